@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(shell command -v uv || echo .uv/bin/uv)
+
+.PHONY: install run test lint
+
+install: .venv/.installed
+
+run: install
+	@$(BIN)/agenthub serve $(ARGS)
+
+# The tests themselves stay offline. Without the encoder, those that need it skip.
+test: install
+	-@$(BIN)/agenthub download
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	HUB_DATA_DIR=$$(mktemp -d) $(BIN)/agenthub makemigrations --check --dry-run
+
+.venv/.installed: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --compile-bytecode --python $(PYTHON)
+	@touch $@
+
+.uv/bin/uv:
+	$(PYTHON) -m venv .uv
+	.uv/bin/pip install --quiet uv

@@ -1,0 +1,74 @@
+"""An agent, and the turn that it is asked to answer."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+FALLBACK = "fallback"
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who is asking: a key, a login or the terminal, and the end user when a key speaks for many."""
+
+    name: str
+    user: str = ""
+    kind: Literal["key", "login", "terminal"] = "terminal"
+    # The row behind the name, so that a reused name inherits nothing.
+    pk: int = 0
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}:{self.pk}:{self.user}"
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["user", "assistant"]
+    text: str
+    agent: str = ""
+
+
+@dataclass
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0
+
+    def add(self, other: "Usage") -> None:
+        self.input_tokens += other.input_tokens
+        self.output_tokens += other.output_tokens
+        self.cost += other.cost
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One message to answer, with all that an agent may know about it."""
+
+    text: str
+    history: Sequence[Message] = ()
+    conversation: str = ""
+    caller: Caller = Caller("terminal")
+    # Whom the router chose. It differs from the agent's own id when the agent is standing in.
+    intent: str = ""
+    # Name and description of each agent that this caller's messages can be routed to.
+    committee: Mapping[str, str] = field(default_factory=dict)
+    # An agent that calls a model adds its tokens and cost here.
+    usage: Usage = field(default_factory=Usage)
+
+
+class Agent:
+    """Subclass this and write `reply`. One instance answers many turns, some of them at once."""
+
+    def __init__(self, id: str) -> None:  # noqa: A002
+        self.id = id
+
+    def reply(self, turn: Turn) -> AsyncIterator[str]:
+        """Yield the answer, in as many pieces as you like. Raise `Refusal` to decline."""
+        raise NotImplementedError(f"{type(self).__name__} must define `async def reply(self, turn)`")
+
+    async def start(self) -> None:
+        """Runs once, before the first turn."""
+
+    async def stop(self) -> None:
+        """Runs when the hub lets go of this instance."""

@@ -1,0 +1,46 @@
+"""The ways in which a turn can end without an answer."""
+
+from enum import StrEnum
+
+
+class Refusal(Exception):
+    """Declines a turn. The caller reads the message, no stand-in is tried and the breaker ignores it."""
+
+    def __init__(self, message: str = "I can't help with that.", *, detail: str = "") -> None:
+        super().__init__(message)
+        self.detail = detail
+
+
+class Fault(StrEnum):
+    TIMEOUT = "timeout"
+    CONNECTION = "connection"
+    UPSTREAM = "upstream"
+    RATE_LIMIT = "rate_limit"
+    CREDENTIALS = "credentials"
+    NO_CREDIT = "no_credit"
+    BAD_REPLY = "bad_reply"
+    CRASH = "crash"
+    UNCONFIGURED = "unconfigured"
+    TOO_LONG = "too_long"
+
+    @property
+    def counts(self) -> bool:
+        """Whether this says anything about the agent's health."""
+        return self not in (Fault.UNCONFIGURED, Fault.TOO_LONG)
+
+
+class AgentError(Exception):
+    """A failed attempt. The message may quote an upstream, so it is for the log and not for the caller."""
+
+    def __init__(self, fault: Fault, message: str, *, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after
+
+
+class Unconfigured(AgentError):
+    """The agent needs a setting that the operator has not made."""
+
+    def __init__(self, setting: str) -> None:
+        super().__init__(Fault.UNCONFIGURED, f"{setting} is not set")
+        self.setting = setting

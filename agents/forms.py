@@ -1,0 +1,90 @@
+"""Admin forms. They hold what is typed to the same rules as hub.yaml."""
+
+from typing import Any, TypeVar
+
+from django import forms
+from django.db.models import Max
+from pydantic import ValidationError
+
+from agents import kinds, plugins
+from agents.checks import check_agent
+from agents.models import AgentConfig, Provider
+from agents.spec import AgentSpec, ProviderSpec, Spec, problems
+
+S = TypeVar("S", bound=Spec)
+
+
+class LinesField(forms.CharField):
+    """A list of strings, edited one a line."""
+
+    widget = forms.Textarea
+
+    def __init__(self, *, encoder: Any = None, decoder: Any = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        return [line.strip() for line in (value or "").splitlines() if line.strip()]
+
+
+def validated(form: forms.BaseForm, spec: type[S], data: dict[str, Any]) -> S | None:
+    """Build `spec` from `data`, or put each problem beside its field."""
+    if form.errors:
+        return None
+    try:
+        return spec.model_validate(data)
+    except ValidationError as error:
+        for location, message in problems(error):
+            field = "_".join(part for part in location if isinstance(part, str))
+            report(form, field if field in form.fields else str(location[0]), message)
+        return None
+
+
+def report(form: forms.BaseForm, field: str, message: str) -> None:
+    form.add_error(field if field in form.fields else None, f"{message[0].upper()}{message[1:]}.")
+
+
+class ProviderForm(forms.ModelForm[Provider]):
+    def clean(self) -> None:
+        super().clean()
+        self.cleaned_data["headers"] = self.cleaned_data.get("headers") or {}
+        validated(self, ProviderSpec, dict(self.cleaned_data))
+
+
+class AgentForm(forms.ModelForm[AgentConfig]):
+    kind = forms.ChoiceField(choices=[(name, kind.label) for name, kind in kinds.KINDS.items()])
+
+    class Meta:
+        field_classes = {"examples": LinesField, "keywords": LinesField}
+        widgets = {
+            "description": forms.Textarea({"rows": 2, "class": "vLargeTextField"}),
+            "examples": forms.Textarea({"rows": 12, "class": "vLargeTextField"}),
+            "keywords": forms.Textarea({"rows": 3, "class": "vLargeTextField"}),
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not self.instance.pk:
+            self.initial["position"] = (AgentConfig.objects.aggregate(last=Max("position"))["last"] or 0) + 1
+        if "target" in self.fields:  # absent for staff who may only view
+            names = sorted({*plugins.targets, self.instance.target} - {""})
+            choices = [("", "The one with this agent's name"), *((name, name) for name in names)]
+            self.fields["target"].widget = forms.Select(choices=choices)
+            self.fields["provider"].empty_label = "The default provider"  # type: ignore[attr-defined]
+
+    def clean(self) -> None:
+        super().clean()
+        if self.errors:
+            return
+        data = self.cleaned_data
+        for field in kinds.foreign_fields(data["kind"]):
+            data[field] = AgentConfig._meta.get_field(field).get_default()  # type: ignore[union-attr]
+        draft = AgentConfig(**{"name": self.instance.name} | data).spec()
+        if spec := validated(self, AgentSpec, dict(draft) | {"breaker": dict(draft.breaker)}):
+            data.update({field: value for field, value in AgentConfig.columns(spec).items() if field in data})
+            names = list(AgentConfig.objects.values_list("name", flat=True))
+            providers = {provider.name: provider.spec() for provider in Provider.objects.all()}
+            for field, message in check_agent(spec, names, providers):
+                report(self, field, message)

@@ -1,0 +1,27 @@
+"""Agents that are code: a class or function that a plug-in has registered."""
+
+from collections.abc import Iterator
+
+from agents import plugins
+from agents.base import Agent
+from agents.errors import AgentError, Fault
+from agents.kinds.base import Kind, Providers
+from agents.spec import AgentSpec
+from agents.text import unknown
+
+
+class PythonKind(Kind):
+    label = "Python: code from a plug-in"
+    fields = ("target",)
+
+    def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
+        target = spec.target or spec.name
+        if target not in plugins.targets:
+            missing = unknown("Python agent", target, plugins.targets)
+            yield "target", f"{missing}; register it with @agent and list its module in HUB_PLUGINS"
+
+    def build(self, spec: AgentSpec, providers: Providers) -> Agent:
+        # The hub may have been restarted without a plug-in that it was configured with.
+        for _, problem in self.check(spec, providers):
+            raise AgentError(Fault.CRASH, problem)
+        return plugins.targets[spec.target or spec.name](spec.name)

@@ -1,0 +1,47 @@
+"""Reads an OpenAI-compatible provider's error: whose fault it is decides what the breaker and chain do."""
+
+import re
+from typing import Any
+
+from agents.errors import AgentError, Fault, Refusal
+
+DECLINED = "The model declined to answer this message."
+
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window)|maximum context|prompt is too long|too many (input )?tokens", re.IGNORECASE
+)
+_MODERATED = re.compile(r"content[ _](policy|filter)|moderation|flagged", re.IGNORECASE)
+_ABOUT_ACCESS = re.compile(r"\bkey\b|token|permission|auth|credential|access", re.IGNORECASE)
+_BY_STATUS = {
+    401: Fault.CREDENTIALS,
+    402: Fault.NO_CREDIT,
+    403: Fault.CREDENTIALS,
+    408: Fault.TIMEOUT,
+    413: Fault.TOO_LONG,
+    429: Fault.RATE_LIMIT,
+    504: Fault.TIMEOUT,
+}
+
+
+def interpret(error: Any, status: int = 200, retry_after: float = 0) -> AgentError | Refusal:
+    """`error` is the body's `error` member. Under HTTP 200 its own `code` is the real status."""
+    fields = error if isinstance(error, dict) else {"message": error}
+    metadata = fields["metadata"] if isinstance(fields.get("metadata"), dict) else {}
+    code = fields.get("code")
+    if status == 200 and str(code).isdecimal():
+        status = int(str(code))
+    message = str(fields.get("message") or error)
+    detail = f"HTTP {status}: {message}"
+    labels = f"{metadata.get('error_type')} {fields.get('type')} {code}"
+    # Only a rejected request is judged by its wording: a 5xx may say anything.
+    clues = f"{labels} {message}" if status in (200, 400, 403, 422) else labels
+
+    if _TOO_LONG.search(clues):
+        return AgentError(Fault.TOO_LONG, detail)
+    # OpenRouter's 403, with its numeric code, is moderation. Other providers mean the key's permissions.
+    moderated = code == 403 and ("reasons" in metadata or not _ABOUT_ACCESS.search(message))
+    if moderated or _MODERATED.search(clues) or metadata.get("error_type") == "refusal":
+        return Refusal(DECLINED, detail=detail)
+    if "insufficient_quota" in labels:
+        return AgentError(Fault.NO_CREDIT, detail)
+    return AgentError(_BY_STATUS.get(status, Fault.UPSTREAM), detail, retry_after=retry_after)

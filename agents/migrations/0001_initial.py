@@ -1,0 +1,59 @@
+import django.db.models.deletion
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+
+    initial = True
+
+    dependencies = [
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name='Provider',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=64, unique=True)),
+                ('base_url', models.CharField(help_text='Any OpenAI-compatible server, without /chat/completions: http://127.0.0.1:11434/v1', max_length=500, verbose_name='base URL')),
+                ('api_key', models.CharField(blank=True, help_text='Not the key itself, but the environment variable that holds it: ${HUB_SECRET_NAME}', max_length=200, verbose_name='API key')),
+                ('headers', models.JSONField(blank=True, default=dict, help_text='Sent with every call: {"X-Team": "support"}')),
+            ],
+            options={
+                'ordering': ['name'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Revision',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('token', models.UUIDField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name='AgentConfig',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(help_text='How programs and the log refer to it.', max_length=64, unique=True)),
+                ('kind', models.CharField(max_length=16)),
+                ('description', models.TextField(blank=True, help_text='What it is for. Users read this, and so does the router.')),
+                ('enabled', models.BooleanField(default=True)),
+                ('position', models.PositiveIntegerField(default=0, help_text="When two agents' keywords match, the lower position wins.")),
+                ('routed', models.BooleanField(default=True, help_text='Off: reached only by name or as a stand-in.')),
+                ('examples', models.JSONField(blank=True, default=list, help_text='Messages that it should get, one a line. Aim for 30 varied ones.')),
+                ('keywords', models.JSONField(blank=True, default=list, help_text='Whole words or phrases, one a line. A match overrules the examples, so use few.')),
+                ('target', models.CharField(blank=True, help_text='Code that a plug-in has registered.', max_length=200)),
+                ('model', models.CharField(blank=True, help_text='Empty: the HUB_AGENT_MODEL setting.', max_length=200)),
+                ('prompt', models.TextField(blank=True, verbose_name='system prompt')),
+                ('timeout', models.FloatField(default=60, help_text='Seconds of silence before an attempt fails.')),
+                ('breaker_failures', models.PositiveIntegerField(default=5, help_text='Failures in a row that open the breaker.')),
+                ('breaker_open_seconds', models.FloatField(default=30, help_text='How long it first stays open. Each failed probe doubles that.')),
+                ('stand_in', models.ForeignKey(blank=True, help_text='Who answers when this agent cannot.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='agents.agentconfig', verbose_name='stand-in')),
+                ('provider', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to='agents.provider')),
+            ],
+            options={
+                'verbose_name': 'agent',
+                'ordering': ['position', 'pk'],
+            },
+        ),
+    ]

@@ -1,0 +1,113 @@
+"""Stored agents and providers. Their rules are in `agents.spec`, which the admin and hub.yaml share."""
+
+from typing import Any
+
+from django.db import models
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
+
+from agents.base import FALLBACK
+from agents.models.revision import Revisioned
+from agents.spec import AgentSpec, BreakerSpec, ProviderSpec
+
+
+class Provider(Revisioned):
+    name = models.CharField(max_length=64, unique=True)
+    base_url = models.CharField(
+        "base URL",
+        max_length=500,
+        help_text="Any OpenAI-compatible server, without /chat/completions: http://127.0.0.1:11434/v1",
+    )
+    api_key = models.CharField(
+        "API key",
+        max_length=200,
+        blank=True,
+        help_text="Not the key itself, but the environment variable that holds it: ${HUB_SECRET_NAME}",
+    )
+    headers = models.JSONField(default=dict, blank=True, help_text='Sent with every call: {"X-Team": "support"}')
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def spec(self) -> ProviderSpec:
+        return ProviderSpec.model_construct(**{field: getattr(self, field) for field in ProviderSpec.model_fields})
+
+
+class AgentConfig(Revisioned):
+    name = models.CharField(max_length=64, unique=True, help_text="How programs and the log refer to it.")
+    kind = models.CharField(max_length=16)
+    description = models.TextField(blank=True, help_text="What it is for. Users read this, and so does the router.")
+    enabled = models.BooleanField(default=True)
+    position = models.PositiveIntegerField(
+        default=0, help_text="When two agents' keywords match, the lower position wins."
+    )
+
+    routed = models.BooleanField(default=True, help_text="Off: reached only by name or as a stand-in.")
+    examples = models.JSONField(
+        default=list, blank=True, help_text="Messages that it should get, one a line. Aim for 30 varied ones."
+    )
+    keywords = models.JSONField(
+        default=list,
+        blank=True,
+        help_text="Whole words or phrases, one a line. A match overrules the examples, so use few.",
+    )
+
+    target = models.CharField(max_length=200, blank=True, help_text="Code that a plug-in has registered.")
+    provider = models.ForeignKey(Provider, models.PROTECT, null=True, blank=True)
+    model = models.CharField(max_length=200, blank=True, help_text="Empty: the HUB_AGENT_MODEL setting.")
+    prompt = models.TextField("system prompt", blank=True)
+
+    stand_in = models.ForeignKey(
+        "self",
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name="stand-in",
+        help_text="Who answers when this agent cannot.",
+    )
+    timeout = models.FloatField(default=60, help_text="Seconds of silence before an attempt fails.")
+    breaker_failures = models.PositiveIntegerField(default=5, help_text="Failures in a row that open the breaker.")
+    breaker_open_seconds = models.FloatField(
+        default=30, help_text="How long it first stays open. Each failed probe doubles that."
+    )
+
+    class Meta:
+        ordering = ["position", "pk"]
+        verbose_name = "agent"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def spec(self) -> AgentSpec:
+        values = {field: getattr(self, field) for field in _PLAIN_FIELDS}
+        values |= {field: tuple(getattr(self, field)) for field in _LIST_FIELDS}
+        return AgentSpec.model_construct(
+            **values,
+            provider=self.provider.name if self.provider else "",
+            stand_in=self.stand_in.name if self.stand_in else "",
+            breaker=BreakerSpec.model_construct(failures=self.breaker_failures, open_seconds=self.breaker_open_seconds),
+        )
+
+    @staticmethod
+    def columns(spec: AgentSpec) -> dict[str, Any]:
+        """The values to store for `spec`, less the two that refer to other rows."""
+        return {
+            **{field: getattr(spec, field) for field in _PLAIN_FIELDS},
+            **{field: list(getattr(spec, field)) for field in _LIST_FIELDS},
+            "breaker_failures": spec.breaker.failures,
+            "breaker_open_seconds": spec.breaker.open_seconds,
+        }
+
+
+_LIST_FIELDS = ("examples", "keywords")
+_PLAIN_FIELDS = AgentSpec.model_fields.keys() - {*_LIST_FIELDS, "provider", "stand_in", "breaker"}
+
+
+@receiver(pre_delete, sender=AgentConfig)
+def _keep_fallback(instance: AgentConfig, **kwargs: Any) -> None:
+    if instance.name == FALLBACK:
+        raise models.ProtectedError("The fallback agent cannot be removed.", {instance})

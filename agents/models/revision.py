@@ -1,0 +1,63 @@
+"""One row that changes with every change of configuration. Running hubs watch it."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from django.db import models, transaction
+
+Row = TypeVar("Row", bound=models.Model)
+
+
+class Revision(models.Model):
+    # Random rather than counted, so that a restored backup cannot be mistaken for the present.
+    token = models.UUIDField()
+
+    def __str__(self) -> str:
+        return str(self.token)
+
+    @classmethod
+    def current(cls) -> uuid.UUID | None:
+        return cls.objects.values_list("token", flat=True).first()
+
+    @classmethod
+    @contextmanager
+    def change(cls) -> Iterator[None]:
+        """A transaction that announces itself. Writing the row first also queues concurrent changes."""
+        with transaction.atomic():
+            cls(pk=1, token=uuid.uuid4()).save()
+            yield
+
+
+class RevisionedQuerySet(models.QuerySet[Row]):
+    """Signals miss these three."""
+
+    def update(self, **kwargs: Any) -> int:
+        with Revision.change():
+            return super().update(**kwargs)
+
+    def delete(self) -> tuple[int, dict[str, int]]:
+        with Revision.change():
+            return super().delete()
+
+    def bulk_create(self, *args: Any, **kwargs: Any) -> list[Row]:
+        with Revision.change():
+            return super().bulk_create(*args, **kwargs)
+
+
+class Revisioned(models.Model):
+    """A row that running hubs keep in memory."""
+
+    objects = RevisionedQuerySet.as_manager()
+
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        with Revision.change():
+            super().save(*args, **kwargs)
+
+    def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
+        with Revision.change():
+            return super().delete(*args, **kwargs)

@@ -1,0 +1,115 @@
+"""Agents and providers as plain, validated values. hub.yaml, the admin and the running hub all use these."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from agents import outbound, secrets
+from agents.base import FALLBACK
+from agents.text import require_storable
+
+RESERVED_NAMES = ("auto", "task")
+MAX_EXAMPLE_CHARS = 2000
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise ValueError('use up to 64 letters, digits, "_", "-" and ".", with no spaces')
+    return name
+
+
+def _check_agent_name(name: str) -> str:
+    if name.lower() in RESERVED_NAMES or (name.lower() == FALLBACK and name != FALLBACK):
+        raise ValueError(f'"{name}" is reserved; choose another name')
+    return check_name(name)
+
+
+def _distinct(lines: tuple[str, ...]) -> tuple[str, ...]:
+    """One entry is one line, so that a list survives a text box."""
+    return tuple(dict.fromkeys(" ".join(line.split()) for line in lines if line))
+
+
+Text = Annotated[str, AfterValidator(require_storable)]
+Lines = Annotated[tuple[Annotated[Text, Field(max_length=MAX_EXAMPLE_CHARS)], ...], AfterValidator(_distinct)]
+Seconds = Annotated[float, Field(gt=0, le=3600, allow_inf_nan=False)]
+Url = Annotated[Text, Field(max_length=500), AfterValidator(outbound.check_url)]
+Headers = Annotated[dict[str, Text], AfterValidator(secrets.check_headers)]
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+        return data
+
+
+class ProviderSpec(Spec):
+    name: Annotated[str, AfterValidator(check_name)]
+    base_url: Url
+    api_key: Annotated[str, Field(max_length=200), AfterValidator(secrets.require_reference)] = ""
+    headers: Headers = {}
+
+
+class BreakerSpec(Spec):
+    failures: int = Field(default=5, ge=1, le=1000)
+    open_seconds: Seconds = 30
+
+
+class AgentSpec(Spec):
+    name: Annotated[str, AfterValidator(_check_agent_name)]
+    kind: str
+    description: Annotated[Text, Field(max_length=2000)] = ""
+    enabled: bool = True
+    routed: bool = True
+    target: Text = ""
+    provider: Text = ""
+    model: Annotated[Text, Field(max_length=200)] = ""
+    prompt: Text = ""
+    stand_in: Text = ""
+    timeout: Seconds = 60
+    breaker: BreakerSpec = BreakerSpec()
+    keywords: Lines = ()
+    examples: Lines = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fallback_is_built_in(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("name") == FALLBACK and not data.get("kind"):
+            return data | {"kind": "python"}
+        return data
+
+
+Location = tuple[str | int, ...]
+Problem = tuple[Location, str]
+
+_WORDING = {
+    "missing": "is required",
+    "extra_forbidden": "unknown field",
+    "string_type": "must be text",
+    "tuple_type": "must be a list",
+    "list_type": "must be a list",
+    "dict_type": "must be a mapping of names to values",
+    "model_type": "must be a mapping of fields",
+    "bool_type": "must be true or false",
+    "bool_parsing": "must be true or false",
+    "string_unicode": "contains a lone surrogate, which is not valid Unicode",
+}
+
+
+def problems(error: ValidationError) -> Iterator[Problem]:
+    """Pydantic's errors in the hub's words. They never quote the value, which may be a secret."""
+    for each in error.errors():
+        message = each["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        yield each["loc"], _WORDING.get(each["type"], message)
+
+
+def describe(problem: Problem) -> str:
+    location, message = problem
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    return f"{path}: {message}" if path else message

@@ -1,0 +1,86 @@
+"""Spans, through OpenTelemetry's API alone. The GenAI names are still changing, so they stand only here."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from opentelemetry import context, trace
+from opentelemetry.trace import Span, SpanKind, StatusCode
+
+from agents.base import Usage
+
+OPERATION = "gen_ai.operation.name"
+PROVIDER = "gen_ai.provider.name"
+AGENT = "gen_ai.agent.name"
+CONVERSATION = "gen_ai.conversation.id"
+MODEL = "gen_ai.request.model"
+INPUT_TOKENS = "gen_ai.usage.input_tokens"
+OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
+ERROR = "error.type"
+
+tracer = trace.get_tracer("agent-hub")
+
+
+@dataclass
+class Timeline:
+    """The timings of one request's spans, kept with its decision whether or not they are exported."""
+
+    started: float = field(default_factory=time.perf_counter)
+    steps: list[dict[str, Any]] = field(default_factory=list)
+
+    def ms(self) -> float:
+        return round((time.perf_counter() - self.started) * 1000, 2)
+
+
+timeline: ContextVar[Timeline | None] = ContextVar("timeline", default=None)
+_depth: ContextVar[int] = ContextVar("depth", default=0)
+
+
+class Step:
+    """A span, and its line in the request's timeline."""
+
+    def __init__(self, span: Span, entry: dict[str, Any]) -> None:
+        self.span = span
+        self._entry = entry
+
+    def set(self, attributes: Mapping[str, Any]) -> None:
+        self.span.set_attributes(attributes)
+
+    def set_usage(self, usage: Usage) -> None:
+        self.set({INPUT_TOKENS: usage.input_tokens, OUTPUT_TOKENS: usage.output_tokens, "hub.cost": usage.cost})
+
+    def fail(self, kind: str) -> None:
+        """Only the kind of error goes on the span: its text may quote the message."""
+        self.span.set_attribute(ERROR, str(kind))
+        self.span.set_status(StatusCode.ERROR, str(kind))
+        self._entry["error"] = str(kind)
+
+
+@contextmanager
+def leaf(name: str, attributes: Mapping[str, Any] | None = None, kind: SpanKind = SpanKind.INTERNAL) -> Iterator[Step]:
+    """A step that never becomes the current span, and so is safe to hold across a `yield`."""
+    clock = timeline.get() or Timeline()
+    entry: dict[str, Any] = {"name": name, "depth": _depth.get(), "start": clock.ms(), "ms": 0}
+    clock.steps.append(entry)
+    span = tracer.start_span(name, kind=kind, attributes=attributes)
+    try:
+        yield Step(span, entry)
+    finally:
+        entry["ms"] = round(clock.ms() - entry["start"], 2)
+        span.end()
+
+
+@contextmanager
+def step(name: str, attributes: Mapping[str, Any] | None = None, kind: SpanKind = SpanKind.INTERNAL) -> Iterator[Step]:
+    """A step that is the parent of whatever starts inside it. Never `yield` within one."""
+    with leaf(name, attributes, kind) as current:
+        attached = context.attach(trace.set_span_in_context(current.span))
+        deeper = _depth.set(_depth.get() + 1)
+        try:
+            yield current
+        finally:
+            _depth.reset(deeper)
+            context.detach(attached)

@@ -1,0 +1,35 @@
+"""Small rules about text that every layer shares."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+# PostgreSQL cannot store NUL, and UTF-8 cannot encode half of a surrogate pair.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def require_storable(text: str) -> str:
+    if found := _UNSTORABLE.search(text):
+        what = "a NUL character" if found[0] == "\x00" else "a lone surrogate, which is not valid Unicode"
+        raise ValueError(f"contains {what} (at character {found.start() + 1})")
+    return text
+
+
+def storable(text: str) -> str:
+    """For text from agents and upstreams, which cannot be sent back to be corrected."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def excerpt(text: str, length: int = 80) -> str:
+    line = " ".join(text[: length * 4].split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    by_lower = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(name[:100].lower(), by_lower, n=1)
+    return f' (did you mean "{by_lower[close[0]]}"?)' if close else ""
+
+
+def unknown(thing: str, name: str, known: Iterable[str]) -> str:
+    return f'no {thing} named "{excerpt(name)}"{did_you_mean(name, known)}'

@@ -1,0 +1,31 @@
+"""`agenthub` and `manage.py`."""
+
+import os
+import sys
+from importlib.metadata import version
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line, load_command_class
+
+COMMANDS = ("serve", "signin", "chat", "ask", "status", "apply", "export", "keys", "download")
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hubsite.settings")
+    try:
+        django.setup()
+    except ImproperlyConfigured as error:
+        sys.exit(f"Error: {error}")
+    if sys.argv[1:] in ([], ["-h"], ["--help"]):
+        print(_overview())
+    elif sys.argv[1:] == ["--version"]:
+        print(version("agent-hub-server"))
+    else:
+        execute_from_command_line()
+
+
+def _overview() -> str:
+    lines = [f"  {name:10}{load_command_class('hubsite', name).help}" for name in COMMANDS]
+    more = "`agenthub COMMAND --help` describes one. `agenthub help` lists Django's own commands too."
+    return "\n".join(["Usage: agenthub COMMAND", "", *lines, "", more])

@@ -1,0 +1,95 @@
+"""What both websockets share: the origin check, and a login that is checked again while they stay open."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from importlib import import_module
+from typing import Any
+
+from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from django import db
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.auth.models import User
+from django.http import HttpRequest, parse_cookie
+
+from agents import database
+from hubsite import hosts
+from hubsite.doors.call import headers_of
+
+SIGNED_OUT = 4401
+RECHECK_SECONDS = 2
+
+logger = logging.getLogger(__name__)
+
+
+class Refuse(AsyncJsonWebsocketConsumer):
+    async def connect(self) -> None:
+        await self.close()
+
+
+class SignedInConsumer(AsyncJsonWebsocketConsumer):
+    user: User
+
+    def admits(self, user: User) -> bool:
+        return True
+
+    async def opened(self) -> None:
+        """Runs once the socket is accepted."""
+
+    async def tick(self) -> None:
+        """Runs every few seconds, after the login has been checked."""
+
+    async def __call__(self, *args: Any) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+        try:
+            await super().__call__(*args)
+        finally:
+            for task in self._tasks:
+                task.cancel()
+
+    async def connect(self) -> None:
+        headers = headers_of(self.scope)
+        self._session_key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
+        if not hosts.is_own_origin(headers.get("origin", ""), headers.get("host", "")):
+            await self.close()
+        elif await self.signed_in():
+            await self.accept()
+            await self.opened()
+            self.spawn(self._keep_checking())
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        """Clients say nothing, unless a subclass listens."""
+
+    async def signed_in(self) -> bool:
+        """Signing out does not close a socket, so the session is read afresh. Closes the socket if it is over."""
+        user = await database.run(_user_of, self._session_key)
+        if not user or not self.admits(user):
+            await self.close(SIGNED_OUT)
+            return False
+        self.user = user
+        return True
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Work beside the consumer, which handles one message at a time. It ends with the socket."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _keep_checking(self) -> None:
+        while True:
+            await asyncio.sleep(RECHECK_SECONDS)
+            try:
+                if not await self.signed_in():
+                    return
+                await self.tick()
+            except db.Error as error:
+                logger.debug("A websocket could not read the database: %s", error)
+
+
+def _user_of(session_key: str | None) -> User | None:
+    request = HttpRequest()
+    request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)
+    user = auth.get_user(request)
+    return user if isinstance(user, User) else None

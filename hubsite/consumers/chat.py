@@ -1,0 +1,84 @@
+"""The chat page's door. Replies travel as HTML, from the template that also shows the history."""
+
+import asyncio
+import time
+from typing import Literal
+
+from pydantic import BaseModel
+
+from agents.text import excerpt
+from hubsite.consumers.base import SignedInConsumer
+from hubsite.doors.call import parse
+from hubsite.pages.chat import render_reply
+from routing.access import login_access
+from routing.errors import Invalid, Rejected
+from routing.events import Admitted, Done
+from routing.hub import running_hub
+from routing.record import Record
+from routing.request import Request
+from routing.stream import Stream
+
+PAINT_SECONDS = 0.05
+
+
+class Frame(BaseModel):
+    type: Literal["send", "stop"]
+    message: str = ""
+    conversation: str = ""
+    agent: str = ""
+
+
+class ChatConsumer(SignedInConsumer):
+    stream: Stream | None = None
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        try:
+            frame = parse(text_data or bytes_data or "", Frame)
+            if frame.type == "stop":
+                if self.stream:
+                    self.stream.stop()
+            elif self.stream:
+                raise Invalid("A reply is still being written. Wait for it, or stop it.")
+            elif await self.signed_in():
+                request = Request(login_access(self.user), frame.message, "chat", frame.conversation, frame.agent)
+                self.stream = (await running_hub()).handle(request)
+                self.spawn(self._relay(self.stream))
+        except Rejected as error:
+            await self._reject(error)
+
+    async def _relay(self, stream: Stream) -> None:
+        changed = asyncio.Event()
+        try:
+            async with stream, asyncio.TaskGroup() as group:
+                async for event in stream:
+                    changed.set()
+                    if isinstance(event, Admitted):
+                        record = event.record
+                        title = excerpt(record.request.message, 60)
+                        await self.send_json({"type": "admitted", "conversation": record.conversation, "title": title})
+                        painter = group.create_task(self._keep_painting(record, changed))
+                    elif isinstance(event, Done):
+                        painter.cancel()
+            html = await _render(record, live=False)
+            self.stream = None
+            await self.send_json({"type": "done", "html": html})
+        except* Exception as caught:
+            self.stream, error = None, caught.exceptions[0]
+            await self._reject(error if isinstance(error, Rejected) else Rejected("Something went wrong in the hub."))
+
+    async def _keep_painting(self, record: Record, changed: asyncio.Event) -> None:
+        """Each paint renders the whole reply, so a long one is painted less often."""
+        while await changed.wait():
+            changed.clear()
+            started = time.perf_counter()
+            await self.send_json({"type": "reply", "html": await _render(record, live=True)})
+            await asyncio.sleep(max(PAINT_SECONDS, 10 * (time.perf_counter() - started)))
+
+    async def _reject(self, error: Rejected) -> None:
+        await self.send_json(
+            {"type": "error", "code": error.code, "message": str(error), "retry_after": error.retry_after}
+        )
+
+
+async def _render(record: Record, *, live: bool) -> str:
+    return await asyncio.to_thread(render_reply, [part.for_caller() for part in record.parts], live=live)

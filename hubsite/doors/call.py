@@ -1,0 +1,103 @@
+"""One HTTP request and its response, as a door sees them."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping, MutableMapping
+from typing import Any, TypeVar
+
+from django.conf import settings
+from pydantic import BaseModel, ValidationError
+
+from agents.spec import describe, problems
+from agents.text import did_you_mean, storable
+from routing.errors import Invalid, TooLarge
+from routing.rates import Quota
+
+Scope = MutableMapping[str, Any]
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+Body = TypeVar("Body", bound=BaseModel)
+
+_JSON = "application/json"
+_EVENTS = "text/event-stream; charset=utf-8"
+
+
+class Call:
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.scope = scope
+        self.headers = headers_of(scope)
+        self.body = b""
+        self.response_headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+        self.started = False
+        self.finished = False
+        self._receive, self._send = receive, send
+        self._unsent: list[bytes] = []
+
+    async def read(self) -> None:
+        body, more = bytearray(), True
+        while more:
+            message = await self._receive()
+            body += message.get("body", b"")
+            more = message.get("more_body", False)
+            if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+                raise TooLarge(f"The request body is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")
+        self.body = bytes(body)
+
+    async def disconnected(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+
+    def parse(self, model: type[Body]) -> Body:
+        return parse(self.body, model)
+
+    def report(self, quota: Quota) -> None:
+        self.response_headers["RateLimit-Policy"] = f'"chat";q={quota.rate.count};w={quota.rate.seconds}'
+        self.response_headers["RateLimit"] = f'"chat";r={quota.remaining};t={quota.reset}'
+
+    async def respond(self, data: Any, status: int = 200) -> None:
+        body = json.dumps(data).encode()
+        self.response_headers["Content-Length"] = str(len(body))
+        self._unsent = [body]
+        await self._start(status, _JSON)
+        await self.flush(last=True)
+
+    def event(self, data: Any, name: str = "") -> None:
+        """Queue a server-sent event for the next `flush`."""
+        heading = f"event: {name}\n" if name else ""
+        self._unsent.append(f"{heading}data: {json.dumps(data)}\n\n".encode())
+
+    async def flush(self, *, last: bool = False) -> None:
+        if not self.started:
+            self.response_headers["X-Accel-Buffering"] = "no"
+            await self._start(200, _EVENTS)
+        body, self._unsent, self.finished = b"".join(self._unsent), [], last
+        await self._send({"type": "http.response.body", "body": body, "more_body": not last})
+
+    async def _start(self, status: int, content_type: str) -> None:
+        self.started = True
+        headers = self.response_headers | {"Content-Type": content_type}
+        encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+        await self._send({"type": "http.response.start", "status": status, "headers": encoded})
+
+
+def headers_of(scope: Scope) -> Mapping[str, str]:
+    return {name.decode("latin-1"): value.decode(errors="replace") for name, value in scope["headers"]}
+
+
+def parse(data: bytes | str, model: type[Body]) -> Body:
+    try:
+        parsed = json.loads(data)
+    except RecursionError:
+        raise Invalid("The body is nested too deeply.") from None
+    except ValueError as error:
+        raise Invalid(f"The body is not valid JSON: {error}") from None
+    if not isinstance(parsed, dict):
+        raise Invalid("The body must be a JSON object.")
+    try:
+        return model.model_validate(parsed, strict=True)
+    except ValidationError as error:
+        found = [
+            describe((at, why + (did_you_mean(str(at[-1]), model.model_fields) if why == "unknown field" else "")))
+            for at, why in list(problems(error))[:5]
+        ]
+        raise Invalid(storable("; ".join(found))[:1000]) from None

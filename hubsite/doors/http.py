@@ -1,0 +1,124 @@
+"""What all doors share: the Host, key and size checks, errors, and noticing that the client has gone."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from opentelemetry import context, propagate
+
+from hubsite import hosts
+from hubsite.doors.call import Call, Receive, Scope, Send
+from routing import errors
+from routing.access import Access
+from routing.hub import Hub, running_hub
+
+logger = logging.getLogger(__name__)
+
+
+class WrongMethod(errors.Rejected):
+    code = "method_not_allowed"
+
+
+class Internal(errors.Rejected):
+    code = "internal_error"
+
+
+_STATUSES = {
+    errors.Invalid: 400,
+    errors.Unauthenticated: 401,
+    errors.UnknownAgent: 404,
+    WrongMethod: 405,
+    errors.TooLarge: 413,
+    errors.Limited: 429,
+    errors.Unavailable: 503,
+}
+
+
+def status_of(error: errors.Rejected) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+
+
+@dataclass(frozen=True)
+class Door:
+    method: str
+    # A regular expression. Its named groups are passed to the handler.
+    path: str
+    handler: Callable[..., Coroutine[Any, Any, None]]
+    # An error's body, in the protocol's own shape.
+    error: Callable[[errors.Rejected], Any]
+
+
+class Doorway:
+    """Sends a door's requests to it, and all others to Django."""
+
+    def __init__(self, doors: Sequence[Door], otherwise: Callable[..., Awaitable[None]]) -> None:
+        self._doors = [(re.compile(f"{door.path}/?"), door) for door in doors]
+        self._otherwise = otherwise
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        for pattern, door in self._doors:
+            if found := pattern.fullmatch(scope["path"]):
+                return await _serve(door, Call(scope, receive, send), found.groupdict())
+        return await self._otherwise(scope, receive, send)
+
+
+async def _serve(door: Door, call: Call, arguments: dict[str, str]) -> None:
+    parent = context.attach(propagate.extract(call.headers))
+    try:
+        hub = await running_hub()
+        access = await _check(door, call, hub)
+        await call.read()
+        await _while_connected(call, door.handler(call, hub, access, **arguments))
+    except errors.Rejected as error:
+        await _fail(door, call, error)
+    except Exception:
+        logger.exception("%s failed", call.scope["path"])
+        await _fail(door, call, Internal("Something went wrong inside the hub. Its log has the details."))
+    finally:
+        context.detach(parent)
+
+
+async def _check(door: Door, call: Call, hub: Hub) -> Access:
+    if not hosts.is_allowed(host := call.headers.get("host", "")):
+        raise errors.Invalid(hosts.refusal(host))
+    if call.scope["method"] != door.method:
+        call.response_headers["Allow"] = door.method
+        raise WrongMethod(f"This route takes {door.method}.")
+    scheme, _, secret = call.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise errors.Unauthenticated(
+            "Send an API key as `Authorization: Bearer KEY`. `agenthub keys create` makes one."
+        )
+    return await hub.authenticate(secret.strip())
+
+
+async def _while_connected(call: Call, work: Coroutine[Any, Any, None]) -> None:
+    """An ASGI handler learns of a disconnect only by listening for it."""
+    working, listening = asyncio.create_task(work), asyncio.create_task(call.disconnected())
+    try:
+        await asyncio.wait([working, listening], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        listening.cancel()
+        if working.cancel():
+            await asyncio.wait([working])
+    if not working.cancelled():
+        working.result()
+
+
+async def _fail(door: Door, call: Call, error: errors.Rejected) -> None:
+    if call.finished:
+        return
+    if call.started:
+        call.event(door.error(error), "error")
+        await call.flush(last=True)
+        return
+    if error.retry_after:
+        call.response_headers["Retry-After"] = str(error.retry_after)
+    if isinstance(error, errors.RateLimited):
+        call.report(error.quota)
+    if isinstance(error, errors.Unauthenticated):
+        call.response_headers["WWW-Authenticate"] = "Bearer"
+    await call.respond(door.error(error), status_of(error))

@@ -1,0 +1,62 @@
+"""Every setting that the hub reads from the environment or from `.env`, with its default."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+from dotenv import load_dotenv
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
+
+from agents.outbound import check_url
+from agents.spec import describe, problems
+from routing.rates import Rate
+
+
+def _origin(url: str) -> str:
+    parts = urlsplit(check_url(url))
+    if parts.path.strip("/") or parts.query:
+        raise ValueError("must have no path: the hub is served at the root of its host")
+    default_port = {"http": ":80", "https": ":443"}[parts.scheme]
+    return f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
+
+
+def _modules(text: str) -> list[str]:
+    """Module names, or the paths of their files under the working directory."""
+    paths = filter(None, re.split(r"[,\s]+", text))
+    return [path.removeprefix("./").removesuffix(".py").replace("/", ".") for path in paths]
+
+
+class Environment(BaseModel):
+    HUB_DATA_DIR: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Field(
+        Path("hub-data"), validate_default=True
+    )
+    HUB_PUBLIC_URL: Annotated[str, AfterValidator(_origin)] = ""
+    HUB_PLUGINS: Annotated[list[str], BeforeValidator(_modules)] = []
+    HUB_LOG_LEVEL: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"
+    DJANGO_SECRET_KEY: str = ""
+
+    OPENROUTER_API_KEY: str = ""
+    HUB_LLM_BASE_URL: Annotated[str, AfterValidator(check_url)] = "https://openrouter.ai/api/v1"
+    HUB_LLM_API_KEY: str = ""
+    HUB_AGENT_MODEL: str = "anthropic/claude-sonnet-4.5"
+    HUB_ENCODER: str = "Xenova/all-MiniLM-L6-v2"
+
+    HUB_RATE_LIMIT: Annotated[str, AfterValidator(lambda text: str(Rate.parse(text)))] = "60/minute"
+    HUB_CONVERSATION_LIMIT: int = Field(200, ge=1)
+    HUB_HISTORY_CHARS: int = Field(64_000, ge=0)
+
+
+def read() -> Environment:
+    """The real environment wins over `.env`, and an empty value means the default."""
+    try:
+        load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+    except ValueError:
+        raise ImproperlyConfigured(".env is not UTF-8 text. Save it as UTF-8.") from None
+    given = {name: value for name in Environment.model_fields if (value := os.environ.get(name, "").strip())}
+    try:
+        return Environment.model_validate(given)
+    except ValidationError as error:
+        raise ImproperlyConfigured("\n".join(map(describe, problems(error)))) from None

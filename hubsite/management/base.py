@@ -1,0 +1,70 @@
+"""What the hub's commands share."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django import db
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management.base import BaseCommand, CommandError
+
+from agents import starter
+from hubsite import setup
+from routing.config import file, store
+from routing.config.schema import ConfigError
+from routing.errors import Rejected
+
+
+class HubCommand(BaseCommand):
+    """Results go to stdout and the rest to stderr. Bad input ends in a message, never in a traceback."""
+
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        "--version",
+        "--verbosity",
+        "--settings",
+        "--pythonpath",
+        "--traceback",
+        "--no-color",
+        "--force-color",
+    }
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().execute(*args, **options)
+        except (Rejected, ImproperlyConfigured) as error:
+            raise CommandError(error) from error
+        except db.DatabaseError as error:
+            raise CommandError(f"the database ({db.connection.settings_dict['NAME']}): {error}") from error
+        except KeyboardInterrupt:
+            raise SystemExit(130) from None
+
+    def note(self, message: str) -> None:
+        self.stderr.write(message, style_func=str)
+
+    def prepare_committee(self) -> None:
+        """Prepare the hub, with the starter committee if it has never been configured."""
+        setup.prepare()
+        if not store.is_configured():
+            store.apply(file.read(starter.CONFIG))
+            self.note("Loaded the starter committee.")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in each of its problems."""
+    try:
+        yield
+    except ConfigError as error:
+        raise CommandError("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
+
+
+def command_name() -> str:
+    """How to run the hub again from this shell: `make run` does not put `agenthub` on the PATH."""
+    script = sys.argv[0]
+    if script.endswith(".py"):
+        return f"python {script}"
+    return "agenthub" if shutil.which("agenthub") else script

@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from agents import starter
+from agents.base import FALLBACK
+from hubsite import setup
+from hubsite.management.base import HubCommand, reading
+from routing.config import file, store
+from routing.config.schema import Config
+
+
+class Command(HubCommand):
+    help = "Add and update what a hub.yaml lists, all or nothing."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("path", type=Path, metavar="FILE")
+        parser.add_argument("--prune", action="store_true", help="also remove what the file does not list")
+        parser.add_argument("--dry-run", action="store_true", help="only show the changes")
+
+    def handle(self, *, path: Path, prune: bool, dry_run: bool, **options: Any) -> None:
+        with reading(path):
+            config = file.read(path)
+            if not setup.database_exists():
+                plan = store.plan(config, Config(), prune=prune)
+            elif dry_run:
+                if setup.needs_migrating():
+                    raise CommandError("the database is from an older release: run `agenthub migrate` first")
+                plan = store.plan(config, store.stored(), prune=prune)
+            if not dry_run:
+                setup.prepare()
+                plan = store.apply(config, prune=prune)
+        self.stdout.write("\n".join(map(str, plan.changes)) or "No changes.")
+        if dry_run:
+            self.note("This was a dry run: nothing was changed.")
+        self._mention_starters(config, plan.result)
+
+    def _mention_starters(self, config: Config, result: Config) -> None:
+        starters = {agent.name: agent.description for agent in file.read(starter.CONFIG).agents}
+        listed = {FALLBACK, *(agent.name for agent in config.agents)}
+        left = [a.name for a in result.agents if a.name not in listed and starters.get(a.name) == a.description]
+        if left:
+            self.note(f"Starter agents are still in this hub: {', '.join(left)}. --prune removes what is not listed.")

@@ -1,0 +1,84 @@
+import socket
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandError, CommandParser
+
+from agents.llm.provider import has_default_model
+from hubsite import hosts, setup
+from hubsite.management.base import HubCommand, command_name, reading
+from hubsite.pages import signin
+from routing.config import file, store
+from routing.config.schema import Config
+
+
+class Command(HubCommand):
+    help = "Serve the chat, the dashboard, the admin and the API."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", default=8000, type=int)
+        parser.add_argument(
+            "--init", type=Path, metavar="FILE", help="what a new hub loads instead of the starter committee"
+        )
+
+    def handle(self, *, host: str, port: int, init: Path | None, **options: Any) -> None:
+        from hubsite.server import Server  # Twisted is slow to import, and only this command needs it
+
+        from hubsite.asgi import application  # isort: skip
+
+        with _bind(host, port) as listener:
+            if init:
+                self._initialise(init)
+            else:
+                self.prepare_committee()
+            greeting = self._greeting(host, listener.getsockname()[1])
+            Server(application, listener, lambda: print(greeting, flush=True)).run()
+
+    def _initialise(self, path: Path) -> None:
+        with reading(path):
+            config = file.read(path)
+            if not setup.database_exists():
+                store.plan(config, Config())
+            setup.prepare()
+            if not store.is_configured():
+                store.apply(config)
+                self.note(f"Loaded {path}.")
+            elif store.plan(config, store.stored()).changes:
+                self.note(
+                    f"{path} differs from this hub and was not loaded. `{command_name()} apply {path}` does that."
+                )
+
+    def _greeting(self, host: str, port: int) -> str:
+        shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+        url = settings.HUB_PUBLIC_URL or f"http://{shown}:{port}"
+        lines = [f"Agent Hub is ready at {url}" + (f" (listening on {host}:{port})" if settings.HUB_PUBLIC_URL else "")]
+        if (admin := setup.first_admin()) and not admin.has_usable_password():
+            lines += [
+                "",
+                f"  Sign in as {admin.username} (works once, for an hour):",
+                f"  {signin.link(admin, url)}",
+                "",
+                f"  Another link:    {command_name()} signin" + (f" --port {port}" if port != 8000 else ""),
+                f"  Set a password:  {command_name()} changepassword {admin.username}",
+                "",
+            ]
+        if not settings.HUB_PUBLIC_URL and not hosts.is_allowed(f"[{host}]" if ":" in host else host):
+            self.note("Only requests addressed to localhost are answered. Set HUB_PUBLIC_URL to allow others.")
+        if not has_default_model():
+            self.note("No default model is set. Set OPENROUTER_API_KEY or HUB_LLM_BASE_URL for llm agents to answer.")
+        return "\n".join(lines)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Before anything else, so that a port in use changes nothing."""
+    if not 0 <= port <= 65535:
+        raise CommandError(f"--port: {port} is not between 0 and 65535")
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise CommandError(f"cannot listen on {host}:{port}: {cause}. Choose another --host or --port.") from None

@@ -1,0 +1,27 @@
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.management.base import CommandError, CommandParser
+
+from agents.text import unknown
+from hubsite import setup
+from hubsite.management.base import HubCommand
+from hubsite.pages import signin
+
+
+class Command(HubCommand):
+    help = "Print a sign-in link that works once, for an hour."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("username", nargs="?", help="default: the first admin")
+        parser.add_argument("--port", default=8000, type=int, help="where the hub listens, without HUB_PUBLIC_URL")
+
+    def handle(self, *, username: str | None, port: int, **options: Any) -> None:
+        setup.prepare()
+        admin, active = setup.first_admin(), User.objects.filter(is_active=True)
+        user = active.filter(username=username).first() if username else admin
+        if not user:
+            names = active.values_list("username", flat=True)
+            raise CommandError(unknown("active user", username, names) if username else "no admin is active")
+        self.stdout.write(signin.link(user, settings.HUB_PUBLIC_URL or f"http://127.0.0.1:{port}"))

@@ -1,0 +1,23 @@
+import json
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from hubsite import setup
+from hubsite.management.base import HubCommand
+from hubsite.management.terminal import print_status
+from routing.status import status
+
+
+class Command(HubCommand):
+    help = "Show each agent's traffic and breaker."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--json", dest="as_json", action="store_true")
+
+    def handle(self, *, as_json: bool, **options: Any) -> None:
+        setup.prepare()
+        if as_json:
+            self.stdout.write(json.dumps(status(), indent=2))
+        else:
+            print_status(status())

@@ -1,0 +1,92 @@
+"""The terminal's door, and how the hub's figures look there."""
+
+import asyncio
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TextIO
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text as Styled
+
+from hubsite import tracing
+from routing.events import Done, Interrupted, Routed, Text
+from routing.hub import Hub
+from routing.record import Part, Record
+from routing.request import Request
+
+# A model's text must not be able to move the cursor or retitle the window.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("", text)
+
+
+@contextmanager
+def local_hub() -> Iterator[tuple[asyncio.Runner, Hub]]:
+    """A hub of this process's own, on the same database as any server."""
+    tracing.configure()
+    with asyncio.Runner() as runner:
+        hub = Hub()
+        runner.run(hub.start())
+        try:
+            yield runner, hub
+        finally:
+            runner.run(hub.close())
+
+
+async def converse(hub: Hub, request: Request, notes: TextIO) -> Record:
+    """Print the reply to stdout as it comes, and the routing lines to `notes`."""
+    console = Console(file=notes, highlight=False, markup=False, emoji=False, soft_wrap=True)
+    line_open = False
+
+    def note(text: str, style: str) -> None:
+        nonlocal line_open
+        print(end="\n" if line_open else "", flush=True)
+        line_open = False
+        console.print(printable(text), style=style)
+
+    try:
+        async with hub.handle(request) as stream:
+            async for event in stream:
+                match event:
+                    case Routed(part):
+                        note(_routing_line(part), "dim")
+                        speaker = part.intent.agent
+                    case Text(text, agent):
+                        if agent != speaker:
+                            note(f"→ {(speaker := agent)} answers instead", "yellow")
+                        print(printable(text), end="", flush=True)
+                        line_open = not text.endswith("\n")
+                    case Interrupted(message):
+                        note(message, "red")
+                    case Done(done):
+                        record = done
+    finally:
+        print(end="\n" if line_open else "", flush=True)
+    return record
+
+
+def _routing_line(part: Part) -> str:
+    intent = part.intent
+    return f"→ {intent.agent} · {intent.confidence:.0%} · {intent.stage} · {part.route_ms:.0f} ms · {intent.reason}"
+
+
+def print_status(status: dict[str, Any]) -> None:
+    table = Table(box=None, pad_edge=False)
+    table.add_column("agent", overflow="fold")
+    table.add_column("breaker")
+    for heading in ("requests", "failures", "mean ms", "tokens", "cost USD"):
+        table.add_column(heading, justify="right")
+    total: dict[str, Any] = status | {"name": "all", "breaker": "", "enabled": True}
+    for row in (*status["agents"], total):
+        breaker = row["breaker"].replace("_", " ") if row["enabled"] else "disabled"
+        counts = (f"{row[figure]:,.0f}" for figure in ("requests", "failures", "mean_ms", "tokens"))
+        table.add_row(Styled(row["name"]), breaker, *counts, f"{row['cost_usd']:.4f}")
+    console = Console(file=sys.stdout, highlight=False)
+    console.print(table)
+    if status["outcomes"]:
+        console.print("outcomes: " + ", ".join(f"{count:,} {name}" for name, count in status["outcomes"].items()))

@@ -1,0 +1,124 @@
+"""Django's settings. What an operator can change is listed in `environment`."""
+
+import os
+import secrets
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+
+from hubsite import environment
+
+django_stubs_ext.monkeypatch()
+
+_env = environment.read()
+
+HUB_DATA_DIR = _env.HUB_DATA_DIR
+HUB_PUBLIC_URL = _env.HUB_PUBLIC_URL
+HUB_PLUGINS = _env.HUB_PLUGINS
+OPENROUTER_API_KEY = _env.OPENROUTER_API_KEY
+HUB_LLM_BASE_URL = _env.HUB_LLM_BASE_URL
+HUB_LLM_API_KEY = _env.HUB_LLM_API_KEY
+HUB_AGENT_MODEL = _env.HUB_AGENT_MODEL
+HUB_ENCODER = _env.HUB_ENCODER
+HUB_RATE_LIMIT = _env.HUB_RATE_LIMIT
+HUB_CONVERSATION_LIMIT = _env.HUB_CONVERSATION_LIMIT
+HUB_HISTORY_CHARS = _env.HUB_HISTORY_CHARS
+
+# Reading the settings writes nothing. `hubsite.setup` stores a new key when it prepares the data folder.
+SECRET_KEY_FILE = None if _env.DJANGO_SECRET_KEY else HUB_DATA_DIR / "secret-key"
+_stored_key = SECRET_KEY_FILE.read_text().strip() if SECRET_KEY_FILE and os.access(SECRET_KEY_FILE, os.R_OK) else ""
+SECRET_KEY = _env.DJANGO_SECRET_KEY or _stored_key or secrets.token_urlsafe(50)
+
+DEBUG = False
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if HUB_PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(HUB_PUBLIC_URL).netloc.removesuffix(f":{urlsplit(HUB_PUBLIC_URL).port}"))
+    CSRF_TRUSTED_ORIGINS = [HUB_PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = HUB_PUBLIC_URL.startswith("https:")
+SESSION_COOKIE_NAME = "hub_session"
+CSRF_COOKIE_NAME = "hub_csrf"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 2**20
+
+INSTALLED_APPS = [
+    "hubsite",
+    "routing",
+    "agents",
+    "channels",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "hubsite.middleware.GuardMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "hubsite.urls"
+ASGI_APPLICATION = "hubsite.asgi.application"
+CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": HUB_DATA_DIR / "hub.sqlite3",
+        "OPTIONS": {
+            # A deferred transaction that reads and then writes fails with "locked" instead of waiting.
+            "transaction_mode": "IMMEDIATE",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+        },
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+_package = Path(__file__).resolve().parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A wheel has them inside this package, where APP_DIRS finds them.
+        "DIRS": [] if (_package / "templates").is_dir() else [_package.parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+SERVESTATIC_USE_FINDERS = True
+SERVESTATIC_USE_MANIFEST = False
+
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "chat"
+PASSWORD_RESET_TIMEOUT = 3600  # how long a sign-in link lasts
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"()": "hubsite.logs.Formatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        **{package: {"level": _env.HUB_LOG_LEVEL} for package in ("agents", "routing", "hubsite")},
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},
+    },
+}

@@ -1,0 +1,24 @@
+const SIGNED_OUT = 4401;
+
+/** A websocket that reconnects by itself. Returns a function that sends one JSON message. */
+export function connect(path, { onMessage, onOpen, onClose }) {
+  let socket;
+  let failures = 0;
+
+  function open() {
+    socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${path}`);
+    socket.onopen = () => {
+      failures = 0;
+      onOpen();
+    };
+    socket.onmessage = (event) => onMessage(JSON.parse(event.data));
+    socket.onclose = (event) => {
+      if (event.code === SIGNED_OUT) return location.reload();
+      onClose();
+      setTimeout(open, Math.min(500 * 2 ** failures++, 5000));
+    };
+  }
+
+  open();
+  return (message) => socket.send(JSON.stringify(message));
+}

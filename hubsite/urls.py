@@ -1,0 +1,28 @@
+from django.contrib import admin
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import path, re_path
+
+from hubsite.consumers.base import Refuse
+from hubsite.consumers.chat import ChatConsumer
+from hubsite.consumers.dashboard import DashboardConsumer
+from hubsite.pages import chat, dashboard, health, signin
+
+admin.site.site_header = admin.site.site_title = "Agent Hub"
+admin.site.index_title = "Admin"
+
+urlpatterns = [
+    path("", chat.page, name="chat"),
+    path("dashboard/", dashboard.page, name="dashboard"),
+    path("login/", LoginView.as_view(), name="login"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    path("signin/<int:pk>/<token>/", signin.follow, name="signin"),
+    path("healthz", health.alive),
+    path("readyz", health.ready),
+    path("admin/", admin.site.urls),
+]
+
+websocket_urlpatterns = [
+    path("ws/chat/", ChatConsumer.as_asgi()),
+    path("ws/dashboard/", DashboardConsumer.as_asgi()),
+    re_path("", Refuse.as_asgi()),
+]

@@ -1,0 +1,1 @@
+from routing.admin import breakers, keys, log  # noqa: F401

@@ -1,0 +1,120 @@
+"""The circuit breaker as plain values. Each function proposes the next state, or None for no change."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+from agents.spec import BreakerSpec
+
+WINDOW = 20
+MIN_CALLS = 10
+MAX_OPEN_SECONDS = 300
+MAX_RETRY_AFTER = 24 * 3600
+
+
+class Status(StrEnum):
+    CLOSED = "closed"
+    OPEN = "open"
+    HALF_OPEN = "half_open"
+    FORCED_OPEN = "forced_open"
+
+
+@dataclass(frozen=True)
+class State:
+    status: Status = Status.CLOSED
+    # Grows with every change. A call's result counts only in the generation that admitted it.
+    generation: int = 0
+    # Times opened since it was last closed.
+    trips: int = 0
+    # Open: when the probe may start. Half open: the probe's deadline.
+    until: float = 0
+    reason: str = ""
+
+    def wait(self, now: float) -> int:
+        """Whole seconds after which another try makes sense."""
+        if self.status is Status.FORCED_OPEN:
+            return MAX_OPEN_SECONDS
+        return max(math.ceil(self.until - now), 1) if self.status is Status.OPEN else 1
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"breaker": self.status.value, "generation": self.generation, "until": self.until, "reason": self.reason}
+
+
+@dataclass(frozen=True)
+class Result:
+    # None for a call that says nothing of the agent's health, such as a cancelled one.
+    failed: bool | None = None
+    retry_after: float = 0
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One process's recent results while closed."""
+
+    generation: int = 0
+    failed: Sequence[bool] = ()
+    in_a_row: int = 0
+
+    def after(self, failed: bool) -> "Counts":
+        return Counts(self.generation, (*self.failed, failed)[-WINDOW:], self.in_a_row + 1 if failed else 0)
+
+    def verdict(self, spec: BreakerSpec) -> str:
+        """Why the breaker should open, or nothing."""
+        if self.in_a_row >= spec.failures:
+            return f"{self.in_a_row} failures in a row" if self.in_a_row > 1 else "1 failure"
+        failures, calls = sum(self.failed), len(self.failed)
+        # An operator who allows more failures than this rule would gets what they asked for.
+        if calls >= MIN_CALLS and 2 * failures >= calls and failures >= spec.failures:
+            return f"{failures} of the last {calls} calls failed"
+        return ""
+
+
+def probe(state: State, now: float, lease: float) -> State | None:
+    """Start the one probe: once the wait is over, or in place of a probe that has missed its deadline."""
+    if state.status in (Status.OPEN, Status.HALF_OPEN) and now >= state.until:
+        return _next(state, Status.HALF_OPEN, "trying one request", until=now + lease)
+    return None
+
+
+def trip(state: State, spec: BreakerSpec, now: float, reason: str, retry_after: float = 0) -> State:
+    backoff = min(spec.open_seconds * 2 ** min(state.trips, 32), max(MAX_OPEN_SECONDS, spec.open_seconds))
+    seconds = max(backoff, min(retry_after, MAX_RETRY_AFTER))
+    return _next(state, Status.OPEN, reason, until=now + seconds, trips=state.trips + 1)
+
+
+def release(state: State, now: float) -> State:
+    """The probe ended without showing either way, so the next request may probe at once."""
+    return _next(state, Status.OPEN, "the probe ended without a result", until=now)
+
+
+def close(state: State, reason: str) -> State:
+    return _next(state, Status.CLOSED, reason, until=0, trips=0)
+
+
+def force_open(state: State, reason: str) -> State:
+    return _next(state, Status.FORCED_OPEN, reason, until=0)
+
+
+def settle(
+    state: State, counts: Counts, spec: BreakerSpec, now: float, generation: int, result: Result
+) -> tuple[State | None, Counts]:
+    """Take in the result of a call that was admitted in `generation`."""
+    if generation != state.generation:
+        return None, counts
+    if state.status is Status.HALF_OPEN:
+        if result.failed is None:
+            return release(state, now), counts
+        if result.failed:
+            return trip(state, spec, now, "the probe failed", result.retry_after), counts
+        return close(state, "the probe succeeded"), counts
+    if result.failed is None:
+        return None, counts
+    counts = (counts if counts.generation == generation else Counts(generation)).after(result.failed)
+    reason = counts.verdict(spec) if result.failed else ""
+    return (trip(state, spec, now, reason, result.retry_after) if reason else None), counts
+
+
+def _next(state: State, status: Status, reason: str, **changes: Any) -> State:
+    return replace(state, status=status, reason=reason, generation=state.generation + 1, **changes)

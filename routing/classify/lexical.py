@@ -1,0 +1,70 @@
+"""TF-IDF similarity over word and character n-grams, from an inverted index."""
+
+from array import array
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from routing.classify.encoder import Array
+from routing.classify.words import words
+
+
+class Lexicon:
+    """The two halves weigh the same: words carry the meaning, characters survive typos and inflection."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        tokens = [words(text) for text in texts]
+        self._halves = (_Index(tokens, _word_grams), _Index(tokens, _character_grams))
+
+    def similarities(self, text: str) -> Array:
+        """The cosine between `text` and each of the lexicon's texts."""
+        tokens = words(text)
+        return (self._halves[0].similarities(tokens) + self._halves[1].similarities(tokens)) / 2
+
+
+def _word_grams(tokens: list[str]) -> list[str]:
+    return [*tokens, *map(" ".join, pairwise(tokens))]
+
+
+def _character_grams(tokens: list[str]) -> list[str]:
+    padded = [f" {token} " for token in tokens]
+    return [word[at : at + size] for word in padded for size in (3, 4, 5) for at in range(len(word) - size + 1)]
+
+
+class _Index:
+    def __init__(self, documents: list[list[str]], grams: Callable[[list[str]], list[str]]) -> None:
+        self._grams = grams
+        self._size = len(documents)
+        self._ids: dict[str, int] = {}
+        entries = array("i")
+        for row, tokens in enumerate(documents):
+            for gram, count in Counter(grams(tokens)).items():
+                entries.extend((self._ids.setdefault(gram, len(self._ids)), row, count))
+        columns, rows, counts = np.frombuffer(entries, np.intc).reshape(-1, 3).T
+
+        # The last column stands for every unseen n-gram: it has no postings, and the highest weight.
+        frequencies = np.bincount(columns, minlength=len(self._ids) + 1)
+        self._idf = np.log((1 + self._size) / (1 + frequencies)) + 1
+        weights = (1 + np.log(counts)) * self._idf[columns]
+        weights = weights / np.sqrt(np.bincount(rows, weights**2, self._size))[rows]
+
+        order = np.argsort(columns, kind="stable")
+        self._rows, self._weights = rows[order], weights[order].astype(np.float32)
+        self._starts = np.concatenate(([0], np.cumsum(frequencies)))
+
+    def similarities(self, tokens: list[str]) -> Array:
+        counts = Counter(self._grams(tokens))
+        if not counts:
+            return np.zeros(self._size, np.float32)
+        unseen = len(self._ids)
+        columns = np.array([self._ids.get(gram, unseen) for gram in counts])
+        weights = (1 + np.log(list(counts.values()))) * self._idf[columns]
+        weights /= np.linalg.norm(weights)  # unseen n-grams count here, so unfamiliar text scores low
+
+        starts = self._starts[columns]
+        lengths = self._starts[columns + 1] - starts
+        postings = np.arange(lengths.sum()) + np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+        products = self._weights[postings] * np.repeat(weights, lengths)
+        return np.bincount(self._rows[postings], products, self._size).astype(np.float32)

@@ -1,0 +1,21 @@
+"""How the classifier reads a text: one case, one Unicode form, and words in any script."""
+
+import re
+import unicodedata
+
+# Scripts that are written without spaces, or that attach particles to a word: Thai, Lao, Myanmar, Khmer,
+# kana, Han and Hangul.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+# Python's \w leaves out the combining marks that Indic scripts spell their vowels with.
+LETTER = rf"(?:[^\W{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
+
+_WORD = re.compile(rf"[{UNSPACED}]|{LETTER}+(?:'{LETTER}+)?")
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
+
+
+def words(text: str) -> list[str]:
+    """In a script without spaces, each character counts as a word."""
+    return _WORD.findall(fold(text))

@@ -1,0 +1,93 @@
+"""hub.yaml as text: reading it safely, and writing it for people."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from routing.config.schema import VERSION, Config, ConfigError
+
+MAX_BYTES = 10 * 2**20
+MAX_DEPTH = 20
+MAX_VALUES = 500_000
+
+
+def read(path: Path) -> Config:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(error.strerror) from None
+    if len(data) > MAX_BYTES:
+        raise ConfigError(f"the file is larger than the limit of {MAX_BYTES // 2**20} MB")
+    try:
+        _measure(data)
+        return Config.parse(yaml.load(data, _Loader))
+    except yaml.MarkedYAMLError as error:
+        raise ConfigError(_describe(error, data)) from None
+    except yaml.YAMLError as error:
+        raise ConfigError(f"the file is not UTF-8 text: {getattr(error, 'reason', error)}") from None
+
+
+def dump(config: Config) -> str:
+    data = {"version": VERSION} | config.model_dump(mode="json", exclude_defaults=True)
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
+
+
+class _Loader(yaml.CSafeLoader):
+    """Leaves scalars as text for the schema to read, so that the example `no` or the model `3.10` stays as typed."""
+
+    yaml_implicit_resolvers = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f'"{key.value}" is given twice', problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        if "\x85" in value:  # outside double quotes it would be read back as a line break
+            style = '"'
+        return super().represent_scalar(tag, value, style or ("|" if "\n" in value else None))
+
+
+def _measure(data: bytes) -> None:
+    """Refuse deep nesting and alias bombs from the parser's events, before anything is built."""
+    total, sizes = 0, dict[str | None, int]()
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(data, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = total - before
+        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if len(opened) > MAX_DEPTH:
+            raise ConfigError(f"the file is nested more than {MAX_DEPTH} levels deep")
+        if total > MAX_VALUES:
+            raise ConfigError(f"the file has more than {MAX_VALUES:,} values once its aliases are expanded")
+
+
+def _describe(error: yaml.MarkedYAMLError, data: bytes) -> str:
+    mark = error.problem_mark or error.context_mark
+    if not mark:
+        return str(error)
+    message = f"line {mark.line + 1}, column {mark.column + 1}: {error.problem}"
+    if any(line.lstrip(b" ").startswith(b"\t") for line in data.splitlines()[mark.line : mark.line + 1]):
+        return f"{message}; indent with spaces, not tabs"
+    if "mapping values are not allowed" in message:
+        return f'{message}; check the indentation, and put text that contains ": " in quotes'
+    if error.context and error.context_mark:
+        return f"{message} ({error.context} that starts on line {error.context_mark.line + 1})"
+    return message

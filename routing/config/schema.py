@@ -1,0 +1,91 @@
+"""The shape of hub.yaml."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError, field_validator
+
+from agents.base import FALLBACK
+from agents.checks import check_agent
+from agents.spec import AgentSpec, Location, Problem, ProviderSpec, Spec, describe, problems
+from agents.text import did_you_mean
+
+VERSION = 1
+MAX_PROBLEMS = 20
+SECTIONS = ("providers", "agents")
+
+_FALLBACK = AgentSpec(name=FALLBACK, kind="python", description="Gets what no other agent fits")
+
+
+class ConfigError(Exception):
+    """Each line of the message is one problem, and says where it is."""
+
+    @classmethod
+    def of(cls, found: Iterable[Problem]) -> "ConfigError":
+        lines = [describe(problem) for problem in found]
+        more = [f"and {len(lines) - MAX_PROBLEMS} more"] if len(lines) > MAX_PROBLEMS else []
+        return cls("\n".join(lines[:MAX_PROBLEMS] + more))
+
+
+class Config(Spec):
+    version: int = VERSION
+    providers: tuple[ProviderSpec, ...] = ()
+    agents: tuple[AgentSpec, ...] = ()
+
+    @field_validator("version")
+    @classmethod
+    def _known_version(cls, version: int) -> int:
+        if version != VERSION:
+            raise ValueError(f"this hub reads version {VERSION}, not {version}")
+        return version
+
+    @classmethod
+    def parse(cls, data: Any) -> "Config":
+        if not isinstance(data, dict):
+            raise ConfigError('expected a mapping with a list of "agents"' if data else "the file is empty")
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise ConfigError.of(_with_hint(problem, data) for problem in problems(error)) from None
+
+    def with_fallback(self) -> "Config":
+        if any(agent.name == FALLBACK for agent in self.agents):
+            return self
+        return self.model_copy(update={"agents": (*self.agents, _FALLBACK)})
+
+    def check(self, whole: "Config") -> Iterator[Problem]:
+        """What is wrong with this config as a part of `whole`, the hub that applying it would give."""
+        for section in SECTIONS:
+            seen: Counter[str] = Counter()
+            for index, item in enumerate(getattr(self, section)):
+                seen[item.name] += 1
+                if seen[item.name] > 1:
+                    yield (section, index, "name"), f'"{item.name}" is listed twice'
+        names = [agent.name for agent in whole.agents]
+        providers = {provider.name: provider for provider in whole.providers}
+        for index, agent in enumerate(self.agents):
+            for field, message in check_agent(agent, names, providers):
+                yield ("agents", index, field), message
+
+
+def _with_hint(problem: Problem, data: Any) -> Problem:
+    location, message = problem
+    if message == "unknown field":
+        message += did_you_mean(str(location[-1]), _fields_at(location[:-1]))
+    elif message == "must be text" and isinstance(_value_at(location, data), dict):
+        message += "; put it in quotes if it has a colon or a brace in it"
+    return location, message
+
+
+def _fields_at(location: Location) -> Iterable[str]:
+    model: Any = Config
+    for part in location:
+        model = model.model_fields[part].annotation if isinstance(part, str) else get_args(model)[0]
+    return model.model_fields if issubclass(model, BaseModel) else ()
+
+
+def _value_at(location: Location, data: Any) -> Any:
+    for part in location:
+        data = data.get(part) if isinstance(data, dict) else data[part] if isinstance(data, list) else None  # type: ignore[index]
+    return data

@@ -1,0 +1,96 @@
+"""Moves configuration into and out of the database."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from agents.models import AgentConfig, Provider, Revision
+from routing.config.schema import SECTIONS, Config, ConfigError
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Literal["add", "update", "remove", "reorder"]
+    section: str
+    name: str = ""
+    fields: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        what = f"{self.section}: {self.name}" if self.name else self.section
+        return f"{self.action} {what}" + (f" ({', '.join(self.fields)})" if self.fields else "")
+
+
+@dataclass(frozen=True)
+class Plan:
+    result: Config
+    changes: Sequence[Change]
+
+
+def is_configured() -> bool:
+    """Any configuration adds `fallback`, which cannot be removed."""
+    return AgentConfig.objects.exists()
+
+
+def stored() -> Config:
+    # Agents first: a provider that one of them names cannot be removed before the second query.
+    agents = tuple(row.spec() for row in AgentConfig.objects.select_related("provider", "stand_in"))
+    return Config.model_construct(agents=agents, providers=tuple(row.spec() for row in Provider.objects.all()))
+
+
+def plan(config: Config, current: Config, *, prune: bool = False) -> Plan:
+    """What applying `config` to `current` would give. Raises `ConfigError` if that would be broken.
+
+    Pruning makes the hub what the file says, so a `fallback` that the file leaves out returns to its default.
+    """
+    merged: dict[str, Any] = {name: _merge(getattr(current, name), getattr(config, name), prune) for name in SECTIONS}
+    result = Config.model_construct(**merged).with_fallback()
+    if found := list(config.check(result)):
+        raise ConfigError.of(found)
+    changes = [
+        change for section in SECTIONS for change in _diff(section, getattr(current, section), getattr(result, section))
+    ]
+    return Plan(result, changes)
+
+
+def apply(config: Config, *, prune: bool = False) -> Plan:
+    """Add and update by name, all or nothing."""
+    with Revision.change():
+        planned = plan(config, stored(), prune=prune)
+        if planned.changes:
+            _write(planned.result)
+    return planned
+
+
+def _merge(current: Sequence[Any], given: Sequence[Any], prune: bool) -> tuple[Any, ...]:
+    """The given items take, in their own order, the places that they had, and then the end."""
+    names, queue = {item.name for item in given}, iter(given)
+    merged = [next(queue) if item.name in names else item for item in current if item.name in names or not prune]
+    return (*merged, *queue)
+
+
+def _diff(section: str, before: Sequence[Any], after: Sequence[Any]) -> list[Change]:
+    old, new = {item.name: item for item in before}, {item.name: item for item in after}
+    changes = [Change("remove", section, name) for name in old if name not in new]
+    for name, item in new.items():
+        if name not in old:
+            changes.append(Change("add", section, name))
+        elif fields := [field for field, value in item.model_dump().items() if old[name].model_dump()[field] != value]:
+            changes.append(Change("update", section, name, fields))
+    if section == "agents" and [name for name in old if name in new] != [name for name in new if name in old]:
+        changes.append(Change("reorder", section))
+    return changes
+
+
+def _write(config: Config) -> None:
+    providers = {
+        spec.name: Provider.objects.update_or_create(name=spec.name, defaults=spec.model_dump())[0]
+        for spec in config.providers
+    }
+    agents = {}
+    for position, spec in enumerate(config.agents, start=1):
+        columns = AgentConfig.columns(spec) | {"position": position, "provider": providers.get(spec.provider)}
+        agents[spec.name], _ = AgentConfig.objects.update_or_create(name=spec.name, defaults=columns)
+    for spec in config.agents:
+        AgentConfig.objects.filter(name=spec.name).update(stand_in=agents.get(spec.stand_in))
+    AgentConfig.objects.exclude(name__in=agents).delete()
+    Provider.objects.exclude(name__in=providers).delete()

@@ -1,0 +1,52 @@
+"""Why the hub turned a request away. Each door translates these into its own protocol."""
+
+from routing.rates import Quota
+
+
+class Rejected(Exception):
+    code = "rejected"
+    retry_after = 0
+
+
+class Invalid(Rejected):
+    code = "invalid_request"
+
+
+class TooLarge(Rejected):
+    code = "too_large"
+
+
+class Unauthenticated(Rejected):
+    code = "unauthenticated"
+
+
+class UnknownAgent(Rejected):
+    code = "unknown_agent"
+
+
+class Limited(Rejected):
+    code = "limited"
+
+
+class RateLimited(Limited):
+    code = "rate_limited"
+
+    def __init__(self, quota: Quota) -> None:
+        super().__init__(f"Too many requests: the limit is {quota.rate}. Try again in {quota.reset} s.")
+        self.quota = quota
+        self.retry_after = quota.reset
+
+
+class ConversationFull(Limited):
+    code = "conversation_full"
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"This conversation has reached its limit of {limit} requests. Start a new conversation.")
+
+
+class Unavailable(Rejected):
+    code = "unavailable"
+
+    def __init__(self, message: str, retry_after: int = 5) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after

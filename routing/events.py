@@ -1,0 +1,44 @@
+"""What happens to a request, in the order that a door sees it."""
+
+from dataclasses import dataclass
+
+from routing.rates import Quota
+from routing.record import Part, Record
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """Always first. A request that is turned away raises `Rejected` instead."""
+
+    record: Record
+    quota: Quota
+
+
+@dataclass(frozen=True)
+class Routed:
+    """A part of the message begins. The events up to the next `Routed` belong to it."""
+
+    part: Part
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    agent: str
+
+
+@dataclass(frozen=True)
+class Interrupted:
+    """The reply stops short. Nothing is spliced on to it."""
+
+    message: str
+
+
+@dataclass(frozen=True)
+class Done:
+    """Last, and only once the decision is committed. A named agent that is down raises `Unavailable` instead."""
+
+    record: Record
+
+
+Event = Admitted | Routed | Text | Interrupted | Done

@@ -1,0 +1,66 @@
+"""Writes decisions. Those that finish while a commit is under way share the next one."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+
+from django import db
+from django.db import transaction
+
+from agents import database
+from routing.errors import Unavailable
+from routing.models import Conversation, Decision, Exchange
+from routing.record import Rows
+
+MAX_BATCH = 200
+
+logger = logging.getLogger(__name__)
+
+Entry = tuple[Rows, asyncio.Future[bool]]
+
+
+class Journal:
+    def __init__(self, on_commit: Callable[[Sequence[Decision]], None]) -> None:
+        self._on_commit = on_commit
+        self._waiting: list[Entry] = []
+        self._writer: asyncio.Task[None] | None = None
+
+    async def write(self, rows: Rows) -> None:
+        """Returns once the rows are committed, so that a reply seen to complete is never missing from the log."""
+        committed: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._waiting.append((rows, committed))
+        if not self._writer or self._writer.done():
+            self._writer = asyncio.create_task(self._drain())
+        if not await asyncio.shield(committed):
+            raise Unavailable("The hub could not record this request. Please try again shortly.")
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
+            await self._commit(batch)
+
+    async def _commit(self, batch: list[Entry]) -> None:
+        written = False
+        try:
+            await database.run(_insert, [rows for rows, _ in batch])
+            written = True
+            self._on_commit([rows.decision for rows, _ in batch])
+        except Exception as error:
+            # Unless the database itself is in trouble, one bad record must not take the others with it.
+            if len(batch) > 1 and not isinstance(error, db.OperationalError):
+                for entry in batch:
+                    await self._commit([entry])
+                return
+            logger.error("%d decision(s) could not be written: %s", len(batch), error)
+        for _, committed in batch:
+            committed.set_result(written)
+
+
+def _insert(batch: list[Rows]) -> None:
+    conversations = {rows.conversation.pk: rows.conversation for rows in reversed(batch) if rows.conversation}
+    with transaction.atomic():
+        Decision.objects.bulk_create([rows.decision for rows in batch])
+        Conversation.objects.bulk_create(
+            conversations.values(), update_conflicts=True, unique_fields=["id"], update_fields=["updated"]
+        )
+        Exchange.objects.bulk_create([rows.exchange for rows in batch if rows.exchange])

@@ -1,0 +1,89 @@
+"""What was said earlier in a conversation, within a budget."""
+
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from weakref import WeakValueDictionary
+
+from django.conf import settings
+
+from agents import database
+from agents.base import Message
+from routing.models import Conversation, Exchange
+from routing.outcome import Outcome
+from routing.request import Request
+
+MAX_EXCHANGES = 50
+_GAP = "\n[…]\n"
+
+
+@dataclass
+class Tally:
+    """A conversation's requests so far. Those in flight share one, so they count each other."""
+
+    requests: int = 0
+
+
+@dataclass(frozen=True)
+class Memory:
+    conversation: str
+    tally: Tally
+    history: Sequence[Message] = ()
+
+
+class Memories:
+    def __init__(self) -> None:
+        self._tallies: WeakValueDictionary[uuid.UUID, Tally] = WeakValueDictionary()
+
+    async def recall(self, request: Request) -> Memory:
+        name = request.conversation or uuid.uuid4().hex
+        pk = Conversation.pk_for(request.access.caller, name)
+        tally = self._tallies.setdefault(pk, Tally())
+        if not request.conversation:
+            return Memory(name, tally)
+        stored, history = await database.run(_load, pk)
+        tally.requests = max(tally.requests, stored)
+        return Memory(name, tally, history)
+
+
+def _load(pk: uuid.UUID) -> tuple[int, list[Message]]:
+    exchanges = Exchange.objects.filter(conversation=pk)
+    newest_first = map(_messages, exchanges.order_by("-pk")[:MAX_EXCHANGES])
+    return exchanges.count(), trim(filter(None, newest_first), settings.HUB_HISTORY_CHARS)
+
+
+def _messages(exchange: Exchange) -> list[Message]:
+    # Sending a refused message again would have every later turn refused too.
+    if exchange.parts and all(part["outcome"] == Outcome.REFUSED for part in exchange.parts):
+        return []
+    replies = [Message("assistant", part["response"], part["agent"]) for part in exchange.parts if part["response"]]
+    return [Message("user", exchange.message), *replies]
+
+
+def trim(newest_first: Iterable[Sequence[Message]], budget: int) -> list[Message]:
+    """The newest whole exchanges that fit in `budget` characters, oldest first.
+
+    The last exchange is what a follow-up refers to, so if it is too long by itself it loses its middles instead.
+    """
+    kept: list[Message] = []
+    for exchange in newest_first:
+        size = sum(len(message.text) for message in exchange)
+        if size > budget:
+            return kept or _shorten(exchange, budget)
+        kept[:0] = exchange
+        budget -= size
+    return kept
+
+
+def _shorten(exchange: Sequence[Message], budget: int) -> list[Message]:
+    shortened = list(exchange)
+    # Shortest first, so that what a short message leaves of its share goes to the long ones.
+    order = sorted(range(len(exchange)), key=lambda at: len(exchange[at].text))
+    for done, at in enumerate(order):
+        share, text = budget // (len(order) - done), exchange[at].text
+        if len(text) > share:
+            if (half := (share - len(_GAP)) // 2) < 1:
+                return []
+            shortened[at] = replace(exchange[at], text=text[:half] + _GAP + text[-half:])
+        budget -= len(shortened[at].text)
+    return shortened

@@ -1,0 +1,45 @@
+import uuid
+
+from django.db import models
+
+from agents.base import Caller
+
+_NAMESPACE = uuid.UUID("5b1f0c0e-7a57-4c1d-9b0e-3f6a2d8c41e7")
+
+
+class Conversation(models.Model):
+    id = models.UUIDField(primary_key=True)
+    owner = models.CharField(max_length=250)
+    # The id that its caller knows it by.
+    name = models.CharField(max_length=200)
+    title = models.CharField(max_length=200)
+    updated = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["owner", "-updated"])]
+        ordering = ["-updated"]
+
+    def __str__(self) -> str:
+        return self.title
+
+    @staticmethod
+    def pk_for(caller: Caller, name: str) -> uuid.UUID:
+        """The key is made from the owner too, so no id that a caller chooses can reach another's conversation."""
+        return uuid.uuid5(_NAMESPACE, f"{caller.id}\x00{name}")
+
+
+class Exchange(models.Model):
+    """One message and its reply. It is the caller's record, and outlives the operator's `Decision`."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="exchanges")
+    decision = models.UUIDField(unique=True)
+    created = models.DateTimeField()
+    message = models.TextField()
+    # As in the API's reply: for each part, who answered and what they said.
+    parts = models.JSONField()
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return str(self.decision)

@@ -1,0 +1,55 @@
+from typing import Any
+
+from django.db import models
+
+from agents.text import excerpt
+
+
+class Decision(models.Model):
+    """The routing log: one row for each request. The routing columns repeat those of its first part."""
+
+    id = models.UUIDField(primary_key=True)
+    created = models.DateTimeField(db_index=True, help_text="When the request ended.")
+    door = models.CharField(max_length=16)
+    caller = models.CharField(max_length=200)
+    user = models.CharField(max_length=200, blank=True)
+    owner = models.CharField(max_length=250, help_text="The caller's id, which outlasts a change of name.")
+    conversation = models.CharField(max_length=200, blank=True)
+
+    message = models.TextField(blank=True)
+    response = models.TextField(blank=True)
+    intent = models.CharField(max_length=200, blank=True, help_text="Whom the router chose.")
+    agent = models.CharField(max_length=200, blank=True, help_text="Who answered.")
+    confidence = models.FloatField(default=0)
+    stage = models.CharField(max_length=16, blank=True)
+    reason = models.TextField(blank=True)
+    outcome = models.CharField(max_length=20)
+    # For each part of the message: its candidates, and each attempt to answer it.
+    parts = models.JSONField(default=list)
+
+    route_ms = models.FloatField("routing (ms)", default=0)
+    first_text_ms = models.FloatField("first text (ms)", null=True)
+    total_ms = models.FloatField("total (ms)", default=0)
+    steps = models.JSONField(default=list)
+    input_tokens = models.PositiveBigIntegerField(default=0)
+    output_tokens = models.PositiveBigIntegerField(default=0)
+    cost = models.FloatField("cost (USD)", default=0)
+    trace_id = models.CharField(max_length=32, blank=True)
+
+    class Meta:
+        ordering = ["-created"]
+
+    def __str__(self) -> str:
+        return excerpt(self.message) or self.outcome
+
+    def summary(self) -> dict[str, Any]:
+        """A line of the live feed."""
+        plain = ("door", "caller", "user", "intent", "agent", "confidence", "stage", "reason", "outcome")
+        figures = ("route_ms", "total_ms", "input_tokens", "output_tokens", "cost", "trace_id")
+        return {
+            "id": str(self.id),
+            "created": self.created.isoformat(),
+            "message": excerpt(self.message, 160),
+            "others": [part["intent"] for part in self.parts[1:]],
+            **{name: getattr(self, name) for name in (*plain, *figures)},
+        }

@@ -1,0 +1,13 @@
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    ANSWERED = "answered"
+    REROUTED = "rerouted"  # a stand-in answered
+    UNMATCHED = "unmatched"  # no agent fits
+    UNCONFIGURED = "unconfigured"  # it needs a model and none is set
+    UNAVAILABLE = "unavailable"  # the whole chain is down
+    REFUSED = "refused"
+    FAILED = "failed"  # cut off mid-reply
+    CANCELLED = "cancelled"
+    LIMITED = "limited"

@@ -1,0 +1,44 @@
+"""The hub's figures, from the log."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Avg, Count, Q, Sum
+
+from routing.breaker.rules import State
+from routing.config.store import stored
+from routing.models import Breaker, Decision
+from routing.outcome import Outcome
+
+_FAILED = Q(outcome__in=[Outcome.REROUTED, Outcome.UNAVAILABLE, Outcome.FAILED])
+_FIGURES = {
+    "requests": Count("pk"),
+    "failures": Count("pk", filter=_FAILED),
+    "mean_route_ms": Avg("route_ms", default=0),
+    "mean_ms": Avg("total_ms", default=0),
+    "tokens": Sum("input_tokens", default=0) + Sum("output_tokens", default=0),
+    "cost_usd": Sum("cost", default=0),
+}
+
+
+def status(since: datetime | None = None) -> dict[str, Any]:
+    """Totals, and the same figures for the requests that were routed to each agent."""
+    decisions = Decision.objects.filter(created__gte=since) if since else Decision.objects.all()
+    admitted = decisions.exclude(outcome=Outcome.LIMITED).order_by()
+    by_agent = {row["intent"]: row for row in admitted.values("intent").annotate(**_FIGURES)}
+    breakers = Breaker.states()
+    return {
+        **admitted.aggregate(**_FIGURES),
+        "outcomes": dict(decisions.order_by("outcome").values_list("outcome").annotate(Count("pk"))),
+        "agents": [
+            {
+                "name": agent.name,
+                "kind": agent.kind,
+                "description": agent.description,
+                "enabled": agent.enabled,
+                **breakers.get(agent.name, State()).as_dict(),
+                **{figure: by_agent.get(agent.name, {}).get(figure, 0) for figure in _FIGURES},
+            }
+            for agent in stored().agents
+        ],
+    }

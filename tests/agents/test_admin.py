@@ -1,0 +1,85 @@
+import pytest
+from django.db import transaction
+from django.db.models import ProtectedError
+
+from agents.models import AgentConfig, Provider, Revision
+from routing.config import store
+from routing.config.schema import Config
+from tests.support.hubs import python
+
+ADD = "/admin/agents/agentconfig/add/"
+FORM = {
+    "name": "billing",
+    "kind": "llm",
+    "enabled": "on",
+    "routed": "on",
+    "position": 5,
+    "timeout": 60,
+    "breaker_failures": 5,
+    "breaker_open_seconds": 30,
+}
+
+
+@pytest.fixture(autouse=True)
+def committee(db):
+    store.apply(Config.parse({"agents": [python("echo")]}))
+
+
+def test_examples_are_pasted_one_a_line_and_other_kinds_fields_are_dropped(admin_client):
+    form = FORM | {"examples": "Why was I charged?\r\n\r\n  My invoice \r\nMy invoice", "target": "echo"}
+    assert admin_client.post(ADD, form).status_code == 302
+    agent = AgentConfig.objects.get(name="billing")
+    assert (agent.examples, agent.keywords, agent.target) == (["Why was I charged?", "My invoice"], [], "")
+    assert "Why was I charged?\nMy invoice" in admin_client.get(f"/admin/agents/agentconfig/{agent.pk}/change/").text
+
+
+@pytest.mark.parametrize(
+    ("change", "field", "message"),
+    [
+        ({"name": "auto"}, "name", "reserved"),
+        ({"name": "two words"}, "name", "no spaces"),
+        ({"name": "echo"}, "name", "already exists"),
+        ({"kind": "python", "target": "os.system"}, "target", "No Python agent named"),
+        ({"timeout": 0}, "timeout", "greater than 0"),
+        ({"breaker_failures": 0}, "breaker_failures", "greater than or equal to 1"),
+        ({"examples": "a\x00b"}, "examples", "NUL"),
+    ],
+)
+def test_a_bad_agent_is_refused_beside_the_field(admin_client, change, field, message):
+    errors = admin_client.post(ADD, FORM | change).context["adminform"].form.errors
+    assert message in " ".join(errors[field])
+    assert AgentConfig.objects.count() == 2
+
+
+def test_a_provider_with_a_literal_key_is_refused(admin_client):
+    form = {"name": "own", "base_url": "http://127.0.0.1:1/v1", "api_key": "sk-literal", "headers": ""}
+    assert "Must name a secret" in admin_client.post("/admin/agents/provider/add/", form).text
+    assert admin_client.post("/admin/agents/provider/add/", form | {"api_key": "${HUB_SECRET_A}"}).status_code == 302
+    assert Provider.objects.get().headers == {}
+
+
+def test_fallback_cannot_be_removed_or_disabled(admin_client):
+    fallback = AgentConfig.objects.get(name="fallback")
+    url = f"/admin/agents/agentconfig/{fallback.pk}"
+    assert admin_client.post(f"{url}/delete/", {"post": "yes"}).status_code == 403
+    assert "Must stay on" in admin_client.post(f"{url}/change/", FORM | {"kind": "python", "enabled": ""}).text
+    with pytest.raises(ProtectedError), transaction.atomic():
+        AgentConfig.objects.all().delete()
+    assert AgentConfig.objects.get(name="fallback").enabled
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda echo: echo.get().save(),
+        lambda echo: echo.get().delete(),
+        lambda echo: echo.update(enabled=False),
+        lambda echo: echo.delete(),
+        lambda echo: AgentConfig.objects.bulk_update(list(echo), ["timeout"]),
+        lambda echo: AgentConfig.objects.bulk_create([AgentConfig(name="new", kind="llm")]),
+    ],
+)
+def test_every_way_of_writing_changes_the_revision(change):
+    before = Revision.current()
+    change(AgentConfig.objects.filter(name="echo"))
+    assert Revision.current() != before

@@ -1,0 +1,96 @@
+import pytest
+from hypothesis import settings as hypothesis_settings
+from opentelemetry import trace
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from hubsite import tracing
+from hubsite.environment import Environment
+from routing.classify.encoder import Encoder, EncoderError
+from routing.hub import Hub
+from tests.support import missing
+from tests.support.committee import CONFIG, KEYS
+from tests.support.hubs import configure
+from tests.support.process import HubProcess
+from tests.support.upstream import Upstream
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def provider():
+    server = Upstream()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def upstream(provider, settings):
+    """The scripted provider, as the default one."""
+    provider.reset()
+    settings.HUB_LLM_BASE_URL = provider.url
+    return provider
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    try:
+        return Encoder(Environment().HUB_ENCODER)
+    except EncoderError:
+        missing("the encoder, which `agenthub download` fetches")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def span_exporter():
+    tracing.configure()
+    exporter = InMemorySpanExporter()
+    trace.get_tracer_provider().add_span_processor(SimpleSpanProcessor(exporter))
+    return exporter
+
+
+@pytest.fixture
+def spans(span_exporter):
+    span_exporter.clear()
+    return span_exporter.get_finished_spans
+
+
+@pytest.fixture
+async def start_hub(transactional_db):
+    """Applies the given agents and starts a hub in this process."""
+    hubs = []
+
+    async def start(*agents, **sections):
+        await configure(*agents, **sections)
+        hubs.append(Hub())
+        await hubs[-1].start()
+        return hubs[-1]
+
+    yield start
+    for hub in hubs:
+        await hub.close()
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """A real hub that has never been run."""
+    hub = HubProcess(tmp_path)
+    yield hub
+    hub.stop()
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory, provider):
+    hub = HubProcess(tmp_path_factory.mktemp("served"), HUB_LLM_BASE_URL=provider.url, HUB_RATE_LIMIT="10000/minute")
+    try:
+        hub.start("--init", hub.write(CONFIG)).populate(KEYS)
+        yield hub
+    finally:
+        hub.stop()
+
+
+@pytest.fixture
+def server(served, provider):
+    """A real hub that many tests share, with the committee in `support.committee`."""
+    provider.reset()
+    return served

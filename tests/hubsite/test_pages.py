@@ -1,0 +1,61 @@
+import pytest
+from django.contrib import admin
+
+from hubsite.pages import markdown, signin
+from routing.config import store
+from routing.config.schema import Config
+from routing.models import Breaker, BreakerChange
+from tests.support.hubs import python
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<script>alert(1)</script>",
+        "<img src=x onerror=alert(1)>",
+        "![x](http://elsewhere.test/pixel.png)",
+        "[x](javascript:alert(1))",
+        "[x](data:text/html,hi)",
+    ],
+)
+def test_markdown_cannot_run_or_load_anything(text):
+    html = markdown.render(text)
+    assert not any(danger in html for danger in ("<script", "<img", 'href="javascript', 'href="data'))
+
+
+def test_markdown_keeps_tables_and_code():
+    html = markdown.render("| a |\n|---|\n| 1 |\n\n```\n<b>\n```")
+    assert "<td>1</td>" in html
+    assert "<code>&lt;b&gt;" in html
+
+
+def test_a_sign_in_link_works_once(client, admin_user):
+    for _ in range(2):
+        admin_user.refresh_from_db()
+        link = signin.link(admin_user, "")
+        assert client.get(link, follow=True).context["user"] == admin_user
+        client.logout()
+        assert client.get(link).status_code == 403
+
+
+def test_pages_need_a_login_and_the_dashboard_needs_staff(client, django_user_model):
+    assert [client.get(path).url for path in ("/", "/dashboard/")] == ["/login/?next=/", "/login/?next=/dashboard/"]
+    client.force_login(django_user_model.objects.create_user("teammate"))
+    assert [client.get(path).status_code for path in ("/", "/dashboard/", "/?c=%00")] == [200, 403, 404]
+
+
+def test_every_admin_list_opens(admin_client):
+    for model in admin.site._registry:
+        assert admin_client.get(f"/admin/{model._meta.app_label}/{model._meta.model_name}/?q=x").status_code == 200
+
+
+def test_staff_force_a_breaker_open_and_reset_it(admin_client):
+    store.apply(Config.parse({"agents": [python("echo")]}))
+    admin_client.get("/admin/routing/breaker/")
+    for action in ("force_open", "reset"):
+        selected = Breaker.objects.get(agent="echo").pk
+        admin_client.post("/admin/routing/breaker/", {"action": action, "_selected_action": selected})
+    assert list(BreakerChange.objects.values_list("status", "reason")) == [
+        ("closed", "reset by admin"),
+        ("forced_open", "forced open by admin"),
+    ]

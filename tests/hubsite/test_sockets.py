@@ -1,0 +1,95 @@
+import json
+
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+from tests.support import wait_for
+from tests.support.upstream import HANG, delta, stream
+
+
+@pytest.fixture(scope="module")
+def sessions(served):
+    return {name: served.sign_in(name) for name in ("owner", "teammate", "outsider")}
+
+
+def open_socket(server, path, session=None, origin=""):
+    cookie = {"Cookie": f"hub_session={session.cookies['hub_session']}"} if session else {}
+    url = server.url.replace("http", "ws") + path
+    return connect(url, origin=server.url if origin == "" else origin, additional_headers=cookie, proxy=None)
+
+
+def until(socket, kind):
+    while (frame := json.loads(socket.recv(10)))["type"] != kind:
+        pass
+    return frame
+
+
+@pytest.mark.parametrize("path", ["/ws/chat/", "/ws/dashboard/"])
+@pytest.mark.parametrize("origin", [None, "null", "http://elsewhere.test", "http://127.0.0.1:1"])
+def test_a_foreign_origin_is_refused_even_on_the_same_host(server, sessions, path, origin):
+    with pytest.raises(InvalidStatus, match="403"):
+        open_socket(server, path, sessions["owner"], origin)
+
+
+@pytest.mark.parametrize(
+    ("path", "user"),
+    [("/ws/chat/", None), ("/ws/dashboard/", None), ("/ws/dashboard/", "teammate"), ("/ws/x/", "owner")],
+)
+def test_a_socket_needs_the_right_login(server, sessions, path, user):
+    with pytest.raises(InvalidStatus, match="403"):
+        open_socket(server, path, sessions.get(user))
+
+
+@pytest.mark.parametrize("path", ["/ws/chat/", "/ws/dashboard/"])
+def test_signing_out_closes_the_socket(server, path):
+    session = server.sign_in("owner")
+    with open_socket(server, path, session) as socket:
+        session.post(f"{server.url}/logout/", {"csrfmiddlewaretoken": session.cookies["hub_csrf"]})
+        with pytest.raises(ConnectionClosed, match="4401"):
+            [socket.recv(10) for _ in range(5)]
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        ("{", "not valid JSON"),
+        (b"\xff", "not valid JSON"),
+        ('{"type": "dance"}', "type: must be"),
+        ('{"type": "send", "message": ""}', "is empty"),
+        ('{"type": "send", "message": "\\ud800"}', "surrogate"),
+        ('{"type": "send", "message": "a", "agent": "nobody"}', "no agent named"),
+    ],
+)
+def test_a_bad_frame_gets_an_error_and_the_socket_carries_on(server, sessions, frame, message):
+    with open_socket(server, "/ws/chat/", sessions["teammate"]) as socket:
+        socket.send(frame)
+        assert message in until(socket, "error")["message"]
+        socket.send(json.dumps({"type": "send", "message": "echo on"}))
+        assert "echo: echo on" in until(socket, "done")["html"]
+
+
+def test_closing_the_socket_cancels_the_upstream(server, sessions, provider):
+    provider.script("alone", stream(delta("So far"), HANG))
+    with open_socket(server, "/ws/chat/", sessions["teammate"]) as socket:
+        socket.send(json.dumps({"type": "send", "message": "alone, then closed"}))
+        call = wait_for(lambda: provider.calls("alone"))[0]
+    wait_for(lambda: call.hung_up)
+    sql = "select outcome from routing_decision where message = 'alone, then closed'"
+    assert wait_for(lambda: server.query(sql)) == [("cancelled",)]
+
+
+def test_a_conversation_page_is_its_owners_alone(server, sessions):
+    with open_socket(server, "/ws/chat/", sessions["teammate"]) as socket:
+        socket.send(json.dumps({"type": "send", "message": "echo something private"}))
+        url = f"{server.url}/?c={until(socket, 'admitted')['conversation']}"
+        until(socket, "done")
+    assert "something private" in sessions["teammate"].get(url).text
+    assert [sessions[name].get(url).status_code for name in ("outsider", "owner")] == [404, 404]
+    assert "something private" not in sessions["outsider"].get(server.url).text
+
+
+def test_the_dashboard_catches_up_on_decisions_made_by_another_process(server, sessions):
+    with open_socket(server, "/ws/dashboard/", sessions["owner"]) as socket:
+        server.run("ask", "echo from the terminal")
+        assert wait_for(lambda: "echo from the terminal" in socket.recv(10))

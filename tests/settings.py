@@ -1,0 +1,24 @@
+"""The real settings, cut off from the developer's own keys, data and network."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+for _name in [name for name in os.environ if name.startswith(("HUB_", "OTEL_", "OPENROUTER_", "DJANGO_SECRET"))]:
+    del os.environ[_name]
+_folder = tempfile.mkdtemp(prefix="hub-tests-")
+atexit.register(shutil.rmtree, _folder, ignore_errors=True)
+os.environ.update(
+    PYTHON_DOTENV_DISABLED="1",
+    HF_HUB_OFFLINE="1",
+    HUB_DATA_DIR=_folder,
+    HUB_ENCODER="none",
+    HUB_PLUGINS="tests.support.plugin",
+)
+
+from hubsite.settings import *  # noqa: E402, F403
+
+# A file, as in production: the hub uses it from several threads.
+DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}  # noqa: F405
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,0 +1,19 @@
+"""The agents and keys of the shared server."""
+
+from tests.support.hubs import llm, python
+
+STURDY = {"failures": 1000}
+
+CONFIG = {
+    "agents": [
+        python("echo", keywords=["echo"]),
+        python("parrot", keywords=["parrot"], description="<img src=x onerror=alert(1)>"),
+        python("recall", routed=False),
+        llm("poet", examples=["Write a poem about the sea", "Compose a sonnet", "A limerick please"], breaker=STURDY),
+        llm("maths", examples=["Add two numbers", "What is seven times eight?", "Solve this equation"], breaker=STURDY),
+        llm("shaky", keywords=["shaky"], stand_in="echo", breaker=STURDY),
+        llm("alone", keywords=["alone"], breaker=STURDY),
+        llm("fragile", keywords=["fragile"], stand_in="echo", breaker={"failures": 1, "open_seconds": 300}),
+    ]
+}
+KEYS = {"main": {}, "other": {}, "five": {"rate": "5/minute"}, "doomed": {}}

@@ -1,0 +1,47 @@
+"""Shorthand for tests that run a hub in their own process."""
+
+from agents import database
+from agents.base import Caller
+from routing.access import Access
+from routing.config import store
+from routing.config.schema import Config
+from routing.models import Decision
+from routing.rates import Rate
+from routing.request import Request
+
+
+def python(name, target=None, **fields):
+    return {"name": name, "kind": "python", "target": target or name, **fields}
+
+
+def llm(name, **fields):
+    """Its model has its name, so that the upstream can script it."""
+    return {"name": name, "kind": "llm", "model": name, **fields}
+
+
+def access(pk=1, rate="1000/minute", **fields):
+    return Access(Caller(f"caller-{pk}", kind="key", pk=pk), Rate.parse(rate), **fields)
+
+
+def request(message="hello", by=None, **fields):
+    return Request(by or access(), message, "test", **fields)
+
+
+async def ask(hub, message="hello", **fields):
+    return await hub.handle(request(message, **fields)).collect()
+
+
+async def configure(*agents, prune=False, **sections):
+    await database.run(store.apply, Config.parse({"agents": list(agents), **sections}), prune=prune)
+
+
+async def rows(queryset):
+    return await database.run(list, queryset.all())
+
+
+async def logged(record):
+    return await database.run(Decision.objects.get, pk=record.id)
+
+
+def attempts(record, part=0):
+    return [(attempt.agent, attempt.result) for attempt in record.parts[part].attempts]

@@ -1,0 +1,86 @@
+"""Python agents for the tests, registered as any plug-in's are."""
+
+import asyncio
+import json
+import threading
+
+from agents import Agent, Refusal, agent
+
+released = threading.Event()
+lifecycle = []
+
+
+@agent("echo")
+def echo(text):
+    return f"echo: {text}"
+
+
+@agent("parrot")
+def parrot(text):
+    return text
+
+
+@agent("recall")
+async def recall(text, turn):
+    return json.dumps([[message.role, message.text] for message in turn.history])
+
+
+@agent("blocks")
+def blocks(text):
+    released.wait(20)
+    return "released"
+
+
+@agent("crashes")
+def crashes(text):
+    raise RuntimeError("internal detail")
+
+
+@agent("exits")
+async def exits(text):
+    raise SystemExit(3)
+
+
+@agent("cancels_itself")
+async def cancels_itself(text):
+    raise asyncio.CancelledError
+
+
+@agent("returns_none")
+def returns_none(text):
+    return None
+
+
+@agent("refuses")
+def refuses(text):
+    raise Refusal("Not my job.")
+
+
+@agent("breaks_midway")
+def breaks_midway(text):
+    yield "The first half"
+    raise RuntimeError("internal detail")
+
+
+@agent("endless")
+async def endless(text):
+    while True:
+        yield "more " * 20
+
+
+@agent("unstorable")
+def unstorable(text):
+    return "a\x00b\ud800c\x1b[2J"
+
+
+@agent("tracked")
+class Tracked(Agent):
+    async def start(self):
+        await asyncio.sleep(0.02)
+        lifecycle.append(f"start {self.id}")
+
+    async def stop(self):
+        lifecycle.append(f"stop {self.id}")
+
+    async def reply(self, turn):
+        yield f"I am {self.id}"

@@ -1,0 +1,120 @@
+"""A real hub: `agenthub` in a folder of its own."""
+
+import json
+import os
+import re
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import requests
+import yaml
+
+from tests.support import wait_for
+
+ROOT = Path(__file__).parents[2]
+PASSWORD = "a-long-test-password"
+
+
+class HubProcess:
+    def __init__(self, folder, **env):
+        self.folder = folder
+        self.data = folder / "hub-data"
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("DJANGO_", "PYTHON_"))}
+        self.env = inherited | {"HUB_DATA_DIR": str(self.data), "PYTHONPATH": str(ROOT)} | env
+        self.process = None
+        self.port = 0
+
+    def run(self, *args, stdin="", check=True, **env):
+        command = [sys.executable, ROOT / "manage.py", *map(str, args)]
+        done = subprocess.run(
+            command, input=stdin, capture_output=True, text=True, cwd=self.folder, env=self.env | env, timeout=120
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def write(self, config, name="hub.yaml"):
+        path = self.folder / name
+        path.write_text(config if isinstance(config, str) else yaml.safe_dump(config))
+        return path
+
+    def start(self, *args):
+        """A restart keeps the port."""
+        command = [sys.executable, ROOT / "manage.py", "serve", "--port", str(self.port), *map(str, args)]
+        with (self.folder / "server.log").open("w") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder, env=self.env)
+        wait_for(lambda: "is ready at" in self.log or self.process.poll() is not None, 90)
+        assert self.process.poll() is None, self.log
+        self.port = int(re.search(r"127\.0\.0\.1:(\d+)", self.log.partition("is ready at")[2])[1])
+        self.url = f"http://127.0.0.1:{self.port}"
+        return self
+
+    def stop(self):
+        if self.process:
+            self.process.terminate()
+            try:
+                self.process.wait(20)
+            finally:
+                self.process.kill()
+
+    @property
+    def log(self):
+        return (self.folder / "server.log").read_text()
+
+    def populate(self, keys=None):
+        """Add the staff user `owner`, the users `teammate` and `outsider`, and keys. Returns the keys by name."""
+        script = f"""
+import json
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
+from django.contrib.auth.models import User
+from routing.models import Key
+password = PBKDF2PasswordHasher().encode({PASSWORD!r}, "a-salt-that-is-long-enough")
+for name in ("owner", "teammate", "outsider"):
+    User.objects.create(username=name, password=password, is_staff=name == "owner", is_superuser=name == "owner")
+print(json.dumps({{name: Key(name=name, **fields).issue() for name, fields in {keys or {}!r}.items()}}))
+"""
+        self.keys = json.loads(self.run("shell", "--no-imports", "-c", script).stdout)
+        return self.keys
+
+    def request(self, method, path, body=None, key="main", headers=None, **more):
+        authorization = {"Authorization": f"Bearer {self.keys.get(key, key)}"} if key else {}
+        headers = authorization | (headers or {})
+        return requests.request(method, self.url + path, json=body, headers=headers, timeout=30, **more)
+
+    def post(self, path, body=None, key="main", **more):
+        return self.request("POST", path, body, key, **more)
+
+    def get(self, path, key="main", **more):
+        return self.request("GET", path, key=key, **more)
+
+    def chat(self, message, key="main", **fields):
+        response = self.post("/api/chat", {"message": message, **fields}, key)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def sign_in(self, username):
+        session = requests.Session()
+        session.get(f"{self.url}/login/")
+        form = {"username": username, "password": PASSWORD, "csrfmiddlewaretoken": session.cookies["hub_csrf"]}
+        session.post(f"{self.url}/login/", form).raise_for_status()
+        assert "hub_session" in session.cookies
+        return session
+
+    def query(self, sql, *parameters):
+        with closing(sqlite3.connect(self.data / "hub.sqlite3")) as connection:
+            return connection.execute(sql, parameters).fetchall()
+
+
+def events(response):
+    """The name and data of each server-sent event, as it arrives."""
+    name = "message"
+    for line in response.iter_lines(chunk_size=None, decode_unicode=True):
+        if line.startswith("event: "):
+            name = line.removeprefix("event: ")
+        elif line.startswith("data: "):
+            data = line.removeprefix("data: ")
+            yield name, data if data == "[DONE]" else json.loads(data)
+            name = "message"

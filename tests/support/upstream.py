@@ -1,0 +1,100 @@
+"""A scripted OpenAI-compatible provider on loopback. Each model name has a script of its own."""
+
+import asyncio
+import json
+import threading
+from dataclasses import dataclass
+
+from aiohttp import web
+
+USAGE = {"prompt_tokens": 11, "completion_tokens": 7, "cost": 0.002}
+HANG, DROP = object(), object()
+
+
+def delta(content=None, finish_reason=None, **more):
+    return {"choices": [{"delta": {"content": content, **more}, "finish_reason": finish_reason}]}
+
+
+def stream(*steps):
+    """Each step is a chunk, raw bytes, seconds to wait, an event to wait for, `HANG` or `DROP`."""
+
+    async def respond(request):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for step in steps:
+            if step is DROP:
+                request.transport.close()
+            elif step is HANG or isinstance(step, float):
+                await asyncio.sleep(3600 if step is HANG else step)
+            elif isinstance(step, threading.Event):
+                await asyncio.to_thread(step.wait, 20)
+            else:
+                await response.write(step if isinstance(step, bytes) else f"data: {json.dumps(step)}\n\n".encode())
+        return response
+
+    return respond
+
+
+def say(*pieces):
+    steps = [delta(piece) if isinstance(piece, str) else piece for piece in pieces]
+    return stream(*steps, delta(finish_reason="stop"), {"choices": [], "usage": USAGE}, b"data: [DONE]\n\n")
+
+
+def whole(body, status=200, headers=None):
+    async def respond(request):
+        if isinstance(body, str):
+            return web.Response(text=body, status=status, headers=headers, content_type="text/html")
+        return web.json_response(body, status=status, headers=headers)
+
+    return respond
+
+
+def error(status, message="upstream detail", headers=None, **metadata):
+    return whole({"error": {"code": status, "message": message, "metadata": metadata}}, status, headers)
+
+
+@dataclass
+class Received:
+    body: dict
+    headers: dict
+    hung_up: bool = False
+
+
+class Upstream:
+    def __init__(self):
+        self._scripts, self._received = {}, []
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+
+    def script(self, model, *responses):
+        """Answer with each response in turn, and then go on with the last."""
+        self._scripts[model] = list(responses)
+
+    def calls(self, model):
+        return [each for each in self._received if each.body["model"] == model]
+
+    def reset(self):
+        self._scripts, self._received = {}, []
+
+    def close(self):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    async def _start(self):
+        app = web.Application(client_max_size=2**24)
+        app.router.add_post("/v1/chat/completions", self._complete)
+        self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+
+    async def _complete(self, request):
+        received = Received(await request.json(), dict(request.headers))
+        self._received.append(received)
+        script = self._scripts.get(received.body["model"]) or [say(f"{received.body['model']} speaking")]
+        try:
+            return await (script.pop(0) if len(script) > 1 else script[0])(request)
+        except (asyncio.CancelledError, ConnectionError):
+            received.hung_up = True
+            raise
