@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
-from typing import Any
+from typing import Any, cast
 
 from agents.base import Agent, Turn
 from agents.blocking import Threads
@@ -27,10 +27,10 @@ def as_agent_class(target: Callable[..., Any]) -> type[Agent]:
             if inspect.isasyncgen(result):
                 async with aclosing(result):
                     async for piece in result:
-                        yield piece
+                        yield cast(str, piece)  # the dispatcher checks
             elif inspect.isgenerator(result):
-                while (step := await threads.run(next, result, _END)) is not _END:
-                    yield step
+                while (produced := await threads.run(next, result, _END)) is not _END:
+                    yield produced
             else:
                 yield result
 

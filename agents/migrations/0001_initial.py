@@ -49,7 +49,7 @@ class Migration(migrations.Migration):
                 ('breaker_failures', models.PositiveIntegerField(default=5, help_text='Failures in a row that open the breaker.')),
                 ('breaker_open_seconds', models.FloatField(default=30, help_text='How long it first stays open. Each failed probe doubles that.')),
                 ('stand_in', models.ForeignKey(blank=True, help_text='Who answers when this agent cannot.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='agents.agentconfig', verbose_name='stand-in')),
-                ('provider', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to='agents.provider')),
+                ('provider', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='agents.provider')),
             ],
             options={
                 'verbose_name': 'agent',

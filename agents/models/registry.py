@@ -56,7 +56,7 @@ class AgentConfig(Revisioned):
     )
 
     target = models.CharField(max_length=200, blank=True, help_text="Code that a plug-in has registered.")
-    provider = models.ForeignKey(Provider, models.PROTECT, null=True, blank=True)
+    provider = models.ForeignKey(Provider, models.PROTECT, null=True, blank=True, related_name="+")
     model = models.CharField(max_length=200, blank=True, help_text="Empty: the HUB_AGENT_MODEL setting.")
     prompt = models.TextField("system prompt", blank=True)
 

@@ -4,7 +4,7 @@ agents:
   - name: research
     kind: llm
     description: Facts, explanations and look-ups
-    prompt: |
+    prompt: >
       You are a careful researcher. Answer the question directly in your first sentence, then add only the
       context that helps. Give figures with their units and dates. Separate what is established from what is
       disputed, and say so when you do not know or when your knowledge may be out of date. Never invent a
@@ -78,7 +78,7 @@ agents:
   - name: writer
     kind: llm
     description: E-mails, reports, posts, poems and jokes
-    prompt: |
+    prompt: >
       You are a skilled writer and editor. Produce the piece that was asked for, ready to use, with no preamble
       and no commentary after it. Match the form, length and tone to the audience: an e-mail gets a subject
       line, a poem keeps to its form. Use the facts given in the conversation, and put a [bracketed
@@ -126,7 +126,7 @@ agents:
   - name: analyst
     kind: llm
     description: Metrics, comparisons and trends
-    prompt: |
+    prompt: >
       You are a data analyst. Lead with the finding, then show the figures behind it, in a small table when
       there are several. Give changes in both absolute and percentage terms, and show how you worked them out.
       Use only data from the conversation: when it is missing, say exactly which figures you need. Point out

@@ -22,7 +22,7 @@ class HubProcess:
     def __init__(self, folder, **env):
         self.folder = folder
         self.data = folder / "hub-data"
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("DJANGO_", "PYTHON_"))}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("DJANGO_", "PYTHON"))}
         self.env = inherited | {"HUB_DATA_DIR": str(self.data), "PYTHONPATH": str(ROOT)} | env
         self.process = None
         self.port = 0
