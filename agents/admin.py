@@ -2,6 +2,8 @@ from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
 
 from agents.base import FALLBACK
 from agents.forms import AgentForm, ProviderForm
@@ -25,12 +27,25 @@ class AgentAdmin(admin.ModelAdmin[AgentConfig]):
     fieldsets: ClassVar[Any] = [
         (None, {"fields": ["name", "kind", "description", "enabled"]}),
         *[(kind.label, {"fields": kind.fields, "classes": ["kind", f"kind-{name}"]}) for name, kind in KINDS.items()],
-        ("Routing", {"fields": ["routed", "examples", "keywords", "position"]}),
+        ("Routing", {"fields": ["routed", "side_effects", "examples", "keywords", "position"]}),
         ("When it fails", {"fields": ["stand_in", "timeout", "breaker_failures", "breaker_open_seconds"]}),
     ]
 
     class Media:
         js = ["agents/kind-fields.js"]
+
+    def get_form(
+        self, request: HttpRequest, obj: AgentConfig | None = None, change: bool = False, **kwargs: Any
+    ) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        if obj and (examples := form.base_fields.get("examples")):
+            link = reverse("review-examples", args=[obj.name])
+            examples.help_text = format_html(
+                '{} Saving here goes live at once; <a href="{}">edit with a replay</a> to see the effect first.',
+                examples.help_text,
+                link,
+            )
+        return form
 
     @admin.display(description="examples")
     def example_count(self, agent: AgentConfig) -> int:
@@ -39,6 +54,12 @@ class AgentAdmin(admin.ModelAdmin[AgentConfig]):
     def get_readonly_fields(self, request: HttpRequest, obj: AgentConfig | None = None) -> list[str]:
         """Keys, breakers and the log go by the name."""
         return ["name"] if obj else []
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        deleted, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        if any(agent.name == FALLBACK for agent in objs):
+            return deleted, counts, set(), ["The fallback agent, which cannot be removed. Leave it unselected."]
+        return deleted, counts, lacking, protected
 
     def has_delete_permission(self, request: HttpRequest, obj: AgentConfig | None = None) -> bool:
         return super().has_delete_permission(request, obj) and not (obj and obj.name == FALLBACK)

@@ -8,6 +8,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
+from agents import silence
+
 THREADS_PER_FUNCTION = 16
 
 
@@ -22,6 +24,7 @@ class Threads:
 
     async def run(self, function: Callable[..., Any], /, *args: Any) -> Any:
         await self._free.acquire()
+        silence.current().reset()  # waiting for a thread was not the function's doing
         loop = asyncio.get_running_loop()
         result: Future[Any] = Future()
         result.set_running_or_notify_cancel()

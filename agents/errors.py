@@ -13,6 +13,7 @@ class Refusal(Exception):
 
 class Fault(StrEnum):
     TIMEOUT = "timeout"
+    UNREACHABLE = "unreachable"
     CONNECTION = "connection"
     UPSTREAM = "upstream"
     RATE_LIMIT = "rate_limit"
@@ -22,11 +23,19 @@ class Fault(StrEnum):
     CRASH = "crash"
     UNCONFIGURED = "unconfigured"
     TOO_LONG = "too_long"
+    REJECTED = "rejected"  # the provider found fault with this one request
+    DECLINED = "declined"  # a stand-in has nothing to offer
+    TRUNCATED = "truncated"  # the model ran out of tokens
 
     @property
     def counts(self) -> bool:
-        """Whether this says anything about the agent's health."""
-        return self not in (Fault.UNCONFIGURED, Fault.TOO_LONG)
+        """Whether this says anything about the agent's health. Nothing that a caller can cause does."""
+        return self not in (Fault.UNCONFIGURED, Fault.TOO_LONG, Fault.REJECTED, Fault.DECLINED, Fault.TRUNCATED)
+
+    @property
+    def may_have_acted(self) -> bool:
+        """False when the request was turned away before any work on it could begin."""
+        return self.counts and self not in (Fault.UNREACHABLE, Fault.CREDENTIALS, Fault.NO_CREDIT, Fault.RATE_LIMIT)
 
 
 class AgentError(Exception):
@@ -41,6 +50,6 @@ class AgentError(Exception):
 class Unconfigured(AgentError):
     """The agent needs a setting that the operator has not made."""
 
-    def __init__(self, setting: str) -> None:
-        super().__init__(Fault.UNCONFIGURED, f"{setting} is not set")
+    def __init__(self, setting: str, message: str = "") -> None:
+        super().__init__(Fault.UNCONFIGURED, message or f"{setting} is not set")
         self.setting = setting

@@ -10,6 +10,7 @@ from agents import kinds, plugins
 from agents.checks import check_agent
 from agents.models import AgentConfig, Provider
 from agents.spec import AgentSpec, ProviderSpec, Spec, problems
+from agents.text import storable
 
 S = TypeVar("S", bound=Spec)
 
@@ -38,6 +39,8 @@ def validated(form: forms.BaseForm, spec: type[S], data: dict[str, Any]) -> S | 
     except ValidationError as error:
         for location, message in problems(error):
             field = "_".join(part for part in location if isinstance(part, str))
+            if lines := [part for part in location if isinstance(part, int)]:
+                message = f"line {lines[0] + 1} {message}"
             report(form, field if field in form.fields else str(location[0]), message)
         return None
 
@@ -46,7 +49,15 @@ def report(form: forms.BaseForm, field: str, message: str) -> None:
     form.add_error(field if field in form.fields else None, f"{message[0].upper()}{message[1:]}.")
 
 
+class HeadersField(forms.JSONField):
+    def prepare_value(self, value: Any) -> Any:
+        return storable(super().prepare_value(value))
+
+
 class ProviderForm(forms.ModelForm[Provider]):
+    class Meta:
+        field_classes = {"headers": HeadersField}
+
     def clean(self) -> None:
         super().clean()
         self.cleaned_data["headers"] = self.cleaned_data.get("headers") or {}

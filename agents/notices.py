@@ -1,11 +1,17 @@
 """What the hub says when no agent can. These never quote an upstream."""
 
 CUT_OFF = "The reply was cut off before it was finished. Please try again."
+TRUNCATED = "The reply stops here because the model reached its length limit."
+RESTARTING = "The reply was cut off because the hub is restarting. Please try again."
 TOO_LONG = "That message is too long for this agent's model. Please shorten it and try again."
 
 
 def unavailable(agent: str) -> str:
     return f"`{agent}` would answer this, but it can't right now. Please try again shortly."
+
+
+def may_have_acted(agent: str) -> str:
+    return f"`{agent}` failed while working on this and may have done part of it. Please check before trying again."
 
 
 def unconfigured(agent: str, setting: str) -> str:
@@ -14,4 +20,6 @@ def unconfigured(agent: str, setting: str) -> str:
             f"`{agent}` would answer this, but it needs a language model and none is set up. To enable it, set "
             "`OPENROUTER_API_KEY`, or `HUB_LLM_BASE_URL` for any OpenAI-compatible server, and restart the hub."
         )
+    if setting == "HUB_PLUGINS":
+        return f"`{agent}` would answer this, but its code is not loaded. List it in `HUB_PLUGINS` and restart the hub."
     return f"`{agent}` would answer this, but it is not set up. To enable it, set `{setting}` and restart the hub."

@@ -59,6 +59,8 @@ async def post(
     try:
         async with _session().post(url, json=body, headers=sent, allow_redirects=False) as response:
             yield response
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        raise AgentError(Fault.UNREACHABLE, str(error)) from error
     except aiohttp.ClientError as error:
         raise AgentError(Fault.CONNECTION, f"{type(error).__name__}: {error}") from error
 

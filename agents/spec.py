@@ -26,6 +26,12 @@ def _check_agent_name(name: str) -> str:
     return check_name(name)
 
 
+def _check_base_url(url: str) -> str:
+    if url.rstrip("/").endswith("/chat/completions"):
+        raise ValueError("leave off /chat/completions, which the hub adds")
+    return url
+
+
 def _distinct(lines: tuple[str, ...]) -> tuple[str, ...]:
     """One entry is one line, so that a list survives a text box."""
     return tuple(dict.fromkeys(" ".join(line.split()) for line in lines if line))
@@ -51,7 +57,7 @@ class Spec(BaseModel):
 
 class ProviderSpec(Spec):
     name: Annotated[str, AfterValidator(check_name)]
-    base_url: Url
+    base_url: Annotated[Url, AfterValidator(_check_base_url)]
     api_key: Annotated[str, Field(max_length=200), AfterValidator(secrets.require_reference)] = ""
     headers: Headers = {}
 
@@ -71,6 +77,7 @@ class AgentSpec(Spec):
     provider: Text = ""
     model: Annotated[Text, Field(max_length=200)] = ""
     prompt: Text = ""
+    side_effects: bool = False
     stand_in: Text = ""
     timeout: Seconds = 60
     breaker: BreakerSpec = BreakerSpec()
@@ -106,6 +113,8 @@ def problems(error: ValidationError) -> Iterator[Problem]:
     """Pydantic's errors in the hub's words. They never quote the value, which may be a secret."""
     for each in error.errors():
         message = each["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        if limit := each.get("ctx", {}).get("max_length"):
+            message = f"is longer than {limit:,} characters"
         yield each["loc"], _WORDING.get(each["type"], message)
 
 

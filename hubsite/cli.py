@@ -8,7 +8,9 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, load_command_class
 
-COMMANDS = ("serve", "signin", "chat", "ask", "status", "apply", "export", "keys", "download")
+from agents.text import storable
+
+COMMANDS = ("serve", "signin", "chat", "ask", "status", "apply", "export", "eval", "examples", "keys", "download")
 
 
 def main() -> None:
@@ -17,6 +19,9 @@ def main() -> None:
         django.setup()
     except ImproperlyConfigured as error:
         sys.exit(f"Error: {error}")
+    for position, argument in enumerate(sys.argv[1:], start=1):
+        if storable(argument) != argument:
+            sys.exit(f"Error: argument {position} is not UTF-8 text")
     if sys.argv[1:] in ([], ["-h"], ["--help"]):
         print(_overview())
     elif sys.argv[1:] == ["--version"]:

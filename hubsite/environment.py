@@ -36,12 +36,16 @@ class Environment(BaseModel):
     HUB_PUBLIC_URL: Annotated[str, AfterValidator(_origin)] = ""
     HUB_PLUGINS: Annotated[list[str], BeforeValidator(_modules)] = []
     HUB_LOG_LEVEL: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"
+    HUB_GRACE_SECONDS: float = Field(10, ge=0, le=3600)
     DJANGO_SECRET_KEY: str = ""
 
     OPENROUTER_API_KEY: str = ""
     HUB_LLM_BASE_URL: Annotated[str, AfterValidator(check_url)] = "https://openrouter.ai/api/v1"
     HUB_LLM_API_KEY: str = ""
     HUB_AGENT_MODEL: str = "anthropic/claude-sonnet-4.5"
+    HUB_ROUTER_MODEL: str = "google/gemini-2.5-flash"
+    HUB_ROUTER_THRESHOLD: float = Field(0.9, ge=0, le=1)
+    HUB_ROUTER_TIMEOUT: float = Field(4, gt=0, le=600)
     HUB_ENCODER: str = "Xenova/all-MiniLM-L6-v2"
 
     HUB_RATE_LIMIT: Annotated[str, AfterValidator(lambda text: str(Rate.parse(text)))] = "60/minute"

@@ -102,7 +102,7 @@ class Server(daphne.server.Server):
 
     async def _shut_down(self) -> None:
         self._port.stopListening()
-        await (await running_hub()).close()
+        await (await running_hub()).close(settings.HUB_GRACE_SECONDS)
         await asyncio.sleep(0.05)  # the doors send their last events
         running = [task for details in self.connections.values() if (task := details.get("application_instance"))]
         for task in running:

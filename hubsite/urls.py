@@ -5,7 +5,7 @@ from django.urls import path, re_path
 from hubsite.consumers.base import Refuse
 from hubsite.consumers.chat import ChatConsumer
 from hubsite.consumers.dashboard import DashboardConsumer
-from hubsite.pages import chat, dashboard, health, signin
+from hubsite.pages import chat, dashboard, health, review, signin
 
 admin.site.site_header = admin.site.site_title = "Agent Hub"
 admin.site.index_title = "Admin"
@@ -13,6 +13,12 @@ admin.site.index_title = "Admin"
 urlpatterns = [
     path("", chat.page, name="chat"),
     path("dashboard/", dashboard.page, name="dashboard"),
+    path("review/", review.page, name="review"),
+    path("review/try/", review.try_it, name="review-try"),
+    path("review/label/<uuid:decision>/", review.label, name="review-label"),
+    path("review/examples/<name>/", review.examples, name="review-examples"),
+    path("review/replay/", review.preview, name="review-replay"),
+    path("review/undo/<int:lesson>/", review.undo, name="review-undo"),
     path("login/", LoginView.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("signin/<int:pk>/<token>/", signin.follow, name="signin"),

@@ -11,6 +11,7 @@ from agents.base import FALLBACK, Agent, Turn
 from agents.errors import AgentError, Fault, Refusal, Unconfigured
 from agents.instances import Instances
 from agents.secrets import redact
+from agents.silence import Silence
 from agents.spec import AgentSpec
 from agents.text import excerpt, storable
 from routing.breaker.board import Breakers, Permit
@@ -18,7 +19,7 @@ from routing.breaker.rules import Result
 from routing.classify.intent import Stage
 from routing.events import Event, Interrupted, Text
 from routing.outcome import Outcome
-from routing.record import Attempt, Part, Record
+from routing.record import PART_SEPARATOR, Attempt, Part, Record
 from routing.snapshot import Snapshot
 
 MAX_REPLY_CHARS = 200_000
@@ -51,10 +52,16 @@ class Dispatch:
                 self._end(Outcome.REFUSED, agent.name, storable(str(refusal)))
                 return
             except AgentError as error:
+                if self.part.pieces and error.fault is Fault.TRUNCATED:
+                    self._end(self._outcome_of(agent), agent.name, notices.TRUNCATED)
+                    return
                 if self.part.pieces:
                     self._end(Outcome.FAILED, agent.name, notices.CUT_OFF)
                     return
                 errors.append(error)
+                if agent.side_effects and error.fault.may_have_acted:
+                    self._end(Outcome.FAILED, FALLBACK, notices.may_have_acted(agent.name))
+                    return
         self._give_up(chain, errors)
 
     async def _attempt(self, agent: AgentSpec) -> bool:
@@ -98,25 +105,23 @@ class Dispatch:
 
     async def _listen(self, spec: AgentSpec, permit: Permit, turn: Turn) -> None:
         """Pass on what the agent says. Whatever goes wrong comes out as a `Refusal` or an `AgentError`."""
+        silence = Silence(spec.timeout)
         try:
-            async with (
-                asyncio.timeout(spec.timeout) as silence,
-                self.instances.use(spec.name, self.snapshot.blueprints[spec.name]) as agent,
-            ):
+            async with silence.watch(), self.instances.use(spec.name, self.snapshot.blueprints[spec.name]) as agent:
                 await self._relay(agent, spec, permit, turn, silence)
         except (Refusal, AgentError):
             raise
         except (Exception, SystemExit, asyncio.CancelledError) as error:
-            if (task := asyncio.current_task()) and task.cancelling():
+            if _cancelling():
                 raise asyncio.CancelledError from error
-            if silence.expired():
+            if silence.expired:
                 raise AgentError(Fault.TIMEOUT, f"silent for {spec.timeout:g} s") from error
             logger.exception("%s raised an exception", spec.name)
             raise AgentError(Fault.CRASH, f"{type(error).__name__}: {error}") from error
         if not self.part.pieces:
             raise AgentError(Fault.BAD_REPLY, "the reply was empty")
 
-    async def _relay(self, agent: Agent, spec: AgentSpec, permit: Permit, turn: Turn, silence: asyncio.Timeout) -> None:
+    async def _relay(self, agent: Agent, spec: AgentSpec, permit: Permit, turn: Turn, silence: Silence) -> None:
         clock = asyncio.get_running_loop().time
         started, size, count = clock(), 0, 0
         pieces = agent.reply(turn)
@@ -125,6 +130,8 @@ class Dispatch:
             raise AgentError(Fault.BAD_REPLY, "reply() must yield its text, not return it")
         try:
             async for piece in pieces:
+                if _cancelling():  # the agent swallowed it
+                    raise asyncio.CancelledError
                 if not isinstance(piece, str):
                     raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")
                 if (size := size + len(piece)) > MAX_REPLY_CHARS:
@@ -138,17 +145,18 @@ class Dispatch:
                     await self.breakers.settle(spec, permit, Result(failed=False))
                 if (count := count + 1) % _PIECES_PER_BREATH == 0:
                     await asyncio.sleep(0)  # an agent that never awaits must not hold the event loop
-                if not silence.expired():
-                    silence.reschedule(clock() + spec.timeout)
+                silence.reset()
         finally:
             if isinstance(pieces, AsyncGenerator):
                 await pieces.aclose()
 
     def _say(self, agent: str, text: str) -> None:
         self.record.first_text_ms = self.record.first_text_ms or self.record.timeline.ms()
+        # A door that joins every `Text` gets the same response as one that waits for `Done`.
+        separator = PART_SEPARATOR if not self.part.pieces and self.record.response else ""
         self.part.agent = agent
         self.part.pieces.append(text)
-        self.emit(Text(text, agent))
+        self.emit(Text(separator + text, agent))
 
     def _end(self, outcome: Outcome, agent: str, notice: str) -> None:
         self.part.outcome = outcome
@@ -175,12 +183,17 @@ class Dispatch:
             self.part.retry_after = min(
                 max(self.breakers.wait(agent.name), round(error.retry_after) if error else 0)
                 for agent, error in zip(chain, errors, strict=True)
-                if agent is chain[0] or (agent.enabled and not isinstance(error, Unconfigured))
+                if agent is chain[0] or (agent.enabled and (not error or error.fault.counts))
             )
             if self.part.intent.stage is Stage.NAMED:  # the caller gets an error and not a reply
                 self.part.outcome, self.part.error = Outcome.UNAVAILABLE, f"{chosen} can't answer right now."
             else:
                 self._end(Outcome.UNAVAILABLE, FALLBACK, notices.unavailable(chosen))
+
+
+def _cancelling() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
 
 
 def _loggable(detail: str) -> str:

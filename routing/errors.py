@@ -1,4 +1,6 @@
-"""Why the hub turned a request away. Each door translates these into its own protocol."""
+"""Why the hub turned a request or a file away. Each door translates these into its own protocol."""
+
+from pathlib import Path
 
 from routing.rates import Quota
 
@@ -50,3 +52,18 @@ class Unavailable(Rejected):
     def __init__(self, message: str, retry_after: int = 5) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class FileError(Exception):
+    """Each line of the message is one problem, and says where in the file it is."""
+
+    @classmethod
+    def read(cls, path: Path, limit: int) -> bytes:
+        try:
+            with path.open("rb") as file:
+                data = file.read(limit + 1)
+        except OSError as error:
+            raise cls(error.strerror) from None
+        if len(data) > limit:
+            raise cls(f"the file is larger than the limit of {limit // 2**20} MB")
+        return data

@@ -8,12 +8,13 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import takewhile
 
 from django import db
 from opentelemetry.trace import SpanKind, format_trace_id
 
 from agents import notices, telemetry
-from agents.base import Turn
+from agents.base import Message, Turn, Usage
 from agents.text import unknown
 from routing.access import Access, digest
 from routing.classify import router
@@ -51,17 +52,18 @@ class Hub(Runtime):
         with _traced("route", request):
             snapshot, memory = await self._prepare(request)
             quota = self.limits.count(request.access)
-            return await self._classify(snapshot, request, memory), quota
+            return await self._classify(snapshot, request, memory, Usage()), quota
 
     async def _pipeline(self, request: Request, stream: Stream) -> None:
         with _traced("request", request) as (step, timeline):
             snapshot, memory = await self._prepare(request)
             record = Record(request, memory.conversation, _trace_id(step), timeline)
+            record.previous = memory.previous.agent if memory.previous else ""
             stream.emit(Admitted(record, await self._admit(record, memory)))
             try:
                 async with stream.until_stopped():
-                    intents = await self._classify(snapshot, request, memory)
-                    record.parts = [Part(intent, request.message, timeline.ms()) for intent in intents]
+                    intents = await self._classify(snapshot, request, memory, record.routing_usage)
+                    record.parts = [Part(intent, intent.text or request.message, timeline.ms()) for intent in intents]
                     for part in record.parts:
                         stream.emit(Routed(part))
                         turn = _turn(snapshot, record, memory, part)
@@ -69,8 +71,10 @@ class Hub(Runtime):
             except Exception as error:
                 logger.exception("Decision %s failed inside the hub", record.id)
                 step.fail(type(error).__name__)
-                record.fail(notices.CUT_OFF)
-                stream.emit(Interrupted(notices.CUT_OFF))
+                stream.notice = notices.CUT_OFF
+            if stream.notice:
+                record.fail(stream.notice)
+                stream.emit(Interrupted(stream.notice))
             step.set({"hub.decision": str(record.id), "hub.outcome": record.outcome.value})
             await self.journal.write(record.rows())
         if request.agent and record.outcome is Outcome.UNAVAILABLE:
@@ -101,13 +105,21 @@ class Hub(Runtime):
                 await self.journal.write(record.rows())
             raise
 
-    async def _classify(self, snapshot: Snapshot, request: Request, memory: Memory) -> list[Intent]:
-        return await router.classify(Query(request.message, snapshot.routable, request.agent), self.trainer.model)
+    async def _classify(self, snapshot: Snapshot, request: Request, memory: Memory, usage: Usage) -> list[Intent]:
+        query = Query(
+            request.message, snapshot.routable, snapshot.acting, request.agent, memory.previous, memory.history, usage
+        )
+        return await router.classify(query, self.trainer.model, self.breakers)
 
 
 def _turn(snapshot: Snapshot, record: Record, memory: Memory, part: Part) -> Turn:
+    """A later part of a message sees the earlier ones as history."""
+    history = list(memory.history)
+    for earlier in takewhile(lambda other: other is not part, record.parts):
+        history.append(Message("user", earlier.text))
+        history += [Message("assistant", earlier.response, earlier.agent)] if earlier.pieces else []
     caller = record.request.access.caller
-    return Turn(part.text, tuple(memory.history), memory.conversation, caller, part.intent.agent, snapshot.committee())
+    return Turn(part.text, tuple(history), memory.conversation, caller, part.intent.agent, snapshot.committee())
 
 
 @contextmanager

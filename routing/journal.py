@@ -13,6 +13,9 @@ from routing.models import Conversation, Decision, Exchange
 from routing.record import Rows
 
 MAX_BATCH = 200
+# While the database is locked, full or away, this many decisions wait for it.
+MAX_BACKLOG = 2000
+RETRY_SECONDS = 1
 
 logger = logging.getLogger(__name__)
 
@@ -34,25 +37,40 @@ class Journal:
         if not await asyncio.shield(committed):
             raise Unavailable("The hub could not record this request. Please try again shortly.")
 
+    async def close(self) -> None:
+        if self._writer and (await asyncio.wait([self._writer], timeout=3 * RETRY_SECONDS))[1]:
+            self._writer.cancel()
+            logger.error("The hub is stopping with decisions that it could not write")
+
     async def _drain(self) -> None:
         while self._waiting:
             batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
             await self._commit(batch)
 
     async def _commit(self, batch: list[Entry]) -> None:
-        written = False
         try:
             await database.run(_insert, [rows for rows, _ in batch])
-            written = True
-            self._on_commit([rows.decision for rows, _ in batch])
+        except (db.OperationalError, db.InterfaceError) as error:
+            # The callers are told now. Their requests did run, so the decisions are still owed to the log.
+            logger.error("%d decision(s) are waiting for the database: %s", len(batch) + len(self._waiting), error)
+            _resolve([*batch, *self._waiting], written=False)
+            self._waiting = [*batch, *self._waiting][-MAX_BACKLOG:]
+            await asyncio.sleep(RETRY_SECONDS)
         except Exception as error:
-            # Unless the database itself is in trouble, one bad record must not take the others with it.
-            if len(batch) > 1 and not isinstance(error, db.OperationalError):
-                for entry in batch:
-                    await self._commit([entry])
+            if len(batch) == 1:
+                logger.error("Decision %s could not be written: %s", batch[0][0].decision.pk, error)
+                _resolve(batch, written=False)
                 return
-            logger.error("%d decision(s) could not be written: %s", len(batch), error)
-        for _, committed in batch:
+            for entry in batch:  # one bad record must not take the others with it
+                await self._commit([entry])
+        else:
+            _resolve(batch, written=True)
+            self._on_commit([rows.decision for rows, _ in batch])
+
+
+def _resolve(entries: list[Entry], *, written: bool) -> None:
+    for _, committed in entries:
+        if not committed.done():
             committed.set_result(written)
 
 

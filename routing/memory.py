@@ -8,7 +8,8 @@ from weakref import WeakValueDictionary
 from django.conf import settings
 
 from agents import database
-from agents.base import Message
+from agents.base import FALLBACK, Message
+from routing.classify.intent import Previous
 from routing.models import Conversation, Exchange
 from routing.outcome import Outcome
 from routing.request import Request
@@ -29,6 +30,7 @@ class Memory:
     conversation: str
     tally: Tally
     history: Sequence[Message] = ()
+    previous: Previous | None = None
 
 
 class Memories:
@@ -41,22 +43,41 @@ class Memories:
         tally = self._tallies.setdefault(pk, Tally())
         if not request.conversation:
             return Memory(name, tally)
-        stored, history = await database.run(_load, pk)
+        stored, history, previous = await database.run(_load, pk)
         tally.requests = max(tally.requests, stored)
-        return Memory(name, tally, history)
+        return Memory(name, tally, history, previous)
 
 
-def _load(pk: uuid.UUID) -> tuple[int, list[Message]]:
+def _load(pk: uuid.UUID) -> tuple[int, list[Message], Previous | None]:
     exchanges = Exchange.objects.filter(conversation=pk)
-    newest_first = map(_messages, exchanges.order_by("-pk")[:MAX_EXCHANGES])
-    return exchanges.count(), trim(filter(None, newest_first), settings.HUB_HISTORY_CHARS)
+    newest_first = list(exchanges.order_by("-pk")[:MAX_EXCHANGES])
+    history = trim(filter(None, map(_messages, newest_first)), settings.HUB_HISTORY_CHARS)
+    return exchanges.count(), history, _previous(newest_first)
+
+
+def _previous(newest_first: Iterable[Exchange]) -> Previous | None:
+    """Whom the router last chose, even if a stand-in answered. A "thanks" in between does not end that.
+
+    Of several parts, one that asked a question comes first.
+    """
+    for age, exchange in enumerate(newest_first):
+        found = [
+            Previous(part["intent"], asked=age == 0 and "?" in part["response"].rstrip().rpartition("\n")[2])
+            for part in reversed(exchange.parts)
+            if part["intent"] != FALLBACK
+        ]
+        if found:
+            return max(found, key=lambda previous: previous.asked)
+    return None
 
 
 def _messages(exchange: Exchange) -> list[Message]:
     # Sending a refused message again would have every later turn refused too.
     if exchange.parts and all(part["outcome"] == Outcome.REFUSED for part in exchange.parts):
         return []
-    replies = [Message("assistant", part["response"], part["agent"]) for part in exchange.parts if part["response"]]
+    # The hub's notices are not an agent's words, and a model would imitate them.
+    said = [part for part in exchange.parts if part["outcome"] not in (Outcome.UNCONFIGURED, Outcome.UNAVAILABLE)]
+    replies = [Message("assistant", part["response"], part["agent"]) for part in said if part["response"]]
     return [Message("user", exchange.message), *replies]
 
 

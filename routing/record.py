@@ -3,7 +3,7 @@
 import os
 import time
 import uuid
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from django.utils import timezone
@@ -67,7 +67,7 @@ class Part:
         return self.verdict() | {"response": self.response, "error": self.error, "route_ms": self.route_ms}
 
     def for_staff(self) -> dict[str, Any]:
-        return self.verdict() | self.intent.as_dict() | {"attempts": [asdict(attempt) for attempt in self.attempts]}
+        return self.verdict() | self.intent.for_staff() | {"attempts": [asdict(attempt) for attempt in self.attempts]}
 
 
 @dataclass
@@ -78,6 +78,8 @@ class Record:
     timeline: Timeline
     id: uuid.UUID = field(default_factory=new_id)
     parts: list[Part] = field(default_factory=list)
+    previous: str = ""
+    routing_usage: Usage = field(default_factory=Usage)
     first_text_ms: float | None = None
     # How a request ended that never got as far as having parts, and why.
     ending: tuple[Outcome, str] = (Outcome.CANCELLED, "")
@@ -91,14 +93,14 @@ class Record:
         return PART_SEPARATOR.join(part.response for part in self.parts if part.pieces)
 
     def fail(self, notice: str) -> None:
-        """End whatever was unfinished, after a fault in the hub itself."""
+        """End whatever was unfinished, when the hub itself fails or stops."""
         self.ending = (Outcome.FAILED, notice)
         for part in self.parts:
             if part.outcome is Outcome.CANCELLED:
                 part.outcome, part.error = Outcome.FAILED, notice
 
     def usage(self) -> Usage:
-        total = Usage()
+        total = replace(self.routing_usage)
         for part in self.parts:
             for attempt in part.attempts:
                 total.add(attempt.usage)
@@ -137,6 +139,7 @@ class Record:
             **self.verdict(),
             reason=self.parts[0].intent.reason if self.parts else self.ending[1],
             parts=[part.for_staff() for part in self.parts],
+            previous=self.previous,
             route_ms=self.parts[0].route_ms if self.parts else 0,
             first_text_ms=self.first_text_ms,
             total_ms=self.timeline.ms(),

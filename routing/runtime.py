@@ -7,7 +7,7 @@ from contextlib import suppress
 from django import db
 from django.conf import settings
 
-from agents import database, outbound
+from agents import database, notices, outbound
 from agents.instances import Instances
 from agents.models import Revision
 from routing.breaker.board import Breakers
@@ -21,6 +21,7 @@ from routing.snapshot import Snapshot
 from routing.stream import Stream
 
 POLL_SECONDS = 0.5
+STOP_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -48,12 +49,15 @@ class Runtime:
         await self.trainer.settled()
         self._watcher = asyncio.create_task(self._watch())
 
-    async def close(self) -> None:
-        """Stop the requests in flight, and log them."""
+    async def close(self, grace: float = 0) -> None:
+        """Give the requests in flight `grace` seconds to finish, then stop them. All of them are logged."""
+        if self.streams and grace:
+            await asyncio.wait([stream.task for stream in self.streams], timeout=grace)
         self._watcher.cancel()
         for stream in self.streams:
-            stream.stop()
-        await asyncio.wait([self._watcher, *(stream.task for stream in self.streams)])
+            stream.stop(notices.RESTARTING)
+        await asyncio.wait([self._watcher, *(stream.task for stream in self.streams)], timeout=STOP_SECONDS)
+        await self.journal.close()
         await self.feed.close()
         await self.instances.close()
         await outbound.close()

@@ -1,7 +1,7 @@
 """The configuration as the hot path reads it: in memory, and never changed in place."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from agents.base import FALLBACK
@@ -9,9 +9,9 @@ from agents.instances import Blueprint
 from agents.models import Revision
 from agents.spec import AgentSpec
 from routing.access import Access
-from routing.classify.examples import Example, examples_of
+from routing.classify.examples import Example, Source, examples_of
 from routing.config.store import stored
-from routing.models import Key
+from routing.models import Key, Label
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Snapshot:
     agents: Mapping[str, AgentSpec]
     # Those that the router may choose.
     routable: Mapping[str, AgentSpec]
+    # Those that can change things in the world.
+    acting: frozenset[str]
     blueprints: Mapping[str, Blueprint]
     examples: tuple[Example, ...]
     keys: Mapping[str, Access]
@@ -38,8 +40,9 @@ class Snapshot:
                 for agent in config.agents
                 if (agent.enabled and agent.routed) or agent.name == FALLBACK
             },
+            acting=frozenset(agent.name for agent in config.agents if agent.side_effects),
             blueprints={agent.name: Blueprint.of(agent, providers) for agent in config.agents},
-            examples=examples_of(config.agents),
+            examples=examples_of(config.agents, reviewed(Label.objects.exclude(lesson=None))),
             keys={key.digest: key.access() for key in Key.objects.filter(revoked=None)},
         )
 
@@ -57,3 +60,9 @@ class Snapshot:
 
     def committee(self) -> dict[str, str]:
         return {name: agent.description for name, agent in self.routable.items() if name != FALLBACK}
+
+
+def reviewed(labels: Iterable[Label]) -> list[Example]:
+    """The newest label of each part counts."""
+    newest = {(label.decision, label.part): label for label in labels}
+    return [Example(label.text, label.agent, Source.REVIEW) for label in newest.values() if label.trains]

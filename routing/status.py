@@ -3,9 +3,11 @@
 from datetime import datetime
 from typing import Any
 
+from django.conf import settings
 from django.db.models import Avg, Count, Q, Sum
 
 from routing.breaker.rules import State
+from routing.classify import llm
 from routing.config.store import stored
 from routing.models import Breaker, Decision
 from routing.outcome import Outcome
@@ -30,6 +32,9 @@ def status(since: datetime | None = None) -> dict[str, Any]:
     return {
         **admitted.aggregate(**_FIGURES),
         "outcomes": dict(decisions.order_by("outcome").values_list("outcome").annotate(Count("pk"))),
+        "router": {"model": settings.HUB_ROUTER_MODEL, **breakers.get(llm.ROUTER, State()).as_dict()}
+        if llm.is_on()
+        else None,
         "agents": [
             {
                 "name": agent.name,

@@ -23,6 +23,7 @@ class Stream:
     def __init__(self, pipeline: Callable[["Stream"], Coroutine[Any, Any, None]]) -> None:
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._stopped = False
+        self.notice = ""
         self._scope: asyncio.Timeout | None = None
         self.task = asyncio.create_task(pipeline(self))
         self.task.add_done_callback(self._finish)
@@ -30,9 +31,13 @@ class Stream:
     def emit(self, event: Event) -> None:
         self._events.put_nowait(event)
 
-    def stop(self) -> None:
-        """Cancel the work. The decision is still logged, and `Done` still arrives."""
+    def stop(self, notice: str = "") -> None:
+        """Cancel the work. The decision is still logged, and `Done` still arrives.
+
+        With a `notice` it was not the caller's wish, and the reply ends in that error.
+        """
         if self._scope and not self._stopped:
+            self.notice = notice
             self._scope.reschedule(0)
         self._stopped = True
 

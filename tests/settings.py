@@ -14,6 +14,7 @@ os.environ.update(
     HF_HUB_OFFLINE="1",
     HUB_DATA_DIR=_folder,
     HUB_ENCODER="none",
+    HUB_ROUTER_MODEL="none",
     HUB_PLUGINS="tests.support.plugin",
 )
 

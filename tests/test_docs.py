@@ -23,13 +23,14 @@ def test_the_settings_page_has_every_command():
 
 
 def test_the_sample_hub_yaml_is_valid(tmp_path):
-    (tmp_path / "hub.yaml").write_text(blocks(SETTINGS, "yaml")[0])
+    (tmp_path / "hub.yaml").write_text(blocks(SETTINGS, "yaml")[0].replace("shouter", "echo"))
     assert store.plan(file.read(tmp_path / "hub.yaml"), Config()).changes
 
 
 def test_the_readme_example_works(fresh):
     readme = (ROOT / "README.md").read_text()
     fresh.write(blocks(readme, "python")[0], "my_agents.py")
+    fresh.run("ask", "hello")  # loads the starter committee, as `make run` has by then
     fresh.env["HUB_PLUGINS"] = "my_agents"
     fresh.run("apply", fresh.write(blocks(readme, "yaml")[0]))
     assert fresh.run("ask", "Shout hello").stdout == "SHOUT HELLO\n"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from agents import plugins
 from agents.base import Agent
-from agents.errors import AgentError, Fault
+from agents.errors import Unconfigured
 from agents.kinds.base import Kind, Providers
 from agents.spec import AgentSpec
 from agents.text import unknown
@@ -23,5 +23,5 @@ class PythonKind(Kind):
     def build(self, spec: AgentSpec, providers: Providers) -> Agent:
         # The hub may have been restarted without a plug-in that it was configured with.
         for _, problem in self.check(spec, providers):
-            raise AgentError(Fault.CRASH, problem)
+            raise Unconfigured("HUB_PLUGINS", problem)
         return plugins.targets[spec.target or spec.name](spec.name)

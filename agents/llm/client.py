@@ -40,11 +40,14 @@ async def complete(endpoint: Endpoint, request: dict[str, Any], usage: Usage) ->
             if not finish_reason:
                 raise AgentError(Fault.BAD_REPLY, "the reply ended without a finish_reason")
         except AgentError as error:
-            step.fail(error.fault)
-            raise
+            if not (finish_reason and error.fault is Fault.CONNECTION):  # unless only the sign-off was lost
+                step.fail(error.fault)
+                raise
         finally:
             step.set_usage(used)
             usage.add(used)
+    if finish_reason == "length":
+        raise AgentError(Fault.TRUNCATED, "finish_reason: length")
 
 
 async def _chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[Chunk]:

@@ -8,16 +8,19 @@ from agents.errors import AgentError, Fault, Refusal
 DECLINED = "The model declined to answer this message."
 
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|maximum context|prompt is too long|too many (input )?tokens", re.IGNORECASE
+    r"context[ _](length|size|window)|maximum context|too long|too many (input )?tokens|token count.*exceeds",
+    re.IGNORECASE,
 )
-_MODERATED = re.compile(r"content[ _](policy|filter)|moderation|flagged", re.IGNORECASE)
-_ABOUT_ACCESS = re.compile(r"\bkey\b|token|permission|auth|credential|access", re.IGNORECASE)
+_MODERATED = re.compile(r"content[ _](policy|filter)|moderation|safety system|invalid_prompt", re.IGNORECASE)
+_ABOUT_ACCESS = re.compile(r"\bkey\b|token|permission|auth|credential|access|account|forbidden", re.IGNORECASE)
 _BY_STATUS = {
+    400: Fault.REJECTED,
     401: Fault.CREDENTIALS,
     402: Fault.NO_CREDIT,
     403: Fault.CREDENTIALS,
     408: Fault.TIMEOUT,
     413: Fault.TOO_LONG,
+    422: Fault.REJECTED,
     429: Fault.RATE_LIMIT,
     504: Fault.TIMEOUT,
 }
@@ -34,7 +37,7 @@ def interpret(error: Any, status: int = 200, retry_after: float = 0) -> AgentErr
     detail = f"HTTP {status}: {message}"
     labels = f"{metadata.get('error_type')} {fields.get('type')} {code}"
     # Only a rejected request is judged by its wording: a 5xx may say anything.
-    clues = f"{labels} {message}" if status in (200, 400, 403, 422) else labels
+    clues = f"{labels} {message} {metadata.get('raw')}" if status in (400, 403, 422) else labels
 
     if _TOO_LONG.search(clues):
         return AgentError(Fault.TOO_LONG, detail)

@@ -45,6 +45,7 @@ class Migration(migrations.Migration):
                 ('target', models.CharField(blank=True, help_text='Code that a plug-in has registered.', max_length=200)),
                 ('model', models.CharField(blank=True, help_text='Empty: the HUB_AGENT_MODEL setting.', max_length=200)),
                 ('prompt', models.TextField(blank=True, verbose_name='system prompt')),
+                ('side_effects', models.BooleanField(default=False, help_text='It changes things by itself. Quoted text then never picks it, and no stand-in repeats its work.')),
                 ('timeout', models.FloatField(default=60, help_text='Seconds of silence before an attempt fails.')),
                 ('breaker_failures', models.PositiveIntegerField(default=5, help_text='Failures in a row that open the breaker.')),
                 ('breaker_open_seconds', models.FloatField(default=30, help_text='How long it first stays open. Each failed probe doubles that.')),

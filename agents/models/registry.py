@@ -60,6 +60,10 @@ class AgentConfig(Revisioned):
     model = models.CharField(max_length=200, blank=True, help_text="Empty: the HUB_AGENT_MODEL setting.")
     prompt = models.TextField("system prompt", blank=True)
 
+    side_effects = models.BooleanField(
+        default=False,
+        help_text="It changes things by itself. Quoted text then never picks it, and no stand-in repeats its work.",
+    )
     stand_in = models.ForeignKey(
         "self",
         models.SET_NULL,

@@ -3,8 +3,8 @@
 import re
 from collections.abc import AsyncIterator
 
-from agents import notices
 from agents.base import Agent, Turn
+from agents.errors import AgentError, Fault
 from agents.plugins import agent
 
 _GREETING = re.compile(
@@ -21,8 +21,8 @@ class Fallback(Agent):
     async def reply(self, turn: Turn) -> AsyncIterator[str]:
         text = turn.text if len(turn.text.split()) <= _PLEASANTRY_WORDS else ""
         if turn.intent not in ("", self.id):
-            yield notices.unavailable(turn.intent)
-        elif _GREETING.match(text):
+            raise AgentError(Fault.DECLINED, "the hub itself explains why an agent cannot answer")
+        if _GREETING.match(text):
             yield f"Hello! {_offer(turn)}"
         elif _FAREWELL.search(text):
             yield "Goodbye!"

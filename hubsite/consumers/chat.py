@@ -2,10 +2,12 @@
 
 import asyncio
 import time
+import uuid
 from typing import Literal
 
 from pydantic import BaseModel
 
+from agents import database
 from agents.text import excerpt
 from hubsite.consumers.base import SignedInConsumer
 from hubsite.doors.call import parse
@@ -13,6 +15,7 @@ from hubsite.pages.chat import render_reply
 from routing.access import login_access
 from routing.errors import Invalid, Rejected
 from routing.events import Admitted, Done
+from routing.feedback import give_thumb
 from routing.hub import running_hub
 from routing.record import Record
 from routing.request import Request
@@ -22,10 +25,12 @@ PAINT_SECONDS = 0.05
 
 
 class Frame(BaseModel):
-    type: Literal["send", "stop"]
+    type: Literal["send", "stop", "thumb"]
     message: str = ""
     conversation: str = ""
     agent: str = ""
+    decision: uuid.UUID | None = None
+    good: bool | None = None
 
 
 class ChatConsumer(SignedInConsumer):
@@ -37,6 +42,9 @@ class ChatConsumer(SignedInConsumer):
             if frame.type == "stop":
                 if self.stream:
                     self.stream.stop()
+            elif frame.type == "thumb":
+                if frame.decision:
+                    await database.run(give_thumb, login_access(self.user).caller, frame.decision, frame.good)
             elif self.stream:
                 raise Invalid("A reply is still being written. Wait for it, or stop it.")
             elif await self.signed_in():
@@ -81,4 +89,5 @@ class ChatConsumer(SignedInConsumer):
 
 
 async def _render(record: Record, *, live: bool) -> str:
-    return await asyncio.to_thread(render_reply, [part.for_caller() for part in record.parts], live=live)
+    parts = [part for part in record.parts if part.attempts or part is record.parts[0] or not live]
+    return await asyncio.to_thread(render_reply, [part.for_caller() for part in parts], record.id, live=live)

@@ -94,7 +94,7 @@ def parse(data: bytes | str, model: type[Body]) -> Body:
     if not isinstance(parsed, dict):
         raise Invalid("The body must be a JSON object.")
     try:
-        return model.model_validate(parsed, strict=True)
+        return model.model_validate(parsed)
     except ValidationError as error:
         found = [
             describe((at, why + (did_you_mean(str(at[-1]), model.model_fields) if why == "unknown field" else "")))

@@ -14,7 +14,7 @@ from routing.request import Request
 
 
 class RouteBody(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", strict=True)
 
     message: str
     conversation: str | None = None
@@ -60,7 +60,7 @@ async def route(call: Call, hub: Hub, access: Access) -> None:
     body = call.parse(RouteBody)
     intents, quota = await hub.route(Request(access, body.message, "api", body.conversation or ""))
     call.report(quota)
-    await call.respond(intents[0].as_dict())
+    await call.respond(intents[0].as_dict() | {"intents": [intent.agent for intent in intents]})
 
 
 def _error(code: str, message: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What the hub's commands share."""
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -14,8 +15,7 @@ from django.core.management.base import BaseCommand, CommandError
 from agents import starter
 from hubsite import setup
 from routing.config import file, store
-from routing.config.schema import ConfigError
-from routing.errors import Rejected
+from routing.errors import FileError, Rejected
 
 
 class HubCommand(BaseCommand):
@@ -39,6 +39,9 @@ class HubCommand(BaseCommand):
             raise CommandError(error) from error
         except db.DatabaseError as error:
             raise CommandError(f"the database ({db.connection.settings_dict['NAME']}): {error}") from error
+        except BrokenPipeError:  # as in `agenthub export | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise SystemExit(141) from None
         except KeyboardInterrupt:
             raise SystemExit(130) from None
 
@@ -58,7 +61,7 @@ def reading(path: Path) -> Iterator[None]:
     """Name the file in each of its problems."""
     try:
         yield
-    except ConfigError as error:
+    except FileError as error:
         raise CommandError("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
 
 

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text as Styled
 
+from agents.base import FALLBACK
 from hubsite import tracing
 from routing.events import Done, Interrupted, Routed, Text
 from routing.hub import Hub
@@ -55,10 +56,12 @@ async def converse(hub: Hub, request: Request, notes: TextIO) -> Record:
                 match event:
                     case Routed(part):
                         note(_routing_line(part), "dim")
-                        speaker = part.intent.agent
+                        speaker, spoke = part.intent.agent, False
                     case Text(text, agent):
-                        if agent != speaker:
+                        if agent not in (speaker, FALLBACK):
                             note(f"→ {(speaker := agent)} answers instead", "yellow")
+                        text = text if spoke else text.lstrip("\n")
+                        spoke = True
                         print(printable(text), end="", flush=True)
                         line_open = not text.endswith("\n")
                     case Interrupted(message):
@@ -88,5 +91,7 @@ def print_status(status: dict[str, Any]) -> None:
         table.add_row(Styled(row["name"]), breaker, *counts, f"{row['cost_usd']:.4f}")
     console = Console(file=sys.stdout, highlight=False)
     console.print(table)
+    if router := status["router"]:
+        console.print(Styled(f"LLM router: {router['model']}, breaker {router['breaker'].replace('_', ' ')}"))
     if status["outcomes"]:
         console.print("outcomes: " + ", ".join(f"{count:,} {name}" for name, count in status["outcomes"].items()))

@@ -1,8 +1,12 @@
 """Markdown from models, as safe HTML. Raw HTML stays text, and images are off: they would call other hosts."""
 
 import nh3
+from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
+
+# Each one starts a search for a link, and many thousands take the parser seconds.
+MAX_BRACKETS = 3000
 
 _parser = MarkdownIt("js-default", {"breaks": True}).disable("image")
 _cleaner = nh3.Cleaner(
@@ -13,4 +17,6 @@ _cleaner = nh3.Cleaner(
 
 
 def render(text: str) -> SafeString:
+    if text.count("[") > MAX_BRACKETS:
+        return format_html("<pre>{}</pre>", text)
     return mark_safe(_cleaner.clean(_parser.render(text)))

@@ -3,13 +3,18 @@ from datetime import UTC, datetime
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from agents.models import AgentConfig
 from routing.admin.base import ReadOnlyAdmin
 from routing.breaker.rules import State, Status
+from routing.classify import llm
 from routing.models import Breaker, BreakerChange
+
+
+def _guarded() -> list[str]:
+    return [*AgentConfig.objects.values_list("name", flat=True), *([llm.ROUTER] if llm.is_on() else [])]
 
 
 @admin.register(Breaker)
@@ -20,9 +25,11 @@ class BreakerAdmin(ReadOnlyAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         # An agent that has never failed has no row, but staff may still want to force it open.
-        names = AgentConfig.objects.values_list("name", flat=True)
-        Breaker.objects.bulk_create([Breaker(agent=name) for name in names], ignore_conflicts=True)
+        Breaker.objects.bulk_create([Breaker(agent=name) for name in _guarded()], ignore_conflicts=True)
         return super().changelist_view(request, extra_context)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Breaker]:
+        return super().get_queryset(request).filter(Q(agent__in=_guarded()) | ~Q(status=Status.CLOSED))
 
     def next_probe(self, breaker: Breaker) -> datetime | None:
         return datetime.fromtimestamp(breaker.until, UTC) if breaker.status == Status.OPEN else None

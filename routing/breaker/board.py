@@ -1,5 +1,6 @@
 """Every agent's breaker. States are database rows, changed by compare-and-set; a healthy call writes nothing."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Callable
@@ -49,9 +50,15 @@ class Breakers:
             return Permit(state.generation, probe=False)
         # Within twice its timeout, a probe has either gone silent for too long or proved itself by talking.
         probing = rules.probe(state, self._clock(), lease=2 * agent.timeout)
-        if probing and await self._swap(agent.name, probing):
-            return Permit(probing.generation, probe=True)
-        return None
+        if not probing:
+            return None
+        permit, swap = Permit(probing.generation, probe=True), asyncio.create_task(self._swap(agent.name, probing))
+        try:
+            return permit if await asyncio.shield(swap) else None
+        except asyncio.CancelledError:
+            if await swap:  # a probe that nobody holds would block all others until its deadline
+                await self.settle(agent, permit, Result())
+            raise
 
     async def settle(self, agent: AgentSpec, permit: Permit, result: Result) -> None:
         state, counts = self.state(agent.name), self._counts.get(agent.name, Counts())

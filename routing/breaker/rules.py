@@ -112,7 +112,7 @@ def settle(
     if result.failed is None:
         return None, counts
     counts = (counts if counts.generation == generation else Counts(generation)).after(result.failed)
-    reason = counts.verdict(spec) if result.failed else ""
+    reason = counts.verdict(spec)
     return (trip(state, spec, now, reason, result.retry_after) if reason else None), counts
 
 

@@ -1,5 +1,6 @@
 """The sentence encoder: a small ONNX model that runs on one CPU thread."""
 
+import hashlib
 import logging
 from contextlib import suppress
 from pathlib import Path
@@ -38,6 +39,9 @@ class Encoder:
             self._tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer)).compile()
         except Exception as error:  # these libraries share no base class
             raise EncoderError(f"The encoder {name} could not be loaded: {excerpt(str(error), 200)}") from error
+        # Stored vectors belong to these very weights, whatever they are called.
+        with model.open("rb") as weights:
+            self.id = hashlib.file_digest(weights, "sha256").hexdigest()
         self._truncation = tokenizers.Truncation(max_length=MAX_TOKENS)
         self._inputs = [each.name for each in self._session.get_inputs()]
 

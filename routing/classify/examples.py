@@ -3,28 +3,68 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import IntEnum
 
 from agents.base import FALLBACK
 from agents.spec import AgentSpec
+from routing.classify.words import words
+
+# With fewer examples than this, the local model does not know an agent well enough to rule it in or out.
+FEW_EXAMPLES = 5
 
 _PHRASE_END = re.compile(r"[,;:.!?]\s|[\n\u3001\u3002\uff0c\uff1b]|\s(?:and|or)\s")
+_NAME_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[_.-]")
+
+
+class Source(IntEnum):
+    """Of two equal texts, the one from the later source is kept."""
+
+    NAME = 0
+    DESCRIPTION = 1
+    EXAMPLE = 2
+    REVIEW = 3
 
 
 @dataclass(frozen=True)
 class Example:
     text: str
     agent: str
+    source: Source = Source.EXAMPLE
 
 
-def examples_of(agents: Iterable[AgentSpec]) -> tuple[Example, ...]:
+def examples_of(agents: Iterable[AgentSpec], reviewed: Iterable[Example] = ()) -> tuple[Example, ...]:
     """Disabled agents are included: their messages should go to `fallback`, not to the nearest other agent."""
-    found = [Example(text, agent.name) for agent in agents if agent.routed for text in _texts(agent)]
-    return tuple(dict.fromkeys(found))
+    routed = {agent.name: agent for agent in agents if agent.routed}
+    found = [example for agent in routed.values() for example in _written_for(agent)]
+    found += [example for example in reviewed if example.agent in routed]
+    return tuple(found) if any(example.agent != FALLBACK for example in found) else ()
 
 
-def _texts(agent: AgentSpec) -> list[str]:
+def distinct(examples: Iterable[Example]) -> list[Example]:
+    """A repeat would vouch for its twin when that is left out, and make the model look surer than it is.
+
+    Within a source the first agent in order keeps a contested text, but the newest review does.
+    """
+    kept: dict[str, Example] = {}
+    for example in examples:
+        rival = kept.get(key := identity(example.text))
+        if not rival or example.source > rival.source or example.source is Source.REVIEW:
+            kept[key] = example
+    return list(kept.values())
+
+
+def identity(text: str) -> str:
+    return " ".join(words(text)) or text.strip()
+
+
+def _written_for(agent: AgentSpec) -> list[Example]:
+    examples = [Example(text, agent.name) for text in agent.examples]
     keywords_only = agent.keywords and not agent.examples
-    if keywords_only or agent.name == FALLBACK:
-        return list(agent.examples)
-    phrases = [phrase.strip(" .") for phrase in _PHRASE_END.split(agent.description)]
-    return [*agent.examples, *filter(None, phrases)]
+    if keywords_only or agent.name == FALLBACK or not (agent.examples or agent.description):
+        return examples
+    phrases = filter(None, (phrase.strip(" .") for phrase in _PHRASE_END.split(agent.description)))
+    return [
+        Example(_NAME_BREAK.sub(" ", agent.name).lower(), agent.name, Source.NAME),
+        *(Example(phrase, agent.name, Source.DESCRIPTION) for phrase in phrases),
+        *examples,
+    ]

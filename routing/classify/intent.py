@@ -1,10 +1,11 @@
 """What classification is asked, and what it answers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from agents.base import Message, Usage
 from agents.spec import AgentSpec
 
 
@@ -12,6 +13,16 @@ class Stage(StrEnum):
     NAMED = "named"
     KEYWORD = "keyword"
     LOCAL = "local"
+    FOLLOW_UP = "follow_up"
+    LLM = "llm"
+
+
+@dataclass(frozen=True)
+class Previous:
+    """The agent that the conversation is with."""
+
+    agent: str
+    asked: bool = False
 
 
 @dataclass(frozen=True)
@@ -19,28 +30,57 @@ class Query:
     text: str
     # The agents that this message may be routed to, in order. `fallback` is always among them.
     agents: Mapping[str, AgentSpec]
+    # Those that can change things in the world.
+    acting: Collection[str] = ()
     named: str = ""
+    previous: Previous | None = None
+    history: Sequence[Message] = ()
+    # What the LLM router spends is added here, so that a cancelled request still accounts for it.
+    usage: Usage = field(default_factory=Usage)
 
 
 @dataclass(frozen=True)
 class Candidate:
     agent: str
     score: float
+    # The agent's example that is most like the message.
+    example: str = ""
 
 
 @dataclass(frozen=True)
 class Intent:
     agent: str
+    # The chance that `best` is the right agent.
     confidence: float
     stage: Stage
     reason: str
     candidates: tuple[Candidate, ...] = ()
+    # The top agent, when the hub abstained and `agent` is `fallback`.
+    passed_over: str = ""
+    # What an earlier stage would have chosen, if it was another agent.
+    overruled: str = ""
+    # This intent's share of a message that was split.
+    text: str = ""
+    # The words that were judged, when those are not the whole message.
+    subject: str = ""
+
+    @property
+    def best(self) -> str:
+        return self.passed_over or self.agent
 
     def as_dict(self) -> dict[str, Any]:
+        """For the caller, who may not read the examples: some were other people's messages."""
         return {
             "intent": self.agent,
             "confidence": round(self.confidence, 4),
             "stage": self.stage.value,
             "reason": self.reason,
             "candidates": [{"agent": each.agent, "score": round(each.score, 4)} for each in self.candidates],
+        }
+
+    def for_staff(self) -> dict[str, Any]:
+        return self.as_dict() | {
+            "examples": [candidate.example for candidate in self.candidates],
+            "overruled": self.overruled,
+            "subject": self.subject,
         }

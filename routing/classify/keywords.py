@@ -1,20 +1,22 @@
 """Keywords, as explicit overrides: whole words or phrases, in any case. The first agent in order wins."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
-from routing.classify.intent import Candidate, Intent, Query, Stage
+from agents.spec import AgentSpec
+from routing.classify.intent import Candidate, Intent, Stage
 from routing.classify.words import LETTER, fold
 
 
-def classify(query: Query) -> Intent | None:
-    text = " ".join(fold(query.text).split())
-    for agent in query.agents.values():
-        for keyword in agent.keywords:
-            folded, pattern = _compile(keyword)
-            if folded in text and pattern.search(text):
-                reason = f'The message contains the keyword "{keyword}".'
-                return Intent(agent.name, 1.0, Stage.KEYWORD, reason, (Candidate(agent.name, 1.0),))
+def match(text: str, agents: Iterable[AgentSpec]) -> Intent | None:
+    keywords = [(agent.name, keyword) for agent in agents for keyword in agent.keywords]
+    text = " ".join(fold(text).split()) if keywords else ""
+    for agent, keyword in keywords:
+        folded, pattern = _compile(keyword)
+        if folded in text and pattern.search(text):
+            reason = f'The message contains the keyword "{keyword}".'
+            return Intent(agent, 1.0, Stage.KEYWORD, reason, (Candidate(agent, 1.0),))
     return None
 
 

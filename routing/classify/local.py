@@ -1,53 +1,129 @@
-"""The local model: kernel ridge regression over sentence vectors and n-grams."""
+"""The local model: scores a text against every agent's examples, in a few milliseconds of one CPU."""
 
-import math
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from agents.base import FALLBACK
 from agents.text import excerpt
-from routing.classify.encoder import Array, Encoder
-from routing.classify.examples import Example
+from routing.classify.calibration import Calibration
+from routing.classify.encoder import Array
+from routing.classify.examples import FEW_EXAMPLES, Example, Source, distinct
 from routing.classify.intent import Candidate, Intent, Stage
-from routing.classify.lexical import Lexicon
+from routing.classify.ridge import Indices, Ridge, Scores
+from routing.classify.words import words
 
-RIDGE = 0.1
 MAX_CHARS = 1000
+CANDIDATES = 5
+# A text with no words, such as an emoji, is routed only by an example that is all but the same.
+SAME = 0.98
+
+Encode = Callable[[str], Array]
+
+
+@dataclass(frozen=True)
+class Guess:
+    text: str
+    top: str
+    confidence: float
+    # Whether the top score is too low to act on.
+    weak: bool
+    # By agent, in units of what an example typically scores.
+    scores: Mapping[str, float]
+    nearness: Mapping[str, float]
+    vector: Array | None
+    similarity: Array
+
+    @property
+    def agent(self) -> str:
+        return FALLBACK if self.weak else self.top
+
+    @property
+    def score(self) -> float:
+        return self.scores[self.top]
 
 
 class LocalModel:
-    def __init__(self, examples: Sequence[Example], encoder: Encoder | None, vectors: Array | None) -> None:
-        self.examples = examples
-        self.agents = list(dict.fromkeys(example.agent for example in examples))
-        self._encoder, self._vectors = encoder, vectors
-        self._labels = np.array([self.agents.index(example.agent) for example in examples])
-        self._lexicon = Lexicon([example.text for example in examples])
-        lexical = np.stack([self._lexicon.similarities(example.text) for example in examples])
-        kernel = _kernel(lexical if vectors is None else vectors @ vectors.T, lexical)
-        targets = np.eye(len(self.agents))[self._labels]
-        inverse = np.linalg.inv(kernel + RIDGE * np.eye(len(examples)))
-        self._alpha = inverse @ targets
-        left_out = (targets - self._alpha / np.diag(inverse)[:, None]).max(axis=1)
-        self._floor, self._median = np.percentile(left_out, [5, 50])
+    def __init__(self, examples: Sequence[Example], encode: Encode | None, known: Encode | None = None) -> None:
+        """`known` gives the examples' vectors, if there is a quicker way to them than `encode`."""
+        self.examples = sorted(distinct(examples), key=lambda example: example.agent)
+        self.agents = sorted({example.agent for example in self.examples})
+        counts = Counter(example.agent for example in self.examples if example.source >= Source.EXAMPLE)
+        self.barely_known = {agent for agent in self.agents if counts[agent] < FEW_EXAMPLES} - {FALLBACK}
+        self._encode = encode
 
-    def classify(self, text: str, among: Collection[str]) -> Intent:
+        texts = [example.text for example in self.examples]
+        vectors = np.stack([(known or encode)(text) for text in texts]) if encode else None
+        labels = np.searchsorted(self.agents, [example.agent for example in self.examples])
+        self._ridge = Ridge(texts, vectors, labels)
+        self.calibration = self._calibrate(labels)
+
+    def guess(self, text: str) -> Guess:
         text = text[:MAX_CHARS]
-        lexical = self._lexicon.similarities(text)
-        cosines = self._vectors @ self._encoder.encode(text) if self._encoder and self._vectors is not None else lexical
-        scores = _kernel(cosines, lexical) @ self._alpha
-        order = np.argsort(-scores)
-        first, second = [*scores[order], 0][:2]
-        nearest = int(np.argmax(np.where(self._labels == order[0], cosines, -1)))
-        logit = 11.06 * first - 10.51 * second + 3.69 * cosines[nearest] - 3.44 * self._median - 1.17
-        confidence = 1 / (1 + math.exp(-logit))
-        candidates = tuple(Candidate(self.agents[at], float(scores[at])) for at in order if self.agents[at] in among)
-        best = self.agents[order[0]]
-        if first < max(self._floor, 0.05) or best not in among:
-            return Intent(FALLBACK, 1 - confidence, Stage.LOCAL, "No agent's examples are close.", candidates[:5])
-        reason = f'Closest to the example "{excerpt(self.examples[nearest].text)}".'
-        return Intent(best, confidence, Stage.LOCAL, reason, candidates[:5])
+        vector = self._encode(text) if self._encode else None
+        scored, similarity = self._ridge.score(text, vector)
+        scores, top = scored.scores[0] / self.calibration.unit, int(scored.scores.argmax())
+        wordless = not words(text) and scored.nearness[0, top] < SAME
+        return Guess(
+            text=text,
+            top=self.agents[top],
+            confidence=0.0 if wordless else self.calibration.confidence(scored),
+            weak=bool(wordless or scores[top] < self.calibration.floor),
+            scores=dict(zip(self.agents, scores.tolist(), strict=True)),
+            nearness=dict(zip(self.agents, scored.nearness[0].tolist(), strict=True)),
+            vector=vector,
+            similarity=similarity,
+        )
+
+    def intent(self, guess: Guess, among: Collection[str]) -> Intent:
+        """The guess, explained. An agent that is not `among` those allowed is neither chosen nor named."""
+        ranked = sorted((agent for agent in self.agents if agent in among), key=lambda agent: -guess.scores[agent])
+        nearest = {agent: self._nearest(guess, agent) for agent in ranked[:CANDIDATES]}
+        candidates = tuple(
+            Candidate(agent, guess.scores[agent] * self.calibration.unit, excerpt(example.text, 200))
+            for agent, example in nearest.items()
+        )
+        if guess.top not in among:
+            return Intent(FALLBACK, 0.0, Stage.LOCAL, "No agent that may take this message fits it.", candidates)
+        if guess.weak:
+            reason = "No agent's examples are close enough."
+            return Intent(FALLBACK, guess.confidence, Stage.LOCAL, reason, candidates, passed_over=guess.top)
+        return Intent(guess.top, guess.confidence, Stage.LOCAL, _reason(nearest[guess.top]), candidates)
+
+    def misfits(self) -> list[tuple[Example, str]]:
+        """Each example that the others would clearly send elsewhere, and where to. The clearest come first."""
+        scores = self._ridge.left_out.scores / self.calibration.unit
+        leads = [
+            (scores[row].max() - scores[row, self.agents.index(e.agent)], row) for row, e in enumerate(self.examples)
+        ]
+        return [
+            (self.examples[row], self.agents[scores[row].argmax()])
+            for lead, row in sorted(leads, reverse=True)
+            if lead > 0.8 and self.examples[row].source >= Source.EXAMPLE
+            if self.examples[row].agent not in self.barely_known
+        ]
+
+    def _nearest(self, guess: Guess, agent: str) -> Example:
+        return self.examples[self._ridge.nearest(guess.similarity, self.agents.index(agent))]
+
+    def _calibrate(self, labels: Indices) -> Calibration:
+        left_out = self._ridge.left_out
+        sources = np.array([example.source for example in self.examples])
+        out_of_scope = np.array([example.agent == FALLBACK for example in self.examples])
+        tops = left_out.scores.max(axis=1)[~out_of_scope & (sources != Source.NAME)]
+        calibration = Calibration.default(tops, has_encoder=bool(self._encode))
+        if not (reviewed := sources == Source.REVIEW).any():
+            return calibration
+        scored = Scores(left_out.scores[reviewed], left_out.nearness[reviewed])
+        return calibration.refit(scored, labels[reviewed], out_of_scope[reviewed])
 
 
-def _kernel(cosines: Array, lexical: Array) -> Array:
-    return np.exp(3 * (cosines - 1)) - math.exp(-3) + 0.3 * lexical
+def _reason(example: Example) -> str:
+    return {
+        Source.NAME: "Closest to the agent's name.",
+        Source.DESCRIPTION: f'Closest to "{excerpt(example.text)}" in the agent\'s description.',
+        Source.EXAMPLE: f'Closest to the example "{excerpt(example.text)}".',
+        Source.REVIEW: "Closest to a message that staff have reviewed.",  # somebody else's, so not quoted
+    }[example.source]

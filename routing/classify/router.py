@@ -1,32 +1,35 @@
-"""The stages of classification, in order. It always finds an intent, and never calls an agent."""
+"""Classification: named agent, keywords, local model, splitting, follow-up, LLM router.
+
+It always finds an intent, and never calls an agent.
+"""
 
 import asyncio
+import contextvars
 import os
 from concurrent.futures import ThreadPoolExecutor
 
 from agents import telemetry
-from agents.base import FALLBACK
-from routing.classify import keywords
+from routing.breaker.board import Breakers
+from routing.classify import llm
 from routing.classify.intent import Candidate, Intent, Query, Stage
 from routing.classify.local import LocalModel
+from routing.classify.stages import LocalStages
 
 _pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="classify")
 
 
-async def classify(query: Query, model: LocalModel | None) -> list[Intent]:
+async def classify(query: Query, model: LocalModel | None, breakers: Breakers | None = None) -> list[Intent]:
+    """One intent for each request in the message."""
     with telemetry.step("classify") as step:
-        intent = await _decide(query, model)
-        step.set({"hub.intent": intent.agent, "hub.confidence": intent.confidence, "hub.stage": intent.stage.value})
-        return [intent]
+        intents = await _decide(query, model, breakers)
+        first = intents[0]
+        step.set({"hub.intent": first.agent, "hub.confidence": first.confidence, "hub.stage": first.stage.value})
+        return intents
 
 
-async def _decide(query: Query, model: LocalModel | None) -> Intent:
+async def _decide(query: Query, model: LocalModel | None, breakers: Breakers | None) -> list[Intent]:
     if query.named:
-        return Intent(query.named, 1.0, Stage.NAMED, "The caller named this agent.", (Candidate(query.named, 1.0),))
-    with telemetry.step("classify keyword"):
-        if intent := keywords.classify(query):
-            return intent
-    if not model:
-        return Intent(FALLBACK, 0.0, Stage.KEYWORD, "No keyword matched, and no agent has examples.")
-    with telemetry.step("classify local"):
-        return await asyncio.get_running_loop().run_in_executor(_pool, model.classify, query.text, query.agents)
+        return [Intent(query.named, 1.0, Stage.NAMED, "The caller named this agent.", (Candidate(query.named, 1.0),))]
+    stages = LocalStages(query, model)
+    verdict = await asyncio.get_running_loop().run_in_executor(_pool, contextvars.copy_context().run, stages.run)
+    return await llm.reconsider(query, verdict, breakers) if llm.is_needed(verdict) else verdict.intents

@@ -4,13 +4,16 @@ import asyncio
 import logging
 from collections.abc import Sequence
 
-import numpy as np
+from django.db import connection
 
-from routing.classify.encoder import Array, Encoder
+from routing.classify.encoder import Encoder
 from routing.classify.examples import Example
-from routing.classify.local import LocalModel
+from routing.classify.local import Encode, LocalModel
+from routing.models import Embedding
 
 logger = logging.getLogger(__name__)
+
+SLOW_TO_ENCODE = 1000
 
 
 class Trainer:
@@ -20,7 +23,6 @@ class Trainer:
         self._wanted: Sequence[Example] = ()
         self._trained: Sequence[Example] = ()
         self._task: asyncio.Task[None] | None = None
-        self._vectors: dict[str, Array] = {}
 
     def follow(self, examples: Sequence[Example]) -> None:
         """Retrain in the background if the examples changed. The old model serves until the new one is done."""
@@ -35,16 +37,31 @@ class Trainer:
     async def _catch_up(self) -> None:
         while (examples := self._wanted) != self._trained:
             try:
-                self.model = await asyncio.to_thread(self.train, examples)
+                self.model = await asyncio.to_thread(self._retrain, examples)
             except Exception:
                 logger.exception("The router could not be retrained, and keeps the model it had")
             self._trained = examples
 
-    def train(self, examples: Sequence[Example]) -> LocalModel | None:
-        if not examples:
-            return None
-        if not self.encoder:
-            return LocalModel(examples, None, None)
-        known, texts = self._vectors, [example.text for example in examples]
-        self._vectors = {text: known[text] if text in known else self.encoder.encode(text) for text in texts}
-        return LocalModel(examples, self.encoder, np.stack([self._vectors[text] for text in texts]))
+    def _retrain(self, examples: Sequence[Example]) -> LocalModel | None:
+        try:
+            return train(examples, self.encoder, keep=True)
+        finally:
+            connection.close()
+
+
+def train(
+    examples: Sequence[Example], encoder: Encoder | None, *, keep: bool = False, encode: Encode | None = None
+) -> LocalModel | None:
+    """A model from stored vectors, encoding only what is new. With `keep`, the store then matches `examples`."""
+    if not examples:
+        return None
+    if not encoder:
+        return LocalModel(examples, None)
+    texts = {example.text for example in examples}
+    vectors = Embedding.load(encoder.id, texts)
+    if len(new := texts - vectors.keys()) >= SLOW_TO_ENCODE:
+        logger.info("Encoding %d new examples", len(new))
+    vectors |= {text: encoder.encode(text) for text in new}
+    if keep:
+        Embedding.replace(encoder.id, vectors)
+    return LocalModel(examples, encode or encoder.encode, vectors.__getitem__)

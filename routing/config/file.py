@@ -1,7 +1,9 @@
 """hub.yaml as text: reading it safely, and writing it for people."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -13,13 +15,10 @@ MAX_VALUES = 500_000
 
 
 def read(path: Path) -> Config:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(error.strerror) from None
-    if len(data) > MAX_BYTES:
-        raise ConfigError(f"the file is larger than the limit of {MAX_BYTES // 2**20} MB")
+    data = ConfigError.read(path, MAX_BYTES)
+    # JSON is nearly YAML, but for the surrogate pairs that it escapes an emoji with.
+    with suppress(ValueError, RecursionError):
+        return Config.parse(json.loads(data))
     try:
         _measure(data)
         return Config.parse(yaml.load(data, _Loader))
@@ -67,6 +66,11 @@ def _measure(data: bytes) -> None:
     total, sizes = 0, dict[str | None, int]()
     opened: list[tuple[str | None, int]] = []
     for event in yaml.parse(data, _Loader):
+        if getattr(event, "tag", None):
+            raise yaml.MarkedYAMLError(
+                problem="tags are not supported; put text that begins with ! in quotes",
+                problem_mark=cast(yaml.Mark, event.start_mark),
+            )
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, total))
         elif isinstance(event, yaml.CollectionEndEvent):

@@ -10,6 +10,7 @@ from agents.base import FALLBACK
 from agents.checks import check_agent
 from agents.spec import AgentSpec, Location, Problem, ProviderSpec, Spec, describe, problems
 from agents.text import did_you_mean
+from routing.errors import FileError
 
 VERSION = 1
 MAX_PROBLEMS = 20
@@ -18,9 +19,7 @@ SECTIONS = ("providers", "agents")
 _FALLBACK = AgentSpec(name=FALLBACK, kind="python", description="Gets what no other agent fits")
 
 
-class ConfigError(Exception):
-    """Each line of the message is one problem, and says where it is."""
-
+class ConfigError(FileError):
     @classmethod
     def of(cls, found: Iterable[Problem]) -> "ConfigError":
         lines = [describe(problem) for problem in found]

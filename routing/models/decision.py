@@ -27,6 +27,9 @@ class Decision(models.Model):
     # For each part of the message: its candidates, and each attempt to answer it.
     parts = models.JSONField(default=list)
 
+    previous = models.CharField(max_length=200, blank=True, help_text="Whom the conversation was with.")
+    good = models.BooleanField("thumb", null=True, help_text="The caller's verdict on the reply.")
+
     route_ms = models.FloatField("routing (ms)", default=0)
     first_text_ms = models.FloatField("first text (ms)", null=True)
     total_ms = models.FloatField("total (ms)", default=0)
@@ -38,6 +41,7 @@ class Decision(models.Model):
 
     class Meta:
         ordering = ["-created"]
+        indexes = [models.Index(fields=["created"], condition=models.Q(good=False), name="thumbs_down")]
 
     def __str__(self) -> str:
         return excerpt(self.message) or self.outcome

@@ -48,6 +48,11 @@ async def test_a_server_that_ignores_stream_is_understood(upstream):
     assert await reply() == "Hi"
 
 
+async def test_a_connection_lost_after_the_finish_loses_nothing(upstream):
+    upstream.script("m", stream(delta("Whole", "stop"), 0.02, DROP))
+    assert await reply() == "Whole"
+
+
 FAULTS = {
     "500": (error(500), Fault.UPSTREAM),
     "500 that mentions moderation": (error(500, "the moderation service is down"), Fault.UPSTREAM),
@@ -64,6 +69,10 @@ FAULTS = {
         whole({"error": {"code": 400, "type": "exceed_context_size_error"}}, 400),
         Fault.TOO_LONG,
     ),
+    "too long in the raw error": (error(400, "Provider error", raw="Input is too long"), Fault.TOO_LONG),
+    "400 in unknown words": (error(400), Fault.REJECTED),
+    "403 about the account": (error(403, "Your account has been flagged and suspended"), Fault.CREDENTIALS),
+    "out of tokens": (stream(delta("a", "length")), Fault.TRUNCATED),
     "200 with only an error": (whole({"error": {"code": 402, "message": "x"}}), Fault.NO_CREDIT),
     "200 with an error string": (whole({"error": "overloaded"}), Fault.UPSTREAM),
     "error beside partial content": (

@@ -5,10 +5,9 @@ import socket
 import pytest
 import requests
 
-from tests.support import wait_for
 from tests.support.hubs import llm, python
 from tests.support.process import ROOT, events
-from tests.support.upstream import HANG, delta, stream
+from tests.support.upstream import HANG, delta, say, stream
 
 
 def test_a_first_run_needs_no_second_step_and_warns_of_a_missing_encoder(fresh):
@@ -32,14 +31,17 @@ def test_a_first_run_needs_no_second_step_and_warns_of_a_missing_encoder(fresh):
     assert fresh.chat("hi", agent="echo")["response"] == "echo: hi"
 
 
-def test_stopping_the_server_logs_the_requests_in_flight(fresh, upstream):
-    upstream.script("a", stream(delta("So far"), HANG))
-    fresh.env["HUB_LLM_BASE_URL"] = upstream.url
+def test_stopping_the_server_lets_replies_finish_and_logs_those_that_cannot(fresh, upstream):
+    upstream.script("a", say("Quick", 1.0, " enough"), stream(delta("So far"), HANG))
+    fresh.env |= {"HUB_LLM_BASE_URL": upstream.url, "HUB_GRACE_SECONDS": "2"}
     fresh.start("--init", fresh.write({"agents": [llm("a")]})).populate({"main": {}})
-    received = events(fresh.post("/api/chat", {"message": "hi", "agent": "a", "stream": True}, stream=True))
-    wait_for(lambda: next(received)[0] == "text")
+    body = {"message": "hi", "agent": "a", "stream": True}
+    streams = [events(fresh.post("/api/chat", body, stream=True)) for _ in range(2)]
     fresh.stop()
-    assert fresh.query("select outcome, response from routing_decision") == [("cancelled", "So far")]
+    finished, cut = [list(each)[-1][1] for each in streams]
+    assert (finished["response"], "restarting" in cut["error"]) == ("Quick enough", True)
+    logged = fresh.query("select outcome, response from routing_decision order by created")
+    assert logged == [("answered", "Quick enough"), ("failed", "So far")]
     assert fresh.process.returncode == 0
     assert "Traceback" not in fresh.log
 
@@ -58,6 +60,7 @@ def test_a_port_in_use_is_named_and_changes_nothing(fresh):
         (["apply", "absent.yaml"], {}, "absent.yaml: No such file"),
         (["apply", "hub.yaml"], {}, 'hub.yaml: agents[0].stand_in: no agent named "x"'),
         (["serve", "--port", 0, "--init", "hub.yaml"], {}, "hub.yaml: agents[0].stand_in"),
+        (["keys", "create", "a\udcff"], {}, "argument 3 is not UTF-8"),
         (["ask", " "], {}, "message: is empty"),
         (["status"], {"HUB_RATE_LIMIT": "lots"}, 'HUB_RATE_LIMIT: "lots" is not a rate'),
         (["status"], {"HUB_PLUGINS": "absent"}, 'HUB_PLUGINS: cannot import "absent"'),

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -104,7 +106,7 @@ BROKEN = [
     ("agents:\n\t- name: a", "indent with spaces"),
     ("agents:\n  - name: a\n    description: Billing: invoices", "in quotes"),
     ("agents: [{name: a", "that starts on line 1"),
-    ("agents: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
+    ("agents: !!python/object/apply:os.getcwd []", "tags are not supported"),
     ("agents: café".encode("cp1252"), "not UTF-8"),
     ("agents: " + "[" * 500 + "]" * 500, "nested more than"),
     (BOMB, "once its aliases are expanded"),
@@ -112,6 +114,8 @@ BROKEN = [
     (PROVIDER % "api_key: '${DJANGO_SECRET_KEY}'", "api_key: must name a secret"),
     (PROVIDER % "headers: {Authorization: Bearer sk-literal}", "Authorization must name a secret"),
     (PROVIDER % "headers: {X-A: '${HOME}'}", "only variables that begin with HUB_SECRET_"),
+    ("providers: [{name: p, base_url: 'http://127.0.0.1/v1/chat/completions'}]", "leave off /chat/completions"),
+    ("agents: [{name: a, kind: llm, examples: [%s]}]" % ("x" * 2001), "examples[0]: is longer than 2,000 characters"),
     ("providers: [{name: p, base_url: 'localhost:11434'}]", "base_url: must be an http://"),
 ]
 
@@ -123,6 +127,10 @@ def test_a_broken_file_names_the_cause_and_changes_nothing(db, read, content, me
     assert message in str(raised.value)
     assert "sk-literal" not in str(raised.value)
     assert (names(), Revision.current()) == ([], None)
+
+
+def test_json_is_read_with_its_escaped_emoji(read):
+    assert read(json.dumps({"agents": [llm("a", description="🙂")]})).agents[0].description == "🙂"
 
 
 def test_apply_adds_and_updates_and_only_prune_removes(db):

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from agents import database
+from agents import database, plugins
 from routing.errors import Unavailable
 from routing.events import Done, Interrupted, Text
 from routing.models import Breaker, Decision
@@ -217,3 +217,52 @@ async def test_an_instance_starts_once_and_stops_when_its_agent_changes(start_hu
     assert (await ask(hub, agent="a")).response == "I am a"
     await configure(python("a", "echo"))
     await eventually(lambda: plugin.lifecycle == ["start a", "stop a"])
+
+
+async def test_a_request_that_the_provider_rejects_is_handed_over_without_counting(start_hub, upstream):
+    upstream.script("a", error(400))
+    hub = await start_hub(llm("a", stand_in="echo", breaker=BRITTLE), python("echo"))
+    assert (await ask(hub, agent="a")).outcome == "rerouted"
+    assert hub.breakers.state("a").status == "closed"
+
+
+async def test_a_reply_that_ran_out_of_tokens_says_so(start_hub, upstream):
+    upstream.script("a", stream(delta("Half a sent", "length")))
+    said = (await ask(await start_hub(llm("a")), agent="a")).for_caller()
+    assert (said["outcome"], said["response"], "length limit" in said["error"]) == ("answered", "Half a sent", True)
+
+
+async def test_fallback_as_a_stand_in_does_not_hide_the_cause(start_hub):
+    record = await ask(await start_hub(llm("a", stand_in="fallback")), agent="a")
+    assert (record.outcome, "OPENROUTER_API_KEY" in record.response) == ("unconfigured", True)
+
+
+async def test_a_plug_in_that_is_not_loaded_is_named_and_does_not_count(start_hub, monkeypatch):
+    hub = await start_hub(python("echo", breaker=BRITTLE))
+    monkeypatch.delitem(plugins.targets, "echo")
+    assert "HUB_PLUGINS" in (await ask(hub, agent="echo")).response
+    assert hub.breakers.state("echo").status == "closed"
+
+
+async def test_an_agent_with_side_effects_is_not_repeated_by_its_stand_in(start_hub):
+    hub = await start_hub(python("crashes", side_effects=True, stand_in="echo"), python("echo"))
+    record = await ask(hub, agent="crashes")
+    assert (record.outcome, attempts(record)) == ("failed", [("crashes", "crash")])
+    assert "may have done part of it" in record.response
+
+
+async def test_waiting_for_a_thread_is_not_silence(start_hub):
+    hub = await start_hub(python("naps", timeout=1))
+    records = await asyncio.gather(*[ask(hub, agent="naps") for _ in range(24)])
+    assert {record.outcome for record in records} == {"answered"}
+
+
+async def test_a_request_cancelled_while_taking_the_probe_gives_it_back(start_hub):
+    hub = await start_hub(python("crashes", keywords=["hello"], breaker=QUICK))
+    await ask(hub)
+    await asyncio.sleep(0.06)
+    admitting = asyncio.create_task(hub.breakers.admit(hub.snapshot.agents["crashes"]))
+    await asyncio.sleep(0)
+    admitting.cancel()
+    await asyncio.wait([admitting])
+    assert attempts(await ask(hub)) == [("crashes", "crash")]

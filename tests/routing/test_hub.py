@@ -1,8 +1,11 @@
 import asyncio
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from channels.layers import get_channel_layer
+from django.db import connection
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -56,6 +59,22 @@ async def test_one_unwritable_record_does_not_fail_its_batch(start_hub):
     assert [type(result) for result in results] == [Unavailable, type(None)]
 
 
+async def test_a_decision_that_meets_a_locked_database_is_written_once_it_is_free(start_hub):
+    hub = await start_hub(python("echo"))
+    with closing(sqlite3.connect(connection.settings_dict["NAME"])) as other:
+        other.execute("begin immediate")
+        with pytest.raises(Unavailable):
+            await ask(hub, agent="echo")
+    await hub.journal.close()
+    assert [row.response for row in await rows(Decision.objects)] == ["echo: hello"]
+
+
+async def test_the_hubs_notices_are_not_passed_to_agents_as_history(start_hub):
+    hub = await start_hub(llm("poet"), python("recall"))
+    await ask(hub, "a poem", agent="poet", conversation="c")
+    assert json.loads((await ask(hub, agent="recall", conversation="c")).response) == [["user", "a poem"]]
+
+
 async def test_spans_nest_in_one_trace_that_reaches_the_provider(start_hub, upstream, spans):
     upstream.script("a", error(500))
     record = await ask(
@@ -67,6 +86,7 @@ async def test_spans_nest_in_one_trace_that_reaches_the_provider(start_hub, upst
         "classify": "hub request",
         "classify keyword": "classify",
         "classify local": "classify",
+        "classify split": "classify",
         "invoke_agent a": "hub request",
         "chat a": "invoke_agent a",
         "invoke_agent b": "hub request",

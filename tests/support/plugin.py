@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+import time
 
 from agents import Agent, Refusal, agent
 
@@ -29,6 +30,12 @@ async def recall(text, turn):
 def blocks(text):
     released.wait(20)
     return "released"
+
+
+@agent("naps")
+def naps(text):
+    time.sleep(0.6)
+    return "rested"
 
 
 @agent("crashes")

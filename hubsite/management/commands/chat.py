@@ -1,3 +1,5 @@
+import os
+import select
 import sys
 import uuid
 from collections.abc import Iterator
@@ -21,7 +23,7 @@ class Command(HubCommand):
         conversation = uuid.uuid4().hex
         with local_hub() as (runner, hub):
             self.note("Type a message, or `status` for the metrics, `new` to start afresh, `quit` to leave.")
-            for line in _lines():
+            for line in _messages():
                 match line.strip().lower():
                     case "":
                         continue
@@ -48,9 +50,15 @@ async def _answer(hub: Hub, request: Request) -> None:
     await converse(hub, request, sys.stdout)
 
 
-def _lines() -> Iterator[str]:
+def _messages() -> Iterator[str]:
     with suppress(ImportError):
         import readline  # noqa: F401 (gives input() line editing)
+    sys.stdin.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
+    typed = sys.stdin.isatty()
     with suppress(EOFError):
         while True:
-            yield input("\n> " if sys.stdin.isatty() else "")
+            lines = [input("\n> " if typed else "")]
+            # Lines that are already waiting were pasted, and are one message.
+            while typed and os.name == "posix" and select.select([sys.stdin], [], [], 0.02)[0]:
+                lines.append(input())
+            yield "\n".join(lines)

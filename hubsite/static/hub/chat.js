@@ -127,6 +127,13 @@ byId("stop").addEventListener("click", () => {
   send({ type: "stop" });
   input.focus();
 });
+byId("thread").addEventListener("click", ({ target }) => {
+  const thumb = target.closest(".thumbs button");
+  if (!thumb || !connected) return;
+  const pressed = thumb.getAttribute("aria-pressed") === "false";
+  for (const each of thumb.parentNode.children) each.setAttribute("aria-pressed", pressed && each === thumb);
+  send({ type: "thumb", decision: thumb.parentNode.dataset.decision, good: pressed ? thumb.dataset.good === "true" : null });
+});
 byId("show-history").addEventListener("click", ({ currentTarget: button }) => {
   button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") === "false");
 });

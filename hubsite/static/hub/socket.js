@@ -1,5 +1,9 @@
 const SIGNED_OUT = 4401;
 
+function reloadIfRefused({ type, status }) {
+  if (type === "opaqueredirect" || status === 403) location.reload();
+}
+
 /** A websocket that reconnects by itself. Returns a function that sends one JSON message. */
 export function connect(path, { onMessage, onOpen, onClose }) {
   let socket;
@@ -15,6 +19,8 @@ export function connect(path, { onMessage, onOpen, onClose }) {
     socket.onclose = (event) => {
       if (event.code === SIGNED_OUT) return location.reload();
       onClose();
+      // A refused handshake gives no reason, so ask the page itself whether the login has ended.
+      if (failures) fetch(location.pathname, { redirect: "manual" }).then(reloadIfRefused, () => {});
       setTimeout(open, Math.min(500 * 2 ** failures++, 5000));
     };
   }

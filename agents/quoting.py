@@ -1,0 +1,121 @@
+"""Tells a user's own words from what they quote or paste, which must never be taken as their request.
+
+Quotation marks, code fences and `>` lines count in any language. The cues for a paste are English.
+"""
+
+import re
+from dataclasses import dataclass
+
+# Stands for each character of a quotation, so that positions still match. No message can contain it.
+MASK = "\x00"
+# People rarely type more than this in one go.
+PASTE_CHARS = 1000
+EDGE_CHARS = 300
+
+_QUOTED = re.compile(
+    r"```.*?(?:```|\Z)|`[^`\n]+`|^[ \t]*>[^\n]*"
+    r'|(?<!\d)"[^"]*"?|[\u201c\u201e][^\u201c\u201d]*[\u201c\u201d]?'
+    r"|\u00ab[^\u00bb]*\u00bb?|\u300c[^\u300d]*\u300d?|\u300e[^\u300f]*\u300f?"
+    r"|(?<!\w)['\u2018](?=\w)(?:[^'\u2019\n]|['\u2019](?=\w)){1,500}['\u2019](?!\w)",
+    re.DOTALL | re.MULTILINE,
+)
+_EDITING = r"translate|summari[sz]e|rewrite|rephrase|reword|proofread|paraphrase|shorten|correct|edit|repeat"
+_COMPOSING = r"write|draft|compose|post|tweet"
+_INTRODUCES = re.compile(
+    rf"\b(?:{_EDITING}|{_COMPOSING}|this|these|following|below|here|text|message|e-?mail|note|quote|example"
+    r"|says?|saying|said|wrote|writes|reads|asks|asked|fwd?|subject)\b",
+    re.IGNORECASE,
+)
+_COLON = re.compile(r"(?::(?=\s)|\uff1a)[ \t]*(\r?\n)?")
+_DICTATES = re.compile(
+    rf"\b(?:{_COMPOSING})\b[^.?!\n]{{0,100}}?"
+    r"\b(?:saying|(?:that|which) (?:says|reads)|to say|telling|asking|reminding)\b",
+    re.IGNORECASE,
+)
+_POINTS_AT_PASTE = re.compile(rf"\b(?:above|below|the following)\b|\b(?:{_EDITING}) (?:this|these)\b", re.IGNORECASE)
+_ASKS = re.compile(
+    rf"[?\uff1f]\s*$|\b(?:please|(?:can|could|would) you|I (?:need|want))\b|^\W*(?:now\W+)?(?:{_EDITING}|{_COMPOSING}"
+    r"|compare|analy[sz]e|explain|make|turn|give|tell|show|find|list|check|create|calculate|help|fix|review)\b",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s+|(?<=[\u3002\uff1f\uff01])|\s*\n\s*")
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A stretch of a message that may hold its request."""
+
+    start: int
+    # The stretch itself, with its quotations masked.
+    masked: str
+    # False when it may just as well be the first or last sentence of a paste.
+    own: bool
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.masked)
+
+    @property
+    def words(self) -> str:
+        return unquoted(self.masked)
+
+
+def unquoted(masked: str, placeholder: str = " ") -> str:
+    return " ".join(re.sub(f"{MASK}+", placeholder, masked).split())
+
+
+def own_words(text: str) -> str:
+    """What the user surely wrote themselves. It is `text` for an ordinary message."""
+    return " ".join(passage.words for passage in passages(text) if passage.own)
+
+
+def passages(text: str) -> list[Passage]:
+    """Where to look for the request: all of an ordinary message, or the two ends of one with a paste in it."""
+    masked = _QUOTED.sub(lambda found: MASK * len(found[0]), text)
+    if lead_in := _lead_in(masked):
+        rest = masked[lead_in:]
+        last = _last_sentence(masked, after=lead_in)
+        # Only a request that is set apart from the paste, or follows a long one, is worth weighing.
+        apart = "\n" in rest.strip() or len(rest) > PASTE_CHARS
+        trailing = [Passage(last.start, last.masked, own=False)] if apart and _is_request(last) else []
+        return [Passage(0, masked[:lead_in], own=True), *trailing]
+    if len(masked) - masked.count(MASK) <= PASTE_CHARS:
+        return [Passage(0, masked, own=True)]
+    first, last = _first_sentence(masked), _last_sentence(masked, after=0)
+    if first.own:
+        return [first]
+    return [last] if last.own else [edge for edge in (last, first) if _is_request(edge)] or [last, first]
+
+
+def _lead_in(masked: str) -> int:
+    """The length of an opening such as "Translate this:" or "Write a note saying", or 0."""
+    head = masked[:EDGE_CHARS]
+    ends = [found.end() for found in [_DICTATES.search(head)] if found and head[found.end() :].strip(": ")[:1] != MASK]
+    for colon in _COLON.finditer(head):
+        following = masked[colon.end() :].lstrip()
+        if following[:1] not in ("", MASK) and (colon[1] or _INTRODUCES.search(head[: colon.start()])):
+            ends.append(colon.start())
+    return min(ends, default=0)
+
+
+def _first_sentence(masked: str) -> Passage:
+    start = len(masked) - len(masked.lstrip())
+    return _edge(start, _SENTENCE_END.split(masked[start : start + EDGE_CHARS], maxsplit=1)[0])
+
+
+def _last_sentence(masked: str, after: int) -> Passage:
+    """With the one before it, if it is only a "Thanks!"."""
+    end = len(masked.rstrip())
+    window = max(end - EDGE_CHARS, after)
+    starts = [window, *(found.end() for found in _SENTENCE_END.finditer(masked, window, end) if found.end() < end)]
+    closing = len(starts) > 1 and len(masked[starts[-1] : end].split()) < 3 and masked[starts[-1] : end].isascii()
+    start = starts[-2] if closing and not _ASKS.search(masked[starts[-1] : end]) else starts[-1]
+    return _edge(start, masked[start:end])
+
+
+def _edge(start: int, masked: str) -> Passage:
+    return Passage(start, masked, own=bool(_POINTS_AT_PASTE.search(masked) and _ASKS.search(masked)))
+
+
+def _is_request(passage: Passage) -> bool:
+    return bool(_ASKS.search(passage.masked))

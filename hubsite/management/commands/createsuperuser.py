@@ -1,0 +1,13 @@
+from typing import Any
+
+from django.contrib.auth.management.commands import createsuperuser
+
+from hubsite import setup
+
+
+class Command(createsuperuser.Command):
+    """Django's own, but it works on a hub that has never been started."""
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        setup.prepare()
+        return super().execute(*args, **options)

@@ -1,0 +1,71 @@
+"""How an evaluation and a replay look in the terminal."""
+
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from agents.text import excerpt
+from hubsite.management.terminal import printable
+from routing.learning.replay import Replay
+
+LINES = 15
+
+
+def print_evaluation(report: dict[str, Any], threshold: float) -> None:
+    latency = report["latency_ms"]
+    figures = [
+        ("Accuracy", "accuracy", f"of {report['messages']:,} messages"),
+        ("Closed accuracy", "closed_accuracy", "top agent, on messages in scope"),
+        ("Out-of-scope recall", "out_of_scope_recall", "sent to fallback when they should be"),
+        ("Calibration error", "calibration_error", "mean gap between confidence and being right"),
+        ("Decided locally", "local_share", f"at confidence {threshold:g} or more"),
+        ("  of which right", "local_precision", ""),
+        ("Switches caught", "switch_accuracy", "turns whose agent differs from the last"),
+        ("Several requests", "split_accuracy", "all of their agents found"),
+        ("Wrongly split", "wrongly_split", "single requests"),
+    ]
+    rows = [(name, _percent(report[key]), note) for name, key, note in figures if report[key] is not None]
+    rows.append(("Latency", f"{latency['p50']:.1f} ms", f"median; {latency['p95']:.1f} ms at the 95th percentile"))
+    if asked := report["stages"].get("llm"):
+        rows.append(("LLM router", f"{asked:,}", f"messages, for ${report['cost_usd']:.4f}"))
+    _table(None, rows)
+    _table(
+        ("agent", "messages", "recall", "precision"),
+        [
+            (row["agent"], row["messages"], _percent(row["recall"]), _percent(row["precision"]))
+            for row in report["agents"]
+        ],
+    )
+    _table(
+        ("most confused", "went to", "times"),
+        [(row["label"], row["intent"], row["count"]) for row in report["confused"]],
+    )
+    misses = [
+        (row["line"], excerpt(row["text"], 60), row["label"], " + ".join(row["intents"]), f"{row['confidence']:.0%}")
+        for row in report["misses"][:LINES]
+    ]
+    _table(("line", "most confident misses", "label", "went to", "confidence"), misses)
+    if (more := len(report["misses"]) - LINES) > 0:
+        print(f"and {more:,} more; --json lists them all")
+
+
+def print_replay(replay: Replay) -> None:
+    print(f"Of {replay.replayed:,} recent and labelled messages, {replay.summary()}.")
+    rows = [(excerpt(move.text, 60), move.before, move.after, move.effect) for move in replay.moves[:LINES]]
+    _table(("message", "now", "would go to", "effect"), rows)
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _table(headings: tuple[str, ...] | None, rows: list[Any]) -> None:
+    if not rows:
+        return
+    table = Table(*headings or (), box=None, pad_edge=False, show_header=bool(headings))
+    for row in rows:
+        table.add_row(*(printable(" + ".join(cell) if isinstance(cell, list) else str(cell)) for cell in row))
+    console = Console(highlight=False, markup=False, emoji=False)
+    console.width = console.width if console.is_terminal else 160
+    console.print(table, "")

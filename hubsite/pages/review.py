@@ -1,0 +1,161 @@
+"""Where staff correct the router: the inbox, the try-it box, editing examples, and the replay."""
+
+import uuid
+
+from asgiref.sync import async_to_sync
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.decorators import permission_required
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from agents.forms import LinesField, validated
+from agents.models import AgentConfig
+from agents.spec import AgentSpec
+from hubsite.pages.staff import staff_only
+from routing.classify.intent import Previous, Query
+from routing.classify.stages import LocalStages
+from routing.errors import Invalid
+from routing.hub import Hub, running_hub
+from routing.learning import health, lessons
+from routing.learning.inbox import inbox
+from routing.learning.replay import replay
+from routing.models import Decision, ExampleEdit, Label, Lesson
+from routing.request import MAX_MESSAGE_CHARS
+
+PAGE_LENGTH = 50
+CHOICES = 9  # one for each digit key
+
+# Editing examples here must not be a way round the admin's permissions.
+may_edit_agents = permission_required("agents.change_agentconfig", raise_exception=True)
+
+
+class TryForm(forms.Form):
+    text = forms.CharField(max_length=MAX_MESSAGE_CHARS)
+    previous = forms.CharField(required=False)
+
+
+class LabelForm(forms.Form):
+    part = forms.IntegerField()
+    agent = forms.CharField(required=False)
+
+
+class ExamplesForm(forms.Form):
+    examples = LinesField(required=False, widget=forms.Textarea({"rows": 24}))
+
+
+class ChosenForm(forms.Form):
+    """The drafts that the page showed. One that a colleague has added since has not been replayed."""
+
+    labels = forms.ModelMultipleChoiceField(Label.objects.filter(lesson=None), required=False)
+    edits = forms.ModelMultipleChoiceField(ExampleEdit.objects.filter(lesson=None), required=False)
+
+
+def _hub() -> Hub:
+    hub = async_to_sync(running_hub)()
+    async_to_sync(hub.refresh)()
+    return hub
+
+
+@staff_only
+def page(request: HttpRequest) -> HttpResponse:
+    hub, items = _hub(), inbox()
+    agents = list(hub.snapshot.routable)
+    # In a small hub each agent keeps its digit. In a large one the likeliest agents get them.
+    shown = [
+        (item, agents if len(agents) <= CHOICES else _likeliest(item.part, agents)) for item in items[:PAGE_LENGTH]
+    ]
+    context = {
+        "items": shown,
+        "waiting": len(items),
+        "agents": agents,
+        "many_agents": len(agents) > CHOICES,
+        "drafts": _count_drafts(),
+        "lesson": Lesson.objects.first(),
+        "precision": health.precision(),
+        "warnings": list(health.warnings(hub.snapshot, hub.trainer.model)),
+    }
+    return render(request, "hub/review.html", context)
+
+
+def _count_drafts() -> int:
+    labels, edits = lessons.drafts()
+    return len(labels) + len(edits)
+
+
+def _likeliest(part: dict[str, list[dict[str, str]]], agents: list[str]) -> list[str]:
+    names = [str(part["intent"]), *(candidate["agent"] for candidate in part["candidates"]), "fallback"]
+    return [name for name in dict.fromkeys(names) if name in agents]
+
+
+@staff_only
+@require_POST
+def try_it(request: HttpRequest) -> HttpResponse:
+    form, hub, intents = TryForm(request.POST), _hub(), []
+    if form.is_valid():
+        previous = Previous(name) if (name := form.cleaned_data["previous"]) else None
+        query = Query(form.cleaned_data["text"], hub.snapshot.routable, hub.snapshot.acting, previous=previous)
+        intents = LocalStages(query, hub.trainer.model).run().intents
+    return render(request, "hub/review_try.html", {"intents": intents, "form": form})
+
+
+@staff_only
+@require_POST
+def label(request: HttpRequest, decision: uuid.UUID) -> HttpResponse:
+    form = LabelForm(request.POST)
+    if not form.is_valid():
+        return HttpResponseBadRequest(form.errors.as_text(), content_type="text/plain")
+    try:
+        lessons.label(get_object_or_404(Decision, pk=decision), author=request.user.get_username(), **form.cleaned_data)
+    except Invalid as error:
+        return HttpResponseBadRequest(str(error), content_type="text/plain")
+    return JsonResponse({"drafts": _count_drafts()})
+
+
+@staff_only
+@may_edit_agents
+def examples(request: HttpRequest, name: str) -> HttpResponse:
+    agent = get_object_or_404(AgentConfig, name=name)
+    drafted = agent.examples
+    for edit in ExampleEdit.objects.filter(agent=name, lesson=None):
+        drafted = edit.applied_to(drafted)
+    form = ExamplesForm(request.POST if request.method == "POST" else None, initial={"examples": drafted})
+    if form.is_valid() and (spec := validated(form, AgentSpec, {"name": name, "kind": agent.kind} | form.cleaned_data)):
+        lessons.edit(agent, spec.examples)
+        return redirect("review-replay")
+    return render(request, "hub/review_examples.html", {"agent": agent, "form": form})
+
+
+@staff_only
+def preview(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        return _decide(request)
+    labels, edits = lessons.drafts()
+    result = replay(labels, edits, _hub().trainer.encoder) if labels or edits else None
+    return render(request, "hub/review_replay.html", {"labels": labels, "edits": edits, "replay": result})
+
+
+def _decide(request: HttpRequest) -> HttpResponse:
+    form = ChosenForm(request.POST)
+    if not form.is_valid():
+        messages.error(request, "The drafts have changed since that replay. Here is a new one.")
+        return redirect("review-replay")
+    labels, edits = form.cleaned_data["labels"], form.cleaned_data["edits"]
+    if "discard" in request.POST:
+        labels.delete()
+        edits.delete()
+        return redirect("review-replay")
+    if labels or edits:
+        lessons.teach(list(labels), list(edits), request.user.get_username())
+        messages.success(request, "Applied. The router is retraining, and switches over as soon as it is done.")
+    return redirect("review")
+
+
+@staff_only
+@require_POST
+def undo(request: HttpRequest, lesson: int) -> HttpResponse:
+    if found := Lesson.objects.filter(pk=lesson).first():
+        lessons.undo(found)
+        messages.success(request, "Undone. Those corrections are drafts again.")
+    return redirect("review")

@@ -1,0 +1,71 @@
+import { byId } from "./dom.js";
+
+const items = [...document.querySelectorAll(".item")];
+let saving = Promise.resolve(); // labels go one at a time, so that a change of mind arrives last
+
+async function post(form, extra = {}) {
+  const body = new URLSearchParams({ ...Object.fromEntries(new FormData(form)), ...extra });
+  const response = await fetch(form.action, { method: "POST", body });
+  if (response.redirected) location.reload(); // the login has ended
+  if (!response.ok) throw new Error(response.status === 400 ? await response.text() : response.statusText);
+  return response;
+}
+
+function label(item, agent) {
+  move(item, 1);
+  saving = saving.then(async () => {
+    try {
+      const { drafts } = await (await post(item, { agent })).json();
+      item.classList.add("done");
+      for (const button of item.querySelectorAll("button")) button.setAttribute("aria-pressed", button.value === agent);
+      byId("drafts").textContent = drafts;
+      byId("replay").hidden = !drafts;
+      byId("problem").hidden = true;
+    } catch (error) {
+      Object.assign(byId("problem"), { textContent: `That label was not saved: ${error.message}`, hidden: false });
+      byId("problem").scrollIntoView({ block: "nearest" });
+    }
+  });
+}
+
+function move(item, by) {
+  items[items.indexOf(item) + by]?.focus();
+}
+
+for (const item of items) {
+  item.addEventListener("submit", (event) => {
+    event.preventDefault();
+    label(item, event.submitter.value);
+  });
+  item.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const action = event.target.matches("[data-other]")
+      ? { Enter: () => event.target.value && label(item, event.target.value), Escape: () => item.focus() }[event.key]
+      : shortcut(item, event);
+    if (action) {
+      event.preventDefault();
+      action();
+    }
+  });
+}
+
+function shortcut(item, { key, target }) {
+  if (key === "j" || key === "ArrowDown") return () => move(item, 1);
+  if (key === "k" || key === "ArrowUp") return () => move(item, -1);
+  if (key === "o") return () => item.querySelector("[data-other]")?.focus();
+  const selector = key === "Enter" && target === item ? "[data-chosen]" : `[data-key="${CSS.escape(key)}"]`;
+  const button = item.querySelector(selector);
+  return button && (() => button.click());
+}
+
+let timer;
+let newest = 0;
+byId("try").addEventListener("input", ({ currentTarget: form }) => {
+  clearTimeout(timer);
+  const mine = ++newest;
+  timer = setTimeout(async () => {
+    const html = form.elements.text.value.trim() ? await (await post(form)).text() : "";
+    if (mine === newest) byId("tried").innerHTML = html; // the server has escaped it
+  }, 150);
+});
+items[0]?.focus({ preventScroll: true });

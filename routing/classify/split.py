@@ -1,0 +1,111 @@
+"""Finds several requests in one message. Quoted and pasted text is never cut."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from agents.base import FALLBACK
+from agents.quoting import Passage, unquoted
+from routing.classify.intent import Intent
+from routing.classify.local import Guess
+from routing.classify.words import words
+
+MAX_PARTS = 4
+MIN_WORDS = 3
+CUTS_TRIED = 3
+# Logistic weights for the evidence in `_are_two`, fitted on the validation sets that docs/routing.md names.
+WITH_ENCODER = (1.47, 6.30, -9.97, -2.23, 5.95, -4.57)
+N_GRAMS_ONLY = (3.92, 1.81, 0.0, -2.08, 6.60, -3.78)
+
+# "My card was declined, how do I get a new one?" has one request, and its background.
+_STATEMENT = re.compile(
+    r"\W*(?:so|because|i|we|my|our|the|it|there|this|that|they|he|she|someone)\b"
+    r"(?!.*\b(?:need|want|like to|would like|please|can you|could you)\b)",
+    re.IGNORECASE,
+)
+_ADDS_ANOTHER = re.compile("then|also|plus|after", re.IGNORECASE)
+_JOIN = r"(?:and|also|then|plus|but|after that|afterwards)\b"
+_CUT = re.compile(
+    rf"(?:(?<=[.?!])\s+|[;,]\s+|\s+(?={_JOIN})|[\u3002\uff1b\uff1f\uff01])(?:{_JOIN},?\s+)*", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Clause:
+    start: int
+    end: int
+    intent: Intent
+    # None when a keyword decided.
+    guess: Guess | None
+
+
+# Routes the words of one clause.
+Judge = Callable[[str], tuple[Intent, Guess | None]]
+
+
+def split(masked: str, whole: Clause, judge: Judge) -> list[Clause]:
+    clauses, at = [whole], 0
+    while at < len(clauses) < MAX_PARTS:
+        if halves := _halve(masked, clauses[at], judge):
+            clauses[at : at + 1] = halves
+        else:
+            at += 1
+    return clauses
+
+
+def shares(text: str, passage: Passage, clauses: Sequence[Clause]) -> list[Intent]:
+    """Each clause's intent with its share of the message.
+
+    What lies outside the passage is the paste. The first agent gets it, and the others see it as history.
+    """
+    before, after = text[: passage.start], text[passage.end :]
+    body = text[passage.start : passage.end]
+    texts = [body[clause.start : clause.end].strip() for clause in clauses]
+    texts[0] = f"{before}{texts[0]}{after}"
+    return [
+        replace(clause.intent, text=share, subject=unquoted(passage.masked[clause.start : clause.end]))
+        for clause, share in zip(clauses, texts, strict=True)
+    ]
+
+
+def end_before(masked: str, start: int) -> int:
+    """Where the clause before the one at `start` ends, less the words that join them."""
+    return next((cut.start() for cut in _CUT.finditer(masked, 0, start) if cut.end() == start), start)
+
+
+def _halve(masked: str, whole: Clause, judge: Judge) -> tuple[Clause, Clause] | None:
+    def balance(cut: re.Match[str]) -> int:
+        return min(len(words(masked[whole.start : cut.start()])), len(words(masked[cut.end() : whole.end])))
+
+    def halves(cut: re.Match[str]) -> tuple[Clause, Clause]:
+        first = Clause(whole.start, cut.start(), *judge(unquoted(masked[whole.start : cut.start()])))
+        return first, Clause(cut.end(), whole.end, *judge(unquoted(masked[cut.end() : whole.end])))
+
+    cuts = [cut for cut in _CUT.finditer(masked, whole.start, whole.end) if balance(cut) >= MIN_WORDS]
+    tried = [(cut, *halves(cut)) for cut in sorted(cuts, key=balance, reverse=True)[:CUTS_TRIED]]
+    if not tried:
+        return None
+    cut, first, second = max(tried, key=lambda each: each[1].intent.confidence * each[2].intent.confidence)
+    return (first, second) if _are_two(whole, first, second, cut[0]) else None
+
+
+def _are_two(whole: Clause, first: Clause, second: Clause, joint: str) -> bool:
+    agents = {first.intent.agent, second.intent.agent}
+    if len(agents) < 2 or FALLBACK in agents:
+        return False
+    weaker = min(first.intent.confidence, second.intent.confidence)
+    if not (whole.guess and first.guess and second.guess):
+        # A keyword is an override, so it takes more than a comma to set part of the message free of it.
+        return weaker >= 0.9 and joint.strip() != ","
+    a, b = first.guess, second.guess
+    cosine = None if a.vector is None or b.vector is None else float(a.vector @ b.vector)
+    evidence = (
+        weaker,
+        a.score + b.score - whole.guess.score,
+        cosine or 0,
+        sum(bool(_STATEMENT.match(guess.text)) for guess in (a, b)),
+        bool(_ADDS_ANOTHER.search(joint)),
+        1,
+    )
+    weights = N_GRAMS_ONLY if cosine is None else WITH_ENCODER
+    return sum(weight * value for weight, value in zip(weights, evidence, strict=True)) > 0

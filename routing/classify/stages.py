@@ -1,0 +1,123 @@
+"""The stages that need no LLM: keywords, the local model, splitting and follow-ups."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from agents import quoting, telemetry
+from agents.base import FALLBACK
+from agents.quoting import Passage
+from agents.spec import AgentSpec
+from routing.classify import follow_up, keywords, split
+from routing.classify.intent import Intent, Query, Stage
+from routing.classify.local import MAX_CHARS, Guess, LocalModel
+
+# The user's own words decide alone when they are this clear.
+CLEAR = 0.9
+# How like a barely known agent's description a message must be for the local model to doubt itself.
+RESEMBLES = 0.25
+
+
+@dataclass(frozen=True)
+class Verdict:
+    intents: list[Intent]
+    # Where the request was found, and the agents that it may choose.
+    passage: Passage
+    among: Mapping[str, AgentSpec]
+    # How far the local stages can vouch for this. Under the threshold, the LLM router is asked.
+    certainty: float
+
+
+class LocalStages:
+    """Classifies one message. This blocks for milliseconds, so the hub runs it off the event loop."""
+
+    def __init__(self, query: Query, model: LocalModel | None) -> None:
+        self.query = query
+        self.model = model
+        self._guesses: dict[str, Guess] = {}
+        self._harmless = {name: agent for name, agent in query.agents.items() if name not in query.acting}
+
+    def run(self) -> Verdict:
+        passages = quoting.passages(self.query.text)
+        with telemetry.step("classify keyword"):
+            passage, intent = self._by_keyword(passages)
+        guess = None
+        if not intent and self.model:
+            with telemetry.step("classify local"):
+                passage, intent, guess = self._by_model(passages)
+        intent = intent or Intent(FALLBACK, 0.0, Stage.KEYWORD, "No keyword matched, and no agent has examples.")
+        among = self._among(passage)
+
+        with telemetry.step("classify split"):
+            whole = split.Clause(0, len(passage.masked), intent, guess)
+            clauses = split.split(passage.masked, whole, lambda words: self._judge(words, among))
+        if len(clauses) > 1:
+            certainty = min(self._certainty(clause.intent, clause.guess) for clause in clauses)
+            return Verdict(split.shares(self.query.text, passage, clauses), passage, among, certainty)
+
+        if guess and (kept := self._follow_up(intent, guess, among)):
+            return Verdict([kept], passage, among, 0)
+        return Verdict([intent], passage, among, self._certainty(intent, guess))
+
+    def _guess(self, words: str) -> Guess:
+        assert self.model
+        if words not in self._guesses:
+            self._guesses[words] = self.model.guess(words)
+        return self._guesses[words]
+
+    def _among(self, passage: Passage) -> Mapping[str, AgentSpec]:
+        """Only the user's own words may pick an agent that can act."""
+        return self.query.agents if passage.own and passage.words else self._harmless
+
+    def _by_keyword(self, passages: list[Passage]) -> tuple[Passage, Intent | None]:
+        for passage in passages:
+            if intent := keywords.match(passage.words, self._among(passage).values()):
+                return passage, intent
+        quotes = passages[0].masked != self.query.text
+        return passages[0], keywords.match(self.query.text, self._harmless.values()) if quotes else None
+
+    def _by_model(self, passages: list[Passage]) -> tuple[Passage, Intent, Guess]:
+        assert self.model
+        text, first = self.query.text, passages[0]
+        if first.masked == text:
+            return first, self.model.intent(guess := self._guess(text), self._among(first)), guess
+
+        options = [(passage, self._among(passage), self._guess(passage.words)) for passage in passages]
+        own = options[0][2]
+        if len(text) <= MAX_CHARS and (own.agent == FALLBACK or own.confidence < CLEAR):
+            # `What does "ephemeral" mean?` needs its quotation, which may also confirm what the own words suggest.
+            backed = {name: agent for name, agent in self._among(first).items() if name == own.agent}
+            options.append((first, self._harmless | backed, self._guess(text)))
+        judged = [(passage, self.model.intent(guess, among), guess) for passage, among, guess in options]
+        passage, intent, guess = max(judged, key=lambda each: (each[1].agent != FALLBACK, each[1].confidence))
+        return passage, replace(intent, subject=guess.text), guess
+
+    def _judge(self, words: str, among: Mapping[str, AgentSpec]) -> tuple[Intent, Guess | None]:
+        if intent := keywords.match(words, among.values()):
+            return intent, None
+        if self.model:
+            return self.model.intent(guess := self._guess(words), among), guess
+        return Intent(FALLBACK, 0.0, Stage.KEYWORD, "No keyword matched."), None
+
+    def _follow_up(self, intent: Intent, guess: Guess, among: Mapping[str, AgentSpec]) -> Intent | None:
+        previous = self.query.previous
+        if not previous or previous.agent not in among or previous.agent == intent.agent:
+            return None
+        with telemetry.step("classify follow_up"):
+            confidence = follow_up.stays(guess, previous, can_act=previous.agent in self.query.acting)
+        if not confidence:
+            # It clearly is not for the previous agent, and in mid-conversation it is rarely for nobody.
+            leans = intent.passed_over and intent.passed_over not in self.query.acting and guess.confidence
+            reason = f"The subject has changed from {previous.agent}'s, and this agent is the closest."
+            return replace(intent, agent=intent.best, passed_over="", reason=reason) if leans else None
+        reason = f"The conversation is with {previous.agent}, and no other agent clearly fits better."
+        overruled = intent.agent if intent.agent != FALLBACK else ""
+        return Intent(previous.agent, confidence, Stage.FOLLOW_UP, reason, intent.candidates, overruled=overruled)
+
+    def _certainty(self, intent: Intent, guess: Guess | None) -> float:
+        if not (guess and self.model):
+            return intent.confidence
+        # An agent with little more than a description could never outscore those with examples.
+        for agent in self.model.barely_known & self.query.agents.keys():
+            if guess.nearness[agent] >= min(RESEMBLES, guess.nearness[guess.top]):
+                return 0
+        return 0 if guess.weak else intent.confidence

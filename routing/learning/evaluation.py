@@ -1,0 +1,78 @@
+"""Runs labelled messages through the classifier that serves."""
+
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from agents.base import FALLBACK, Message, Usage
+from agents.spec import AgentSpec
+from routing.classify import router
+from routing.classify.intent import Intent, Previous, Query
+from routing.classify.local import LocalModel
+from routing.learning.labelled import Row
+
+
+@dataclass(frozen=True)
+class Prediction:
+    row: Row
+    intents: Sequence[Intent]
+    ms: float
+    usage: Usage
+    # Whether its label differs from that of the turn before it.
+    switches: bool = False
+
+    @property
+    def agents(self) -> tuple[str, ...]:
+        return tuple(intent.agent for intent in self.intents)
+
+    @property
+    def right(self) -> bool:
+        """A single request that was split is wrong, whoever got its parts."""
+        return set(self.agents) == set(self.row.labels)
+
+    def as_dict(self) -> dict[str, Any]:
+        first, labels = self.intents[0], self.row.labels
+        return {
+            "text": self.row.text,
+            "label": labels[0] if len(labels) == 1 else list(labels),
+            "intent": first.agent,
+            "intents": list(self.agents),
+            "best": first.best,
+            "confidence": round(first.confidence, 4),
+            "stage": first.stage.value,
+        }
+
+
+def agents_from(rows: Iterable[Row]) -> dict[str, AgentSpec]:
+    """An agent for each label. A label need not be a valid name, since nothing is stored."""
+    examples: dict[str, list[str]] = defaultdict(list)
+    for row in rows:
+        if len(row.labels) == 1:
+            examples[row.labels[0]].append(row.text)
+    examples.setdefault(FALLBACK, [])
+    return {name: AgentSpec.model_construct(name=name, examples=tuple(texts)) for name, texts in examples.items()}
+
+
+async def predict(
+    rows: Iterable[Row], agents: Mapping[str, AgentSpec], model: LocalModel | None, acting: Collection[str] = ()
+) -> AsyncIterator[Prediction]:
+    """In a conversation, each turn follows the agent that the router chose, not the one that the label names."""
+    turns: dict[str, list[Prediction]] = defaultdict(list)
+    for row in rows:
+        earlier = turns[row.conversation] if row.conversation else []
+        chosen = [agent for turn in earlier for agent in turn.agents if agent != FALLBACK]
+        history = [
+            message
+            for turn in earlier
+            for message in (Message("user", turn.row.text), Message("assistant", "…", turn.agents[-1]))
+        ]
+        query = Query(row.text, agents, acting, previous=Previous(chosen[-1]) if chosen else None, history=history)
+        started = time.perf_counter()
+        intents = await router.classify(query, model)
+        ms = (time.perf_counter() - started) * 1000
+        earlier.append(
+            Prediction(row, intents, ms, query.usage, bool(earlier) and earlier[-1].row.labels != row.labels)
+        )
+        yield earlier[-1]

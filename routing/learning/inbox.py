@@ -1,0 +1,71 @@
+"""The decisions most worth a look."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+
+from agents.base import FALLBACK
+from routing.classify.examples import identity
+from routing.classify.intent import Stage
+from routing.classify.local import MAX_CHARS
+from routing.models import Decision, Label
+
+RECENT = 2000
+THUMBS = 200
+# One confident decision in this many is offered too. Otherwise their precision could never be measured.
+SPOT_CHECK = 20
+# The most urgent first.
+REASONS = ("thumbs down", "stages disagreed", "unsure", "unmatched", "spot check")
+
+
+@dataclass
+class Item:
+    decision: Decision
+    index: int
+    reason: str
+    repeats: int = 1
+
+    @property
+    def part(self) -> dict[str, Any]:
+        part: dict[str, Any] = self.decision.parts[self.index]
+        return part
+
+    @property
+    def text(self) -> str:
+        return (self.part["subject"] or self.decision.message)[:MAX_CHARS]
+
+
+def inbox() -> list[Item]:
+    """A message that came several times is listed once, and one that has a label is not listed again."""
+    labels = list(Label.objects.values_list("decision", "part", "text"))
+    done, done_texts = {label[:2] for label in labels}, {identity(label[2]) for label in labels}
+    items: dict[str, Item] = {}
+    for item in sorted(_candidates(), key=lambda item: REASONS.index(item.reason)):
+        key = identity(item.text)
+        if (item.decision.pk, item.index) in done or (key in done_texts and item.reason != REASONS[0]):
+            continue
+        if items.setdefault(key, item) is not item:
+            items[key].repeats += 1
+    return sorted(items.values(), key=lambda item: (REASONS.index(item.reason), -item.repeats))
+
+
+def _candidates() -> Iterator[Item]:
+    routed = Decision.objects.exclude(stage__in=["", Stage.NAMED]).exclude(message="").defer("response", "steps")
+    for decision in dict.fromkeys([*routed.filter(good=False)[:THUMBS], *routed[:RECENT]]):
+        for index, part in enumerate(decision.parts):
+            if reason := _reason(decision, part):
+                yield Item(decision, index, reason)
+
+
+def _reason(decision: Decision, part: dict[str, Any]) -> str:
+    if decision.good is False:
+        return "thumbs down"
+    if part["overruled"]:
+        return "stages disagreed"
+    if part["intent"] == FALLBACK:
+        return "unmatched"
+    if part["stage"] != Stage.FOLLOW_UP and part["confidence"] < min(settings.HUB_ROUTER_THRESHOLD, 0.9):
+        return "unsure"
+    return "spot check" if decision.pk.int % SPOT_CHECK == 0 else ""

@@ -1,0 +1,122 @@
+"""Reads files of labelled messages: JSON Lines, or CSV as spreadsheets save it."""
+
+import csv
+import io
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from agents.base import FALLBACK
+from agents.text import require_storable
+from routing.errors import FileError
+from routing.request import MAX_MESSAGE_CHARS
+
+MAX_BYTES = 50 * 2**20
+COLUMNS = ("text", "label", "conversation")
+TITLE_ROWS = 20  # that may stand above the header
+
+Fields = tuple[int, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    text: str
+    # More than one for several requests in one message.
+    labels: tuple[str, ...]
+    conversation: str = ""
+
+
+def read(path: Path) -> list[Row]:
+    data = FileError.read(path, MAX_BYTES)
+    if data.startswith(b"PK\x03\x04"):
+        raise FileError("this is a workbook: save its sheet as CSV UTF-8")
+    try:
+        content = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise FileError(f'line {line}: this is not UTF-8 text; save the file as "CSV UTF-8"') from None
+    is_json = content.lstrip().startswith(("{", "[")) or path.suffix.lower() in (".jsonl", ".json")
+    rows = [_row(line, fields) for line, fields in (_json_lines if is_json else _csv_rows)(content)]
+    if not rows:
+        raise FileError("the file has no labelled messages")
+    return rows
+
+
+def respell(rows: list[Row], agents: Collection[str] = ()) -> list[Row]:
+    """Labels that differ only in case are one label, spelt as the agent is or else as it first appears."""
+    spellings = {name.casefold(): name for name in (*agents, FALLBACK)}
+
+    def spell(label: str) -> str:
+        return label if label in agents else spellings.setdefault(label.casefold(), label)
+
+    return [replace(row, labels=tuple(map(spell, row.labels))) for row in rows]
+
+
+def _json_lines(content: str) -> Iterator[Fields]:
+    for line, text in enumerate(io.StringIO(content, newline=None), start=1):
+        if not text.strip():
+            continue
+        try:
+            fields = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "too large or nested too deeply")
+            raise FileError(f"line {line}: not valid JSON ({cause}); each line must be one whole object") from None
+        if not isinstance(fields, dict):
+            raise FileError(f'line {line}: each line must be one object with "text" and "label"')
+        yield line, {name.strip().lower(): value for name, value in fields.items()}
+
+
+def _csv_rows(content: str) -> Iterator[Fields]:
+    csv.field_size_limit(MAX_BYTES)
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(content, newline=""), delimiter=delimiter, skipinitialspace=True)
+        if header := next((names for names in map(_names, islice(reader, TITLE_ROWS)) if _is_header(names)), None):
+            break
+    else:
+        raise FileError('no header row with the columns "text" and "label" was found')
+    if repeated := [name for name in COLUMNS if header.count(name) > 1]:
+        raise FileError(f'line {reader.line_num}: there are two "{repeated[0]}" columns')
+    width = max(at for at, name in enumerate(header, start=1) if name)
+    line = reader.line_num + 1
+    for cells in reader:
+        if any(cell.strip() for cell in cells[max(width, len(header)) :]):
+            raise FileError(f'line {line}: more cells than columns; put a text that contains "{delimiter}" in quotes')
+        if any(cell.strip() for cell in cells) and not _is_header(_names(cells)):
+            yield line, dict(zip(header, cells, strict=False))
+        line = reader.line_num + 1
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [cell.strip().lstrip("\ufeff").lower() for cell in cells]
+
+
+def _is_header(names: list[str]) -> bool:
+    return "text" in names and "label" in names
+
+
+def _row(line: int, fields: dict[str, Any]) -> Row:
+    label = fields.get("label")
+    labels = label.split(" + ") if isinstance(label, str) else label if isinstance(label, list) else [label]
+    text = _cell(line, "text", fields.get("text"))
+    if len(text) > MAX_MESSAGE_CHARS:
+        raise FileError(f"line {line}: text is longer than {MAX_MESSAGE_CHARS:,} characters")
+    names = tuple(_cell(line, "label", each) for each in labels or [None])
+    if any("\n" in name for name in names):
+        raise FileError(f"line {line}: label runs over several lines; is a closing quotation mark missing?")
+    conversation = fields.get("conversation")
+    return Row(line, text, names, "" if conversation is None else str(conversation).strip())
+
+
+def _cell(line: int, column: str, value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | None):
+        raise FileError(f"line {line}: {column} must be text")
+    if not (text := "" if value is None else str(value).strip()):
+        raise FileError(f"line {line}: {column} is missing")
+    try:
+        return require_storable(text)
+    except ValueError as error:
+        raise FileError(f"line {line}: {column} {error}") from None

@@ -1,0 +1,82 @@
+"""What drafts would change: recent and labelled messages, routed with them and without. No LLM is asked."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from routing.classify.encoder import Encoder
+from routing.classify.examples import examples_of
+from routing.classify.intent import Previous, Query, Stage
+from routing.classify.local import LocalModel
+from routing.classify.stages import LocalStages
+from routing.classify.trainer import train
+from routing.models import Decision, ExampleEdit, Label
+from routing.snapshot import Snapshot, reviewed
+
+RECENT = 300
+LABELLED = 700
+EFFECTS = ("broken", "fixed", "changed")
+
+
+@dataclass(frozen=True)
+class Move:
+    text: str
+    before: str
+    after: str
+    # Where staff said that it should go, if they have.
+    label: str
+
+    @property
+    def effect(self) -> str:
+        return "fixed" if self.label == self.after else "broken" if self.label == self.before else "changed"
+
+
+@dataclass(frozen=True)
+class Replay:
+    replayed: int
+    moves: Sequence[Move]
+    # Drafted labels that would still go elsewhere, such as to a keyword's agent.
+    unfixed: Sequence[Move]
+
+    def summary(self) -> str:
+        counts = Counter(move.effect for move in self.moves)
+        return f"{counts['fixed']} would be fixed, {counts['broken']} broken and {counts['changed']} otherwise moved"
+
+
+def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encoder | None) -> Replay:
+    snapshot, live = Snapshot.load(), list(Label.objects.exclude(lesson=None))
+    agents = dict(snapshot.agents)
+    for edit in edits:
+        if agent := agents.get(edit.agent):
+            agents[edit.agent] = agent.model_copy(update={"examples": tuple(edit.applied_to(list(agent.examples)))})
+    encode = cache(encoder.encode) if encoder else None
+    current = train(snapshot.examples, encoder, encode=encode)
+    proposed = train(examples_of(agents.values(), reviewed([*live, *labels])), encoder, encode=encode)
+
+    def route(text: str, previous: str, model: LocalModel | None) -> str:
+        query = Query(text, snapshot.routable, snapshot.acting, previous=Previous(previous) if previous else None)
+        return " + ".join(intent.agent for intent in LocalStages(query, model).run().intents)
+
+    moves = [
+        Move(text, route(text, previous, current), route(text, previous, proposed), label)
+        for (text, previous), label in _traffic([*live, *labels]).items()
+    ]
+    drafted = {label.text for label in labels}
+    return Replay(
+        replayed=len(moves),
+        moves=sorted((move for move in moves if move.before != move.after), key=lambda m: EFFECTS.index(m.effect)),
+        unfixed=[move for move in moves if move.text in drafted and move.label not in ("", move.after)],
+    )
+
+
+def _traffic(labels: Sequence[Label]) -> dict[tuple[str, str], str]:
+    """Each distinct message and the agent before it, with its label if it has one."""
+    labelled = {(label.text, ""): label.agent for label in labels[-LABELLED:] if label.trains}
+    recent = Decision.objects.exclude(stage__in=["", Stage.NAMED]).exclude(message="")
+    unlabelled = [
+        (text, previous)
+        for text, previous in recent.values_list("message", "previous")[:RECENT]
+        if (text, "") not in labelled
+    ]
+    return labelled | dict.fromkeys(unlabelled, "")
