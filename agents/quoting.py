@@ -29,7 +29,8 @@ _INTRODUCES = re.compile(
 _COLON = re.compile(r"(?::(?=\s)|\uff1a)[ \t]*(\r?\n)?")
 _DICTATES = re.compile(
     rf"\b(?:{_COMPOSING})\b[^.?!\n]{{0,100}}?"
-    r"\b(?:saying|(?:that|which) (?:says|reads)|to say|telling|asking|reminding)\b",
+    r"\b(?:saying|(?:that|which) (?:says|reads)|to say|telling|asking|reminding|explaining|where|in which"
+    r"|(?=(?:and )?(?:tell|ask|let|remind) (?:them|him|her)\b))\b",
     re.IGNORECASE,
 )
 _POINTS_AT_PASTE = re.compile(rf"\b(?:above|below|the following)\b|\b(?:{_EDITING}) (?:this|these)\b", re.IGNORECASE)

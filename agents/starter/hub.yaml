@@ -3,7 +3,7 @@ version: 1
 agents:
   - name: research
     kind: llm
-    description: Facts, explanations and look-ups
+    description: General knowledge, how things work and look-ups in the manual
     prompt: >
       You are a careful researcher. Answer the question directly in your first sentence, then add only the
       context that helps. Give figures with their units and dates. Separate what is established from what is
@@ -99,6 +99,10 @@ agents:
       - Turn these bullet points into an executive summary
       - Write up the minutes of today's stand-up
       - Summarise this article in three sentences
+      - Please sum up the text above for my manager
+      - Put this into a short email, thanks
+      - Summarise what is written above
+      - Please summarize the following for me
       - Draft a press release for our new office in Lisbon
       - Write a LinkedIn post announcing my promotion
       - Give me three tweets about our spring sale
@@ -149,6 +153,8 @@ agents:
       - What is 15 percent of 840?
       - What's 128 divided by 16?
       - Multiply 46 by 12
+      - What is 9 plus 64?
+      - 35 times 8
       - How much is 950 minus 275?
       - Is there a correlation between ad spend and orders?
       - Show me where people drop out of the checkout funnel
@@ -166,6 +172,89 @@ agents:
       - How do our email open rates differ by weekday?
       - Actual spend versus budget, year to date
       - What is the median deal size in the pipeline?
+
+  - name: home_control
+    kind: python
+    target: fallback
+    side_effects: true
+    description: Lights, switches, the thermostat and timers of a demo house
+    examples:
+      - Switch on the bedroom light
+      - Turn the hallway lights off
+      - Lights on in the living room, please
+      - Could you put the office lamp on?
+      - Kill all the lights
+      - Lights out
+      - Dim the living room to 30 percent
+      - Make the bedroom brighter
+      - It's too dark in here
+      - Is the bathroom light still on?
+      - Which lights are on?
+      - Did I leave anything on?
+      - Turn on the fan
+      - Switch the coffee maker off
+      - Start the coffee machine
+      - Shut off the TV
+      - Is the fan running?
+      - Power down everything in the house
+      - Set the thermostat to 21 degrees
+      - Turn the heating up a bit
+      - Lower the temperature by two degrees
+      - Make it warmer
+      - I'm cold
+      - It's too hot in the house
+      - What's the thermostat set to?
+      - How warm is it inside?
+      - Set a timer for ten minutes
+      - Start a 45 second timer
+      - I need a pasta timer, 8 minutes
+      - Cancel the timer
+      - How long is left on my timer?
+      - Show me the state of the house
+      - Don't touch the heating
+      - What would happen if I switched the fan off?
+      - Which devices can you control?
+
+  - name: orders
+    kind: python
+    target: fallback
+    side_effects: true
+    description: Order status, refunds and confirmations in a demo shop
+    examples:
+      - Where is my order?
+      - Track order C41
+      - Has D08 shipped yet?
+      - What's the status of order 5531?
+      - When will my package arrive?
+      - My parcel hasn't turned up
+      - Look up F73
+      - Any news on K19?
+      - Where's G52?
+      - Was E30 delivered?
+      - What did I pay for order H64?
+      - Show me the details of my purchase
+      - Check on my delivery
+      - I want a refund
+      - Refund order C41
+      - Please refund 25 on D08
+      - Give me my money back for F73
+      - Can I get a partial refund of $15 on K19?
+      - The item arrived broken and I'd like to be reimbursed
+      - I'd like to return G52
+      - Refund the rest of E30
+      - How much has been refunded on H64?
+      - Why did I get a refund for C41?
+      - How do I get a refund?
+      - Do not refund D08
+      - Email me the receipt for F73
+      - Send a confirmation of order K19 to my address
+      - Delete order G52
+      - Remove E30 from the system
+      - Erase D08
+      - Where is H64 now?
+      - Cancel my order
+      - There's a problem with something I bought
+      - I was sent the wrong item
 
   - name: fallback
     kind: python

@@ -14,6 +14,8 @@ BREVITY = 1.5
 # An agent that can act keeps no longer message than this, unless it asked a question.
 SHORT_WORDS = 6
 SURE = 0.9
+# A request that stands alone and scores this well is not taken for a follow-up just because it is short.
+CLEAR = 0.7
 
 _LEANS_ON_CONTEXT = re.compile(
     r"\b(it|its|that|those|them|they|he|she|his|her|one|another|again|more|less|instead|same|else|too|also"
@@ -29,10 +31,12 @@ def stays(guess: Guess, previous: Previous, *, can_act: bool) -> float:
     if can_act and length > SHORT_WORDS and not previous.asked:
         return 0
     lead = guess.score - guess.scores.get(previous.agent, 0)
-    margin = SWITCH + BREVITY / max(length, 3) - lead
+    stands_alone = not _LEANS_ON_CONTEXT.search(guess.text)
+    clear = stands_alone and length >= 2 and guess.score >= CLEAR
+    margin = SWITCH + (0 if clear else BREVITY / max(length, 3)) - lead
     if guess.top == FALLBACK:
         # Its examples are short and vague, as follow-ups are. It takes only what plainly stands alone.
-        if guess.confidence >= SURE and not _LEANS_ON_CONTEXT.search(guess.text) and not previous.asked:
+        if guess.confidence >= SURE and stands_alone and (can_act or not previous.asked):
             return 0
         margin = max(margin, 0)
     elif margin <= 0 and length:

@@ -1,5 +1,6 @@
 """TF-IDF similarity over word and character n-grams, from an inverted index."""
 
+import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,18 +11,25 @@ import numpy as np
 from routing.classify.encoder import Array
 from routing.classify.words import words
 
+_DIGIT = re.compile(r"\d")
+
 
 class Lexicon:
     """The two halves weigh the same: words carry the meaning, characters survive typos and inflection."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        tokens = [words(text) for text in texts]
+        tokens = [_tokens(text) for text in texts]
         self._halves = (_Index(tokens, _word_grams), _Index(tokens, _character_grams))
 
     def similarities(self, text: str) -> Array:
         """The cosine between `text` and each of the lexicon's texts."""
-        tokens = words(text)
+        tokens = _tokens(text)
         return (self._halves[0].similarities(tokens) + self._halves[1].similarities(tokens)) / 2
+
+
+def _tokens(text: str) -> list[str]:
+    """One number is like another to a router, and so is one code: `A17` should match an example's `C41`."""
+    return ["0" if word.isdigit() else "x0" if _DIGIT.search(word) else word for word in words(text)]
 
 
 def _word_grams(tokens: list[str]) -> list[str]:

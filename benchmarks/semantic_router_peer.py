@@ -1,0 +1,61 @@
+"""semantic-router's side of `benchmarks.routing`, run in an environment of its own around the hub's encoder."""
+
+import asyncio
+import json
+import os
+import random
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+# Or importing it would fetch these from the internet.
+os.environ.update(
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
+    LITELLM_LOCAL_BLOG_POSTS="True",
+    LITELLM_TELEMETRY="False",
+)
+
+from semantic_router import Route
+from semantic_router.encoders import DenseEncoder
+from semantic_router.routers import IndexedRouter
+
+from routing.classify.encoder import Encoder
+
+
+async def measure(encoder: Encoder, training: list[dict[str, Any]], test: list[dict[str, Any]]) -> dict[str, float]:
+    class SameEncoder(DenseEncoder):
+        def __call__(self, docs: list[Any]) -> list[list[float]]:
+            return [encoder.encode(doc).tolist() for doc in docs]
+
+        async def acall(self, docs: list[Any]) -> list[list[float]]:
+            return self(docs)
+
+    def build(rows: list[dict[str, Any]], **options: Any) -> Any:
+        utterances = defaultdict(list)
+        for row in rows:
+            utterances[row["label"]].append(row["text"])
+        routes = [Route(name=name, utterances=texts) for name, texts in utterances.items()]
+        return IndexedRouter(SameEncoder(name="hub"), routes, aggregation="sum", confidence_threshold=0.5, **options)
+
+    # Its best setting of those tried: calibrate on a quarter of the examples, then route with all of them.
+    shuffled = random.Random(0).sample(training, len(training))
+    held, rest = shuffled[: len(shuffled) // 4], shuffled[len(shuffled) // 4 :]
+    calibrating = build(rest)
+    await calibrating.afit([row["text"] for row in held], [row["label"] for row in held])
+    router = build(training, calibrator=calibrating.calibrator)
+    await router.acall("warm up")
+
+    started = time.perf_counter()
+    picks = [(await router.acall(row["text"])).name or "fallback" for row in test]
+    mean_ms = (time.perf_counter() - started) * 1000 / len(test)
+    right = sum(pick == row["label"] for pick, row in zip(picks, test, strict=True))
+    return {"accuracy": round(100 * right / len(test), 1), "mean_ms": round(mean_ms, 2)}
+
+
+if __name__ == "__main__":
+    name, *paths = sys.argv[1:]
+    files = [[json.loads(line) for line in Path(path).read_text().splitlines()] for path in paths]
+    print(json.dumps(asyncio.run(measure(Encoder(name), *files))))
