@@ -35,8 +35,13 @@ class Calibration:
 
     @property
     def unit(self) -> float:
-        """The scale on which this hub's scores are compared."""
+        """What a message that belongs here can be expected to score."""
         return min(max(self.typical, 0.05), 1)
+
+    @property
+    def scale(self) -> float:
+        """What differences between scores are measured in. With a handful of examples, `unit` would magnify noise."""
+        return max(self.unit, 0.4)
 
     def confidence(self, scored: Scores) -> float:
         return float(sigmoid(self._features(scored)[0] @ self.weights))

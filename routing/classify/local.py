@@ -64,13 +64,13 @@ class LocalModel:
         text = text[:MAX_CHARS]
         vector = self._encode(text) if self._encode else None
         scored, similarity = self._ridge.score(text, vector)
-        scores, top = scored.scores[0] / self.calibration.unit, int(scored.scores.argmax())
+        scores, top = scored.scores[0] / self.calibration.scale, int(scored.scores.argmax())
         wordless = not words(text) and scored.nearness[0, top] < SAME
         return Guess(
             text=text,
             top=self.agents[top],
             confidence=0.0 if wordless else self.calibration.confidence(scored),
-            weak=bool(wordless or scores[top] < self.calibration.floor),
+            weak=bool(wordless or scored.scores[0, top] < self.calibration.floor * self.calibration.unit),
             scores=dict(zip(self.agents, scores.tolist(), strict=True)),
             nearness=dict(zip(self.agents, scored.nearness[0].tolist(), strict=True)),
             vector=vector,
@@ -82,7 +82,7 @@ class LocalModel:
         ranked = sorted((agent for agent in self.agents if agent in among), key=lambda agent: -guess.scores[agent])
         nearest = {agent: self._nearest(guess, agent) for agent in ranked[:CANDIDATES]}
         candidates = tuple(
-            Candidate(agent, guess.scores[agent] * self.calibration.unit, excerpt(example.text, 200))
+            Candidate(agent, guess.scores[agent] * self.calibration.scale, excerpt(example.text, 200))
             for agent, example in nearest.items()
         )
         if guess.top not in among:
@@ -94,7 +94,7 @@ class LocalModel:
 
     def misfits(self) -> list[tuple[Example, str]]:
         """Each example that the others would clearly send elsewhere, and where to. The clearest come first."""
-        scores = self._ridge.left_out.scores / self.calibration.unit
+        scores = self._ridge.left_out.scores / self.calibration.scale
         leads = [
             (scores[row].max() - scores[row, self.agents.index(e.agent)], row) for row, e in enumerate(self.examples)
         ]

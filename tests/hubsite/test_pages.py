@@ -1,3 +1,5 @@
+import uuid
+
 import pytest
 from django.contrib import admin
 
@@ -42,6 +44,8 @@ def test_pages_need_a_login_and_the_dashboard_needs_staff(client, django_user_mo
     assert [client.get(path).url for path in ("/", "/dashboard/")] == ["/login/?next=/", "/login/?next=/dashboard/"]
     client.force_login(django_user_model.objects.create_user("teammate"))
     assert [client.get(path).status_code for path in ("/", "/dashboard/", "/?c=%00")] == [200, 403, 404]
+    staff_pages = ("", "try/", "replay/", "undo/1/", "examples/a/", f"label/{uuid.uuid4()}/")
+    assert {client.post(f"/review/{page}").status_code for page in staff_pages} == {403}
 
 
 def test_every_admin_list_opens(admin_client):

@@ -14,7 +14,7 @@ from agents.base import Message
 from agents.models import AgentConfig
 from routing import feed
 from routing.errors import ConversationFull, RateLimited, Unavailable, UnknownAgent
-from routing.events import Done
+from routing.events import Done, Text
 from routing.memory import trim
 from routing.models import Decision, Exchange
 from routing.rates import Rate, Windows
@@ -191,3 +191,24 @@ def test_the_window_moves_and_says_when_there_is_room():
         (True, 0, 20),
         (False, 0, 19),
     ]
+
+
+async def test_a_split_message_is_one_decision_and_one_part_failing_does_not_lose_the_other(start_hub, spans):
+    hub = await start_hub(python("breaks_midway", keywords=["first"]), python("echo", keywords=["second"]))
+    async with hub.handle(request("do the first and then do the second")) as stream:
+        events = [event async for event in stream]
+    record = events[-1].record
+    assert [(part.agent, part.outcome) for part in record.parts] == [("breaks_midway", "failed"), ("echo", "answered")]
+    assert record.response == "The first half\n\necho: do the second"
+    assert "".join(event.text for event in events if isinstance(event, Text)) == record.response
+    assert len(await rows(Decision.objects)) == len({span.context.trace_id for span in spans()}) == 1
+
+
+async def test_a_follow_up_goes_to_the_chosen_agent_across_a_stand_in_and_a_thank_you(start_hub):
+    hub = await start_hub(
+        llm("poet", examples=["Write a poem"], stand_in="echo"), python("echo", examples=["Repeat after me"])
+    )
+    await ask(hub, "Write a poem", conversation="c")
+    await ask(hub, "thanks", agent="fallback", conversation="c")
+    verdict = (await ask(hub, "shorter", conversation="c")).verdict()
+    assert (verdict["intent"], verdict["stage"]) == ("poet", "follow_up")

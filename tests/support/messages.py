@@ -46,7 +46,7 @@ CLEAR = {
         "Has my order been sent?",
         "I'd like a refund please",
     ],
-    "fallback": ["Do something random.", "Hello!", "Thanks!", "What can you help me with?"],
+    "fallback": ["Do something random.", "Hello!", "Many thanks!", "What can you help me with?"],
 }
 
 FOLLOW_UPS = {
