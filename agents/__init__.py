@@ -1,7 +1,9 @@
-"""What a plug-in needs to write an agent. Importing this does not need Django."""
+"""What a plug-in needs to write agents and tools. Importing this does not need Django."""
 
 from agents.base import Agent, Turn
 from agents.errors import Refusal
 from agents.plugins import agent
+from agents.tools.errors import ToolError
+from agents.tools.registry import ToolRegistry, tool
 
-__all__ = ["Agent", "Refusal", "Turn", "agent"]
+__all__ = ["Agent", "Refusal", "ToolError", "ToolRegistry", "Turn", "agent", "tool"]

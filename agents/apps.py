@@ -4,8 +4,6 @@ from django.core.exceptions import ImproperlyConfigured
 
 from agents import plugins
 
-BUILT_IN = ["agents.starter.fallback"]
-
 
 class AgentsConfig(AppConfig):
     name = "agents"
@@ -13,6 +11,6 @@ class AgentsConfig(AppConfig):
 
     def ready(self) -> None:
         try:
-            plugins.load([*BUILT_IN, *settings.HUB_PLUGINS])
+            plugins.load(settings.HUB_PLUGINS)
         except plugins.PluginError as error:
             raise ImproperlyConfigured(f"HUB_PLUGINS: {error}") from error

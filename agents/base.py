@@ -1,8 +1,13 @@
 """An agent, and the turn that it is asked to answer."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+from agents.tools.errors import Denied
+
+if TYPE_CHECKING:
+    from agents.tools.registry import Tool
 
 FALLBACK = "fallback"
 
@@ -13,13 +18,28 @@ class Caller:
 
     name: str
     user: str = ""
-    kind: Literal["key", "login", "terminal"] = "terminal"
+    kind: Literal["key", "login", "visitor", "terminal"] = "terminal"
     # The row behind the name, so that a reused name inherits nothing.
     pk: int = 0
 
     @property
+    def account(self) -> str:
+        """The key or login, whichever end user it speaks for."""
+        return f"{self.kind}:{self.pk}"
+
+    @property
     def id(self) -> str:
-        return f"{self.kind}:{self.pk}:{self.user}"
+        return f"{self.account}:{self.user}"
+
+
+@dataclass(frozen=True)
+class PastCall:
+    """A tool call in the history. It carries its result, so nothing can part the two."""
+
+    id: str
+    tool: str
+    args: Any
+    result: str
 
 
 @dataclass(frozen=True)
@@ -27,6 +47,26 @@ class Message:
     role: Literal["user", "assistant"]
     text: str
     agent: str = ""
+    calls: Sequence[PastCall] = ()
+
+
+@dataclass(frozen=True)
+class Approval:
+    """What became of a call that had to wait for staff."""
+
+    id: str
+    tool: str
+    args: dict[str, Any]
+    # `succeeded`; or else `rejected`, `expired`, `refused` (by the gate, on a second look), `declined` (by the
+    # tool), `failed` or `unknown` (cut off).
+    status: str
+    result: Any = None
+    error: str = ""
+    decided_by: str = ""
+
+
+async def _no_gate(name: str, args: dict[str, Any]) -> Any:
+    raise Denied("this turn did not come from a hub, so it has no tools")
 
 
 @dataclass
@@ -55,6 +95,12 @@ class Turn:
     committee: Mapping[str, str] = field(default_factory=dict)
     # An agent that calls a model adds its tokens and cost here.
     usage: Usage = field(default_factory=Usage)
+    # The tools that this agent is granted.
+    tools: Sequence["Tool"] = ()
+    # `await turn.call_tool(name, args)` passes the gate, and returns the result or raises a `ToolError`.
+    call_tool: Callable[[str, Any], Awaitable[Any]] = _no_gate
+    # Set when this turn follows a decided approval. `text` then says the same in words.
+    approval: Approval | None = None
 
 
 class Agent:

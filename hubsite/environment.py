@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 from dotenv import load_dotenv
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, Field, ValidationError
 
 from agents.outbound import check_url
 from agents.spec import describe, problems
@@ -35,6 +35,7 @@ class Environment(BaseModel):
     )
     HUB_PUBLIC_URL: Annotated[str, AfterValidator(_origin)] = ""
     HUB_PLUGINS: Annotated[list[str], BeforeValidator(_modules)] = []
+    HUB_DOCS_DIR: Annotated[DirectoryPath | None, BeforeValidator(os.path.expanduser)] = None
     HUB_LOG_LEVEL: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"
     HUB_GRACE_SECONDS: float = Field(10, ge=0, le=3600)
     DJANGO_SECRET_KEY: str = ""
@@ -50,6 +51,7 @@ class Environment(BaseModel):
 
     HUB_RATE_LIMIT: Annotated[str, AfterValidator(lambda text: str(Rate.parse(text)))] = "60/minute"
     HUB_CONVERSATION_LIMIT: int = Field(200, ge=1)
+    HUB_APPROVAL_SECONDS: float = Field(86400, gt=0, le=10**8)
     HUB_HISTORY_CHARS: int = Field(64_000, ge=0)
 
 

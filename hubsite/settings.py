@@ -16,6 +16,7 @@ _env = environment.read()
 HUB_DATA_DIR = _env.HUB_DATA_DIR
 HUB_PUBLIC_URL = _env.HUB_PUBLIC_URL
 HUB_GRACE_SECONDS = _env.HUB_GRACE_SECONDS
+HUB_DOCS_DIR = _env.HUB_DOCS_DIR
 HUB_PLUGINS = _env.HUB_PLUGINS
 OPENROUTER_API_KEY = _env.OPENROUTER_API_KEY
 HUB_LLM_BASE_URL = _env.HUB_LLM_BASE_URL
@@ -27,6 +28,7 @@ HUB_ROUTER_TIMEOUT = _env.HUB_ROUTER_TIMEOUT
 HUB_ENCODER = _env.HUB_ENCODER
 HUB_RATE_LIMIT = _env.HUB_RATE_LIMIT
 HUB_CONVERSATION_LIMIT = _env.HUB_CONVERSATION_LIMIT
+HUB_APPROVAL_SECONDS = _env.HUB_APPROVAL_SECONDS
 HUB_HISTORY_CHARS = _env.HUB_HISTORY_CHARS
 
 # Reading the settings writes nothing. `hubsite.setup` stores a new key when it prepares the data folder.
@@ -47,6 +49,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 2**20
 INSTALLED_APPS = [
     "hubsite",
     "routing",
+    "agents.starter",
     "agents",
     "channels",
     "django.contrib.admin",

@@ -1,0 +1,1 @@
+"""What agents can do, apart from who may do it: that is the gate, in `routing`."""

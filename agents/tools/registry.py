@@ -1,0 +1,104 @@
+"""Tools by name, and strict dispatch to them."""
+
+import inspect
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, overload
+
+from agents.blocking import Threads
+from agents.text import unknown
+from agents.tools.arguments import Arguments, Schema
+from agents.tools.errors import UnknownTool
+from agents.tools.signature import schema_of
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    function: Callable[..., Any]
+    arguments: Arguments
+    description: str
+    side_effects: bool
+    timeout: float
+    _threads: Threads = field(default_factory=Threads, repr=False, compare=False)
+
+    @property
+    def schema(self) -> Schema:
+        return self.arguments.schema
+
+    async def run(self, args: dict[str, Any]) -> Any:
+        """Call it without blocking the event loop. The arguments must have been checked."""
+        if inspect.iscoroutinefunction(self.function):
+            return await self.function(**args)
+        result = await self._threads.run(lambda: self.function(**args))
+        return await result if inspect.isawaitable(result) else result
+
+
+class ToolRegistry:
+    def __init__(self, tools: Iterable[Tool] = ()) -> None:
+        self._tools = {each.name: each for each in tools}
+
+    def register(
+        self,
+        name: str,
+        fn: Callable[..., Any],
+        args: Collection[str] | Mapping[str, Any] | None = None,
+        *,
+        description: str | None = None,
+        side_effects: bool = True,
+        timeout: float = 30,
+    ) -> None:
+        """`args` is a set of names, all required, or a JSON Schema. Without it, the function's signature says."""
+        if not re.fullmatch(r"[\w.-]{1,200}", name, re.ASCII):
+            raise ValueError(f'"{name}" cannot name a tool: use ASCII letters, digits, "_", "-" and "."')
+        if isinstance(args, str):
+            raise TypeError(f'args must be a set of names, such as {{"{args}"}}, or a JSON Schema')
+        if args is None:
+            args = schema_of(fn)
+        elif not isinstance(args, Mapping):
+            args = {"properties": {each: {} for each in sorted(args)}, "required": sorted(args)}
+        described = (inspect.getdoc(fn) or "") if description is None else description
+        self._tools[name] = Tool(name, fn, Arguments(args), described, side_effects, timeout)
+
+    def dispatch(self, name: str, args: dict[str, Any]) -> Any:
+        """What the function returns: an awaitable, for an async one. It runs only with valid arguments."""
+        found = self[name]
+        found.arguments.check(args)
+        return found.function(**args)
+
+    def __getitem__(self, name: str) -> Tool:
+        if name not in self._tools:
+            raise UnknownTool(unknown("tool", str(name), self._tools))
+        return self._tools[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tools
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
+
+
+def is_granted(name: str, grants: Collection[str]) -> bool:
+    """A grant is a tool's name, or `server.*` for all of an MCP server's tools."""
+    return name in grants or ("." in name and f"{name.partition('.')[0]}.*" in grants)
+
+
+# What `@tool` registers in, and the hub serves.
+plugin_tools = ToolRegistry()
+
+
+@overload
+def tool(function: Function, /) -> Function: ...
+@overload
+def tool(*, side_effects: bool = True, timeout: float = 30) -> Callable[[Function], Function]: ...
+def tool(function: Any = None, /, *, side_effects: bool = True, timeout: float = 30) -> Any:
+    """Register a function as a tool, with its name, its docstring and the schema of its signature."""
+
+    def register(function: Function) -> Function:
+        plugin_tools.register(function.__name__, function, side_effects=side_effects, timeout=timeout)
+        return function
+
+    return register(function) if function else register
