@@ -9,12 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.text import excerpt
+from routing.classify.words import words
 
 Array = NDArray[np.float32]
 
 MAX_TOKENS = 128
 MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 TOKENIZER_FILE = "tokenizer.json"
+UNKNOWN_TOKENS = ("[UNK]", "<unk>")
+# The encoder cannot read a text that has this share of its letters outside the vocabulary.
+UNREADABLE = 1 / 3
+# Raise this when `encode` changes, so that stored vectors are made again.
+VERSION = b"2"
 
 logger = logging.getLogger(__name__)
 
@@ -41,17 +47,40 @@ class Encoder:
             raise EncoderError(f"The encoder {name} could not be loaded: {excerpt(str(error), 200)}") from error
         # Stored vectors belong to these very weights, whatever they are called.
         with model.open("rb") as weights:
-            self.id = hashlib.file_digest(weights, "sha256").hexdigest()
+            self.id = hashlib.file_digest(weights, lambda: hashlib.sha256(VERSION)).hexdigest()
         self._truncation = tokenizers.Truncation(max_length=MAX_TOKENS)
         self._inputs = [each.name for each in self._session.get_inputs()]
+        self._unknown = {self._tokenizer.token_to_id(token) for token in UNKNOWN_TOKENS}
 
     def encode(self, text: str) -> Array:
-        """One text a call: a quantized model scales by the batch, so batching would change the vectors."""
-        ids = np.array([self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids], np.int64)
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        tokens = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
-        vector: Array = tokens.mean(axis=0)
+        """A unit vector, or zeros for a text that the encoder cannot read, which leaves it to the n-grams.
+
+        Whatever is outside the vocabulary becomes the same token, which would make all such texts look alike.
+        """
+        ids = self._ids(text)
+        known = [each for each in ids if each not in self._unknown]
+        vector = self._embed(known or ids)
+        if len(known) < len(ids):
+            if not (found := words(text)[:MAX_TOKENS]):
+                # Emoji have no n-grams either. This vector is like that of the same text, and of no other.
+                digest = hashlib.shake_128(text.strip().encode(errors="replace")).digest(len(vector))
+                vector = np.frombuffer(digest, np.int8).astype(np.float32)
+            elif self._unknown_share(found) >= UNREADABLE:
+                return np.zeros_like(vector)
         return vector / np.linalg.norm(vector)
+
+    def _ids(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids)
+
+    def _unknown_share(self, found: list[str]) -> float:
+        return sum(len(word) for word in found if self._unknown.intersection(self._ids(word))) / sum(map(len, found))
+
+    def _embed(self, tokens: list[int]) -> Array:
+        """One text a call: a quantized model scales by the batch, so batching would change the vectors."""
+        ids = np.array([tokens], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        vector: Array = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0].mean(axis=0)
+        return vector
 
 
 def load(name: str) -> tuple[Encoder | None, str]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -11,6 +12,7 @@ from typing import Any
 
 from agents.base import FALLBACK
 from agents.text import require_storable
+from routing.classify.words import fold
 from routing.errors import FileError
 from routing.request import MAX_MESSAGE_CHARS
 
@@ -47,16 +49,18 @@ def read(path: Path) -> list[Row]:
 
 
 def respell(rows: list[Row], agents: Collection[str] = ()) -> list[Row]:
-    """Labels that differ only in case are one label, spelt as the agent is or else as it first appears."""
-    spellings = {name.casefold(): name for name in (*agents, FALLBACK)}
+    """Labels that differ only in case or Unicode form are one, spelt as the agent is or else as it first appears."""
+    spellings = {fold(name): name for name in (*agents, FALLBACK)}
 
     def spell(label: str) -> str:
-        return label if label in agents else spellings.setdefault(label.casefold(), label)
+        return label if label in agents else spellings.setdefault(fold(label), label)
 
     return [replace(row, labels=tuple(map(spell, row.labels))) for row in rows]
 
 
 def _json_lines(content: str) -> Iterator[Fields]:
+    if content.lstrip().startswith("["):
+        raise FileError("this is a JSON array; each line must be one object, with no brackets or commas around it")
     for line, text in enumerate(io.StringIO(content, newline=None), start=1):
         if not text.strip():
             continue
@@ -72,8 +76,9 @@ def _json_lines(content: str) -> Iterator[Fields]:
 
 def _csv_rows(content: str) -> Iterator[Fields]:
     csv.field_size_limit(MAX_BYTES)
+    lines = io.StringIO(content, newline="").readlines()
     for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(content, newline=""), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         if header := next((names for names in map(_names, islice(reader, TITLE_ROWS)) if _is_header(names)), None):
             break
     else:
@@ -83,11 +88,21 @@ def _csv_rows(content: str) -> Iterator[Fields]:
     width = max(at for at, name in enumerate(header, start=1) if name)
     line = reader.line_num + 1
     for cells in reader:
+        if any("\n" in cell or "\r" in cell for cell in cells):
+            _require_closed_quotes(line, lines[line - 1 : reader.line_num], delimiter)
         if any(cell.strip() for cell in cells[max(width, len(header)) :]):
             raise FileError(f'line {line}: more cells than columns; put a text that contains "{delimiter}" in quotes')
         if any(cell.strip() for cell in cells) and not _is_header(_names(cells)):
             yield line, dict(zip(header, cells, strict=False))
         line = reader.line_num + 1
+
+
+def _require_closed_quotes(line: int, record: list[str], delimiter: str) -> None:
+    """A quotation mark that is left open would swallow the rows after it."""
+    try:
+        list(csv.reader(record, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise FileError(f"line {line}: a cell runs on past its line; is a closing quotation mark missing?") from None
 
 
 def _names(cells: list[str]) -> list[str]:
@@ -107,8 +122,12 @@ def _row(line: int, fields: dict[str, Any]) -> Row:
     names = tuple(_cell(line, "label", each) for each in labels or [None])
     if any("\n" in name for name in names):
         raise FileError(f"line {line}: label runs over several lines; is a closing quotation mark missing?")
-    conversation = fields.get("conversation")
-    return Row(line, text, names, "" if conversation is None else str(conversation).strip())
+    return Row(line, text, names, _conversation(fields.get("conversation")))
+
+
+def _conversation(value: Any) -> str:
+    """A data frame writes an empty cell as NaN, which must not join unrelated rows into one conversation."""
+    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()
 
 
 def _cell(line: int, column: str, value: Any) -> str:

@@ -91,6 +91,18 @@ def test_examples_in_other_languages_work(any_encoder):
     assert {text: committee.route(text) for text in expected} == expected
 
 
+def test_texts_that_the_encoder_cannot_read_do_not_look_alike(encoder):
+    committee = Committee([BILLING | {"examples": [*BILLING["examples"], "ขอใบแจ้งหนี้", "💳"]}, TRAVEL], encoder)
+    expected = {"ขอใบแจ้งหนี้หน่อย": "billing", "💳": "billing", "谢谢": "fallback", "🔥": "fallback"}
+    assert {text: committee.route(text) for text in expected} == expected
+
+
+def test_emoji_or_a_foreign_name_leave_a_text_readable(encoder):
+    plain = encoder.encode("Find me a hotel")
+    assert encoder.encode("Find me a hotel 🙏 🔥 👍 🙂") == pytest.approx(plain)
+    assert Committee([BILLING, TRAVEL], encoder).route("Accommodation in 乌鲁木齐") == "travel"
+
+
 def test_an_agent_with_only_a_description_is_reachable(encoder):
     committee = Committee([BILLING, TRAVEL, llm("weather", description="Forecasts, rain and temperature")], encoder)
     assert committee.route("Will it rain tomorrow?") == "weather"

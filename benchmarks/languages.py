@@ -1,0 +1,76 @@
+"""Routing accuracy by language, for each encoder named.
+
+    .venv/bin/python -m benchmarks.languages none Xenova/all-MiniLM-L6-v2 FOLDER
+
+docs/languages.md describes the data, which is model-written and model-labelled. No LLM is called.
+"""
+
+import argparse
+import asyncio
+import os
+import statistics
+import tempfile
+from pathlib import Path
+
+import django
+import yaml
+
+os.environ.update(DJANGO_SETTINGS_MODULE="hubsite.settings", HUB_ROUTER_MODEL="none", PYTHON_DOTENV_DISABLED="1")
+os.environ["HUB_DATA_DIR"] = (_scratch := tempfile.TemporaryDirectory()).name
+django.setup()
+
+from agents.base import FALLBACK  # noqa: E402
+from routing.classify.encoder import Encoder, EncoderError  # noqa: E402
+from routing.classify.examples import examples_of  # noqa: E402
+from routing.classify.local import LocalModel  # noqa: E402
+from routing.learning import evaluation, labelled  # noqa: E402
+
+DATA = Path(__file__).with_name("languages_data")
+LANGUAGES = ["en", "de", "es", "ru", "zh"]
+# By name: the languages of the examples, and those of the messages.
+RUNS = {language: ([language], [language]) for language in LANGUAGES} | {
+    "all in one hub": (LANGUAGES, LANGUAGES),
+    "en examples, other messages": (LANGUAGES[:1], LANGUAGES[1:]),
+}
+
+
+def rows(languages: list[str], part: str) -> list[labelled.Row]:
+    return [
+        labelled.Row(0, text.strip(), (agent,))
+        for language in languages
+        for agent, parts in yaml.safe_load((DATA / f"{language}.yaml").read_bytes()).items()
+        if part in parts
+        for text in parts[part].split("|")
+    ]
+
+
+async def score(training: list[labelled.Row], test: list[labelled.Row], encoder: Encoder | None) -> str:
+    agents = evaluation.agents_from(training)
+    model = LocalModel(examples_of(agents.values(), []), encoder.encode if encoder else None)
+    predictions = [each async for each in evaluation.predict(test, agents, model)]
+    in_scope = [each for each in predictions if each.row.labels != (FALLBACK,)]
+    refused = [each.right for each in predictions if each.row.labels == (FALLBACK,)]
+    right = sum(each.right for each in in_scope)
+    misrouted = sum(not each.right and each.agents != (FALLBACK,) for each in in_scope)
+    return (
+        f"right {right}/{len(in_scope)}, wrong agent {misrouted}, out of scope refused {sum(refused)}/{len(refused)}, "
+        f"{statistics.median(each.ms for each in predictions):.1f} ms"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("encoders", nargs="+", help="values of HUB_ENCODER: a Hugging Face name, a folder or none")
+    for name in parser.parse_args().encoders:
+        try:
+            encoder = None if name.lower() == "none" else Encoder(name)
+        except EncoderError as error:
+            parser.error(str(error))
+        print(name)
+        for run, (examples, messages) in RUNS.items():
+            result = asyncio.run(score(rows(examples, "train"), rows(messages, "test"), encoder))
+            print(f"  {run:<28} {result}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
