@@ -3,7 +3,8 @@
 from agents.base import Agent, Turn
 from agents.errors import Refusal
 from agents.plugins import agent
+from agents.registry import AgentRegistry
 from agents.tools.errors import ToolError
 from agents.tools.registry import ToolRegistry, tool
 
-__all__ = ["Agent", "Refusal", "ToolError", "ToolRegistry", "Turn", "agent", "tool"]
+__all__ = ["Agent", "AgentRegistry", "Refusal", "ToolError", "ToolRegistry", "Turn", "agent", "tool"]

@@ -1,3 +1,4 @@
+import shlex
 from typing import Any, ClassVar
 
 from django.contrib import admin
@@ -5,16 +6,30 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
+from agents.admin_base import ReadOnlyAdmin
 from agents.base import FALLBACK
 from agents.forms import AgentForm, ProviderForm
 from agents.kinds import KINDS
-from agents.models import AgentConfig, Provider
+from agents.models import AgentConfig, McpServer, Provider
 
 
 @admin.register(Provider)
 class ProviderAdmin(admin.ModelAdmin[Provider]):
     form = ProviderForm
     list_display = ["name", "base_url", "api_key"]
+
+
+@admin.register(McpServer)
+class McpServerAdmin(ReadOnlyAdmin):
+    list_display = ["name", "address", "tool_count", "trouble"]
+    fields = ["name", "address", "timeout", "trouble", "listing"]
+
+    def address(self, server: McpServer) -> str:
+        return server.url or shlex.join(server.command)
+
+    @admin.display(description="tools")
+    def tool_count(self, server: McpServer) -> int:
+        return len(server.listing)
 
 
 @admin.register(AgentConfig)
@@ -26,8 +41,8 @@ class AgentAdmin(admin.ModelAdmin[AgentConfig]):
     search_fields = ["name", "description"]
     fieldsets: ClassVar[Any] = [
         (None, {"fields": ["name", "kind", "description", "enabled"]}),
-        *[(kind.label, {"fields": kind.fields, "classes": ["kind", f"kind-{name}"]}) for name, kind in KINDS.items()],
-        ("Routing", {"fields": ["routed", "side_effects", "examples", "keywords", "position"]}),
+        ("What answers", {"fields": list(dict.fromkeys(field for kind in KINDS.values() for field in kind.fields))}),
+        ("Routing", {"fields": ["routed", "side_effects", "examples", "keywords", "pattern", "position"]}),
         ("When it fails", {"fields": ["stand_in", "timeout", "breaker_failures", "breaker_open_seconds"]}),
     ]
 

@@ -63,6 +63,7 @@ class Approval:
     result: Any = None
     error: str = ""
     decided_by: str = ""
+    agent: str = ""
 
 
 async def _no_gate(name: str, args: dict[str, Any]) -> Any:
@@ -101,6 +102,13 @@ class Turn:
     call_tool: Callable[[str, Any], Awaitable[Any]] = _no_gate
     # Set when this turn follows a decided approval. `text` then says the same in words.
     approval: Approval | None = None
+
+
+class Transport:
+    """Reaches agents that run elsewhere. Called with an id, it gives the agent that speaks for that one."""
+
+    def __call__(self, agent_id: str) -> "Agent":
+        raise NotImplementedError
 
 
 class Agent:

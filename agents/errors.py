@@ -26,11 +26,13 @@ class Fault(StrEnum):
     REJECTED = "rejected"  # the provider found fault with this one request
     DECLINED = "declined"  # a stand-in has nothing to offer
     TRUNCATED = "truncated"  # the model ran out of tokens
+    RUNAWAY = "runaway"  # the model would not stop calling tools
 
     @property
     def counts(self) -> bool:
         """Whether this says anything about the agent's health. Nothing that a caller can cause does."""
-        return self not in (Fault.UNCONFIGURED, Fault.TOO_LONG, Fault.REJECTED, Fault.DECLINED, Fault.TRUNCATED)
+        blameless = (Fault.UNCONFIGURED, Fault.TOO_LONG, Fault.REJECTED, Fault.DECLINED, Fault.TRUNCATED, Fault.RUNAWAY)
+        return self not in blameless
 
     @property
     def may_have_acted(self) -> bool:

@@ -1,5 +1,7 @@
 """Admin forms. They hold what is typed to the same rules as hub.yaml."""
 
+import json
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from django import forms
@@ -7,7 +9,7 @@ from django.db.models import Max
 from pydantic import ValidationError
 
 from agents import kinds, plugins
-from agents.checks import check_agent
+from agents.checks import Known, check_agent
 from agents.models import AgentConfig, Provider
 from agents.spec import AgentSpec, ProviderSpec, Spec, problems
 from agents.text import storable
@@ -28,6 +30,25 @@ class LinesField(forms.CharField):
 
     def to_python(self, value: Any) -> Any:
         return [line.strip() for line in (value or "").splitlines() if line.strip()]
+
+
+class NamesField(forms.MultipleChoiceField):
+    """A list of names, ticked from those that `offer` gives it."""
+
+    widget = forms.CheckboxSelectMultiple
+
+    def __init__(self, *, encoder: Any = None, decoder: Any = None, **kwargs: Any) -> None:
+        kwargs["widget"] = self.widget
+        super().__init__(**kwargs)
+
+
+def offer(form: forms.BaseForm, field: str, names: Iterable[str]) -> None:
+    """The names that are already chosen stay on offer, so that saving never drops one unseen."""
+    if isinstance(choices := form.fields.get(field), forms.ChoiceField):
+        chosen = form.initial.get(field) or ()
+        choices.choices = [
+            (name, name) for name in dict.fromkeys([*names, *([chosen] if isinstance(chosen, str) else chosen)])
+        ]
 
 
 def validated(form: forms.BaseForm, spec: type[S], data: dict[str, Any]) -> S | None:
@@ -65,10 +86,13 @@ class ProviderForm(forms.ModelForm[Provider]):
 
 
 class AgentForm(forms.ModelForm[AgentConfig]):
-    kind = forms.ChoiceField(choices=[(name, kind.label) for name, kind in kinds.KINDS.items()])
+    kind = forms.ChoiceField(
+        choices=[(name, kind.label) for name, kind in kinds.KINDS.items()],
+        widget=forms.Select({"data-hides": json.dumps({name: kinds.foreign_fields(name) for name in kinds.KINDS})}),
+    )
 
     class Meta:
-        field_classes = {"examples": LinesField, "keywords": LinesField}
+        field_classes = {"examples": LinesField, "keywords": LinesField, "tools": NamesField}
         widgets = {
             "description": forms.Textarea({"rows": 2, "class": "vLargeTextField"}),
             "examples": forms.Textarea({"rows": 12, "class": "vLargeTextField"}),
@@ -83,6 +107,7 @@ class AgentForm(forms.ModelForm[AgentConfig]):
             names = sorted({*plugins.targets, self.instance.target} - {""})
             choices = [("", "The one with this agent's name"), *((name, name) for name in names)]
             self.fields["target"].widget = forms.Select(choices=choices)
+            offer(self, "tools", Known.stored().grants())
             self.fields["provider"].empty_label = "The default provider"  # type: ignore[attr-defined]
 
     def clean(self) -> None:
@@ -95,7 +120,5 @@ class AgentForm(forms.ModelForm[AgentConfig]):
         draft = AgentConfig(**{"name": self.instance.name} | data).spec()
         if spec := validated(self, AgentSpec, dict(draft) | {"breaker": dict(draft.breaker)}):
             data.update({field: value for field, value in AgentConfig.columns(spec).items() if field in data})
-            names = list(AgentConfig.objects.values_list("name", flat=True))
-            providers = {provider.name: provider.spec() for provider in Provider.objects.all()}
-            for field, message in check_agent(spec, names, providers):
+            for field, message in check_agent(spec, Known.stored()):
                 report(self, field, message)

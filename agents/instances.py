@@ -1,84 +1,95 @@
-"""The live agent objects: made on first use, replaced when their configuration changes."""
+"""The live agent objects, one for each id: made on first use, let go when idle or reconfigured."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping
+import time
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from typing import Any
 
 from agents.base import Agent
-from agents.kinds import KINDS
-from agents.kinds.base import Providers
-from agents.spec import AgentSpec
+from agents.members import Member
 
 logger = logging.getLogger(__name__)
 
 STOP_SECONDS = 5
 
 
-@dataclass(frozen=True)
-class Blueprint:
-    """How to make an agent. An instance lasts for as long as `settings` stay equal."""
-
-    settings: Any
-    build: Callable[[], Agent]
-
-    @classmethod
-    def of(cls, spec: AgentSpec, providers: Providers) -> "Blueprint":
-        kind = KINDS[spec.kind]
-        settings = (spec.kind, [getattr(spec, field) for field in kind.fields], providers.get(spec.provider))
-        return cls(settings, lambda: kind.build(spec, providers))
-
-
 class _Instance:
-    def __init__(self, blueprint: Blueprint) -> None:
-        self.blueprint = blueprint
+    def __init__(self, member: Member, agent_id: str) -> None:
+        self.member = member
+        self.id = agent_id
         self.agent: Agent | None = None
         self.turns = 0
+        self.used = time.monotonic()
         self.retired = False
         self._starting = asyncio.Lock()
 
     async def started(self) -> Agent:
         async with self._starting:
             if self.agent is None:
-                agent = self.blueprint.build()
+                agent = self.member(self.id)
                 await agent.start()
                 self.agent = agent
             return self.agent
 
 
 class Instances:
-    def __init__(self) -> None:
-        self._live: dict[str, _Instance] = {}
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._live: dict[tuple[str, str], _Instance] = {}
         self._stopping: set[asyncio.Task[None]] = set()
 
+    def has_room(self, member: Member, agent_id: str) -> bool:
+        """An agent called by its own name always has: only a pattern's ids are without number."""
+        if not member.stateful or agent_id == member.name or (member.name, agent_id) in self._live:
+            return True
+        return sum(name != each for name, each in self._live) < self._capacity
+
+    def reserve(self, member: Member, agent_id: str) -> _Instance:
+        instance = self._live.get(key := (member.name, agent_id))
+        if instance is None or instance.member.settings != member.settings:
+            self._retire(key)
+            instance = _Instance(member, agent_id)
+            if member.stateful:
+                self._live[key] = instance
+        return instance
+
     @asynccontextmanager
-    async def use(self, agent_id: str, blueprint: Blueprint) -> AsyncIterator[Agent]:
+    async def use(self, member: Member, agent_id: str) -> AsyncIterator[Agent]:
         """Borrow the started agent for one turn. Concurrent first turns share one instance."""
-        instance = self._live.get(agent_id)
-        if instance is None or instance.blueprint.settings != blueprint.settings:
-            self._retire(agent_id)
-            instance = self._live[agent_id] = _Instance(blueprint)
+        instance = self.reserve(member, agent_id)
         instance.turns += 1
         try:
             yield instance.agent or await instance.started()
         finally:
             instance.turns -= 1
+            instance.used = time.monotonic()
+            if not (instance.agent or instance.turns) and self._live.get((member.name, agent_id)) is instance:
+                self._retire((member.name, agent_id))  # it failed to start, and should not hold a place
             self._stop_if_done(instance)
 
-    def keep(self, blueprints: Mapping[str, Blueprint]) -> None:
-        """Retire the instances whose agents were changed or removed. Turns in flight finish first."""
-        for agent_id, instance in list(self._live.items()):
-            if agent_id not in blueprints or blueprints[agent_id].settings != instance.blueprint.settings:
-                self._retire(agent_id)
+    def live(self) -> list[tuple[str, str]]:
+        """The agent's name and the id of each started instance."""
+        return [key for key, instance in self._live.items() if instance.agent]
+
+    def keep(self, members: Collection[Member]) -> None:
+        """Retire the instances whose agents were changed, disabled or removed. Turns in flight finish first."""
+        current = {member.name: member.settings for member in members if member.spec.enabled}
+        for key, instance in list(self._live.items()):
+            if current.get(key[0]) != instance.member.settings:
+                self._retire(key)
+
+    def evict(self, idle_seconds: float) -> None:
+        for key, instance in list(self._live.items()):
+            if not instance.turns and time.monotonic() - instance.used >= idle_seconds:
+                self._retire(key)
 
     async def close(self) -> None:
-        self.keep({})
+        self.keep(())
         await asyncio.gather(*self._stopping)
 
-    def _retire(self, agent_id: str) -> None:
-        if instance := self._live.pop(agent_id, None):
+    def _retire(self, key: tuple[str, str]) -> None:
+        if instance := self._live.pop(key, None):
             instance.retired = True
             self._stop_if_done(instance)
 

@@ -1,6 +1,7 @@
 """What the hub says when no agent can. These never quote an upstream."""
 
 CUT_OFF = "The reply was cut off before it was finished. Please try again."
+AWAITING_APPROVAL = "This needs approval from staff. I'll carry on as soon as they have decided."
 TRUNCATED = "The reply stops here because the model reached its length limit."
 RESTARTING = "The reply was cut off because the hub is restarting. Please try again."
 TOO_LONG = "That message is too long for this agent's model. Please shorten it and try again."

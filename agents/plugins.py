@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from agents.base import Agent
+from agents.base import Agent, Transport
 from agents.functions import as_agent_class
+from agents.registry import AgentRegistry
 
 Target = TypeVar("Target", bound=Callable[..., Any])
 
 targets: dict[str, type[Agent]] = {}
+# The pattern, and how to make its agent for an id, of each entry in the plug-ins' registries.
+entries: list[tuple[str, Callable[[str], Agent]]] = []
 
 
 class PluginError(Exception):
@@ -40,9 +43,15 @@ def load(modules: Iterable[str]) -> None:
         sys.path.append(str(Path.cwd()))
     for module in modules:
         try:
-            importlib.import_module(module)
+            registry = getattr(importlib.import_module(module), "registry", None)
+            for pattern, target in registry if isinstance(registry, AgentRegistry) else ():
+                entries.append((pattern, target if isinstance(target, Transport) else as_agent_class(target)))
         except Exception as error:
             raise PluginError(f'cannot import "{module}": {_describe(error)}') from error
+
+
+def patterns() -> list[str]:
+    return [pattern for pattern, _ in entries]
 
 
 def _describe(error: Exception) -> str:

@@ -2,8 +2,10 @@
 
 import os
 import re
+from collections.abc import Mapping
 
 from agents.errors import Unconfigured
+from agents.text import excerpt, storable
 
 _REFERENCE = re.compile(r"\$\{(HUB_SECRET_[A-Z0-9_]+)\}")
 _SECRET_VARIABLES = ("HUB_SECRET_", "HUB_LLM_API_KEY", "OPENROUTER_API_KEY")
@@ -23,7 +25,7 @@ def require_reference(value: str) -> str:
 def check_headers(headers: dict[str, str]) -> dict[str, str]:
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name):
-            raise ValueError(f'"{name}" is not a valid header name')
+            raise ValueError(f'"{name}" is not a valid name')
         if not value.isprintable():
             raise ValueError(f"{name} contains a line break or another control character")
         if "${" in _REFERENCE.sub("", value):
@@ -45,9 +47,17 @@ def reveal(value: str) -> str:
     return _REFERENCE.sub(lookup, value)
 
 
+def reveal_all(values: Mapping[str, str]) -> dict[str, str]:
+    return {name: reveal(value) for name, value in values.items()}
+
+
 def redact(text: str) -> str:
     """Upstreams like to quote the key that they refused."""
     for name, secret in os.environ.items():
         if name.startswith(_SECRET_VARIABLES) and len(secret.strip()) >= 4:
             text = text.replace(secret.strip(), f"[{name}]")
     return text
+
+
+def loggable(detail: str) -> str:
+    return excerpt(storable(redact(detail)), 500)

@@ -1,13 +1,14 @@
 """Agents and providers as plain, validated values. hub.yaml, the admin and the running hub all use these."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from agents import outbound, secrets
 from agents.base import FALLBACK
+from agents.registry import compile_pattern
 from agents.text import require_storable
 
 RESERVED_NAMES = ("auto", "task")
@@ -24,6 +25,12 @@ def _check_agent_name(name: str) -> str:
     if name.lower() in RESERVED_NAMES or (name.lower() == FALLBACK and name != FALLBACK):
         raise ValueError(f'"{name}" is reserved; choose another name')
     return check_name(name)
+
+
+def _check_server_name(name: str) -> str:
+    if not re.fullmatch(r"[\w-]{1,32}", name, re.ASCII):
+        raise ValueError('use up to 32 ASCII letters, digits, "_" and "-": it begins the names of its tools')
+    return name
 
 
 def _check_base_url(url: str) -> str:
@@ -62,6 +69,23 @@ class ProviderSpec(Spec):
     headers: Headers = {}
 
 
+class McpServerSpec(Spec):
+    name: Annotated[str, AfterValidator(_check_server_name)]
+    command: tuple[Text, ...] = ()
+    env: Headers = {}
+    url: Annotated[Text, Field(max_length=500), AfterValidator(lambda url: url and outbound.check_url(url))] = ""
+    headers: Headers = {}
+    timeout: Seconds = 30
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> "McpServerSpec":
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either a command or a url")
+        if self.env if self.url else self.headers:
+            raise ValueError("env goes with a command, and headers with a url")
+        return self
+
+
 class BreakerSpec(Spec):
     failures: int = Field(default=5, ge=1, le=1000)
     open_seconds: Seconds = 30
@@ -73,10 +97,12 @@ class AgentSpec(Spec):
     description: Annotated[Text, Field(max_length=2000)] = ""
     enabled: bool = True
     routed: bool = True
+    pattern: Annotated[Text, Field(max_length=200), AfterValidator(lambda text: compile_pattern(text).pattern)] = ""
     target: Text = ""
     provider: Text = ""
     model: Annotated[Text, Field(max_length=200)] = ""
     prompt: Text = ""
+    tools: Lines = ()
     side_effects: bool = False
     stand_in: Text = ""
     timeout: Seconds = 60
@@ -111,11 +137,14 @@ _WORDING = {
 
 def problems(error: ValidationError) -> Iterator[Problem]:
     """Pydantic's errors in the hub's words. They never quote the value, which may be a secret."""
-    for each in error.errors():
-        message = each["msg"].removeprefix("Value error, ").replace("Input should", "must")
-        if limit := each.get("ctx", {}).get("max_length"):
-            message = f"is longer than {limit:,} characters"
-        yield each["loc"], _WORDING.get(each["type"], message)
+    return ((each["loc"], wording(each)) for each in error.errors())
+
+
+def wording(each: Mapping[str, Any]) -> str:
+    message: str = each["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if limit := each.get("ctx", {}).get("max_length"):
+        message = f"is longer than {limit:,} characters"
+    return _WORDING.get(each["type"], message)
 
 
 def describe(problem: Problem) -> str:

@@ -19,6 +19,8 @@ CONVERSATION = "gen_ai.conversation.id"
 MODEL = "gen_ai.request.model"
 INPUT_TOKENS = "gen_ai.usage.input_tokens"
 OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
+TOOL = "gen_ai.tool.name"
+TOOL_CALL = "gen_ai.tool.call.id"
 ERROR = "error.type"
 
 tracer = trace.get_tracer("agent-hub")
@@ -45,6 +47,11 @@ class Step:
     def __init__(self, span: Span, entry: dict[str, Any]) -> None:
         self.span = span
         self._entry = entry
+
+    @property
+    def trace_id(self) -> str:
+        found = self.span.get_span_context()
+        return trace.format_trace_id(found.trace_id) if found.is_valid else ""
 
     def set(self, attributes: Mapping[str, Any]) -> None:
         self.span.set_attributes(attributes)

@@ -1,8 +1,12 @@
 """Small rules about text that every layer shares."""
 
 import difflib
+import math
 import re
 from collections.abc import Iterable
+from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 # PostgreSQL cannot store NUL, and UTF-8 cannot encode half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -33,3 +37,19 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 def unknown(thing: str, name: str, known: Iterable[str]) -> str:
     return f'no {thing} named "{excerpt(name)}"{did_you_mean(name, known)}'
+
+
+def jsonable(value: Any) -> Any:
+    """`value` as plain JSON that any database can store. What JSON has no form for becomes its text."""
+    match value:
+        case str():
+            return storable(value)
+        case float() if not math.isfinite(value):
+            return str(value)
+        case None | int() | float():
+            return value
+        case dict():
+            return {storable(str(key)): jsonable(each) for key, each in value.items()}
+        case list() | tuple():
+            return [jsonable(each) for each in value]
+    return jsonable(to_jsonable_python(value, serialize_unknown=True, bytes_mode="base64"))

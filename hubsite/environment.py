@@ -29,6 +29,9 @@ def _modules(text: str) -> list[str]:
     return [path.removeprefix("./").removesuffix(".py").replace("/", ".") for path in paths]
 
 
+_Rate = Annotated[str, AfterValidator(lambda text: str(Rate.parse(text)))]
+
+
 class Environment(BaseModel):
     HUB_DATA_DIR: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Field(
         Path("hub-data"), validate_default=True
@@ -49,7 +52,13 @@ class Environment(BaseModel):
     HUB_ROUTER_TIMEOUT: float = Field(4, gt=0, le=600)
     HUB_ENCODER: str = "Xenova/all-MiniLM-L6-v2"
 
-    HUB_RATE_LIMIT: Annotated[str, AfterValidator(lambda text: str(Rate.parse(text)))] = "60/minute"
+    HUB_RATE_LIMIT: _Rate = "60/minute"
+    HUB_PUBLIC_CHAT: bool = False
+    HUB_PUBLIC_RATE_LIMIT: _Rate = "10/minute"
+    HUB_MAX_INSTANCES: int = Field(1000, ge=0)
+    HUB_IDLE_SECONDS: float = Field(300, gt=0)
+    HUB_LIST_INSTANCES: bool = False
+    HUB_CHECK_SECONDS: float = Field(15, gt=0)
     HUB_CONVERSATION_LIMIT: int = Field(200, ge=1)
     HUB_APPROVAL_SECONDS: float = Field(86400, gt=0, le=10**8)
     HUB_HISTORY_CHARS: int = Field(64_000, ge=0)

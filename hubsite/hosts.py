@@ -1,5 +1,6 @@
-"""Which Host and Origin headers the hub answers to."""
+"""Which Host and Origin headers the hub answers to, and whose address it believes."""
 
+import ipaddress
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -23,3 +24,9 @@ def is_own_origin(origin: str, host: str) -> bool:
         return True
     is_public = host == urlsplit(settings.HUB_PUBLIC_URL).netloc
     return is_allowed(host) and not is_public and origin == f"http://{host}"
+
+
+def client_address(peer: str, forwarded_for: str) -> str:
+    """Behind a proxy, the address that the proxy itself added. Those before it are the client's own claim."""
+    behind_proxy = settings.HUB_PUBLIC_URL and not ipaddress.ip_address(peer).is_global
+    return (forwarded_for.rpartition(",")[2].strip()[:64] if behind_proxy else "") or peer

@@ -2,12 +2,14 @@
 
 import hashlib
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from django.conf import settings
-from django.contrib.auth.models import User
 
-from agents.base import Caller
+from agents.base import FALLBACK, Caller
+from routing.errors import Forbidden
+from routing.inputs import check_id
 from routing.rates import Rate
 
 KEY_PREFIX = "hub_"
@@ -21,6 +23,31 @@ def default_rate() -> Rate:
 class Access:
     caller: Caller
     rate: Rate = field(default_factory=default_rate)
+    # None: every agent.
+    agents: frozenset[str] | None = None
+    # Those that it may call directly. An agent's own grants are apart from these.
+    tools: frozenset[str] = frozenset()
+    # These two are for the whole account, however many end users it speaks for. None: no limit.
+    concurrency: int | None = None
+    daily_cost: float | None = None
+    admin: bool = False
+    delegate: bool = False
+    expires: datetime | None = None
+    # What the rate is counted by, if not by the caller: a visitor could always become a new one.
+    address: str = ""
+
+    def reaches(self, agent: str) -> bool:
+        return self.agents is None or agent in self.agents or agent == FALLBACK
+
+    def on_behalf_of(self, user: str | None) -> "Access":
+        check_id("user", user or "")
+        if user and not self.delegate:
+            raise Forbidden("This key may not name an end user. Make one that may with `keys create --delegate`.")
+        return replace(self, caller=replace(self.caller, user=user)) if user else self
+
+
+def terminal_access() -> Access:
+    return Access(Caller("terminal"))
 
 
 def new_secret() -> str:
@@ -30,11 +57,3 @@ def new_secret() -> str:
 def digest(secret: str) -> str:
     """A key is 256 random bits, so a fast hash protects it as well as a slow one would."""
     return hashlib.sha256(secret.encode()).hexdigest()
-
-
-def login_access(user: User) -> Access:
-    return Access(Caller(user.get_username(), kind="login", pk=user.pk))
-
-
-def terminal_access() -> Access:
-    return Access(Caller("terminal"))

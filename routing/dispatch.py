@@ -1,99 +1,91 @@
 """Gets one part of a message answered: by the chosen agent, or else down its chain of stand-ins."""
 
-import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
-from agents import notices, telemetry
-from agents.base import FALLBACK, Agent, Turn
+from opentelemetry.trace import SpanKind
+
+from agents import notices, silence, telemetry
+from agents.base import FALLBACK, Turn
 from agents.errors import AgentError, Fault, Refusal, Unconfigured
-from agents.instances import Instances
-from agents.secrets import redact
-from agents.silence import Silence
-from agents.spec import AgentSpec
-from agents.text import excerpt, storable
-from routing.breaker.board import Breakers, Permit
+from agents.members import Member
+from agents.secrets import loggable
+from agents.text import storable
+from routing.breaker.board import Permit
 from routing.breaker.rules import Result
 from routing.classify.intent import Stage
-from routing.events import Event, Interrupted, Text
+from routing.gate.judge import Origin
+from routing.listen import listen
 from routing.outcome import Outcome
-from routing.record import PART_SEPARATOR, Attempt, Part, Record
+from routing.record import Attempt
+from routing.runtime import Runtime
 from routing.snapshot import Snapshot
+from routing.voice import Voice
 
-MAX_REPLY_CHARS = 200_000
-MAX_REPLY_SECONDS = 600
-_PIECES_PER_BREATH = 64
+MAX_TOOL_CALLS = 100
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass
 class Dispatch:
+    hub: Runtime
     snapshot: Snapshot
-    breakers: Breakers
-    instances: Instances
-    record: Record
-    part: Part
     turn: Turn
-    emit: Callable[[Event], None]
+    voice: Voice
+
+    def __post_init__(self) -> None:
+        self.record, self.part, self.request = self.voice.record, self.voice.part, self.voice.record.request
 
     async def run(self) -> None:
-        chain = self.snapshot.chain(self.part.intent.agent)
-        errors: list[AgentError | None] = []
-        for agent in chain:
+        errors: dict[str, AgentError | None] = {}
+        for member in self.snapshot.chain(self.part.intent.agent):
             try:
-                if await self._attempt(agent):
-                    self.part.outcome = self._outcome_of(agent)
-                    return
-                errors.append(None)
+                if await self._attempt(member):
+                    return self._answered(member)
+                errors[member.name] = None
             except Refusal as refusal:
-                self._end(Outcome.REFUSED, agent.name, storable(str(refusal)))
-                return
+                return self.voice.end(Outcome.REFUSED, member.name, storable(str(refusal)))
             except AgentError as error:
-                if self.part.pieces and error.fault is Fault.TRUNCATED:
-                    self._end(self._outcome_of(agent), agent.name, notices.TRUNCATED)
-                    return
-                if self.part.pieces:
-                    self._end(Outcome.FAILED, agent.name, notices.CUT_OFF)
-                    return
-                errors.append(error)
-                if agent.side_effects and error.fault.may_have_acted:
-                    self._end(Outcome.FAILED, FALLBACK, notices.may_have_acted(agent.name))
-                    return
-        self._give_up(chain, errors)
+                if self._ends_here(member, error):
+                    return None
+                errors[member.name] = error
+        return self._give_up(errors)
 
-    async def _attempt(self, agent: AgentSpec) -> bool:
+    async def _attempt(self, member: Member) -> bool:
         """True if the agent answered and False if it was skipped. A failure is raised."""
-        attempt = Attempt(agent.name)
+        spec, attempt = member.spec, Attempt(member.name)
         self.part.attempts.append(attempt)
         attributes = {
             telemetry.OPERATION: "invoke_agent",
-            telemetry.AGENT: agent.name,
+            telemetry.AGENT: spec.name,
             telemetry.CONVERSATION: self.turn.conversation,
         }
-        with telemetry.step(f"invoke_agent {agent.name}", attributes) as step:
-            permit = await self.breakers.admit(agent) if agent.enabled else None
+        kind = SpanKind.CLIENT if member.remote else SpanKind.INTERNAL
+        with telemetry.step(f"invoke_agent {spec.name}", attributes, kind) as step:
+            barred = self._barred(member)
+            permit = None if barred else await self.hub.breakers.admit(spec)
             if not permit:
-                breaker = self.breakers.state(agent.name).status.replace("_", " ")
-                attempt.result = "skipped"
-                attempt.detail = f"its breaker is {breaker}" if agent.enabled else "it is disabled"
+                breaker = self.hub.breakers.state(spec.name).status.replace("_", " ")
+                attempt.result, attempt.detail = "skipped", barred or f"its breaker is {breaker}"
                 step.set({"hub.skipped": attempt.detail})
                 return False
 
             attempt.probe, result, started = permit.probe, Result(), time.perf_counter()
             try:
-                await self._listen(agent, permit, replace(self.turn, usage=attempt.usage))
+                await self._listen(member, permit, attempt)
             except Refusal as refusal:
-                attempt.result, attempt.detail = "refused", _loggable(refusal.detail or str(refusal))
+                attempt.result, attempt.detail = "refused", loggable(refusal.detail or str(refusal))
                 raise
             except AgentError as error:
-                attempt.result, attempt.detail = error.fault.value, _loggable(str(error))
+                attempt.result, attempt.detail = error.fault.value, loggable(str(error))
                 if error.fault.counts:
                     result = Result(failed=True, retry_after=error.retry_after)
                     step.fail(error.fault)
-                    logger.warning("%s failed (%s): %s", agent.name, attempt.result, attempt.detail)
+                    logger.warning("%s failed (%s): %s", spec.name, attempt.result, attempt.detail)
                 raise
             else:
                 attempt.result, result = "answered", Result(failed=False)
@@ -101,100 +93,71 @@ class Dispatch:
             finally:
                 attempt.ms = round((time.perf_counter() - started) * 1000, 2)
                 step.set({"hub.result": attempt.result})
-                await self.breakers.settle(agent, permit, result)
+                await self.hub.breakers.settle(spec, permit, result)
 
-    async def _listen(self, spec: AgentSpec, permit: Permit, turn: Turn) -> None:
-        """Pass on what the agent says. Whatever goes wrong comes out as a `Refusal` or an `AgentError`."""
-        silence = Silence(spec.timeout)
-        try:
-            async with silence.watch(), self.instances.use(spec.name, self.snapshot.blueprints[spec.name]) as agent:
-                await self._relay(agent, spec, permit, turn, silence)
-        except (Refusal, AgentError):
-            raise
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
-            if _cancelling():
-                raise asyncio.CancelledError from error
-            if silence.expired:
-                raise AgentError(Fault.TIMEOUT, f"silent for {spec.timeout:g} s") from error
-            logger.exception("%s raised an exception", spec.name)
-            raise AgentError(Fault.CRASH, f"{type(error).__name__}: {error}") from error
-        if not self.part.pieces:
-            raise AgentError(Fault.BAD_REPLY, "the reply was empty")
+    def _barred(self, member: Member) -> str:
+        if not self.request.access.reaches(member.name):
+            return "this caller may not use it"
+        return "" if member.spec.enabled else "it is disabled"
 
-    async def _relay(self, agent: Agent, spec: AgentSpec, permit: Permit, turn: Turn, silence: Silence) -> None:
-        clock = asyncio.get_running_loop().time
-        started, size, count = clock(), 0, 0
-        pieces = agent.reply(turn)
-        if asyncio.iscoroutine(pieces):
-            pieces.close()
-            raise AgentError(Fault.BAD_REPLY, "reply() must yield its text, not return it")
-        try:
-            async for piece in pieces:
-                if _cancelling():  # the agent swallowed it
-                    raise asyncio.CancelledError
-                if not isinstance(piece, str):
-                    raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")
-                if (size := size + len(piece)) > MAX_REPLY_CHARS:
-                    raise AgentError(Fault.BAD_REPLY, f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
-                if clock() - started > max(MAX_REPLY_SECONDS, spec.timeout):
-                    raise AgentError(Fault.TIMEOUT, f"still going after {clock() - started:.0f} s")
-                # Leading white space is not yet an answer, and must not rule out a stand-in.
-                if piece if self.part.pieces else piece.strip():
-                    self._say(spec.name, storable(piece))
-                if permit.probe and clock() - started > spec.timeout:
-                    await self.breakers.settle(spec, permit, Result(failed=False))
-                if (count := count + 1) % _PIECES_PER_BREATH == 0:
-                    await asyncio.sleep(0)  # an agent that never awaits must not hold the event loop
-                silence.reset()
-        finally:
-            if isinstance(pieces, AsyncGenerator):
-                await pieces.aclose()
+    async def _listen(self, member: Member, permit: Permit, attempt: Attempt) -> None:
+        spec = member.spec
+        tools = self.snapshot.granted(spec.tools)
+        # A pattern's id belongs to the agent that was named. Its stand-ins go by their own names.
+        attempt.id = (self.request.agent if spec.name == self.part.intent.agent else "") or spec.name
+        turn = replace(self.turn, usage=attempt.usage, tools=tools, call_tool=partial(self._call_tool, attempt))
+        proved = partial(self.hub.breakers.settle, spec, permit, Result(failed=False)) if permit.probe else None
+        await listen(spec, self.hub.instances.use(member, attempt.id), turn, self.voice, proved)
 
-    def _say(self, agent: str, text: str) -> None:
-        self.record.first_text_ms = self.record.first_text_ms or self.record.timeline.ms()
-        # A door that joins every `Text` gets the same response as one that waits for `Done`.
-        separator = PART_SEPARATOR if not self.part.pieces and self.record.response else ""
-        self.part.agent = agent
-        self.part.pieces.append(text)
-        self.emit(Text(separator + text, agent))
+    async def _call_tool(self, attempt: Attempt, name: str, args: Any) -> Any:
+        if len(self.part.calls) >= MAX_TOOL_CALLS:
+            raise AgentError(Fault.RUNAWAY, f"more than {MAX_TOOL_CALLS} tool calls in one turn")
+        origin = Origin(self.request.access, attempt.agent, self.record.id, self.record.conversation, attempt.id)
+        # Judged by the rules of this moment, not by those that the request began with.
+        with silence.current().paused():
+            call = await self.hub.gate.call(self.hub.snapshot, origin, name, args, self.voice.show)
+        self.voice.show(call)
+        return call.unwrap()
 
-    def _end(self, outcome: Outcome, agent: str, notice: str) -> None:
-        self.part.outcome = outcome
-        if self.part.pieces:
-            self.part.error = notice
-            self.emit(Interrupted(notice))
-        else:
-            self._say(agent, notice)
-
-    def _outcome_of(self, agent: AgentSpec) -> Outcome:
+    def _answered(self, member: Member) -> None:
         intent = self.part.intent
-        if agent.name != intent.agent:
-            return Outcome.REROUTED
-        return Outcome.UNMATCHED if agent.name == FALLBACK and intent.stage is not Stage.NAMED else Outcome.ANSWERED
-
-    def _give_up(self, chain: list[AgentSpec], errors: list[AgentError | None]) -> None:
-        """The chosen agent's own trouble is the one to report, whatever became of its stand-ins."""
-        chosen, error = chain[0].name, errors[0]
-        if isinstance(error, Unconfigured):
-            self._end(Outcome.UNCONFIGURED, FALLBACK, notices.unconfigured(chosen, error.setting))
-        elif error and error.fault is Fault.TOO_LONG:
-            self._end(Outcome.REFUSED, FALLBACK, notices.TOO_LONG)
+        if self.part.approvals:
+            self.part.outcome = Outcome.AWAITING_APPROVAL
+            self.voice.say(member.name, ("\n\n" if self.part.pieces else "") + notices.AWAITING_APPROVAL)
+        elif member.name != intent.agent:
+            self.part.outcome = Outcome.REROUTED
         else:
-            self.part.retry_after = min(
-                max(self.breakers.wait(agent.name), round(error.retry_after) if error else 0)
-                for agent, error in zip(chain, errors, strict=True)
-                if agent is chain[0] or (agent.enabled and (not error or error.fault.counts))
-            )
-            if self.part.intent.stage is Stage.NAMED:  # the caller gets an error and not a reply
-                self.part.outcome, self.part.error = Outcome.UNAVAILABLE, f"{chosen} can't answer right now."
-            else:
-                self._end(Outcome.UNAVAILABLE, FALLBACK, notices.unavailable(chosen))
+            unmatched = member.name == FALLBACK and intent.stage is not Stage.NAMED
+            self.part.outcome = Outcome.UNMATCHED if unmatched else Outcome.ANSWERED
 
+    def _ends_here(self, member: Member, error: AgentError) -> bool:
+        """Once an agent has said or done something, no stand-in may take over."""
+        if self.part.approvals:
+            self._answered(member)
+        elif self.part.pieces and error.fault is Fault.TRUNCATED:
+            self._answered(member)
+            self.voice.end(self.part.outcome, member.name, notices.TRUNCATED)
+        elif any(call.acted for call in self.part.calls) or (member.spec.side_effects and error.fault.may_have_acted):
+            self.voice.end(Outcome.FAILED, FALLBACK, notices.may_have_acted(member.name))
+        elif self.part.pieces:
+            self.voice.end(Outcome.FAILED, member.name, notices.CUT_OFF)
+        else:
+            return False
+        return True
 
-def _cancelling() -> bool:
-    task = asyncio.current_task()
-    return bool(task and task.cancelling())
-
-
-def _loggable(detail: str) -> str:
-    return excerpt(storable(redact(detail)), 500)
+    def _give_up(self, errors: dict[str, AgentError | None]) -> None:
+        """The chosen agent's own trouble is the one to report, whatever became of its stand-ins."""
+        chosen = self.part.intent.agent
+        if isinstance(error := errors[chosen], Unconfigured):
+            return self.voice.end(Outcome.UNCONFIGURED, FALLBACK, notices.unconfigured(chosen, error.setting))
+        if error and error.fault is Fault.TOO_LONG:
+            return self.voice.end(Outcome.REFUSED, FALLBACK, notices.TOO_LONG)
+        self.part.retry_after = min(
+            max(self.hub.breakers.wait(name), round(each.retry_after) if each else 0)
+            for name, each in errors.items()
+            if name == chosen or (not self._barred(self.snapshot.members[name]) and (not each or each.fault.counts))
+        )
+        if self.part.intent.stage is Stage.NAMED:  # the caller gets an error and not a reply
+            self.part.outcome, self.part.error = Outcome.UNAVAILABLE, f"{chosen} can't answer right now."
+            return None
+        return self.voice.end(Outcome.UNAVAILABLE, FALLBACK, notices.unavailable(chosen))

@@ -22,7 +22,19 @@ class Unauthenticated(Rejected):
     code = "unauthenticated"
 
 
-class UnknownAgent(Rejected):
+class Forbidden(Rejected):
+    code = "forbidden"
+
+
+class Conflict(Rejected):
+    code = "conflict"
+
+
+class NotFound(Rejected):
+    code = "not_found"
+
+
+class UnknownAgent(NotFound):
     code = "unknown_agent"
 
 
@@ -46,12 +58,41 @@ class ConversationFull(Limited):
         super().__init__(f"This conversation has reached its limit of {limit} requests. Start a new conversation.")
 
 
+class OverBudget(Limited):
+    code = "over_budget"
+
+    def __init__(self, budget: float, retry_after: int) -> None:
+        super().__init__(f"Today's budget of ${budget:g} is used up. It starts again at midnight UTC.")
+        self.retry_after = retry_after
+
+
+class TooManyAtOnce(Limited):
+    code = "too_many_at_once"
+    retry_after = 1
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"Too many requests at once: the limit is {limit}. Wait for one to finish.")
+
+
+class TooManyInstances(Limited):
+    code = "too_many_instances"
+    retry_after = 10
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"The hub has {limit} agent instances, which is its limit. Idle ones will make room.")
+
+
 class Unavailable(Rejected):
     code = "unavailable"
 
     def __init__(self, message: str, retry_after: int = 5) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class DatabaseDown(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("The hub cannot reach its database. Please try again shortly.")
 
 
 class FileError(Exception):

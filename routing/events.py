@@ -1,6 +1,7 @@
 """What happens to a request, in the order that a door sees it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from routing.rates import Quota
 from routing.record import Part, Record
@@ -11,7 +12,7 @@ class Admitted:
     """Always first. A request that is turned away raises `Rejected` instead."""
 
     record: Record
-    quota: Quota
+    quota: Quota | None
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,13 @@ class Text:
 
 
 @dataclass(frozen=True)
+class ToolUsed:
+    """Comes when a call has been judged, and again when it has ended or begun to wait for approval."""
+
+    call: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Interrupted:
     """The reply stops short. Nothing is spliced on to it."""
 
@@ -41,4 +49,4 @@ class Done:
     record: Record
 
 
-Event = Admitted | Routed | Text | Interrupted | Done
+Event = Admitted | Routed | Text | ToolUsed | Interrupted | Done

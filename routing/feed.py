@@ -1,6 +1,7 @@
-"""Tells open dashboards what has been committed."""
+"""Tells open dashboards and chats what has been committed."""
 
 import asyncio
+import hashlib
 import logging
 from collections.abc import Sequence
 from typing import Any
@@ -8,13 +9,18 @@ from typing import Any
 from channels.layers import get_channel_layer
 
 from routing.breaker.rules import State
-from routing.models import Decision
+from routing.models import Decision, ToolCall
 
 GROUP = "dashboard"
 # A channel layer silently drops what its readers are too slow for. Few, larger messages all arrive.
 BATCH_SECONDS = 0.05
 
 logger = logging.getLogger(__name__)
+
+
+def group_of(owner: str) -> str:
+    """The group that one caller's chat pages are in."""
+    return f"caller.{hashlib.sha256(owner.encode()).hexdigest()}"
 
 
 class Feed:
@@ -27,6 +33,12 @@ class Feed:
 
     def breaker(self, agent: str, state: State) -> None:
         self._publish([{"type": "breaker", "name": agent, **state.as_dict()}])
+
+    def approval(self, call: ToolCall) -> None:
+        """An approval was asked for, decided or reported on. Pages look it up for themselves."""
+        self._publish(
+            [{"type": "approval", "id": str(call.id), "owner": call.owner, "conversation": call.conversation}]
+        )
 
     async def close(self) -> None:
         if self._sender:
@@ -43,5 +55,9 @@ class Feed:
             items, self._items = self._items, []
             try:
                 await get_channel_layer().group_send(GROUP, {"type": "feed.items", "items": items})
+                for item in items:
+                    if item["type"] == "approval":
+                        changed = {"type": "conversation.changed", "conversation": item["conversation"]}
+                        await get_channel_layer().group_send(group_of(item["owner"]), changed)
             except Exception as error:
                 logger.warning("The live feed could not be sent, so dashboards will catch up later: %s", error)

@@ -1,35 +1,46 @@
 """The pipeline. Every door hands its requests to this.
 
-who is calling -> limits -> classify -> breaker -> agent -> journal -> final event
+who is calling -> limits -> classify -> permission + breaker -> agent -> journal -> final event
+                                                                 |
+                                                      tools, through the gate
 """
 
 import asyncio
+import contextvars
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import takewhile
+from typing import Any
 
-from django import db
-from opentelemetry.trace import SpanKind, format_trace_id
+from django.conf import settings
+from django.utils import timezone
+from opentelemetry.trace import SpanKind
 
-from agents import notices, telemetry
-from agents.base import Message, Turn, Usage
+from agents import database, notices, telemetry
+from agents.base import FALLBACK, Message, Turn, Usage
+from agents.members import Member
 from agents.text import unknown
 from routing.access import Access, digest
 from routing.classify import router
 from routing.classify.intent import Intent, Query
 from routing.dispatch import Dispatch
-from routing.errors import Limited, Unauthenticated, Unavailable, UnknownAgent
+from routing.errors import Forbidden, Limited, TooManyInstances, Unauthenticated, Unavailable, UnknownAgent
 from routing.events import Admitted, Done, Interrupted, Routed
+from routing.gate import approvals
+from routing.gate.judge import Origin
+from routing.limits import today
 from routing.memory import Memory
+from routing.models import Spend, ToolCall
 from routing.outcome import Outcome
 from routing.rates import Quota
 from routing.record import Part, Record
 from routing.request import Request
-from routing.runtime import Runtime
+from routing.runtime import Chore, Runtime
 from routing.snapshot import Snapshot
 from routing.stream import Stream
+from routing.voice import Voice
 
 logger = logging.getLogger(__name__)
 
@@ -37,9 +48,12 @@ logger = logging.getLogger(__name__)
 class Hub(Runtime):
     async def authenticate(self, secret: str) -> Access:
         hashed = digest(secret)
-        if access := self.snapshot.keys.get(hashed) or (await self.look_again()).keys.get(hashed):
-            return access
-        raise Unauthenticated("This API key is unknown or has been revoked.")
+        access = self.snapshot.keys.get(hashed) or (await self.look_again()).keys.get(hashed)
+        if not access:
+            raise Unauthenticated("This API key is unknown or has been revoked.")
+        if access.expires and access.expires <= timezone.now():
+            raise Unauthenticated("This API key has expired.")
+        return access
 
     def handle(self, request: Request) -> Stream:
         stream = Stream(partial(self._pipeline, request))
@@ -48,26 +62,35 @@ class Hub(Runtime):
         return stream
 
     async def route(self, request: Request) -> tuple[list[Intent], Quota]:
-        """Classify only. It counts against the caller's rate, and leaves no decision."""
-        with _traced("route", request):
-            snapshot, memory = await self._prepare(request)
-            quota = self.limits.count(request.access)
-            return await self._classify(snapshot, request, memory, Usage()), quota
+        """Classify only. It counts against the caller's limits, and leaves no decision."""
+        with _traced("route", request.door, request.access):
+            memory, usage = await self.memories.recall(request), Usage()
+            with self.limits.admit(request.access) as quota:
+                intents = await self._classify(self.snapshot, None, request, memory, usage)
+            if usage.cost:
+                self.limits.charge(request.access.caller.account, usage.cost)
+                await database.run(Spend.add, request.access.caller.account, today(), usage.cost)
+            return intents, quota
+
+    async def call_tool(self, access: Access, name: str, args: Any) -> tuple[ToolCall, Quota]:
+        """For an agent that runs elsewhere. It passes the same gate, with the caller's own grants."""
+        with _traced("tool", "api", access), self.limits.admit(access) as quota:
+            return await self.gate.call(self.snapshot, Origin(access), name, args), quota
 
     async def _pipeline(self, request: Request, stream: Stream) -> None:
-        with _traced("request", request) as (step, timeline):
-            snapshot, memory = await self._prepare(request)
-            record = Record(request, memory.conversation, _trace_id(step), timeline)
-            record.previous = memory.previous.agent if memory.previous else ""
-            stream.emit(Admitted(record, await self._admit(record, memory)))
+        with _traced("request", request.door, request.access) as (step, timeline), ExitStack() as held:
+            snapshot, named = await self._find(request)
+            memory = await self.memories.recall(request)
+            record = Record(request, memory.conversation, step.trace_id, timeline, memory.previous)
+            stream.emit(Admitted(record, await self._admit(record, named, memory, held)))
             try:
                 async with stream.until_stopped():
-                    intents = await self._classify(snapshot, request, memory, record.routing_usage)
+                    intents = await self._classify(snapshot, named, request, memory, record.routing_usage)
                     record.parts = [Part(intent, intent.text or request.message, timeline.ms()) for intent in intents]
                     for part in record.parts:
                         stream.emit(Routed(part))
                         turn = _turn(snapshot, record, memory, part)
-                        await Dispatch(snapshot, self.breakers, self.instances, record, part, turn, stream.emit).run()
+                        await Dispatch(self, snapshot, turn, Voice(record, part, stream.emit)).run()
             except Exception as error:
                 logger.exception("Decision %s failed inside the hub", record.id)
                 step.fail(type(error).__name__)
@@ -76,40 +99,53 @@ class Hub(Runtime):
                 record.fail(stream.notice)
                 stream.emit(Interrupted(stream.notice))
             step.set({"hub.decision": str(record.id), "hub.outcome": record.outcome.value})
+            self.limits.charge(request.access.caller.account, record.usage().cost)
             await self.journal.write(record.rows())
-        if request.agent and record.outcome is Outcome.UNAVAILABLE:
+        if named and record.outcome is Outcome.UNAVAILABLE:
             raise Unavailable(record.parts[0].error, record.parts[0].retry_after)
         stream.emit(Done(record))
 
-    async def _prepare(self, request: Request) -> tuple[Snapshot, Memory]:
+    async def _find(self, request: Request) -> tuple[Snapshot, Member | None]:
+        """The agent that the request names, if it names one."""
         snapshot = self.snapshot
-        if request.agent and not snapshot.resolve(request.agent):
-            snapshot = await self.look_again()
-            if not snapshot.resolve(request.agent):
-                if request.agent in snapshot.agents:
-                    raise UnknownAgent(f'agent: "{request.agent}" is disabled')
-                raise UnknownAgent(f"agent: {unknown('agent', request.agent, snapshot.routable)}")
-        try:
-            return snapshot, await self.memories.recall(request)
-        except db.Error as error:
-            logger.error("A conversation could not be read: %s", error)
-            raise Unavailable("The hub cannot reach its database. Please try again shortly.") from error
+        if not request.agent:
+            return snapshot, None
+        if not (member := snapshot.named(request)) or not member.spec.enabled:
+            member = (snapshot := await self.look_again()).named(request)
+        if not member:
+            raise UnknownAgent(f"agent: {unknown('agent', request.agent, snapshot.routable_for(request.access))}")
+        if not request.access.reaches(member.name):
+            raise Forbidden(f'agent: this caller may not use "{request.agent}"')
+        if not member.spec.enabled:
+            raise UnknownAgent(f'agent: "{request.agent}" is disabled')
+        return snapshot, member
 
-    async def _admit(self, record: Record, memory: Memory) -> Quota:
-        access = record.request.access
+    async def _admit(self, record: Record, named: Member | None, memory: Memory, held: ExitStack) -> Quota | None:
+        request = record.request
+        if request.approval:  # the hub owes the caller this one
+            return None
         try:
-            return self.limits.admit(access, memory)
+            if named and not self.instances.has_room(named, request.agent):
+                raise TooManyInstances(settings.HUB_MAX_INSTANCES)
+            quota = held.enter_context(self.limits.admit(request.access, memory.tally))
         except Limited as limited:
-            if self.limits.should_log_refusal(access):
+            if self.limits.should_log_refusal(request.access):
                 record.ending = (Outcome.LIMITED, str(limited))
                 await self.journal.write(record.rows())
             raise
+        if named:
+            self.instances.reserve(named, request.agent)
+        return quota
 
-    async def _classify(self, snapshot: Snapshot, request: Request, memory: Memory, usage: Usage) -> list[Intent]:
-        query = Query(
-            request.message, snapshot.routable, snapshot.acting, request.agent, memory.previous, memory.history, usage
-        )
+    async def _classify(
+        self, snapshot: Snapshot, named: Member | None, request: Request, memory: Memory, usage: Usage
+    ) -> list[Intent]:
+        agents, name = snapshot.routable_for(request.access), named.name if named else ""
+        query = Query(request.message, agents, snapshot.acting, name, memory.previous, memory.history, usage)
         return await router.classify(query, self.trainer.model, self.breakers)
+
+    def chores(self) -> list[Chore]:
+        return [*super().chores(), Chore(1, partial(approvals.sweep, self))]
 
 
 def _turn(snapshot: Snapshot, record: Record, memory: Memory, part: Part) -> Turn:
@@ -118,25 +154,21 @@ def _turn(snapshot: Snapshot, record: Record, memory: Memory, part: Part) -> Tur
     for earlier in takewhile(lambda other: other is not part, record.parts):
         history.append(Message("user", earlier.text))
         history += [Message("assistant", earlier.response, earlier.agent)] if earlier.pieces else []
-    caller = record.request.access.caller
-    return Turn(part.text, tuple(history), memory.conversation, caller, part.intent.agent, snapshot.committee())
+    request, routable = record.request, snapshot.routable_for(record.request.access)
+    committee = {name: agent.description for name, agent in routable.items() if name != FALLBACK}
+    caller, intent = request.access.caller, part.intent.agent
+    return Turn(part.text, tuple(history), memory.conversation, caller, intent, committee, approval=request.approval)
 
 
 @contextmanager
-def _traced(name: str, request: Request) -> Iterator[tuple[telemetry.Step, telemetry.Timeline]]:
-    attributes = {"hub.door": request.door, "hub.caller": request.access.caller.name}
-    with telemetry.step(f"hub {name}", attributes, SpanKind.SERVER) as step:
+def _traced(name: str, door: str, access: Access) -> Iterator[tuple[telemetry.Step, telemetry.Timeline]]:
+    with telemetry.step(f"hub {name}", {"hub.door": door, "hub.caller": access.caller.name}, SpanKind.SERVER) as step:
         timeline = telemetry.Timeline()
         token = telemetry.timeline.set(timeline)
         try:
             yield step, timeline
         finally:
             telemetry.timeline.reset(token)
-
-
-def _trace_id(step: telemetry.Step) -> str:
-    context = step.span.get_span_context()
-    return format_trace_id(context.trace_id) if context.is_valid else ""
 
 
 _hubs: dict[asyncio.AbstractEventLoop, asyncio.Task[Hub]] = {}
@@ -147,11 +179,12 @@ async def running_hub() -> Hub:
     loop = asyncio.get_running_loop()
     starting = _hubs.get(loop)
     if starting is None or (starting.done() and starting.exception()):
-        starting = _hubs[loop] = loop.create_task(_start())
+        starting = _hubs[loop] = loop.create_task(_start(), context=contextvars.Context())
     return starting.result() if starting.done() else await asyncio.shield(starting)
 
 
 async def _start() -> Hub:
     hub = Hub()
     await hub.start()
+    hub.begin_chores()
     return hub

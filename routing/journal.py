@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from datetime import date
 
 from django import db
 from django.db import transaction
 
 from agents import database
 from routing.errors import Unavailable
-from routing.models import Conversation, Decision, Exchange
+from routing.models import Conversation, Decision, Exchange, Spend
 from routing.record import Rows
 
 MAX_BATCH = 200
@@ -82,3 +84,13 @@ def _insert(batch: list[Rows]) -> None:
             conversations.values(), update_conflicts=True, unique_fields=["id"], update_fields=["updated"]
         )
         Exchange.objects.bulk_create([rows.exchange for rows in batch if rows.exchange])
+        for (account, day), cost in _costs(batch).items():
+            Spend.add(account, day, cost)
+
+
+def _costs(batch: list[Rows]) -> dict[tuple[str, date], float]:
+    costs: dict[tuple[str, date], float] = defaultdict(float)
+    for rows in batch:
+        if rows.decision.cost:
+            costs[rows.account, rows.decision.created.date()] += rows.decision.cost
+    return costs

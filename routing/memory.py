@@ -3,13 +3,16 @@
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 from weakref import WeakValueDictionary
 
+from django import db
 from django.conf import settings
 
 from agents import database
-from agents.base import FALLBACK, Message
+from agents.base import FALLBACK, Message, PastCall
 from routing.classify.intent import Previous
+from routing.errors import DatabaseDown
 from routing.models import Conversation, Exchange
 from routing.outcome import Outcome
 from routing.request import Request
@@ -43,7 +46,10 @@ class Memories:
         tally = self._tallies.setdefault(pk, Tally())
         if not request.conversation:
             return Memory(name, tally)
-        stored, history, previous = await database.run(_load, pk)
+        try:
+            stored, history, previous = await database.run(_load, pk)
+        except db.Error as error:
+            raise DatabaseDown from error
         tally.requests = max(tally.requests, stored)
         return Memory(name, tally, history, previous)
 
@@ -77,18 +83,32 @@ def _messages(exchange: Exchange) -> list[Message]:
         return []
     # The hub's notices are not an agent's words, and a model would imitate them.
     said = [part for part in exchange.parts if part["outcome"] not in (Outcome.UNCONFIGURED, Outcome.UNAVAILABLE)]
-    replies = [Message("assistant", part["response"], part["agent"]) for part in said if part["response"]]
+    replies = [
+        Message("assistant", part["response"], part["agent"], tuple(map(_past_call, part["calls"])))
+        for part in said
+        if part["response"] or part["calls"]
+    ]
     return [Message("user", exchange.message), *replies]
+
+
+def _past_call(call: dict[str, Any]) -> PastCall:
+    # Nine letters and digits is the one form of id that every provider takes.
+    return PastCall(call["id"][-9:], call["tool"], call["args"], call["result"])
+
+
+def _size(message: Message) -> int:
+    return len(message.text) + sum(len(str(call.args)) + len(call.result) for call in message.calls)
 
 
 def trim(newest_first: Iterable[Sequence[Message]], budget: int) -> list[Message]:
     """The newest whole exchanges that fit in `budget` characters, oldest first.
 
-    The last exchange is what a follow-up refers to, so if it is too long by itself it loses its middles instead.
+    The last exchange is what a follow-up refers to, so if it is too long by itself it loses its tool calls
+    and its middles instead.
     """
     kept: list[Message] = []
     for exchange in newest_first:
-        size = sum(len(message.text) for message in exchange)
+        size = sum(map(_size, exchange))
         if size > budget:
             return kept or _shorten(exchange, budget)
         kept[:0] = exchange
@@ -97,7 +117,7 @@ def trim(newest_first: Iterable[Sequence[Message]], budget: int) -> list[Message
 
 
 def _shorten(exchange: Sequence[Message], budget: int) -> list[Message]:
-    shortened = list(exchange)
+    shortened = [replace(message, calls=()) for message in exchange]
     # Shortest first, so that what a short message leaves of its share goes to the long ones.
     order = sorted(range(len(exchange)), key=lambda at: len(exchange[at].text))
     for done, at in enumerate(order):
@@ -105,6 +125,6 @@ def _shorten(exchange: Sequence[Message], budget: int) -> list[Message]:
         if len(text) > share:
             if (half := (share - len(_GAP)) // 2) < 1:
                 return []
-            shortened[at] = replace(exchange[at], text=text[:half] + _GAP + text[-half:])
+            shortened[at] = replace(shortened[at], text=text[:half] + _GAP + text[-half:])
         budget -= len(shortened[at].text)
     return shortened

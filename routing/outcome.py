@@ -8,6 +8,7 @@ class Outcome(StrEnum):
     UNCONFIGURED = "unconfigured"  # it needs a model and none is set
     UNAVAILABLE = "unavailable"  # the whole chain is down
     REFUSED = "refused"
+    AWAITING_APPROVAL = "awaiting_approval"
     FAILED = "failed"  # cut off mid-reply
     CANCELLED = "cancelled"
     LIMITED = "limited"

@@ -1,7 +1,5 @@
 """A decision while it is being made. It has parts, and a part has attempts."""
 
-import os
-import time
 import uuid
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -11,18 +9,14 @@ from django.utils import timezone
 from agents.base import Usage
 from agents.telemetry import Timeline
 from agents.text import excerpt
-from routing.classify.intent import Intent
-from routing.models import Conversation, Decision, Exchange
+from routing.classify.intent import Intent, Previous
+from routing.gate.states import CallStatus
+from routing.ids import new_id
+from routing.models import Conversation, Decision, Exchange, ToolCall
 from routing.outcome import Outcome
 from routing.request import Request
 
 PART_SEPARATOR = "\n\n"
-
-
-def new_id() -> uuid.UUID:
-    """A version 7 UUID. Ids that grow with time keep the log's index compact."""
-    bits = time.time_ns() // 1_000_000 << 80 | int.from_bytes(os.urandom(10))
-    return uuid.UUID(int=bits & ~(0xF << 76 | 0x3 << 62) | 0x7 << 76 | 0x2 << 62)
 
 
 @dataclass
@@ -32,6 +26,8 @@ class Attempt:
     result: str = "cancelled"
     # For staff only: it may quote an upstream.
     detail: str = ""
+    # The id that it was called by, which for a pattern is not its name.
+    id: str = ""
     probe: bool = False
     ms: float = 0
     usage: Usage = field(default_factory=Usage)
@@ -49,10 +45,15 @@ class Part:
     error: str = ""
     retry_after: int = 0
     attempts: list[Attempt] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
 
     @property
     def response(self) -> str:
         return "".join(self.pieces)
+
+    @property
+    def approvals(self) -> list[str]:
+        return [str(call.id) for call in self.calls if call.status == CallStatus.WAITING]
 
     def verdict(self) -> dict[str, Any]:
         return {
@@ -64,7 +65,18 @@ class Part:
         }
 
     def for_caller(self) -> dict[str, Any]:
-        return self.verdict() | {"response": self.response, "error": self.error, "route_ms": self.route_ms}
+        calls = [call.for_caller() for call in self.calls]
+        return self.verdict() | {
+            "response": self.response,
+            "error": self.error,
+            "route_ms": self.route_ms,
+            "calls": calls,
+        }
+
+    def for_history(self) -> dict[str, Any]:
+        return self.for_caller() | {
+            "calls": [call.for_caller() | {"result": call.for_history()} for call in self.calls]
+        }
 
     def for_staff(self) -> dict[str, Any]:
         return self.verdict() | self.intent.for_staff() | {"attempts": [asdict(attempt) for attempt in self.attempts]}
@@ -76,9 +88,9 @@ class Record:
     conversation: str
     trace_id: str
     timeline: Timeline
+    previous: Previous | None = None
     id: uuid.UUID = field(default_factory=new_id)
     parts: list[Part] = field(default_factory=list)
-    previous: str = ""
     routing_usage: Usage = field(default_factory=Usage)
     first_text_ms: float | None = None
     # How a request ended that never got as far as having parts, and why.
@@ -119,12 +131,13 @@ class Record:
             "response": self.response,
             "error": next((part.error for part in self.parts if part.error), ""),
             "parts": [part.for_caller() for part in self.parts],
-            "approvals": [],
+            "approvals": [pk for part in self.parts for pk in part.approvals],
             "trace_id": self.trace_id,
         }
 
     def rows(self) -> "Rows":
         caller, now = self.request.access.caller, timezone.now()
+        approval = self.request.approval
         admitted = self.outcome is not Outcome.LIMITED
         decision = Decision(
             id=self.id,
@@ -139,7 +152,8 @@ class Record:
             **self.verdict(),
             reason=self.parts[0].intent.reason if self.parts else self.ending[1],
             parts=[part.for_staff() for part in self.parts],
-            previous=self.previous,
+            previous=self.previous.agent if self.previous else "",
+            follows=approval.id if approval else None,
             route_ms=self.parts[0].route_ms if self.parts else 0,
             first_text_ms=self.first_text_ms,
             total_ms=self.timeline.ms(),
@@ -148,14 +162,22 @@ class Record:
             trace_id=self.trace_id,
         )
         if not admitted:
-            return Rows(decision)
+            return Rows(caller.account, decision)
         pk = Conversation.pk_for(caller, self.conversation)
         title = excerpt(self.request.message, 60)
-        parts = [part.for_caller() for part in self.parts]
+        parts = [part.for_history() for part in self.parts]
         return Rows(
+            caller.account,
             decision,
             Conversation(id=pk, owner=caller.id, name=self.conversation, title=title, updated=now),
-            Exchange(conversation_id=pk, decision=self.id, created=now, message=self.request.message, parts=parts),
+            Exchange(
+                conversation_id=pk,
+                decision=self.id,
+                created=now,
+                message=self.request.message,
+                parts=parts,
+                typed=not approval,
+            ),
         )
 
 
@@ -163,6 +185,7 @@ class Record:
 class Rows:
     """What one request leaves in the database."""
 
+    account: str
     decision: Decision
     conversation: Conversation | None = None
     exchange: Exchange | None = None

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from agents.text import require_storable
+from agents.base import Approval
 from routing.access import Access
 from routing.errors import Invalid, TooLarge
+from routing.inputs import check_id, check_text
 
 MAX_MESSAGE_CHARS = 100_000
-MAX_ID_CHARS = 200
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Request:
     conversation: str = ""
     # Empty leaves the choice to the router.
     agent: str = ""
+    # Set by the hub itself, when an agent carries on after an approval was decided.
+    approval: Approval | None = None
 
     def __post_init__(self) -> None:
         if len(self.message) > MAX_MESSAGE_CHARS:
@@ -30,16 +32,3 @@ class Request:
         check_id("agent", self.agent)
         if self.agent == "auto":
             object.__setattr__(self, "agent", "")
-
-
-def check_text(field: str, value: str) -> None:
-    try:
-        require_storable(value)
-    except ValueError as error:
-        raise Invalid(f"{field}: {error}") from None
-
-
-def check_id(field: str, value: str) -> None:
-    if len(value) > MAX_ID_CHARS:
-        raise Invalid(f"{field}: has {len(value):,} characters, and the limit is {MAX_ID_CHARS}")
-    check_text(field, value)

@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 from django import db
 from django.conf import settings
@@ -10,10 +13,13 @@ from django.conf import settings
 from agents import database, notices, outbound
 from agents.instances import Instances
 from agents.models import Revision
+from agents.tools import catalogue, mcp
+from routing.background import Background, Rounds
 from routing.breaker.board import Breakers
 from routing.classify import encoder
 from routing.classify.trainer import Trainer
 from routing.feed import Feed
+from routing.gate.gate import Gate
 from routing.journal import Journal
 from routing.limits import Limits
 from routing.memory import Memories
@@ -26,40 +32,61 @@ STOP_SECONDS = 5
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Chore:
+    seconds: float
+    work: Callable[[], Awaitable[None]]
+
+
 class Runtime:
     snapshot: Snapshot
     trainer: Trainer
 
     def __init__(self) -> None:
+        self.background = Background()
         self.feed = Feed()
         self.journal = Journal(self.feed.decisions)
         self.breakers = Breakers(self.feed.breaker)
+        self.gate = Gate(self.background, self.feed.approval)
         self.limits = Limits()
         self.memories = Memories()
-        self.instances = Instances()
+        self.instances = Instances(settings.HUB_MAX_INSTANCES)
         self.streams: set[Stream] = set()
         self.encoder_warning = ""
         self._refreshing = asyncio.Lock()
+        self._loops: list[asyncio.Task[None]] = []
+        self._rounds = Rounds()
 
     async def start(self) -> None:
         loaded, self.encoder_warning = await asyncio.to_thread(encoder.load, settings.HUB_ENCODER)
         self.trainer = Trainer(loaded)
         await self._load()
-        await self.breakers.refresh()
+        await self._follow()
         await self.trainer.settled()
-        self._watcher = asyncio.create_task(self._watch())
+        self._loops.append(asyncio.create_task(_repeat(Chore(POLL_SECONDS, self._follow))))
+
+    def chores(self) -> list[Chore]:
+        return [Chore(POLL_SECONDS, self._look_outward)]
+
+    def begin_chores(self) -> None:
+        """For a hub that will keep running, unlike a command's."""
+        self._loops += [asyncio.create_task(_repeat(chore)) for chore in self.chores()]
 
     async def close(self, grace: float = 0) -> None:
         """Give the requests in flight `grace` seconds to finish, then stop them. All of them are logged."""
         if self.streams and grace:
             await asyncio.wait([stream.task for stream in self.streams], timeout=grace)
-        self._watcher.cancel()
+        for loop in self._loops:
+            loop.cancel()
+        self._rounds.cancel()
         for stream in self.streams:
             stream.stop(notices.RESTARTING)
-        await asyncio.wait([self._watcher, *(stream.task for stream in self.streams)], timeout=STOP_SECONDS)
+        await asyncio.wait([*self._loops, *(stream.task for stream in self.streams)], timeout=STOP_SECONDS)
+        await self.background.wait(STOP_SECONDS)
         await self.journal.close()
         await self.feed.close()
         await self.instances.close()
+        await mcp.close()
         await outbound.close()
 
     async def refresh(self) -> None:
@@ -76,18 +103,31 @@ class Runtime:
 
     async def _load(self) -> None:
         self.snapshot = await database.run(Snapshot.load)
-        self.instances.keep(self.snapshot.blueprints)
+        self.instances.keep(self.snapshot.members.values())
         self.trainer.follow(self.snapshot.examples)
 
-    async def _watch(self) -> None:
-        healthy = True
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            try:
-                await self.refresh()
-                await self.breakers.refresh()
-                healthy = True
-            except Exception as error:
-                if healthy:
-                    logger.error("The configuration could not be read, so the hub keeps what it has: %s", error)
-                healthy = False
+    async def _follow(self) -> None:
+        await self.refresh()
+        await self.breakers.refresh()
+        await self.limits.refresh()
+        self.instances.evict(settings.HUB_IDLE_SECONDS)
+
+    async def _look_outward(self) -> None:
+        servers = self.snapshot.servers
+        self._rounds.run({f"mcp {each.name}": (each, partial(catalogue.keep_listed, each)) for each in servers})
+        await mcp.close(keep=frozenset(each.name for each in servers))
+
+
+async def _repeat(chore: Chore) -> None:
+    healthy = True
+    while True:
+        await asyncio.sleep(chore.seconds)
+        try:
+            await chore.work()
+            healthy = True
+        except Exception as error:
+            if healthy:
+                logger.error(
+                    "The hub carries on with what it has, after: %s", error, exc_info=not isinstance(error, db.Error)
+                )
+            healthy = False

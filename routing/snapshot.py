@@ -1,65 +1,113 @@
 """The configuration as the hot path reads it: in memory, and never changed in place."""
 
 import uuid
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from agents.base import FALLBACK
-from agents.instances import Blueprint
+from agents.members import Member, members_of, registry_of
 from agents.models import Revision
-from agents.spec import AgentSpec
+from agents.registry import AgentRegistry
+from agents.spec import AgentSpec, McpServerSpec
+from agents.tools.catalogue import catalogue, stored_listings
+from agents.tools.registry import Tool, ToolRegistry, is_granted
 from routing.access import Access
 from routing.classify.examples import Example, Source, examples_of
 from routing.config.store import stored
+from routing.gate.policies import PolicySpec
 from routing.models import Key, Label
+from routing.request import Request
 
 
 @dataclass(frozen=True)
 class Snapshot:
     revision: uuid.UUID | None
-    agents: Mapping[str, AgentSpec]
-    # Those that the router may choose.
-    routable: Mapping[str, AgentSpec]
-    # Those that can change things in the world.
-    acting: frozenset[str]
-    blueprints: Mapping[str, Blueprint]
+    members: Mapping[str, Member]
+    registry: AgentRegistry
     examples: tuple[Example, ...]
     keys: Mapping[str, Access]
+    servers: Sequence[McpServerSpec]
+    tools: ToolRegistry
+    # By tool.
+    policies: Mapping[str, Sequence[PolicySpec]]
+    _scoped: dict[frozenset[str] | None, Mapping[str, AgentSpec]] = field(default_factory=dict)
 
     @classmethod
     def load(cls) -> "Snapshot":
         # Read first: a change that lands meanwhile then leaves this snapshot marked as stale.
         revision = Revision.current()
         config = stored().with_fallback()
-        providers = {provider.name: provider for provider in config.providers}
+        members = members_of(config.agents, {provider.name: provider for provider in config.providers})
+        policies = defaultdict(list)
+        for policy in config.policies:
+            policies[policy.tool].append(policy)
         return cls(
             revision=revision,
-            agents={agent.name: agent for agent in config.agents},
-            routable={
-                agent.name: agent
-                for agent in config.agents
-                if (agent.enabled and agent.routed) or agent.name == FALLBACK
-            },
-            acting=frozenset(agent.name for agent in config.agents if agent.side_effects),
-            blueprints={agent.name: Blueprint.of(agent, providers) for agent in config.agents},
+            members={member.name: member for member in members},
+            registry=registry_of(members),
             examples=examples_of(config.agents, reviewed(Label.objects.exclude(lesson=None))),
             keys={key.digest: key.access() for key in Key.objects.filter(revoked=None)},
+            servers=config.mcp_servers,
+            tools=catalogue(config.mcp_servers, stored_listings()),
+            policies=dict(policies),
         )
 
-    def resolve(self, name: str) -> AgentSpec | None:
-        agent = self.agents.get(name)
-        return agent if agent and agent.enabled else None
+    @cached_property
+    def agents(self) -> Mapping[str, AgentSpec]:
+        return {name: member.spec for name, member in self.members.items()}
 
-    def chain(self, name: str) -> list[AgentSpec]:
+    @cached_property
+    def routable(self) -> Mapping[str, AgentSpec]:
+        """Those that the router may choose."""
+        return {name: each for name, each in self.agents.items() if (each.enabled and each.routed) or name == FALLBACK}
+
+    @cached_property
+    def acting(self) -> frozenset[str]:
+        """Those that can change things in the world, themselves or through a stand-in."""
+
+        def acts(agent: AgentSpec) -> bool:
+            return agent.side_effects or any(tool.side_effects for tool in self.granted(agent.tools))
+
+        return frozenset(name for name in self.agents if any(acts(member.spec) for member in self.chain(name)))
+
+    def routable_for(self, access: Access) -> Mapping[str, AgentSpec]:
+        if access.agents not in self._scoped:
+            self._scoped[access.agents] = {name: each for name, each in self.routable.items() if access.reaches(name)}
+        return self._scoped[access.agents]
+
+    def resolve(self, agent_id: str) -> Member | None:
+        try:
+            member = self.registry.resolve(agent_id)
+        except ValueError:
+            return None
+        assert isinstance(member, Member)
+        return member
+
+    def named(self, request: Request) -> Member | None:
+        """What follows an approval goes back to the very agent that made the call, whatever the patterns say."""
+        if request.approval:
+            return self.members.get(request.approval.agent)
+        return self.resolve(request.agent)
+
+    def chain(self, name: str) -> list[Member]:
         """The agent and then its stand-ins, each once."""
-        chain: dict[str, AgentSpec] = {}
-        while name in self.agents and name not in chain:
-            chain[name] = self.agents[name]
-            name = self.agents[name].stand_in
+        chain: dict[str, Member] = {}
+        while name in self.members and name not in chain:
+            chain[name] = self.members[name]
+            name = chain[name].spec.stand_in
         return list(chain.values())
 
-    def committee(self) -> dict[str, str]:
-        return {name: agent.description for name, agent in self.routable.items() if name != FALLBACK}
+    def grants(self, agent: str, access: Access) -> Collection[str]:
+        """What `agent` may call on this caller's behalf, or with no agent what the caller may itself."""
+        if not agent:
+            return access.tools
+        spec = self.agents.get(agent)
+        return spec.tools if spec and spec.enabled and access.reaches(agent) else ()
+
+    def granted(self, grants: Collection[str]) -> list[Tool]:
+        return [tool for tool in self.tools if is_granted(tool.name, grants)] if grants else []
 
 
 def reviewed(labels: Iterable[Label]) -> list[Example]:

@@ -64,6 +64,7 @@ async def start_hub(transactional_db):
         await configure(*agents, **sections)
         hubs.append(Hub())
         await hubs[-1].start()
+        hubs[-1].begin_chores()
         return hubs[-1]
 
     yield start

@@ -1,18 +1,22 @@
 """Agents that are a system prompt and a model."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import aclosing
-from typing import Any
 
 from django.conf import settings
 
 from agents.base import Agent, Message, Turn
 from agents.errors import AgentError, Fault
 from agents.kinds.base import Kind, Providers
+from agents.llm import tool_calls
 from agents.llm.client import complete
 from agents.llm.provider import endpoint
+from agents.llm.tool_calls import Assembler, Wire
+from agents.llm.wire import Delta
 from agents.spec import AgentSpec, ProviderSpec
 from agents.text import unknown
+
+MAX_STEPS = 8
 
 
 class LLMAgent(Agent):
@@ -23,26 +27,51 @@ class LLMAgent(Agent):
         self.provider = provider
 
     async def reply(self, turn: Turn) -> AsyncIterator[str]:
-        history, spoke = turn.history, False
+        """Ask the model, run the tools that it asks for, and ask again, until it answers."""
+        history, steps, gap = list(turn.history), list[Wire](), ""
+        for step in range(1, MAX_STEPS + 1):
+            said, assembler = "", Assembler()
+            async with aclosing(self._ask(turn, history, steps, last=step == MAX_STEPS)) as deltas:
+                async for delta in deltas:
+                    for fragment in delta.tool_calls or ():
+                        assembler.add(fragment)
+                    text = delta.content or ""
+                    yield gap + text if text and not said else text  # empty too: a reasoning model is not silent
+                    said += text
+            if not assembler.calls:
+                return
+            if step < MAX_STEPS:
+                steps += tool_calls.exchange(said, await tool_calls.run(assembler.calls, turn, step))
+                gap = "\n\n" if said else gap
+        raise AgentError(Fault.RUNAWAY, f"the model was still calling tools after {MAX_STEPS} steps")
+
+    async def _ask(self, turn: Turn, history: list[Message], steps: list[Wire], *, last: bool) -> AsyncGenerator[Delta]:
+        """A model with a small context must not leave a long conversation stuck, so `history` shrinks to fit."""
+        request: Wire = {"model": self.model}
+        if turn.tools:
+            request |= {"tools": tool_calls.offer(turn.tools)} | ({"tool_choice": "none"} if last else {})
         while True:
-            request = {"model": self.model, "messages": self._messages(history, turn.text)}
+            request["messages"], began = [*self._messages(turn, history), *steps], False
             try:
                 async with aclosing(complete(endpoint(self.provider), request, turn.usage)) as deltas:
                     async for delta in deltas:
-                        spoke = spoke or bool(delta.content)
-                        yield delta.content or ""  # a model that is still reasoning is not silent
+                        began = began or bool(delta.content or delta.tool_calls)
+                        yield delta
                 return
             except AgentError as error:
-                # A model with a small context must not leave a long conversation stuck for good.
-                if error.fault is not Fault.TOO_LONG or spoke or not history:
+                if error.fault is not Fault.TOO_LONG or began or not history:
                     raise
-                history = _newer_half(history)
+                history[:] = _newer_half(history)
 
-    def _messages(self, history: Sequence[Message], text: str) -> list[dict[str, Any]]:
-        messages = [{"role": "system", "content": self.prompt}] if self.prompt else []
-        for message in (*history, Message("user", text)):
-            # Many chat templates insist that the roles alternate.
-            if messages and messages[-1]["role"] == message.role:
+    def _messages(self, turn: Turn, history: Sequence[Message]) -> list[Wire]:
+        messages: list[Wire] = [{"role": "system", "content": self.prompt}] if self.prompt else []
+        granted = {tool.name for tool in turn.tools}
+        for message in (*history, Message("user", turn.text)):
+            if calls := [call for call in message.calls if call.tool in granted]:
+                messages += tool_calls.exchange("", calls)
+            if not message.text:
+                continue
+            if messages and messages[-1]["role"] == message.role:  # many chat templates insist that roles alternate
                 messages[-1]["content"] += f"\n\n{message.text}"
             else:
                 messages.append({"role": message.role, "content": message.text})
@@ -56,11 +85,11 @@ def _newer_half(history: Sequence[Message]) -> Sequence[Message]:
 
 class LLMKind(Kind):
     label = "LLM: a prompt and a model"
-    fields = ("provider", "model", "prompt")
+    fields = ("provider", "model", "prompt", "tools")
 
     def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
         if spec.provider and spec.provider not in providers:
             yield "provider", unknown("provider", spec.provider, providers)
 
-    def build(self, spec: AgentSpec, providers: Providers) -> Agent:
+    def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
         return LLMAgent(spec, providers[spec.provider] if spec.provider else None)

@@ -12,7 +12,8 @@ from agents.text import unknown
 
 class PythonKind(Kind):
     label = "Python: code from a plug-in"
-    fields = ("target",)
+    fields = ("target", "tools")
+    stateful = True
 
     def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
         target = spec.target or spec.name
@@ -20,8 +21,8 @@ class PythonKind(Kind):
             missing = unknown("Python agent", target, plugins.targets)
             yield "target", f"{missing}; register it with @agent and list its module in HUB_PLUGINS"
 
-    def build(self, spec: AgentSpec, providers: Providers) -> Agent:
+    def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
         # The hub may have been restarted without a plug-in that it was configured with.
         for _, problem in self.check(spec, providers):
             raise Unconfigured("HUB_PLUGINS", problem)
-        return plugins.targets[spec.target or spec.name](spec.name)
+        return plugins.targets[spec.target or spec.name](agent_id)

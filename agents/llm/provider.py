@@ -26,7 +26,7 @@ class Endpoint:
 def endpoint(provider: ProviderSpec | None) -> Endpoint:
     """The provider's endpoint, or for None the default one. Raises `Unconfigured` if its key is missing."""
     if provider:
-        headers = {name: secrets.reveal(value) for name, value in provider.headers.items()}
+        headers = secrets.reveal_all(provider.headers)
         return Endpoint(
             provider.name, provider.base_url.rstrip("/"), _bearer(secrets.reveal(provider.api_key)) | headers
         )

@@ -7,7 +7,19 @@ from pydantic import AliasChoices, BaseModel, Field
 Count = Annotated[int | None, Field(ge=0, lt=10**8)]
 
 
+class FunctionFragment(BaseModel):
+    name: str | None = None
+    arguments: str | dict[str, Any] | None = None
+
+
+class CallFragment(BaseModel):
+    index: int | None = None
+    id: str | None = None
+    function: FunctionFragment = FunctionFragment()
+
+
 class Delta(BaseModel):
+    tool_calls: list[CallFragment] | None = None
     content: str | None = None
     refusal: str | None = None
 

@@ -1,4 +1,4 @@
-from agents.models.registry import AgentConfig, Provider
+from agents.models.registry import AgentConfig, McpServer, Provider
 from agents.models.revision import Revision, Revisioned
 
-__all__ = ["AgentConfig", "Provider", "Revision", "Revisioned"]
+__all__ = ["AgentConfig", "McpServer", "Provider", "Revision", "Revisioned"]

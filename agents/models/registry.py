@@ -8,7 +8,7 @@ from django.dispatch import receiver
 
 from agents.base import FALLBACK
 from agents.models.revision import Revisioned
-from agents.spec import AgentSpec, BreakerSpec, ProviderSpec
+from agents.spec import AgentSpec, BreakerSpec, McpServerSpec, ProviderSpec
 
 
 class Provider(Revisioned):
@@ -36,15 +36,45 @@ class Provider(Revisioned):
         return ProviderSpec.model_construct(**{field: getattr(self, field) for field in ProviderSpec.model_fields})
 
 
+class McpServer(Revisioned):
+    """Only hub.yaml writes these: nobody should be able to run a command from a web page."""
+
+    name = models.CharField(max_length=32, unique=True)
+    command = models.JSONField(default=list)
+    env = models.JSONField(default=dict)
+    url = models.CharField("URL", max_length=500, blank=True)
+    headers = models.JSONField(default=dict)
+    timeout = models.FloatField(default=30)
+    listing = models.JSONField(default=list, help_text="Its tools, as it last listed them.")
+    trouble = models.TextField(blank=True, help_text="Why it could not be reached last time.")
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name = "MCP server"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def spec(self) -> McpServerSpec:
+        values = {field: getattr(self, field) for field in McpServerSpec.model_fields}
+        values["command"] = tuple(self.command)
+        return McpServerSpec.model_construct(**values)
+
+
 class AgentConfig(Revisioned):
     name = models.CharField(max_length=64, unique=True, help_text="How programs and the log refer to it.")
     kind = models.CharField(max_length=16)
     description = models.TextField(blank=True, help_text="What it is for. Users read this, and so does the router.")
     enabled = models.BooleanField(default=True)
     position = models.PositiveIntegerField(
-        default=0, help_text="When two agents' keywords match, the lower position wins."
+        default=0, help_text="When two agents' keywords or patterns match, the lower position wins."
     )
 
+    pattern = models.CharField(
+        max_length=200,
+        blank=True,
+        help_text="A regular expression for other ids that it answers to, such as worker-[0-9]+.",
+    )
     routed = models.BooleanField(default=True, help_text="Off: reached only by name or as a stand-in.")
     examples = models.JSONField(
         default=list, blank=True, help_text="Messages that it should get, one a line. Aim for 30 varied ones."
@@ -60,6 +90,7 @@ class AgentConfig(Revisioned):
     model = models.CharField(max_length=200, blank=True, help_text="Empty: the HUB_AGENT_MODEL setting.")
     prompt = models.TextField("system prompt", blank=True)
 
+    tools = models.JSONField(default=list, blank=True, help_text="It can call no others.")
     side_effects = models.BooleanField(
         default=False,
         help_text="It changes things by itself. Quoted text then never picks it, and no stand-in repeats its work.",
@@ -107,7 +138,7 @@ class AgentConfig(Revisioned):
         }
 
 
-_LIST_FIELDS = ("examples", "keywords")
+_LIST_FIELDS = ("examples", "keywords", "tools")
 _PLAIN_FIELDS = AgentSpec.model_fields.keys() - {*_LIST_FIELDS, "provider", "stand_in", "breaker"}
 
 

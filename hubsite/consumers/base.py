@@ -9,13 +9,12 @@ from typing import Any
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from django import db
 from django.conf import settings
-from django.contrib import auth
-from django.contrib.auth.models import User
 from django.http import HttpRequest, parse_cookie
 
 from agents import database
-from hubsite import hosts
+from hubsite import hosts, visitors
 from hubsite.doors.call import headers_of
+from routing.access import Access
 
 SIGNED_OUT = 4401
 RECHECK_SECONDS = 2
@@ -29,10 +28,9 @@ class Refuse(AsyncJsonWebsocketConsumer):
 
 
 class SignedInConsumer(AsyncJsonWebsocketConsumer):
-    user: User
-
-    def admits(self, user: User) -> bool:
-        return True
+    access: Access
+    is_staff: bool
+    staff_only = False
 
     async def opened(self) -> None:
         """Runs once the socket is accepted."""
@@ -51,6 +49,7 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
     async def connect(self) -> None:
         headers = headers_of(self.scope)
         self._session_key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
+        self._address = hosts.client_address(self.scope["client"][0], headers.get("x-forwarded-for", ""))
         if not hosts.is_own_origin(headers.get("origin", ""), headers.get("host", "")):
             await self.close()
         elif await self.signed_in():
@@ -63,12 +62,16 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
 
     async def signed_in(self) -> bool:
         """Signing out does not close a socket, so the session is read afresh. Closes the socket if it is over."""
-        user = await database.run(_user_of, self._session_key)
-        if not user or not self.admits(user):
+        access, self.is_staff = await database.run(_look_up, self._session_key, self._address)
+        if not access or (self.staff_only and not self.is_staff):
             await self.close(SIGNED_OUT)
             return False
-        self.user = user
+        self.access = access
         return True
+
+    async def join(self, group: str) -> None:
+        self.groups = [group]  # which Channels leaves on disconnect
+        await self.channel_layer.group_add(group, self.channel_name)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Work beside the consumer, which handles one message at a time. It ends with the socket."""
@@ -88,8 +91,8 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
                 logger.debug("A websocket could not read the database: %s", error)
 
 
-def _user_of(session_key: str | None) -> User | None:
+def _look_up(session_key: str | None, address: str) -> tuple[Access | None, bool]:
     request = HttpRequest()
     request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)
-    user = auth.get_user(request)
-    return user if isinstance(user, User) else None
+    user = visitors.signed_in_user(request)
+    return visitors.chat_access(request, address), bool(user and user.is_staff)

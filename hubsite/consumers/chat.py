@@ -3,6 +3,7 @@
 import asyncio
 import time
 import uuid
+from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel
@@ -12,7 +13,7 @@ from agents.text import excerpt
 from hubsite.consumers.base import SignedInConsumer
 from hubsite.doors.call import parse
 from hubsite.pages.chat import render_reply
-from routing.access import login_access
+from routing import feed
 from routing.errors import Invalid, Rejected
 from routing.events import Admitted, Done
 from routing.feedback import give_thumb
@@ -36,6 +37,12 @@ class Frame(BaseModel):
 class ChatConsumer(SignedInConsumer):
     stream: Stream | None = None
 
+    async def opened(self) -> None:
+        await self.join(feed.group_of(self.access.caller.id))
+
+    async def conversation_changed(self, event: dict[str, str]) -> None:
+        await self.send_json({"type": "changed", "conversation": event["conversation"]})
+
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         try:
             frame = parse(text_data or bytes_data or "", Frame)
@@ -44,11 +51,11 @@ class ChatConsumer(SignedInConsumer):
                     self.stream.stop()
             elif frame.type == "thumb":
                 if frame.decision:
-                    await database.run(give_thumb, login_access(self.user).caller, frame.decision, frame.good)
+                    await database.run(give_thumb, self.access.caller, frame.decision, frame.good)
             elif self.stream:
                 raise Invalid("A reply is still being written. Wait for it, or stop it.")
             elif await self.signed_in():
-                request = Request(login_access(self.user), frame.message, "chat", frame.conversation, frame.agent)
+                request = Request(self.access, frame.message, "chat", frame.conversation, frame.agent)
                 self.stream = (await running_hub()).handle(request)
                 self.spawn(self._relay(self.stream))
         except Rejected as error:
@@ -67,7 +74,7 @@ class ChatConsumer(SignedInConsumer):
                         painter = group.create_task(self._keep_painting(record, changed))
                     elif isinstance(event, Done):
                         painter.cancel()
-            html = await _render(record, live=False)
+            html = await self._render(record, live=False)
             self.stream = None
             await self.send_json({"type": "done", "html": html})
         except* Exception as caught:
@@ -79,7 +86,7 @@ class ChatConsumer(SignedInConsumer):
         while await changed.wait():
             changed.clear()
             started = time.perf_counter()
-            await self.send_json({"type": "reply", "html": await _render(record, live=True)})
+            await self.send_json({"type": "reply", "html": await self._render(record, live=True)})
             await asyncio.sleep(max(PAINT_SECONDS, 10 * (time.perf_counter() - started)))
 
     async def _reject(self, error: Rejected) -> None:
@@ -87,7 +94,8 @@ class ChatConsumer(SignedInConsumer):
             {"type": "error", "code": error.code, "message": str(error), "retry_after": error.retry_after}
         )
 
-
-async def _render(record: Record, *, live: bool) -> str:
-    parts = [part for part in record.parts if part.attempts or part is record.parts[0] or not live]
-    return await asyncio.to_thread(render_reply, [part.for_caller() for part in parts], record.id, live=live)
+    async def _render(self, record: Record, *, live: bool) -> str:
+        begun = [part for part in record.parts if part.attempts or part is record.parts[0] or not live]
+        parts = [part.for_caller() for part in begun]
+        render = partial(render_reply, parts, record.id, is_staff=self.is_staff, live=live)
+        return await (asyncio.to_thread(render) if live else database.run(render))  # only then are approvals read

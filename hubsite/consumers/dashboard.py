@@ -3,16 +3,18 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.utils import timezone
 
 from agents import database
+from agents.text import excerpt
 from hubsite.consumers.base import SignedInConsumer
+from hubsite.pages.approvals import PENDING
 from routing import feed
-from routing.models import Decision
+from routing.models import Approval, Decision
 from routing.status import status
 
 FEED_LENGTH = 100
+SHOWN_APPROVALS = 5
 PERIOD = timedelta(hours=24)
 # A decision is stamped a moment before it is committed, so each catch-up reaches back over the last one.
 OVERLAP = timedelta(seconds=10)
@@ -21,12 +23,10 @@ OVERLAP = timedelta(seconds=10)
 class DashboardConsumer(SignedInConsumer):
     _caught_up: datetime | None = None
 
-    def admits(self, user: User) -> bool:
-        return user.is_staff
+    staff_only = True
 
     async def opened(self) -> None:
-        self.groups = [feed.GROUP]  # which Channels leaves on disconnect
-        await self.channel_layer.group_add(feed.GROUP, self.channel_name)
+        await self.join(feed.GROUP)
         await self.tick()
 
     async def tick(self) -> None:
@@ -37,7 +37,10 @@ class DashboardConsumer(SignedInConsumer):
         await self.send_json({"items": items})
 
     async def feed_items(self, event: dict[str, Any]) -> None:
-        await self.send_json({"items": event["items"]})
+        items = [item for item in event["items"] if item["type"] != "approval"]
+        if len(items) < len(event["items"]):
+            items.append(await database.run(_approvals))
+        await self.send_json({"items": items})
 
 
 def _catch_up(since: datetime | None, now: datetime) -> list[dict[str, Any]]:
@@ -46,5 +49,12 @@ def _catch_up(since: datetime | None, now: datetime) -> list[dict[str, Any]]:
         decisions = decisions.filter(created__gte=since - OVERLAP)
     return [
         {"type": "status", "now": now.timestamp(), **status(now - PERIOD)},
+        _approvals(),
         *({"type": "decision", **decision.summary()} for decision in reversed(decisions[:FEED_LENGTH])),
     ]
+
+
+def _approvals() -> dict[str, Any]:
+    pending = list(Approval.pending().select_related("call").reverse()[:PENDING])
+    shown = [{"summary": str(each), "args": excerpt(each.shown_args, 200)} for each in pending[:SHOWN_APPROVALS]]
+    return {"type": "approvals", "ids": [str(each.pk) for each in pending], "shown": shown}

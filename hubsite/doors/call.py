@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from django.conf import settings
 from pydantic import BaseModel, ValidationError
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from agents.spec import describe, problems
 from agents.text import did_you_mean, storable
 from routing.errors import Invalid, TooLarge
+from routing.events import Admitted, Event, Text
 from routing.rates import Quota
 
 Scope = MutableMapping[str, Any]
@@ -50,6 +52,16 @@ class Call:
     def parse(self, model: type[Body]) -> Body:
         return parse(self.body, model)
 
+    def note(self, event: Event) -> None:
+        """Put what `event` tells into the response's headers, for as long as those have not been sent."""
+        match event:
+            case Admitted(record, quota):
+                self.response_headers["X-Hub-Decision"] = str(record.id)
+                if quota:
+                    self.report(quota)
+            case Text(_, agent):
+                self.response_headers.setdefault("X-Hub-Agent", quote(agent))
+
     def report(self, quota: Quota) -> None:
         self.response_headers["RateLimit-Policy"] = f'"chat";q={quota.rate.count};w={quota.rate.seconds}'
         self.response_headers["RateLimit"] = f'"chat";r={quota.remaining};t={quota.reset}'
@@ -84,7 +96,7 @@ def headers_of(scope: Scope) -> Mapping[str, str]:
     return {name.decode("latin-1"): value.decode(errors="replace") for name, value in scope["headers"]}
 
 
-def parse(data: bytes | str, model: type[Body]) -> Body:
+def load_object(data: bytes | str) -> dict[str, Any]:
     try:
         parsed = json.loads(data)
     except RecursionError:
@@ -93,8 +105,12 @@ def parse(data: bytes | str, model: type[Body]) -> Body:
         raise Invalid(f"The body is not valid JSON: {error}") from None
     if not isinstance(parsed, dict):
         raise Invalid("The body must be a JSON object.")
+    return parsed
+
+
+def parse(data: bytes | str, model: type[Body]) -> Body:
     try:
-        return model.model_validate(parsed)
+        return model.model_validate(load_object(data))
     except ValidationError as error:
         found = [
             describe((at, why + (did_you_mean(str(at[-1]), model.model_fields) if why == "unknown field" else "")))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +29,9 @@ class Internal(errors.Rejected):
 _STATUSES = {
     errors.Invalid: 400,
     errors.Unauthenticated: 401,
-    errors.UnknownAgent: 404,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
     WrongMethod: 405,
     errors.TooLarge: 413,
     errors.Limited: 429,
@@ -87,12 +89,19 @@ async def _check(door: Door, call: Call, hub: Hub) -> Access:
     if call.scope["method"] != door.method:
         call.response_headers["Allow"] = door.method
         raise WrongMethod(f"This route takes {door.method}.")
-    scheme, _, secret = call.headers.get("authorization", "").partition(" ")
+    return await identify(hub, call.headers)
+
+
+async def identify(hub: Hub, headers: Mapping[str, str]) -> Access:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise errors.Unauthenticated(
             "Send an API key as `Authorization: Bearer KEY`. `agenthub keys create` makes one."
         )
-    return await hub.authenticate(secret.strip())
+    access = await hub.authenticate(secret.strip())
+    # Open WebUI sends its header to every provider, so only a key that may name users is held to it.
+    forwarded = headers.get("x-openwebui-user-email") if access.delegate else None
+    return access.on_behalf_of(headers.get("x-hub-user") or forwarded)
 
 
 async def _while_connected(call: Call, work: Coroutine[Any, Any, None]) -> None:

@@ -13,8 +13,11 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandError
 
 from agents import starter
+from agents.tools.catalogue import discover_now
 from hubsite import setup
 from routing.config import file, store
+from routing.config.schema import Config
+from routing.config.store import Listings
 from routing.errors import FileError, Rejected
 
 
@@ -47,6 +50,14 @@ class HubCommand(BaseCommand):
 
     def note(self, message: str) -> None:
         self.stderr.write(message, style_func=str)
+
+    def list_mcp_tools(self, config: Config) -> Listings:
+        """Grants and policies can be checked only against what the servers themselves say that they have."""
+        found = discover_now(config.mcp_servers) if config.mcp_servers else {}
+        for _, trouble in found.values():
+            if trouble:
+                self.note(f"Warning: {trouble}")
+        return {name: listing for name, (listing, _) in found.items() if listing is not None}
 
     def prepare_committee(self) -> None:
         """Prepare the hub, with the starter committee if it has never been configured."""

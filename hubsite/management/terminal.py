@@ -1,6 +1,7 @@
 """The terminal's door, and how the hub's figures look there."""
 
 import asyncio
+import json
 import re
 import sys
 from collections.abc import Iterator
@@ -12,8 +13,10 @@ from rich.table import Table
 from rich.text import Text as Styled
 
 from agents.base import FALLBACK
+from agents.text import excerpt
 from hubsite import tracing
-from routing.events import Done, Interrupted, Routed, Text
+from routing.events import Done, Interrupted, Routed, Text, ToolUsed
+from routing.gate.states import CallStatus
 from routing.hub import Hub
 from routing.record import Part, Record
 from routing.request import Request
@@ -64,6 +67,8 @@ async def converse(hub: Hub, request: Request, notes: TextIO) -> Record:
                         spoke = True
                         print(printable(text), end="", flush=True)
                         line_open = not text.endswith("\n")
+                    case ToolUsed(call) if call["status"] != CallStatus.RUNNING:
+                        note(f"  {call['tool']} {excerpt(json.dumps(call['args']), 200)}: {call['status']}", "dim")
                     case Interrupted(message):
                         note(message, "red")
                     case Done(done):

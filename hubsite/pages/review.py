@@ -2,7 +2,6 @@
 
 import uuid
 
-from asgiref.sync import async_to_sync
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import permission_required
@@ -13,11 +12,11 @@ from django.views.decorators.http import require_POST
 from agents.forms import LinesField, validated
 from agents.models import AgentConfig
 from agents.spec import AgentSpec
+from hubsite.live import current_hub
 from hubsite.pages.staff import staff_only
 from routing.classify.intent import Previous, Query
 from routing.classify.stages import LocalStages
 from routing.errors import Invalid
-from routing.hub import Hub, running_hub
 from routing.learning import health, lessons
 from routing.learning.inbox import inbox
 from routing.learning.replay import replay
@@ -52,15 +51,9 @@ class ChosenForm(forms.Form):
     edits = forms.ModelMultipleChoiceField(ExampleEdit.objects.filter(lesson=None), required=False)
 
 
-def _hub() -> Hub:
-    hub = async_to_sync(running_hub)()
-    async_to_sync(hub.refresh)()
-    return hub
-
-
 @staff_only
 def page(request: HttpRequest) -> HttpResponse:
-    hub, items = _hub(), inbox()
+    hub, items = current_hub(), inbox()
     agents = list(hub.snapshot.routable)
     # In a small hub each agent keeps its digit. In a large one the likeliest agents get them.
     shown = [
@@ -92,7 +85,7 @@ def _likeliest(part: dict[str, list[dict[str, str]]], agents: list[str]) -> list
 @staff_only
 @require_POST
 def try_it(request: HttpRequest) -> HttpResponse:
-    form, hub, intents = TryForm(request.POST), _hub(), []
+    form, hub, intents = TryForm(request.POST), current_hub(), []
     if form.is_valid():
         previous = Previous(name) if (name := form.cleaned_data["previous"]) else None
         query = Query(form.cleaned_data["text"], hub.snapshot.routable, hub.snapshot.acting, previous=previous)
@@ -132,7 +125,7 @@ def preview(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         return _decide(request)
     labels, edits = lessons.drafts()
-    result = replay(labels, edits, _hub().trainer.encoder) if labels or edits else None
+    result = replay(labels, edits, current_hub().trainer.encoder) if labels or edits else None
     return render(request, "hub/review_replay.html", {"labels": labels, "edits": edits, "replay": result})
 
 

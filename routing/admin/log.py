@@ -1,6 +1,6 @@
 from django.contrib import admin
 
-from routing.admin.base import ReadOnlyAdmin, pretty
+from agents.admin_base import ReadOnlyAdmin, pretty
 from routing.models import Decision
 
 

@@ -1,20 +1,23 @@
 """The shape of hub.yaml."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError, field_validator
 
 from agents.base import FALLBACK
-from agents.checks import check_agent
-from agents.spec import AgentSpec, Location, Problem, ProviderSpec, Spec, describe, problems
+from agents.checks import Known, check_agent
+from agents.spec import AgentSpec, Location, McpServerSpec, Problem, ProviderSpec, Spec, describe, problems
 from agents.text import did_you_mean
+from agents.tools.catalogue import catalogue
+from agents.tools.mcp import Listing
 from routing.errors import FileError
+from routing.gate.policies import PolicySpec, check_policy
 
 VERSION = 1
 MAX_PROBLEMS = 20
-SECTIONS = ("providers", "agents")
+SECTIONS = ("providers", "agents", "mcp_servers", "policies")
 
 _FALLBACK = AgentSpec(name=FALLBACK, kind="python", description="Gets what no other agent fits")
 
@@ -31,6 +34,8 @@ class Config(Spec):
     version: int = VERSION
     providers: tuple[ProviderSpec, ...] = ()
     agents: tuple[AgentSpec, ...] = ()
+    mcp_servers: tuple[McpServerSpec, ...] = ()
+    policies: tuple[PolicySpec, ...] = ()
 
     @field_validator("version")
     @classmethod
@@ -53,7 +58,7 @@ class Config(Spec):
             return self
         return self.model_copy(update={"agents": (*self.agents, _FALLBACK)})
 
-    def check(self, whole: "Config") -> Iterator[Problem]:
+    def check(self, whole: "Config", listings: Mapping[str, Listing]) -> Iterator[Problem]:
         """What is wrong with this config as a part of `whole`, the hub that applying it would give."""
         for section in SECTIONS:
             seen: Counter[str] = Counter()
@@ -61,11 +66,18 @@ class Config(Spec):
                 seen[item.name] += 1
                 if seen[item.name] > 1:
                     yield (section, index, "name"), f'"{item.name}" is listed twice'
-        names = [agent.name for agent in whole.agents]
-        providers = {provider.name: provider for provider in whole.providers}
+        known = Known(
+            agents=[agent.name for agent in whole.agents],
+            providers={provider.name: provider for provider in whole.providers},
+            servers=[server.name for server in whole.mcp_servers],
+            tools=catalogue(whole.mcp_servers, listings),
+        )
         for index, agent in enumerate(self.agents):
-            for field, message in check_agent(agent, names, providers):
+            for field, message in check_agent(agent, known):
                 yield ("agents", index, field), message
+        for index, policy in enumerate(self.policies):
+            for field, message in check_policy(policy, known):
+                yield ("policies", index, field), message
 
 
 def _with_hint(problem: Problem, data: Any) -> Problem:

@@ -1,11 +1,17 @@
 """Moves configuration into and out of the database."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from agents.models import AgentConfig, Provider, Revision
+from agents.models import AgentConfig, McpServer, Provider, Revision
+from agents.tools.catalogue import stored_listings
+from agents.tools.mcp import Listing
 from routing.config.schema import SECTIONS, Config, ConfigError
+from routing.models import Policy
+
+Listings = Mapping[str, Listing]
+_NONE: Listings = {}
 
 
 @dataclass(frozen=True)
@@ -34,17 +40,22 @@ def is_configured() -> bool:
 def stored() -> Config:
     # Agents first: a provider that one of them names cannot be removed before the second query.
     agents = tuple(row.spec() for row in AgentConfig.objects.select_related("provider", "stand_in"))
-    return Config.model_construct(agents=agents, providers=tuple(row.spec() for row in Provider.objects.all()))
+    return Config.model_construct(
+        agents=agents,
+        providers=tuple(row.spec() for row in Provider.objects.all()),
+        mcp_servers=tuple(row.spec() for row in McpServer.objects.all()),
+        policies=tuple(row.spec() for row in Policy.objects.all()),
+    )
 
 
-def plan(config: Config, current: Config, *, prune: bool = False) -> Plan:
+def plan(config: Config, current: Config, *, prune: bool = False, listings: Listings = _NONE) -> Plan:
     """What applying `config` to `current` would give. Raises `ConfigError` if that would be broken.
 
     Pruning makes the hub what the file says, so a `fallback` that the file leaves out returns to its default.
     """
     merged: dict[str, Any] = {name: _merge(getattr(current, name), getattr(config, name), prune) for name in SECTIONS}
     result = Config.model_construct(**merged).with_fallback()
-    if found := list(config.check(result)):
+    if found := list(config.check(result, listings)):
         raise ConfigError.of(found)
     changes = [
         change for section in SECTIONS for change in _diff(section, getattr(current, section), getattr(result, section))
@@ -52,13 +63,23 @@ def plan(config: Config, current: Config, *, prune: bool = False) -> Plan:
     return Plan(result, changes)
 
 
-def apply(config: Config, *, prune: bool = False) -> Plan:
-    """Add and update by name, all or nothing."""
+def apply(config: Config, *, prune: bool = False, listings: Listings = _NONE) -> Plan:
+    """Add and update by name, all or nothing. `listings` are the tools that MCP servers have just listed."""
     with Revision.change():
-        planned = plan(config, stored(), prune=prune)
+        planned = plan(config, stored(), prune=prune, listings={**stored_listings(), **listings})
         if planned.changes:
             _write(planned.result)
+        for name, listing in listings.items():
+            McpServer.objects.filter(name=name).update(listing=listing, trouble="")
     return planned
+
+
+def differs(config: Config) -> bool:
+    current = stored()
+    return any(
+        _diff(name, getattr(current, name), _merge(getattr(current, name), getattr(config, name), prune=False))
+        for name in SECTIONS
+    )
 
 
 def _merge(current: Sequence[Any], given: Sequence[Any], prune: bool) -> tuple[Any, ...]:
@@ -94,3 +115,7 @@ def _write(config: Config) -> None:
         AgentConfig.objects.filter(name=spec.name).update(stand_in=agents.get(spec.stand_in))
     AgentConfig.objects.exclude(name__in=agents).delete()
     Provider.objects.exclude(name__in=providers).delete()
+    for model, specs in ((McpServer, config.mcp_servers), (Policy, config.policies)):
+        for each in specs:
+            model.objects.update_or_create(name=each.name, defaults=each.model_dump(mode="json"))
+        model.objects.exclude(name__in=[each.name for each in specs]).delete()

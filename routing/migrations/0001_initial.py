@@ -1,4 +1,7 @@
+import django.core.validators
 import django.db.models.deletion
+import django.utils.timezone
+import routing.models.access
 from django.db import migrations, models
 
 
@@ -7,9 +10,48 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ('auth', '0012_alter_user_first_name_max_length'),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name='Tool',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+            ],
+            options={
+                'managed': False,
+                'default_permissions': ['view'],
+            },
+        ),
+        migrations.CreateModel(
+            name='ToolCall',
+            fields=[
+                ('id', models.UUIDField(primary_key=True, serialize=False)),
+                ('created', models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                ('decision', models.UUIDField(db_index=True, null=True)),
+                ('conversation', models.CharField(blank=True, max_length=200)),
+                ('agent', models.CharField(blank=True, help_text='Empty: called directly, with a key.', max_length=200)),
+                ('agent_id', models.CharField(blank=True, max_length=200)),
+                ('caller', models.CharField(max_length=200)),
+                ('user', models.CharField(blank=True, max_length=200)),
+                ('owner', models.CharField(max_length=250)),
+                ('tool', models.CharField(max_length=200)),
+                ('args', models.JSONField(null=True)),
+                ('verdict', models.CharField(choices=[('allowed', 'allowed'), ('unknown_tool', 'unknown tool'), ('not_granted', 'not granted'), ('invalid', 'invalid'), ('denied', 'denied'), ('needs_approval', 'needs approval')], max_length=16)),
+                ('policy', models.CharField(blank=True, max_length=64)),
+                ('status', models.CharField(choices=[('refused', 'refused'), ('waiting', 'waiting'), ('rejected', 'rejected'), ('expired', 'expired'), ('running', 'running'), ('succeeded', 'succeeded'), ('declined', 'declined'), ('failed', 'failed'), ('unknown', 'unknown')], max_length=16)),
+                ('result', models.JSONField(null=True)),
+                ('error', models.TextField(blank=True)),
+                ('detail', models.TextField(blank=True, help_text='For staff only.')),
+                ('ms', models.FloatField(default=0)),
+                ('trace_id', models.CharField(blank=True, max_length=32)),
+                ('lease', models.DateTimeField(null=True)),
+            ],
+            options={
+                'ordering': ['-created'],
+            },
+        ),
         migrations.CreateModel(
             name='Breaker',
             fields=[
@@ -39,32 +81,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name='Key',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=64, unique=True)),
-                ('digest', models.CharField(editable=False, max_length=64, unique=True)),
-                ('hint', models.CharField(editable=False, max_length=12, verbose_name='begins with')),
-                ('rate', models.CharField(blank=True, help_text='Such as 60/minute. Empty: HUB_RATE_LIMIT.', max_length=32)),
-                ('created', models.DateTimeField(auto_now_add=True)),
-                ('revoked', models.DateTimeField(blank=True, editable=False, null=True)),
-            ],
-            options={
-                'ordering': ['name'],
-            },
-        ),
-        migrations.CreateModel(
-            name='Lesson',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('created', models.DateTimeField(auto_now_add=True)),
-                ('author', models.CharField(max_length=200)),
-            ],
-            options={
-                'ordering': ['-pk'],
-            },
-        ),
-        migrations.CreateModel(
             name='Conversation',
             fields=[
                 ('id', models.UUIDField(primary_key=True, serialize=False)),
@@ -75,7 +91,6 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['-updated'],
-                'indexes': [models.Index(fields=['owner', '-updated'], name='routing_con_owner_e5a20b_idx')],
             },
         ),
         migrations.CreateModel(
@@ -98,6 +113,7 @@ class Migration(migrations.Migration):
                 ('outcome', models.CharField(max_length=20)),
                 ('parts', models.JSONField(default=list)),
                 ('previous', models.CharField(blank=True, help_text='Whom the conversation was with.', max_length=200)),
+                ('follows', models.UUIDField(help_text='The approval whose result this passed to the agent.', null=True)),
                 ('good', models.BooleanField(help_text="The caller's verdict on the reply.", null=True, verbose_name='thumb')),
                 ('route_ms', models.FloatField(default=0, verbose_name='routing (ms)')),
                 ('first_text_ms', models.FloatField(null=True, verbose_name='first text (ms)')),
@@ -110,7 +126,6 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['-created'],
-                'indexes': [models.Index(condition=models.Q(('good', False)), fields=['created'], name='thumbs_down')],
             },
         ),
         migrations.CreateModel(
@@ -121,8 +136,17 @@ class Migration(migrations.Migration):
                 ('text_hash', models.CharField(max_length=64)),
                 ('vector', models.BinaryField()),
             ],
+        ),
+        migrations.CreateModel(
+            name='ExampleEdit',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('agent', models.CharField(max_length=200)),
+                ('added', models.JSONField()),
+                ('removed', models.JSONField()),
+            ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('encoder', 'text_hash'), name='one_embedding_per_text')],
+                'ordering': ['pk'],
             },
         ),
         migrations.CreateModel(
@@ -132,11 +156,33 @@ class Migration(migrations.Migration):
                 ('decision', models.UUIDField(unique=True)),
                 ('created', models.DateTimeField()),
                 ('message', models.TextField()),
+                ('typed', models.BooleanField(default=True, help_text='Off when the hub wrote it, to report on an approval.')),
                 ('parts', models.JSONField()),
-                ('conversation', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='exchanges', to='routing.conversation')),
             ],
             options={
                 'ordering': ['pk'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Key',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('agents', models.JSONField(blank=True, default=list, help_text='None ticked: every agent.')),
+                ('rate', models.CharField(blank=True, help_text='For each person, such as 60/minute. Empty: the default.', max_length=32)),
+                ('concurrency', models.PositiveIntegerField(blank=True, help_text='Requests at once. Empty: no limit.', null=True, validators=[django.core.validators.MinValueValidator(1)])),
+                ('daily_cost', models.FloatField(blank=True, help_text='Starts again at midnight UTC. Empty: no limit.', null=True, verbose_name='daily budget (USD)')),
+                ('name', models.CharField(max_length=64, unique=True, validators=[routing.models.access._validate_name])),
+                ('digest', models.CharField(editable=False, max_length=64, unique=True)),
+                ('hint', models.CharField(editable=False, max_length=12, verbose_name='begins with')),
+                ('tools', models.JSONField(blank=True, default=list, help_text='To call directly. Agents have their own.')),
+                ('admin', models.BooleanField(default=False, help_text='May manage the hub, read the log and decide approvals.')),
+                ('delegate', models.BooleanField(default=False, help_text='May speak for end users, as a chat bot does.')),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('expires', models.DateTimeField(blank=True, null=True)),
+                ('revoked', models.DateTimeField(blank=True, editable=False, null=True)),
+            ],
+            options={
+                'ordering': ['name'],
             },
         ),
         migrations.CreateModel(
@@ -153,23 +199,112 @@ class Migration(migrations.Migration):
                 ('intent', models.CharField(max_length=200)),
                 ('confidence', models.FloatField()),
                 ('stage', models.CharField(max_length=16)),
-                ('lesson', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='routing.lesson')),
             ],
             options={
                 'ordering': ['pk'],
             },
         ),
         migrations.CreateModel(
-            name='ExampleEdit',
+            name='Lesson',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('agent', models.CharField(max_length=200)),
-                ('added', models.JSONField()),
-                ('removed', models.JSONField()),
-                ('lesson', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='routing.lesson')),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('author', models.CharField(max_length=200)),
             ],
             options={
-                'ordering': ['pk'],
+                'ordering': ['-pk'],
             },
+        ),
+        migrations.CreateModel(
+            name='Policy',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=64, unique=True)),
+                ('tool', models.CharField(max_length=200)),
+                ('when', models.TextField(blank=True, help_text='A CEL condition over args, agent and caller: args.amount > 100 && caller.name != "back-office". Empty: always.')),
+                ('effect', models.CharField(choices=[('approve', 'wait for approval'), ('deny', 'deny')], max_length=16)),
+            ],
+            options={
+                'verbose_name_plural': 'policies',
+                'ordering': ['name'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Spend',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('account', models.CharField(max_length=32)),
+                ('day', models.DateField()),
+                ('cost', models.FloatField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Allowance',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('agents', models.JSONField(blank=True, default=list, help_text='None ticked: every agent.')),
+                ('rate', models.CharField(blank=True, help_text='For each person, such as 60/minute. Empty: the default.', max_length=32)),
+                ('concurrency', models.PositiveIntegerField(blank=True, help_text='Requests at once. Empty: no limit.', null=True, validators=[django.core.validators.MinValueValidator(1)])),
+                ('daily_cost', models.FloatField(blank=True, help_text='Starts again at midnight UTC. Empty: no limit.', null=True, verbose_name='daily budget (USD)')),
+                ('group', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='auth.group')),
+            ],
+            options={
+                'abstract': False,
+            },
+        ),
+        migrations.CreateModel(
+            name='Approval',
+            fields=[
+                ('call', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, serialize=False, to='routing.toolcall')),
+                ('status', models.CharField(choices=[('pending', 'pending'), ('approved', 'approved'), ('rejected', 'rejected'), ('expired', 'expired')], default='pending', max_length=16)),
+                ('expires', models.DateTimeField()),
+                ('decided_by', models.CharField(blank=True, max_length=200)),
+                ('decided', models.DateTimeField(null=True)),
+                ('reported', models.BooleanField(default=False)),
+                ('follow_on', models.UUIDField(help_text='The decision in which the agent carried on.', null=True)),
+                ('reply', models.TextField(blank=True)),
+            ],
+            options={
+                'ordering': ['-call__created'],
+            },
+        ),
+        migrations.AddIndex(
+            model_name='toolcall',
+            index=models.Index(condition=models.Q(('status', 'running')), fields=['lease'], name='running_calls'),
+        ),
+        migrations.AddIndex(
+            model_name='conversation',
+            index=models.Index(fields=['owner', '-updated'], name='routing_con_owner_e5a20b_idx'),
+        ),
+        migrations.AddIndex(
+            model_name='decision',
+            index=models.Index(condition=models.Q(('good', False)), fields=['created'], name='thumbs_down'),
+        ),
+        migrations.AddConstraint(
+            model_name='embedding',
+            constraint=models.UniqueConstraint(fields=('encoder', 'text_hash'), name='one_embedding_per_text'),
+        ),
+        migrations.AddField(
+            model_name='exchange',
+            name='conversation',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='exchanges', to='routing.conversation'),
+        ),
+        migrations.AddField(
+            model_name='label',
+            name='lesson',
+            field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='routing.lesson'),
+        ),
+        migrations.AddField(
+            model_name='exampleedit',
+            name='lesson',
+            field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='routing.lesson'),
+        ),
+        migrations.AddConstraint(
+            model_name='spend',
+            constraint=models.UniqueConstraint(fields=('day', 'account'), name='one_spend_per_day'),
+        ),
+        migrations.AddIndex(
+            model_name='approval',
+            index=models.Index(condition=models.Q(('reported', False)), fields=['expires'], name='open_approvals'),
         ),
     ]

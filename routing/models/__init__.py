@@ -1,11 +1,14 @@
+from routing.models.access import Allowance, Key, Spend
 from routing.models.breaker import Breaker, BreakerChange
 from routing.models.conversation import Conversation, Exchange
 from routing.models.decision import Decision
 from routing.models.embedding import Embedding
-from routing.models.key import Key
 from routing.models.review import ExampleEdit, Label, Lesson
+from routing.models.tools import Approval, Policy, Tool, ToolCall
 
 __all__ = [
+    "Allowance",
+    "Approval",
     "Breaker",
     "BreakerChange",
     "Conversation",
@@ -16,4 +19,8 @@ __all__ = [
     "Key",
     "Label",
     "Lesson",
+    "Policy",
+    "Spend",
+    "Tool",
+    "ToolCall",
 ]

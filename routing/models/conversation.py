@@ -35,6 +35,7 @@ class Exchange(models.Model):
     decision = models.UUIDField(unique=True)
     created = models.DateTimeField()
     message = models.TextField()
+    typed = models.BooleanField(default=True, help_text="Off when the hub wrote it, to report on an approval.")
     # As in the API's reply: for each part, who answered and what they said.
     parts = models.JSONField()
 

@@ -28,6 +28,7 @@ class Decision(models.Model):
     parts = models.JSONField(default=list)
 
     previous = models.CharField(max_length=200, blank=True, help_text="Whom the conversation was with.")
+    follows = models.UUIDField(null=True, help_text="The approval whose result this passed to the agent.")
     good = models.BooleanField("thumb", null=True, help_text="The caller's verdict on the reply.")
 
     route_ms = models.FloatField("routing (ms)", default=0)

@@ -13,7 +13,19 @@ CONFIG = {
         llm("maths", examples=["Add two numbers", "What is seven times eight?", "Solve this equation"], breaker=STURDY),
         llm("shaky", keywords=["shaky"], stand_in="echo", breaker=STURDY),
         llm("alone", keywords=["alone"], breaker=STURDY),
+        python("caller", routed=False, tools=["pay", "find"]),
         llm("fragile", keywords=["fragile"], stand_in="echo", breaker={"failures": 1, "open_seconds": 300}),
-    ]
+    ],
+    "policies": [
+        {"name": "large", "tool": "pay", "when": "args.amount > 100", "effect": "approve"},
+        {"name": "huge", "tool": "pay", "when": "args.amount > 1000", "effect": "deny"},
+    ],
 }
-KEYS = {"main": {}, "other": {}, "five": {"rate": "5/minute"}, "doomed": {}}
+KEYS = {
+    "main": {},
+    "other": {},
+    "five": {"rate": "5/minute"},
+    "doomed": {},
+    "admin": {"admin": True},
+    "sidecar": {"tools": ["pay", "misbehave", "stall"], "delegate": True},
+}

@@ -4,11 +4,14 @@ import asyncio
 import json
 import threading
 import time
+from pathlib import Path
 
-from agents import Agent, Refusal, agent
+from agents import Agent, Refusal, agent, tool
+from agents.testing import scripted
 
 released = threading.Event()
 lifecycle = []
+paid = []
 
 
 @agent("echo")
@@ -91,3 +94,48 @@ class Tracked(Agent):
 
     async def reply(self, turn):
         yield f"I am {self.id}"
+
+
+@tool
+def pay(amount: float, to: str = "supplier"):
+    """Pay someone."""
+    paid.append(amount)
+    return {"paid": amount, "to": to}
+
+
+@tool(side_effects=False)
+async def find(query: str):
+    return f"found {query}"
+
+
+@tool(timeout=0.2)
+async def stall():
+    await asyncio.sleep(30)
+
+
+@tool
+async def pay_slowly(ledger: str, seconds: float):
+    with Path(ledger).open("a") as file:  # noqa: ASYNC230
+        file.write("paid\n")
+    await asyncio.sleep(seconds)
+    return "paid"
+
+
+@tool(side_effects=False)
+def misbehave(how: str):
+    if how == "decline":
+        raise Refusal("Not today.")
+    if how == "raise":
+        raise RuntimeError("internal detail")
+    return {"huge": "x" * 10**6, "odd": [float("nan"), "a\x00", Path("p"), {1}]}[how]
+
+
+@agent("caller")
+async def caller(text, turn):
+    """Makes the call that the message spells out as JSON."""
+    if turn.approval:
+        return f"{turn.approval.status} for {turn.caller.name}: {json.dumps(turn.approval.result)}"
+    return json.dumps(await turn.call_tool(*json.loads(text)))
+
+
+agent("script")(scripted([("find", {"query": "a"}), ("pay", {"amount": "1"}), ("pay", {"amount": 500}), ("stall", {})]))

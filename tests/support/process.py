@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import socket
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import requests
@@ -118,3 +119,22 @@ def events(response):
             data = line.removeprefix("data: ")
             yield name, data if data == "[DONE]" else json.loads(data)
             name = "message"
+
+
+@contextmanager
+def listening(*command):
+    """Runs a server that takes its port as its last argument. Yields its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
+    def is_up():
+        assert process.poll() is None
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([*map(str, command), str(port)]) as process:
+        try:
+            wait_for(is_up, 60)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()

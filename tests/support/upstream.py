@@ -40,6 +40,19 @@ def say(*pieces):
     return stream(*steps, delta(finish_reason="stop"), {"choices": [], "usage": USAGE}, b"data: [DONE]\n\n")
 
 
+def call_tools(*calls, text=None):
+    """Each call is a name and its arguments. Their fragments are interleaved, as parallel calls' are."""
+    encoded = [(name, args if isinstance(args, str) else json.dumps(args)) for name, args in calls]
+    heads = [{"index": at, "id": f"id{at}", "function": {"name": name}} for at, (name, _) in enumerate(encoded)]
+    tails = [
+        {"index": at, "function": {"arguments": args[part]}}
+        for part in (slice(3), slice(3, None))
+        for at, (_, args) in enumerate(encoded)
+    ]
+    fragments = [delta(tool_calls=[each]) for each in heads + tails]
+    return stream(delta(text), *fragments, delta(finish_reason="tool_calls"), {"usage": USAGE})
+
+
 def whole(body, status=200, headers=None):
     async def respond(request):
         if isinstance(body, str):

@@ -2,9 +2,10 @@
 document.addEventListener("DOMContentLoaded", () => {
   const kind = document.getElementById("id_kind");
   if (!kind) return;
+  const hides = JSON.parse(kind.dataset.hides);
   const update = () => {
-    for (const fieldset of document.querySelectorAll("fieldset.kind")) {
-      fieldset.hidden = !fieldset.classList.contains(`kind-${kind.value}`);
+    for (const field of Object.values(hides).flat()) {
+      document.querySelector(`.form-row.field-${field}`).classList.toggle("hidden", hides[kind.value].includes(field));
     }
   };
   kind.addEventListener("change", update);

@@ -5,6 +5,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from agents import starter
 from agents.base import FALLBACK
+from agents.tools.catalogue import stored_listings
 from hubsite import setup
 from hubsite.management.base import HubCommand, reading
 from routing.config import file, store
@@ -22,15 +23,16 @@ class Command(HubCommand):
     def handle(self, *, path: Path, prune: bool, dry_run: bool, **options: Any) -> None:
         with reading(path):
             config = file.read(path)
+            listings = self.list_mcp_tools(config)
             if not setup.database_exists():
-                plan = store.plan(config, Config(), prune=prune)
+                plan = store.plan(config, Config(), prune=prune, listings=listings)
             elif dry_run:
                 if setup.needs_migrating():
                     raise CommandError("the database is from an older release: run `agenthub migrate` first")
-                plan = store.plan(config, store.stored(), prune=prune)
+                plan = store.plan(config, store.stored(), prune=prune, listings={**stored_listings(), **listings})
             if not dry_run:
                 setup.prepare()
-                plan = store.apply(config, prune=prune)
+                plan = store.apply(config, prune=prune, listings=listings)
         self.stdout.write("\n".join(map(str, plan.changes)) or "No changes.")
         if dry_run:
             self.note("This was a dry run: nothing was changed.")

@@ -1,3 +1,5 @@
+import argparse
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -11,6 +13,8 @@ from hubsite import setup
 from hubsite.management.base import HubCommand
 from routing.models import Key
 
+_FIELDS = ("admin", "delegate", "agents", "tools", "rate", "concurrency", "daily_cost", "expires")
+
 
 class Command(HubCommand):
     help = "Create, list, rotate and revoke API keys."
@@ -19,6 +23,13 @@ class Command(HubCommand):
         actions = parser.add_subparsers(dest="action", required=True)
         create = actions.add_parser("create", help="print a new key, once")
         create.add_argument("name")
+        create.add_argument("--admin", action="store_true", help="may manage the hub and decide approvals")
+        create.add_argument("--delegate", action="store_true", help="may speak for end users")
+        create.add_argument("--agents", type=_names, default=[], metavar="A,B", help="default: every agent")
+        create.add_argument("--tools", type=_names, default=[], metavar="A,B", help="to call directly; default: none")
+        create.add_argument("--concurrency", type=int, metavar="N", help="requests at once")
+        create.add_argument("--daily-cost", type=float, metavar="USD")
+        create.add_argument("--expires", type=_moment, metavar="WHEN", help="a number of days, or an ISO date or time")
         create.add_argument("--rate", default="", help="such as 60/minute; default: HUB_RATE_LIMIT")
         actions.add_parser("list")
         actions.add_parser("rotate", help="replace the secret; conversations and limits stay").add_argument("name")
@@ -28,10 +39,10 @@ class Command(HubCommand):
         setup.prepare()
         getattr(self, f"_{action}")(**options)
 
-    def _create(self, *, name: str, rate: str, **options: Any) -> None:
+    def _create(self, *, name: str, **options: Any) -> None:
         if Key.objects.filter(name=name).exists():
             raise CommandError(f'a key named "{name}" exists; `keys rotate {name}` gives it a new secret')
-        key = Key(name=name, rate=rate)
+        key = Key(name=name, **{field: options[field] for field in _FIELDS})
         try:
             key.full_clean(exclude=["digest", "hint"])
         except ValidationError as error:
@@ -48,11 +59,14 @@ class Command(HubCommand):
         self.note(f"Revoked {name}.")
 
     def _list(self, **options: Any) -> None:
-        table = Table("name", "begins with", "rate", "created", "state", box=None, pad_edge=False)
+        table = Table("name", "begins with", "may", "agents", "tools", "rate", "state", box=None, pad_edge=False)
         for key in Key.objects.all():
-            state = "revoked" if key.revoked else "active"
-            table.add_row(key.name, key.hint, str(key.access().rate), f"{key.created:%Y-%m-%d}", state)
-        Console(width=200).print(table)
+            expired = key.expires and key.expires <= timezone.now()
+            state = "revoked" if key.revoked else "expired" if expired else "active"
+            roles = ", ".join(role for role in ("admin", "delegate") if getattr(key, role))
+            scope = (", ".join(key.agents) or "all", ", ".join(key.tools))
+            table.add_row(key.name, key.hint, roles, *scope, str(key.access().rate), state)
+        Console(width=200, markup=False).print(table)
 
     def _issue(self, key: Key) -> None:
         self.stdout.write(key.issue())
@@ -63,3 +77,19 @@ def _find(name: str) -> Key:
     if key := Key.objects.filter(name=name).first():
         return key
     raise CommandError(unknown("key", name, Key.objects.values_list("name", flat=True)))
+
+
+def _names(text: str) -> list[str]:
+    if names := [name.strip() for name in text.split(",") if name.strip()]:
+        return names
+    raise argparse.ArgumentTypeError("give at least one name, or leave the option out")
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text) if "-" in text else timezone.now() + timedelta(days=float(text))
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(
+            f'"{text}" is neither a number of days nor a date such as 2030-01-31'
+        ) from None
+    return moment if moment.tzinfo else timezone.make_aware(moment)

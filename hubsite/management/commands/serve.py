@@ -39,13 +39,15 @@ class Command(HubCommand):
     def _initialise(self, path: Path) -> None:
         with reading(path):
             config = file.read(path)
-            if not setup.database_exists():
-                store.plan(config, Config())
-            setup.prepare()
-            if not store.is_configured():
-                store.apply(config)
+            if setup.database_exists():
+                setup.prepare()
+            if not (setup.database_exists() and store.is_configured()):
+                listings = self.list_mcp_tools(config)
+                store.plan(config, Config(), listings=listings)  # a broken file leaves not even the folder
+                setup.prepare()
+                store.apply(config, listings=listings)
                 self.note(f"Loaded {path}.")
-            elif store.plan(config, store.stored()).changes:
+            elif store.differs(config):
                 self.note(
                     f"{path} differs from this hub and was not loaded. `{command_name()} apply {path}` does that."
                 )

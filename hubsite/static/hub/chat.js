@@ -8,6 +8,8 @@ const maxChars = Number(composer.dataset.maxChars);
 
 let conversation = composer.dataset.conversation;
 let connected = false;
+let stale = false; // whether the conversation may have changed since it was drawn
+let reloads = 0;
 let turn = null; // the exchange that is under way
 
 const handlers = {
@@ -28,6 +30,9 @@ const handlers = {
     handlers.reply(frame);
     finish();
   },
+  changed(frame) {
+    if (frame.conversation === conversation) reloadThread();
+  },
   error({ message }) {
     fail(message);
   },
@@ -35,9 +40,13 @@ const handlers = {
 
 const send = connect("/ws/chat/", {
   onMessage: (frame) => handlers[frame.type](frame),
-  onOpen: () => setConnected(true),
+  onOpen() {
+    setConnected(true);
+    if (stale) reloadThread();
+  },
   onClose() {
     setConnected(false);
+    stale = true;
     if (turn) fail("The connection was lost.");
   },
 });
@@ -76,6 +85,19 @@ function finish() {
   turn?.reply.removeAttribute("aria-busy");
   turn = null;
   updateButtons();
+  if (stale && connected) reloadThread();
+}
+
+/** Takes up what happened without this page: an approval that was decided, or a reply during a lost connection. */
+async function reloadThread() {
+  stale = true;
+  if (turn || !conversation) return;
+  const mine = ++reloads;
+  const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+  const thread = page.getElementById("thread");
+  if (turn || !thread || mine !== reloads) return;
+  stale = false;
+  keepingInView(() => byId("thread").replaceChildren(...thread.childNodes));
 }
 
 function keepingInView(change) {
@@ -133,6 +155,15 @@ byId("thread").addEventListener("click", ({ target }) => {
   const pressed = thumb.getAttribute("aria-pressed") === "false";
   for (const each of thumb.parentNode.children) each.setAttribute("aria-pressed", pressed && each === thumb);
   send({ type: "thumb", decision: thumb.parentNode.dataset.decision, good: pressed ? thumb.dataset.good === "true" : null });
+});
+byId("thread").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const token = composer.elements.csrfmiddlewaretoken.value;
+  const body = new URLSearchParams({ verdict: event.submitter.value, csrfmiddlewaretoken: token });
+  for (const button of event.target.elements) button.disabled = true;
+  const response = await fetch(event.target.action, { method: "POST", body, headers: { Accept: "text/plain" }, redirect: "manual" });
+  if (response.status === 409) showProblem(await response.text());
+  reloadThread();
 });
 byId("show-history").addEventListener("click", ({ currentTarget: button }) => {
   button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") === "false");

@@ -4,7 +4,7 @@ import { connect } from "./socket.js";
 const FEED_LENGTH = 100;
 const TONES = {
   answered: "good", closed: "good",
-  rerouted: "warn", half_open: "warn", limited: "warn", unconfigured: "warn", refused: "warn",
+  rerouted: "warn", awaiting_approval: "warn", half_open: "warn", limited: "warn", unconfigured: "warn", refused: "warn",
   unavailable: "bad", failed: "bad", open: "bad", forced_open: "bad",
 };
 
@@ -39,6 +39,14 @@ const handlers = {
     agents = new Map(status.agents.map((agent) => [agent.name, { ...before.get(agent.name) ?? agent, ...figuresOf(agent) }]));
     status.agents.forEach(handlers.breaker);
     drawAgents();
+  },
+
+  approvals({ ids, shown }) {
+    byId("waiting").hidden = !ids.length;
+    byId("waiting-count").textContent = `${ids.length} waiting for approval`;
+    byId("waiting-list").replaceChildren(
+      ...shown.map(({ summary, args }) => element("li", {}, `${summary}: `, element("code", {}, args))),
+    );
   },
 
   breaker({ name, breaker, generation, until, reason }) {

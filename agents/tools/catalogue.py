@@ -1,0 +1,87 @@
+"""Every tool that the hub has: the plug-ins', and those that MCP servers last listed."""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from agents import database
+from agents.models import McpServer
+from agents.spec import McpServerSpec
+from agents.text import jsonable
+from agents.tools import mcp
+from agents.tools.errors import ToolError
+from agents.tools.mcp import Listing
+from agents.tools.registry import ToolRegistry, plugin_tools
+
+logger = logging.getLogger(__name__)
+
+
+def catalogue(servers: Iterable[McpServerSpec], listings: Mapping[str, Listing]) -> ToolRegistry:
+    tools = ToolRegistry(plugin_tools)
+    for server in servers:
+        for listed in listings.get(server.name, ()):
+            try:
+                _add(tools, server, listed)
+            except ValueError as error:
+                logger.warning("A tool of the MCP server %s is left out: %s", server.name, error)
+    return tools
+
+
+def stored_listings() -> dict[str, Listing]:
+    return dict(McpServer.objects.values_list("name", "listing"))
+
+
+def stored_catalogue() -> ToolRegistry:
+    return catalogue([server.spec() for server in McpServer.objects.all()], stored_listings())
+
+
+async def discover(server: McpServerSpec) -> tuple[Listing | None, str]:
+    """The server's tools, or None and what is wrong with it."""
+    try:
+        return jsonable(await mcp.list_tools(server)), ""
+    except ToolError as error:
+        return None, str(error)
+
+
+def discover_now(servers: Iterable[McpServerSpec]) -> dict[str, tuple[Listing | None, str]]:
+    """For commands, which have no event loop."""
+
+    async def each() -> dict[str, tuple[Listing | None, str]]:
+        try:
+            tasks = {server.name: asyncio.create_task(discover(server)) for server in servers}
+            return {name: await task for name, task in tasks.items()}
+        finally:
+            await mcp.close()
+
+    return asyncio.run(each())
+
+
+async def keep_listed(server: McpServerSpec) -> None:
+    """Store the server's tools if they changed. Those of a server that is down stay known."""
+    listing, trouble = await discover(server)
+
+    def store() -> None:
+        if row := McpServer.objects.filter(name=server.name).first():
+            current = row.listing if listing is None else listing
+            if (row.listing, row.trouble) != (current, trouble):
+                logger.log(
+                    logging.WARNING if trouble else logging.INFO, trouble or f"{server.name} has listed its tools"
+                )
+                McpServer.objects.filter(pk=row.pk).update(listing=current, trouble=trouble)
+
+    await database.run(store)
+
+
+def _add(tools: ToolRegistry, server: McpServerSpec, listed: dict[str, Any]) -> None:
+    async def call(**args: Any) -> Any:
+        return await mcp.call(server, listed["name"], args)
+
+    tools.register(
+        f"{server.name}.{listed['name']}",
+        call,
+        listed["schema"],
+        description=listed["description"],
+        side_effects=not listed["read_only"],
+        timeout=server.timeout,
+    )

@@ -1,0 +1,48 @@
+import uuid
+from typing import Any, Literal
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from ninja import Query, Router
+
+from hubsite.api.base import AdminKey, Request, author, responses
+from hubsite.api.paging import Cursor, Page, page
+from hubsite.live import on_hub
+from routing.access import Access
+from routing.gate import approvals
+from routing.gate.states import ApprovalStatus
+from routing.models import Approval
+
+router = Router(tags=["approvals"])
+
+
+@router.get("/approvals", response=responses(Page))
+def list_approvals(request: Request, cursor: Query[Cursor], status: ApprovalStatus | None = None) -> Any:
+    """The caller's own, or for an admin key everybody's."""
+    visible = _visible(request.auth)
+    return page(visible.filter(status=status) if status else visible, cursor, Approval.as_dict)
+
+
+@router.get("/approvals/{uuid:id}", response=responses(dict[str, Any]))
+def read_approval(request: Request, id: uuid.UUID) -> Any:  # noqa: A002
+    """Once it is decided, this has the tool's `result` and the agent's `reply`."""
+    return get_object_or_404(_visible(request.auth), pk=id).as_dict()
+
+
+@router.post("/approvals/{uuid:id}/{action}", response=responses(dict[str, Any]), auth=AdminKey())
+def decide(request: Request, id: uuid.UUID, action: Literal["approve", "reject"]) -> Any:  # noqa: A002
+    """Returns once the tool has run. Deciding again, or too late, is a 409."""
+    on_hub(lambda hub: approvals.decide(hub, id, approve=action == "approve", by=author(request.auth)))
+    return read_approval(request, id)
+
+
+def _visible(access: Access) -> QuerySet[Approval]:
+    every = Approval.objects.select_related("call")
+    if access.admin:
+        return every
+    # Without an end user, a delegate key sees those of all its users, so that it can tell them.
+    return (
+        every.filter(call__owner=access.caller.id)
+        if access.caller.user
+        else every.filter(call__owner__startswith=access.caller.id)
+    )

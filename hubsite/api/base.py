@@ -1,0 +1,61 @@
+"""What the management API's routes share: keys, errors and parsing."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from ninja import Schema
+from ninja.parser import Parser
+from ninja.security import HttpBearer
+
+from hubsite.doors.call import load_object
+from hubsite.doors.http import identify
+from hubsite.live import on_hub
+from routing.access import Access
+from routing.errors import Forbidden
+
+
+class Request(HttpRequest):
+    auth: Access
+
+
+class Problem(Schema):
+    code: str
+    message: str
+
+
+class Error(Schema):
+    error: Problem
+
+
+def responses(ok: Any, status: int = 200) -> dict[Any, Any]:
+    return {status: ok, frozenset({400, 401, 403, 404, 409, 503}): Error}
+
+
+class AnyKey(HttpBearer):
+    def __call__(self, request: HttpRequest) -> Access:
+        return self.authenticate(request, "")
+
+    def authenticate(self, request: HttpRequest, token: str) -> Access:
+        # Django reads headers as Latin-1, and the doors as UTF-8. An end user must be the same to both.
+        headers = {
+            name.lower(): value.encode("latin-1").decode(errors="replace") for name, value in request.headers.items()
+        }
+        return on_hub(lambda hub: identify(hub, headers))
+
+
+class AdminKey(AnyKey):
+    def authenticate(self, request: HttpRequest, token: str) -> Access:
+        access = super().authenticate(request, token)
+        if not access.admin:
+            raise Forbidden("This needs an admin key. Make one with `agenthub keys create NAME --admin`.")
+        return access
+
+
+class StrictParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        return load_object(request.body)
+
+
+def author(access: Access) -> str:
+    caller = access.caller
+    return (f"{caller.user} (key {caller.name})" if caller.user else f"key {caller.name}")[:200]

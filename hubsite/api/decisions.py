@@ -1,0 +1,74 @@
+import uuid
+from typing import Any
+
+from django.forms import model_to_dict
+from django.http import Http404
+from django.shortcuts import get_object_or_404
+from ninja import Query, Router, Schema
+from pydantic import StrictBool
+
+from agents.spec import Text
+from hubsite.api.base import AdminKey, Request, author, responses
+from hubsite.api.paging import Cursor, Page, page
+from hubsite.live import current_hub, on_hub
+from routing.feedback import give_thumb
+from routing.learning import lessons
+from routing.models import Decision, ToolCall
+from routing.outcome import Outcome
+
+router = Router(tags=["decisions"])
+
+
+class Filters(Cursor):
+    intent: Text | None = None
+    agent: Text | None = None
+    caller: Text | None = None
+    user: Text | None = None
+    conversation: Text | None = None
+    outcome: Outcome | None = None
+
+
+class LabelIn(Schema):
+    label: Text
+    part: int = 0
+
+
+class Thumb(Schema):
+    good: StrictBool | None
+    user: Text | None = None
+
+
+@router.get("/decisions", response=responses(Page), auth=AdminKey())
+def list_decisions(request: Request, filters: Query[Filters]) -> Any:
+    wanted = filters.model_dump(exclude_none=True, exclude={"limit", "before"})
+    return page(Decision.objects.filter(**wanted), filters, _describe)
+
+
+@router.get("/decisions/{uuid:id}", response=responses(dict[str, Any]), auth=AdminKey())
+def read_decision(request: Request, id: uuid.UUID) -> Any:  # noqa: A002
+    calls = ToolCall.objects.filter(decision=id).order_by("created")
+    described = [model_to_dict(call, exclude=["owner", "lease"]) for call in calls]
+    return _describe(get_object_or_404(Decision, pk=id)) | {"calls": described}
+
+
+@router.post("/decisions/{uuid:id}/label", response=responses(dict[str, Any]), auth=AdminKey())
+def label_decision(request: Request, id: uuid.UUID, body: LabelIn) -> Any:  # noqa: A002
+    """Teaches the router where it should have gone. This goes live at once; the review page can undo it."""
+    by = author(request.auth)
+    label = lessons.label(get_object_or_404(Decision, pk=id), body.part, body.label, by)
+    lessons.teach([label], [], by)
+    current_hub()
+    on_hub(lambda hub: hub.trainer.settled())
+    return {"decision": id, "label": label.agent}
+
+
+@router.post("/decisions/{uuid:id}/feedback", response=responses(dict[str, Any]))
+def give_feedback(request: Request, id: uuid.UUID, body: Thumb) -> Any:  # noqa: A002
+    """A thumb from the caller who asked. Thumbs down go to the review inbox."""
+    if not give_thumb(request.auth.on_behalf_of(body.user or "").caller, id, body.good):
+        raise Http404
+    return {"decision": id, "good": body.good}
+
+
+def _describe(decision: Decision) -> dict[str, Any]:
+    return model_to_dict(decision, exclude=["owner"])

@@ -1,0 +1,25 @@
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import QuerySet
+from ninja import Field, Schema
+
+
+class Cursor(Schema):
+    limit: int = Field(50, ge=1, le=200)
+    before: uuid.UUID | None = None
+
+
+class Page(Schema):
+    items: list[dict[str, Any]]
+    # Pass it as `before` for the next page. Null on the last.
+    next: str | None
+
+
+def page(rows: QuerySet[Any], cursor: Cursor, describe: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    """Newest first. Ids grow with time, so a page deep in a long log costs what the first does."""
+    rows = rows.filter(pk__lt=cursor.before) if cursor.before else rows
+    found = list(rows.order_by("-pk")[: cursor.limit + 1])
+    more = len(found) > cursor.limit
+    return {"items": [*map(describe, found[: cursor.limit])], "next": str(found[-2].pk) if more else None}

@@ -1,0 +1,13 @@
+import { byId } from "./dom.js";
+import { connect } from "./socket.js";
+
+const shown = [...byId("pending").querySelectorAll("[data-approval]")].map((card) => card.dataset.approval);
+
+// Cards never move under the pointer: a click must approve what was read.
+function compare({ type, ids }) {
+  if (type !== "approvals" || String(ids) === String(shown)) return;
+  if (shown.length) byId("arrived").hidden = false;
+  else location.reload();
+}
+
+connect("/ws/dashboard/", { onMessage: ({ items }) => items.forEach(compare), onOpen() {}, onClose() {} });

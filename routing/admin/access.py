@@ -1,0 +1,62 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils import timezone
+
+from agents import plugins
+from agents.checks import Known
+from agents.forms import NamesField, offer
+from routing.models import Allowance, Key
+
+
+class LimitsForm(forms.ModelForm[Any]):
+    class Meta:
+        field_classes = {"agents": NamesField, "tools": NamesField}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        known = Known.stored()
+        offer(self, "agents", [*known.agents, *plugins.patterns()])
+        offer(self, "tools", known.grants())
+
+
+@admin.register(Key)
+class KeyAdmin(admin.ModelAdmin[Key]):
+    form = LimitsForm
+    list_display = ["name", "hint", "admin", "delegate", "rate", "daily_cost", "expires", "revoked"]
+    fields = ["name", "admin", "delegate", "expires", "agents", "tools", "rate", "concurrency", "daily_cost"]
+    actions = ["rotate", "revoke"]
+
+    def save_model(self, request: HttpRequest, obj: Key, form: Any, change: bool) -> None:
+        if change:
+            obj.save()
+        else:
+            request.META["hub.issued"] = [(obj.name, obj.issue())]
+
+    def response_add(self, request: HttpRequest, obj: Key, post_url_continue: str | None = None) -> HttpResponse:
+        return self._show(request, request.META["hub.issued"])
+
+    @admin.action(description="Rotate: replace the secret", permissions=["change"])
+    def rotate(self, request: HttpRequest, keys: QuerySet[Key]) -> HttpResponse:
+        return self._show(request, [(key.name, key.issue()) for key in keys])
+
+    @admin.action(description="Revoke", permissions=["change"])
+    def revoke(self, request: HttpRequest, keys: QuerySet[Key]) -> None:
+        count = keys.filter(revoked=None).update(revoked=timezone.now())
+        self.message_user(request, f"Revoked {count} key(s).", messages.SUCCESS)
+
+    def _show(self, request: HttpRequest, issued: list[tuple[str, str]]) -> HttpResponse:
+        """In the response itself: a flash message would put the secret in a cookie."""
+        context = self.admin_site.each_context(request) | {"title": "Store this now", "issued": issued}
+        return TemplateResponse(request, "admin/issued_keys.html", context)
+
+
+@admin.register(Allowance)
+class AllowanceAdmin(admin.ModelAdmin[Allowance]):
+    form = LimitsForm
+    list_display = ["group", "agents", "rate", "concurrency", "daily_cost"]
+    fields = ["group", "agents", "rate", "concurrency", "daily_cost"]

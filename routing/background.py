@@ -1,0 +1,63 @@
+"""Work that no request waits for."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any, TypeVar
+
+from django.conf import settings
+
+from routing.errors import Rejected
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+
+
+class Background:
+    """Work that goes on when whoever asked for it has gone, and that the hub waits for before it stops."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+        return task
+
+    async def wait(self, seconds: float) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=seconds)
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not isinstance(error, Rejected):
+            logger.error("Work in the background failed", exc_info=error)
+
+
+class Rounds:
+    """Looks at each outside service now and then, and at once when its configuration changes.
+
+    Each look is a task of its own, so a service that hangs holds up no other.
+    """
+
+    def __init__(self) -> None:
+        self._background = Background()
+        self._last: dict[str, tuple[object, float, asyncio.Task[None]]] = {}
+
+    def run(self, services: Mapping[str, tuple[object, Callable[[], Coroutine[Any, Any, None]]]]) -> None:
+        """`services` gives, by name, a configuration and how to look."""
+        for name in self._last.keys() - services.keys():
+            self._last.pop(name)[2].cancel()
+        for name, (configuration, look) in services.items():
+            if last := self._last.get(name):
+                if last[0] == configuration and (time.monotonic() < last[1] or not last[2].done()):
+                    continue
+                last[2].cancel()
+            due = time.monotonic() + settings.HUB_CHECK_SECONDS
+            self._last[name] = (configuration, due, self._background.start(look()))
+
+    def cancel(self) -> None:
+        self.run({})

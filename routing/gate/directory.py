@@ -1,0 +1,21 @@
+from typing import Any
+
+from agents.tools.registry import is_granted
+from routing.snapshot import Snapshot
+
+
+def describe_tools(snapshot: Snapshot) -> list[dict[str, Any]]:
+    """Each tool, who may use it and which policies guard it."""
+    return [
+        {
+            "name": tool.name,
+            "description": tool.description,
+            "schema": tool.schema,
+            "side_effects": tool.side_effects,
+            "timeout": tool.timeout,
+            "agents": [agent.name for agent in snapshot.agents.values() if is_granted(tool.name, agent.tools)],
+            "keys": [key.caller.name for key in snapshot.keys.values() if is_granted(tool.name, key.tools)],
+            "policies": [policy.name for policy in snapshot.policies.get(tool.name, ())],
+        }
+        for tool in snapshot.tools
+    ]

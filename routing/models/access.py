@@ -1,0 +1,134 @@
+"""Keys for programs, allowances for groups of people, and what each account has spent."""
+
+from dataclasses import replace
+from datetime import date
+
+from django.contrib.auth.models import Group
+from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
+from django.db import models
+
+from agents import plugins
+from agents.base import Caller
+from agents.checks import Known, check_grants
+from agents.models import Revisioned
+from agents.spec import check_name
+from agents.text import unknown
+from routing.access import Access, digest, new_secret
+from routing.rates import Rate
+
+
+class Limited(Revisioned):
+    agents = models.JSONField(default=list, blank=True, help_text="None ticked: every agent.")
+    rate = models.CharField(
+        max_length=32, blank=True, help_text="For each person, such as 60/minute. Empty: the default."
+    )
+    concurrency = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1)], help_text="Requests at once. Empty: no limit."
+    )
+    daily_cost = models.FloatField(
+        "daily budget (USD)", null=True, blank=True, help_text="Starts again at midnight UTC. Empty: no limit."
+    )
+
+    class Meta:
+        abstract = True
+
+    def limit(self, access: Access) -> Access:
+        return replace(
+            access,
+            rate=Rate.parse(self.rate) if self.rate else access.rate,
+            agents=frozenset(self.agents) or None,
+            concurrency=self.concurrency,
+            daily_cost=self.daily_cost,
+        )
+
+    def clean(self) -> None:
+        known, problems = Known.stored(), {}
+        try:
+            if self.rate:
+                Rate.parse(self.rate)
+        except ValueError as error:
+            problems["rate"] = str(error)
+        if self.daily_cost is not None and not 0 <= self.daily_cost < 1e9:
+            problems["daily_cost"] = "must be an amount of 0 or more"
+        # A hub that has never been configured cannot tell yet which names it will have.
+        if known.agents:
+            names = [*known.agents, *plugins.patterns()]
+            if strangers := [name for name in self.agents if name not in names]:
+                problems["agents"] = unknown("agent", strangers[0], names)
+        if problems:
+            raise ValidationError(problems)
+
+
+def _validate_name(name: str) -> None:
+    try:
+        check_name(name)
+    except ValueError as error:
+        raise ValidationError(str(error)) from None
+
+
+class Key(Limited):
+    """An API key. Only its hash is stored."""
+
+    name = models.CharField(max_length=64, unique=True, validators=[_validate_name])
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    hint = models.CharField("begins with", max_length=12, editable=False)
+    tools = models.JSONField(default=list, blank=True, help_text="To call directly. Agents have their own.")
+    admin = models.BooleanField(default=False, help_text="May manage the hub, read the log and decide approvals.")
+    delegate = models.BooleanField(default=False, help_text="May speak for end users, as a chat bot does.")
+    created = models.DateTimeField(auto_now_add=True)
+    expires = models.DateTimeField(null=True, blank=True)
+    revoked = models.DateTimeField(null=True, blank=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def issue(self) -> str:
+        """Give this key a new secret, and return it. It can never be read again."""
+        secret = new_secret()
+        self.digest, self.hint, self.revoked = digest(secret), secret[:10], None
+        self.save()
+        return secret
+
+    def clean(self) -> None:
+        super().clean()
+        if self.tools and (known := Known.stored()).agents:
+            for problem in check_grants(self.tools, known):
+                raise ValidationError({"tools": problem})
+
+    def access(self) -> Access:
+        caller = Caller(self.name, kind="key", pk=self.pk)
+        return self.limit(
+            Access(caller, tools=frozenset(self.tools), admin=self.admin, delegate=self.delegate, expires=self.expires)
+        )
+
+
+class Allowance(Limited):
+    """What each member of a group is allowed. Someone in several gets the most generous of each limit."""
+
+    group = models.OneToOneField(Group, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return self.group.name
+
+
+class Spend(models.Model):
+    account = models.CharField(max_length=32)
+    day = models.DateField()
+    cost = models.FloatField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["day", "account"], name="one_spend_per_day")]
+
+    def __str__(self) -> str:
+        return f"{self.account} on {self.day}"
+
+    @classmethod
+    def add(cls, account: str, day: date, cost: float) -> None:
+        row = cls.objects.filter(account=account, day=day)
+        if not row.update(cost=models.F("cost") + cost):
+            cls.objects.get_or_create(account=account, day=day)
+            row.update(cost=models.F("cost") + cost)

@@ -1,0 +1,166 @@
+"""Policies, the audit of tool calls, and approvals."""
+
+import json
+from enum import StrEnum
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from agents import base
+from agents.models import Revisioned
+from agents.tools import errors
+from routing.gate.policies import PolicySpec
+from routing.gate.states import ApprovalStatus, CallStatus, Verdict
+
+HISTORY_CHARS = 4000
+
+
+def _choices(states: type[StrEnum]) -> list[tuple[str, str]]:
+    return [(state.value, state.replace("_", " ")) for state in states]
+
+
+class Tool(models.Model):
+    """Tools are code, not rows. This only gives their list a place and a permission in the admin."""
+
+    class Meta:
+        managed = False
+        default_permissions = ["view"]
+
+    def __str__(self) -> str:
+        return "tools"
+
+
+class Policy(Revisioned):
+    name = models.CharField(max_length=64, unique=True)
+    tool = models.CharField(max_length=200)
+    when = models.TextField(
+        blank=True,
+        help_text='A CEL condition over args, agent and caller: args.amount > 100 && caller.name != "back-office". '
+        "Empty: always.",
+    )
+    effect = models.CharField(max_length=16, choices=[("approve", "wait for approval"), ("deny", "deny")])
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name_plural = "policies"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def spec(self) -> PolicySpec:
+        return PolicySpec.model_construct(**{field: getattr(self, field) for field in PolicySpec.model_fields})
+
+
+class ToolCall(models.Model):
+    """One attempt to call a tool, refused or not. It is stored before the tool runs."""
+
+    id = models.UUIDField(primary_key=True)
+    created = models.DateTimeField(default=timezone.now, db_index=True)
+    decision = models.UUIDField(null=True, db_index=True)
+    conversation = models.CharField(max_length=200, blank=True)
+    agent = models.CharField(max_length=200, blank=True, help_text="Empty: called directly, with a key.")
+    agent_id = models.CharField(max_length=200, blank=True)
+    caller = models.CharField(max_length=200)
+    user = models.CharField(max_length=200, blank=True)
+    owner = models.CharField(max_length=250)
+
+    tool = models.CharField(max_length=200)
+    args = models.JSONField(null=True)
+    verdict = models.CharField(max_length=16, choices=_choices(Verdict))
+    policy = models.CharField(max_length=64, blank=True)
+    status = models.CharField(max_length=16, choices=_choices(CallStatus))
+    result = models.JSONField(null=True)
+    error = models.TextField(blank=True)
+    detail = models.TextField(blank=True, help_text="For staff only.")
+    ms = models.FloatField(default=0)
+    trace_id = models.CharField(max_length=32, blank=True)
+    # Renewed while it runs. Once it lapses, the process that ran it has died.
+    lease = models.DateTimeField(null=True)
+
+    # Whether this process has let it do something that a stand-in must not repeat.
+    acted = False
+
+    class Meta:
+        ordering = ["-created"]
+        indexes = [models.Index(fields=["lease"], condition=models.Q(status="running"), name="running_calls")]
+
+    def __str__(self) -> str:
+        return self.tool
+
+    def unwrap(self) -> Any:
+        """The result, or the exception that an agent gets instead."""
+        if self.status == CallStatus.SUCCEEDED:
+            return self.result
+        if self.status == CallStatus.WAITING:
+            raise errors.ApprovalPending(str(self.id))
+        kinds: dict[str, type[errors.ToolError]] = {
+            Verdict.UNKNOWN_TOOL: errors.UnknownTool,
+            Verdict.INVALID: errors.BadArguments,
+            CallStatus.REFUSED: errors.Denied,
+            CallStatus.DECLINED: errors.Declined,
+            CallStatus.UNKNOWN: errors.UnknownResult,
+        }
+        raise (kinds.get(self.verdict) or kinds.get(self.status, errors.ToolFailed))(self.error)
+
+    def for_caller(self) -> dict[str, Any]:
+        """Without the result: what to tell of that is for the agent to choose."""
+        return {"id": str(self.id), "tool": self.tool, "args": self.args, "status": self.status, "error": self.error}
+
+    def for_history(self) -> str:
+        if self.status == CallStatus.SUCCEEDED:
+            text = json.dumps(self.result, ensure_ascii=False)
+            return text if len(text) <= HISTORY_CHARS else f"{text[:HISTORY_CHARS]} […]"
+        if self.status == CallStatus.RUNNING:
+            return json.dumps({"error": "The turn was stopped while this ran. It may have had its effect."})
+        return json.dumps({"error": self.error}, ensure_ascii=False)
+
+
+class Approval(models.Model):
+    call = models.OneToOneField(ToolCall, models.CASCADE, primary_key=True)
+    status = models.CharField(max_length=16, choices=_choices(ApprovalStatus), default=ApprovalStatus.PENDING.value)
+    expires = models.DateTimeField()
+    decided_by = models.CharField(max_length=200, blank=True)
+    decided = models.DateTimeField(null=True)
+    # The caller is told of the result once, by whichever process sets this.
+    reported = models.BooleanField(default=False)
+    follow_on = models.UUIDField(null=True, help_text="The decision in which the agent carried on.")
+    reply = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["-call__created"]
+        indexes = [models.Index(fields=["expires"], condition=models.Q(reported=False), name="open_approvals")]
+
+    def __str__(self) -> str:
+        return f"{self.call.tool} for {self.call.user or self.call.caller}"
+
+    @classmethod
+    def pending(cls) -> models.QuerySet["Approval"]:
+        return cls.objects.filter(reported=False, status=ApprovalStatus.PENDING, expires__gt=timezone.now())
+
+    @property
+    def shown_args(self) -> str:
+        """Characters that are invisible, or that reorder a line, are spelt out: staff must see what will run."""
+        text = json.dumps(self.call.args, indent=2, ensure_ascii=False)
+        return "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
+
+    def as_dict(self) -> dict[str, Any]:
+        call = ("id", "created", "tool", "args", "policy", "agent", "caller", "user", "conversation", "decision")
+        return {
+            **{field: getattr(self.call, field) for field in (*call, "result", "error")},
+            **{field: getattr(self, field) for field in ("expires", "decided_by", "decided", "follow_on", "reply")},
+            "status": self.state,
+            "call_status": self.call.status,
+        }
+
+    @property
+    def state(self) -> str:
+        """Its status, even if no hub has been running to mark it as expired."""
+        lapsed = self.status == ApprovalStatus.PENDING and self.expires <= timezone.now()
+        return ApprovalStatus.EXPIRED.value if lapsed else self.status
+
+    def for_agent(self) -> base.Approval:
+        call = self.call
+        return base.Approval(
+            str(call.id), call.tool, call.args, call.status, call.result, call.error, self.decided_by, call.agent
+        )

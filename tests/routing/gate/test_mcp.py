@@ -1,0 +1,65 @@
+import json
+import sys
+
+import pytest
+
+from agents.models import McpServer
+from tests.support import eventually
+from tests.support.hubs import access, ask, llm, python, rows
+from tests.support.process import ROOT, listening
+from tests.support.upstream import call_tools, say
+
+SERVER = ROOT / "tests" / "support" / "mcp_server.py"
+STDIO = {"name": "sums", "command": ["python", str(SERVER)]}
+
+
+@pytest.fixture(params=["stdio", "http"])
+def transport(request):
+    if request.param == "stdio":
+        yield STDIO
+    else:
+        with listening(sys.executable, SERVER) as url:
+            yield {"name": "sums", "url": f"{url}/mcp"}
+
+
+async def direct(hub, tool, args):
+    return (await hub.call_tool(access(tools=frozenset(["sums.*", "find"])), tool, args))[0]
+
+
+async def test_a_real_servers_tools_pass_the_gate(start_hub, upstream, transport):
+    hub = await start_hub(llm("a", tools=["sums.add"]), mcp_servers=[transport])
+    await eventually(lambda: "sums.add" in hub.snapshot.tools, 30)
+    assert [hub.snapshot.tools[name].side_effects for name in ("sums.add", "sums.die")] == [False, True]
+    for bad in ({"a": 1, "b": 2, "c": 3}, {"a": "1", "b": 2}):
+        assert (await direct(hub, "sums.add", bad)).verdict == "invalid"
+    assert (await direct(hub, "sums.add", {"a": 1, "b": 2})).result == {"sum": 3, "calls": 1}
+
+    upstream.script("a", call_tools(("sums__add", {"a": 2, "b": 2})), say("Four."))
+    await ask(hub, agent="a")
+    assert json.loads(upstream.calls("a")[1].body["messages"][-1]["content"]) == {"sum": 4, "calls": 2}
+
+
+async def test_servers_that_are_down_hang_or_die_affect_only_their_own_tools(start_hub, monkeypatch, settings):
+    monkeypatch.setenv("HUB_SECRET_GIVEN", "given")
+    monkeypatch.setenv("HUB_SECRET_KEPT", "kept")
+    mute = {"name": "mute", "command": ["python", "-c", "import sys; sys.stdin.read()"]}
+    sums = STDIO | {"env": {"TOKEN": "${HUB_SECRET_GIVEN}"}, "timeout": 8}
+    hub = await start_hub(python("echo"), mcp_servers=[{"name": "absent", "command": ["/no/such/program"]}, mute, sums])
+    assert (await direct(hub, "find", {"query": "x"})).status == "succeeded"
+    await eventually(lambda: "sums.add" in hub.snapshot.tools, 30)
+    assert "not available" in (await rows(McpServer.objects.filter(name="absent")))[0].trouble
+
+    assert (await direct(hub, "sums.die", {})).status == "unknown"
+    assert [(await direct(hub, "sums.variable", {"name": name})).result for name in ("TOKEN", "HUB_SECRET_KEPT")] == [
+        "given",
+        "unset",
+    ]
+    object.__setattr__(hub.snapshot.tools["sums.hang"], "timeout", 0.3)
+    assert (await direct(hub, "sums.hang", {})).status == "unknown"
+    assert (await direct(hub, "sums.add", {"a": 1, "b": 1})).status == "succeeded"
+
+
+def test_apply_checks_a_policy_against_the_servers_own_schema(fresh):
+    rule = {"name": "big", "tool": "sums.add", "when": "args.c > 1", "effect": "deny"}
+    done = fresh.run("apply", fresh.write({"mcp_servers": [STDIO], "policies": [rule]}), check=False)
+    assert 'policies[0].when: the tool has no argument "c"' in done.stderr
