@@ -1,4 +1,9 @@
+from importlib import import_module
+
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
+
+_REGISTERING = ("fallback", "orders.agent", "orders.tools", "house.agent", "house.tools", "desk.agent", "desk.tools")
 
 
 class StarterConfig(AppConfig):
@@ -7,4 +12,8 @@ class StarterConfig(AppConfig):
 
     def ready(self) -> None:
         """Importing them registers them. This runs before plug-ins load, so a plug-in can replace any."""
-        from agents.starter import fallback  # noqa: F401
+        from agents.starter import demo
+
+        for module in _REGISTERING:
+            import_module(f"{self.name}.{module}")
+        post_migrate.connect(demo.seed_if_empty, sender=self)
