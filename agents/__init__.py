@@ -4,7 +4,8 @@ from agents.base import Agent, Turn
 from agents.errors import Refusal
 from agents.plugins import agent
 from agents.registry import AgentRegistry
+from agents.remote.http import HTTPTransport
 from agents.tools.errors import ToolError
 from agents.tools.registry import ToolRegistry, tool
 
-__all__ = ["Agent", "AgentRegistry", "Refusal", "ToolError", "ToolRegistry", "Turn", "agent", "tool"]
+__all__ = ["Agent", "AgentRegistry", "HTTPTransport", "Refusal", "ToolError", "ToolRegistry", "Turn", "agent", "tool"]

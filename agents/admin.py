@@ -1,8 +1,10 @@
 import shlex
-from typing import Any, ClassVar
+from contextlib import suppress
+from typing import Any, ClassVar, cast
 
 from django.contrib import admin
-from django.http import HttpRequest
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 
@@ -10,7 +12,8 @@ from agents.admin_base import ReadOnlyAdmin
 from agents.base import FALLBACK
 from agents.forms import AgentForm, ProviderForm
 from agents.kinds import KINDS
-from agents.models import AgentConfig, McpServer, Provider
+from agents.members import Member, members_of, registry_of
+from agents.models import AgentConfig, Health, McpServer, Provider
 
 
 @admin.register(Provider)
@@ -35,7 +38,7 @@ class McpServerAdmin(ReadOnlyAdmin):
 @admin.register(AgentConfig)
 class AgentAdmin(admin.ModelAdmin[AgentConfig]):
     form = AgentForm
-    list_display = ["name", "kind", "description", "example_count", "stand_in", "routed", "enabled"]
+    list_display = ["name", "kind", "pattern", "description", "example_count", "stand_in", "health", "enabled"]
     list_filter = ["kind", "enabled"]
     list_select_related = ["stand_in"]
     search_fields = ["name", "description"]
@@ -48,6 +51,21 @@ class AgentAdmin(admin.ModelAdmin[AgentConfig]):
 
     class Media:
         js = ["agents/kind-fields.js"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AgentConfig]:
+        checked = Health.objects.filter(agent=OuterRef("name"))
+        return super().get_queryset(request).annotate(health=Subquery(checked.values("status")))
+
+    def health(self, agent: Any) -> Any:
+        return agent.health
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        specs = [agent.spec() for agent in AgentConfig.objects.select_related("provider", "stand_in")]
+        registry, resolved = registry_of(members_of(specs, {})), None
+        with suppress(ValueError):
+            resolved = cast(Member, registry.resolve(request.GET.get("q", "").strip())).name
+        patterns = [(pattern, cast(Member, member).name) for pattern, member in registry]
+        return super().changelist_view(request, {"patterns": patterns, "resolved": resolved})
 
     def get_form(
         self, request: HttpRequest, obj: AgentConfig | None = None, change: bool = False, **kwargs: Any

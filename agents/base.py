@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from agents.tools.registry import Tool
 
 FALLBACK = "fallback"
+# The default model with no prompt and no tools, for a front end's own chores.
+TASK = "task"
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,11 @@ class Turn:
     tools: Sequence["Tool"] = ()
     # `await turn.call_tool(name, args)` passes the gate, and returns the result or raises a `ToolError`.
     call_tool: Callable[[str, Any], Awaitable[Any]] = _no_gate
+    # Kept between this agent's turns in the conversation. It must stay small, and be JSON.
+    state: dict[str, Any] = field(default_factory=dict)
+    # From a client of the OpenAI protocol: its system messages, and its sampling parameters.
+    instructions: str = ""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
     # Set when this turn follows a decided approval. `text` then says the same in words.
     approval: Approval | None = None
 
@@ -109,6 +116,9 @@ class Transport:
 
     def __call__(self, agent_id: str) -> "Agent":
         raise NotImplementedError
+
+    async def examine(self) -> None:
+        """Raise an `AgentError` if the other end is not well."""
 
 
 class Agent:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from agents import kinds, plugins
 from agents.checks import Known, check_agent
 from agents.models import AgentConfig, Provider
+from agents.remote.template import DEFAULT_REMOTE_ID
 from agents.spec import AgentSpec, ProviderSpec, Spec, problems
 from agents.text import storable
 
@@ -71,6 +72,9 @@ def report(form: forms.BaseForm, field: str, message: str) -> None:
 
 
 class HeadersField(forms.JSONField):
+    def to_python(self, value: Any) -> Any:
+        return super().to_python(value) or {}
+
     def prepare_value(self, value: Any) -> Any:
         return storable(super().prepare_value(value))
 
@@ -81,7 +85,6 @@ class ProviderForm(forms.ModelForm[Provider]):
 
     def clean(self) -> None:
         super().clean()
-        self.cleaned_data["headers"] = self.cleaned_data.get("headers") or {}
         validated(self, ProviderSpec, dict(self.cleaned_data))
 
 
@@ -92,10 +95,11 @@ class AgentForm(forms.ModelForm[AgentConfig]):
     )
 
     class Meta:
-        field_classes = {"examples": LinesField, "keywords": LinesField, "tools": NamesField}
+        field_classes = {"examples": LinesField, "keywords": LinesField, "tools": NamesField, "headers": HeadersField}
         widgets = {
             "description": forms.Textarea({"rows": 2, "class": "vLargeTextField"}),
             "examples": forms.Textarea({"rows": 12, "class": "vLargeTextField"}),
+            "headers": forms.Textarea({"rows": 3, "class": "vLargeTextField"}),
             "keywords": forms.Textarea({"rows": 3, "class": "vLargeTextField"}),
         }
 
@@ -108,6 +112,7 @@ class AgentForm(forms.ModelForm[AgentConfig]):
             choices = [("", "The one with this agent's name"), *((name, name) for name in names)]
             self.fields["target"].widget = forms.Select(choices=choices)
             offer(self, "tools", Known.stored().grants())
+            self.fields["remote_id"].required = False
             self.fields["provider"].empty_label = "The default provider"  # type: ignore[attr-defined]
 
     def clean(self) -> None:
@@ -117,6 +122,7 @@ class AgentForm(forms.ModelForm[AgentConfig]):
         data = self.cleaned_data
         for field in kinds.foreign_fields(data["kind"]):
             data[field] = AgentConfig._meta.get_field(field).get_default()  # type: ignore[union-attr]
+        data["remote_id"] = data["remote_id"] or DEFAULT_REMOTE_ID
         draft = AgentConfig(**{"name": self.instance.name} | data).spec()
         if spec := validated(self, AgentSpec, dict(draft) | {"breaker": dict(draft.breaker)}):
             data.update({field: value for field, value in AgentConfig.columns(spec).items() if field in data})

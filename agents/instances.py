@@ -37,6 +37,7 @@ class Instances:
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._live: dict[tuple[str, str], _Instance] = {}
+        self.start_errors: dict[str, str] = {}
         self._stopping: set[asyncio.Task[None]] = set()
 
     def has_room(self, member: Member, agent_id: str) -> bool:
@@ -60,13 +61,22 @@ class Instances:
         instance = self.reserve(member, agent_id)
         instance.turns += 1
         try:
-            yield instance.agent or await instance.started()
+            yield instance.agent or await self._start(instance)
         finally:
             instance.turns -= 1
             instance.used = time.monotonic()
             if not (instance.agent or instance.turns) and self._live.get((member.name, agent_id)) is instance:
                 self._retire((member.name, agent_id))  # it failed to start, and should not hold a place
             self._stop_if_done(instance)
+
+    async def _start(self, instance: _Instance) -> Agent:
+        try:
+            agent = await instance.started()
+        except Exception as error:
+            self.start_errors[instance.member.name] = f"it failed to start: {type(error).__name__}: {error}"
+            raise
+        self.start_errors.pop(instance.member.name, None)
+        return agent
 
     def live(self) -> list[tuple[str, str]]:
         """The agent's name and the id of each started instance."""

@@ -1,22 +1,26 @@
 """The hub's committee: stored agents and those of plug-ins' registries, each ready to be made for an id."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from agents import plugins
-from agents.base import FALLBACK, Agent, Transport
+from agents.base import FALLBACK, TASK, Agent, Transport
 from agents.kinds import KINDS
-from agents.kinds.base import Providers
+from agents.kinds.base import Advert, Providers
 from agents.registry import AgentRegistry
 from agents.spec import AgentSpec
+
+_TASK = AgentSpec.model_construct(name=TASK, kind="llm", routed=False)
 
 
 @dataclass(frozen=True)
 class Member:
     spec: AgentSpec
     build: Callable[[str], Agent]
+    examine: Callable[[], Awaitable[Advert | None]]
     # An instance lasts for as long as these stay equal.
     settings: Any
     # Whether its instances are kept between turns.
@@ -32,20 +36,15 @@ class Member:
 
 
 def members_of(specs: Iterable[AgentSpec], providers: Providers) -> list[Member]:
-    """A plug-in's entry has no name of its own, so its pattern stands for one."""
-    members = {spec.name: _stored(spec, providers) for spec in specs}
+    members = {spec.name: _stored(spec, providers) for spec in (*specs, _TASK)}
     for pattern, build in plugins.entries:
-        remote = isinstance(build, Transport)
-        spec = AgentSpec.model_construct(
-            name=pattern, kind="http" if remote else "python", pattern=pattern, routed=False
-        )
-        members.setdefault(pattern, Member(spec, build, build, stateful=not remote, remote=remote))
+        members.setdefault(pattern, _registered(pattern, build))
     return list(members.values())
 
 
 def registry_of(members: Sequence[Member]) -> AgentRegistry:
     registry = AgentRegistry()
-    for member in sorted(members, key=lambda member: member.name != FALLBACK):  # no pattern may shadow it
+    for member in sorted(members, key=lambda member: member.name not in (FALLBACK, TASK)):  # nothing shadows these
         if member.spec.pattern != member.name:
             registry.register(re.escape(member.name), member)
         if member.spec.pattern:
@@ -53,7 +52,26 @@ def registry_of(members: Sequence[Member]) -> AgentRegistry:
     return registry
 
 
+def advertised(spec: AgentSpec, advert: Advert) -> AgentSpec:
+    """With what the agent says about itself. The operator's own description wins."""
+    if advert.get("url") != spec.url:
+        return spec
+    examples = tuple(dict.fromkeys([*spec.examples, *advert["examples"]]))
+    return spec.model_copy(update={"description": spec.description or advert["description"], "examples": examples})
+
+
 def _stored(spec: AgentSpec, providers: Providers) -> Member:
     kind = KINDS[spec.kind]
-    settings = (spec.kind, spec.target)
-    return Member(spec, lambda agent_id: kind.build(agent_id, spec, providers), settings, kind.stateful, kind.remote)
+    build, examine = partial(kind.build, spec=spec, providers=providers), partial(kind.examine, spec, providers)
+    return Member(spec, build, examine, (spec.kind, spec.target), kind.stateful, kind.remote)
+
+
+def _registered(pattern: str, build: Callable[[str], Agent]) -> Member:
+    """A plug-in's entry has no name of its own, so its pattern stands for one."""
+    transport = build if isinstance(build, Transport) else None
+    spec = AgentSpec.model_construct(
+        name=pattern, kind="http" if transport else "python", pattern=pattern, routed=False
+    )
+    return Member(
+        spec, build, (transport or Transport()).examine, build, stateful=not transport, remote=bool(transport)
+    )

@@ -1,42 +1,55 @@
 """The one way out to other HTTP services: no redirects, no cookies, bounded reads."""
 
 import asyncio
+import json
 import math
 import re
+import socket
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import urlsplit
 
 import aiohttp
-from opentelemetry import propagate, trace
+from opentelemetry import trace
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from agents import addresses
 from agents.errors import AgentError, Fault
 
 CONNECT_SECONDS = 10
 MAX_BYTES = 4 * 2**20  # of one body, or of one event in a stream
 
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+# Only the trace goes out, and not the baggage that a caller may have sent.
+_TRACE_CONTEXT = TraceContextTextMapPropagator()
+_BY_STATUS = {
+    400: Fault.REJECTED,
+    401: Fault.CREDENTIALS,
+    402: Fault.NO_CREDIT,
+    403: Fault.CREDENTIALS,
+    408: Fault.TIMEOUT,
+    413: Fault.TOO_LONG,
+    422: Fault.REJECTED,
+    429: Fault.RATE_LIMIT,
+    504: Fault.TIMEOUT,
+}
 _sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
 
 
-def check_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"\s", url):
-        raise ValueError("must be an http:// or https:// address, such as http://127.0.0.1:11434/v1")
-    if parts.username or parts.password:
-        raise ValueError("must not contain a user name or password; name a secret in a key or header instead")
-    _ = parts.port  # raises unless it is a number in range
-    return url
+def _open_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
+    """Checked here, after DNS, so that no name can lead to an address that is refused."""
+    family, kind, protocol, _, address = address_info
+    addresses.check_resolved(str(address[0]))
+    return socket.socket(family, kind, protocol)
 
 
 def _session() -> aiohttp.ClientSession:
     loop = asyncio.get_running_loop()
     if loop not in _sessions:
         _sessions[loop] = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=_open_socket),
             cookie_jar=aiohttp.DummyCookieJar(),
             # Silence and total time are the dispatcher's to limit, alike for every kind of agent.
             timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
@@ -50,19 +63,45 @@ async def close() -> None:
 
 
 @asynccontextmanager
-async def post(
-    url: str, body: Any, headers: Mapping[str, str], parent: trace.Span
+async def request(
+    method: str, url: str, headers: Mapping[str, str], body: Any = None, parent: trace.Span | None = None
 ) -> AsyncIterator[aiohttp.ClientResponse]:
-    """POST JSON as a child of `parent`. Leaving the block early hangs up, which cancels the upstream's work."""
+    """A child of `parent` or else of the current span. Leaving the block early hangs up, which cancels the work."""
     sent = dict(headers)
-    propagate.inject(sent, trace.set_span_in_context(parent))
+    _TRACE_CONTEXT.inject(sent, trace.set_span_in_context(parent) if parent else None)
     try:
-        async with _session().post(url, json=body, headers=sent, allow_redirects=False) as response:
+        async with _session().request(method, url, json=body, headers=sent, allow_redirects=False) as response:
             yield response
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         raise AgentError(Fault.UNREACHABLE, str(error)) from error
     except aiohttp.ClientError as error:
         raise AgentError(Fault.CONNECTION, f"{type(error).__name__}: {error}") from error
+
+
+def fault_of(status: int) -> Fault:
+    return _BY_STATUS.get(status, Fault.UPSTREAM)
+
+
+async def require_ok(response: aiohttp.ClientResponse) -> None:
+    if not 200 <= response.status < 300:
+        said = (await response.content.read(2000)).decode(errors="replace")
+        raise AgentError(
+            fault_of(response.status), f"HTTP {response.status}: {said}", retry_after=retry_after(response)
+        )
+
+
+async def reach(url: str, headers: Mapping[str, str]) -> None:
+    """Raises unless a server is there and takes the credentials. It need not have anything at `url`."""
+    async with request("GET", url, headers) as response:
+        if response.status == 401 or (response.status >= 500 and response.status != 501):
+            await require_ok(response)
+
+
+def parse_json(data: bytes) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        raise AgentError(Fault.BAD_REPLY, f"expected JSON, got {data[:200]!r}") from None
 
 
 async def read(response: aiohttp.ClientResponse) -> bytes:

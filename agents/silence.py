@@ -1,6 +1,7 @@
 """The clock on an agent's silence. Time that the hub itself takes is not held against the agent."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
@@ -12,6 +13,7 @@ class Silence:
         self._timeout: asyncio.Timeout | None = None
         self._pauses = 0
         self.expired = False
+        self.paused_seconds = 0.0
 
     @asynccontextmanager
     async def watch(self) -> AsyncIterator[None]:
@@ -32,9 +34,11 @@ class Silence:
     def paused(self) -> Iterator[None]:
         self._pauses += 1
         self.reset()
+        started = time.monotonic()
         try:
             yield
         finally:
+            self.paused_seconds += time.monotonic() - started
             self._pauses -= 1
             self.reset()
 

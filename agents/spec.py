@@ -6,12 +6,14 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from agents import outbound, secrets
-from agents.base import FALLBACK
+from agents import secrets
+from agents.addresses import check_url
+from agents.base import FALLBACK, TASK
 from agents.registry import compile_pattern
+from agents.remote.template import DEFAULT_REMOTE_ID, check_remote_id
 from agents.text import require_storable
 
-RESERVED_NAMES = ("auto", "task")
+RESERVED_NAMES = ("auto", TASK)
 MAX_EXAMPLE_CHARS = 2000
 
 
@@ -34,7 +36,7 @@ def _check_server_name(name: str) -> str:
 
 
 def _check_base_url(url: str) -> str:
-    if url.rstrip("/").endswith("/chat/completions"):
+    if check_url(url).rstrip("/").endswith("/chat/completions"):
         raise ValueError("leave off /chat/completions, which the hub adds")
     return url
 
@@ -47,7 +49,7 @@ def _distinct(lines: tuple[str, ...]) -> tuple[str, ...]:
 Text = Annotated[str, AfterValidator(require_storable)]
 Lines = Annotated[tuple[Annotated[Text, Field(max_length=MAX_EXAMPLE_CHARS)], ...], AfterValidator(_distinct)]
 Seconds = Annotated[float, Field(gt=0, le=3600, allow_inf_nan=False)]
-Url = Annotated[Text, Field(max_length=500), AfterValidator(outbound.check_url)]
+Url = Annotated[Text, Field(max_length=500), AfterValidator(lambda url: url and check_url(url))]
 Headers = Annotated[dict[str, Text], AfterValidator(secrets.check_headers)]
 
 
@@ -73,7 +75,7 @@ class McpServerSpec(Spec):
     name: Annotated[str, AfterValidator(_check_server_name)]
     command: tuple[Text, ...] = ()
     env: Headers = {}
-    url: Annotated[Text, Field(max_length=500), AfterValidator(lambda url: url and outbound.check_url(url))] = ""
+    url: Url = ""
     headers: Headers = {}
     timeout: Seconds = 30
 
@@ -102,6 +104,9 @@ class AgentSpec(Spec):
     provider: Text = ""
     model: Annotated[Text, Field(max_length=200)] = ""
     prompt: Text = ""
+    url: Url = ""
+    remote_id: Annotated[Text, Field(min_length=1, max_length=200), AfterValidator(check_remote_id)] = DEFAULT_REMOTE_ID
+    headers: Headers = {}
     tools: Lines = ()
     side_effects: bool = False
     stand_in: Text = ""

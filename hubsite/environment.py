@@ -10,7 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 from dotenv import load_dotenv
 from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, Field, ValidationError
 
-from agents.outbound import check_url
+from agents.addresses import check_url
 from agents.spec import describe, problems
 from routing.rates import Rate
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from django.conf import settings
@@ -11,6 +11,8 @@ from django.conf import settings
 from routing.errors import Rejected
 
 T = TypeVar("T")
+# By name: a configuration, and how to look.
+Services = dict[str, tuple[object, Callable[[], Coroutine[Any, Any, Any]]]]
 
 logger = logging.getLogger(__name__)
 
@@ -45,10 +47,9 @@ class Rounds:
 
     def __init__(self) -> None:
         self._background = Background()
-        self._last: dict[str, tuple[object, float, asyncio.Task[None]]] = {}
+        self._last: dict[str, tuple[object, float, asyncio.Task[Any]]] = {}
 
-    def run(self, services: Mapping[str, tuple[object, Callable[[], Coroutine[Any, Any, None]]]]) -> None:
-        """`services` gives, by name, a configuration and how to look."""
+    def run(self, services: Services) -> None:
         for name in self._last.keys() - services.keys():
             self._last.pop(name)[2].cancel()
         for name, (configuration, look) in services.items():

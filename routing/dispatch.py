@@ -36,6 +36,7 @@ class Dispatch:
     snapshot: Snapshot
     turn: Turn
     voice: Voice
+    states: dict[str, dict[str, Any]]
 
     def __post_init__(self) -> None:
         self.record, self.part, self.request = self.voice.record, self.voice.part, self.voice.record.request
@@ -105,7 +106,9 @@ class Dispatch:
         tools = self.snapshot.granted(spec.tools)
         # A pattern's id belongs to the agent that was named. Its stand-ins go by their own names.
         attempt.id = (self.request.agent if spec.name == self.part.intent.agent else "") or spec.name
-        turn = replace(self.turn, usage=attempt.usage, tools=tools, call_tool=partial(self._call_tool, attempt))
+        state = self.part.states[attempt.id] = self.states.setdefault(attempt.id, {})
+        call_tool = partial(self._call_tool, attempt)
+        turn = replace(self.turn, usage=attempt.usage, tools=tools, call_tool=call_tool, state=state)
         proved = partial(self.hub.breakers.settle, spec, permit, Result(failed=False)) if permit.probe else None
         await listen(spec, self.hub.instances.use(member, attempt.id), turn, self.voice, proved)
 

@@ -10,6 +10,7 @@ import contextvars
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -24,6 +25,7 @@ from agents.members import Member
 from agents.text import unknown
 from routing.access import Access, digest
 from routing.classify import router
+from routing.classify.inference import infer_previous
 from routing.classify.intent import Intent, Query
 from routing.dispatch import Dispatch
 from routing.errors import Forbidden, Limited, TooManyInstances, Unauthenticated, Unavailable, UnknownAgent
@@ -90,7 +92,7 @@ class Hub(Runtime):
                     for part in record.parts:
                         stream.emit(Routed(part))
                         turn = _turn(snapshot, record, memory, part)
-                        await Dispatch(self, snapshot, turn, Voice(record, part, stream.emit)).run()
+                        await Dispatch(self, snapshot, turn, Voice(record, part, stream.emit), memory.states).run()
             except Exception as error:
                 logger.exception("Decision %s failed inside the hub", record.id)
                 step.fail(type(error).__name__)
@@ -142,6 +144,8 @@ class Hub(Runtime):
     ) -> list[Intent]:
         agents, name = snapshot.routable_for(request.access), named.name if named else ""
         query = Query(request.message, agents, snapshot.acting, name, memory.previous, memory.history, usage)
+        if request.history and not (name or memory.previous):
+            query = replace(query, previous=await infer_previous(query, self.trainer.model))
         return await router.classify(query, self.trainer.model, self.breakers)
 
     def chores(self) -> list[Chore]:
@@ -156,8 +160,17 @@ def _turn(snapshot: Snapshot, record: Record, memory: Memory, part: Part) -> Tur
         history += [Message("assistant", earlier.response, earlier.agent)] if earlier.pieces else []
     request, routable = record.request, snapshot.routable_for(record.request.access)
     committee = {name: agent.description for name, agent in routable.items() if name != FALLBACK}
-    caller, intent = request.access.caller, part.intent.agent
-    return Turn(part.text, tuple(history), memory.conversation, caller, intent, committee, approval=request.approval)
+    return Turn(
+        part.text,
+        tuple(history),
+        memory.conversation,
+        request.access.caller,
+        part.intent.agent,
+        committee,
+        instructions=request.instructions,
+        parameters=request.parameters,
+        approval=request.approval,
+    )
 
 
 @contextmanager

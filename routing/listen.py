@@ -14,7 +14,8 @@ from agents.tools.errors import ApprovalPending, Declined, Denied
 from routing.voice import Voice
 
 MAX_REPLY_CHARS = 200_000
-MAX_REPLY_SECONDS = 600
+# A whole reply may take this many of its agent's timeouts, or one that trickles would never end.
+TIMEOUTS_PER_REPLY = 10
 _PIECES_PER_BREATH = 64
 
 logger = logging.getLogger(__name__)
@@ -74,7 +75,7 @@ async def _relay(
                 raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")
             if (size := size + len(piece)) > MAX_REPLY_CHARS:
                 raise AgentError(Fault.BAD_REPLY, f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
-            if clock() - started > max(MAX_REPLY_SECONDS, spec.timeout):
+            if clock() - started - silence.paused_seconds > TIMEOUTS_PER_REPLY * spec.timeout:
                 raise AgentError(Fault.TIMEOUT, f"still going after {clock() - started:.0f} s")
             # Leading white space is not yet an answer, and must not rule out a stand-in.
             if piece if voice.part.pieces else piece.strip():

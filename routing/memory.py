@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -10,7 +10,8 @@ from django import db
 from django.conf import settings
 
 from agents import database
-from agents.base import FALLBACK, Message, PastCall
+from agents.base import FALLBACK, Caller, Message, PastCall
+from routing import threads
 from routing.classify.intent import Previous
 from routing.errors import DatabaseDown
 from routing.models import Conversation, Exchange
@@ -26,6 +27,8 @@ class Tally:
     """A conversation's requests so far. Those in flight share one, so they count each other."""
 
     requests: int = 0
+    # The exchange that a stateless request in flight is following.
+    continued: int | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class Memory:
     tally: Tally
     history: Sequence[Message] = ()
     previous: Previous | None = None
+    # `Turn.state`, by agent. Turns change it in place.
+    states: dict[str, dict[str, Any]] = field(default_factory=dict)
+    last: int | None = None
 
 
 class Memories:
@@ -41,24 +47,56 @@ class Memories:
         self._tallies: WeakValueDictionary[uuid.UUID, Tally] = WeakValueDictionary()
 
     async def recall(self, request: Request) -> Memory:
-        name = request.conversation or uuid.uuid4().hex
-        pk = Conversation.pk_for(request.access.caller, name)
-        tally = self._tallies.setdefault(pk, Tally())
-        if not request.conversation:
-            return Memory(name, tally)
         try:
-            stored, history, previous = await database.run(_load, pk)
+            if request.conversation:
+                memory = await self._recall(request.access.caller, request.conversation)
+            elif request.history:
+                memory = await self._recognise(request.access.caller, request.history)
+            else:
+                memory = self._begin(request.access.caller)
         except db.Error as error:
             raise DatabaseDown from error
-        tally.requests = max(tally.requests, stored)
-        return Memory(name, tally, history, previous)
+        return memory if request.history is None else replace(memory, history=request.history)
+
+    def _tally(self, caller: Caller, name: str) -> Tally:
+        return self._tallies.setdefault(Conversation.pk_for(caller, name), Tally())
+
+    def _begin(self, caller: Caller) -> Memory:
+        return Memory(name := uuid.uuid4().hex, self._tally(caller, name))
+
+    async def _recall(self, caller: Caller, name: str) -> Memory:
+        tally = self._tally(caller, name)
+        memory = await database.run(_load, Conversation.pk_for(caller, name), name)
+        tally.requests = max(tally.requests, memory.tally.requests)
+        return replace(memory, tally=tally)
+
+    async def _recognise(self, caller: Caller, history: Sequence[Message]) -> Memory:
+        """A conversation is continued only from its very end, and by one request.
+
+        People who share a key may well have said the same so far, and must not share what comes next.
+        """
+        fingerprint, thread = threads.fingerprints(caller, history)
+        found = await database.run(Exchange.objects.filter(fingerprint=fingerprint).select_related("conversation").last)
+        if found and found.thread == thread:
+            memory = await self._recall(caller, found.conversation.name)
+            if memory.last == found.pk and memory.tally.continued != found.pk:
+                memory.tally.continued = found.pk
+                return memory
+        return replace(self._begin(caller), previous=_previous([found] if found else []))
 
 
-def _load(pk: uuid.UUID) -> tuple[int, list[Message], Previous | None]:
+def _load(pk: uuid.UUID, name: str) -> Memory:
     exchanges = Exchange.objects.filter(conversation=pk)
     newest_first = list(exchanges.order_by("-pk")[:MAX_EXCHANGES])
-    history = trim(filter(None, map(_messages, newest_first)), settings.HUB_HISTORY_CHARS)
-    return exchanges.count(), history, _previous(newest_first)
+    parts = [part for exchange in reversed(newest_first) for part in exchange.parts]
+    return Memory(
+        name,
+        Tally(exchanges.count()),
+        history=trim(filter(None, map(_messages, newest_first)), settings.HUB_HISTORY_CHARS),
+        previous=_previous(newest_first),
+        states={agent: state for part in parts for agent, state in part["states"].items()},
+        last=newest_first[0].pk if newest_first else None,
+    )
 
 
 def _previous(newest_first: Iterable[Exchange]) -> Previous | None:
@@ -68,7 +106,7 @@ def _previous(newest_first: Iterable[Exchange]) -> Previous | None:
     """
     for age, exchange in enumerate(newest_first):
         found = [
-            Previous(part["intent"], asked=age == 0 and "?" in part["response"].rstrip().rpartition("\n")[2])
+            Previous.after(part["intent"], "" if age else part["response"])
             for part in reversed(exchange.parts)
             if part["intent"] != FALLBACK
         ]

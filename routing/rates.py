@@ -57,7 +57,13 @@ class Windows:
         reset = min(math.ceil(frees_room - now), rate.seconds)
         return Quota(rate, granted, max(rate.count - len(expiries), 0), reset)
 
+    def give_back(self, key: str, rate: Rate) -> None:
+        if expiries := self._expiries.get((key, rate.seconds)):
+            expiries.pop()
+
     def _sweep(self, now: float) -> None:
         if now >= self._next_sweep:
-            self._expiries = {key: expiries for key, expiries in self._expiries.items() if expiries[-1] > now}
+            self._expiries = {
+                key: expiries for key, expiries in self._expiries.items() if expiries and expiries[-1] > now
+            }
             self._next_sweep = now + _SWEEP_SECONDS

@@ -6,9 +6,10 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents.base import Usage
+from agents.base import Message, Usage
 from agents.telemetry import Timeline
-from agents.text import excerpt
+from agents.text import excerpt, jsonable
+from routing import threads
 from routing.classify.intent import Intent, Previous
 from routing.gate.states import CallStatus
 from routing.ids import new_id
@@ -46,6 +47,8 @@ class Part:
     retry_after: int = 0
     attempts: list[Attempt] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
+    # `Turn.state`, by agent.
+    states: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def response(self) -> str:
@@ -74,9 +77,8 @@ class Part:
         }
 
     def for_history(self) -> dict[str, Any]:
-        return self.for_caller() | {
-            "calls": [call.for_caller() | {"result": call.for_history()} for call in self.calls]
-        }
+        calls = [call.for_caller() | {"result": call.for_history()} for call in self.calls]
+        return self.for_caller() | {"calls": calls, "states": jsonable(self.states)}
 
     def for_staff(self) -> dict[str, Any]:
         return self.verdict() | self.intent.for_staff() | {"attempts": [asdict(attempt) for attempt in self.attempts]}
@@ -163,6 +165,10 @@ class Record:
         )
         if not admitted:
             return Rows(caller.account, decision)
+        fingerprint = thread = ""
+        if self.request.history is not None:
+            said = [*self.request.history, Message("user", self.request.message), Message("assistant", self.response)]
+            fingerprint, thread = threads.fingerprints(caller, said)
         pk = Conversation.pk_for(caller, self.conversation)
         title = excerpt(self.request.message, 60)
         parts = [part.for_history() for part in self.parts]
@@ -177,6 +183,8 @@ class Record:
                 message=self.request.message,
                 parts=parts,
                 typed=not approval,
+                fingerprint=fingerprint,
+                thread=thread,
             ),
         )
 

@@ -1,8 +1,10 @@
 """What a door hands to the hub. It cannot be made with bad input."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from agents.base import Approval
+from agents.base import Approval, Message
 from routing.access import Access
 from routing.errors import Invalid, TooLarge
 from routing.inputs import check_id, check_text
@@ -19,6 +21,10 @@ class Request:
     conversation: str = ""
     # Empty leaves the choice to the router.
     agent: str = ""
+    # Given by a stateless client, in place of what the hub remembers.
+    history: Sequence[Message] | None = None
+    instructions: str = ""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
     # Set by the hub itself, when an agent carries on after an approval was decided.
     approval: Approval | None = None
 

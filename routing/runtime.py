@@ -10,11 +10,11 @@ from functools import partial
 from django import db
 from django.conf import settings
 
-from agents import database, notices, outbound
+from agents import database, health, notices, outbound
 from agents.instances import Instances
 from agents.models import Revision
 from agents.tools import catalogue, mcp
-from routing.background import Background, Rounds
+from routing.background import Background, Rounds, Services
 from routing.breaker.board import Breakers
 from routing.classify import encoder
 from routing.classify.trainer import Trainer
@@ -114,7 +114,13 @@ class Runtime:
 
     async def _look_outward(self) -> None:
         servers = self.snapshot.servers
-        self._rounds.run({f"mcp {each.name}": (each, partial(catalogue.keep_listed, each)) for each in servers})
+        services: Services = {f"mcp {each.name}": (each, partial(catalogue.keep_listed, each)) for each in servers}
+        for name, spec in self.snapshot.agents.items():
+            if spec.enabled:
+                error = self.instances.start_errors.get(name, "")
+                look = partial(health.check, self.snapshot.members[name], error)
+                services[name] = ((spec.kind, spec.url, spec.headers, spec.provider, spec.target, error), look)
+        self._rounds.run(services)
         await mcp.close(keep=frozenset(each.name for each in servers))
 
 

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from agents.base import FALLBACK
-from agents.members import Member, members_of, registry_of
-from agents.models import Revision
+from agents.base import FALLBACK, TASK
+from agents.members import Member, advertised, members_of, registry_of
+from agents.models import AgentConfig, Revision
 from agents.registry import AgentRegistry
 from agents.spec import AgentSpec, McpServerSpec
 from agents.tools.catalogue import catalogue, stored_listings
@@ -39,7 +39,9 @@ class Snapshot:
         # Read first: a change that lands meanwhile then leaves this snapshot marked as stale.
         revision = Revision.current()
         config = stored().with_fallback()
-        members = members_of(config.agents, {provider.name: provider for provider in config.providers})
+        adverts = dict(AgentConfig.objects.values_list("name", "advert"))
+        agents = [advertised(agent, adverts.get(agent.name, {})) for agent in config.agents]
+        members = members_of(agents, {provider.name: provider for provider in config.providers})
         policies = defaultdict(list)
         for policy in config.policies:
             policies[policy.tool].append(policy)
@@ -47,7 +49,7 @@ class Snapshot:
             revision=revision,
             members={member.name: member for member in members},
             registry=registry_of(members),
-            examples=examples_of(config.agents, reviewed(Label.objects.exclude(lesson=None))),
+            examples=examples_of(agents, reviewed(Label.objects.exclude(lesson=None))),
             keys={key.digest: key.access() for key in Key.objects.filter(revoked=None)},
             servers=config.mcp_servers,
             tools=catalogue(config.mcp_servers, stored_listings()),
@@ -56,7 +58,7 @@ class Snapshot:
 
     @cached_property
     def agents(self) -> Mapping[str, AgentSpec]:
-        return {name: member.spec for name, member in self.members.items()}
+        return {name: member.spec for name, member in self.members.items() if name != TASK}
 
     @cached_property
     def routable(self) -> Mapping[str, AgentSpec]:
@@ -76,6 +78,9 @@ class Snapshot:
         if access.agents not in self._scoped:
             self._scoped[access.agents] = {name: each for name, each in self.routable.items() if access.reaches(name)}
         return self._scoped[access.agents]
+
+    def listed_for(self, access: Access) -> list[AgentSpec]:
+        return [agent for agent in self.agents.values() if agent.enabled and access.reaches(agent.name)]
 
     def resolve(self, agent_id: str) -> Member | None:
         try:

@@ -1,14 +1,16 @@
 """The hub's figures, from the log."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 from django.conf import settings
 from django.db.models import Avg, Count, Q, Sum
 
-from routing.breaker.rules import State
+from agents.models import Health
+from agents.spec import AgentSpec
+from routing.breaker.rules import State, Status
 from routing.classify import llm
-from routing.config.store import stored
 from routing.models import Breaker, Decision
 from routing.outcome import Outcome
 
@@ -23,12 +25,12 @@ _FIGURES = {
 }
 
 
-def status(since: datetime | None = None) -> dict[str, Any]:
+def status(agents: Iterable[AgentSpec], since: datetime | None = None) -> dict[str, Any]:
     """Totals, and the same figures for the requests that were routed to each agent."""
     decisions = Decision.objects.filter(created__gte=since) if since else Decision.objects.all()
     admitted = decisions.exclude(outcome=Outcome.LIMITED).order_by()
     by_agent = {row["intent"]: row for row in admitted.values("intent").annotate(**_FIGURES)}
-    breakers = Breaker.states()
+    breakers, checks = Breaker.states(), {each.agent: each for each in Health.objects.all()}
     return {
         **admitted.aggregate(**_FIGURES),
         "outcomes": dict(decisions.order_by("outcome").values_list("outcome").annotate(Count("pk"))),
@@ -40,10 +42,17 @@ def status(since: datetime | None = None) -> dict[str, Any]:
                 "name": agent.name,
                 "kind": agent.kind,
                 "description": agent.description,
+                **_health(checks.get(agent.name), breakers.get(agent.name, State())),
                 "enabled": agent.enabled,
                 **breakers.get(agent.name, State()).as_dict(),
                 **{figure: by_agent.get(agent.name, {}).get(figure, 0) for figure in _FIGURES},
             }
-            for agent in stored().agents
+            for agent in agents
         ],
     }
+
+
+def _health(check: Health | None, breaker: State) -> dict[str, str]:
+    if breaker.status in (Status.OPEN, Status.HALF_OPEN) and not (check and check.trouble):
+        return {"health": "unhealthy", "trouble": breaker.reason}
+    return {"health": check.status, "trouble": check.trouble} if check else {"health": "unknown", "trouble": ""}

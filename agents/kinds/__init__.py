@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
+from agents.kinds.a2a import A2AKind
 from agents.kinds.base import Kind, Providers
+from agents.kinds.http import HTTPKind
 from agents.kinds.llm import LLMKind
 from agents.kinds.python import PythonKind
 from agents.spec import AgentSpec
 from agents.text import did_you_mean
 
-KINDS: dict[str, Kind] = {"llm": LLMKind(), "python": PythonKind()}
+KINDS: dict[str, Kind] = {"llm": LLMKind(), "python": PythonKind(), "http": HTTPKind(), "a2a": A2AKind()}
 
 
 def foreign_fields(kind: str) -> list[str]:

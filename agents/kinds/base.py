@@ -1,9 +1,12 @@
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from agents.base import Agent
 from agents.spec import AgentSpec, ProviderSpec
 
 Providers = Mapping[str, ProviderSpec]
+# What the agent at a `url` says about itself: its `description` and `examples`.
+Advert = dict[str, Any]
 
 
 class Kind:
@@ -15,10 +18,15 @@ class Kind:
     # Whether an instance is kept for each id, with `start` and `stop`. Otherwise each turn gets a new one.
     stateful = False
     remote = False
+    advertises = False
 
     def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
         """Each field that is wrong, with the reason."""
         raise NotImplementedError
 
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
+        raise NotImplementedError
+
+    async def examine(self, spec: AgentSpec, providers: Providers) -> Advert | None:
+        """Raise an `AgentError` if the agent is not well. This runs in the background, and must cost nothing."""
         raise NotImplementedError

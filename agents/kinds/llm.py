@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from django.conf import settings
 
+from agents import outbound
 from agents.base import Agent, Message, Turn
 from agents.errors import AgentError, Fault
 from agents.kinds.base import Kind, Providers
@@ -47,7 +48,7 @@ class LLMAgent(Agent):
 
     async def _ask(self, turn: Turn, history: list[Message], steps: list[Wire], *, last: bool) -> AsyncGenerator[Delta]:
         """A model with a small context must not leave a long conversation stuck, so `history` shrinks to fit."""
-        request: Wire = {"model": self.model}
+        request: Wire = {**turn.parameters, "model": self.model}
         if turn.tools:
             request |= {"tools": tool_calls.offer(turn.tools)} | ({"tool_choice": "none"} if last else {})
         while True:
@@ -64,7 +65,8 @@ class LLMAgent(Agent):
                 history[:] = _newer_half(history)
 
     def _messages(self, turn: Turn, history: Sequence[Message]) -> list[Wire]:
-        messages: list[Wire] = [{"role": "system", "content": self.prompt}] if self.prompt else []
+        system = "\n\n".join(filter(None, [self.prompt, turn.instructions]))
+        messages: list[Wire] = [{"role": "system", "content": system}] if system else []
         granted = {tool.name for tool in turn.tools}
         for message in (*history, Message("user", turn.text)):
             if calls := [call for call in message.calls if call.tool in granted]:
@@ -93,3 +95,9 @@ class LLMKind(Kind):
 
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
         return LLMAgent(spec, providers[spec.provider] if spec.provider else None)
+
+    async def examine(self, spec: AgentSpec, providers: Providers) -> None:
+        """The default provider is shared by many agents, and is only checked for being set up."""
+        where = endpoint(providers.get(spec.provider))
+        if spec.provider:
+            await outbound.reach(f"{where.base_url}/models", where.headers)

@@ -22,7 +22,13 @@ class PythonKind(Kind):
             yield "target", f"{missing}; register it with @agent and list its module in HUB_PLUGINS"
 
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
+        return self._target(spec, providers)(agent_id)
+
+    async def examine(self, spec: AgentSpec, providers: Providers) -> None:
+        self._target(spec, providers)
+
+    def _target(self, spec: AgentSpec, providers: Providers) -> type[Agent]:
         # The hub may have been restarted without a plug-in that it was configured with.
         for _, problem in self.check(spec, providers):
             raise Unconfigured("HUB_PLUGINS", problem)
-        return plugins.targets[spec.target or spec.name](agent_id)
+        return plugins.targets[spec.target or spec.name]

@@ -19,14 +19,14 @@ from agents.llm.wire import Chunk, Delta
 
 async def complete(endpoint: Endpoint, request: dict[str, Any], usage: Usage) -> AsyncGenerator[Delta]:
     """Yield the reply's deltas. What the call used is added to `usage`, however it ends."""
-    model = request["model"]
+    model, url = request["model"], f"{endpoint.base_url}/chat/completions"
     body = request | {"stream": True, "stream_options": {"include_usage": True}}
     attributes = {telemetry.OPERATION: "chat", telemetry.PROVIDER: endpoint.name, telemetry.MODEL: model}
     used, finish_reason = Usage(), None
     with telemetry.leaf(f"chat {model}", attributes, SpanKind.CLIENT) as step:
         try:
             async with (
-                outbound.post(f"{endpoint.base_url}/chat/completions", body, endpoint.headers, step.span) as response,
+                outbound.request("POST", url, endpoint.headers, body, step.span) as response,
                 aclosing(_chunks(response)) as chunks,
             ):
                 async for chunk in chunks:

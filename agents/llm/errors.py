@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from agents import outbound
 from agents.errors import AgentError, Fault, Refusal
 
 DECLINED = "The model declined to answer this message."
@@ -13,17 +14,6 @@ _TOO_LONG = re.compile(
 )
 _MODERATED = re.compile(r"content[ _](policy|filter)|moderation|safety system|invalid_prompt", re.IGNORECASE)
 _ABOUT_ACCESS = re.compile(r"\bkey\b|token|permission|auth|credential|access|account|forbidden", re.IGNORECASE)
-_BY_STATUS = {
-    400: Fault.REJECTED,
-    401: Fault.CREDENTIALS,
-    402: Fault.NO_CREDIT,
-    403: Fault.CREDENTIALS,
-    408: Fault.TIMEOUT,
-    413: Fault.TOO_LONG,
-    422: Fault.REJECTED,
-    429: Fault.RATE_LIMIT,
-    504: Fault.TIMEOUT,
-}
 
 
 def interpret(error: Any, status: int = 200, retry_after: float = 0) -> AgentError | Refusal:
@@ -47,4 +37,4 @@ def interpret(error: Any, status: int = 200, retry_after: float = 0) -> AgentErr
         return Refusal(DECLINED, detail=detail)
     if "insufficient_quota" in labels:
         return AgentError(Fault.NO_CREDIT, detail)
-    return AgentError(_BY_STATUS.get(status, Fault.UPSTREAM), detail, retry_after=retry_after)
+    return AgentError(outbound.fault_of(status), detail, retry_after=retry_after)

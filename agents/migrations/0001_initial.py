@@ -11,6 +11,19 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='Health',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('agent', models.CharField(max_length=200, unique=True)),
+                ('status', models.CharField(max_length=16)),
+                ('trouble', models.TextField(blank=True)),
+                ('since', models.DateTimeField(auto_now=True)),
+            ],
+            options={
+                'verbose_name_plural': 'health',
+            },
+        ),
+        migrations.CreateModel(
             name='McpServer',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -57,13 +70,17 @@ class Migration(migrations.Migration):
                 ('description', models.TextField(blank=True, help_text='What it is for. Users read this, and so does the router.')),
                 ('enabled', models.BooleanField(default=True)),
                 ('position', models.PositiveIntegerField(default=0, help_text="When two agents' keywords or patterns match, the lower position wins.")),
-                ('pattern', models.CharField(blank=True, help_text='A regular expression for other ids that it answers to, such as worker-[0-9]+. It must match the whole id.', max_length=200)),
+                ('pattern', models.CharField(blank=True, help_text='A regular expression for other ids that it answers to, such as worker-[0-9]+.', max_length=200)),
                 ('routed', models.BooleanField(default=True, help_text='Off: reached only by name or as a stand-in.')),
                 ('examples', models.JSONField(blank=True, default=list, help_text='Messages that it should get, one a line. Aim for 30 varied ones.')),
                 ('keywords', models.JSONField(blank=True, default=list, help_text='Whole words or phrases, one a line. A match overrules the examples, so use few.')),
                 ('target', models.CharField(blank=True, help_text='Code that a plug-in has registered.', max_length=200)),
                 ('model', models.CharField(blank=True, help_text='Empty: the HUB_AGENT_MODEL setting.', max_length=200)),
                 ('prompt', models.TextField(blank=True, verbose_name='system prompt')),
+                ('url', models.CharField(blank=True, max_length=500, verbose_name='URL')),
+                ('remote_id', models.CharField(default='{id}-{conversation}', help_text="Added to the URL. It may use {id}, {conversation} and {user}. Without {conversation}, a server that keeps history by id would mix people's.", max_length=200)),
+                ('headers', models.JSONField(blank=True, default=dict, help_text='{"Authorization": "Bearer ${HUB_SECRET_NAME}", "X-User": "{user}"}')),
+                ('advert', models.JSONField(default=dict, editable=False)),
                 ('tools', models.JSONField(blank=True, default=list, help_text='It can call no others.')),
                 ('side_effects', models.BooleanField(default=False, help_text='It changes things by itself. Quoted text then never picks it, and no stand-in repeats its work.')),
                 ('timeout', models.FloatField(default=60, help_text='Seconds of silence before an attempt fails.')),

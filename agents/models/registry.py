@@ -8,6 +8,7 @@ from django.dispatch import receiver
 
 from agents.base import FALLBACK
 from agents.models.revision import Revisioned
+from agents.remote.template import DEFAULT_REMOTE_ID
 from agents.spec import AgentSpec, BreakerSpec, McpServerSpec, ProviderSpec
 
 
@@ -90,6 +91,18 @@ class AgentConfig(Revisioned):
     model = models.CharField(max_length=200, blank=True, help_text="Empty: the HUB_AGENT_MODEL setting.")
     prompt = models.TextField("system prompt", blank=True)
 
+    url = models.CharField("URL", max_length=500, blank=True)
+    remote_id = models.CharField(
+        max_length=200,
+        default=DEFAULT_REMOTE_ID,
+        help_text="Added to the URL. It may use {id}, {conversation} and {user}. Without {conversation}, a server "
+        "that keeps history by id would mix people's.",
+    )
+    headers = models.JSONField(
+        default=dict, blank=True, help_text='{"Authorization": "Bearer ${HUB_SECRET_NAME}", "X-User": "{user}"}'
+    )
+    # What the agent's own card says. It is not configuration, so `apply` and `export` leave it alone.
+    advert = models.JSONField(default=dict, editable=False)
     tools = models.JSONField(default=list, blank=True, help_text="It can call no others.")
     side_effects = models.BooleanField(
         default=False,

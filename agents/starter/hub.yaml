@@ -8,7 +8,10 @@ agents:
       You are a careful researcher. Answer the question directly in your first sentence, then add only the
       context that helps. Give figures with their units and dates. Separate what is established from what is
       disputed, and say so when you do not know or when your knowledge may be out of date. Never invent a
-      source, a quotation or a number.
+      source, a quotation or a number. For questions about this hub, use the search tool and cite the file that
+      it names. Use the calc tool for arithmetic.
+    tools: [search, calc]
+    stand_in: desk
     examples:
       - Who invented the printing press?
       - What is the capital of Mongolia?
@@ -134,7 +137,10 @@ agents:
       You are a data analyst. Lead with the finding, then show the figures behind it, in a small table when
       there are several. Give changes in both absolute and percentage terms, and show how you worked them out.
       Use only data from the conversation: when it is missing, say exactly which figures you need. Point out
-      small samples, seasonality and other reasons for caution, and do not present correlation as cause.
+      small samples, seasonality and other reasons for caution, and do not present correlation as cause. Use the calc
+      tool for arithmetic instead of working it out in your head.
+    tools: [search, calc]
+    stand_in: desk
     examples:
       - How did revenue change between the first and second quarter?
       - Analyse last week's website traffic
@@ -175,8 +181,7 @@ agents:
 
   - name: home_control
     kind: python
-    target: fallback
-    side_effects: true
+    tools: [house_state, set_device, set_thermostat, start_timer, cancel_timer]
     description: Lights, switches, the thermostat and timers of a demo house
     examples:
       - Switch on the bedroom light
@@ -217,8 +222,7 @@ agents:
 
   - name: orders
     kind: python
-    target: fallback
-    side_effects: true
+    tools: [lookup_order, issue_refund, send_email, delete_order]
     description: Order status, refunds and confirmations in a demo shop
     examples:
       - Where is my order?
@@ -256,6 +260,12 @@ agents:
       - There's a problem with something I bought
       - I was sent the wrong item
 
+  - name: desk
+    kind: python
+    description: Arithmetic and the manual, by rules, for when research and analyst have no model
+    routed: false
+    tools: [search, calc]
+
   - name: fallback
     kind: python
     description: Gets what no other agent fits
@@ -292,3 +302,7 @@ agents:
       - Testing, one two three
       - asdf qwerty
       - Hmm
+
+policies:
+  - {name: large-refunds, tool: issue_refund, when: args.amount > 100, effect: approve}
+  - {name: keep-orders, tool: delete_order, effect: deny}

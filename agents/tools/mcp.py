@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
-from agents import secrets
+from agents import addresses, secrets
 from agents.spec import McpServerSpec
 from agents.text import excerpt
 from agents.tools.errors import NotRun, ToolFailed, UnknownResult
@@ -63,6 +63,9 @@ class Connection:
         from mcp.client.streamable_http import streamable_http_client
 
         if self.spec.url:
+            _, host, port = addresses.origin(self.spec.url)
+            for *_, address in await asyncio.get_running_loop().getaddrinfo(host, port):
+                addresses.check_resolved(str(address[0]))
             http = httpx2.AsyncClient(headers=secrets.reveal_all(self.spec.headers), timeout=None)
             return streamable_http_client(self.spec.url, http_client=await stack.enter_async_context(http))
         # The SDK passes on only a few harmless variables. `python` should mean the hub's own.

@@ -46,8 +46,7 @@ class Breakers(Schema):
 @router.get("/agents", response=responses(Agents))
 def list_agents(request: Request) -> Any:
     """Those that this key may use."""
-    agents = current_hub().snapshot.agents.values()
-    return {"items": [agent for agent in agents if agent.enabled and request.auth.reaches(agent.name)]}
+    return {"items": current_hub().snapshot.listed_for(request.auth)}
 
 
 @router.post("/agents", response=responses(dict[str, Any], 201), auth=AdminKey())
@@ -104,7 +103,7 @@ def operate_breaker(request: Request, name: str, action: Literal["open", "reset"
 @router.get("/status", response=responses(dict[str, Any]), auth=AdminKey())
 def status(request: Request) -> Any:
     """Totals over the whole log, and each agent's figures, breaker and health."""
-    return hub_status()
+    return hub_status(current_hub().snapshot.agents.values())
 
 
 def _find(name: str) -> AgentConfig:

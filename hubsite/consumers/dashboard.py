@@ -10,7 +10,9 @@ from agents.text import excerpt
 from hubsite.consumers.base import SignedInConsumer
 from hubsite.pages.approvals import PENDING
 from routing import feed
+from routing.hub import running_hub
 from routing.models import Approval, Decision
+from routing.snapshot import Snapshot
 from routing.status import status
 
 FEED_LENGTH = 100
@@ -32,7 +34,7 @@ class DashboardConsumer(SignedInConsumer):
     async def tick(self) -> None:
         """Catch up from the log, which covers a reconnect and other processes. The page drops repeats by id."""
         now = timezone.now()
-        items = await database.run(_catch_up, self._caught_up, now)
+        items = await database.run(_catch_up, (await running_hub()).snapshot, self._caught_up, now)
         self._caught_up = now
         await self.send_json({"items": items})
 
@@ -43,12 +45,12 @@ class DashboardConsumer(SignedInConsumer):
         await self.send_json({"items": items})
 
 
-def _catch_up(since: datetime | None, now: datetime) -> list[dict[str, Any]]:
+def _catch_up(snapshot: Snapshot, since: datetime | None, now: datetime) -> list[dict[str, Any]]:
     decisions = Decision.objects.defer("response", "steps")
     if since:
         decisions = decisions.filter(created__gte=since - OVERLAP)
     return [
-        {"type": "status", "now": now.timestamp(), **status(now - PERIOD)},
+        {"type": "status", "now": now.timestamp(), **status(snapshot.agents.values(), now - PERIOD)},
         _approvals(),
         *({"type": "decision", **decision.summary()} for decision in reversed(decisions[:FEED_LENGTH])),
     ]

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from agents.spec import describe, problems
 from agents.text import did_you_mean, storable
 from routing.errors import Invalid, TooLarge
-from routing.events import Admitted, Event, Text
+from routing.events import Admitted, Event, Routed, Text
 from routing.rates import Quota
 
 Scope = MutableMapping[str, Any]
@@ -57,8 +57,11 @@ class Call:
         match event:
             case Admitted(record, quota):
                 self.response_headers["X-Hub-Decision"] = str(record.id)
+                self.response_headers["X-Hub-Conversation"] = quote(record.conversation)
                 if quota:
                     self.report(quota)
+            case Routed(part):
+                self.response_headers.setdefault("X-Hub-Intent", quote(part.intent.agent))
             case Text(_, agent):
                 self.response_headers.setdefault("X-Hub-Agent", quote(agent))
 
@@ -75,8 +78,11 @@ class Call:
 
     def event(self, data: Any, name: str = "") -> None:
         """Queue a server-sent event for the next `flush`."""
+        self.raw_event(json.dumps(data), name)
+
+    def raw_event(self, data: str, name: str = "") -> None:
         heading = f"event: {name}\n" if name else ""
-        self._unsent.append(f"{heading}data: {json.dumps(data)}\n\n".encode())
+        self._unsent.append(f"{heading}data: {data}\n\n".encode())
 
     async def flush(self, *, last: bool = False) -> None:
         if not self.started:

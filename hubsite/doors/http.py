@@ -11,6 +11,7 @@ from opentelemetry import context, propagate
 
 from hubsite import hosts
 from hubsite.doors.call import Call, Receive, Scope, Send
+from hubsite.doors.plain import CutOff
 from routing import errors
 from routing.access import Access
 from routing.hub import Hub, running_hub
@@ -35,6 +36,7 @@ _STATUSES = {
     WrongMethod: 405,
     errors.TooLarge: 413,
     errors.Limited: 429,
+    CutOff: 502,
     errors.Unavailable: 503,
 }
 
@@ -51,6 +53,8 @@ class Door:
     handler: Callable[..., Coroutine[Any, Any, None]]
     # An error's body, in the protocol's own shape.
     error: Callable[[errors.Rejected], Any]
+    # The name of the event that carries it, once a stream has begun.
+    error_event: str = "error"
 
 
 class Doorway:
@@ -61,9 +65,10 @@ class Doorway:
         self._otherwise = otherwise
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        for pattern, door in self._doors:
-            if found := pattern.fullmatch(scope["path"]):
-                return await _serve(door, Call(scope, receive, send), found.groupdict())
+        matches = [(door, found) for pattern, door in self._doors if (found := pattern.fullmatch(scope["path"]))]
+        if matches:
+            door, found = max(matches, key=lambda match: match[0].method == scope["method"])
+            return await _serve(door, Call(scope, receive, send), found.groupdict())
         return await self._otherwise(scope, receive, send)
 
 
@@ -121,7 +126,7 @@ async def _fail(door: Door, call: Call, error: errors.Rejected) -> None:
     if call.finished:
         return
     if call.started:
-        call.event(door.error(error), "error")
+        call.event(door.error(error), door.error_event)
         await call.flush(last=True)
         return
     if error.retry_after:

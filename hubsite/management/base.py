@@ -12,13 +12,15 @@ from django import db
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandError
 
-from agents import starter
+from agents import health, starter
+from agents.kinds import KINDS
 from agents.tools.catalogue import discover_now
 from hubsite import setup
 from routing.config import file, store
 from routing.config.schema import Config
 from routing.config.store import Listings
 from routing.errors import FileError, Rejected
+from routing.snapshot import Snapshot
 
 
 class HubCommand(BaseCommand):
@@ -58,6 +60,14 @@ class HubCommand(BaseCommand):
             if trouble:
                 self.note(f"Warning: {trouble}")
         return {name: listing for name, (listing, _) in found.items() if listing is not None}
+
+    def read_adverts(self, config: Config) -> None:
+        """So that an agent given by its URL alone can be routed to from the first message on."""
+        if names := [agent.name for agent in config.agents if agent.enabled and KINDS[agent.kind].advertises]:
+            members = Snapshot.load().members
+            for name, trouble in health.check_now([members[name] for name in names]).items():
+                if trouble:
+                    self.note(f"Warning: {name}: {trouble}. A running hub will keep trying.")
 
     def prepare_committee(self) -> None:
         """Prepare the hub, with the starter committee if it has never been configured."""

@@ -8,6 +8,7 @@ from django.template.response import TemplateResponse
 from django.utils import timezone
 
 from agents import plugins
+from agents.base import TASK
 from agents.checks import Known
 from agents.forms import NamesField, offer
 from routing.models import Allowance, Key
@@ -20,7 +21,7 @@ class LimitsForm(forms.ModelForm[Any]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         known = Known.stored()
-        offer(self, "agents", [*known.agents, *plugins.patterns()])
+        offer(self, "agents", [*known.agents, *plugins.patterns(), TASK])
         offer(self, "tools", known.grants())
 
 

@@ -24,6 +24,10 @@ class Previous:
     agent: str
     asked: bool = False
 
+    @classmethod
+    def after(cls, agent: str, reply: str) -> "Previous":
+        return cls(agent, asked="?" in reply.rstrip().rpartition("\n")[2])
+
 
 @dataclass(frozen=True)
 class Query:

@@ -157,6 +157,8 @@ class Migration(migrations.Migration):
                 ('created', models.DateTimeField()),
                 ('message', models.TextField()),
                 ('typed', models.BooleanField(default=True, help_text='Off when the hub wrote it, to report on an approval.')),
+                ('fingerprint', models.CharField(blank=True, max_length=32)),
+                ('thread', models.CharField(blank=True, max_length=32)),
                 ('parts', models.JSONField()),
             ],
             options={
@@ -306,5 +308,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='approval',
             index=models.Index(condition=models.Q(('reported', False)), fields=['expires'], name='open_approvals'),
+        ),
+        migrations.AddIndex(
+            model_name='exchange',
+            index=models.Index(fields=['fingerprint'], name='exchange_fingerprint'),
         ),
     ]

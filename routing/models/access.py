@@ -9,7 +9,7 @@ from django.core.validators import MinValueValidator
 from django.db import models
 
 from agents import plugins
-from agents.base import Caller
+from agents.base import TASK, Caller
 from agents.checks import Known, check_grants
 from agents.models import Revisioned
 from agents.spec import check_name
@@ -53,7 +53,7 @@ class Limited(Revisioned):
             problems["daily_cost"] = "must be an amount of 0 or more"
         # A hub that has never been configured cannot tell yet which names it will have.
         if known.agents:
-            names = [*known.agents, *plugins.patterns()]
+            names = [*known.agents, *plugins.patterns(), TASK]
             if strangers := [name for name in self.agents if name not in names]:
                 problems["agents"] = unknown("agent", strangers[0], names)
         if problems:

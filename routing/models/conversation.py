@@ -36,11 +36,15 @@ class Exchange(models.Model):
     created = models.DateTimeField()
     message = models.TextField()
     typed = models.BooleanField(default=True, help_text="Off when the hub wrote it, to report on an approval.")
+    # For recognising it in a stateless request. See `routing.threads`.
+    fingerprint = models.CharField(max_length=32, blank=True)
+    thread = models.CharField(max_length=32, blank=True)
     # As in the API's reply: for each part, who answered and what they said.
     parts = models.JSONField()
 
     class Meta:
         ordering = ["pk"]
+        indexes = [models.Index(fields=["fingerprint"], name="exchange_fingerprint")]
 
     def __str__(self) -> str:
         return str(self.decision)

@@ -33,6 +33,7 @@ class Command(HubCommand):
             if not dry_run:
                 setup.prepare()
                 plan = store.apply(config, prune=prune, listings=listings)
+                self.read_adverts(config)
         self.stdout.write("\n".join(map(str, plan.changes)) or "No changes.")
         if dry_run:
             self.note("This was a dry run: nothing was changed.")

@@ -30,7 +30,7 @@ class Command(HubCommand):
                     case "quit" | "exit":
                         return
                     case "status":
-                        print_status(status())
+                        print_status(status(hub.snapshot.agents.values()))
                     case "new":
                         conversation = uuid.uuid4().hex
                     case _:

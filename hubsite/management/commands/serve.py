@@ -46,6 +46,7 @@ class Command(HubCommand):
                 store.plan(config, Config(), listings=listings)  # a broken file leaves not even the folder
                 setup.prepare()
                 store.apply(config, listings=listings)
+                self.read_adverts(config)
                 self.note(f"Loaded {path}.")
             elif store.differs(config):
                 self.note(

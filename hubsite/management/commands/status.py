@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 from hubsite import setup
 from hubsite.management.base import HubCommand
 from hubsite.management.terminal import print_status
+from routing.snapshot import Snapshot
 from routing.status import status
 
 
@@ -17,7 +18,8 @@ class Command(HubCommand):
 
     def handle(self, *, as_json: bool, **options: Any) -> None:
         setup.prepare()
+        figures = status(Snapshot.load().agents.values())
         if as_json:
-            self.stdout.write(json.dumps(status(), indent=2))
+            self.stdout.write(json.dumps(figures, indent=2))
         else:
-            print_status(status())
+            print_status(figures)

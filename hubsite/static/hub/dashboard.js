@@ -5,7 +5,7 @@ const FEED_LENGTH = 100;
 const TONES = {
   answered: "good", closed: "good",
   rerouted: "warn", awaiting_approval: "warn", half_open: "warn", limited: "warn", unconfigured: "warn", refused: "warn",
-  unavailable: "bad", failed: "bad", open: "bad", forced_open: "bad",
+  unavailable: "bad", unhealthy: "bad", failed: "bad", open: "bad", forced_open: "bad",
 };
 
 const feed = byId("feed");
@@ -99,10 +99,15 @@ function addRow(id, time, attributes, ...cells) {
 function drawAgents() {
   byId("agents").replaceChildren(...[...agents.values()].map((agent) =>
     element("li", { class: "card", "data-agent": agent.name },
-      element("p", { class: "title" }, element("strong", {}, agent.name), state(agent.enabled ? agent.breaker : "disabled")),
-      element("p", { class: "muted" }, agent.breaker === "closed" ? agent.description : trouble(agent)),
+      element("p", { class: "title" }, element("strong", {}, agent.name), state(headline(agent))),
+      element("p", { class: "muted" }, agent.breaker === "closed" ? agent.trouble || agent.description : trouble(agent)),
       element("p", {}, `${count(agent.requests)} routed · ${count(agent.failures)} failed · mean ${duration(agent.mean_ms)}`),
     )));
+}
+
+function headline({ enabled, breaker, health }) {
+  if (!enabled) return "disabled";
+  return breaker === "closed" && ["unhealthy", "unconfigured"].includes(health) ? health : breaker;
 }
 
 function trouble({ breaker, reason, until }) {

@@ -1,0 +1,42 @@
+"""Where the hub may connect. Loopback and private hosts are normal for a self-hosted hub.
+
+Link-local ones are not: that is where clouds hand out their credentials.
+"""
+
+import ipaddress
+import re
+import socket
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+
+def is_link_local(host: str) -> bool:
+    """Whether `host` is a link-local address, however it is spelt. A name is not, until it is resolved."""
+    with suppress(OSError, ValueError):
+        return ipaddress.IPv4Address(socket.inet_aton(host)).is_link_local
+    with suppress(ValueError):
+        address = ipaddress.IPv6Address(host)
+        return (address.ipv4_mapped or address).is_link_local
+    return False
+
+
+def check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"\s", url):
+        raise ValueError("must be an http:// or https:// address, such as http://127.0.0.1:11434/v1")
+    if parts.username or parts.password:
+        raise ValueError("must not contain a user name or password; name a secret in a key or header instead")
+    if is_link_local(parts.hostname):
+        raise ValueError("must not be a link-local address")
+    _ = parts.port  # raises unless it is a number in range
+    return url
+
+
+def check_resolved(address: str) -> None:
+    if is_link_local(address):
+        raise PermissionError(f"{address} is a link-local address")
+
+
+def origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)

@@ -1,0 +1,32 @@
+"""Agents behind A2A. Their cards tell the router what they are for."""
+
+from collections.abc import Iterator
+
+from agents.base import Agent
+from agents.kinds.base import Advert, Kind, Providers
+from agents.remote import template
+from agents.remote.a2a import A2AAgent, read_card
+from agents.spec import MAX_EXAMPLE_CHARS, AgentSpec
+from agents.text import excerpt, storable
+
+MAX_EXAMPLES = 200
+
+
+class A2AKind(Kind):
+    label = "A2A: an agent with an agent card"
+    fields = ("url", "headers")
+    remote = True
+    advertises = True
+
+    def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
+        if not spec.url:
+            yield "url", "is required"
+
+    def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
+        return A2AAgent(agent_id, spec.url, spec.headers)
+
+    async def examine(self, spec: AgentSpec, providers: Providers) -> Advert:
+        card = await read_card(spec.url, template.fill_all(spec.headers, template.values(spec.name, None)))
+        texts = [text for skill in card.skills for text in skill.examples or [skill.description] if text.strip()]
+        examples = [storable(excerpt(text, MAX_EXAMPLE_CHARS)) for text in texts[:MAX_EXAMPLES]]
+        return {"url": spec.url, "description": storable(excerpt(card.description, 2000)), "examples": examples}

@@ -1,0 +1,84 @@
+"""ai-query's protocol, in which the agent's id is also the conversation."""
+
+import hashlib
+from typing import Any
+from urllib.parse import parse_qs
+
+from django.conf import settings
+from pydantic import BaseModel, ConfigDict
+
+from agents import database
+from agents.text import excerpt, storable
+from hubsite.doors.call import Call
+from hubsite.doors.http import Door
+from hubsite.doors.plain import PlainReply
+from routing.access import Access
+from routing.errors import Invalid, NotFound, Rejected
+from routing.hub import Hub
+from routing.models import Conversation
+from routing.request import Request
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+    action: str = "chat"
+    message: str = ""
+    user: str | None = None
+    attachments: Any = None
+
+
+async def chat(call: Call, hub: Hub, access: Access, agent_id: str) -> None:
+    body = call.parse(Body)
+    mode = parse_qs(call.scope["query_string"].decode()).get("stream", ["false"])[0].lower()
+    if body.action != "chat":
+        raise Invalid(f'The action "{storable(excerpt(body.action))}" is not supported. The hub takes "chat".')
+    if mode not in ("true", "false"):
+        raise Invalid(f"stream={storable(excerpt(mode))} is not supported. The hub takes stream=true.")
+    if body.attachments:
+        raise Invalid("attachments are not supported. The hub takes text.")
+
+    request = Request(access.on_behalf_of(body.user), body.message, "ai-query", _conversation(call, agent_id), agent_id)
+    async with hub.handle(request) as stream:
+        reply = PlainReply(call, stream)
+        if mode == "false":
+            return await call.respond({"agent_id": agent_id, "response": await reply.text()})
+        call.event({}, "start")
+        pieces = []
+        async for piece in reply:
+            pieces.append(piece)
+            call.event(piece, "chunk")
+            if stream.caught_up or not call.started:
+                await call.flush()
+    call.event("".join(pieces), "end")
+    return await call.flush(last=True)
+
+
+async def forget(call: Call, hub: Hub, access: Access, agent_id: str) -> None:
+    """The only way that this protocol has to start a new conversation."""
+    pk = Conversation.pk_for(access.caller, _conversation(call, agent_id))
+    await database.run(Conversation.objects.filter(pk=pk).delete)
+    await call.respond({"status": "deleted", "agent_id": agent_id})
+
+
+async def list_instances(call: Call, hub: Hub, access: Access) -> None:
+    if not settings.HUB_LIST_INSTANCES:
+        raise NotFound("Listing instances is off. Set HUB_LIST_INSTANCES=true to turn it on.")
+    live = [{"id": agent_id, "agent": name} for name, agent_id in hub.instances.live() if access.reaches(name)]
+    await call.respond({"agents": live})
+
+
+def _conversation(call: Call, agent_id: str) -> str:
+    short = agent_id if len(agent_id) <= 100 else hashlib.sha256(agent_id.encode()).hexdigest()
+    return call.headers.get("x-hub-conversation") or f"agent/{short}"
+
+
+def error_body(error: Rejected) -> dict[str, Any]:
+    return {"error": str(error), "type": error.code}
+
+
+DOORS = [
+    Door("POST", "/agent/(?P<agent_id>[^/]+)(?:/chat)?", chat, error_body),
+    Door("DELETE", "/agent/(?P<agent_id>[^/]+)", forget, error_body),
+    Door("GET", "/agents", list_instances, error_body),
+]

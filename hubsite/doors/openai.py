@@ -1,0 +1,118 @@
+"""OpenAI's chat completions, so that any of its clients gets routing from the model `auto`."""
+
+import time
+from typing import Any
+
+from agents.base import TASK
+from hubsite.doors.call import Call
+from hubsite.doors.http import Door, status_of
+from hubsite.doors.openai_request import Completion
+from hubsite.doors.plain import PlainReply
+from routing.access import Access
+from routing.errors import Rejected, UnknownAgent
+from routing.hub import Hub
+from routing.outcome import Outcome
+from routing.record import Record
+from routing.request import Request
+
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+
+
+async def complete(call: Call, hub: Hub, access: Access) -> None:
+    body = call.parse(Completion)
+    if ignored := body.ignored():
+        call.response_headers["X-Hub-Ignored"] = ", ".join(ignored)
+    async with hub.handle(_request(call, access, body)) as stream:
+        reply = PlainReply(call, stream)
+        if not body.stream:
+            message = {"role": "assistant", "content": await reply.text()}
+            choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply.record)}
+            return await call.respond(_envelope(reply.record, body, [choice]) | {"usage": _usage(reply.record)})
+
+        created = int(time.time())
+
+        def chunk(delta: dict[str, str] | None, finish_reason: str | None = None, **more: Any) -> None:
+            choices = [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": finish_reason}]
+            call.event(_envelope(reply.record, body, choices) | {"created": created, **more})
+
+        # The headers go with the first text, since only then is it known who answers.
+        async for piece in reply:
+            chunk({"content": piece} if call.started else {"role": "assistant", "content": piece})
+            if stream.caught_up or not call.started:
+                await call.flush()
+    chunk({}, _finish_reason(reply.record))
+    if body.stream_options and body.stream_options.include_usage:
+        chunk(None, usage=_usage(reply.record))
+    call.raw_event("[DONE]")
+    return await call.flush(last=True)
+
+
+async def list_models(call: Call, hub: Hub, access: Access) -> None:
+    await call.respond({"object": "list", "data": list(_models(hub, access).values())})
+
+
+async def read_model(call: Call, hub: Hub, access: Access, model: str) -> None:
+    if not (found := _models(hub, access).get(model)):
+        raise UnknownAgent("There is no such model. GET /v1/models lists them.")
+    await call.respond(found)
+
+
+def _request(call: Call, access: Access, body: Completion) -> Request:
+    instructions, history, message = body.conversation()
+    # A front end's own chores, such as titles, quote the chat. They must be neither routed nor part of it.
+    is_task = body.model == TASK or bool(call.headers.get("x-openwebui-task"))
+    conversation = call.headers.get("x-hub-conversation") or call.headers.get("x-openwebui-chat-id", "")
+    return Request(
+        # Many clients fill `user` in unasked, so only a key that may name users is held to it.
+        access.on_behalf_of(body.user if access.delegate and not access.caller.user else None),
+        message,
+        "openai",
+        conversation="" if is_task else conversation,
+        agent=TASK if is_task else body.model,
+        # With a conversation's id, a client may send only its new message and leave the rest to the hub.
+        history=history if history or not conversation or is_task else None,
+        instructions=instructions,
+        parameters=body.parameters(),
+    )
+
+
+def _models(hub: Hub, access: Access) -> dict[str, dict[str, Any]]:
+    names = ["auto", *(agent.name for agent in hub.snapshot.listed_for(access) if agent.name != agent.pattern)]
+    names += [TASK] if access.reaches(TASK) else []
+    return {name: {"id": name, "object": "model", "created": 0, "owned_by": "agent-hub"} for name in names}
+
+
+def _envelope(record: Record, body: Completion, choices: list[dict[str, Any]]) -> dict[str, Any]:
+    return {
+        "id": f"chatcmpl-{record.id}",
+        "object": "chat.completion.chunk" if body.stream else "chat.completion",
+        "created": int(time.time()),
+        "model": record.parts[0].agent if record.parts else body.model,
+        "choices": choices,
+    }
+
+
+def _finish_reason(record: Record) -> str:
+    """A part that has an error but did not fail was ended by the model."""
+    cut = [part.outcome for part in record.parts[-1:] if part.error and part.outcome is not Outcome.FAILED]
+    return "stop" if not cut else "content_filter" if cut[0] is Outcome.REFUSED else "length"
+
+
+def _usage(record: Record) -> dict[str, float]:
+    usage = record.usage()
+    tokens = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
+    return {**tokens, "total_tokens": sum(tokens.values()), "cost": usage.cost}
+
+
+def error_body(error: Rejected) -> dict[str, Any]:
+    status = status_of(error)
+    kind = _ERROR_TYPES.get(status, "server_error" if status >= 500 else "invalid_request_error")
+    code = "model_not_found" if isinstance(error, UnknownAgent) else error.code
+    return {"error": {"message": str(error), "type": kind, "param": None, "code": code}}
+
+
+DOORS = [
+    Door("POST", "/v1/chat/completions", complete, error_body, error_event=""),
+    Door("GET", "/v1/models", list_models, error_body),
+    Door("GET", "/v1/models/(?P<model>[^/]+)", read_model, error_body),
+]
