@@ -82,7 +82,8 @@ def fresh(tmp_path):
 
 @pytest.fixture(scope="session")
 def served(tmp_path_factory, provider):
-    hub = HubProcess(tmp_path_factory.mktemp("served"), HUB_LLM_BASE_URL=provider.url, HUB_RATE_LIMIT="10000/minute")
+    folder = tmp_path_factory.mktemp("served")
+    hub = HubProcess(folder, HUB_LIST_INSTANCES="true", HUB_LLM_BASE_URL=provider.url, HUB_RATE_LIMIT="10000/minute")
     try:
         hub.start("--init", hub.write(CONFIG)).populate(KEYS)
         yield hub

@@ -34,3 +34,24 @@ def test_the_readme_example_works(fresh):
     fresh.env["HUB_PLUGINS"] = "my_agents"
     fresh.run("apply", fresh.write(blocks(readme, "yaml")[0]))
     assert fresh.run("ask", "Shout hello").stdout == "SHOUT HELLO\n"
+
+
+def test_the_tools_pages_code_and_policies_work(fresh):
+    page = (ROOT / "docs" / "tools.md").read_text()
+    fresh.write("\n".join(blocks(page, "python")), "my_tools.py")
+    fresh.env["HUB_PLUGINS"] = "my_tools"
+    agents = "agents: [{name: probe, kind: python, tools: [pay_invoice]}]\n"
+    fresh.run("apply", fresh.write(agents + blocks(page, "yaml")[0]))
+    assert fresh.run("ask", "go", "--agent", "probe").stdout.startswith("pay_invoice: ApprovalPending")
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for file_name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file_name if file_name else page
+            assert target.exists(), (page.name, file_name)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-").lower() for each in headings], (
+                    page.name
+                )

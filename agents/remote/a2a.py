@@ -92,16 +92,17 @@ class A2AAgent(Agent):
         for task in dict.fromkeys([turn.state.pop("task", ""), ""]):
             ids = {name: value for name, value in (("contextId", turn.state.get("context")), ("taskId", task)) if value}
             message = {"messageId": uuid.uuid4().hex, "role": "ROLE_USER", "parts": [{"text": turn.text}], **ids}
-            began = False
+            method, began, held = "SendStreamingMessage" if streamed else "SendMessage", False, None
             try:
-                async with aclosing(
-                    self._call("SendStreamingMessage" if streamed else "SendMessage", message=message)
-                ) as results:
+                async with aclosing(self._call(method, message=message)) as results:
                     async for result in results:
-                        # A continued task first comes back as it stood, with the question that was just answered.
-                        if began or not (task and streamed and result.task):
+                        # A continued task may first come back as it stood, with the question that was just answered.
+                        stale = task and not began and result.task and result.task.status
+                        began, held = True, result if stale and stale.state in _WAITING else None
+                        if not held:
                             yield result
-                        began = True
+                if held:
+                    yield held
                 return
             except _RpcError as error:
                 if began or not task or error.code not in _STALE_TASK:

@@ -24,9 +24,8 @@ def visit(browser):
 
     def visit(hub, path, username="owner"):
         contexts.append(context := browser.new_context())
-        context.add_cookies(
-            [{"name": each.name, "value": each.value, "url": hub.url} for each in hub.sign_in(username).cookies]
-        )
+        cookies = hub.sign_in(username).cookies if username else []
+        context.add_cookies([{"name": each.name, "value": each.value, "url": hub.url} for each in cookies])
         page = context.new_page()
         page.on(
             "console",

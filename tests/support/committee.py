@@ -8,6 +8,7 @@ CONFIG = {
     "agents": [
         python("echo", keywords=["echo"]),
         python("parrot", keywords=["parrot"], description="<img src=x onerror=alert(1)>"),
+        python("workers", "tracked", pattern="worker-[0-9]+", routed=False),
         python("recall", routed=False),
         llm("poet", examples=["Write a poem about the sea", "Compose a sonnet", "A limerick please"], breaker=STURDY),
         llm("maths", examples=["Add two numbers", "What is seven times eight?", "Solve this equation"], breaker=STURDY),
@@ -27,5 +28,8 @@ KEYS = {
     "five": {"rate": "5/minute"},
     "doomed": {},
     "admin": {"admin": True},
+    "narrow": {"agents": ["echo", "alone"]},
+    "revoked": {},
+    "daily": {"rate": "1/day", "delegate": True},
     "sidecar": {"tools": ["pay", "misbehave", "stall"], "delegate": True},
 }

@@ -6,7 +6,7 @@ import threading
 import time
 from pathlib import Path
 
-from agents import Agent, Refusal, agent, tool
+from agents import Agent, AgentRegistry, Refusal, agent, tool
 from agents.testing import scripted
 
 released = threading.Event()
@@ -139,3 +139,13 @@ async def caller(text, turn):
 
 
 agent("script")(scripted([("find", {"query": "a"}), ("pay", {"amount": "1"}), ("pay", {"amount": 500}), ("stall", {})]))
+
+
+@agent("broken_start")
+class BrokenStart(Agent):
+    async def start(self):
+        raise RuntimeError("no licence")
+
+
+registry = AgentRegistry()
+registry.register("room-.*", Tracked)

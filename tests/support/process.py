@@ -76,6 +76,7 @@ password = PBKDF2PasswordHasher().encode({PASSWORD!r}, "a-salt-that-is-long-enou
 for name in ("owner", "teammate", "outsider"):
     User.objects.create(username=name, password=password, is_staff=name == "owner", is_superuser=name == "owner")
 print(json.dumps({{name: Key(name=name, **fields).issue() for name, fields in {keys or {}!r}.items()}}))
+Key.objects.filter(name="revoked").update(revoked="2020-01-01T00:00Z")
 """
         self.keys = json.loads(self.run("shell", "--no-imports", "-c", script).stdout)
         return self.keys

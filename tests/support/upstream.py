@@ -1,4 +1,7 @@
-"""A scripted OpenAI-compatible provider on loopback. Each model name has a script of its own."""
+"""A scripted OpenAI-compatible provider on loopback. Each model name has a script of its own.
+
+It plays remote agents too, whose scripts go by the first part of the path.
+"""
 
 import asyncio
 import json
@@ -68,6 +71,8 @@ def error(status, message="upstream detail", headers=None, **metadata):
 
 @dataclass
 class Received:
+    name: str
+    path: str
     body: dict
     headers: dict
     hung_up: bool = False
@@ -85,7 +90,7 @@ class Upstream:
         self._scripts[model] = list(responses)
 
     def calls(self, model):
-        return [each for each in self._received if each.body["model"] == model]
+        return [each for each in self._received if each.name == model and each.body]
 
     def reset(self):
         self._scripts, self._received = {}, []
@@ -97,15 +102,21 @@ class Upstream:
     async def _start(self):
         app = web.Application(client_max_size=2**24)
         app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_route("*", "/{name}{rest:.*}", self._complete)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        self.root = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.url = f"{self.root}/v1"
 
     async def _complete(self, request):
-        received = Received(await request.json(), dict(request.headers))
+        body = await request.json() if request.method == "POST" else {}
+        received = Received(
+            body.get("model") or request.match_info["name"], request.raw_path, body, dict(request.headers)
+        )
         self._received.append(received)
-        script = self._scripts.get(received.body["model"]) or [say(f"{received.body['model']} speaking")]
+        name = received.name if body else f"GET {received.name}"
+        script = self._scripts.get(name) or [say(f"{name} speaking") if body else whole({}, 404)]
         try:
             return await (script.pop(0) if len(script) > 1 else script[0])(request)
         except (asyncio.CancelledError, ConnectionError):
