@@ -12,7 +12,7 @@ run: install
 # The tests themselves stay offline. Without the encoder, those that need it skip.
 test: install
 	-@$(BIN)/agenthub download
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
 lint: install
 	$(BIN)/ruff check

@@ -9,6 +9,8 @@ import socket
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+_EMBED_IPV4 = [ipaddress.IPv6Network(each) for each in ("::ffff:0:0/96", "64:ff9b::/96", "::/96")]
+
 
 def is_link_local(host: str) -> bool:
     """Whether `host` is a link-local address, however it is spelt. A name is not, until it is resolved."""
@@ -16,7 +18,8 @@ def is_link_local(host: str) -> bool:
         return ipaddress.IPv4Address(socket.inet_aton(host)).is_link_local
     with suppress(ValueError):
         address = ipaddress.IPv6Address(host)
-        return (address.ipv4_mapped or address).is_link_local
+        embeds = any(address in network for network in _EMBED_IPV4)
+        return (ipaddress.IPv4Address(address.packed[-4:]) if embeds else address).is_link_local
     return False
 
 
@@ -26,6 +29,8 @@ def check_url(url: str) -> str:
         raise ValueError("must be an http:// or https:// address, such as http://127.0.0.1:11434/v1")
     if parts.username or parts.password:
         raise ValueError("must not contain a user name or password; name a secret in a key or header instead")
+    if "${" in url:
+        raise ValueError("cannot name a secret; send that in a header")
     if is_link_local(parts.hostname):
         raise ValueError("must not be a link-local address")
     _ = parts.port  # raises unless it is a number in range

@@ -2,18 +2,30 @@ import shlex
 from contextlib import suppress
 from typing import Any, ClassVar, cast
 
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.html import format_html
 
+from agents import health
 from agents.admin_base import ReadOnlyAdmin
 from agents.base import FALLBACK
 from agents.forms import AgentForm, ProviderForm
 from agents.kinds import KINDS
 from agents.members import Member, members_of, registry_of
 from agents.models import AgentConfig, Health, McpServer, Provider
+
+
+def set_enabled(request: HttpRequest, agents: QuerySet[AgentConfig], *, enabled: bool) -> int:
+    """With an entry in each agent's history."""
+    changed = list(agents.exclude(name=FALLBACK).exclude(enabled=enabled))
+    AgentConfig.objects.filter(pk__in=[agent.pk for agent in changed]).update(enabled=enabled)
+    for agent in changed:
+        admin.site.get_model_admin(AgentConfig).log_change(request, agent, "Enabled." if enabled else "Disabled.")
+    return len(changed)
 
 
 @admin.register(Provider)
@@ -38,7 +50,7 @@ class McpServerAdmin(ReadOnlyAdmin):
 @admin.register(AgentConfig)
 class AgentAdmin(admin.ModelAdmin[AgentConfig]):
     form = AgentForm
-    list_display = ["name", "kind", "pattern", "description", "example_count", "stand_in", "health", "enabled"]
+    list_display = ["name", "kind", "pattern", "description", "example_count", "stand_in", "last_check", "enabled"]
     list_filter = ["kind", "enabled"]
     list_select_related = ["stand_in"]
     search_fields = ["name", "description"]
@@ -49,14 +61,49 @@ class AgentAdmin(admin.ModelAdmin[AgentConfig]):
         ("When it fails", {"fields": ["stand_in", "timeout", "breaker_failures", "breaker_open_seconds"]}),
     ]
 
+    actions = ["enable", "disable"]
+
     class Media:
         js = ["agents/kind-fields.js"]
+
+    @admin.action(description="Enable the selected agents", permissions=["change"])
+    def enable(self, request: HttpRequest, agents: QuerySet[AgentConfig]) -> None:
+        self.message_user(request, f"Enabled {set_enabled(request, agents, enabled=True)} agent(s).")
+
+    @admin.action(description="Disable the selected agents", permissions=["change"])
+    def disable(self, request: HttpRequest, agents: QuerySet[AgentConfig]) -> None:
+        self.message_user(
+            request, f"Disabled {set_enabled(request, agents, enabled=False)} agent(s). Fallback stays on."
+        )
+
+    def response_add(
+        self, request: HttpRequest, obj: AgentConfig, post_url_continue: str | None = None
+    ) -> HttpResponse:
+        return self._tested(request, obj) or super().response_add(request, obj, post_url_continue)
+
+    def response_change(self, request: HttpRequest, obj: AgentConfig) -> HttpResponse:
+        return self._tested(request, obj) or super().response_change(request, obj)
+
+    def _tested(self, request: HttpRequest, agent: AgentConfig) -> HttpResponse | None:
+        if "_test" not in request.POST:
+            return None
+
+        def test() -> None:
+            providers = {agent.provider.name: agent.provider.spec()} if agent.provider else {}
+            if trouble := health.try_out(agent.spec(), providers):
+                self.message_user(request, f"Saved, but {agent.name} is not working: {trouble}", messages.ERROR)
+            else:
+                self.message_user(request, f"Saved, and {agent.name} is working.", messages.SUCCESS)
+
+        transaction.on_commit(test)  # a slow server must not hold the database's lock
+        return redirect("admin:agents_agentconfig_change", agent.pk)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AgentConfig]:
         checked = Health.objects.filter(agent=OuterRef("name"))
         return super().get_queryset(request).annotate(health=Subquery(checked.values("status")))
 
-    def health(self, agent: Any) -> Any:
+    @admin.display(description="health")
+    def last_check(self, agent: Any) -> Any:
         return agent.health
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:

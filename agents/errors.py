@@ -21,6 +21,7 @@ class Fault(StrEnum):
     NO_CREDIT = "no_credit"
     BAD_REPLY = "bad_reply"
     CRASH = "crash"
+    NOT_FOUND = "not_found"
     UNCONFIGURED = "unconfigured"
     TOO_LONG = "too_long"
     REJECTED = "rejected"  # the provider found fault with this one request
@@ -37,7 +38,13 @@ class Fault(StrEnum):
     @property
     def may_have_acted(self) -> bool:
         """False when the request was turned away before any work on it could begin."""
-        return self.counts and self not in (Fault.UNREACHABLE, Fault.CREDENTIALS, Fault.NO_CREDIT, Fault.RATE_LIMIT)
+        return self.counts and self not in (
+            Fault.UNREACHABLE,
+            Fault.NOT_FOUND,
+            Fault.CREDENTIALS,
+            Fault.NO_CREDIT,
+            Fault.RATE_LIMIT,
+        )
 
 
 class AgentError(Exception):

@@ -5,11 +5,13 @@ import logging
 from collections.abc import Iterable
 
 from agents import database, outbound
-from agents.errors import AgentError, Unconfigured
-from agents.kinds.base import Advert
+from agents.errors import AgentError, Refusal, Unconfigured
+from agents.kinds import KINDS
+from agents.kinds.base import Advert, Providers
 from agents.members import Member
 from agents.models import AgentConfig, Health
 from agents.secrets import loggable
+from agents.spec import AgentSpec
 
 CHECK_SECONDS = 10
 
@@ -41,6 +43,24 @@ def check_now(members: Iterable[Member]) -> dict[str, str]:
             await outbound.close()
 
     return asyncio.run(each())
+
+
+def try_out(spec: AgentSpec, providers: Providers) -> str:
+    """What is wrong with the agent, if anything. Unlike a check, this may cost a few tokens."""
+
+    async def attempt() -> str:
+        try:
+            async with asyncio.timeout(3 * CHECK_SECONDS):
+                await KINDS[spec.kind].try_out(spec, providers)
+        except TimeoutError:
+            return f"no answer in {3 * CHECK_SECONDS} s"
+        except (AgentError, Refusal) as error:
+            return loggable(str(error))
+        finally:
+            await outbound.close()
+        return ""
+
+    return asyncio.run(attempt())
 
 
 def _store(name: str, status: str, trouble: str, advert: Advert | None) -> None:

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from agents.base import Agent
 from agents.members import Member
@@ -46,7 +46,7 @@ class Instances:
             return True
         return sum(name != each for name, each in self._live) < self._capacity
 
-    def reserve(self, member: Member, agent_id: str) -> _Instance:
+    def _find(self, member: Member, agent_id: str) -> _Instance:
         instance = self._live.get(key := (member.name, agent_id))
         if instance is None or instance.member.settings != member.settings:
             self._retire(key)
@@ -55,19 +55,25 @@ class Instances:
                 self._live[key] = instance
         return instance
 
-    @asynccontextmanager
-    async def use(self, member: Member, agent_id: str) -> AsyncIterator[Agent]:
-        """Borrow the started agent for one turn. Concurrent first turns share one instance."""
-        instance = self.reserve(member, agent_id)
+    @contextmanager
+    def hold(self, member: Member, agent_id: str) -> Iterator[_Instance]:
+        """Keep the id's place for the length of the block. One that never started gives it up again."""
+        instance = self._find(member, agent_id)
         instance.turns += 1
         try:
-            yield instance.agent or await self._start(instance)
+            yield instance
         finally:
             instance.turns -= 1
             instance.used = time.monotonic()
             if not (instance.agent or instance.turns) and self._live.get((member.name, agent_id)) is instance:
-                self._retire((member.name, agent_id))  # it failed to start, and should not hold a place
+                self._retire((member.name, agent_id))
             self._stop_if_done(instance)
+
+    @asynccontextmanager
+    async def use(self, member: Member, agent_id: str) -> AsyncIterator[Agent]:
+        """Borrow the started agent for one turn. Concurrent first turns share one instance."""
+        with self.hold(member, agent_id) as instance:
+            yield instance.agent or await self._start(instance)
 
     async def _start(self, instance: _Instance) -> Agent:
         try:

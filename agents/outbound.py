@@ -15,10 +15,11 @@ import aiohttp
 from opentelemetry import trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from agents import addresses
+from agents import addresses, secrets
 from agents.errors import AgentError, Fault
 
 CONNECT_SECONDS = 10
+QUOTE_FROM = 20_000
 MAX_BYTES = 4 * 2**20  # of one body, or of one event in a stream
 
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
@@ -29,6 +30,7 @@ _BY_STATUS = {
     401: Fault.CREDENTIALS,
     402: Fault.NO_CREDIT,
     403: Fault.CREDENTIALS,
+    404: Fault.NOT_FOUND,
     408: Fault.TIMEOUT,
     413: Fault.TOO_LONG,
     422: Fault.REJECTED,
@@ -78,13 +80,18 @@ async def request(
         raise AgentError(Fault.CONNECTION, f"{type(error).__name__}: {error}") from error
 
 
+def quoted(data: bytes) -> str:
+    """The start of an upstream's words, for the log. Secrets go first: half of one could no longer be found."""
+    return secrets.loggable(data[:QUOTE_FROM].decode(errors="replace"))
+
+
 def fault_of(status: int) -> Fault:
     return _BY_STATUS.get(status, Fault.UPSTREAM)
 
 
 async def require_ok(response: aiohttp.ClientResponse) -> None:
     if not 200 <= response.status < 300:
-        said = (await response.content.read(2000)).decode(errors="replace")
+        said = quoted(await response.content.read(QUOTE_FROM))
         raise AgentError(
             fault_of(response.status), f"HTTP {response.status}: {said}", retry_after=retry_after(response)
         )
@@ -101,7 +108,7 @@ def parse_json(data: bytes) -> Any:
     try:
         return json.loads(data)
     except (ValueError, RecursionError):
-        raise AgentError(Fault.BAD_REPLY, f"expected JSON, got {data[:200]!r}") from None
+        raise AgentError(Fault.BAD_REPLY, f"expected JSON, got {quoted(data)}") from None
 
 
 async def read(response: aiohttp.ClientResponse) -> bytes:

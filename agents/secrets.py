@@ -26,6 +26,8 @@ def check_headers(headers: dict[str, str]) -> dict[str, str]:
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name):
             raise ValueError(f'"{name}" is not a valid name')
+        if name.lower() in ("content-length", "transfer-encoding", "connection"):
+            raise ValueError(f"{name} is for the hub to set")
         if not value.isprintable():
             raise ValueError(f"{name} contains a line break or another control character")
         if "${" in _REFERENCE.sub("", value):

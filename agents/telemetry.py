@@ -1,7 +1,9 @@
 """Spans, through OpenTelemetry's API alone. The GenAI names are still changing, so they stand only here."""
 
+import json
+import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -22,6 +24,8 @@ OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
 TOOL = "gen_ai.tool.name"
 TOOL_CALL = "gen_ai.tool.call.id"
 ERROR = "error.type"
+
+CAPTURE_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 tracer = trace.get_tracer("agent-hub")
 
@@ -58,6 +62,13 @@ class Step:
 
     def set_usage(self, usage: Usage) -> None:
         self.set({INPUT_TOKENS: usage.input_tokens, OUTPUT_TOKENS: usage.output_tokens, "hub.cost": usage.cost})
+
+    def set_content(self, message: str, reply: Iterable[str]) -> None:
+        """Only if the operator has opted in."""
+        if os.environ.get(CAPTURE_CONTENT, "").lower() == "true":
+            for side, role, text in (("input", "user", message), ("output", "assistant", "".join(reply))):
+                content = [{"role": role, "parts": [{"type": "text", "content": text}]}]
+                self.span.set_attribute(f"gen_ai.{side}.messages", json.dumps(content))
 
     def fail(self, kind: str) -> None:
         """Only the kind of error goes on the span: its text may quote the message."""

@@ -14,7 +14,7 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 def require_storable(text: str) -> str:
     if found := _UNSTORABLE.search(text):
-        what = "a NUL character" if found[0] == "\x00" else "a lone surrogate, which is not valid Unicode"
+        what = "a NUL character" if found[0] == "\x00" else "a lone surrogate, or bytes that are not UTF-8"
         raise ValueError(f"contains {what} (at character {found.start() + 1})")
     return text
 

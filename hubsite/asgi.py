@@ -15,5 +15,6 @@ from hubsite.doors.http import Doorway  # noqa: E402
 from hubsite.urls import websocket_urlpatterns  # noqa: E402
 
 tracing.configure()
+tracing.configure_metrics()
 
 application = ProtocolTypeRouter({"http": Doorway(DOORS, _django), "websocket": URLRouter(websocket_urlpatterns)})

@@ -40,6 +40,8 @@ class Environment(BaseModel):
     HUB_PLUGINS: Annotated[list[str], BeforeValidator(_modules)] = []
     HUB_DOCS_DIR: Annotated[DirectoryPath | None, BeforeValidator(os.path.expanduser)] = None
     HUB_LOG_LEVEL: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"
+    HUB_LOG_FORMAT: Annotated[Literal["text", "json"], BeforeValidator(str.lower)] = "text"
+    HUB_TRACE_URL: Annotated[str, AfterValidator(check_url)] = ""
     HUB_GRACE_SECONDS: float = Field(10, ge=0, le=3600)
     DJANGO_SECRET_KEY: str = ""
 

@@ -17,6 +17,7 @@ HUB_DATA_DIR = _env.HUB_DATA_DIR
 HUB_PUBLIC_URL = _env.HUB_PUBLIC_URL
 HUB_GRACE_SECONDS = _env.HUB_GRACE_SECONDS
 HUB_DOCS_DIR = _env.HUB_DOCS_DIR
+HUB_TRACE_URL = _env.HUB_TRACE_URL
 HUB_PLUGINS = _env.HUB_PLUGINS
 OPENROUTER_API_KEY = _env.OPENROUTER_API_KEY
 HUB_LLM_BASE_URL = _env.HUB_LLM_BASE_URL
@@ -127,8 +128,9 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"()": "hubsite.logs.Formatter"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"plain": {"()": "hubsite.logs.Formatter", "as_json": _env.HUB_LOG_FORMAT == "json"}},
+    "filters": {"collector": {"()": "hubsite.logs.QuietCollector"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["collector"]}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         **{package: {"level": _env.HUB_LOG_LEVEL} for package in ("agents", "routing", "hubsite")},

@@ -6,7 +6,7 @@ from hubsite.api import api, not_found
 from hubsite.consumers.base import Refuse
 from hubsite.consumers.chat import ChatConsumer
 from hubsite.consumers.dashboard import DashboardConsumer
-from hubsite.pages import approvals, chat, dashboard, health, login, review, signin
+from hubsite.pages import approvals, chat, dashboard, decisions, health, login, review, signin
 
 admin.site.site_header = admin.site.site_title = "Agent Hub"
 admin.site.index_title = "Admin"
@@ -14,6 +14,11 @@ admin.site.index_title = "Admin"
 urlpatterns = [
     path("", chat.page, name="chat"),
     path("dashboard/", dashboard.page, name="dashboard"),
+    path("dashboard/operate/", dashboard.operate, name="operate"),
+    path("decisions/", decisions.index, name="decisions"),
+    path("decisions/<uuid:pk>/", decisions.detail, name="decision"),
+    path("conversations/rename/", chat.rename, name="conversation-rename"),
+    path("conversations/delete/", chat.delete, name="conversation-delete"),
     path("review/", review.page, name="review"),
     path("review/try/", review.try_it, name="review-try"),
     path("review/label/<uuid:decision>/", review.label, name="review-label"),

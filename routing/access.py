@@ -39,11 +39,16 @@ class Access:
     def reaches(self, agent: str) -> bool:
         return self.agents is None or agent in self.agents or agent == FALLBACK
 
+    def require_admin(self) -> None:
+        if not self.admin:
+            raise Forbidden("This needs an admin key. Make one with `agenthub keys create NAME --admin`.")
+
     def on_behalf_of(self, user: str | None) -> "Access":
         check_id("user", user or "")
         if user and not self.delegate:
             raise Forbidden("This key may not name an end user. Make one that may with `keys create --delegate`.")
-        return replace(self, caller=replace(self.caller, user=user)) if user else self
+        # One who was named first, in a header, stays.
+        return replace(self, caller=replace(self.caller, user=user)) if user and not self.caller.user else self
 
 
 def terminal_access() -> Access:
@@ -56,4 +61,4 @@ def new_secret() -> str:
 
 def digest(secret: str) -> str:
     """A key is 256 random bits, so a fast hash protects it as well as a slow one would."""
-    return hashlib.sha256(secret.encode()).hexdigest()
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

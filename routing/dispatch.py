@@ -83,7 +83,8 @@ class Dispatch:
                 raise
             except AgentError as error:
                 attempt.result, attempt.detail = error.fault.value, loggable(str(error))
-                if error.fault.counts:
+                # A pattern's id is the caller's choice, and one caller must not open the breaker for all.
+                if error.fault.counts and not (error.fault is Fault.NOT_FOUND and attempt.id != spec.name):
                     result = Result(failed=True, retry_after=error.retry_after)
                     step.fail(error.fault)
                     logger.warning("%s failed (%s): %s", spec.name, attempt.result, attempt.detail)
@@ -94,6 +95,7 @@ class Dispatch:
             finally:
                 attempt.ms = round((time.perf_counter() - started) * 1000, 2)
                 step.set({"hub.result": attempt.result})
+                step.set_content(self.turn.text, self.part.pieces)
                 await self.hub.breakers.settle(spec, permit, result)
 
     def _barred(self, member: Member) -> str:
@@ -155,6 +157,8 @@ class Dispatch:
             return self.voice.end(Outcome.UNCONFIGURED, FALLBACK, notices.unconfigured(chosen, error.setting))
         if error and error.fault is Fault.TOO_LONG:
             return self.voice.end(Outcome.REFUSED, FALLBACK, notices.TOO_LONG)
+        if error and error.fault in (Fault.REJECTED, Fault.TRUNCATED) and self.request.parameters:
+            return self.voice.end(Outcome.REFUSED, FALLBACK, notices.BAD_PARAMETERS)
         self.part.retry_after = min(
             max(self.hub.breakers.wait(name), round(each.retry_after) if each else 0)
             for name, each in errors.items()

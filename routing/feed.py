@@ -34,11 +34,12 @@ class Feed:
     def breaker(self, agent: str, state: State) -> None:
         self._publish([{"type": "breaker", "name": agent, **state.as_dict()}])
 
+    def conversation(self, owner: str, name: str) -> None:
+        """It changed without its page: an approval moved on, or a reply outlived its socket."""
+        self._publish([{"type": "conversation", "owner": owner, "conversation": name}])
+
     def approval(self, call: ToolCall) -> None:
-        """An approval was asked for, decided or reported on. Pages look it up for themselves."""
-        self._publish(
-            [{"type": "approval", "id": str(call.id), "owner": call.owner, "conversation": call.conversation}]
-        )
+        self.conversation(call.owner, call.conversation)
 
     async def close(self) -> None:
         if self._sender:
@@ -56,7 +57,7 @@ class Feed:
             try:
                 await get_channel_layer().group_send(GROUP, {"type": "feed.items", "items": items})
                 for item in items:
-                    if item["type"] == "approval":
+                    if item["type"] == "conversation":
                         changed = {"type": "conversation.changed", "conversation": item["conversation"]}
                         await get_channel_layer().group_send(group_of(item["owner"]), changed)
             except Exception as error:

@@ -30,6 +30,7 @@ from routing.classify.intent import Intent, Query
 from routing.dispatch import Dispatch
 from routing.errors import Forbidden, Limited, TooManyInstances, Unauthenticated, Unavailable, UnknownAgent
 from routing.events import Admitted, Done, Interrupted, Routed
+from routing.figures import metrics
 from routing.gate import approvals
 from routing.gate.judge import Origin
 from routing.limits import today
@@ -102,6 +103,7 @@ class Hub(Runtime):
                 stream.emit(Interrupted(stream.notice))
             step.set({"hub.decision": str(record.id), "hub.outcome": record.outcome.value})
             self.limits.charge(request.access.caller.account, record.usage().cost)
+            metrics.request(record)
             await self.journal.write(record.rows())
         if named and record.outcome is Outcome.UNAVAILABLE:
             raise Unavailable(record.parts[0].error, record.parts[0].retry_after)
@@ -131,12 +133,14 @@ class Hub(Runtime):
                 raise TooManyInstances(settings.HUB_MAX_INSTANCES)
             quota = held.enter_context(self.limits.admit(request.access, memory.tally))
         except Limited as limited:
+            metrics.rejection(limited.code)
             if self.limits.should_log_refusal(request.access):
                 record.ending = (Outcome.LIMITED, str(limited))
                 await self.journal.write(record.rows())
             raise
         if named:
-            self.instances.reserve(named, request.agent)
+            held.enter_context(self.instances.hold(named, request.agent))
+        memory.tally.continued = memory.last
         return quota
 
     async def _classify(

@@ -50,7 +50,7 @@ async def listen(
         logger.exception("%s raised an exception", spec.name)
         raise AgentError(Fault.CRASH, f"{type(error).__name__}: {error}") from error
     if not (voice.part.pieces or voice.part.approvals):
-        raise AgentError(Fault.BAD_REPLY, "the reply was empty")
+        raise AgentError(Fault.REJECTED if turn.parameters.get("stop") else Fault.BAD_REPLY, "the reply was empty")
 
 
 async def _relay(

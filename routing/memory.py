@@ -19,6 +19,7 @@ from routing.outcome import Outcome
 from routing.request import Request
 
 MAX_EXCHANGES = 50
+MAX_ALIKE = 5
 _GAP = "\n[…]\n"
 
 
@@ -39,6 +40,7 @@ class Memory:
     previous: Previous | None = None
     # `Turn.state`, by agent. Turns change it in place.
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # The newest exchange that has a reply.
     last: int | None = None
 
 
@@ -76,13 +78,14 @@ class Memories:
         People who share a key may well have said the same so far, and must not share what comes next.
         """
         fingerprint, thread = threads.fingerprints(caller, history)
-        found = await database.run(Exchange.objects.filter(fingerprint=fingerprint).select_related("conversation").last)
-        if found and found.thread == thread:
-            memory = await self._recall(caller, found.conversation.name)
-            if memory.last == found.pk and memory.tally.continued != found.pk:
-                memory.tally.continued = found.pk
-                return memory
-        return replace(self._begin(caller), previous=_previous([found] if found else []))
+        alike = Exchange.objects.filter(fingerprint=fingerprint).select_related("conversation").order_by("-pk")
+        found: list[Exchange] = await database.run(list, alike[:MAX_ALIKE])
+        for exchange in found:
+            if exchange.thread == thread:
+                memory = await self._recall(caller, exchange.conversation.name)
+                if memory.last == exchange.pk != memory.tally.continued:
+                    return memory
+        return replace(self._begin(caller), previous=_previous(found[:1]))
 
 
 def _load(pk: uuid.UUID, name: str) -> Memory:
@@ -95,7 +98,7 @@ def _load(pk: uuid.UUID, name: str) -> Memory:
         history=trim(filter(None, map(_messages, newest_first)), settings.HUB_HISTORY_CHARS),
         previous=_previous(newest_first),
         states={agent: state for part in parts for agent, state in part["states"].items()},
-        last=newest_first[0].pk if newest_first else None,
+        last=next((each.pk for each in newest_first if any(part["response"] for part in each.parts)), None),
     )
 
 

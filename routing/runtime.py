@@ -19,6 +19,7 @@ from routing.breaker.board import Breakers
 from routing.classify import encoder
 from routing.classify.trainer import Trainer
 from routing.feed import Feed
+from routing.figures.rollups import roll_up
 from routing.gate.gate import Gate
 from routing.journal import Journal
 from routing.limits import Limits
@@ -66,7 +67,7 @@ class Runtime:
         self._loops.append(asyncio.create_task(_repeat(Chore(POLL_SECONDS, self._follow))))
 
     def chores(self) -> list[Chore]:
-        return [Chore(POLL_SECONDS, self._look_outward)]
+        return [Chore(POLL_SECONDS, self._look_outward), Chore(1, _roll_up)]
 
     def begin_chores(self) -> None:
         """For a hub that will keep running, unlike a command's."""
@@ -122,6 +123,11 @@ class Runtime:
                 services[name] = ((spec.kind, spec.url, spec.headers, spec.provider, spec.target, error), look)
         self._rounds.run(services)
         await mcp.close(keep=frozenset(each.name for each in servers))
+
+
+async def _roll_up() -> None:
+    while await database.run(roll_up):
+        await asyncio.sleep(0.05)  # a long backlog must leave the database to others too
 
 
 async def _repeat(chore: Chore) -> None:

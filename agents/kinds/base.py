@@ -30,3 +30,7 @@ class Kind:
     async def examine(self, spec: AgentSpec, providers: Providers) -> Advert | None:
         """Raise an `AgentError` if the agent is not well. This runs in the background, and must cost nothing."""
         raise NotImplementedError
+
+    async def try_out(self, spec: AgentSpec, providers: Providers) -> None:
+        """The same, as thoroughly as can be done without side effects, for an operator who asks."""
+        await self.examine(spec, providers)

@@ -101,3 +101,12 @@ class LLMKind(Kind):
         where = endpoint(providers.get(spec.provider))
         if spec.provider:
             await outbound.reach(f"{where.base_url}/models", where.headers)
+
+    async def try_out(self, spec: AgentSpec, providers: Providers) -> None:
+        turn = Turn("Say OK.", parameters={"max_tokens": 16})
+        try:
+            async for _ in self.build(spec.name, spec, providers).reply(turn):
+                pass
+        except AgentError as error:
+            if error.fault is not Fault.TRUNCATED:
+                raise

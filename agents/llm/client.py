@@ -68,14 +68,14 @@ def _parse(data: bytes) -> Chunk:
     try:
         return Chunk.model_validate_json(data)
     except ValidationError:
-        raise AgentError(Fault.BAD_REPLY, f"not a chat completion: {data[:200]!r}") from None
+        raise AgentError(Fault.BAD_REPLY, f"not a chat completion: {outbound.quoted(data)}") from None
 
 
 def _error_in(body: bytes) -> Any:
     try:
         parsed = json.loads(body)
     except (ValueError, RecursionError):
-        return body[:500].decode(errors="replace")
+        return outbound.quoted(body)
     return parsed.get("error", parsed) if isinstance(parsed, dict) else parsed
 
 

@@ -66,7 +66,7 @@ class AgentConfig(Revisioned):
     name = models.CharField(max_length=64, unique=True, help_text="How programs and the log refer to it.")
     kind = models.CharField(max_length=16)
     description = models.TextField(blank=True, help_text="What it is for. Users read this, and so does the router.")
-    enabled = models.BooleanField(default=True)
+    enabled = models.BooleanField(default=True, help_text="Off: its messages go to the fallback agent.")
     position = models.PositiveIntegerField(
         default=0, help_text="When two agents' keywords or patterns match, the lower position wins."
     )
@@ -87,11 +87,15 @@ class AgentConfig(Revisioned):
     )
 
     target = models.CharField(max_length=200, blank=True, help_text="Code that a plug-in has registered.")
-    provider = models.ForeignKey(Provider, models.PROTECT, null=True, blank=True, related_name="+")
+    provider = models.ForeignKey(
+        Provider, models.PROTECT, null=True, blank=True, related_name="+", help_text="Where its model runs."
+    )
     model = models.CharField(max_length=200, blank=True, help_text="Empty: the HUB_AGENT_MODEL setting.")
-    prompt = models.TextField("system prompt", blank=True)
+    prompt = models.TextField(
+        "system prompt", blank=True, help_text="What the model is told before every conversation."
+    )
 
-    url = models.CharField("URL", max_length=500, blank=True)
+    url = models.CharField("URL", max_length=500, blank=True, help_text="Such as http://127.0.0.1:9000/agent")
     remote_id = models.CharField(
         max_length=200,
         default=DEFAULT_REMOTE_ID,

@@ -168,4 +168,4 @@ def _parse(model: type[W], data: bytes) -> W:
     try:
         return model.model_validate_json(data)
     except ValidationError:
-        raise AgentError(Fault.BAD_REPLY, f"not A2A: {data[:200]!r}") from None
+        raise AgentError(Fault.BAD_REPLY, f"not A2A: {outbound.quoted(data)}") from None

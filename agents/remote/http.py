@@ -49,7 +49,7 @@ class _HTTPAgent(Agent):
         for streamed in (False,) if base in _unstreamed else (True, False):
             url = _url(base, remote_id, streamed=streamed)
             async with outbound.request("POST", url, headers, {"action": "chat", "message": turn.text}) as response:
-                if streamed and response.status in (404, 405):
+                if streamed and response.status in (403, 404, 405):  # gateways answer 403 for a route that they lack
                     continue
                 await outbound.require_ok(response)
                 if not streamed:
@@ -68,16 +68,16 @@ def _url(base: str, remote_id: str, *, streamed: bool) -> str:
 
 async def _pieces(response: aiohttp.ClientResponse) -> AsyncGenerator[str]:
     if response.content_type != "text/event-stream":
-        body = outbound.parse_json(await outbound.read(response))
+        body = outbound.parse_json(raw := await outbound.read(response))
         if not isinstance(body, dict) or not isinstance(body.get("response"), str):
-            raise AgentError(Fault.BAD_REPLY, f'the reply has no "response": {str(body)[:300]}')
+            raise AgentError(Fault.BAD_REPLY, f'the reply has no "response": {outbound.quoted(raw)}')
         yield body["response"]
         return
     spoke = False
     async with aclosing(outbound.events(response)) as events:
         async for name, data in events:
             if name == "error":
-                raise AgentError(Fault.UPSTREAM, data[:500].decode(errors="replace"))
+                raise AgentError(Fault.UPSTREAM, outbound.quoted(data))
             if name == "chunk" or (name == "end" and not spoke):
                 spoke = True
                 yield outbound.parse_json(data)

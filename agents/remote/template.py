@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import uuid
 from collections.abc import Mapping
 from urllib.parse import quote
 
@@ -23,7 +24,9 @@ def values(agent_id: str, turn: Turn | None) -> dict[str, str]:
     """Callers choose their conversations' ids, so what goes out is made from the caller too."""
     if turn is None:  # a health check
         return {"id": agent_id, "conversation": "", "user": ""}
-    private = hashlib.sha256(f"{turn.caller.id}\x00{turn.conversation}".encode()).hexdigest()[:24]
+    # The salt goes when the conversation is deleted, so that the remote agent starts afresh too.
+    salt = turn.state.setdefault("salt", uuid.uuid4().hex)
+    private = hashlib.sha256(f"{turn.caller.id}\x00{turn.conversation}\x00{salt}".encode()).hexdigest()[:24]
     return {"id": agent_id, "conversation": private, "user": turn.caller.user or turn.caller.name}
 
 

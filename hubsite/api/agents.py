@@ -14,8 +14,8 @@ from routing.classify import llm
 from routing.config import store
 from routing.config.schema import Config, ConfigError
 from routing.errors import Conflict, Invalid, UnknownAgent
+from routing.figures.status import status as hub_status
 from routing.models import Breaker
-from routing.status import status as hub_status
 
 router = Router(tags=["agents"])
 
@@ -71,7 +71,10 @@ def change_agent(request: Request, name: str, changes: Body[dict[str, Any]]) -> 
     if changes.get("name", name) != name:
         raise Invalid("name: cannot be changed, because keys, breakers and the log go by it")
     with Revision.change():
-        saved = _save(_find(name).spec().model_dump() | changes)
+        fields = _find(name).spec().model_dump()
+        if isinstance(changes.get("breaker"), dict):
+            changes["breaker"] = fields["breaker"] | changes["breaker"]
+        saved = _save(fields | changes)
     current_hub()
     return saved
 

@@ -11,7 +11,6 @@ from hubsite.doors.call import load_object
 from hubsite.doors.http import identify
 from hubsite.live import on_hub
 from routing.access import Access
-from routing.errors import Forbidden
 
 
 class Request(HttpRequest):
@@ -38,7 +37,8 @@ class AnyKey(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Access:
         # Django reads headers as Latin-1, and the doors as UTF-8. An end user must be the same to both.
         headers = {
-            name.lower(): value.encode("latin-1").decode(errors="replace") for name, value in request.headers.items()
+            name.lower(): value.encode("latin-1").decode(errors="surrogateescape")
+            for name, value in request.headers.items()
         }
         return on_hub(lambda hub: identify(hub, headers))
 
@@ -46,8 +46,7 @@ class AnyKey(HttpBearer):
 class AdminKey(AnyKey):
     def authenticate(self, request: HttpRequest, token: str) -> Access:
         access = super().authenticate(request, token)
-        if not access.admin:
-            raise Forbidden("This needs an admin key. Make one with `agenthub keys create NAME --admin`.")
+        access.require_admin()
         return access
 
 

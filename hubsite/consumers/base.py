@@ -12,6 +12,7 @@ from django.conf import settings
 from django.http import HttpRequest, parse_cookie
 
 from agents import database
+from agents.text import storable
 from hubsite import hosts, visitors
 from hubsite.doors.call import headers_of
 from routing.access import Access
@@ -48,7 +49,7 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
 
     async def connect(self) -> None:
         headers = headers_of(self.scope)
-        self._session_key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
+        self._session_key = parse_cookie(storable(headers.get("cookie", ""))).get(settings.SESSION_COOKIE_NAME)
         self._address = hosts.client_address(self.scope["client"][0], headers.get("x-forwarded-for", ""))
         if not hosts.is_own_origin(headers.get("origin", ""), headers.get("host", "")):
             await self.close()

@@ -17,7 +17,8 @@ from routing import feed
 from routing.errors import Invalid, Rejected
 from routing.events import Admitted, Done
 from routing.feedback import give_thumb
-from routing.hub import running_hub
+from routing.hub import Hub, running_hub
+from routing.outcome import Outcome
 from routing.record import Record
 from routing.request import Request
 from routing.stream import Stream
@@ -62,7 +63,7 @@ class ChatConsumer(SignedInConsumer):
             await self._reject(error)
 
     async def _relay(self, stream: Stream) -> None:
-        changed = asyncio.Event()
+        changed, hub = asyncio.Event(), await running_hub()
         try:
             async with stream, asyncio.TaskGroup() as group:
                 async for event in stream:
@@ -71,6 +72,7 @@ class ChatConsumer(SignedInConsumer):
                         record = event.record
                         title = excerpt(record.request.message, 60)
                         await self.send_json({"type": "admitted", "conversation": record.conversation, "title": title})
+                        stream.task.add_done_callback(partial(self._tell_other_pages, hub, record))
                         painter = group.create_task(self._keep_painting(record, changed))
                     elif isinstance(event, Done):
                         painter.cancel()
@@ -80,6 +82,11 @@ class ChatConsumer(SignedInConsumer):
         except* Exception as caught:
             self.stream, error = None, caught.exceptions[0]
             await self._reject(error if isinstance(error, Rejected) else Rejected("Something went wrong in the hub."))
+
+    def _tell_other_pages(self, hub: Hub, record: Record, finished: object) -> None:
+        """A page that was reloaded in mid-reply was drawn before that reply was stored."""
+        if record.outcome is Outcome.CANCELLED:
+            hub.feed.conversation(record.request.access.caller.id, record.conversation)
 
     async def _keep_painting(self, record: Record, changed: asyncio.Event) -> None:
         """Each paint renders the whole reply, so a long one is painted less often."""

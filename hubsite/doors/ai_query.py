@@ -15,6 +15,7 @@ from hubsite.doors.plain import PlainReply
 from routing.access import Access
 from routing.errors import Invalid, NotFound, Rejected
 from routing.hub import Hub
+from routing.inputs import check_id
 from routing.models import Conversation
 from routing.request import Request
 
@@ -56,7 +57,9 @@ async def chat(call: Call, hub: Hub, access: Access, agent_id: str) -> None:
 
 async def forget(call: Call, hub: Hub, access: Access, agent_id: str) -> None:
     """The only way that this protocol has to start a new conversation."""
-    pk = Conversation.pk_for(access.caller, _conversation(call, agent_id))
+    caller = access.on_behalf_of(call.parse(Body).user if call.body else None).caller
+    check_id("conversation", name := _conversation(call, agent_id))
+    pk = Conversation.pk_for(caller, name)
     await database.run(Conversation.objects.filter(pk=pk).delete)
     await call.respond({"status": "deleted", "agent_id": agent_id})
 
@@ -68,9 +71,13 @@ async def list_instances(call: Call, hub: Hub, access: Access) -> None:
     await call.respond({"agents": live})
 
 
+async def refuse(call: Call, hub: Hub, access: Access, agent_id: str) -> None:
+    raise Invalid('The action "invoke" is not supported. The hub takes "chat".')
+
+
 def _conversation(call: Call, agent_id: str) -> str:
     short = agent_id if len(agent_id) <= 100 else hashlib.sha256(agent_id.encode()).hexdigest()
-    return call.headers.get("x-hub-conversation") or f"agent/{short}"
+    return call.conversation() or f"agent/{short}"
 
 
 def error_body(error: Rejected) -> dict[str, Any]:
@@ -80,5 +87,6 @@ def error_body(error: Rejected) -> dict[str, Any]:
 DOORS = [
     Door("POST", "/agent/(?P<agent_id>[^/]+)(?:/chat)?", chat, error_body),
     Door("DELETE", "/agent/(?P<agent_id>[^/]+)", forget, error_body),
+    Door("POST", "/agent/(?P<agent_id>[^/]+)/invoke", refuse, error_body),
     Door("GET", "/agents", list_instances, error_body),
 ]

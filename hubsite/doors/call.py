@@ -3,7 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from typing import Any, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from django.conf import settings
 from pydantic import BaseModel, ValidationError
@@ -65,15 +65,20 @@ class Call:
             case Text(_, agent):
                 self.response_headers.setdefault("X-Hub-Agent", quote(agent))
 
+    def conversation(self) -> str:
+        return unquote(self.headers.get("x-hub-conversation", ""), errors="surrogateescape")
+
     def report(self, quota: Quota) -> None:
         self.response_headers["RateLimit-Policy"] = f'"chat";q={quota.rate.count};w={quota.rate.seconds}'
         self.response_headers["RateLimit"] = f'"chat";r={quota.remaining};t={quota.reset}'
 
     async def respond(self, data: Any, status: int = 200) -> None:
-        body = json.dumps(data).encode()
+        await self.respond_with(json.dumps(data).encode(), _JSON, status)
+
+    async def respond_with(self, body: bytes, content_type: str, status: int = 200) -> None:
         self.response_headers["Content-Length"] = str(len(body))
         self._unsent = [body]
-        await self._start(status, _JSON)
+        await self._start(status, content_type)
         await self.flush(last=True)
 
     def event(self, data: Any, name: str = "") -> None:
@@ -99,7 +104,8 @@ class Call:
 
 
 def headers_of(scope: Scope) -> Mapping[str, str]:
-    return {name.decode("latin-1"): value.decode(errors="replace") for name, value in scope["headers"]}
+    """Bytes that are not UTF-8 stay distinct, and are refused where they matter: two users must never merge."""
+    return {name.decode("latin-1"): value.decode(errors="surrogateescape") for name, value in scope["headers"]}
 
 
 def load_object(data: bytes | str) -> dict[str, Any]:

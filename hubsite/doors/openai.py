@@ -1,9 +1,11 @@
 """OpenAI's chat completions, so that any of its clients gets routing from the model `auto`."""
 
+import re
 import time
 from typing import Any
 
 from agents.base import TASK
+from agents.spec import AgentSpec
 from hubsite.doors.call import Call
 from hubsite.doors.http import Door, status_of
 from hubsite.doors.openai_request import Completion
@@ -61,25 +63,30 @@ def _request(call: Call, access: Access, body: Completion) -> Request:
     instructions, history, message = body.conversation()
     # A front end's own chores, such as titles, quote the chat. They must be neither routed nor part of it.
     is_task = body.model == TASK or bool(call.headers.get("x-openwebui-task"))
-    conversation = call.headers.get("x-hub-conversation") or call.headers.get("x-openwebui-chat-id", "")
+    conversation = call.conversation() or call.headers.get("x-openwebui-chat-id", "")
     return Request(
         # Many clients fill `user` in unasked, so only a key that may name users is held to it.
-        access.on_behalf_of(body.user if access.delegate and not access.caller.user else None),
+        access.on_behalf_of(body.user if access.delegate else None),
         message,
         "openai",
         conversation="" if is_task else conversation,
         agent=TASK if is_task else body.model,
-        # With a conversation's id, a client may send only its new message and leave the rest to the hub.
-        history=history if history or not conversation or is_task else None,
+        # With the hub's own header, a client may send only its new message and leave the rest to the hub.
+        history=None if call.conversation() and not (history or is_task) else history,
         instructions=instructions,
         parameters=body.parameters(),
     )
 
 
 def _models(hub: Hub, access: Access) -> dict[str, dict[str, Any]]:
-    names = ["auto", *(agent.name for agent in hub.snapshot.listed_for(access) if agent.name != agent.pattern)]
+    names = ["auto", *(agent.name for agent in hub.snapshot.listed_for(access) if _is_an_id(agent))]
     names += [TASK] if access.reaches(TASK) else []
     return {name: {"id": name, "object": "model", "created": 0, "owned_by": "agent-hub"} for name in names}
+
+
+def _is_an_id(agent: AgentSpec) -> bool:
+    """A plug-in's entry is named by its pattern, which can be called only if it matches itself."""
+    return agent.name != agent.pattern or bool(re.fullmatch(r"[\w-]+", agent.name))
 
 
 def _envelope(record: Record, body: Completion, choices: list[dict[str, Any]]) -> dict[str, Any]:

@@ -87,12 +87,13 @@ def print_status(status: dict[str, Any]) -> None:
     table = Table(box=None, pad_edge=False)
     table.add_column("agent", overflow="fold")
     table.add_column("breaker")
-    for heading in ("requests", "failures", "mean ms", "tokens", "cost USD"):
+    for heading in ("requests", "errors", "p50 ms", "p95 ms", "tokens", "cost USD"):
         table.add_column(heading, justify="right")
     total: dict[str, Any] = status | {"name": "all", "breaker": "", "enabled": True}
     for row in (*status["agents"], total):
         breaker = row["breaker"].replace("_", " ") if row["enabled"] else "disabled"
-        counts = (f"{row[figure]:,.0f}" for figure in ("requests", "failures", "mean_ms", "tokens"))
+        figures = (row[figure] for figure in ("requests", "errors", "p50_ms", "p95_ms", "tokens"))
+        counts = ("-" if figure is None else f"{figure:,.0f}" for figure in figures)
         table.add_row(Styled(row["name"]), breaker, *counts, f"{row['cost_usd']:.4f}")
     console = Console(file=sys.stdout, highlight=False)
     console.print(table)

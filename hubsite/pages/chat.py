@@ -3,18 +3,25 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils.safestring import SafeString
+from django.views.decorators.http import require_POST
 
 from agents.base import FALLBACK
 from agents.llm.provider import has_default_model
 from agents.models import AgentConfig
+from agents.text import excerpt, storable
 from hubsite import visitors
 from hubsite.pages import markdown
 from routing.gate.states import CallStatus
+from routing.inputs import MAX_ID_CHARS
 from routing.models import Approval, Conversation, Decision
+from routing.record import PART_SEPARATOR
 from routing.request import MAX_MESSAGE_CHARS
 
 SIDEBAR_LENGTH = 200
@@ -25,21 +32,28 @@ def page(request: HttpRequest) -> HttpResponse:
     visitors.welcome(request)
     if not (access := visitors.chat_access(request)):
         return redirect_to_login(request.get_full_path())
-    conversation = None
-    if name := request.GET.get("c"):
-        conversation = Conversation.objects.filter(pk=Conversation.pk_for(access.caller, name)).first()
-        if not conversation:
-            raise Http404
-    routed = AgentConfig.objects.filter(enabled=True, routed=True).exclude(name=FALLBACK)
-    agents = [agent for agent in routed if access.reaches(agent.name)]
+    # A conversation is stored with its first reply, so one that is not there may be on its way.
+    name = storable(request.GET.get("c", ""))[:MAX_ID_CHARS]
+    conversation = Conversation.objects.filter(pk=Conversation.pk_for(access.caller, name)).first()
+    usable = [
+        agent for agent in AgentConfig.objects.filter(enabled=True).exclude(name=FALLBACK) if access.reaches(agent.name)
+    ]
+    agents = [agent for agent in usable if agent.routed]
     exchanges = conversation.exchanges.all() if conversation else []
     thumbs = dict(Decision.objects.filter(pk__in=[each.decision for each in exchanges]).values_list("pk", "good"))
     is_staff = request.user.is_staff
     context = {
         "conversations": Conversation.objects.filter(owner=access.caller.id)[:SIDEBAR_LENGTH],
         "conversation": conversation,
+        "name": name,
+        "choices": [agent.name for agent in usable],
         "exchanges": [
-            (each, render_reply(each.parts, each.decision, good=thumbs.get(each.decision), is_staff=is_staff))
+            (
+                each,
+                render_reply(
+                    each.parts, each.decision, good=thumbs.get(each.decision), is_staff=is_staff, typed=each.typed
+                ),
+            )
             for each in exchanges
         ],
         "prompts": [(agent.name, agent.examples[0]) for agent in agents if agent.examples][:STARTER_PROMPTS],
@@ -49,12 +63,32 @@ def page(request: HttpRequest) -> HttpResponse:
     return render(request, "hub/chat.html", context)
 
 
+@require_POST
+def rename(request: HttpRequest) -> HttpResponse:
+    if title := excerpt(storable(request.POST.get("title", "")), 200):
+        _own(request).update(title=title)
+    return redirect(reverse("chat", query={"c": request.POST.get("c", "")}))
+
+
+@require_POST
+def delete(request: HttpRequest) -> HttpResponse:
+    _own(request).delete()
+    return redirect("chat")
+
+
+def _own(request: HttpRequest) -> QuerySet[Conversation]:
+    if not (access := visitors.chat_access(request)):
+        raise PermissionDenied
+    return Conversation.objects.filter(pk=Conversation.pk_for(access.caller, request.POST.get("c", "")))
+
+
 def render_reply(
     parts: Sequence[dict[str, Any]],
     decision: uuid.UUID,
     *,
     is_staff: bool,
     good: bool | None = None,
+    typed: bool = True,
     live: bool = False,
 ) -> SafeString:
     """`live` is for a reply that is still being written."""
@@ -63,7 +97,8 @@ def render_reply(
         for part in parts
     ]
     context = {"parts": shown, "decision": decision, "good": good, "live": live, "may_decide": is_staff}
-    return render_to_string("hub/reply.html", context)
+    text = PART_SEPARATOR.join(part["response"] for part in parts)
+    return render_to_string("hub/reply.html", context | {"typed": typed, "text": "" if live else text})
 
 
 def _approvals(part: dict[str, Any]) -> list[Approval]:

@@ -43,7 +43,7 @@ class KeyAdmin(admin.ModelAdmin[Key]):
 
     @admin.action(description="Rotate: replace the secret", permissions=["change"])
     def rotate(self, request: HttpRequest, keys: QuerySet[Key]) -> HttpResponse:
-        return self._show(request, [(key.name, key.issue()) for key in keys])
+        return self._show(request, [(key.name, key.issue()) for key in keys.filter(revoked=None)])
 
     @admin.action(description="Revoke", permissions=["change"])
     def revoke(self, request: HttpRequest, keys: QuerySet[Key]) -> None:

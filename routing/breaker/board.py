@@ -13,6 +13,7 @@ from agents import database
 from agents.spec import AgentSpec
 from routing.breaker import rules
 from routing.breaker.rules import Counts, Result, State, Status
+from routing.figures import metrics
 from routing.models import Breaker
 
 logger = logging.getLogger(__name__)
@@ -85,3 +86,4 @@ class Breakers:
         if state.generation > self.state(agent).generation:
             self._states[agent] = state
             self._on_change(agent, state)
+            metrics.breaker(agent, state)

@@ -23,6 +23,7 @@ from agents.tools.errors import NotRun, ToolFailed, UnknownResult
 from agents.tools.registry import Tool
 from routing.background import Background
 from routing.errors import DatabaseDown
+from routing.figures import metrics
 from routing.gate.judge import MAX_ARGUMENT_CHARS, Judgement, Origin, judge
 from routing.gate.states import CallStatus, Verdict
 from routing.ids import new_id
@@ -162,5 +163,6 @@ def _traced(call: ToolCall) -> Iterator[telemetry.Step]:
             yield step
         finally:
             step.set({"hub.verdict": str(call.verdict), "hub.status": str(call.status), "hub.policy": call.policy})
+            metrics.tool_call("" if call.verdict == Verdict.UNKNOWN_TOOL else call.tool, str(call.status))
             if call.status not in (CallStatus.SUCCEEDED, CallStatus.WAITING):
                 step.fail(call.verdict if call.status == CallStatus.REFUSED else call.status)

@@ -123,6 +123,7 @@ class Migration(migrations.Migration):
                 ('output_tokens', models.PositiveBigIntegerField(default=0)),
                 ('cost', models.FloatField(default=0, verbose_name='cost (USD)')),
                 ('trace_id', models.CharField(blank=True, max_length=32)),
+                ('counted', models.BooleanField(default=False, editable=False, help_text='Whether it is in the rollups yet.')),
             ],
             options={
                 'ordering': ['-created'],
@@ -232,6 +233,15 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Rollup',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('seconds', models.PositiveIntegerField()),
+                ('start', models.BigIntegerField(help_text='Seconds since 1970.')),
+                ('counts', models.JSONField(default=dict)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Spend',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -282,6 +292,18 @@ class Migration(migrations.Migration):
             model_name='decision',
             index=models.Index(condition=models.Q(('good', False)), fields=['created'], name='thumbs_down'),
         ),
+        migrations.AddIndex(
+            model_name='decision',
+            index=models.Index(condition=models.Q(('counted', False)), fields=['created'], name='uncounted'),
+        ),
+        migrations.AddIndex(
+            model_name='decision',
+            index=models.Index(fields=['intent', 'created'], name='by_intent'),
+        ),
+        migrations.AddIndex(
+            model_name='decision',
+            index=models.Index(fields=['outcome', 'created'], name='by_outcome'),
+        ),
         migrations.AddConstraint(
             model_name='embedding',
             constraint=models.UniqueConstraint(fields=('encoder', 'text_hash'), name='one_embedding_per_text'),
@@ -300,6 +322,10 @@ class Migration(migrations.Migration):
             model_name='exampleedit',
             name='lesson',
             field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='routing.lesson'),
+        ),
+        migrations.AddConstraint(
+            model_name='rollup',
+            constraint=models.UniqueConstraint(fields=('seconds', 'start'), name='one_rollup_per_bucket'),
         ),
         migrations.AddConstraint(
             model_name='spend',

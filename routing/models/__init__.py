@@ -4,6 +4,7 @@ from routing.models.conversation import Conversation, Exchange
 from routing.models.decision import Decision
 from routing.models.embedding import Embedding
 from routing.models.review import ExampleEdit, Label, Lesson
+from routing.models.rollup import Rollup
 from routing.models.tools import Approval, Policy, Tool, ToolCall
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Label",
     "Lesson",
     "Policy",
+    "Rollup",
     "Spend",
     "Tool",
     "ToolCall",

@@ -39,13 +39,24 @@ class Decision(models.Model):
     output_tokens = models.PositiveBigIntegerField(default=0)
     cost = models.FloatField("cost (USD)", default=0)
     trace_id = models.CharField(max_length=32, blank=True)
+    counted = models.BooleanField(default=False, editable=False, help_text="Whether it is in the rollups yet.")
 
     class Meta:
         ordering = ["-created"]
-        indexes = [models.Index(fields=["created"], condition=models.Q(good=False), name="thumbs_down")]
+        indexes = [
+            models.Index(fields=["created"], condition=models.Q(good=False), name="thumbs_down"),
+            models.Index(fields=["created"], condition=models.Q(counted=False), name="uncounted"),
+            models.Index(fields=["intent", "created"], name="by_intent"),
+            models.Index(fields=["outcome", "created"], name="by_outcome"),
+        ]
 
     def __str__(self) -> str:
         return excerpt(self.message) or self.outcome
+
+    @property
+    def route(self) -> str:
+        """Whom each part was for, and who answered if that was another."""
+        return " + ".join(" → ".join(dict.fromkeys(filter(None, [p["intent"], p["agent"]]))) for p in self.parts)
 
     def summary(self) -> dict[str, Any]:
         """A line of the live feed."""
@@ -55,6 +66,7 @@ class Decision(models.Model):
             "id": str(self.id),
             "created": self.created.isoformat(),
             "message": excerpt(self.message, 160),
-            "others": [part["intent"] for part in self.parts[1:]],
+            "route": self.route,
+            "agents": [part[role] for part in self.parts for role in ("intent", "agent")],
             **{name: getattr(self, name) for name in (*plain, *figures)},
         }

@@ -34,7 +34,17 @@ def test_a_bad_pattern_is_refused_when_registered(registry):
 
 
 @pytest.mark.parametrize(
-    "host", ["169.254.1.2", "0xa9fe0102", "2851995906", "169.254.258", "fe80::1", "fe80::1%eth0", "::ffff:169.254.1.2"]
+    "host",
+    [
+        "169.254.1.2",
+        "0xa9fe0102",
+        "2851995906",
+        "169.254.258",
+        "fe80::1",
+        "fe80::1%eth0",
+        "::ffff:169.254.1.2",
+        "64:ff9b::a9fe:102",
+    ],
 )
 def test_link_local_addresses_are_refused_however_they_are_spelt(host):
     with pytest.raises(PermissionError):

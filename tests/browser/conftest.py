@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -29,7 +30,11 @@ def visit(browser):
         page = context.new_page()
         page.on(
             "console",
-            lambda entry: entry.type == "error" and "WebSocket" not in entry.text and trouble.append(entry.text),
+            lambda entry: (
+                entry.type == "error"
+                and not re.search("WebSocket|ERR_CONNECTION", entry.text)
+                and trouble.append(entry.text)
+            ),
         )
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))

@@ -28,7 +28,7 @@ def test_an_answer_streams_in_while_the_dashboard_sees_the_decision(server, prov
     expect(chat.locator(".markdown")).to_have_text("The sea is wide and deep.")
     expect(chat.locator("#conversations [aria-current]")).to_have_text("Write a poem about the wide sea")
     row.get_by_role("link").click()
-    expect(dashboard.locator("#content")).to_contain_text("The **sea** is wide and deep.")
+    expect(dashboard.locator("main")).to_contain_text("Closest to the example")
 
 
 def test_stop_cancels_the_model_and_the_chat_goes_on(server, provider, visit):
@@ -61,7 +61,7 @@ def test_a_breaker_opens_live(server, provider, visit):
     provider.script("fragile", error(500))
     dashboard, chat = visit(server, "/dashboard/"), visit(server, "/")
     card = dashboard.locator("[data-agent=fragile]")
-    expect(card.locator(".state")).to_have_text("closed")
+    expect(card.locator(".state")).to_have_text("healthy")
     type_message(chat, "fragile")
     expect(chat.locator(".reply")).to_contain_text("answered by its stand-in echo")
     expect(card.locator(".state")).to_have_text("open")

@@ -14,7 +14,8 @@ def test_visitors_have_their_own_conversations_and_share_their_addresss_limit(fr
         page.reload()
         expect(page.locator("#conversations a")).to_have_text([text])
     type_message(second, "echo three")
-    expect(second.get_by_role("alert")).to_contain_text("the limit is 2/minute")
+    expect(second.get_by_role("alert")).to_contain_text("You can send again in")
+    expect(second.get_by_role("button", name="Send")).to_be_disabled()
     second.goto(f"{fresh.url}/dashboard/")
     expect(second.get_by_role("heading")).to_have_text("Sign in")
 

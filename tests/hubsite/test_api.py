@@ -181,3 +181,13 @@ def test_a_breaker_opens_outlasts_a_restart_and_closes_after_a_probe(fresh, upst
     fresh.run("shell", "-c", "Breaker.objects.update(until=0, generation=2)")
     wait_for(lambda: fresh.chat("hi", agent="main")["response"] == "I am back")
     assert (len(upstream.calls("main")), breaker()) == (7, [("closed",)])
+
+
+def test_an_end_users_name_that_is_not_utf_8_is_refused_and_never_merged_with_another(server):
+    def send(name):
+        return server.post("/api/chat", {"message": "echo"}, "sidecar", headers={"X-Hub-User": name})
+
+    assert "not UTF-8" in send("Müller".encode("latin-1")).json()["error"]["message"]
+    assert (
+        server.get(f"/api/decisions/{send('Müller'.encode()).json()['decision']}", "admin").json()["user"] == "Müller"
+    )

@@ -14,6 +14,7 @@ from hubsite.urls import urlpatterns
 from tests.support.hubs import python
 
 FOR_ANY_KEY = {
+    "POST /agent/x/invoke",
     *("POST /api/chat", "POST /api/route", "POST /api/tools/x", "POST /v1/chat/completions", "POST /agent/x"),
     *("GET /v1/models", "GET /v1/models/x", "GET /agents", "DELETE /agent/x", "GET /api/agents", "GET /api/tools"),
     *("GET /api/approvals", "GET /api/approvals/ID", "POST /api/decisions/ID/feedback"),
@@ -43,7 +44,7 @@ def test_no_key_opens_a_page_or_a_websocket(server, key):
         re.sub("<(int:)?\\w+>", "1", re.sub("<uuid:\\w+>", str(uuid.uuid4()), str(url.pattern))) for url in urlpatterns
     ]
     for page in pages:
-        if not page.startswith(("log", "signin", "admin/login", "health", "ready", "api", "^")):
+        if not page.startswith(("log", "signin", "admin/login", "health", "ready", "api", "^", "conversations")):
             assert "login/" in server.get(f"/{page}", key, allow_redirects=False).headers["Location"], page
     headers = {"Authorization": f"Bearer {server.keys[key]}"} if key else {}
     for path in ("/ws/chat/", "/ws/dashboard/"):

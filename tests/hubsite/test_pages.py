@@ -43,7 +43,7 @@ def test_a_sign_in_link_works_once(client, admin_user):
 def test_pages_need_a_login_and_the_dashboard_needs_staff(client, django_user_model):
     assert [client.get(path).url for path in ("/", "/dashboard/")] == ["/login/?next=/", "/login/?next=/dashboard/"]
     client.force_login(django_user_model.objects.create_user("teammate"))
-    assert [client.get(path).status_code for path in ("/", "/dashboard/", "/?c=%00")] == [200, 403, 404]
+    assert [client.get(path).status_code for path in ("/", "/dashboard/", "/?c=%00")] == [200, 403, 200]
     staff_pages = ("", "try/", "replay/", "undo/1/", "examples/a/", f"label/{uuid.uuid4()}/")
     assert {client.post(f"/review/{page}").status_code for page in staff_pages} == {403}
 

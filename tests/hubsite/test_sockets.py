@@ -85,7 +85,11 @@ def test_a_conversation_page_is_its_owners_alone(server, sessions):
         url = f"{server.url}/?c={until(socket, 'admitted')['conversation']}"
         until(socket, "done")
     assert "something private" in sessions["teammate"].get(url).text
-    assert [sessions[name].get(url).status_code for name in ("outsider", "owner")] == [404, 404]
+    for name in ("outsider", "owner"):
+        form = {"c": url.partition("=")[2], "csrfmiddlewaretoken": sessions[name].cookies["hub_csrf"]}
+        assert "something private" not in sessions[name].get(url).text
+        sessions[name].post(f"{server.url}/conversations/delete/", form).raise_for_status()
+    assert "something private" in sessions["teammate"].get(url).text
     assert "something private" not in sessions["outsider"].get(server.url).text
 
 

@@ -49,3 +49,12 @@ async def test_an_agent_that_fails_to_start_is_unhealthy_and_its_stand_in_answer
     hub = await start_hub(python("broken_start", stand_in="echo"), python("echo"))
     assert attempts(await ask(hub, agent="broken_start")) == [("broken_start", "crash"), ("echo", "answered")]
     await eventually(Health.objects.filter(agent="broken_start", trouble__contains="no licence").exists)
+
+
+async def test_an_id_whose_agent_was_skipped_holds_no_place(start_hub, settings):
+    settings.HUB_MAX_INSTANCES = 1
+    hub = await start_hub(
+        python("broken_start", pattern="bad-.*", stand_in="echo", breaker={"failures": 1}), python("echo")
+    )
+    assert [attempts(await ask(hub, agent=f"bad-{n}"))[0][1] for n in range(3)] == ["crash", "skipped", "skipped"]
+    assert (await ask(hub, agent="room-1")).outcome == "answered"

@@ -7,6 +7,7 @@ from django.contrib.auth.models import Group
 from django.utils import timezone
 
 from agents import database
+from agents.base import Message
 from routing.accounts import login_access, visitor_access
 from routing.errors import Forbidden, OverBudget, RateLimited, TooManyAtOnce, Unauthenticated, UnknownAgent
 from routing.models import Allowance, Key
@@ -110,3 +111,20 @@ def test_a_key_made_in_the_admin_is_shown_once(admin_client):
     key = Key.objects.get()
     assert (secret[:10], key.tools) == (key.hint, ["pay"])
     assert secret not in admin_client.get(f"/admin/routing/key/{key.pk}/change/").text + str(admin_client.cookies)
+
+
+async def test_a_stateless_conversation_outlasts_a_refusal_and_a_twin(start_hub):
+    hub, by = await start_hub(python("echo")), access(rate="2/day")
+    twins = [await ask(hub, "hi", agent="echo", history=[], by=by) for _ in range(2)]
+    history = [Message("user", "hi"), Message("assistant", "echo: hi")]
+    with pytest.raises(RateLimited):
+        await ask(hub, "more", agent="echo", history=history, by=by)
+    followed = [await ask(hub, "more", agent="echo", history=history) for _ in range(2)]
+    assert {each.conversation for each in followed} == {each.conversation for each in twins}
+
+
+async def test_a_callers_stop_sequence_cannot_open_the_breaker(start_hub, upstream):
+    upstream.script("a", say())
+    hub = await start_hub(llm("a", breaker={"failures": 1}))
+    assert (await ask(hub, agent="a", parameters={"stop": "The"})).outcome == "refused"
+    assert hub.breakers.state("a").status == "closed"

@@ -9,6 +9,7 @@ from agents import addresses, database
 from agents.models import Health
 from routing.config import file, store
 from routing.events import Text
+from routing.models import Conversation
 from tests.support import eventually
 from tests.support.hubs import access, ask, attempts, llm, logged, python, request
 from tests.support.process import ROOT, listening
@@ -183,3 +184,28 @@ async def test_a_card_may_point_only_at_its_own_origin(start_hub, upstream):
     record = await ask(await start_hub(remote(upstream, "a2a"), python("echo")), agent="far")
     assert "not its own origin" in record.parts[0].attempts[0].detail
     assert upstream.calls("elsewhere") == []
+
+
+async def test_ids_that_the_remote_does_not_know_cannot_open_the_breaker(start_hub, upstream):
+    upstream.script("far", error(404))
+    hub = await start_hub(remote(upstream, pattern="far-.*", breaker={"failures": 1}), python("echo"))
+    await ask(hub, agent="far-1")
+    assert hub.breakers.state("far").status == "closed"
+    await ask(hub, agent="far")
+    assert hub.breakers.state("far").status == "open"
+
+
+async def test_a_secret_that_straddles_the_cut_of_an_error_is_still_removed(start_hub, upstream, monkeypatch):
+    monkeypatch.setenv("HUB_SECRET_FAR", secret := "sk-" + "0123456789" * 5)
+    upstream.script("far", stream(event("error", "x" * 470 + secret)))
+    record = await ask(await start_hub(remote(upstream), python("echo")), agent="far")
+    assert "sk-0" not in record.parts[0].attempts[0].detail
+
+
+async def test_deleting_a_conversation_starts_the_remote_afresh(start_hub, upstream):
+    upstream.script("far", whole({"response": "ok"}))
+    hub = await start_hub(remote(upstream), python("echo"))
+    await ask(hub, agent="far", conversation="c")
+    await database.run(Conversation.objects.all().delete)
+    await ask(hub, agent="far", conversation="c")
+    assert len({call.path for call in upstream.calls("far")}) == 2

@@ -10,9 +10,9 @@ from hubsite.management.base import HubCommand
 from hubsite.management.terminal import converse, local_hub, print_status
 from routing.access import terminal_access
 from routing.errors import Rejected
+from routing.figures.status import status
 from routing.hub import Hub
 from routing.request import Request
-from routing.status import status
 
 
 class Command(HubCommand):

@@ -50,7 +50,10 @@ class Command(HubCommand):
         self._issue(key)
 
     def _rotate(self, *, name: str, **options: Any) -> None:
-        self._issue(_find(name))
+        key = _find(name)
+        if key.revoked:
+            self.note(f"{name} was revoked, and is active again with this secret.")
+        self._issue(key)
 
     def _revoke(self, *, name: str, **options: Any) -> None:
         key = _find(name)
@@ -92,4 +95,7 @@ def _moment(text: str) -> datetime:
         raise argparse.ArgumentTypeError(
             f'"{text}" is neither a number of days nor a date such as 2030-01-31'
         ) from None
-    return moment if moment.tzinfo else timezone.make_aware(moment)
+    moment = moment if moment.tzinfo else timezone.make_aware(moment)
+    if not (moment.year < 9999 and moment > timezone.now()):
+        raise argparse.ArgumentTypeError(f'"{text}" is in the past, or too far ahead')
+    return moment

@@ -6,8 +6,8 @@ from django.core.management.base import CommandParser
 from hubsite import setup
 from hubsite.management.base import HubCommand
 from hubsite.management.terminal import print_status
+from routing.figures.status import status
 from routing.snapshot import Snapshot
-from routing.status import status
 
 
 class Command(HubCommand):

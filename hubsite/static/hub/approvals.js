@@ -10,4 +10,4 @@ function compare({ type, ids }) {
   else location.reload();
 }
 
-connect("/ws/dashboard/", { onMessage: ({ items }) => items.forEach(compare), onOpen() {}, onClose() {} });
+connect(() => "/ws/dashboard/", { onMessage: ({ items }) => items.forEach(compare), onOpen() {}, onClose() {} });

@@ -1,4 +1,5 @@
-import { byId, element } from "./dom.js";
+import { addCopyButtons, wireActions } from "./chat-actions.js";
+import { byId, element, showProblem } from "./dom.js";
 import { connect } from "./socket.js";
 
 const composer = byId("composer");
@@ -8,8 +9,10 @@ const maxChars = Number(composer.dataset.maxChars);
 
 let conversation = composer.dataset.conversation;
 let connected = false;
-let stale = false; // whether the conversation may have changed since it was drawn
+let limited = false;
+let stale = true; // whether the conversation may have changed since it was drawn
 let reloads = 0;
+let drawn = byId("thread").innerHTML; // so that a reload which finds nothing new disturbs nothing
 let turn = null; // the exchange that is under way
 
 const handlers = {
@@ -20,6 +23,8 @@ const handlers = {
     conversation = id;
     const href = `?c=${encodeURIComponent(id)}`;
     history.replaceState(null, "", href);
+    byId("title").textContent = title;
+    byId("bar").hidden = false;
     byId("conversations").prepend(element("li", {}, element("a", { href, "aria-current": "page" }, title)));
   },
   reply({ html }) {
@@ -28,17 +33,19 @@ const handlers = {
   },
   done(frame) {
     handlers.reply(frame);
+    addCopyButtons(turn.reply);
     finish();
   },
   changed(frame) {
     if (frame.conversation === conversation) reloadThread();
   },
-  error({ message }) {
+  error({ message, code, retry_after: seconds }) {
     fail(message);
+    if (code === "rate_limited") countDown(seconds);
   },
 };
 
-const send = connect("/ws/chat/", {
+const send = connect(() => "/ws/chat/", {
   onMessage: (frame) => handlers[frame.type](frame),
   onOpen() {
     setConnected(true);
@@ -51,22 +58,22 @@ const send = connect("/ws/chat/", {
   },
 });
 
-function submit() {
-  const text = input.value;
-  if (turn || !connected || !text.trim()) return;
+function submit(text = input.value) {
+  if (turn || !connected || limited || !text.trim()) return;
   const length = [...text].length;
   if (length > maxChars) {
     return showProblem(`This message has ${length.toLocaleString()} characters, and the limit is ${maxChars.toLocaleString()}.`);
   }
   const reply = element("div", { class: "reply", "aria-busy": "true" });
   const exchange = element("article", { class: "exchange" }, element("p", { class: "message" }, text), reply);
+  drawn = null;
   turn = { text, exchange, reply, admitted: false };
   byId("thread").append(exchange);
   scroller.scrollTop = scroller.scrollHeight;
   showProblem("");
-  setInput("");
+  if (text === input.value) setInput("");
   updateButtons();
-  send({ type: "send", message: text, conversation });
+  send({ type: "send", message: text, conversation, agent: byId("agent").value });
 }
 
 /** A message that the hub never took goes back into the box, so that nothing typed is lost. */
@@ -91,13 +98,19 @@ function finish() {
 /** Takes up what happened without this page: an approval that was decided, or a reply during a lost connection. */
 async function reloadThread() {
   stale = true;
-  if (turn || !conversation) return;
+  if (turn) return;
+  if (!conversation) return void (stale = false);
   const mine = ++reloads;
   const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
   const thread = page.getElementById("thread");
   if (turn || !thread || mine !== reloads) return;
   stale = false;
+  const version = thread.innerHTML;
+  if (version === drawn) return;
+  drawn = version;
+  addCopyButtons(thread);
   keepingInView(() => byId("thread").replaceChildren(...thread.childNodes));
+  for (const id of ["conversations", "title"]) byId(id).replaceChildren(...page.getElementById(id).childNodes);
 }
 
 function keepingInView(change) {
@@ -113,14 +126,20 @@ function setConnected(value) {
 }
 
 function updateButtons() {
-  byId("send").disabled = !connected;
+  byId("send").disabled = !connected || limited;
   byId("send").hidden = Boolean(turn);
   byId("stop").hidden = !turn;
 }
 
-function showProblem(message) {
-  byId("problem").textContent = message;
-  byId("problem").hidden = !message;
+function countDown(seconds) {
+  const until = Date.now() + seconds * 1000;
+  (function tick() {
+    const left = Math.ceil((until - Date.now()) / 1000);
+    limited = left > 0;
+    showProblem(limited ? `Too many requests. You can send again in ${left} s.` : "");
+    updateButtons();
+    if (limited) setTimeout(tick, 500);
+  })();
 }
 
 function setInput(text) {
@@ -130,6 +149,7 @@ function setInput(text) {
 }
 
 function fitInput() {
+  sessionStorage.setItem("draft", input.value);
   input.style.height = "auto";
   input.style.height = `${input.scrollHeight}px`;
 }
@@ -149,29 +169,14 @@ byId("stop").addEventListener("click", () => {
   send({ type: "stop" });
   input.focus();
 });
-byId("thread").addEventListener("click", ({ target }) => {
-  const thumb = target.closest(".thumbs button");
-  if (!thumb || !connected) return;
-  const pressed = thumb.getAttribute("aria-pressed") === "false";
-  for (const each of thumb.parentNode.children) each.setAttribute("aria-pressed", pressed && each === thumb);
-  send({ type: "thumb", decision: thumb.parentNode.dataset.decision, good: pressed ? thumb.dataset.good === "true" : null });
-});
-byId("thread").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const token = composer.elements.csrfmiddlewaretoken.value;
-  const body = new URLSearchParams({ verdict: event.submitter.value, csrfmiddlewaretoken: token });
-  for (const button of event.target.elements) button.disabled = true;
-  const response = await fetch(event.target.action, { method: "POST", body, headers: { Accept: "text/plain" }, redirect: "manual" });
-  if (response.status === 409) showProblem(await response.text());
-  reloadThread();
-});
-byId("show-history").addEventListener("click", ({ currentTarget: button }) => {
-  button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") === "false");
-});
+wireActions({ conversation: () => conversation, send, retry: submit, reload: reloadThread });
 for (const button of document.querySelectorAll("[data-prompt]")) {
   button.addEventListener("click", () => {
     setInput(button.dataset.prompt);
     submit();
   });
 }
+input.value ||= sessionStorage.getItem("draft") ?? "";
+fitInput();
+addCopyButtons(byId("thread"));
 scroller.scrollTop = scroller.scrollHeight;

@@ -1,43 +1,39 @@
+import { drawCards, onOperated } from "./cards.js";
+import { charts } from "./charts.js";
 import { byId, element } from "./dom.js";
+import { addBreakerChange, addDecision } from "./feed.js";
+import { flow } from "./flow.js";
+import { condition, count, duration, money, percent, tone } from "./format.js";
 import { connect } from "./socket.js";
 
-const FEED_LENGTH = 100;
-const TONES = {
-  answered: "good", closed: "good",
-  rerouted: "warn", awaiting_approval: "warn", half_open: "warn", limited: "warn", unconfigured: "warn", refused: "warn",
-  unavailable: "bad", unhealthy: "bad", failed: "bad", open: "bad", forced_open: "bad",
-};
-
-const feed = byId("feed");
-const rows = new Map(); // by id: the socket repeats itself when it catches up
 let agents = new Map();
+let latest = null;
 let clockSkew = 0;
 
-const count = (number) => Math.round(number).toLocaleString();
-const duration = (ms) => (ms < 1000 ? `${ms < 10 ? ms.toFixed(1) : Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
-const share = (part, whole) => `${whole ? ((100 * part) / whole).toFixed(1) : 0}%`;
-const state = (name) => element("span", { class: `state ${TONES[name] ?? ""}` }, name.replace("_", " "));
-const cell = (kind, ...children) => element("td", { class: kind }, ...children);
+const period = () => document.querySelector("[name=period]:checked").value;
 const serverNow = () => Date.now() + clockSkew;
+const show = (id, text, kind) => Object.assign(byId(id), { textContent: text, className: `state ${kind}` });
 
 const handlers = {
   status(status) {
+    if (status.period !== period()) return;
     clockSkew = status.now * 1000 - Date.now();
-    const figures = {
-      Requests: count(status.requests),
-      Unmatched: share(status.outcomes.unmatched ?? 0, status.requests),
-      "Agent failures": share(status.failures, status.requests),
-      "Mean routing time": duration(status.mean_route_ms),
-      Tokens: count(status.tokens),
-      Cost: `$${status.cost_usd.toFixed(status.cost_usd < 1 ? 4 : 2)}`,
-    };
-    byId("figures").replaceChildren(
-      ...Object.entries(figures).map(([name, value]) =>
-        element("div", { class: "card" }, element("dt", {}, name), element("dd", {}, value))),
-    );
+    latest = status;
     const before = agents;
-    agents = new Map(status.agents.map((agent) => [agent.name, { ...before.get(agent.name) ?? agent, ...figuresOf(agent) }]));
+    agents = new Map(status.agents.map((agent) => [agent.name, { ...agent, ...breakerOf(before.get(agent.name) ?? agent) }]));
     status.agents.forEach(handlers.breaker);
+    drawFigures(status);
+    byId("charts").replaceChildren(...charts(status));
+    byId("flow").replaceChildren(flow(status, agents));
+    drawAgents();
+  },
+
+  /** A breaker only moves forwards, in whichever order the news arrives. */
+  breaker(change) {
+    const agent = agents.get(change.name);
+    if (!agent || change.generation <= agent.generation) return;
+    Object.assign(agent, breakerOf(change));
+    addBreakerChange(change, serverNow());
     drawAgents();
   },
 
@@ -49,80 +45,45 @@ const handlers = {
     );
   },
 
-  breaker({ name, breaker, generation, until, reason }) {
-    const agent = agents.get(name);
-    if (!agent || generation <= agent.generation) return;
-    Object.assign(agent, { breaker, generation, until, reason });
-    const text = element("td", { colspan: 8 }, `The breaker of ${name} is now `, state(breaker), `: ${reason}`);
-    addRow(`${name}:${generation}`, serverNow(), { class: "breaker" }, text);
-    drawAgents();
-  },
-
-  decision(decision) {
-    const { id, intent, agent } = decision;
-    const route = [agent && agent !== intent ? `${intent} → ${agent}` : intent, ...decision.others].join(" + ");
-    const link = element("a", { href: `${feed.dataset.detail}${id}/`, title: decision.reason }, decision.message || decision.reason);
-    addRow(
-      id,
-      Date.parse(decision.created),
-      { "data-decision": id },
-      cell("", decision.user || decision.caller),
-      cell("wide", link),
-      cell("", route),
-      cell("muted", decision.stage.replace("_", "-")),
-      cell("number", intent ? `${Math.round(decision.confidence * 100)}%` : ""),
-      cell("", state(decision.outcome)),
-      cell("number", duration(decision.route_ms)),
-      cell("number", duration(decision.total_ms)),
-    );
-  },
+  decision: addDecision,
 };
 
-/** All but the breaker, which moves only forwards and so goes through its own handler. */
-function figuresOf({ breaker, generation, until, reason, ...rest }) {
-  return rest;
+function breakerOf({ breaker, generation, until, reason }) {
+  return { breaker, generation, until, reason };
 }
 
-function addRow(id, time, attributes, ...cells) {
-  if (rows.has(id)) return;
-  const row = element("tr", attributes, cell("muted", new Date(time).toLocaleTimeString()), ...cells);
-  Object.assign(row, { rowId: id, time });
-  rows.set(id, row);
-  feed.insertBefore(row, [...feed.children].find((other) => other.time <= time) ?? null);
-  if (rows.size > FEED_LENGTH) {
-    rows.delete(feed.lastElementChild.rowId);
-    feed.lastElementChild.remove();
-  }
-  byId("feed-empty").hidden = true;
+function drawFigures(status) {
+  const figures = {
+    Requests: count(status.requests),
+    "Without an LLM": percent(status.routed_without_llm),
+    Unmatched: percent((status.outcomes.unmatched ?? 0) / status.requests),
+    Errors: percent(status.errors / status.requests),
+    "Latency p50": duration(status.p50_ms),
+    "Latency p95": duration(status.p95_ms),
+    Tokens: count(status.tokens),
+    Cost: money(status.cost_usd),
+  };
+  byId("figures").replaceChildren(...Object.entries(figures).map(([name, value]) =>
+    element("div", { class: "card" }, element("dt", {}, name), element("dd", {}, value))));
 }
 
 function drawAgents() {
-  byId("agents").replaceChildren(...[...agents.values()].map((agent) =>
-    element("li", { class: "card", "data-agent": agent.name },
-      element("p", { class: "title" }, element("strong", {}, agent.name), state(headline(agent))),
-      element("p", { class: "muted" }, agent.breaker === "closed" ? agent.trouble || agent.description : trouble(agent)),
-      element("p", {}, `${count(agent.requests)} routed · ${count(agent.failures)} failed · mean ${duration(agent.mean_ms)}`),
-    )));
+  drawCards(agents, latest.minutes, serverNow());
+  const named = (kind) => [...agents.values()].filter((agent) => tone(condition(agent)) === kind).map((agent) => agent.name);
+  const down = [...named("bad"), ...(latest.router && latest.router.breaker !== "closed" ? ["the LLM router"] : [])];
+  if (down.length) show("verdict", `Down: ${down.join(", ")}`, "bad");
+  else if (named("warn").length) show("verdict", `Not ready: ${named("warn").join(", ")}`, "warn");
+  else show("verdict", "All agents are healthy", "good");
 }
 
-function headline({ enabled, breaker, health }) {
-  if (!enabled) return "disabled";
-  return breaker === "closed" && ["unhealthy", "unconfigured"].includes(health) ? health : breaker;
-}
-
-function trouble({ breaker, reason, until }) {
-  if (breaker !== "open") return reason;
-  const seconds = Math.ceil(until - serverNow() / 1000);
-  return `${reason}; ${seconds > 0 ? `next probe in ${seconds} s` : "the next request is a probe"}`;
-}
-
-function showConnection(text, tone) {
-  Object.assign(byId("connection"), { textContent: text, className: `state ${tone}` });
-}
-
-connect("/ws/dashboard/", {
+const send = connect(() => `/ws/dashboard/?period=${period()}`, {
   onMessage: ({ items }) => items.forEach((item) => handlers[item.type](item)),
-  onOpen: () => showConnection("Live", "good"),
-  onClose: () => showConnection("Reconnecting", "bad"),
+  onOpen: () => show("connection", "Live", "good"),
+  onClose: () => show("connection", "Reconnecting", "bad"),
+});
+onOperated(() => send(period()));
+byId("periods").addEventListener("change", () => {
+  history.replaceState(null, "", `?period=${period()}`);
+  send(period());
 });
 setInterval(() => [...agents.values()].some((agent) => agent.breaker === "open") && drawAgents(), 1000);

@@ -1,12 +1,11 @@
-import { byId } from "./dom.js";
+import { byId, post as send, showProblem } from "./dom.js";
 
 const items = [...document.querySelectorAll(".item")];
 let saving = Promise.resolve(); // labels go one at a time, so that a change of mind arrives last
 
 async function post(form, extra = {}) {
-  const body = new URLSearchParams({ ...Object.fromEntries(new FormData(form)), ...extra });
-  const response = await fetch(form.action, { method: "POST", body });
-  if (response.redirected) location.reload(); // the login has ended
+  const response = await send(form, extra);
+  if (response.type === "opaqueredirect") location.reload(); // the login has ended
   if (!response.ok) throw new Error(response.status === 400 ? await response.text() : response.statusText);
   return response;
 }
@@ -20,9 +19,9 @@ function label(item, agent) {
       for (const button of item.querySelectorAll("button")) button.setAttribute("aria-pressed", button.value === agent);
       byId("drafts").textContent = drafts;
       byId("replay").hidden = !drafts;
-      byId("problem").hidden = true;
+      showProblem("");
     } catch (error) {
-      Object.assign(byId("problem"), { textContent: `That label was not saved: ${error.message}`, hidden: false });
+      showProblem(`That label was not saved: ${error.message}`);
       byId("problem").scrollIntoView({ block: "nearest" });
     }
   });

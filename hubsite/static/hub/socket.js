@@ -4,13 +4,13 @@ function reloadIfRefused({ type, status }) {
   if (type === "opaqueredirect" || status === 403) location.reload();
 }
 
-/** A websocket that reconnects by itself. Returns a function that sends one JSON message. */
+/** A websocket that reconnects by itself. Returns a function that sends one JSON message, if it can. */
 export function connect(path, { onMessage, onOpen, onClose }) {
   let socket;
   let failures = 0;
 
   function open() {
-    socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${path}`);
+    socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${path()}`);
     socket.onopen = () => {
       failures = 0;
       onOpen();
@@ -26,5 +26,9 @@ export function connect(path, { onMessage, onOpen, onClose }) {
   }
 
   open();
-  return (message) => socket.send(JSON.stringify(message));
+  return (message) => {
+    const isOpen = socket.readyState === WebSocket.OPEN;
+    if (isOpen) socket.send(JSON.stringify(message));
+    return isOpen;
+  };
 }

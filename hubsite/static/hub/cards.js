@@ -1,0 +1,56 @@
+import { bars } from "./charts.js";
+import { byId, element, post, showProblem } from "./dom.js";
+import { condition, count, duration, state } from "./format.js";
+
+const form = byId("operate");
+const cards = new Map(); // kept between updates, so that a button keeps its focus
+
+export function drawCards(agents, minutes, now) {
+  for (const [name, card] of cards) {
+    if (!agents.has(name) && cards.delete(name)) card.remove();
+  }
+  for (const agent of agents.values()) {
+    if (!cards.has(agent.name)) cards.set(agent.name, byId("agents").appendChild(newCard(agent.name)));
+    const [body, actions] = cards.get(agent.name).children;
+    const errors = Object.entries(agent.errors_by_kind).map(([kind, number]) => `${count(number)} ${kind.replace("_", " ")}`);
+    const [title, about, figures] = body.children;
+    title.lastChild.replaceWith(state(condition(agent)));
+    about.textContent = describe(agent, now);
+    figures.replaceChildren(
+      bars([["", agent.series]], `Calls to ${agent.name} over time`),
+      element("p", {}, `${count(agent.attempts)} calls · ${+(agent.attempts / minutes).toFixed(2)} a minute`),
+      element("p", {}, `p50 ${duration(agent.p50_ms)} · p95 ${duration(agent.p95_ms)}`),
+      element("p", { class: errors.length ? "" : "muted" }, errors.length ? `Errors: ${errors.join(", ")}` : "No errors"),
+    );
+    const [force, reset, toggle] = actions.children;
+    force.hidden = !form.dataset.breakers || agent.name === "fallback" || agent.breaker === "forced_open";
+    reset.hidden = !form.dataset.breakers || agent.breaker === "closed";
+    toggle.hidden = !form.dataset.agents || agent.name === "fallback" || !agent.stored;
+    Object.assign(toggle, agent.enabled ? { value: "disable", textContent: "Disable" } : { value: "enable", textContent: "Enable" });
+  }
+}
+
+function newCard(name) {
+  const link = element("a", { class: "name", href: `${byId("feed").dataset.detail}?intent=${encodeURIComponent(name)}` }, name);
+  const button = (value, text) => element("button", { class: "quiet", value }, text);
+  return element("li", { class: "card", "data-agent": name },
+    element("div", {}, element("p", { class: "row" }, link, element("span")), element("p", { class: "muted" }), element("div")),
+    element("p", { class: "actions" }, button("open", "Force open"), button("reset", "Reset"), button("disable", "Disable")));
+}
+
+function describe({ breaker, reason, until, trouble, description }, now) {
+  if (breaker === "closed") return trouble || description;
+  if (breaker !== "open") return `Breaker: ${reason}`;
+  const seconds = Math.ceil(until - now / 1000);
+  return `Breaker: ${reason}; ${seconds > 0 ? `next probe in ${seconds} s` : "the next request is a probe"}`;
+}
+
+export function onOperated(refresh) {
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const { submitter } = event;
+    const response = await post(form, { agent: submitter.closest("li").dataset.agent, action: submitter.value }).catch(() => ({}));
+    showProblem(response.ok ? "" : `"${submitter.textContent}" did not go through. Reload the page and try again.`);
+    refresh();
+  });
+}

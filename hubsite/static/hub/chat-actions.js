@@ -1,0 +1,56 @@
+// The buttons inside replies and beside the conversation's title.
+import { byId, element, post, showProblem } from "./dom.js";
+
+export function addCopyButtons(root) {
+  for (const block of root.querySelectorAll(".markdown pre")) {
+    block.tabIndex = 0;
+    block.before(element("button", { class: "quiet copy-code", type: "button", "data-copy": block.textContent }, "Copy"));
+  }
+}
+
+async function copy(button) {
+  try {
+    await navigator.clipboard.writeText(button.dataset.copy);
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  } catch {
+    showProblem("The browser allows copying only over HTTPS or on localhost.");
+  }
+}
+
+export function wireActions({ conversation, send, retry, reload }) {
+  byId("thread").addEventListener("click", ({ target }) => {
+    const button = target.closest("button");
+    if (!button) return;
+    if ("copy" in button.dataset) copy(button);
+    if ("retry" in button.dataset) retry(button.closest(".exchange").querySelector(".message").textContent);
+    if ("good" in button.dataset) {
+      const pressed = button.getAttribute("aria-pressed") === "false";
+      const good = pressed ? button.dataset.good === "true" : null;
+      if (!send({ type: "thumb", decision: button.parentNode.dataset.decision, good })) return;
+      for (const each of button.parentNode.querySelectorAll("[data-good]")) each.setAttribute("aria-pressed", pressed && each === button);
+    }
+  });
+
+  byId("thread").addEventListener("submit", async (event) => {
+    event.preventDefault();
+    for (const button of event.target.elements) button.disabled = true;
+    const response = await post(byId("composer"), { verdict: event.submitter.value }, event.target.action);
+    if (response.status === 409) showProblem(await response.text());
+    reload();
+  });
+
+  for (const name of ["rename", "delete"]) {
+    byId(name).addEventListener("click", () => {
+      const dialog = byId(`${name}-dialog`);
+      const { elements } = dialog.querySelector("form");
+      elements.c.value = conversation();
+      if (elements.title) elements.title.value = byId("title").textContent;
+      dialog.showModal();
+    });
+  }
+
+  byId("show-history").addEventListener("click", ({ currentTarget: button }) => {
+    button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") === "false");
+  });
+}

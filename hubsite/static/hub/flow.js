@@ -1,0 +1,64 @@
+import { element, shape } from "./dom.js";
+import { condition, count, tone } from "./format.js";
+
+const WIDTH = 400;
+const HEIGHT = 310;
+const COLUMNS = [68, 200, 325];
+const BAR = 6;
+const GAP = 15;
+const MOST_AGENTS = 10;
+const MARKS = { good: "●", warn: "▲", bad: "■", "": "○" };
+
+const linksOf = (nested) => Object.entries(nested).flatMap(([from, to]) => Object.entries(to).map((each) => [from, ...each]));
+
+function totals(links, end) {
+  const sums = new Map();
+  for (const link of links) sums.set(link[end], (sums.get(link[end]) ?? 0) + link[2]);
+  return new Map([...sums].sort((a, b) => b[1] - a[1]));
+}
+
+/** Stages, then the agents that they chose, then whoever answered instead. Thickness is traffic. */
+export function flow({ stages, handovers }, agents) {
+  const busiest = [...totals(linksOf(stages), 1).keys()].slice(0, MOST_AGENTS);
+  const named = (agent) => (busiest.includes(agent) ? agent : "(others)");
+  const routed = linksOf(stages).map(([stage, agent, number]) => [stage, named(agent), number]);
+  const handed = linksOf(handovers).map(([agent, standIn, number]) => [named(agent), standIn, number]);
+  if (!routed.length) return element("p", { class: "empty" }, "No traffic in this period.");
+
+  const sums = [totals(routed, 0), totals(routed, 1), totals(handed, 1)];
+  const gaps = GAP * Math.min(Math.max(...sums.map((column) => column.size)), MOST_AGENTS + 1);
+  const scale = (HEIGHT - gaps) / routed.reduce((sum, link) => sum + link[2], 0);
+  const columns = sums.map((column) => {
+    let y = Math.max((HEIGHT - [...column.values()].reduce((sum, number) => sum + number * scale + GAP, -GAP)) / 2, GAP / 2);
+    return new Map([...column].map(([name, number]) => {
+      const node = { number, y, arrived: 0, left: 0 };
+      y += number * scale + GAP;
+      return [name, node];
+    }));
+  });
+
+  const ribbons = [routed, handed].flatMap((links, at) => {
+    const order = ([from, to]) => columns[at].get(from).y + columns[at + 1].get(to).y;
+    return links.toSorted((a, b) => order(a) - order(b)).map(([from, to, number]) => {
+      const [source, target, width] = [columns[at].get(from), columns[at + 1].get(to), number * scale];
+      const [x0, x1] = [COLUMNS[at] + BAR, COLUMNS[at + 1]];
+      const [y0, y1] = [source.y + (source.left += width) - width / 2, target.y + (target.arrived += width) - width / 2];
+      const d = `M${x0} ${y0}C${(x0 + x1) / 2} ${y0} ${(x0 + x1) / 2} ${y1} ${x1} ${y1}`;
+      const title = shape("title", {}, `${from} → ${to}: ${count(number)}`);
+      return shape("path", { d, class: at ? "handover" : "", "stroke-width": Math.max(width, 1) }, title);
+    });
+  });
+  const nodes = columns.flatMap((column, at) => [...column].map(([name, { number, y }]) => {
+    const how = at && agents.has(name) ? condition(agents.get(name)) : null;
+    const height = Math.max(number * scale, 2);
+    const room = at === 1 ? 16 : 9;
+    const label = (how ? `${MARKS[tone(how)]} ` : "") + (name.length > room ? `${name.slice(0, room - 1)}…` : name);
+    const place = at ? { x: COLUMNS[at] + BAR + 4 } : { x: COLUMNS[at] - 4, "text-anchor": "end" };
+    return shape("g", { class: how ? tone(how) : "" },
+      shape("title", {}, `${name}: ${count(number)}${how ? `, ${how}` : ""}`),
+      shape("rect", { x: COLUMNS[at], y, width: BAR, height, rx: 1 }),
+      shape("text", { ...place, y: y + height / 2 }, label));
+  }));
+  const about = routed.map(([stage, agent, number]) => `${stage} to ${agent}: ${number}`).join("; ");
+  return shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": about }, ...ribbons, ...nodes);
+}

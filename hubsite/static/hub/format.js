@@ -1,0 +1,22 @@
+import { byId, element } from "./dom.js";
+
+const TONES = JSON.parse(byId("tones").textContent);
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export const tone = (name) => TONES[name] ?? "bad";
+export const state = (name) => element("span", { class: `state ${tone(name)}` }, name.replaceAll("_", " "));
+export const count = (number) => (number < 1e5 ? Math.round(number).toLocaleString() : compact.format(number));
+export const percent = (share) => (Number.isFinite(share) ? `${+(100 * share).toFixed(1)}%` : "–");
+export const money = (usd) => `$${usd.toFixed(usd && usd < 1 ? 4 : 2)}`;
+
+export function duration(ms) {
+  if (ms === null) return "–";
+  return ms < 1000 ? `${ms < 10 ? ms.toFixed(1) : Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;
+}
+
+/** The one word for how an agent is. */
+export function condition({ enabled, breaker, health }) {
+  if (!enabled) return "disabled";
+  if (breaker !== "closed") return breaker;
+  return ["unhealthy", "unconfigured"].includes(health) ? health : "healthy";
+}

@@ -1,0 +1,1 @@
+"""The figures on the dashboard, in `status` and in the metrics."""
