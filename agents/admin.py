@@ -50,8 +50,7 @@ class McpServerAdmin(ReadOnlyAdmin):
 @admin.register(AgentConfig)
 class AgentAdmin(admin.ModelAdmin[AgentConfig]):
     form = AgentForm
-    list_display = ["name", "kind", "pattern", "description", "example_count", "stand_in", "last_check", "enabled"]
-    list_filter = ["kind", "enabled"]
+    list_display = ["name", "kind", "pattern", "example_count", "stand_in", "last_check", "enabled"]
     list_select_related = ["stand_in"]
     search_fields = ["name", "description"]
     fieldsets: ClassVar[Any] = [

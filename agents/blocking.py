@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from agents import silence
+from agents.tools.errors import ApprovalPending
 
 THREADS_PER_FUNCTION = 16
 
@@ -35,6 +36,8 @@ class Threads:
             except Exception as error:
                 # An asyncio future refuses to carry StopIteration and would never finish.
                 result.set_exception(RuntimeError(repr(error)) if isinstance(error, StopIteration) else error)
+            except ApprovalPending as pending:
+                result.set_exception(pending)
             except BaseException as error:
                 result.set_exception(RuntimeError(repr(error)))
             finally:

@@ -27,13 +27,21 @@ class Fault(StrEnum):
     REJECTED = "rejected"  # the provider found fault with this one request
     DECLINED = "declined"  # a stand-in has nothing to offer
     TRUNCATED = "truncated"  # the model ran out of tokens
+    TOOL_CUT_OFF = "tool_cut_off"  # a call may have had its effect, so the model must not try it again
     RUNAWAY = "runaway"  # the model would not stop calling tools
 
     @property
     def counts(self) -> bool:
         """Whether this says anything about the agent's health. Nothing that a caller can cause does."""
-        blameless = (Fault.UNCONFIGURED, Fault.TOO_LONG, Fault.REJECTED, Fault.DECLINED, Fault.TRUNCATED, Fault.RUNAWAY)
-        return self not in blameless
+        return self.name not in (
+            "UNCONFIGURED",
+            "TOO_LONG",
+            "REJECTED",
+            "DECLINED",
+            "TRUNCATED",
+            "TOOL_CUT_OFF",
+            "RUNAWAY",
+        )
 
     @property
     def may_have_acted(self) -> bool:

@@ -1,8 +1,11 @@
 """Makes an agent of a function: plain, async or a generator of either sort."""
 
+import asyncio
 import inspect
+import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any, cast
 
 from agents.base import Agent, Turn
@@ -20,6 +23,7 @@ def as_agent_class(target: Callable[..., Any]) -> type[Agent]:
 
     class FunctionAgent(Agent):
         async def reply(self, turn: Turn) -> AsyncIterator[str]:
+            turn = turn if is_async else _for_a_thread(turn)
             args = (turn.text, turn) if takes_turn else (turn.text,)
             result: Any = target(*args) if is_async else await threads.run(target, *args)
             if inspect.isawaitable(result):
@@ -35,6 +39,20 @@ def as_agent_class(target: Callable[..., Any]) -> type[Agent]:
                 yield result
 
     return FunctionAgent
+
+
+def _for_a_thread(turn: Turn) -> Turn:
+    """A plain function cannot await, so on its thread `call_tool` blocks and returns the result."""
+    loop, loop_thread = asyncio.get_running_loop(), threading.get_ident()
+
+    async def through_the_gate(name: str, args: Any) -> Any:
+        return await turn.call_tool(name, args)
+
+    def call_tool(name: str, args: Any) -> Any:
+        call = through_the_gate(name, args)
+        return call if threading.get_ident() == loop_thread else asyncio.run_coroutine_threadsafe(call, loop).result()
+
+    return replace(turn, call_tool=call_tool)
 
 
 def _takes_turn(function: Callable[..., Any]) -> bool:

@@ -16,6 +16,10 @@ def may_have_acted(agent: str) -> str:
     return f"`{agent}` failed while working on this and may have done part of it. Please check before trying again."
 
 
+def already_ran(tools: list[str]) -> str:
+    return f" By then {', '.join(dict.fromkeys(tools))} had already run." if tools else ""
+
+
 def unconfigured(agent: str, setting: str) -> str:
     if setting == "OPENROUTER_API_KEY":
         return (

@@ -30,7 +30,15 @@ _COLON = re.compile(r"(?::(?=\s)|\uff1a)[ \t]*(\r?\n)?")
 _DICTATES = re.compile(
     rf"\b(?:{_COMPOSING})\b[^.?!\n]{{0,100}}?"
     r"\b(?:saying|(?:that|which) (?:says|reads)|to say|telling|asking|reminding|explaining|where|in which"
+    r"|who says"
     r"|(?=(?:and )?(?:tell|ask|let|remind) (?:them|him|her)\b))\b",
+    re.IGNORECASE,
+)
+# "Translate this to French." and "Is this sentence right?" announce the text after them.
+_ANNOUNCES = re.compile(
+    r"[^.?!\n]*\b(?:(?:translate|proofread|rephrase|reword) this"
+    r"|(?:this|the next|the following) (?:sentence|phrase|line))"
+    r"\b(?:(?!\band\b)[^.?!:\n\x00])*[.?!](?=\s)",
     re.IGNORECASE,
 )
 _POINTS_AT_PASTE = re.compile(rf"\b(?:above|below|the following)\b|\b(?:{_EDITING}) (?:this|these)\b", re.IGNORECASE)
@@ -92,6 +100,8 @@ def _lead_in(masked: str) -> int:
     """The length of an opening such as "Translate this:" or "Write a note saying", or 0."""
     head = masked[:EDGE_CHARS]
     ends = [found.end() for found in [_DICTATES.search(head)] if found and head[found.end() :].strip(": ")[:1] != MASK]
+    if (announcement := _ANNOUNCES.match(head)) and masked[announcement.end() :].strip():
+        ends.append(announcement.end())
     for colon in _COLON.finditer(head):
         following = masked[colon.end() :].lstrip()
         if following[:1] not in ("", MASK) and (colon[1] or _INTRODUCES.search(head[: colon.start()])):

@@ -51,6 +51,7 @@ if HUB_PUBLIC_URL:
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = HUB_PUBLIC_URL.startswith("https:")
 SESSION_COOKIE_NAME = "hub_session"
 CSRF_COOKIE_NAME = "hub_csrf"
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # the replay names each draft that it showed
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 2**20
 
 INSTALLED_APPS = [

@@ -18,6 +18,7 @@ from routing.breaker.board import Permit
 from routing.breaker.rules import Result
 from routing.classify.intent import Stage
 from routing.gate.judge import Origin
+from routing.gate.states import CallStatus
 from routing.listen import listen
 from routing.outcome import Outcome
 from routing.record import Attempt
@@ -49,7 +50,8 @@ class Dispatch:
                     return self._answered(member)
                 errors[member.name] = None
             except Refusal as refusal:
-                return self.voice.end(Outcome.REFUSED, member.name, storable(str(refusal)))
+                ran = notices.already_ran([call.tool for call in self.part.calls if call.acted])
+                return self.voice.end(Outcome.REFUSED, member.name, storable(str(refusal)) + ran)
             except AgentError as error:
                 if self._ends_here(member, error):
                     return None
@@ -105,7 +107,9 @@ class Dispatch:
 
     async def _listen(self, member: Member, permit: Permit, attempt: Attempt) -> None:
         spec = member.spec
-        tools = self.snapshot.granted(spec.tools)
+        # No user is behind the turn after an approval. A model that could ask again would do so for ever.
+        denied = self.request.approval and self.request.approval.status != CallStatus.SUCCEEDED
+        tools = [] if denied else self.snapshot.granted(spec.tools)
         # A pattern's id belongs to the agent that was named. Its stand-ins go by their own names.
         attempt.id = (self.request.agent if spec.name == self.part.intent.agent else "") or spec.name
         state = self.part.states[attempt.id] = self.states.setdefault(attempt.id, {})

@@ -120,7 +120,7 @@ def _previous(newest_first: Iterable[Exchange]) -> Previous | None:
 
 def _messages(exchange: Exchange) -> list[Message]:
     # Sending a refused message again would have every later turn refused too.
-    if exchange.parts and all(part["outcome"] == Outcome.REFUSED for part in exchange.parts):
+    if exchange.parts and all(part["outcome"] == Outcome.REFUSED and not part["calls"] for part in exchange.parts):
         return []
     # The hub's notices are not an agent's words, and a model would imitate them.
     said = [part for part in exchange.parts if part["outcome"] not in (Outcome.UNCONFIGURED, Outcome.UNAVAILABLE)]

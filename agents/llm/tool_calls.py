@@ -11,7 +11,8 @@ from typing import Any
 from agents.base import PastCall, Turn
 from agents.errors import AgentError, Fault
 from agents.llm.wire import CallFragment
-from agents.tools.errors import ApprovalPending, ToolError
+from agents.text import jsonable
+from agents.tools.errors import ToolError, UnknownResult
 from agents.tools.registry import Tool
 
 MAX_PARALLEL = 32
@@ -75,28 +76,28 @@ class Assembler:
 
 
 async def run(requested: Sequence[Requested], turn: Turn, step: int) -> list[PastCall]:
-    """Calls that only read run together. If any has side effects they run in order, as the model may rely on it."""
+    """Calls that only read run together. If any has side effects they run in order, as the model may rely on it,
+    and none runs after one that waits for approval.
+    """
     offered = {wire_name(tool.name): tool for tool in turn.tools}
-    pending: list[ApprovalPending] = []
 
     async def one(position: int, call: Requested) -> PastCall:
         name = offered[call.name].name if call.name in offered else call.name
         try:
             result = json.dumps(await turn.call_tool(name, call.args()), ensure_ascii=False)
         except ToolError as error:
+            if isinstance(error, UnknownResult) and offered[call.name].side_effects:
+                raise AgentError(Fault.TOOL_CUT_OFF, str(error)) from error
             result = json.dumps({"error": str(error)}, ensure_ascii=False)
-        except ApprovalPending as waiting:
-            pending.append(waiting)
-            result = ""
         return PastCall(call.id or f"call{step:02}{position:03}", name, call.args(), result)
 
     if any(call.name in offered and offered[call.name].side_effects for call in requested):
-        done = [await one(position, call) for position, call in enumerate(requested)]
-    else:
-        done = list(await asyncio.gather(*(one(position, call) for position, call in enumerate(requested))))
-    if pending:
-        raise pending[0]
-    return done
+        return [await one(position, call) for position, call in enumerate(requested)]
+    ended = await asyncio.gather(*(one(*each) for each in enumerate(requested)), return_exceptions=True)
+    for each in ended:
+        if isinstance(each, BaseException):
+            raise each
+    return [each for each in ended if isinstance(each, PastCall)]
 
 
 def exchange(text: str, calls: Sequence[PastCall]) -> list[Wire]:
@@ -107,7 +108,7 @@ def exchange(text: str, calls: Sequence[PastCall]) -> list[Wire]:
             "type": "function",
             "function": {
                 "name": wire_name(call.tool) or "unnamed",
-                "arguments": json.dumps(call.args if isinstance(call.args, dict) else {}),
+                "arguments": json.dumps(jsonable(call.args) if isinstance(call.args, dict) else {}),
             },
         }
         for call in calls

@@ -2,9 +2,11 @@
 
 import inspect
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, overload
+
+from pydantic import BaseModel
 
 from agents.blocking import Threads
 from agents.text import unknown
@@ -33,7 +35,16 @@ class Tool:
         """Call it without blocking the event loop. The arguments must have been checked."""
         if inspect.iscoroutinefunction(self.function):
             return await self.function(**args)
-        result = await self._threads.run(lambda: self.function(**args))
+
+        def call() -> Any:
+            result = self.function(**args)
+            # Something lazy, such as a queryset, does its work here and not on the event loop.
+            lazy = isinstance(result, Iterable) and not isinstance(
+                result, str | bytes | Mapping | BaseModel | Awaitable
+            )
+            return list(result) if lazy else result
+
+        result = await self._threads.run(call)
         return await result if inspect.isawaitable(result) else result
 
 
@@ -54,6 +65,8 @@ class ToolRegistry:
         """`args` is a set of names, all required, or a JSON Schema. Without it, the function's signature says."""
         if not re.fullmatch(r"[\w.-]{1,200}", name, re.ASCII):
             raise ValueError(f'"{name}" cannot name a tool: use ASCII letters, digits, "_", "-" and "."')
+        if inspect.isgeneratorfunction(fn) or inspect.isasyncgenfunction(fn):
+            raise TypeError(f"the tool {name} must return its result, not yield it")
         if isinstance(args, str):
             raise TypeError(f'args must be a set of names, such as {{"{args}"}}, or a JSON Schema')
         if args is None:

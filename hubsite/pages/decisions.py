@@ -47,7 +47,7 @@ class Filters(forms.Form):
     intent = forms.CharField(label="Routed to", required=False, widget=forms.Select)
     outcome = forms.ChoiceField(choices=_choices("Any", Outcome), required=False)
     stage = forms.ChoiceField(choices=_choices("Any", Stage), required=False)
-    caller = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "Key, login or end user"}))
+    caller = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "Name"}))
     hours = forms.TypedChoiceField(
         label="Period",
         choices=[

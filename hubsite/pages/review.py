@@ -130,8 +130,8 @@ def preview(request: HttpRequest) -> HttpResponse:
 
 
 def _decide(request: HttpRequest) -> HttpResponse:
-    form = ChosenForm(request.POST)
-    if not form.is_valid():
+    form, ids = ChosenForm(request.POST), request.POST.getlist("labels") + request.POST.getlist("edits")
+    if any(len(each) > 18 for each in ids) or not form.is_valid():
         messages.error(request, "The drafts have changed since that replay. Here is a new one.")
         return redirect("review-replay")
     labels, edits = form.cleaned_data["labels"], form.cleaned_data["edits"]

@@ -123,10 +123,12 @@ def _standing(verdict: Verdict, trouble: str) -> list[Intent]:
 
 def _intents(query: Query, verdict: Verdict, answer: Answer) -> list[Intent]:
     local = verdict.intents[0]
-    reason = excerpt(storable(redact(answer.reasoning)), 400) or "The router model chose this agent."
+    reason = excerpt(storable(redact(answer.reasoning or "")), 400) or "The router model chose this agent."
     intent = Intent(answer.agent, answer.confidence, Stage.LLM, reason, local.candidates, subject=local.subject)
     if clauses := _clauses(verdict.passage.masked, answer, intent):
         return split.shares(query.text, verdict.passage, clauses)
+    if len(verdict.intents) > 1 and len({part.agent for part in answer.parts or ()}) > 1:
+        return verdict.intents  # both see several requests, and only the local cut can be used
     subject = local.subject if len(verdict.intents) == 1 else ""
     return [replace(intent, overruled=local.agent if local.agent != answer.agent else "", subject=subject)]
 
@@ -141,6 +143,8 @@ def _clauses(masked: str, answer: Answer, intent: Intent) -> list[split.Clause]:
         opening = r"\s+".join(map(re.escape, part.text.partition("[")[0].split()[:4]))
         earliest = starts[-1] + max(len(before.text.partition("[")[0]) // 2, 1)
         if not opening or not (found := re.compile(opening, re.IGNORECASE).search(masked, earliest)):
+            return []
+        if split.end_before(masked, found.start()) == found.start():  # not between two clauses
             return []
         starts.append(found.start())
     ends = [*(split.end_before(masked, start) for start in starts[1:]), len(masked)]

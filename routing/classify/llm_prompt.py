@@ -39,7 +39,7 @@ class Share(BaseModel):
 class Answer(BaseModel):
     agent: str
     confidence: float = Field(ge=0, le=1)
-    reasoning: str = Field(default="", validation_alias=AliasChoices("reasoning", "reason"))
+    reasoning: str | None = Field(default="", validation_alias=AliasChoices("reasoning", "reason"))
     parts: list[Share] | None = None
 
 

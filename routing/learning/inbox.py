@@ -48,7 +48,7 @@ def inbox() -> list[Item]:
             continue
         if items.setdefault(key, item) is not item:
             items[key].repeats += 1
-    return sorted(items.values(), key=lambda item: (REASONS.index(item.reason), -item.repeats))
+    return sorted(items.values(), key=lambda item: (REASONS.index(item.reason), -item.repeats, item.part["confidence"]))
 
 
 def _candidates() -> Iterator[Item]:

@@ -23,12 +23,14 @@ def label(decision: Decision, part: int, agent: str, author: str) -> Label:
     routed = decision.parts[part]
     # "Yes please" was for that agent only because of what came before it.
     by_context = agent == decision.previous and routed["stage"] in (Stage.FOLLOW_UP, Stage.LLM)
+    # A part that belongs with another part's agent means that the message was one request.
+    was_whole = agent != routed["intent"] and any(other["intent"] == agent for other in decision.parts)
     with Revision.change():
         Label.objects.filter(decision=decision.pk, part=part, lesson=None).delete()
         return Label.objects.create(
             decision=decision.pk,
             part=part,
-            text=(routed["subject"] or decision.message)[:MAX_CHARS],
+            text=(decision.message if was_whole else routed["subject"] or decision.message)[:MAX_CHARS],
             agent=agent,
             trains=bool(agent) and not by_context,
             author=author,
@@ -49,7 +51,11 @@ def edits_from(rows: list[labelled.Row]) -> list[ExampleEdit]:
     """What importing `rows` would add, unsaved."""
     known = {name: set(examples) for name, examples in AgentConfig.objects.values_list("name", "examples")}
     added: dict[str, list[str]] = defaultdict(list)
+    begun: set[str] = set()
     for row in labelled.respell(rows, known):
+        if row.conversation in begun:
+            continue  # a later turn, such as "yes", means nothing by itself
+        begun |= {row.conversation} - {""}
         agent, text = row.labels[0], " ".join(row.text.split())
         if len(row.labels) > 1:
             raise FileError(f"line {row.line}: an example has one label, and this has {len(row.labels)}")

@@ -105,3 +105,11 @@ def test_arguments_reach_the_function_exactly_when_they_are_valid(registry, good
     except ValueError:
         reached = False
     assert reached == valid
+
+
+def test_a_generator_is_not_a_tool():
+    def rows():
+        yield 1
+
+    with pytest.raises(TypeError, match="not yield"):
+        ToolRegistry().register("rows", rows)

@@ -149,3 +149,8 @@ class BrokenStart(Agent):
 
 registry = AgentRegistry()
 registry.register("room-.*", Tracked)
+
+
+@agent("plain_caller")
+def plain_caller(text, turn):
+    return json.dumps(turn.call_tool(*json.loads(text)))

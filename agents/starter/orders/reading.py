@@ -46,7 +46,7 @@ _OPENINGS = {
 _WANTS_REFUND = re.compile(r"\b(?:refund(?:ed)?|reimbursed|reimbursement)\b|^(?:my |the |of )*(?:money )?back\b")
 _ABOUT_REFUNDS = re.compile(
     r"\b(?:status|policy|history|update|info\w*|details|know|see|check|ask|how|why|what|received|arrived)\b"
-    r"|^(?:do|have) (?:i|you|we|they)\b|^cancel\b.*\brefund|\brefund receipt"
+    r"|^(?:do|have) (?:i|you|we|they)\b|^cancel\b.*\brefund|\brefund (?:receipt|number|id|reference)"
 )
 _COMMON = "a an the my me us this that it them order number id for on of from to with also too just only"
 _VOCABULARY = {

@@ -31,7 +31,7 @@ class Command(HubCommand):
         for edit in edits:
             self.stdout.write(f"{edit.agent}: {len(edit.added):,} new example(s)")
         if known := len(rows) - sum(len(edit.added) for edit in edits):
-            self.stdout.write(f"{known:,} row(s) were already known")
+            self.stdout.write(f"{known:,} row(s) were already known, or are later turns of a conversation")
         if dry_run:
             print_replay(replay([], edits, encoder.load(settings.HUB_ENCODER)[0]))
             self.note("This was a dry run: nothing was changed.")

@@ -36,7 +36,7 @@ export function addBreakerChange({ name, breaker, generation, reason }, time) {
 function add(entry, describe) {
   if (entries.has(entry.id)) return;
   entries.set(entry.id, { ...entry, describe });
-  if (!scheduled) setTimeout(paint, PAINT_MS);
+  if (!scheduled) setTimeout(paint, body.firstChild ? PAINT_MS : 0);
   scheduled = true;
 }
 

@@ -52,12 +52,12 @@ export function flow({ stages, handovers }, agents) {
     const how = at && agents.has(name) ? condition(agents.get(name)) : null;
     const height = Math.max(number * scale, 2);
     const room = at === 1 ? 16 : 9;
-    const label = (how ? `${MARKS[tone(how)]} ` : "") + (name.length > room ? `${name.slice(0, room - 1)}…` : name);
+    const label = name.length > room ? `${name.slice(0, room - 1)}…` : name;
     const place = at ? { x: COLUMNS[at] + BAR + 4 } : { x: COLUMNS[at] - 4, "text-anchor": "end" };
     return shape("g", { class: how ? tone(how) : "" },
       shape("title", {}, `${name}: ${count(number)}${how ? `, ${how}` : ""}`),
       shape("rect", { x: COLUMNS[at], y, width: BAR, height, rx: 1 }),
-      shape("text", { ...place, y: y + height / 2 }, label));
+      shape("text", { ...place, y: y + height / 2 }, shape("tspan", {}, how ? `${MARKS[tone(how)]} ` : ""), label));
   }));
   const about = routed.map(([stage, agent, number]) => `${stage} to ${agent}: ${number}`).join("; ");
   return shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": about }, ...ribbons, ...nodes);

@@ -143,3 +143,10 @@ async def test_a_call_that_has_begun_is_finished_and_recorded_when_the_caller_le
                 break
     await asyncio.wait_for(hub.background.wait(5), 6)
     assert [row.status for row in await rows(ToolCall.objects)] == ["succeeded"]
+
+
+async def test_a_plain_function_calls_tools_too(start_hub):
+    hub = await start_hub(CALLER | {"target": "plain_caller"}, policies=[LARGE])
+    records = [await call(hub, "pay", {"amount": amount}) for amount in (5, 500)]
+    assert [record.outcome for record in records] == ["answered", "awaiting_approval"]
+    assert json.loads(records[0].response)["paid"] == 5

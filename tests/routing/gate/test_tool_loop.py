@@ -72,13 +72,15 @@ async def test_a_failure_after_a_side_effect_is_not_handed_over(hub, upstream, p
 
 
 async def test_an_approval_ends_the_turn_and_the_model_later_gets_the_result(hub, upstream, paid):
-    upstream.script("a", call_tools(("pay", {"amount": 500}), ("find", {"query": "x"})), say("It is paid."))
+    upstream.script(
+        "a", call_tools(("find", {"query": "x"}), ("pay", {"amount": 500}), ("pay", {"amount": 5})), say("It is paid.")
+    )
     record = await ask(hub, agent="a", by=await stored_access())
     assert (record.outcome, len(upstream.calls("a"))) == ("awaiting_approval", 1)
-    await approvals.decide(hub, record.parts[0].calls[0].id, approve=True, by="owner")
+    await approvals.decide(hub, record.parts[0].calls[1].id, approve=True, by="owner")
     await hub.background.wait(5)
     carried_on = upstream.calls("a")[1]
-    assert results(carried_on) == [{"error": "awaiting approval by staff"}, "found x"]
+    assert results(carried_on) == ["found x", {"error": "awaiting approval by staff"}]
     assert '"paid": 500' in carried_on.body["messages"][-1]["content"]
     assert paid == [500]
 
@@ -102,3 +104,24 @@ async def test_trimming_never_parts_a_call_from_its_result(hub, upstream, settin
     for _ in range(4):
         await ask(hub, agent="a", conversation="c")
     assert len(results(upstream.calls("a")[-1])) == budget // 51
+
+
+async def test_a_call_of_unknown_result_is_not_offered_to_the_model_to_retry(start_hub, upstream):
+    upstream.script("b", call_tools(("stall", {})))
+    record = await ask(await start_hub(llm("b", tools=["stall"])), agent="b")
+    assert (record.outcome, len(record.parts[0].calls), "may have done part" in record.response) == ("failed", 1, True)
+
+
+async def test_a_refusal_after_a_side_effect_owns_up_to_it_and_it_stays_in_the_history(hub, upstream):
+    upstream.script("a", call_tools(("pay", {"amount": 5})), stream(delta(finish_reason="content_filter")), say("Hi."))
+    assert "pay had already run" in (await ask(hub, agent="a", conversation="c")).response
+    await ask(hub, agent="a", conversation="c")
+    assert results(upstream.calls("a")[2]) == [{"paid": 5, "to": "supplier"}]
+
+
+async def test_after_a_rejection_the_model_cannot_ask_again_by_itself(hub, upstream):
+    upstream.script("a", call_tools(("pay", {"amount": 500})), say("It was rejected."))
+    record = await ask(hub, agent="a", by=await stored_access())
+    await approvals.decide(hub, record.parts[0].calls[0].id, approve=False, by="owner")
+    await hub.background.wait(5)
+    assert "tools" not in upstream.calls("a")[1].body
