@@ -7,23 +7,17 @@ docs/languages.md describes the data, which is model-written and model-labelled.
 
 import argparse
 import asyncio
-import os
 import statistics
-import tempfile
 from pathlib import Path
 
-import django
 import yaml
 
-os.environ.update(DJANGO_SETTINGS_MODULE="hubsite.settings", HUB_ROUTER_MODEL="none", PYTHON_DOTENV_DISABLED="1")
-os.environ["HUB_DATA_DIR"] = (_scratch := tempfile.TemporaryDirectory()).name
-django.setup()
-
-from agents.base import FALLBACK  # noqa: E402
-from routing.classify.encoder import Encoder, EncoderError  # noqa: E402
-from routing.classify.examples import examples_of  # noqa: E402
-from routing.classify.local import LocalModel  # noqa: E402
-from routing.learning import evaluation, labelled  # noqa: E402
+from benchmarks import scratch  # noqa: F401  # isort: skip
+from agents.base import FALLBACK
+from routing.classify.encoder import Encoder, EncoderError
+from routing.classify.examples import examples_of
+from routing.classify.local import LocalModel
+from routing.learning import evaluation, labelled
 
 DATA = Path(__file__).with_name("languages_data")
 LANGUAGES = ["en", "de", "es", "ru", "zh"]

@@ -8,30 +8,30 @@ docs/benchmarks.md describes the data folder and the peer's environment. No LLM 
 import argparse
 import asyncio
 import json
-import os
 import random
 import resource
 import statistics
 import subprocess
-import tempfile
 import time
+import uuid
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import django
+from django.conf import settings
+from django.utils import timezone
 
-os.environ.update(DJANGO_SETTINGS_MODULE="hubsite.settings", HUB_ROUTER_MODEL="none", PYTHON_DOTENV_DISABLED="1")
-os.environ["HUB_DATA_DIR"] = (_scratch := tempfile.TemporaryDirectory()).name
-django.setup()
-
-from django.conf import settings  # noqa: E402
-
-from hubsite import setup  # noqa: E402
-from routing.classify.encoder import Encoder  # noqa: E402
-from routing.classify.examples import Example, Source, examples_of  # noqa: E402
-from routing.classify.trainer import train  # noqa: E402
-from routing.learning import evaluation, labelled, metrics  # noqa: E402
-from routing.learning.labelled import Row  # noqa: E402
+from benchmarks import scratch  # noqa: F401  # isort: skip
+from hubsite import setup
+from routing.classify.encoder import Encoder
+from routing.classify.examples import Example, Source, examples_of
+from routing.classify.intent import Query
+from routing.classify.stages import LocalStages
+from routing.classify.trainer import train
+from routing.learning import evaluation, labelled, metrics
+from routing.learning.inbox import inbox
+from routing.learning.labelled import Row
+from routing.models import Decision
 
 RUNS = [
     ("clinc10/train1500", "clinc10/test"),  # first, so that the process's peak memory is this one's
@@ -45,30 +45,56 @@ RUNS = [
 REVIEWED, DRAWS = 200, 10
 
 
-def score(training: list[Row], test: list[Row], encoder: Encoder, reviewed: list[Row]) -> dict[str, Any]:
-    agents = evaluation.agents_from(training)
-    examples = examples_of(agents.values(), [Example(row.text, row.labels[0], Source.REVIEW) for row in reviewed])
-    train(examples, encoder, keep=True)
-    started = time.perf_counter()
-    model = train(examples, encoder)
-    retrain_seconds = time.perf_counter() - started
+class Hub:
+    def __init__(self, training: list[Row], encoder: Encoder, reviewed: Sequence[Row] = ()) -> None:
+        self.agents = evaluation.agents_from(training)
+        labels = [Example(row.text, row.labels[0], Source.REVIEW) for row in reviewed]
+        examples = examples_of(self.agents.values(), labels)
+        train(examples, encoder, keep=True)
+        started = time.perf_counter()
+        self.model = train(examples, encoder)
+        self.retrain_seconds = round(time.perf_counter() - started, 1)
 
-    async def predict() -> list[evaluation.Prediction]:
-        return [each async for each in evaluation.predict(test, agents, model)]
+    def predict(self, test: list[Row]) -> list[evaluation.Prediction]:
+        async def collect() -> list[evaluation.Prediction]:
+            return [each async for each in evaluation.predict(test, self.agents, self.model)]
 
-    report = metrics.measure(asyncio.run(predict()), settings.HUB_ROUTER_THRESHOLD)
-    shares = {name: round(100 * value, 1) for name, value in report.items() if isinstance(value, float) and value}
-    return shares | {"mean_ms": round(report["latency_ms"]["mean"], 2), "retrain_seconds": round(retrain_seconds, 1)}
+        return asyncio.run(collect())
+
+    def score(self, test: list[Row]) -> dict[str, Any]:
+        report = metrics.measure(self.predict(test), settings.HUB_ROUTER_THRESHOLD)
+        shares = {name: round(100 * value, 1) for name, value in report.items() if isinstance(value, float) and value}
+        return shares | {"mean_ms": round(report["latency_ms"]["mean"], 2), "retrain_seconds": self.retrain_seconds}
+
+    def in_thread_ms(self, test: list[Row]) -> float:
+        """As the peer is timed: with no hop to the classify thread, and no conversation."""
+        started = time.perf_counter()
+        for row in test:
+            LocalStages(Query(row.text, self.agents), self.model).run()
+        return round((time.perf_counter() - started) * 1000 / len(test), 2)
+
+    def offered(self, traffic: list[Row]) -> list[Row]:
+        """What the review inbox lists after this traffic, in its order."""
+        rows = {uuid.UUID(int=number): row for number, row in enumerate(traffic)}
+        for pk, each in zip(rows, self.predict(traffic), strict=True):
+            stage, parts = each.intents[0].stage, [intent.for_staff() for intent in each.intents]
+            Decision.objects.create(pk=pk, created=timezone.now(), message=each.row.text, stage=stage, parts=parts)
+        listed = dict.fromkeys(item.decision.pk for item in inbox())
+        Decision.objects.all().delete()
+        return [rows[pk] for pk in listed]
 
 
-def after_review(training: list[Row], test: list[Row], encoder: Encoder) -> dict[str, Any]:
-    """Staff label a random part of the traffic, and the rest is scored."""
-    runs = []
+def after_review(training: list[Row], test: list[Row], encoder: Encoder, *, from_inbox: bool) -> dict[str, Any]:
+    """Staff label part of the traffic, at random or from the top of the inbox, and the rest is scored."""
+    untaught, runs = Hub(training, encoder), []
     for seed in range(DRAWS):
-        shuffled = random.Random(seed).sample(test, len(test))
-        runs.append(score(training, shuffled[REVIEWED:], encoder, shuffled[:REVIEWED]))
-    names = ("accuracy", "out_of_scope_recall", "calibration_error", "local_share", "local_precision")
-    means = {name: round(statistics.mean(run[name] for run in runs), 1) for name in names}
+        traffic = random.Random(seed).sample(test, len(test))
+        reviewed = (untaught.offered(traffic) if from_inbox else traffic)[:REVIEWED]
+        rest = [row for row in traffic if row not in reviewed]
+        before = {"reviewed": len(reviewed), "accuracy_before": untaught.score(rest)["accuracy"]}
+        runs.append(before | Hub(training, encoder, reviewed).score(rest))
+    names = [*before, "accuracy", "out_of_scope_recall", "calibration_error", "local_share", "local_precision"]
+    means = {name: round(statistics.mean(run.get(name, 0) for run in runs), 1) for name in names}
     return means | {"accuracy_range": [bound(run["accuracy"] for run in runs) for bound in (min, max)]}
 
 
@@ -90,13 +116,17 @@ def main() -> None:
     for names in [run for run in RUNS if args.only in f"{run[0]}.jsonl"]:
         paths = [args.data / f"{name}.jsonl" for name in names]
         training, test = map(labelled.read, paths)
-        result: dict[str, Any] = {"train": names[0], "test": names[1], "hub": score(training, test, encoder, [])}
-        result["hub"]["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        if names[0].startswith("sofmattress"):
-            result["hub after review"] = after_review(training, test, encoder)
+        hub = Hub(training, encoder)
+        figures = hub.score(test) | {"in_thread_ms": hub.in_thread_ms(test)}
+        figures["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        result: dict[str, Any] = {"train": names[0], "test": names[1], "hub": figures}
         if args.peer_python:
-            result["semantic-router"] = peer(args.peer_python, *paths)
-            result["time_ratio"] = round(result["hub"]["mean_ms"] / result["semantic-router"]["mean_ms"], 2)
+            result["semantic-router"] = theirs = peer(args.peer_python, *paths)
+            result["time_ratio"] = round(figures["mean_ms"] / theirs["mean_ms"], 2)
+            result["in_thread_ratio"] = round(figures["in_thread_ms"] / theirs["mean_ms"], 2)
+        if names[0].startswith("sofmattress"):
+            result["hub after random review"] = after_review(training, test, encoder, from_inbox=False)
+            result["hub after inbox review"] = after_review(training, test, encoder, from_inbox=True)
         print(json.dumps(result), flush=True)
 
 

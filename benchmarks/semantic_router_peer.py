@@ -8,6 +8,7 @@ import sys
 import time
 from collections import defaultdict
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 # Or importing it would fetch these from the internet.
@@ -22,7 +23,11 @@ from semantic_router import Route
 from semantic_router.encoders import DenseEncoder
 from semantic_router.routers import IndexedRouter
 
-from routing.classify.encoder import Encoder
+# The encoder needs only `agents.text`. The package's `__init__` imports libraries that this environment lacks.
+sys.modules["agents"] = ModuleType("agents")
+sys.modules["agents"].__path__ = [str(Path(__file__).parents[1] / "agents")]
+
+from routing.classify.encoder import Encoder  # noqa: E402
 
 
 async def measure(encoder: Encoder, training: list[dict[str, Any]], test: list[dict[str, Any]]) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Turns scores into a confidence, and says when they are too low to act on."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,14 +8,18 @@ from numpy.typing import NDArray
 
 from routing.classify.ridge import Floats, Indices, Scores
 
-# Logistic weights for `_features`, fitted on the validation sets that docs/routing.md names.
-WITH_ENCODER = (7.01, -3.81, 2.39, -3.20, -1.19, 0.30)
-N_GRAMS_ONLY = (6.59, -0.16, -1.95, -1.52, -2.28, 0.38)
+# Logistic weights for `_features`, fitted on the validation sets that docs/benchmarks.md names.
+WITH_ENCODER = (8.24, -4.75, 3.26, -2.39, -0.18, -1.92, -0.99)
+N_GRAMS_ONLY = (6.59, -0.16, -1.95, -1.52, -2.28, 0.0, 0.38)
 # Abstain under this share of what an example typically scores.
 FLOOR = 0.5
-# How much reviewed evidence it takes to move the weights, and the floor.
+# How much reviewed evidence it takes to move the weights, the floor and the head start.
 WEIGHT_PRIOR = 3.0
-FLOOR_PRIOR = 30.0
+FLOOR_PRIOR = 300.0
+HEAD_START_PRIOR = 50
+# Examples cover what is out of scope less well than any agent's subject, so `fallback` gets a head start:
+# this much of a typical score, times the share of reviewed messages that were out of scope.
+HEAD_START = 0.35
 
 
 def sigmoid(logit: Floats | float) -> Floats:
@@ -27,6 +32,7 @@ class Calibration:
     typical: float
     weights: Floats
     floor: float = FLOOR
+    head_start: float = 0.0
 
     @classmethod
     def default(cls, left_out_tops: Floats, *, has_encoder: bool) -> "Calibration":
@@ -43,12 +49,13 @@ class Calibration:
         """What differences between scores are measured in. With a handful of examples, `unit` would magnify noise."""
         return max(self.unit, 0.4)
 
-    def confidence(self, scored: Scores) -> float:
-        return float(sigmoid(self._features(scored)[0] @ self.weights))
+    def confidence(self, scores: list[float], nearness: list[float]) -> float:
+        return 0.5 + 0.5 * math.tanh(self.weights.dot(self._features(scores, nearness)) / 2)
 
     def refit(self, reviewed: Scores, labels: Indices, out_of_scope: NDArray[np.bool_]) -> "Calibration":
         """Move from the defaults towards what staff found, judging each reviewed message as if left out."""
-        features, right = self._features(reviewed), reviewed.scores.argmax(axis=1) == labels
+        features = np.array(list(map(self._features, reviewed.scores.tolist(), reviewed.nearness.tolist())))
+        right = reviewed.scores.argmax(axis=1) == labels
         # Newton's method with the Hessian's upper bound, which cannot overshoot.
         step = np.linalg.inv(features.T @ features / 4 + WEIGHT_PRIOR * np.eye(len(self.weights)))
         weights = self.weights
@@ -59,12 +66,12 @@ class Calibration:
         floors = np.linspace(0.2, 0.8, 25)
         answered = sigmoid((features[:, 0] - floors[:, None] * self.unit) / 0.03)
         gains = answered @ (right.astype(float) - out_of_scope) - FLOOR_PRIOR * (floors - FLOOR) ** 2
-        return replace(self, weights=weights, floor=float(floors[gains.argmax()]))
+        head_start = HEAD_START * self.unit * int(out_of_scope.sum()) / (len(labels) + HEAD_START_PRIOR)
+        return replace(self, weights=weights, floor=float(floors[gains.argmax()]), head_start=head_start)
 
-    def _features(self, scored: Scores) -> Floats:
-        rows, top = np.arange(len(scored.scores)), scored.scores.argmax(axis=1)
-        ones = np.ones(len(rows))
-        first = scored.scores[rows, top]
-        second = np.sort(np.column_stack([scored.scores, 0 * ones]), axis=1)[:, -2]  # a lone agent competes with 0
-        ratio = second / np.maximum(first, 0.01)
-        return np.column_stack([first, second, scored.nearness[rows, top], self.typical * ones, ratio, ones])
+    def _features(self, scores: list[float], nearness: list[float]) -> tuple[float, ...]:
+        """On lists, because numpy is slower for one short row."""
+        first, top = max(scores), scores.index(max(scores))
+        second = sorted([*scores, 0])[-2]  # a lone agent competes with 0
+        rival_nearness = max([*nearness[:top], *nearness[top + 1 :], 0])
+        return first, second, nearness[top], self.typical, second / max(first, 0.01), rival_nearness, 1

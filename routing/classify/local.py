@@ -58,21 +58,24 @@ class LocalModel:
         vectors = np.stack([(known or encode)(text) for text in texts]) if encode else None
         labels = np.searchsorted(self.agents, [example.agent for example in self.examples])
         self._ridge = Ridge(texts, vectors, labels)
-        self.calibration = self._calibrate(labels)
+        self.calibration = self._calibrate(labels, vectors)
 
     def guess(self, text: str) -> Guess:
         text = text[:MAX_CHARS]
         vector = self._encode(text) if self._encode else None
-        scored, similarity = self._ridge.score(text, vector)
-        scores, top = scored.scores[0] / self.calibration.scale, int(scored.scores.argmax())
-        wordless = not words(text) and scored.nearness[0, top] < SAME
+        scores, nearness, similarity = self._ridge.score(text, vector)
+        top, calibration = scores.index(max(scores)), self.calibration
+        wordless = nearness[top] < SAME and not words(text)
+        floor, scale = calibration.floor * calibration.unit, calibration.scale
+        if calibration.head_start and self.agents[top] != FALLBACK:
+            floor = max(floor, scores[self.agents.index(FALLBACK)] + calibration.head_start)
         return Guess(
             text=text,
             top=self.agents[top],
-            confidence=0.0 if wordless else self.calibration.confidence(scored),
-            weak=bool(wordless or scored.scores[0, top] < self.calibration.floor * self.calibration.unit),
-            scores=dict(zip(self.agents, scores.tolist(), strict=True)),
-            nearness=dict(zip(self.agents, scored.nearness[0].tolist(), strict=True)),
+            confidence=0.0 if wordless else calibration.confidence(scores, nearness),
+            weak=wordless or scores[top] < floor,
+            scores={agent: score / scale for agent, score in zip(self.agents, scores, strict=True)},
+            nearness=dict(zip(self.agents, nearness, strict=True)),
             vector=vector,
             similarity=similarity,
         )
@@ -108,11 +111,15 @@ class LocalModel:
     def _nearest(self, guess: Guess, agent: str) -> Example:
         return self.examples[self._ridge.nearest(guess.similarity, self.agents.index(agent))]
 
-    def _calibrate(self, labels: Indices) -> Calibration:
+    def _calibrate(self, labels: Indices, vectors: Array | None) -> Calibration:
         left_out = self._ridge.left_out
         sources = np.array([example.source for example in self.examples])
         out_of_scope = np.array([example.agent == FALLBACK for example in self.examples])
-        tops = left_out.scores.max(axis=1)[~out_of_scope & (sources != Source.NAME)]
+        typical = ~out_of_scope & (sources != Source.NAME)
+        # An example that the encoder cannot read scores on n-grams alone, and so lower than the others.
+        if vectors is not None and (readable := typical & vectors.any(axis=1)).any():
+            typical = readable
+        tops = left_out.scores.max(axis=1)[typical]
         calibration = Calibration.default(tops, has_encoder=bool(self._encode))
         if not (reviewed := sources == Source.REVIEW).any():
             return calibration

@@ -55,11 +55,14 @@ class Ridge:
         self._weights = weights.astype(np.float32)
         self.left_out = Scores(left_out + NEAREST_WEIGHT * nearness, nearness)
 
-    def score(self, text: str, vector: Array | None) -> tuple[Scores, Array]:
-        """The text's scores as one row, and its similarity to each landmark."""
-        kernel, similarity = self._compare(self._lexicon.similarities(text), vector)
+    def score(self, text: str, vector: Array | None) -> tuple[list[float], list[float], Array]:
+        """The text's score and nearness for each label, and its similarity to each landmark."""
+        lexical = self._lexicon.similarities(text)
+        kernel, similarity = self._compare(lexical, vector)
         nearness = np.maximum.reduceat(similarity, self._starts)
-        return Scores((kernel @ self._weights + NEAREST_WEIGHT * nearness)[None], nearness[None]), similarity
+        scores = kernel @ self._weights + NEAREST_WEIGHT * nearness
+        # A text that the encoder cannot read has a cosine of 0 with everything.
+        return scores.tolist(), nearness.tolist(), similarity if similarity.any() else lexical
 
     def nearest(self, similarity: Array, label: int) -> int:
         """The row of the label's most similar example."""

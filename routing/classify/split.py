@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from agents.base import FALLBACK
 from agents.quoting import Passage, unquoted
+from routing.classify.calibration import sigmoid
 from routing.classify.intent import Intent
 from routing.classify.local import Guess
 from routing.classify.words import words
@@ -13,7 +14,7 @@ from routing.classify.words import words
 MAX_PARTS = 4
 MIN_WORDS = 3
 CUTS_TRIED = 3
-# Logistic weights for the evidence in `_are_two`, fitted on the validation sets that docs/routing.md names.
+# Logistic weights for the evidence in `_chance_of_two`, fitted on the validation sets that docs/benchmarks.md names.
 WITH_ENCODER = (1.47, 6.30, -9.97, -2.23, 5.95, -4.57)
 N_GRAMS_ONLY = (3.92, 1.81, 0.0, -2.08, 6.60, -3.78)
 
@@ -46,10 +47,8 @@ Judge = Callable[[str], tuple[Intent, Guess | None]]
 def split(masked: str, whole: Clause, judge: Judge) -> list[Clause]:
     clauses, at = [whole], 0
     while at < len(clauses) < MAX_PARTS:
-        if halves := _halve(masked, clauses[at], judge):
-            clauses[at : at + 1] = halves
-        else:
-            at += 1
+        clauses[at : at + 1] = parts = _halve(masked, clauses[at], judge)
+        at += len(parts) == 1
     return clauses
 
 
@@ -73,30 +72,40 @@ def end_before(masked: str, start: int) -> int:
     return next((cut.start() for cut in _CUT.finditer(masked, 0, start) if cut.end() == start), start)
 
 
-def _halve(masked: str, whole: Clause, judge: Judge) -> tuple[Clause, Clause] | None:
+def _halve(masked: str, whole: Clause, judge: Judge) -> list[Clause]:
+    """Its two requests, or itself. Either way, the confidence allows for that being the wrong choice."""
+
     def balance(cut: re.Match[str]) -> int:
         return min(len(words(masked[whole.start : cut.start()])), len(words(masked[cut.end() : whole.end])))
 
-    def halves(cut: re.Match[str]) -> tuple[Clause, Clause]:
-        first = Clause(whole.start, cut.start(), *judge(unquoted(masked[whole.start : cut.start()])))
-        return first, Clause(cut.end(), whole.end, *judge(unquoted(masked[cut.end() : whole.end])))
+    def halves(cut: re.Match[str]) -> list[Clause]:
+        """The shorter is judged first: it is the likelier to be for no agent, which saves encoding the other."""
+        found = []
+        for start, end in sorted([(whole.start, cut.start()), (cut.end(), whole.end)], key=lambda at: at[1] - at[0]):
+            found.append(Clause(start, end, *judge(unquoted(masked[start:end]))))
+            if found[-1].intent.agent == FALLBACK:
+                return []
+        return sorted(found, key=lambda clause: clause.start)
 
     cuts = [cut for cut in _CUT.finditer(masked, whole.start, whole.end) if balance(cut) >= MIN_WORDS]
-    tried = [(cut, *halves(cut)) for cut in sorted(cuts, key=balance, reverse=True)[:CUTS_TRIED]]
+    tried = [(cut, both) for cut in sorted(cuts, key=balance, reverse=True)[:CUTS_TRIED] if (both := halves(cut))]
     if not tried:
-        return None
-    cut, first, second = max(tried, key=lambda each: each[1].intent.confidence * each[2].intent.confidence)
-    return (first, second) if _are_two(whole, first, second, cut[0]) else None
+        return [whole]
+    cut, (first, second) = max(tried, key=lambda each: each[1][0].intent.confidence * each[1][1].intent.confidence)
+    chance = _chance_of_two(whole, first, second, cut[0])
+    return [
+        replace(clause, intent=replace(clause.intent, confidence=clause.intent.confidence * max(chance, 1 - chance)))
+        for clause in ([first, second] if chance > 0.5 else [whole])
+    ]
 
 
-def _are_two(whole: Clause, first: Clause, second: Clause, joint: str) -> bool:
-    agents = {first.intent.agent, second.intent.agent}
-    if len(agents) < 2 or FALLBACK in agents:
-        return False
+def _chance_of_two(whole: Clause, first: Clause, second: Clause, joint: str) -> float:
+    if first.intent.agent == second.intent.agent:
+        return 0
     weaker = min(first.intent.confidence, second.intent.confidence)
     if not (whole.guess and first.guess and second.guess):
         # A keyword is an override, so it takes more than a comma to set part of the message free of it.
-        return weaker >= 0.9 and joint.strip() != ","
+        return float(weaker >= 0.9 and joint.strip() != ",")
     a, b = first.guess, second.guess
     cosine = None if a.vector is None or b.vector is None else float(a.vector @ b.vector)
     evidence = (
@@ -108,4 +117,4 @@ def _are_two(whole: Clause, first: Clause, second: Clause, joint: str) -> bool:
         1,
     )
     weights = N_GRAMS_ONLY if cosine is None else WITH_ENCODER
-    return sum(weight * value for weight, value in zip(weights, evidence, strict=True)) > 0
+    return float(sigmoid(sum(weight * value for weight, value in zip(weights, evidence, strict=True))))

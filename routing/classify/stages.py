@@ -54,6 +54,7 @@ class LocalStages:
             certainty = min(self._certainty(clause.intent, clause.guess) for clause in clauses)
             return Verdict(split.shares(self.query.text, passage, clauses), passage, among, certainty)
 
+        intent = clauses[0].intent
         if guess and (kept := self._follow_up(intent, guess, among)):
             return Verdict([kept], passage, among, 0)
         return Verdict([intent], passage, among, self._certainty(intent, guess))

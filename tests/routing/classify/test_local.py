@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from routing.classify import ridge
+from routing.classify import ridge, split
 from routing.classify.examples import Example, Source
 from routing.classify.split import MAX_PARTS
 from tests.routing.classify.conftest import Committee
@@ -154,3 +154,34 @@ def test_reviews_that_contradict_the_model_lower_its_confidence():
         return np.mean([model.guess(text).confidence for text, _ in synthetic(20, 2)])
 
     assert mean_confidence(noisy) < mean_confidence(as_examples) - 0.1
+
+
+def test_an_unreadable_text_is_explained_by_the_example_that_shares_its_letters(encoder):
+    billing = BILLING | {"examples": [*BILLING["examples"], "ขอใบแจ้งหนี้"]}
+    (intent,) = Committee([billing, TRAVEL], encoder).intents("ขอใบแจ้งหนี้หน่อย")
+    assert intent.reason == 'Closest to the example "ขอใบแจ้งหนี้".'
+
+
+def test_unreadable_examples_do_not_lower_what_a_typical_example_scores(encoder):
+    thai = llm("thai", examples=[chr(letter) * 3 for letter in range(0x0E01, 0x0E15)])
+    alone, mixed = (Committee([BILLING, TRAVEL, *more], encoder).model.calibration.typical for more in ([], [thai]))
+    assert mixed == pytest.approx(alone, abs=0.03)
+
+
+def test_a_doubtful_split_lowers_the_confidence_whichever_way_it_goes(monkeypatch):
+    committee = Committee([BILLING, TRAVEL])
+
+    def confidences(chance):
+        monkeypatch.setattr(split, "_chance_of_two", lambda *_: chance)
+        return np.array([each.confidence for each in committee.intents("Send me my invoice and find me a hotel")])
+
+    assert (len(confidences(0)), len(confidences(1))) == (1, 2)
+    assert confidences(0.7) == pytest.approx(0.7 * confidences(1))
+    assert confidences(0.3) == pytest.approx(0.7 * confidences(0))
+
+
+def test_out_of_scope_reviews_give_fallback_a_head_start_and_one_gives_little():
+    agents = [llm(topic, examples=[text for text, label in synthetic(30, 1) if label == topic]) for topic in "ab"]
+    stray = [Example(text, "fallback", Source.REVIEW) for text, label in synthetic(40, 3) if label == "c"]
+    none, one, many = (Committee(agents, reviewed=stray[:count]).model.calibration.head_start for count in (0, 1, 40))
+    assert none == 0 < one < 0.01 < many
