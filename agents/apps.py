@@ -1,8 +1,19 @@
+from importlib import metadata
+from typing import Any
+
 from django.apps import AppConfig
 from django.conf import settings
+from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 
 from agents import plugins
+
+
+def _check_import_name(**kwargs: Any) -> list[checks.CheckMessage]:
+    if not any(metadata.distributions(name="openai-agents")):
+        return []
+    hint = "Give each an environment of its own, and reach such agents over HTTP or A2A."
+    return [checks.Error("openai-agents is installed, and its package is also named `agents`.", hint, id="agents.E001")]
 
 
 class AgentsConfig(AppConfig):
@@ -10,6 +21,7 @@ class AgentsConfig(AppConfig):
     verbose_name = "Registry"
 
     def ready(self) -> None:
+        checks.register(_check_import_name)
         try:
             plugins.load(settings.HUB_PLUGINS)
         except plugins.PluginError as error:

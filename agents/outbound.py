@@ -9,6 +9,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from email.utils import parsedate_to_datetime
+from types import SimpleNamespace
 from typing import Any
 
 import aiohttp
@@ -37,7 +38,7 @@ _BY_STATUS = {
     429: Fault.RATE_LIMIT,
     504: Fault.TIMEOUT,
 }
-_sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
+_sessions: dict[tuple[asyncio.AbstractEventLoop, bool], aiohttp.ClientSession] = {}
 
 
 def _open_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
@@ -47,32 +48,59 @@ def _open_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
-def _session() -> aiohttp.ClientSession:
-    loop = asyncio.get_running_loop()
-    if loop not in _sessions:
-        _sessions[loop] = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, socket_factory=_open_socket),
+async def _note_reuse(session: Any, context: Any, details: Any) -> None:
+    context.trace_request_ctx.reused = True
+
+
+def _session(keep_connections: bool) -> aiohttp.ClientSession:
+    if (key := (asyncio.get_running_loop(), keep_connections)) not in _sessions:
+        watcher = aiohttp.TraceConfig()
+        watcher.on_connection_reuseconn.append(_note_reuse)
+        _sessions[key] = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=_open_socket, force_close=not keep_connections),
             cookie_jar=aiohttp.DummyCookieJar(),
             # Silence and total time are the dispatcher's to limit, alike for every kind of agent.
             timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
+            trace_configs=[watcher],
         )
-    return _sessions[loop]
+    return _sessions[key]
 
 
 async def close() -> None:
-    if session := _sessions.pop(asyncio.get_running_loop(), None):
-        await session.close()
+    for keep_connections in (True, False):
+        if session := _sessions.pop((asyncio.get_running_loop(), keep_connections), None):
+            await session.close()
 
 
 @asynccontextmanager
 async def request(
-    method: str, url: str, headers: Mapping[str, str], body: Any = None, parent: trace.Span | None = None
+    method: str,
+    url: str,
+    headers: Mapping[str, str],
+    body: Any = None,
+    parent: trace.Span | None = None,
+    *,
+    repeatable: bool = False,
 ) -> AsyncIterator[aiohttp.ClientResponse]:
-    """A child of `parent` or else of the current span. Leaving the block early hangs up, which cancels the work."""
+    """A child of `parent` or else of the current span. Leaving the block early hangs up, which cancels the work.
+
+    Servers close a kept connection whenever they like, and llama.cpp does after every stream. A `repeatable`
+    request that meets one goes again. Any other gets a new connection, since it might have arrived.
+    """
     sent = dict(headers)
     _TRACE_CONTEXT.inject(sent, trace.set_span_in_context(parent) if parent else None)
     try:
-        async with _session().request(method, url, json=body, headers=sent, allow_redirects=False) as response:
+        while True:
+            kept = SimpleNamespace(reused=False)
+            try:
+                response = await _session(repeatable).request(
+                    method, url, json=body, headers=sent, allow_redirects=False, trace_request_ctx=kept
+                )
+                break
+            except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
+                if not kept.reused:
+                    raise
+        async with response:
             yield response
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         raise AgentError(Fault.UNREACHABLE, str(error)) from error

@@ -86,7 +86,8 @@ def lengthen_log(count: int) -> None:
             seeds as materialized (select * from routing_decision limit 10)
             insert into routing_decision (id, created, {copied})
             select printf('%%032x', i * 10 + row_number() over (partition by i)),
-                datetime('now', printf('-%%d seconds', 60 + %s - i * 1.0 * %s / %s)), {copied} from n cross join seeds""",
+                datetime('now', printf('-%%d seconds', 60 + %s - i * 1.0 * %s / %s)), {copied}
+            from n cross join seeds""",
             [count // 10, 30 * DAY, 30 * DAY, count // 10],
         )
     counts = Rollup.objects.filter(seconds=DAY).values_list("counts", flat=True)[0]

@@ -15,6 +15,7 @@ COMMANDS = ("serve", "signin", "chat", "ask", "status", "apply", "export", "eval
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hubsite.settings")
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         django.setup()
     except ImproperlyConfigured as error:

@@ -30,7 +30,7 @@ class Text:
 
 @dataclass(frozen=True)
 class ToolUsed:
-    """Comes when a call has been judged, and again when it has ended or begun to wait for approval."""
+    """Comes when a call begins to run, and when it has ended, been refused or begun to wait for approval."""
 
     call: dict[str, Any]
 

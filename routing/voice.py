@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from routing.events import Event, Interrupted, Text, ToolUsed
+from routing.gate.states import CallStatus
 from routing.models import ToolCall
 from routing.outcome import Outcome
 from routing.record import PART_SEPARATOR, Part, Record
@@ -33,6 +34,9 @@ class Voice:
             self.say(agent, notice)
 
     def show(self, call: ToolCall) -> None:
+        """Called when the call has been judged, and again when it has ended."""
         if call not in self.part.calls:
             self.part.calls.append(call)
+            if call.status != CallStatus.RUNNING:
+                return
         self.emit(ToolUsed(call.for_caller()))

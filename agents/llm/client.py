@@ -26,7 +26,7 @@ async def complete(endpoint: Endpoint, request: dict[str, Any], usage: Usage) ->
     with telemetry.leaf(f"chat {model}", attributes, SpanKind.CLIENT) as step:
         try:
             async with (
-                outbound.request("POST", url, endpoint.headers, body, step.span) as response,
+                outbound.request("POST", url, endpoint.headers, body, step.span, repeatable=True) as response,
                 aclosing(_chunks(response)) as chunks,
             ):
                 async for chunk in chunks:

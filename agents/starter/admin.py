@@ -4,11 +4,12 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from agents.admin_base import ReadOnlyAdmin
 from agents.starter import demo
 from agents.starter.models import Device, Email, Order, Refund, Thermostat, Timer
 
 
-class DemoAdmin(admin.ModelAdmin[Any]):
+class DemoAdmin(ReadOnlyAdmin):
     """Read-only, so that what it shows is what the tools did."""
 
     actions = ["reset_demo"]
@@ -20,15 +21,6 @@ class DemoAdmin(admin.ModelAdmin[Any]):
 
     def has_reset_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("starter.change_order")
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
 
 
 admin.site.register(Order, DemoAdmin, list_display=["id", "item", "status", "paid", "refunded", "email"])

@@ -24,6 +24,7 @@ _STATEMENT = re.compile(
     r"(?!.*\b(?:need|want|like to|would like|please|can you|could you)\b)",
     re.IGNORECASE,
 )
+_CODE = re.compile(r"\b[A-Za-z]{1,3}-?\d{2,}\b")
 _ADDS_ANOTHER = re.compile("then|also|plus|after", re.IGNORECASE)
 _JOIN = r"(?:and|also|then|plus|but|after that|afterwards)\b"
 _CUT = re.compile(
@@ -72,11 +73,16 @@ def end_before(masked: str, start: int) -> int:
     return next((cut.start() for cut in _CUT.finditer(masked, 0, start) if cut.end() == start), start)
 
 
+def _length(clause: str) -> int:
+    """A code says as much as "that order" does, so a clause such as "refund A17" is long enough."""
+    return len(words(clause)) + bool(_CODE.search(clause))
+
+
 def _halve(masked: str, whole: Clause, judge: Judge) -> list[Clause]:
     """Its two requests, or itself. Either way, the confidence allows for that being the wrong choice."""
 
     def balance(cut: re.Match[str]) -> int:
-        return min(len(words(masked[whole.start : cut.start()])), len(words(masked[cut.end() : whole.end])))
+        return min(_length(masked[whole.start : cut.start()]), _length(masked[cut.end() : whole.end]))
 
     def halves(cut: re.Match[str]) -> list[Clause]:
         """The shorter is judged first: it is the likelier to be for no agent, which saves encoding the other."""

@@ -53,6 +53,17 @@ async def test_a_connection_lost_after_the_finish_loses_nothing(upstream):
     assert await reply() == "Whole"
 
 
+async def test_a_kept_connection_that_the_server_has_closed_is_no_failure(upstream):
+    async def hang_up(request):
+        request.transport.close()
+        return await say()(request)
+
+    upstream.script(
+        "m", whole({"choices": [{"message": {"content": "One"}, "finish_reason": "stop"}]}), hang_up, say("Two")
+    )
+    assert [await reply(), await reply()] == ["One", "Two"]
+
+
 FAULTS = {
     "500": (error(500), Fault.UPSTREAM),
     "500 that mentions moderation": (error(500, "the moderation service is down"), Fault.UPSTREAM),

@@ -33,7 +33,7 @@ def visit(browser):
             lambda entry: (
                 entry.type == "error"
                 and not re.search("WebSocket|ERR_CONNECTION", entry.text)
-                and trouble.append(entry.text)
+                and trouble.append((entry.text, entry.location))
             ),
         )
         page.on("pageerror", lambda error: trouble.append(error))
@@ -45,7 +45,7 @@ def visit(browser):
     yield visit
     for context in contexts:
         context.close()
-    assert trouble == []
+    assert not trouble, trouble
 
 
 def type_message(page, text):

@@ -119,7 +119,7 @@ def test_every_page_shows_hostile_text_as_text_fits_a_phone_and_passes_axe(serve
         if path in with_text:
             expect(page.locator("main")).to_contain_text("<script>alert(2)")
         page.evaluate(axe)
-        violations = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+        violations = page.evaluate("axe.run({preload: false, resultTypes: ['violations']})")["violations"]
         assert [
             (path, v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")
         ] == []

@@ -76,6 +76,12 @@ def test_bad_input_gets_a_message_and_changes_nothing(fresh, args, env, message)
     assert not fresh.data.exists()
 
 
+def test_a_clash_with_openai_agents_is_named(fresh):
+    (fresh.folder / "openai_agents-1.0.dist-info").mkdir()
+    fresh.write("Name: openai-agents\nVersion: 1.0\n", "openai_agents-1.0.dist-info/METADATA")
+    assert "environment of its own" in fresh.run("serve", "--port", 0, check=False).stderr
+
+
 def test_a_dry_run_makes_not_even_the_folder(fresh):
     assert "add agents: a" in fresh.run("apply", fresh.write({"agents": [llm("a")]}), "--dry-run").stdout
     assert not fresh.data.exists()

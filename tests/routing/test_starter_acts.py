@@ -54,6 +54,7 @@ async def test_direct_requests_act_in_one_conversation(hub):
         ("What is the Agent Hub pattern?", "one front door"),
         ("refund 100 on order A17", "100.00"),
         ("Write me a haiku and turn off the kitchen lights", "kitchen light"),
+        ("Delete A17 and turn on the TV", "keep-orders"),
         ("I want a refund", "order"),
         ("B22", "39.00"),
         ("Turn on the fan and write me a haiku", "`writer` would answer"),

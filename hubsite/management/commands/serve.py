@@ -28,6 +28,7 @@ class Command(HubCommand):
 
         from hubsite.asgi import application  # isort: skip
 
+        self.check()
         with _bind(host, port) as listener:
             if init:
                 self._initialise(init)
