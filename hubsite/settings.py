@@ -136,6 +136,7 @@ LOGGING = {
     "loggers": {
         **{package: {"level": _env.HUB_LOG_LEVEL} for package in ("agents", "routing", "hubsite")},
         "django": {"handlers": [], "level": "WARNING"},
+        "huggingface_hub": {"propagate": False},  # it has a handler of its own
         "django.request": {"level": "ERROR"},
     },
 }

@@ -25,7 +25,6 @@ from agents.members import Member
 from agents.text import unknown
 from routing.access import Access, digest
 from routing.classify import router
-from routing.classify.caution import keep_context
 from routing.classify.inference import infer_previous
 from routing.classify.intent import Intent, Query
 from routing.dispatch import Dispatch
@@ -151,7 +150,7 @@ class Hub(Runtime):
         query = Query(request.message, agents, snapshot.acting, name, memory.previous, memory.history, usage)
         if request.history and not (name or memory.previous):
             query = replace(query, previous=await infer_previous(query, self.trainer.model))
-        return keep_context(query, await router.classify(query, self.trainer.model, self.breakers))
+        return await router.classify(query, self.trainer.model, self.breakers)
 
     def chores(self) -> list[Chore]:
         return [*super().chores(), Chore(1, partial(approvals.sweep, self))]

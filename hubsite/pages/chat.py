@@ -98,7 +98,10 @@ def render_reply(
     ]
     context = {"parts": shown, "decision": decision, "good": good, "live": live, "may_decide": is_staff}
     text = PART_SEPARATOR.join(part["response"] for part in parts)
-    return render_to_string("hub/reply.html", context | {"typed": typed, "text": "" if live else text})
+    acted = any(call["acted"] or call["status"] == CallStatus.WAITING for part in parts for call in part["calls"])
+    return render_to_string(
+        "hub/reply.html", context | {"may_retry": typed and not acted, "text": "" if live else text}
+    )
 
 
 def _approvals(part: dict[str, Any]) -> list[Approval]:

@@ -44,7 +44,7 @@ class Filters(forms.Form):
     q = forms.CharField(
         label="Search", required=False, widget=forms.SearchInput({"placeholder": "Text, or a decision or trace id"})
     )
-    intent = forms.CharField(label="Routed to", required=False, widget=forms.Select)
+    agent = forms.CharField(required=False, widget=forms.Select)
     outcome = forms.ChoiceField(choices=_choices("Any", Outcome), required=False)
     stage = forms.ChoiceField(choices=_choices("Any", Stage), required=False)
     caller = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "Name"}))
@@ -67,8 +67,10 @@ class Filters(forms.Form):
         if not self.is_valid():
             return Decision.objects.none()
         data = self.cleaned_data
-        exact = {name: data[name] for name in ("intent", "outcome", "stage", "conversation") if data[name]}
+        exact = {name: data[name] for name in ("outcome", "stage", "conversation") if data[name]}
         found = Decision.objects.filter(**exact).order_by("-created", "-pk")
+        if data["agent"]:
+            found = found.filter(Q(intent=data["agent"]) | Q(agent=data["agent"]))
         if data["caller"]:
             found = found.filter(Q(caller=data["caller"]) | Q(user=data["caller"]))
         if data["hours"]:
@@ -94,10 +96,10 @@ def _older_than(decisions: QuerySet[Decision], last: Decision | None) -> QuerySe
 @staff_only
 def index(request: HttpRequest) -> HttpResponseBase:
     form = Filters(request.GET)
-    names = AgentConfig.objects.values_list("name", flat=True)
-    form.fields["intent"].widget.choices = [("", "Any"), *((name, name) for name in names)]
+    names = dict.fromkeys(["", *AgentConfig.objects.values_list("name", flat=True), request.GET.get("agent", "")])
+    form.fields["agent"].widget.choices = [(name, name or "Any") for name in names]
     decisions = form.decisions()
-    if request.GET.get("format") == "csv":
+    if request.GET.get("format") == "csv" and form.is_valid():
         headers = {"Content-Disposition": 'attachment; filename="decisions.csv"'}
         return StreamingHttpResponse(_csv(decisions), content_type="text/csv; charset=utf-8", headers=headers)
     last = Decision.objects.filter(pk=before).first() if (before := form.cleaned_data.get("before")) else None
@@ -149,11 +151,14 @@ def detail(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
             part | {"label": labels.get(at), "scores": list(zip(part["candidates"], part["examples"], strict=True))}
             for at, part in enumerate(decision.parts)
         ],
-        "calls": ToolCall.objects.filter(Q(decision=pk) | Q(pk=decision.follows)).order_by("created"),
+        "calls": ToolCall.objects.filter(Q(decision=pk) | Q(pk=decision.follows))
+        .select_related("approval")
+        .order_by("created"),
         "steps": [
             step | {"x": 100 * step["start"] / whole, "width": max(100 * step["ms"] / whole, 0.4)}
             for step in decision.steps
         ],
+        "whole": whole,
         "agents": AgentConfig.objects.filter(routed=True).values_list("name", flat=True),
         "trace_url": tracing.trace_url(decision.trace_id),
     }

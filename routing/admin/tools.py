@@ -24,7 +24,7 @@ class PolicyForm(forms.ModelForm[Policy]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.known = Known.stored()
-        offer(self, "tool", [tool.name for tool in self.known.tools])
+        offer(self, "tool", ["", *(tool.name for tool in self.known.tools)])
 
     def clean(self) -> None:
         super().clean()

@@ -15,6 +15,7 @@ Array = NDArray[np.float32]
 
 MAX_TOKENS = 128
 MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+REACH_SECONDS = 20
 TOKENIZER_FILE = "tokenizer.json"
 UNKNOWN_TOKENS = ("[UNK]", "<unk>")
 # The encoder cannot read a text that has this share of its letters outside the vocabulary.
@@ -105,7 +106,7 @@ def _in_folder(folder: Path) -> tuple[Path, Path] | None:
 
 
 def _from_hub(name: str) -> tuple[Path, Path]:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
     def cached(file: str) -> Path | None:
@@ -115,6 +116,8 @@ def _from_hub(name: str) -> tuple[Path, Path]:
     if (tokenizer := cached(TOKENIZER_FILE)) and (model := next(filter(None, map(cached, MODEL_FILES)), None)):
         return model, tokenizer
     logger.info("Downloading the encoder %s. This happens once.", name)
+    # Offline, a download retries for half a minute, and would at every start. This fails at once.
+    get_hf_file_metadata(hf_hub_url(name, TOKENIZER_FILE), timeout=REACH_SECONDS)
     tokenizer = Path(hf_hub_download(name, TOKENIZER_FILE))
     for file in MODEL_FILES:
         with suppress(RemoteEntryNotFoundError):

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from agents import telemetry
 from routing.breaker.board import Breakers
 from routing.classify import llm
+from routing.classify.caution import keep_context
 from routing.classify.intent import Candidate, Intent, Query, Stage
 from routing.classify.local import LocalModel
 from routing.classify.stages import LocalStages
@@ -21,7 +22,7 @@ _pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="clas
 async def classify(query: Query, model: LocalModel | None, breakers: Breakers | None = None) -> list[Intent]:
     """One intent for each request in the message."""
     with telemetry.step("classify") as step:
-        intents = await _decide(query, model, breakers)
+        intents = keep_context(query, await _decide(query, model, breakers))
         first = intents[0]
         step.set({"hub.intent": first.agent, "hub.confidence": first.confidence, "hub.stage": first.stage.value})
         return intents

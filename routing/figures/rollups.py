@@ -22,7 +22,7 @@ BIN_RATIO = 1.1
 # Nested by name, with numbers at the leaves.
 Counts = dict[str, Any]
 
-_FAULTS = {fault.value for fault in Fault if fault.counts}
+_FAULTS = {fault.value for fault in Fault if fault is not Fault.DECLINED}
 _FAILED = (Outcome.UNAVAILABLE, Outcome.FAILED)
 
 

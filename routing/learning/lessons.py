@@ -18,6 +18,8 @@ def label(decision: Decision, part: int, agent: str, author: str) -> Label:
     names = list(AgentConfig.objects.filter(routed=True).values_list("name", flat=True))
     if agent and agent not in names:
         raise Invalid(f"label: {unknown('routed agent', agent, names)}")
+    if decision.follows:
+        raise Invalid("The hub wrote this message, after an approval, so there is no routing to correct.")
     if not 0 <= part < len(decision.parts):
         raise Invalid("This decision has no such part to label.")
     routed = decision.parts[part]

@@ -170,7 +170,7 @@ class Migration(migrations.Migration):
             name='Key',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('agents', models.JSONField(blank=True, default=list, help_text='None ticked: every agent.')),
+                ('agents', models.JSONField(blank=True, default=list, help_text='None ticked: all. `task` is the bare default model.')),
                 ('rate', models.CharField(blank=True, help_text='For each person, such as 60/minute. Empty: the default.', max_length=32)),
                 ('concurrency', models.PositiveIntegerField(blank=True, help_text='Requests at once. Empty: no limit.', null=True, validators=[django.core.validators.MinValueValidator(1)])),
                 ('daily_cost', models.FloatField(blank=True, help_text='Starts again at midnight UTC. Empty: no limit.', null=True, verbose_name='daily budget (USD)')),
@@ -254,7 +254,7 @@ class Migration(migrations.Migration):
             name='Allowance',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('agents', models.JSONField(blank=True, default=list, help_text='None ticked: every agent.')),
+                ('agents', models.JSONField(blank=True, default=list, help_text='None ticked: all. `task` is the bare default model.')),
                 ('rate', models.CharField(blank=True, help_text='For each person, such as 60/minute. Empty: the default.', max_length=32)),
                 ('concurrency', models.PositiveIntegerField(blank=True, help_text='Requests at once. Empty: no limit.', null=True, validators=[django.core.validators.MinValueValidator(1)])),
                 ('daily_cost', models.FloatField(blank=True, help_text='Starts again at midnight UTC. Empty: no limit.', null=True, verbose_name='daily budget (USD)')),
@@ -295,10 +295,6 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='decision',
             index=models.Index(condition=models.Q(('counted', False)), fields=['created'], name='uncounted'),
-        ),
-        migrations.AddIndex(
-            model_name='decision',
-            index=models.Index(fields=['intent', 'created'], name='by_intent'),
         ),
         migrations.AddIndex(
             model_name='decision',

@@ -19,7 +19,7 @@ from routing.rates import Rate
 
 
 class Limited(Revisioned):
-    agents = models.JSONField(default=list, blank=True, help_text="None ticked: every agent.")
+    agents = models.JSONField(default=list, blank=True, help_text="None ticked: all. `task` is the bare default model.")
     rate = models.CharField(
         max_length=32, blank=True, help_text="For each person, such as 60/minute. Empty: the default."
     )

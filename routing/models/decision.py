@@ -46,7 +46,6 @@ class Decision(models.Model):
         indexes = [
             models.Index(fields=["created"], condition=models.Q(good=False), name="thumbs_down"),
             models.Index(fields=["created"], condition=models.Q(counted=False), name="uncounted"),
-            models.Index(fields=["intent", "created"], name="by_intent"),
             models.Index(fields=["outcome", "created"], name="by_outcome"),
         ]
 

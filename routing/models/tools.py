@@ -105,7 +105,10 @@ class ToolCall(models.Model):
 
     def for_caller(self) -> dict[str, Any]:
         """Without the result: what to tell of that is for the agent to choose."""
-        return {"id": str(self.id), "tool": self.tool, "args": self.args, "status": self.status, "error": self.error}
+        return {
+            "id": str(self.id),
+            **{name: getattr(self, name) for name in ("tool", "args", "status", "error", "acted")},
+        }
 
     def for_history(self) -> str:
         if self.status == CallStatus.SUCCEEDED:

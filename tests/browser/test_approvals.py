@@ -21,7 +21,11 @@ def test_a_refund_of_249_goes_through_approval_to_exactly_one_row(fresh, visit, 
     expect(chat.locator(".approval")).to_contain_text("approved by owner: succeeded")
     expect(chat.locator(".markdown").last).to_contain_text("249.00")
     expect(chat.locator(".message")).to_have_count(1)
+    expect(chat.get_by_role("button", name="Retry")).to_have_count(0)
     expect(dashboard.locator("#waiting")).to_be_hidden()
+    dashboard.get_by_role("link", name="I want my money back").click()
+    dashboard.get_by_role("link", name="How the agent carried on").click()
+    expect(dashboard.locator("main")).to_contain_text("Approved by owner")
     assert fresh.query("select amount from starter_refund") == [(249,)]
 
     for message, reply in [

@@ -18,7 +18,7 @@ export function drawCards(agents, minutes, now) {
     about.textContent = describe(agent, now);
     figures.replaceChildren(
       bars([["", agent.series]], `Calls to ${agent.name} over time`),
-      element("p", {}, `${count(agent.attempts)} calls · ${+(agent.attempts / minutes).toFixed(2)} a minute`),
+      element("p", {}, `Calls: ${count(agent.attempts)} · ${rate(agent.attempts / minutes)}`),
       element("p", {}, `p50 ${duration(agent.p50_ms)} · p95 ${duration(agent.p95_ms)}`),
       element("p", { class: errors.length ? "" : "muted" }, errors.length ? `Errors: ${errors.join(", ")}` : "No errors"),
     );
@@ -30,9 +30,14 @@ export function drawCards(agents, minutes, now) {
   }
 }
 
+function rate(perMinute) {
+  const [number, unit] = [[perMinute, "a minute"], [perMinute * 60, "an hour"]].find(([each]) => each >= 1) ?? [perMinute * 1440, "a day"];
+  return `${+number.toFixed(1)} ${unit}`;
+}
+
 function newCard(name) {
-  const link = element("a", { class: "name", href: `${byId("feed").dataset.detail}?intent=${encodeURIComponent(name)}` }, name);
-  const button = (value, text) => element("button", { class: "quiet", value }, text);
+  const link = element("a", { class: "name", href: `${byId("feed").dataset.detail}?agent=${encodeURIComponent(name)}` }, name);
+  const button = (value, text) => element("button", { value }, text);
   return element("li", { class: "card", "data-agent": name },
     element("div", {}, element("p", { class: "row" }, link, element("span")), element("p", { class: "muted" }), element("div")),
     element("p", { class: "actions" }, button("open", "Force open"), button("reset", "Reset"), button("disable", "Disable")));
@@ -51,6 +56,7 @@ export function onOperated(refresh) {
     const { submitter } = event;
     const response = await post(form, { agent: submitter.closest("li").dataset.agent, action: submitter.value }).catch(() => ({}));
     showProblem(response.ok ? "" : `"${submitter.textContent}" did not go through. Reload the page and try again.`);
+    submitter.closest("li").querySelector(".name").focus(); // the button itself may be about to go
     refresh();
   });
 }

@@ -22,7 +22,7 @@ function figure(title, note, layers, titles, [from, to]) {
 
 export function charts({ series, confidence, period }) {
   const style = period.endsWith("h") ? { timeStyle: "short", hourCycle: "h23" } : { month: "short", day: "numeric" };
-  const format = new Intl.DateTimeFormat([], style);
+  const format = new Intl.DateTimeFormat([], { ...style, timeZone: "UTC" });
   const when = (bucket) => format.format(bucket.start * 1000);
   const values = (name) => series.map((bucket) => bucket[name] ?? 0);
   const peak = (name, show) => (Math.max(...values(name)) ? `peak ${show(Math.max(...values(name)))}` : "none");

@@ -23,7 +23,7 @@ export function wireActions({ conversation, send, retry, reload }) {
     const button = target.closest("button");
     if (!button) return;
     if ("copy" in button.dataset) copy(button);
-    if ("retry" in button.dataset) retry(button.closest(".exchange").querySelector(".message").textContent);
+    if ("retry" in button.dataset) retry(button.closest(".exchange").querySelector(".message").textContent, button.dataset.retry);
     if ("good" in button.dataset) {
       const pressed = button.getAttribute("aria-pressed") === "false";
       const good = pressed ? button.dataset.good === "true" : null;
@@ -34,9 +34,13 @@ export function wireActions({ conversation, send, retry, reload }) {
 
   byId("thread").addEventListener("submit", async (event) => {
     event.preventDefault();
-    for (const button of event.target.elements) button.disabled = true;
-    const response = await post(byId("composer"), { verdict: event.submitter.value }, event.target.action);
-    if (response.status === 409) showProblem(await response.text());
+    const buttons = [...event.target.elements];
+    for (const button of buttons) button.disabled = true;
+    const response = await post(byId("composer"), { verdict: event.submitter.value }, event.target.action).catch(() => ({}));
+    if (response.type === "opaqueredirect") showProblem("");
+    else showProblem(response.status === 409 ? await response.text() : "That may not have gone through. Please try again.");
+    for (const button of buttons) button.disabled = false;
+    byId("message").focus();
     reload();
   });
 

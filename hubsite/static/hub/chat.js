@@ -25,6 +25,7 @@ const handlers = {
     history.replaceState(null, "", href);
     byId("title").textContent = title;
     byId("bar").hidden = false;
+    document.title = `${title} · Agent Hub`;
     byId("conversations").prepend(element("li", {}, element("a", { href, "aria-current": "page" }, title)));
   },
   reply({ html }) {
@@ -58,7 +59,7 @@ const send = connect(() => "/ws/chat/", {
   },
 });
 
-function submit(text = input.value) {
+function submit(text = input.value, agent = byId("agent").value) {
   if (turn || !connected || limited || !text.trim()) return;
   const length = [...text].length;
   if (length > maxChars) {
@@ -73,7 +74,7 @@ function submit(text = input.value) {
   showProblem("");
   if (text === input.value) setInput("");
   updateButtons();
-  send({ type: "send", message: text, conversation, agent: byId("agent").value });
+  send({ type: "send", message: text, conversation, agent });
 }
 
 /** A message that the hub never took goes back into the box, so that nothing typed is lost. */
@@ -101,7 +102,7 @@ async function reloadThread() {
   if (turn) return;
   if (!conversation) return void (stale = false);
   const mine = ++reloads;
-  const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+  const page = new DOMParser().parseFromString(await fetch(location.href).then((response) => response.text(), () => ""), "text/html");
   const thread = page.getElementById("thread");
   if (turn || !thread || mine !== reloads) return;
   stale = false;
@@ -129,6 +130,7 @@ function updateButtons() {
   byId("send").disabled = !connected || limited;
   byId("send").hidden = Boolean(turn);
   byId("stop").hidden = !turn;
+  byId("rename").disabled = byId("delete").disabled = Boolean(turn); // it is stored with its first reply
 }
 
 function countDown(seconds) {
@@ -149,7 +151,7 @@ function setInput(text) {
 }
 
 function fitInput() {
-  sessionStorage.setItem("draft", input.value);
+  sessionStorage.setItem(`draft ${conversation}`, input.value);
   input.style.height = "auto";
   input.style.height = `${input.scrollHeight}px`;
 }
@@ -176,7 +178,7 @@ for (const button of document.querySelectorAll("[data-prompt]")) {
     submit();
   });
 }
-input.value ||= sessionStorage.getItem("draft") ?? "";
+input.value ||= sessionStorage.getItem(`draft ${conversation}`) ?? "";
 fitInput();
 addCopyButtons(byId("thread"));
 scroller.scrollTop = scroller.scrollHeight;

@@ -6,7 +6,7 @@ const PAINT_MS = 150;
 
 const body = byId("feed");
 const filters = byId("feed-filters").elements;
-const clock = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
+const clock = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23", timeZone: "UTC" });
 const entries = new Map(); // by id: the socket repeats itself when it catches up
 let frozen = null; // what was there when the feed was paused
 let scheduled = false;
@@ -28,7 +28,7 @@ export function addDecision(decision) {
 export function addBreakerChange({ name, breaker, generation, reason }, time) {
   add({ id: `${name}:${generation}`, time, agents: [name], text: reason }, () => [
     { class: "breaker" },
-    element("td", { colspan: 5 }, `The breaker of ${name} is now `, state(breaker), `: ${reason}`),
+    element("td", { colspan: 5 }, `Breaker of ${name} `, state(breaker), ` (${reason})`),
   ]);
 }
 
@@ -52,7 +52,8 @@ function paint() {
     if (row === next) next = next.nextSibling;
     else body.insertBefore(row, next);
   }
-  byId("feed-empty").hidden = rows.length > 0;
+  byId("feed-empty").hidden = entries.size > 0;
+  byId("feed-filtered").hidden = rows.length > 0 || !entries.size;
 }
 
 function rowOf(entry) {
