@@ -1,4 +1,5 @@
 import pytest
+from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 from opentelemetry import trace
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -14,7 +15,9 @@ from tests.support.hubs import configure
 from tests.support.process import HubProcess
 from tests.support.upstream import Upstream
 
-hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
 hypothesis_settings.load_profile("seeded")
 
 

@@ -33,7 +33,7 @@ def test_a_first_run_needs_no_second_step_and_warns_of_a_missing_encoder(fresh):
 
 def test_stopping_the_server_lets_replies_finish_and_logs_those_that_cannot(fresh, upstream):
     upstream.script("a", say("Quick", 1.0, " enough"), stream(delta("So far"), HANG))
-    fresh.env |= {"HUB_LLM_BASE_URL": upstream.url, "HUB_GRACE_SECONDS": "2"}
+    fresh.env |= {"HUB_LLM_BASE_URL": upstream.url, "HUB_GRACE_SECONDS": "3"}
     fresh.start("--init", fresh.write({"agents": [llm("a")]})).populate({"main": {}})
     body = {"message": "hi", "agent": "a", "stream": True}
     streams = [events(fresh.post("/api/chat", body, stream=True)) for _ in range(2)]

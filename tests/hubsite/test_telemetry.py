@@ -13,6 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from tests.support import missing, wait_for
 from tests.support.hubs import ask, llm, python
+from tests.support.process import is_listening
 from tests.support.upstream import call_tools, error, say
 
 CONFIG = {
@@ -50,8 +51,11 @@ def jaeger():
     with subprocess.Popen(
         [*command, f"--reporter.grpc.host-port=127.0.0.1:{ports[6]}"], stderr=subprocess.DEVNULL
     ) as process:
-        yield [f"http://127.0.0.1:{port}" for port in ports[:2]]
-        process.kill()
+        try:
+            wait_for(lambda: all(map(is_listening, ports[:2])))
+            yield [f"http://127.0.0.1:{port}" for port in ports[:2]]
+        finally:
+            process.kill()
 
 
 def test_jaeger_has_the_whole_request_rightly_nested(fresh, upstream, jaeger):

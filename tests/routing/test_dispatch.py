@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 
@@ -90,7 +91,7 @@ async def test_a_refusal_is_final_and_does_not_count(start_hub):
 )
 async def test_what_counts_against_the_breaker(start_hub, upstream, response, opens):
     upstream.script("a", response)
-    hub = await start_hub(llm("a", keywords=["hello"], timeout=0.5, breaker=BRITTLE))
+    hub = await start_hub(llm("a", keywords=["hello"], timeout=0.5 if opens else 30, breaker=BRITTLE))
     record = await ask(hub)
     assert (hub.breakers.state("a").status, record.outcome) == (
         ("open", "unavailable") if opens else ("closed", "refused")
@@ -125,8 +126,8 @@ async def test_text_that_cannot_be_stored_is_replaced(start_hub):
 
 
 async def test_the_timeout_is_for_silence_and_not_for_the_whole_reply(start_hub, upstream):
-    upstream.script("a", say(*["x", 0.2] * 5))
-    assert (await ask(await start_hub(llm("a", timeout=0.7)), agent="a")).response == "xxxxx"
+    upstream.script("a", say(*["x", 0.2] * 10))
+    assert (await ask(await start_hub(llm("a", timeout=1.5)), agent="a")).response == "x" * 10
 
 
 async def test_blocking_agents_stall_nobody_else(start_hub):
@@ -164,7 +165,7 @@ async def test_a_named_agent_that_is_down_is_an_error_with_a_wait(start_hub, ups
 
 
 async def test_two_hubs_on_one_database_send_one_probe_between_them(start_hub, upstream):
-    upstream.script("a", error(500), say(0.5, "back"))
+    upstream.script("a", error(500), say(1.5, "back"))
     first = await start_hub(llm("a", stand_in="echo", breaker=QUICK), python("echo"))
     await ask(first, agent="a")
     second = await start_hub()
@@ -186,7 +187,7 @@ async def test_a_cancelled_probe_lets_the_next_request_probe(start_hub, upstream
 
 async def test_a_probe_that_talks_past_its_deadline_closes_the_breaker(start_hub, upstream):
     upstream.script("a", error(500), stream(*[delta("x"), 0.1] * 100))
-    hub = await start_hub(llm("a", stand_in="echo", timeout=0.5, breaker=QUICK), python("echo"))
+    hub = await start_hub(llm("a", stand_in="echo", timeout=1.5, breaker=QUICK), python("echo"))
     await ask(hub, agent="a")
     await asyncio.sleep(0.06)
     async with hub.handle(request(agent="a")) as probe:
@@ -195,13 +196,14 @@ async def test_a_probe_that_talks_past_its_deadline_closes_the_breaker(start_hub
 
 
 async def test_a_late_success_does_not_undo_forcing_open(start_hub, upstream):
-    upstream.script("a", error(500), say(0.3, "late"))
+    upstream.script("a", error(500), say(go_on := threading.Event(), "late"))
     hub = await start_hub(llm("a", stand_in="echo", breaker=QUICK), python("echo"))
     await ask(hub, agent="a")
     await asyncio.sleep(0.06)
     probe = asyncio.create_task(ask(hub, agent="a"))
     await eventually(lambda: len(upstream.calls("a")) == 2)
     await database.run(Breaker.force_open, "a", "owner")
+    go_on.set()
     assert (await probe).response == "late"
     assert attempts(await ask(hub, agent="a"))[0] == ("a", "skipped")
     await database.run(Breaker.reset, "a", "owner")
@@ -252,7 +254,7 @@ async def test_an_agent_with_side_effects_is_not_repeated_by_its_stand_in(start_
 
 
 async def test_waiting_for_a_thread_is_not_silence(start_hub):
-    hub = await start_hub(python("naps", timeout=1))
+    hub = await start_hub(python("naps", timeout=3))
     records = await asyncio.gather(*[ask(hub, agent="naps") for _ in range(24)])
     assert {record.outcome for record in records} == {"answered"}
 

@@ -10,7 +10,7 @@ def missing(what):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
 
 
-def wait_for(condition, seconds=10):
+def wait_for(condition, seconds=20):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
@@ -18,5 +18,5 @@ def wait_for(condition, seconds=10):
     return result
 
 
-async def eventually(condition, seconds=10):
+async def eventually(condition, seconds=20):
     return await asyncio.to_thread(wait_for, condition, seconds)

@@ -37,7 +37,7 @@ def blocks(text):
 
 @agent("naps")
 def naps(text):
-    time.sleep(0.6)
+    time.sleep(1.6)
     return "rested"
 
 

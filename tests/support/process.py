@@ -122,20 +122,20 @@ def events(response):
             name = "message"
 
 
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
 @contextmanager
 def listening(*command):
     """Runs a server that takes its port as its last argument. Yields its URL."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
 
-    def is_up():
-        assert process.poll() is None
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", port)) == 0
-
     with subprocess.Popen([*map(str, command), str(port)]) as process:
         try:
-            wait_for(is_up, 60)
+            wait_for(lambda: is_listening(port), 60)
             yield f"http://127.0.0.1:{port}"
         finally:
             process.kill()

@@ -120,8 +120,8 @@ async def test_how_a_tool_can_end(start_hub):
 
 
 async def test_time_in_a_tool_is_not_the_agents_silence(start_hub, tmp_path):
-    hub = await start_hub(CALLER | {"timeout": 0.3})
-    assert (await call(hub, "pay_slowly", {"ledger": str(tmp_path / "l"), "seconds": 0.6})).response == '"paid"'
+    hub = await start_hub(CALLER | {"timeout": 1})
+    assert (await call(hub, "pay_slowly", {"ledger": str(tmp_path / "l"), "seconds": 1.5})).response == '"paid"'
 
 
 async def test_after_a_side_effect_there_is_no_stand_in_but_after_a_read_there_is(start_hub):
@@ -134,7 +134,7 @@ async def test_after_a_side_effect_there_is_no_stand_in_but_after_a_read_there_i
 async def test_a_call_that_has_begun_is_finished_and_recorded_when_the_caller_leaves(start_hub, tmp_path):
     hub, ledger = await start_hub(CALLER), tmp_path / "ledger"
     async with hub.handle(
-        request(json.dumps(["pay_slowly", {"ledger": str(ledger), "seconds": 0.3}]), agent="caller")
+        request(json.dumps(["pay_slowly", {"ledger": str(ledger), "seconds": 1.5}]), agent="caller")
     ) as stream:
         async for event in stream:
             if isinstance(event, ToolUsed):

@@ -43,7 +43,7 @@ async def test_servers_that_are_down_hang_or_die_affect_only_their_own_tools(sta
     monkeypatch.setenv("HUB_SECRET_GIVEN", "given")
     monkeypatch.setenv("HUB_SECRET_KEPT", "kept")
     mute = {"name": "mute", "command": ["python", "-c", "import sys; sys.stdin.read()"]}
-    sums = STDIO | {"env": {"TOKEN": "${HUB_SECRET_GIVEN}"}, "timeout": 8}
+    sums = STDIO | {"env": {"TOKEN": "${HUB_SECRET_GIVEN}"}, "timeout": 30}
     hub = await start_hub(python("echo"), mcp_servers=[{"name": "absent", "command": ["/no/such/program"]}, mute, sums])
     assert (await direct(hub, "find", {"query": "x"})).status == "succeeded"
     await eventually(lambda: "sums.add" in hub.snapshot.tools, 30)

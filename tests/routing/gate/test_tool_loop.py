@@ -86,7 +86,7 @@ async def test_an_approval_ends_the_turn_and_the_model_later_gets_the_result(hub
 
 
 async def test_a_cancelled_call_has_a_result_in_the_history(hub, upstream, tmp_path):
-    upstream.script("a", call_tools(("pay_slowly", {"ledger": str(tmp_path / "l"), "seconds": 0.3})), say("Hello."))
+    upstream.script("a", call_tools(("pay_slowly", {"ledger": str(tmp_path / "l"), "seconds": 1.5})), say("Hello."))
     async with hub.handle(request(agent="a", conversation="c")) as events:
         async for event in events:
             if isinstance(event, ToolUsed):
