@@ -33,15 +33,7 @@ class Fault(StrEnum):
     @property
     def counts(self) -> bool:
         """Whether this says anything about the agent's health. Nothing that a caller can cause does."""
-        return self.name not in (
-            "UNCONFIGURED",
-            "TOO_LONG",
-            "REJECTED",
-            "DECLINED",
-            "TRUNCATED",
-            "TOOL_CUT_OFF",
-            "RUNAWAY",
-        )
+        return self not in _BLAMELESS
 
     @property
     def may_have_acted(self) -> bool:
@@ -53,6 +45,17 @@ class Fault(StrEnum):
             Fault.NO_CREDIT,
             Fault.RATE_LIMIT,
         )
+
+
+_BLAMELESS = {
+    Fault.UNCONFIGURED,
+    Fault.TOO_LONG,
+    Fault.REJECTED,
+    Fault.DECLINED,
+    Fault.TRUNCATED,
+    Fault.TOOL_CUT_OFF,
+    Fault.RUNAWAY,
+}
 
 
 class AgentError(Exception):

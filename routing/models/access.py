@@ -18,7 +18,9 @@ from routing.access import Access, digest, new_secret
 from routing.rates import Rate
 
 
-class Limited(Revisioned):
+class Permitted(Revisioned):
+    """What keys and allowances have in common."""
+
     agents = models.JSONField(default=list, blank=True, help_text="None ticked: all. `task` is the bare default model.")
     rate = models.CharField(
         max_length=32, blank=True, help_text="For each person, such as 60/minute. Empty: the default."
@@ -67,7 +69,7 @@ def _validate_name(name: str) -> None:
         raise ValidationError(str(error)) from None
 
 
-class Key(Limited):
+class Key(Permitted):
     """An API key. Only its hash is stored."""
 
     name = models.CharField(max_length=64, unique=True, validators=[_validate_name])
@@ -106,7 +108,7 @@ class Key(Limited):
         )
 
 
-class Allowance(Limited):
+class Allowance(Permitted):
     """What each member of a group is allowed. Someone in several gets the most generous of each limit."""
 
     group = models.OneToOneField(Group, models.CASCADE, related_name="+")
