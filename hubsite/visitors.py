@@ -3,7 +3,6 @@
 import secrets
 
 from django.conf import settings
-from django.contrib import auth
 from django.contrib.auth.models import User
 from django.http import HttpRequest
 
@@ -13,13 +12,8 @@ from routing.accounts import login_access, visitor_access
 _SESSION_KEY = "visitor"
 
 
-def signed_in_user(request: HttpRequest) -> User | None:
-    user = auth.get_user(request)
-    return user if isinstance(user, User) else None
-
-
 def chat_access(request: HttpRequest, address: str = "") -> Access | None:
-    if user := signed_in_user(request):
+    if isinstance(user := request.user, User):
         return login_access(user)
     name = request.session.get(_SESSION_KEY)
     return visitor_access(name, address) if name and settings.HUB_PUBLIC_CHAT else None

@@ -1,9 +1,7 @@
 """Agents behind A2A. Their cards tell the router what they are for."""
 
-from collections.abc import Iterator
-
 from agents.base import Agent
-from agents.kinds.base import Advert, Kind, Providers
+from agents.kinds.base import Advert, Providers, RemoteKind
 from agents.remote import template
 from agents.remote.a2a import A2AAgent, read_card
 from agents.spec import MAX_EXAMPLE_CHARS, AgentSpec
@@ -12,15 +10,10 @@ from agents.text import excerpt, storable
 MAX_EXAMPLES = 200
 
 
-class A2AKind(Kind):
+class A2AKind(RemoteKind):
     label = "A2A: an agent with an agent card"
     fields = ("url", "headers")
-    remote = True
     advertises = True
-
-    def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
-        if not spec.url:
-            yield "url", "is required"
 
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
         return A2AAgent(agent_id, spec.url, spec.headers)

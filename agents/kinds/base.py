@@ -34,3 +34,13 @@ class Kind:
     async def try_out(self, spec: AgentSpec, providers: Providers) -> None:
         """The same, as thoroughly as can be done without side effects, for an operator who asks."""
         await self.examine(spec, providers)
+
+
+class RemoteKind(Kind):
+    """Its agents run elsewhere, at a `url`."""
+
+    remote = True
+
+    def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
+        if not spec.url:
+            yield "url", "is required"

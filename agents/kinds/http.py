@@ -1,21 +1,14 @@
 """Agents behind an HTTP endpoint."""
 
-from collections.abc import Iterator
-
 from agents.base import Agent
-from agents.kinds.base import Kind, Providers
+from agents.kinds.base import Providers, RemoteKind
 from agents.remote.http import HTTPTransport
 from agents.spec import AgentSpec
 
 
-class HTTPKind(Kind):
+class HTTPKind(RemoteKind):
     label = "HTTP: an ai-query server, or any function that answers JSON"
     fields = ("url", "remote_id", "headers")
-    remote = True
-
-    def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
-        if not spec.url:
-            yield "url", "is required"
 
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
         return _transport(spec)(agent_id)

@@ -9,6 +9,7 @@ from typing import Any
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from django import db
 from django.conf import settings
+from django.contrib import auth
 from django.http import HttpRequest, parse_cookie
 
 from agents import database
@@ -95,5 +96,5 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
 def _look_up(session_key: str | None, address: str) -> tuple[Access | None, bool]:
     request = HttpRequest()
     request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)
-    user = visitors.signed_in_user(request)
-    return visitors.chat_access(request, address), bool(user and user.is_staff)
+    request.user = auth.get_user(request)
+    return visitors.chat_access(request, address), request.user.is_staff
