@@ -54,7 +54,7 @@ class AgentAdmin(admin.ModelAdmin[AgentConfig]):
     list_select_related = ["stand_in"]
     search_fields = ["name", "description"]
     fieldsets: ClassVar[Any] = [
-        (None, {"fields": ["name", "kind", "description", "enabled"]}),
+        (None, {"fields": ["name", "kind", "description", "enabled", "log_text"]}),
         ("What answers", {"fields": list(dict.fromkeys(field for kind in KINDS.values() for field in kind.fields))}),
         ("Routing", {"fields": ["routed", "side_effects", "examples", "keywords", "pattern", "position"]}),
         ("When it fails", {"fields": ["stand_in", "timeout", "breaker_failures", "breaker_open_seconds"]}),

@@ -5,8 +5,12 @@ replace a connection that has died.
 """
 
 import asyncio
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import ParamSpec, TypeVar
 
 from django import db
@@ -14,15 +18,74 @@ from django import db
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_pool = ThreadPoolExecutor(4, thread_name_prefix="database")
+# How long a caller is kept waiting for a database that is locked, frozen or away.
+PATIENCE_SECONDS = 4
+# The database cannot be used just now, whatever the query.
+OUTAGE = (db.OperationalError, db.InterfaceError)
+
+_outages = 0
 
 
-async def run(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    def work() -> T:
-        try:
+class Pool:
+    def __init__(self, threads: int, name: str) -> None:
+        self._executor = ThreadPoolExecutor(threads, thread_name_prefix=name)
+        self._thread = threading.local()
+        self._progressed = 0.0
+
+    async def run(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        work = partial(function, *args, **kwargs)
+        return await asyncio.get_running_loop().run_in_executor(self._executor, self._do, work)
+
+    async def promptly(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """For work that a caller is waiting on. If that is given up on, it may still be done later.
+
+        A long queue is no outage for as long as it moves.
+        """
+        began = 0.0
+
+        def work() -> T:
+            nonlocal began
+            began = time.monotonic()
             return function(*args, **kwargs)
-        except db.Error:
-            db.close_old_connections()
-            raise
 
-    return await asyncio.get_running_loop().run_in_executor(_pool, work)
+        job = asyncio.get_running_loop().run_in_executor(self._executor, self._do, work)
+        try:
+            left: float = PATIENCE_SECONDS
+            while not (await asyncio.wait([job], timeout=left))[0]:
+                if (left := (began or self._progressed) + PATIENCE_SECONDS - time.monotonic()) <= 0:
+                    raise _too_slow()
+            return job.result()
+        finally:
+            job.cancel()
+
+    def _do(self, work: Callable[[], T]) -> T:
+        global _outages
+        # A restart that broke one thread's connection has broken them all.
+        if getattr(self._thread, "outages", 0) != _outages:
+            self._thread.outages = _outages
+            db.connection.close()
+        try:
+            result = work()
+        except OUTAGE:
+            _outages += 1
+            raise
+        self._progressed = time.monotonic()
+        return result
+
+
+_shared = Pool(4, "database")
+run, promptly = _shared.run, _shared.promptly
+
+
+def _too_slow() -> db.OperationalError:
+    return db.OperationalError(f"no answer in {PATIENCE_SECONDS} s")
+
+
+@asynccontextmanager
+async def patience() -> AsyncIterator[None]:
+    """Turns too long a wait into the error that a database which is away would give."""
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            yield
+    except TimeoutError:
+        raise _too_slow() from None

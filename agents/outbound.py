@@ -152,7 +152,7 @@ async def events(response: aiohttp.ClientResponse) -> AsyncGenerator[tuple[str, 
     """The name and data of each server-sent event."""
     rest = b""
     async for chunk in response.content.iter_any():
-        *blocks, rest = _EVENT_END.split(rest + chunk)
+        *blocks, rest = _EVENT_END.split(rest) if b"\r" in (rest := rest + chunk) else rest.split(b"\n\n")
         if len(rest) > MAX_BYTES:
             raise AgentError(Fault.BAD_REPLY, f"an event is larger than {MAX_BYTES:,} bytes")
         for block in blocks:
@@ -163,6 +163,8 @@ async def events(response: aiohttp.ClientResponse) -> AsyncGenerator[tuple[str, 
 
 
 def _parse_event(block: bytes) -> tuple[str, bytes] | None:
+    if block.startswith(b"data: ") and len(block.splitlines()) == 1:  # as nearly all are
+        return "message", block[6:]
     name, data = "message", []
     for line in block.splitlines():
         field, _, value = line.partition(b":")

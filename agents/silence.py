@@ -8,9 +8,11 @@ from contextvars import ContextVar
 
 
 class Silence:
+    """`reset` comes with every piece of a reply, so it only notes the time. One timer looks at that when due."""
+
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._timeout: asyncio.Timeout | None = None
+        self._heard = time.monotonic()
         self._pauses = 0
         self.expired = False
         self.paused_seconds = 0.0
@@ -18,22 +20,33 @@ class Silence:
     @asynccontextmanager
     async def watch(self) -> AsyncIterator[None]:
         """Raises TimeoutError once `seconds` pass without a `reset`."""
-        token = _current.set(self)
+        loop, token = asyncio.get_running_loop(), _current.set(self)
+        timer: asyncio.TimerHandle
+
+        def look() -> None:
+            nonlocal timer
+            left = self._seconds - (0 if self._pauses else time.monotonic() - self._heard)
+            if left > 0:
+                timer = loop.call_later(left, look)
+            else:
+                self.expired = True
+                timeout.reschedule(0)
+
+        self.reset()
+        timer = loop.call_later(self._seconds, look)
         try:
-            async with asyncio.timeout(self._seconds) as self._timeout:
+            async with asyncio.timeout(None) as timeout:
                 yield
         finally:
-            self.expired, self._timeout = bool(self._timeout and self._timeout.expired()), None
+            timer.cancel()
             _current.reset(token)
 
     def reset(self) -> None:
-        if self._timeout and not self._timeout.expired():
-            self._timeout.reschedule(None if self._pauses else asyncio.get_running_loop().time() + self._seconds)
+        self._heard = time.monotonic()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         self._pauses += 1
-        self.reset()
         started = time.monotonic()
         try:
             yield

@@ -109,6 +109,7 @@ class AgentSpec(Spec):
     headers: Headers = {}
     tools: Lines = ()
     side_effects: bool = False
+    log_text: bool = True
     stand_in: Text = ""
     timeout: Seconds = 60
     breaker: BreakerSpec = BreakerSpec()

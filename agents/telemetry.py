@@ -41,8 +41,18 @@ class Timeline:
         return round((time.perf_counter() - self.started) * 1000, 2)
 
 
-timeline: ContextVar[Timeline | None] = ContextVar("timeline", default=None)
+_timeline: ContextVar[Timeline | None] = ContextVar("timeline", default=None)
 _depth: ContextVar[int] = ContextVar("depth", default=0)
+
+
+@contextmanager
+def timed() -> Iterator[Timeline]:
+    """Collects the steps that begin inside the block."""
+    token = _timeline.set(timeline := Timeline())
+    try:
+        yield timeline
+    finally:
+        _timeline.reset(token)
 
 
 class Step:
@@ -80,7 +90,7 @@ class Step:
 @contextmanager
 def leaf(name: str, attributes: Mapping[str, Any] | None = None, kind: SpanKind = SpanKind.INTERNAL) -> Iterator[Step]:
     """A step that never becomes the current span, and so is safe to hold across a `yield`."""
-    clock = timeline.get() or Timeline()
+    clock = _timeline.get() or Timeline()
     entry: dict[str, Any] = {"name": name, "depth": _depth.get(), "start": clock.ms(), "ms": 0}
     clock.steps.append(entry)
     span = tracer.start_span(name, kind=kind, attributes=attributes)

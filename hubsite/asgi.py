@@ -11,7 +11,7 @@ from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 
 from hubsite import tracing  # noqa: E402
 from hubsite.doors import DOORS  # noqa: E402
-from hubsite.doors.http import Doorway  # noqa: E402
+from hubsite.doors.doorway import Doorway  # noqa: E402
 from hubsite.urls import websocket_urlpatterns  # noqa: E402
 
 tracing.configure()

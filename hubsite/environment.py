@@ -2,17 +2,22 @@
 
 import os
 import re
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 from dotenv import load_dotenv
-from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, Field, ValidationError, model_validator
 
 from agents.addresses import check_url
+from agents.extras import missing_extra
 from agents.spec import describe, problems
-from routing.rates import Rate
+from routing.limits.rates import Rate
+
+MAX_DAYS = 36_500
+_FOR_WORKERS = ("DATABASE_URL", "REDIS_URL", "DJANGO_SECRET_KEY")
 
 
 def _origin(url: str) -> str:
@@ -29,6 +34,23 @@ def _modules(text: str) -> list[str]:
     return [path.removeprefix("./").removesuffix(".py").replace("/", ".") for path in paths]
 
 
+def _service(library: str, *schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        """The message never quotes the URL, which has a password in it."""
+        try:
+            parts = urlsplit(url)
+            _ = parts.port
+        except ValueError:
+            raise ValueError("is not a valid URL. Percent-encode any of : / ? # [ ] @ in its password") from None
+        if parts.scheme not in schemes:
+            raise ValueError(f"must begin with {schemes[0]}://")
+        if not find_spec(library):
+            raise ValueError(missing_extra("cluster"))
+        return url
+
+    return AfterValidator(check)
+
+
 _Rate = Annotated[str, AfterValidator(lambda text: str(Rate.parse(text)))]
 
 
@@ -43,6 +65,12 @@ class Environment(BaseModel):
     HUB_LOG_FORMAT: Annotated[Literal["text", "json"], BeforeValidator(str.lower)] = "text"
     HUB_TRACE_URL: Annotated[str, AfterValidator(check_url)] = ""
     HUB_GRACE_SECONDS: float = Field(10, ge=0, le=3600)
+    HUB_MAX_REQUESTS: int = Field(2000, ge=1)
+    HUB_RETENTION_DAYS: float = Field(0, ge=0, le=MAX_DAYS)
+    HUB_LOG_TEXT: bool = True
+
+    DATABASE_URL: Annotated[str, _service("psycopg", "postgresql", "postgres")] = ""
+    REDIS_URL: Annotated[str, _service("redis", "redis", "rediss", "unix")] = ""
     DJANGO_SECRET_KEY: str = ""
 
     OPENROUTER_API_KEY: str = ""
@@ -64,6 +92,16 @@ class Environment(BaseModel):
     HUB_CONVERSATION_LIMIT: int = Field(200, ge=1)
     HUB_APPROVAL_SECONDS: float = Field(86400, gt=0, le=10**8)
     HUB_HISTORY_CHARS: int = Field(64_000, ge=0)
+
+    @property
+    def lacks_for_workers(self) -> str:
+        return " and ".join(name for name in _FOR_WORKERS if not getattr(self, name))
+
+    @model_validator(mode="after")
+    def _whole_cluster(self) -> Self:
+        if self.REDIS_URL and self.lacks_for_workers:
+            raise ValueError(f"REDIS_URL is for several workers, which also need {self.lacks_for_workers}.")
+        return self
 
 
 def read() -> Environment:

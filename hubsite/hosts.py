@@ -14,6 +14,15 @@ def is_allowed(host: str) -> bool:
     return bool(domain) and validate_host(domain, settings.ALLOWED_HOSTS)
 
 
+def is_address(host: str) -> bool:
+    """A load balancer probes a worker by its address, which unlike a name no web page can make its own."""
+    try:
+        ipaddress.ip_address(split_domain_port(host)[0].strip("[]"))
+    except ValueError:
+        return False
+    return True
+
+
 def refusal(host: str) -> str:
     return f'This hub does not answer to the host "{excerpt(host)}". Set HUB_PUBLIC_URL to the address that people use.'
 

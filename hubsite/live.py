@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from asgiref.sync import async_to_sync
 
+from agents import database
 from routing.hub import Hub, running_hub
 
 T = TypeVar("T")
@@ -23,8 +24,9 @@ def current_hub() -> Hub:
     """The running hub, with every change that has been committed so far."""
 
     async def refreshed(hub: Hub) -> Hub:
-        await hub.refresh()
-        await hub.breakers.refresh()
+        async with database.patience():
+            await hub.refresh()
+            await hub.breakers.refresh()
         return hub
 
     return on_hub(refreshed)

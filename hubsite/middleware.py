@@ -2,20 +2,29 @@ from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 
+from agents import database
 from hubsite import hosts
+from routing.errors import DatabaseDown
 
 POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+_TEXT = "text/plain; charset=utf-8"
 
 
 class GuardMiddleware:
-    """Explains a refused host, and gives every page a strict content security policy."""
+    """Explains a refused host or a database that is away, and gives every page a strict content security policy."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if not hosts.is_allowed(host := request.headers.get("Host") or request.META["SERVER_NAME"]):
-            return HttpResponseBadRequest(hosts.refusal(host), content_type="text/plain; charset=utf-8")
+            return HttpResponseBadRequest(hosts.refusal(host), content_type=_TEXT)
         response = self.get_response(request)
         response.headers.setdefault("Content-Security-Policy", POLICY)
         return response
+
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if not isinstance(exception, database.OUTAGE):
+            return None
+        down = DatabaseDown()
+        return HttpResponse(str(down), _TEXT, status=503, headers={"Retry-After": str(down.retry_after)})

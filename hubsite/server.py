@@ -1,9 +1,14 @@
 """Daphne, with every workaround that the hub needs of it."""
 
 import asyncio
+import gc
 import json
+import math
+import resource
 import socket
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 # Importing daphne.server installs the reactor, so it comes before anything of Twisted's.
@@ -17,6 +22,9 @@ from routing.hub import running_hub
 reactor: Any = daphne.server.reactor
 
 LINGER_SECONDS = 2
+# With this much unsent, a response waits for its client. One that takes none of it for so long is cut off.
+MAX_UNSENT = 2**20
+STALL_SECONDS = 10
 
 
 class Request(WebRequest):
@@ -24,6 +32,9 @@ class Request(WebRequest):
 
     received = 0
     refused = False
+
+    def __init__(self, channel: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(channel, parsePOSTFormSubmission=False)  # that is Django's job, and no door's
 
     def gotLength(self, length: int | None) -> None:
         super().gotLength(0)  # keeps the body in memory instead of in a temporary file
@@ -90,11 +101,21 @@ class Server(daphne.server.Server):
         self._on_ready = on_ready
 
     def _listen(self) -> None:
+        _allow_many_sockets()
         asyncio.get_event_loop().run_until_complete(running_hub())
+        _spare_the_collector()
         self._listener.setblocking(False)
         self._port = reactor.adoptStreamPort(self._listener.fileno(), self._listener.family, Factory(self))
         self._listener.close()
         reactor.callWhenRunning(self._on_ready)
+
+    async def handle_reply(self, protocol: Any, message: Any) -> None:
+        """Daphne would buffer without bound for a client that never reads."""
+        if _unsent(protocol) > MAX_UNSENT and not await _drained(protocol, MAX_UNSENT):
+            protocol.transport.abortConnection()
+            await asyncio.sleep(0.01)  # the application hears of the disconnect
+        else:
+            await super().handle_reply(protocol, message)
 
     def kill_all_applications(self) -> Any:
         """Daphne's own raises on an idle connection, and would not wait for decisions to be logged."""
@@ -102,9 +123,52 @@ class Server(daphne.server.Server):
 
     async def _shut_down(self) -> None:
         self._port.stopListening()
-        await (await running_hub()).close(settings.HUB_GRACE_SECONDS)
-        await asyncio.sleep(0.05)  # the doors send their last events
+        hub, deadline = await running_hub(), time.monotonic() + settings.HUB_GRACE_SECONDS
+        hub.stopping = True
+        await self._finish_responses(deadline)
+        await hub.close(max(deadline - time.monotonic(), 0))
+        await self._finish_responses(time.monotonic() + LINGER_SECONDS)  # the last events of those that were stopped
         running = [task for details in self.connections.values() if (task := details.get("application_instance"))]
         for task in running:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
+
+    async def _finish_responses(self, deadline: float) -> None:
+        def busy() -> bool:
+            tasks = [
+                about.get("application_instance") for each, about in self.connections.items() if type(each) is Request
+            ]
+            return any(task and not task.done() for task in tasks) or bool(reactor.getWriters())
+
+        await asyncio.sleep(0.05)
+        while busy() and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+
+
+def _unsent(protocol: Any) -> int:
+    transport = protocol.transport
+    return len(transport.dataBuffer) - transport.offset + transport._tempDataLen if transport else 0
+
+
+async def _drained(protocol: Any, level: int) -> bool:
+    least, deadline = math.inf, 0.0
+    while (unsent := _unsent(protocol)) > level and protocol.transport.connected:
+        if unsent < least:
+            least, deadline = unsent, time.monotonic() + STALL_SECONDS
+        if time.monotonic() > deadline:
+            return False
+        await asyncio.sleep(0.02)
+    return True
+
+
+def _allow_many_sockets() -> None:
+    """A stream takes two, and many systems begin a process with room for 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536) if hard > 0 else 10240), hard))
+
+
+def _spare_the_collector() -> None:
+    """What start-up made lasts, and most of what a request makes goes by reference counting."""
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)

@@ -3,8 +3,10 @@
 import os
 import secrets
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
+import dj_database_url
 import django_stubs_ext
 
 from hubsite import environment
@@ -16,6 +18,10 @@ _env = environment.read()
 HUB_DATA_DIR = _env.HUB_DATA_DIR
 HUB_PUBLIC_URL = _env.HUB_PUBLIC_URL
 HUB_GRACE_SECONDS = _env.HUB_GRACE_SECONDS
+HUB_MAX_REQUESTS = _env.HUB_MAX_REQUESTS
+HUB_RETENTION_DAYS = _env.HUB_RETENTION_DAYS
+HUB_LOG_TEXT = _env.HUB_LOG_TEXT
+HUB_LACKS_FOR_WORKERS = _env.lacks_for_workers
 HUB_DOCS_DIR = _env.HUB_DOCS_DIR
 HUB_TRACE_URL = _env.HUB_TRACE_URL
 HUB_PLUGINS = _env.HUB_PLUGINS
@@ -81,18 +87,38 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "hubsite.urls"
 ASGI_APPLICATION = "hubsite.asgi.application"
+# With several workers too: `routing.feed` carries its batches between them.
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
-DATABASES = {
+_SQLITE = {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": HUB_DATA_DIR / "hub.sqlite3",
+    "OPTIONS": {
+        # A deferred transaction that reads and then writes fails with "locked" instead of waiting.
+        "transaction_mode": "IMMEDIATE",
+        # What is erased or pruned must not linger in free pages.
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON",
+    },
+}
+DATABASES: dict[str, Any] = {"default": dj_database_url.parse(_env.DATABASE_URL) if _env.DATABASE_URL else _SQLITE}
+if _env.DATABASE_URL:
+    # Without these, a server that has vanished would hold a connection for hours. The URL can override them.
+    _timeouts = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
+    DATABASES["default"]["OPTIONS"] = _timeouts | DATABASES["default"].get("OPTIONS", {})
+
+REDIS_URL = _env.REDIS_URL
+# A channel belongs to a whole Redis server, so hubs that share one are told apart by name.
+HUB_REDIS_PREFIX = f"agenthub:{urlsplit(REDIS_URL).path.strip('/') or 0}:{DATABASES['default']['NAME']}"
+# Only for the turns of conversations whose text is not logged.
+CACHES = {
     "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": HUB_DATA_DIR / "hub.sqlite3",
-        "OPTIONS": {
-            # A deferred transaction that reads and then writes fails with "locked" instead of waiting.
-            "transaction_mode": "IMMEDIATE",
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
-        },
+        "BACKEND": "django.core.cache.backends.redis.RedisCache",
+        "LOCATION": REDIS_URL,
+        "KEY_PREFIX": HUB_REDIS_PREFIX,
+        "OPTIONS": {"socket_timeout": 1, "socket_connect_timeout": 1},
     }
+    if REDIS_URL
+    else {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 5000}}
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

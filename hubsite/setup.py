@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -13,34 +13,60 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 FIRST_ADMIN = "admin"
+_ADVISORY_LOCK = int.from_bytes(b"agenthub")
 
 
 @contextmanager
-def data_folder() -> Iterator[None]:
-    """Make the folder and the secret key, and hold the folder against others that start at the same time."""
+def alone() -> Iterator[None]:
+    """Make the folder and the secret key, and keep out others that start at the same time, on any host."""
+    with ExitStack() as held:
+        if settings.SECRET_KEY_FILE or connection.vendor == "sqlite":
+            _prepare_folder(held)
+        if connection.vendor == "postgresql":
+            connection.cursor().execute("select pg_advisory_lock(%s)", [_ADVISORY_LOCK])
+            held.callback(lambda: connection.cursor().execute("select pg_advisory_unlock(%s)", [_ADVISORY_LOCK]))
+        yield
+
+
+def _prepare_folder(held: ExitStack) -> None:
     folder = settings.HUB_DATA_DIR
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(folder / "setup.lock"):
-            if key_file := settings.SECRET_KEY_FILE:
-                key_file.touch(mode=0o600)
-                if not key_file.read_text().strip():
-                    key_file.write_text(settings.SECRET_KEY)
-                settings.SECRET_KEY = key_file.read_text().strip()
-            yield
+        held.enter_context(FileLock(folder / "setup.lock", is_singleton=True))
+        if key_file := settings.SECRET_KEY_FILE:
+            key_file.touch(mode=0o600)
+            if not key_file.read_text().strip():
+                key_file.write_text(settings.SECRET_KEY)
+            settings.SECRET_KEY = key_file.read_text().strip()
     except OSError as error:
         raise CommandError(f"HUB_DATA_DIR: cannot use {folder}: {error.strerror}") from None
 
 
 def prepare() -> None:
-    with data_folder():
+    with alone():
         if needs_migrating():
             call_command(migrate.Command(), verbosity=0, interactive=False, skip_checks=True)
 
 
 def database_exists() -> bool:
     """Asked without connecting, since connecting to SQLite makes the file."""
-    return connection.vendor != "sqlite" or os.path.exists(connection.settings_dict["NAME"])  # noqa: PTH110
+    if connection.vendor == "sqlite":
+        return os.path.exists(connection.settings_dict["NAME"])  # noqa: PTH110
+    return bool(connection.introspection.table_names())
+
+
+def require_database() -> None:
+    if not database_exists():
+        raise CommandError(
+            f"there is no hub at {connection.settings_dict['NAME']}. Is HUB_DATA_DIR or DATABASE_URL right?"
+        )
+
+
+def require_current() -> None:
+    """For commands that change nothing, and so do not migrate."""
+    require_database()
+    if needs_migrating():
+        raise CommandError("the database is from an older release: run `agenthub migrate` first")
 
 
 def needs_migrating() -> bool:
@@ -51,7 +77,7 @@ def needs_migrating() -> bool:
 def first_admin() -> User | None:
     """The oldest active superuser. A hub with no users gets one, who has no password."""
     if not User.objects.exists():
-        with data_folder():
+        with alone():
             if not User.objects.exists():
                 User.objects.create_superuser(FIRST_ADMIN, email="", password=None)
     return User.objects.filter(is_superuser=True, is_active=True).order_by("pk").first()

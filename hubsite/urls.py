@@ -6,7 +6,7 @@ from hubsite.api import api, not_found
 from hubsite.consumers.base import Refuse
 from hubsite.consumers.chat import ChatConsumer
 from hubsite.consumers.dashboard import DashboardConsumer
-from hubsite.pages import approvals, chat, dashboard, decisions, health, login, review, signin
+from hubsite.pages import approvals, chat, dashboard, decisions, login, review, signin
 
 admin.site.site_header = admin.site.site_title = "Agent Hub"
 admin.site.index_title = "Admin"
@@ -30,8 +30,6 @@ urlpatterns = [
     path("login/", login.throttled(LoginView.as_view()), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("signin/<int:pk>/<token>/", signin.follow, name="signin"),
-    path("healthz", health.alive),
-    path("readyz", health.ready),
     path("api/", api.urls),
     re_path("^(?:api|v1|agent)/", not_found),
     path("admin/login/", login.throttled(admin.site.login)),

@@ -10,7 +10,7 @@ from django.conf import settings
 from agents.base import FALLBACK, Caller
 from routing.errors import Forbidden
 from routing.inputs import check_id
-from routing.rates import Rate
+from routing.limits.rates import Rate
 
 KEY_PREFIX = "hub_"
 
@@ -35,6 +35,8 @@ class Access:
     expires: datetime | None = None
     # What the rate is counted by, if not by the caller: a visitor could always become a new one.
     address: str = ""
+    # Whether an admin sees the text in the log.
+    read_text: bool = True
 
     def reaches(self, agent: str) -> bool:
         return self.agents is None or agent in self.agents or agent == FALLBACK

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from routing.rates import Quota
+from routing.limits.rates import Quota
 
 
 class Rejected(Exception):
@@ -93,6 +93,18 @@ class Unavailable(Rejected):
 class DatabaseDown(Unavailable):
     def __init__(self) -> None:
         super().__init__("The hub cannot reach its database. Please try again shortly.")
+
+
+class Overloaded(Unavailable):
+    code = "overloaded"
+
+    def __init__(self) -> None:
+        super().__init__("The hub is at its capacity. Please try again shortly.", retry_after=1)
+
+
+class Stopping(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("The hub is restarting. Please try again shortly.", retry_after=1)
 
 
 class FileError(Exception):

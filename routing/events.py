@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from routing.rates import Quota
+from routing.limits.rates import Quota
 from routing.record import Part, Record
 
 
@@ -22,7 +22,7 @@ class Routed:
     part: Part
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # there is one for each piece of a reply, and a frozen one is slower to make
 class Text:
     text: str
     agent: str

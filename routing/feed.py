@@ -1,21 +1,24 @@
-"""Tells open dashboards and chats what has been committed."""
+"""Tells open dashboards and chats, on every worker, what has been committed."""
 
 import asyncio
 import hashlib
-import logging
+import json
 from collections.abc import Sequence
 from typing import Any
 
 from channels.layers import get_channel_layer
 
+from routing.background import Background
 from routing.breaker.rules import State
+from routing.cluster import Cluster
 from routing.models import Decision, ToolCall
 
 GROUP = "dashboard"
 # A channel layer silently drops what its readers are too slow for. Few, larger messages all arrive.
-BATCH_SECONDS = 0.05
+FIRST_BATCH_SECONDS = 0.05
+BUSY_BATCH_SECONDS = 0.25
 
-logger = logging.getLogger(__name__)
+Item = dict[str, Any]
 
 
 def group_of(owner: str) -> str:
@@ -24,8 +27,15 @@ def group_of(owner: str) -> str:
 
 
 class Feed:
-    def __init__(self) -> None:
-        self._items: list[dict[str, Any]] = []
+    """The channel layer reaches this worker's sockets, and Redis carries each batch to the other workers' layers.
+
+    So a socket can open, and hears of its own worker, while Redis is away.
+    """
+
+    def __init__(self, cluster: Cluster, background: Background) -> None:
+        self._cluster = cluster
+        self._background = background
+        self._items: list[Item] = []
         self._sender: asyncio.Task[None] | None = None
 
     def decisions(self, decisions: Sequence[Decision]) -> None:
@@ -41,24 +51,40 @@ class Feed:
     def approval(self, call: ToolCall) -> None:
         self.conversation(call.owner, call.conversation)
 
+    def hear(self, batch: bytes) -> None:
+        self._background.start(_deliver(json.loads(batch)))
+
     async def close(self) -> None:
         if self._sender:
             await self._sender
 
-    def _publish(self, items: list[dict[str, Any]]) -> None:
+    def _publish(self, items: list[Item]) -> None:
         self._items += items
         if not self._sender or self._sender.done():
             self._sender = asyncio.create_task(self._send())
 
     async def _send(self) -> None:
+        await asyncio.sleep(FIRST_BATCH_SECONDS)
         while self._items:
-            await asyncio.sleep(BATCH_SECONDS)
             items, self._items = self._items, []
-            try:
-                await get_channel_layer().group_send(GROUP, {"type": "feed.items", "items": items})
-                for item in items:
-                    if item["type"] == "conversation":
-                        changed = {"type": "conversation.changed", "conversation": item["conversation"]}
-                        await get_channel_layer().group_send(group_of(item["owner"]), changed)
-            except Exception as error:
-                logger.warning("The live feed could not be sent, so dashboards will catch up later: %s", error)
+            await _deliver(items)
+            if self._cluster.up:
+                await self._cluster.publish(json.dumps(items).encode())
+            if len(items) > 1 or self._items:
+                await asyncio.sleep(BUSY_BATCH_SECONDS)
+
+
+async def _deliver(items: list[Item]) -> None:
+    """The batch travels as text, made once: the layer copies a message for each reader."""
+    layer, shown = get_channel_layer(), [item for item in items if item["type"] != "conversation"]
+    batch = {
+        "type": "feed.items",
+        "text": json.dumps({"items": shown}),
+        "decisions": " ".join(item["id"] for item in shown if item["type"] == "decision"),
+        "approvals_changed": len(shown) < len(items),
+    }
+    await layer.group_send(GROUP, batch)
+    for item in items:
+        if item["type"] == "conversation":
+            changed = {"type": "conversation.changed", "conversation": item["conversation"]}
+            await layer.group_send(group_of(item["owner"]), changed)

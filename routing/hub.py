@@ -8,8 +8,8 @@ who is calling -> limits -> classify -> permission + breaker -> agent -> journal
 import asyncio
 import contextvars
 import logging
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -23,23 +23,35 @@ from agents import database, notices, telemetry
 from agents.base import FALLBACK, Message, Turn, Usage
 from agents.members import Member
 from agents.text import unknown
+from routing import unlogged
 from routing.access import Access, digest
 from routing.classify import router
 from routing.classify.inference import infer_previous
 from routing.classify.intent import Intent, Query
 from routing.dispatch import Dispatch
-from routing.errors import Forbidden, Limited, TooManyInstances, Unauthenticated, Unavailable, UnknownAgent
+from routing.errors import (
+    DatabaseDown,
+    Forbidden,
+    Limited,
+    Overloaded,
+    Stopping,
+    TooManyInstances,
+    Unauthenticated,
+    Unavailable,
+    UnknownAgent,
+)
 from routing.events import Admitted, Done, Interrupted, Routed
 from routing.figures import metrics
 from routing.gate import approvals
 from routing.gate.judge import Origin
-from routing.limits import today
+from routing.limits.admission import today
+from routing.limits.rates import Quota
 from routing.memory import Memory
 from routing.models import Spend, ToolCall
 from routing.outcome import Outcome
-from routing.rates import Quota
 from routing.record import Part, Record
 from routing.request import Request
+from routing.rows import Rows
 from routing.runtime import Chore, Runtime
 from routing.snapshot import Snapshot
 from routing.stream import Stream
@@ -49,6 +61,8 @@ logger = logging.getLogger(__name__)
 
 
 class Hub(Runtime):
+    _in_flight = 0
+
     async def authenticate(self, secret: str) -> Access:
         hashed = digest(secret)
         access = self.snapshot.keys.get(hashed) or (await self.look_again()).keys.get(hashed)
@@ -66,48 +80,66 @@ class Hub(Runtime):
 
     async def route(self, request: Request) -> tuple[list[Intent], Quota]:
         """Classify only. It counts against the caller's limits, and leaves no decision."""
-        with _traced("route", request.door, request.access):
+        with self._entering("route", request.door, request.access):
             memory, usage = await self.memories.recall(request), Usage()
-            with self.limits.admit(request.access) as quota:
+            async with self.limits.admit(request.access) as quota:
                 intents = await self._classify(self.snapshot, None, request, memory, usage)
             if usage.cost:
-                self.limits.charge(request.access.caller.account, usage.cost)
-                await database.run(Spend.add, request.access.caller.account, today(), usage.cost)
+                await self.limits.charge(request.access.caller.account, usage.cost)
+                await database.promptly(Spend.add, request.access.caller.account, today(), usage.cost)
             return intents, quota
 
     async def call_tool(self, access: Access, name: str, args: Any) -> tuple[ToolCall, Quota]:
         """For an agent that runs elsewhere. It passes the same gate, with the caller's own grants."""
-        with _traced("tool", "api", access), self.limits.admit(access) as quota:
-            return await self.gate.call(self.snapshot, Origin(access), name, args), quota
+        with self._entering("tool", "api", access):
+            async with self.limits.admit(access) as quota:
+                return await self.gate.call(self.snapshot, Origin(access), name, args), quota
 
     async def _pipeline(self, request: Request, stream: Stream) -> None:
-        with _traced("request", request.door, request.access) as (step, timeline), ExitStack() as held:
+        with self._entering("request", request.door, request.access, owed=bool(request.approval)) as (step, timeline):
             snapshot, named = await self._find(request)
             memory = await self.memories.recall(request)
             record = Record(request, memory.conversation, step.trace_id, timeline, memory.previous)
-            stream.emit(Admitted(record, await self._admit(record, named, memory, held)))
-            try:
-                async with stream.until_stopped():
-                    intents = await self._classify(snapshot, named, request, memory, record.routing_usage)
-                    record.parts = [Part(intent, intent.text or request.message, timeline.ms()) for intent in intents]
-                    for part in record.parts:
-                        stream.emit(Routed(part))
-                        turn = _turn(snapshot, record, memory, part)
-                        await Dispatch(self, snapshot, turn, Voice(record, part, stream.emit), memory.states).run()
-            except Exception as error:
-                logger.exception("Decision %s failed inside the hub", record.id)
-                step.fail(type(error).__name__)
-                stream.notice = notices.CUT_OFF
-            if stream.notice:
-                record.fail(stream.notice)
-                stream.emit(Interrupted(stream.notice))
-            step.set({"hub.decision": str(record.id), "hub.outcome": record.outcome.value})
-            self.limits.charge(request.access.caller.account, record.usage().cost)
-            metrics.request(record)
-            await self.journal.write(record.rows())
+            async with self._admit(record, named, memory) as quota:
+                stream.emit(Admitted(record, quota))
+                try:
+                    async with stream.until_stopped():
+                        await self._answer(snapshot, named, record, memory, stream)
+                except Exception as error:
+                    logger.exception("Decision %s failed inside the hub", record.id)
+                    step.fail(type(error).__name__)
+                    stream.notice = notices.CUT_OFF
+                if stream.notice:
+                    record.fail(stream.notice)
+                    stream.emit(Interrupted(stream.notice))
+                step.set({"hub.decision": str(record.id), "hub.outcome": record.outcome.value})
+                await self._log(snapshot, record)
         if named and record.outcome is Outcome.UNAVAILABLE:
             raise Unavailable(record.parts[0].error, record.parts[0].retry_after)
         stream.emit(Done(record))
+
+    @contextmanager
+    def _entering(
+        self, name: str, door: str, access: Access, *, owed: bool = False
+    ) -> Iterator[tuple[telemetry.Step, telemetry.Timeline]]:
+        """Turns away at once what the hub could not serve or not record, and traces the rest."""
+        if not owed and (refusal := self._unable()):
+            metrics.rejection(refusal.code)
+            raise refusal
+        attributes = {"hub.door": door, "hub.caller": access.caller.name}
+        self._in_flight += 1
+        try:
+            with telemetry.step(f"hub {name}", attributes, SpanKind.SERVER) as step, telemetry.timed() as timeline:
+                yield step, timeline
+        finally:
+            self._in_flight -= 1
+
+    def _unable(self) -> Unavailable | None:
+        if self.stopping:
+            return Stopping()
+        if self.journal.stuck:
+            return DatabaseDown()
+        return Overloaded() if self._in_flight >= settings.HUB_MAX_REQUESTS else None
 
     async def _find(self, request: Request) -> tuple[Snapshot, Member | None]:
         """The agent that the request names, if it names one."""
@@ -124,24 +156,46 @@ class Hub(Runtime):
             raise UnknownAgent(f'agent: "{request.agent}" is disabled')
         return snapshot, member
 
-    async def _admit(self, record: Record, named: Member | None, memory: Memory, held: ExitStack) -> Quota | None:
+    @asynccontextmanager
+    async def _admit(self, record: Record, named: Member | None, memory: Memory) -> AsyncIterator[Quota | None]:
+        request, quota = record.request, None
+        async with AsyncExitStack() as held:
+            try:
+                if not request.approval:  # the hub owes the caller that one
+                    if named and not self.instances.has_room(named, request.agent):
+                        raise TooManyInstances(settings.HUB_MAX_INSTANCES)
+                    if named:
+                        held.enter_context(self.instances.hold(named, request.agent))
+                    quota = await held.enter_async_context(self.limits.admit(request.access, memory.tally))
+                    memory.tally.continued = memory.last
+            except Limited as limited:
+                await held.aclose()
+                metrics.rejection(limited.code)
+                if await self.limits.should_log_refusal(request.access):
+                    record.ending = (Outcome.LIMITED, str(limited))
+                    await self.journal.write(Rows.of(record))
+                raise
+            yield quota
+
+    async def _answer(
+        self, snapshot: Snapshot, named: Member | None, record: Record, memory: Memory, stream: Stream
+    ) -> None:
         request = record.request
-        if request.approval:  # the hub owes the caller this one
-            return None
-        try:
-            if named and not self.instances.has_room(named, request.agent):
-                raise TooManyInstances(settings.HUB_MAX_INSTANCES)
-            quota = held.enter_context(self.limits.admit(request.access, memory.tally))
-        except Limited as limited:
-            metrics.rejection(limited.code)
-            if self.limits.should_log_refusal(request.access):
-                record.ending = (Outcome.LIMITED, str(limited))
-                await self.journal.write(record.rows())
-            raise
-        if named:
-            held.enter_context(self.instances.hold(named, request.agent))
-        memory.tally.continued = memory.last
-        return quota
+        intents = await self._classify(snapshot, named, request, memory, record.routing_usage)
+        record.parts = [Part(intent, intent.text or request.message, record.timeline.ms()) for intent in intents]
+        for part in record.parts:
+            stream.emit(Routed(part))
+            turn = _turn(snapshot, record, memory, part)
+            await Dispatch(self, snapshot, turn, Voice(record, part, stream.emit), memory.states).run()
+
+    async def _log(self, snapshot: Snapshot, record: Record) -> None:
+        metrics.request(record)
+        rows = Rows.of(record)
+        if rows.exchange and unlogged.applies(snapshot, record):
+            await asyncio.to_thread(unlogged.keep, rows.exchange)
+            rows.withhold_text()
+        await self.limits.charge(rows.account, rows.decision.cost)
+        await self.journal.write(rows)
 
     async def _classify(
         self, snapshot: Snapshot, named: Member | None, request: Request, memory: Memory, usage: Usage
@@ -175,17 +229,6 @@ def _turn(snapshot: Snapshot, record: Record, memory: Memory, part: Part) -> Tur
         parameters=request.parameters,
         approval=request.approval,
     )
-
-
-@contextmanager
-def _traced(name: str, door: str, access: Access) -> Iterator[tuple[telemetry.Step, telemetry.Timeline]]:
-    with telemetry.step(f"hub {name}", {"hub.door": door, "hub.caller": access.caller.name}, SpanKind.SERVER) as step:
-        timeline = telemetry.Timeline()
-        token = telemetry.timeline.set(timeline)
-        try:
-            yield step, timeline
-        finally:
-            telemetry.timeline.reset(token)
 
 
 _hubs: dict[asyncio.AbstractEventLoop, asyncio.Task[Hub]] = {}

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 
@@ -61,7 +62,7 @@ async def _relay(
     silence: Silence,
     on_proved: Callable[[], Awaitable[None]] | None,
 ) -> None:
-    clock = asyncio.get_running_loop().time
+    clock, task = time.monotonic, asyncio.current_task()
     started, size, count = clock(), 0, 0
     pieces = agent.reply(turn)
     if asyncio.iscoroutine(pieces):
@@ -69,7 +70,7 @@ async def _relay(
         raise AgentError(Fault.BAD_REPLY, "reply() must yield its text, not return it")
     try:
         async for piece in pieces:
-            if _cancelling():  # the agent swallowed it
+            if task and task.cancelling():  # the agent swallowed it
                 raise asyncio.CancelledError
             if not isinstance(piece, str):
                 raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")

@@ -1,7 +1,7 @@
 """What was said earlier in a conversation, within a budget."""
 
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakValueDictionary
@@ -11,7 +11,7 @@ from django.conf import settings
 
 from agents import database
 from agents.base import FALLBACK, Caller, Message, PastCall
-from routing import threads
+from routing import threads, unlogged
 from routing.classify.intent import Previous
 from routing.errors import DatabaseDown
 from routing.models import Conversation, Exchange
@@ -28,6 +28,8 @@ class Tally:
     """A conversation's requests so far. Those in flight share one, so they count each other."""
 
     requests: int = 0
+    # None for a new one, which no other request can know of.
+    conversation: uuid.UUID | None = None
     # The exchange that a stateless request in flight is following.
     continued: int | None = None
 
@@ -45,7 +47,9 @@ class Memory:
 
 
 class Memories:
-    def __init__(self) -> None:
+    def __init__(self, is_talking: Callable[[uuid.UUID], Awaitable[bool]]) -> None:
+        """`is_talking` tells whether any worker has a request of that conversation in flight."""
+        self._is_talking = is_talking
         self._tallies: WeakValueDictionary[uuid.UUID, Tally] = WeakValueDictionary()
 
     async def recall(self, request: Request) -> Memory:
@@ -68,7 +72,8 @@ class Memories:
 
     async def _recall(self, caller: Caller, name: str) -> Memory:
         tally = self._tally(caller, name)
-        memory = await database.run(_load, Conversation.pk_for(caller, name), name)
+        tally.conversation = Conversation.pk_for(caller, name)
+        memory = await database.promptly(_load, tally.conversation, name)
         tally.requests = max(tally.requests, memory.tally.requests)
         return replace(memory, tally=tally)
 
@@ -79,22 +84,27 @@ class Memories:
         """
         fingerprint, thread = threads.fingerprints(caller, history)
         alike = Exchange.objects.filter(fingerprint=fingerprint).select_related("conversation").order_by("-pk")
-        found: list[Exchange] = await database.run(list, alike[:MAX_ALIKE])
+        found = await database.promptly(_fetch, alike[:MAX_ALIKE])
         for exchange in found:
-            if exchange.thread == thread:
+            if exchange.thread == thread and not await self._is_talking(exchange.conversation_id):
                 memory = await self._recall(caller, exchange.conversation.name)
                 if memory.last == exchange.pk != memory.tally.continued:
                     return memory
         return replace(self._begin(caller), previous=_previous(found[:1]))
 
 
+def _fetch(exchanges: Iterable[Exchange]) -> list[Exchange]:
+    unlogged.restore(found := list(exchanges))
+    return found
+
+
 def _load(pk: uuid.UUID, name: str) -> Memory:
     exchanges = Exchange.objects.filter(conversation=pk)
-    newest_first = list(exchanges.order_by("-pk")[:MAX_EXCHANGES])
+    newest_first = _fetch(exchanges.order_by("-pk")[:MAX_EXCHANGES])
     parts = [part for exchange in reversed(newest_first) for part in exchange.parts]
     return Memory(
         name,
-        Tally(exchanges.count()),
+        Tally(len(newest_first) if len(newest_first) < MAX_EXCHANGES else exchanges.count()),
         history=trim(filter(None, map(_messages, newest_first)), settings.HUB_HISTORY_CHARS),
         previous=_previous(newest_first),
         states={agent: state for part in parts for agent, state in part["states"].items()},
@@ -119,6 +129,8 @@ def _previous(newest_first: Iterable[Exchange]) -> Previous | None:
 
 
 def _messages(exchange: Exchange) -> list[Message]:
+    if not exchange.message:  # it was not logged, and has left the cache
+        return []
     # Sending a refused message again would have every later turn refused too.
     if exchange.parts and all(part["outcome"] == Outcome.REFUSED and not part["calls"] for part in exchange.parts):
         return []

@@ -1,19 +1,16 @@
 """A decision while it is being made. It has parts, and a part has attempts."""
 
 import uuid
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from django.utils import timezone
-
-from agents.base import Message, Usage
+from agents.base import Usage
 from agents.telemetry import Timeline
-from agents.text import excerpt, jsonable
-from routing import threads
+from agents.text import jsonable
 from routing.classify.intent import Intent, Previous
 from routing.gate.states import CallStatus
 from routing.ids import new_id
-from routing.models import Conversation, Decision, Exchange, ToolCall
+from routing.models import ToolCall
 from routing.outcome import Outcome
 from routing.request import Request
 
@@ -81,7 +78,8 @@ class Part:
         return self.for_caller() | {"calls": calls, "states": jsonable(self.states)}
 
     def for_staff(self) -> dict[str, Any]:
-        return self.verdict() | self.intent.for_staff() | {"attempts": [asdict(attempt) for attempt in self.attempts]}
+        attempts = [vars(attempt) | {"usage": dict(vars(attempt.usage))} for attempt in self.attempts]
+        return self.verdict() | self.intent.for_staff() | {"attempts": attempts}
 
 
 @dataclass
@@ -136,64 +134,3 @@ class Record:
             "approvals": [pk for part in self.parts for pk in part.approvals],
             "trace_id": self.trace_id,
         }
-
-    def rows(self) -> "Rows":
-        caller, now = self.request.access.caller, timezone.now()
-        approval = self.request.approval
-        admitted = self.outcome is not Outcome.LIMITED
-        decision = Decision(
-            id=self.id,
-            created=now,
-            door=self.request.door,
-            caller=caller.name,
-            user=caller.user,
-            owner=caller.id,
-            conversation=self.conversation if admitted else "",
-            message=self.request.message if admitted else "",
-            response=self.response,
-            **self.verdict(),
-            reason=self.parts[0].intent.reason if self.parts else self.ending[1],
-            parts=[part.for_staff() for part in self.parts],
-            previous=self.previous.agent if self.previous else "",
-            follows=approval.id if approval else None,
-            route_ms=self.parts[0].route_ms if self.parts else 0,
-            first_text_ms=self.first_text_ms,
-            total_ms=self.timeline.ms(),
-            steps=[dict(step) for step in self.timeline.steps],
-            **asdict(self.usage()),
-            trace_id=self.trace_id,
-        )
-        if not admitted:
-            return Rows(caller.account, decision)
-        fingerprint = thread = ""
-        if self.request.history is not None:
-            said = [*self.request.history, Message("user", self.request.message), Message("assistant", self.response)]
-            fingerprint, thread = threads.fingerprints(caller, said)
-        pk = Conversation.pk_for(caller, self.conversation)
-        title = excerpt(self.request.message, 60)
-        parts = [part.for_history() for part in self.parts]
-        return Rows(
-            caller.account,
-            decision,
-            Conversation(id=pk, owner=caller.id, name=self.conversation, title=title, updated=now),
-            Exchange(
-                conversation_id=pk,
-                decision=self.id,
-                created=now,
-                message=self.request.message,
-                parts=parts,
-                typed=not approval,
-                fingerprint=fingerprint,
-                thread=thread,
-            ),
-        )
-
-
-@dataclass(frozen=True)
-class Rows:
-    """What one request leaves in the database."""
-
-    account: str
-    decision: Decision
-    conversation: Conversation | None = None
-    exchange: Exchange | None = None

@@ -5,29 +5,35 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 
 from django import db
 from django.conf import settings
+from django.utils import timezone
 
 from agents import database, health, notices, outbound
 from agents.instances import Instances
 from agents.models import Revision
 from agents.tools import catalogue, mcp
+from routing import retention
 from routing.background import Background, Rounds, Services
 from routing.breaker.board import Breakers
 from routing.classify import encoder
 from routing.classify.trainer import Trainer
+from routing.cluster import Cluster
 from routing.feed import Feed
 from routing.figures.rollups import roll_up
 from routing.gate.gate import Gate
 from routing.journal import Journal
-from routing.limits import Limits
+from routing.limits.admission import Limits
+from routing.limits.shared import LEASE_SECONDS
 from routing.memory import Memories
 from routing.snapshot import Snapshot
 from routing.stream import Stream
 
 POLL_SECONDS = 0.5
+RETENTION_SECONDS = 5
 STOP_SECONDS = 5
 
 logger = logging.getLogger(__name__)
@@ -45,14 +51,16 @@ class Runtime:
 
     def __init__(self) -> None:
         self.background = Background()
-        self.feed = Feed()
+        self.cluster = Cluster()
+        self.feed = Feed(self.cluster, self.background)
         self.journal = Journal(self.feed.decisions)
         self.breakers = Breakers(self.feed.breaker)
         self.gate = Gate(self.background, self.feed.approval)
-        self.limits = Limits()
-        self.memories = Memories()
+        self.limits = Limits(self.cluster)
+        self.memories = Memories(self.limits.shared.is_talking)
         self.instances = Instances(settings.HUB_MAX_INSTANCES)
         self.streams: set[Stream] = set()
+        self.stopping = False
         self.encoder_warning = ""
         self._refreshing = asyncio.Lock()
         self._loops: list[asyncio.Task[None]] = []
@@ -61,20 +69,22 @@ class Runtime:
     async def start(self) -> None:
         loaded, self.encoder_warning = await asyncio.to_thread(encoder.load, settings.HUB_ENCODER)
         self.trainer = Trainer(loaded)
+        await self.cluster.start(self.feed.hear)
         await self._load()
         await self._follow()
         await self.trainer.settled()
-        self._loops.append(asyncio.create_task(_repeat(Chore(POLL_SECONDS, self._follow))))
+        self._begin([Chore(POLL_SECONDS, self._follow), Chore(LEASE_SECONDS / 3, self.limits.renew)])
 
     def chores(self) -> list[Chore]:
-        return [Chore(POLL_SECONDS, self._look_outward), Chore(1, _roll_up)]
+        return [Chore(POLL_SECONDS, self._look_outward), Chore(1, _roll_up), Chore(RETENTION_SECONDS, _retain)]
 
     def begin_chores(self) -> None:
         """For a hub that will keep running, unlike a command's."""
-        self._loops += [asyncio.create_task(_repeat(chore)) for chore in self.chores()]
+        self._begin(self.chores())
 
     async def close(self, grace: float = 0) -> None:
         """Give the requests in flight `grace` seconds to finish, then stop them. All of them are logged."""
+        self.stopping = True
         if self.streams and grace:
             await asyncio.wait([stream.task for stream in self.streams], timeout=grace)
         for loop in self._loops:
@@ -86,6 +96,7 @@ class Runtime:
         await self.background.wait(STOP_SECONDS)
         await self.journal.close()
         await self.feed.close()
+        await self.cluster.close()
         await self.instances.close()
         await mcp.close()
         await outbound.close()
@@ -99,8 +110,20 @@ class Runtime:
     async def look_again(self) -> Snapshot:
         """For a key or an agent that is not known: it may have been made a moment ago."""
         with suppress(db.Error):
-            await self.refresh()
+            async with database.patience():
+                await self.refresh()
         return self.snapshot
+
+    async def can_record(self) -> bool:
+        """Tried with a write that changes nothing, since a locked or read-only database still answers a read."""
+        if not self.journal.stuck:
+            with suppress(db.Error):
+                await database.promptly(Revision.objects.filter(pk=0).update, id=0)
+                return True
+        return False
+
+    def _begin(self, chores: list[Chore]) -> None:
+        self._loops += [asyncio.create_task(_repeat(chore)) for chore in chores]
 
     async def _load(self) -> None:
         self.snapshot = await database.run(Snapshot.load)
@@ -128,6 +151,13 @@ class Runtime:
 async def _roll_up() -> None:
     while await database.run(roll_up):
         await asyncio.sleep(0.05)  # a long backlog must leave the database to others too
+
+
+async def _retain() -> None:
+    if settings.HUB_RETENTION_DAYS:
+        batches = retention.prune(timezone.now() - timedelta(days=settings.HUB_RETENTION_DAYS))
+        while await database.run(next, batches, None):
+            await asyncio.sleep(0.05)
 
 
 async def _repeat(chore: Chore) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from django.conf import settings
+
 from agents.base import FALLBACK, TASK
 from agents.members import Member, advertised, members_of, registry_of
 from agents.models import AgentConfig, Revision
@@ -73,6 +75,13 @@ class Snapshot:
             return agent.side_effects or any(tool.side_effects for tool in self.granted(agent.tools))
 
         return frozenset(name for name in self.agents if any(acts(member.spec) for member in self.chain(name)))
+
+    @cached_property
+    def unlogged(self) -> frozenset[str]:
+        """Those whose messages and replies must not be stored."""
+        return frozenset(
+            name for name, member in self.members.items() if not (settings.HUB_LOG_TEXT and member.spec.log_text)
+        )
 
     def routable_for(self, access: Access) -> Mapping[str, AgentSpec]:
         if access.agents not in self._scoped:

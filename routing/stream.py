@@ -14,6 +14,8 @@ from routing.errors import Rejected
 from routing.events import Done, Event
 from routing.record import Record
 
+_EVENTS_PER_WRITE = 256
+
 logger = logging.getLogger(__name__)
 
 
@@ -55,8 +57,8 @@ class Stream:
 
     @property
     def caught_up(self) -> bool:
-        """False while more events are ready, so that a door can write them together."""
-        return self._events.empty()
+        """False while more events are ready, so that a door can write them together, though never very many."""
+        return self._events.qsize() % _EVENTS_PER_WRITE == 0
 
     async def collect(self) -> Record:
         async with self:

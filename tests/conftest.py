@@ -1,4 +1,5 @@
 import pytest
+from django.db import connection
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 from opentelemetry import trace
@@ -13,12 +14,25 @@ from tests.support import missing
 from tests.support.committee import CONFIG, KEYS
 from tests.support.hubs import configure
 from tests.support.process import HubProcess
+from tests.support.services import ON_POSTGRES, postgres
 from tests.support.upstream import Upstream
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    if ON_POSTGRES:
+        connection.settings_dict["PORT"] = postgres().port
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb():
+    """The whole server is thrown away, and the hub's threads still hold connections."""
+    return ON_POSTGRES
 
 
 @pytest.fixture(scope="session")

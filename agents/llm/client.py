@@ -58,9 +58,9 @@ async def _chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[Chunk]:
         return
     async with aclosing(outbound.events(response)) as events:
         async for _, data in events:
-            if data.strip() == b"[DONE]":
+            if (data := data.strip()) == b"[DONE]":
                 return
-            if data.strip():
+            if data:
                 yield _parse(data)
 
 

@@ -112,6 +112,9 @@ class AgentConfig(Revisioned):
         default=False,
         help_text="It changes things by itself. Quoted text then never picks it, and no stand-in repeats its work.",
     )
+    log_text = models.BooleanField(
+        default=True, db_default=True, help_text="Off: its messages and replies are never stored."
+    )
     stand_in = models.ForeignKey(
         "self",
         models.SET_NULL,

@@ -15,10 +15,14 @@ _ORDERS = (
 _LEFT_ON = ("kitchen light", "living room light")
 
 
-@transaction.atomic
-def reset() -> None:
+def clear() -> None:
     for model in (Order, Email, Device, Thermostat, Timer):
         model.objects.all().delete()
+
+
+@transaction.atomic
+def reset() -> None:
+    clear()
     Order.objects.bulk_create(
         Order(id=order_id, item=item, paid=paid, status=status, email="customer@example.com")
         for order_id, item, paid, status in _ORDERS

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from agents import addresses, secrets
+from agents.extras import missing_extra
 from agents.spec import McpServerSpec
 from agents.text import excerpt
 from agents.tools.errors import NotRun, ToolFailed, UnknownResult
 
 CONNECT_SECONDS = 20
 MAX_TOOLS = 500
-MISSING_EXTRA = 'MCP needs an extra: pip install ".[mcp]" in a checkout of the hub'
+MISSING_EXTRA = f"MCP {missing_extra('mcp')}"
 
 
 # A server's tools as it lists them: name, description, schema and whether they only read.

@@ -1,4 +1,5 @@
 import uuid
+from functools import partial
 from typing import Any, Literal
 
 from django.db.models import QuerySet
@@ -20,13 +21,13 @@ router = Router(tags=["approvals"])
 def list_approvals(request: Request, cursor: Query[Cursor], status: ApprovalStatus | None = None) -> Any:
     """The caller's own, or for an admin key everybody's."""
     visible = _visible(request.auth)
-    return page(visible.filter(status=status) if status else visible, cursor, Approval.as_dict)
+    return page(visible.filter(status=status) if status else visible, cursor, partial(_describe, request.auth))
 
 
 @router.get("/approvals/{uuid:id}", response=responses(dict[str, Any]))
 def read_approval(request: Request, id: uuid.UUID) -> Any:  # noqa: A002
     """Once it is decided, this has the tool's `result` and the agent's `reply`."""
-    return get_object_or_404(_visible(request.auth), pk=id).as_dict()
+    return _describe(request.auth, get_object_or_404(_visible(request.auth), pk=id))
 
 
 @router.post("/approvals/{uuid:id}/{action}", response=responses(dict[str, Any]), auth=AdminKey())
@@ -34,6 +35,12 @@ def decide(request: Request, id: uuid.UUID, action: Literal["approve", "reject"]
     """Returns once the tool has run. Deciding again, or too late, is a 409."""
     on_hub(lambda hub: approvals.decide(hub, id, approve=action == "approve", by=author(request.auth)))
     return read_approval(request, id)
+
+
+def _describe(access: Access, approval: Approval) -> dict[str, Any]:
+    """Whoever decides has to see the arguments, but need not see what came of it."""
+    may_read = access.read_text or approval.call.owner.startswith(f"{access.caller.account}:")
+    return approval.as_dict() | ({} if may_read else {"result": None, "reply": ""})
 
 
 def _visible(access: Access) -> QuerySet[Approval]:

@@ -1,4 +1,5 @@
 import uuid
+from functools import partial
 from typing import Any
 
 from django.forms import model_to_dict
@@ -41,14 +42,14 @@ class Thumb(Schema):
 @router.get("/decisions", response=responses(Page), auth=AdminKey())
 def list_decisions(request: Request, filters: Query[Filters]) -> Any:
     wanted = filters.model_dump(exclude_none=True, exclude={"limit", "before"})
-    return page(Decision.objects.filter(**wanted), filters, _describe)
+    return page(Decision.objects.filter(**wanted), filters, partial(_describe, request))
 
 
 @router.get("/decisions/{uuid:id}", response=responses(dict[str, Any]), auth=AdminKey())
 def read_decision(request: Request, id: uuid.UUID) -> Any:  # noqa: A002
     calls = ToolCall.objects.filter(decision=id).order_by("created")
-    described = [model_to_dict(call, exclude=["owner", "lease"]) for call in calls]
-    return _describe(get_object_or_404(Decision, pk=id)) | {"calls": described}
+    described = [_describe(request, call) for call in calls]
+    return _describe(request, get_object_or_404(Decision, pk=id)) | {"calls": described}
 
 
 @router.post("/decisions/{uuid:id}/label", response=responses(dict[str, Any]), auth=AdminKey())
@@ -70,5 +71,7 @@ def give_feedback(request: Request, id: uuid.UUID, body: Thumb) -> Any:  # noqa:
     return {"decision": id, "good": body.good}
 
 
-def _describe(decision: Decision) -> dict[str, Any]:
-    return model_to_dict(decision, exclude=["owner"])
+def _describe(request: Request, row: Decision | ToolCall) -> dict[str, Any]:
+    if not request.auth.read_text:
+        row.withhold_text()
+    return model_to_dict(row, exclude=["owner", "lease"])

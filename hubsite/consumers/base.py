@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Coroutine
 from importlib import import_module
 from typing import Any
 
+from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from django import db
 from django.conf import settings
@@ -17,8 +19,10 @@ from agents.text import storable
 from hubsite import hosts, visitors
 from hubsite.doors.call import headers_of
 from routing.access import Access
+from routing.models.decision import READ_TEXT
 
 SIGNED_OUT = 4401
+TRY_LATER = 4503
 RECHECK_SECONDS = 2
 
 logger = logging.getLogger(__name__)
@@ -32,6 +36,7 @@ class Refuse(AsyncJsonWebsocketConsumer):
 class SignedInConsumer(AsyncJsonWebsocketConsumer):
     access: Access
     is_staff: bool
+    reads_text: bool
     staff_only = False
 
     async def opened(self) -> None:
@@ -47,6 +52,13 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
         finally:
             for task in self._tasks:
                 task.cancel()
+
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        """Channels' own visits a thread before each message, to close connections that the hub never opens there."""
+        try:
+            await getattr(self, get_handler_name(message))(message)
+        except database.OUTAGE:
+            await self.close(TRY_LATER)
 
     async def connect(self) -> None:
         headers = headers_of(self.scope)
@@ -64,7 +76,7 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
 
     async def signed_in(self) -> bool:
         """Signing out does not close a socket, so the session is read afresh. Closes the socket if it is over."""
-        access, self.is_staff = await database.run(_look_up, self._session_key, self._address)
+        access, self.is_staff, self.reads_text = await database.promptly(self._look_up)
         if not access or (self.staff_only and not self.is_staff):
             await self.close(SIGNED_OUT)
             return False
@@ -84,7 +96,7 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
 
     async def _keep_checking(self) -> None:
         while True:
-            await asyncio.sleep(RECHECK_SECONDS)
+            await asyncio.sleep(RECHECK_SECONDS - time.monotonic() % RECHECK_SECONDS)
             try:
                 if not await self.signed_in():
                     return
@@ -92,9 +104,8 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
             except db.Error as error:
                 logger.debug("A websocket could not read the database: %s", error)
 
-
-def _look_up(session_key: str | None, address: str) -> tuple[Access | None, bool]:
-    request = HttpRequest()
-    request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)
-    request.user = auth.get_user(request)
-    return visitors.chat_access(request, address), request.user.is_staff
+    def _look_up(self) -> tuple[Access | None, bool, bool]:
+        request = HttpRequest()
+        request.session = import_module(settings.SESSION_ENGINE).SessionStore(self._session_key)
+        user = request.user = auth.get_user(request)
+        return visitors.chat_access(request, self._address), user.is_staff, self.staff_only and user.has_perm(READ_TEXT)

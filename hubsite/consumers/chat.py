@@ -14,7 +14,7 @@ from hubsite.consumers.base import SignedInConsumer
 from hubsite.doors.call import parse
 from hubsite.pages.chat import render_reply
 from routing import feed
-from routing.errors import Invalid, Rejected
+from routing.errors import DatabaseDown, Invalid, Rejected
 from routing.events import Admitted, Done
 from routing.feedback import give_thumb
 from routing.hub import Hub, running_hub
@@ -52,7 +52,7 @@ class ChatConsumer(SignedInConsumer):
                     self.stream.stop()
             elif frame.type == "thumb":
                 if frame.decision:
-                    await database.run(give_thumb, self.access.caller, frame.decision, frame.good)
+                    await database.promptly(give_thumb, self.access.caller, frame.decision, frame.good)
             elif self.stream:
                 raise Invalid("A reply is still being written. Wait for it, or stop it.")
             elif await self.signed_in():
@@ -61,6 +61,8 @@ class ChatConsumer(SignedInConsumer):
                 self.spawn(self._relay(self.stream))
         except Rejected as error:
             await self._reject(error)
+        except database.OUTAGE:
+            await self._reject(DatabaseDown())
 
     async def _relay(self, stream: Stream) -> None:
         changed, hub = asyncio.Event(), await running_hub()
@@ -105,4 +107,4 @@ class ChatConsumer(SignedInConsumer):
         begun = [part for part in record.parts if part.attempts or part is record.parts[0] or not live]
         parts = [part.for_caller() for part in begun]
         render = partial(render_reply, parts, record.id, is_staff=self.is_staff, live=live)
-        return await (asyncio.to_thread(render) if live else database.run(render))  # only then are approvals read
+        return await (asyncio.to_thread(render) if live else database.promptly(render))  # only then are approvals read

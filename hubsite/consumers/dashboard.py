@@ -1,9 +1,10 @@
 """Streams decisions, breaker changes and approvals to staff, with fresh figures every few seconds."""
 
-from datetime import datetime, timedelta
+import asyncio
+import json
+import time
+from dataclasses import dataclass
 from typing import Any
-
-from django.utils import timezone
 
 from agents import database
 from agents.text import excerpt
@@ -13,20 +14,29 @@ from routing import feed
 from routing.figures.status import PERIODS, through_time
 from routing.hub import running_hub
 from routing.models import Approval, Decision
-from routing.snapshot import Snapshot
 
 FEED_LENGTH = 200
 SHOWN_APPROVALS = 5
-# A decision is stamped a moment before it is committed, so each catch-up reaches back over the last one.
-OVERLAP = timedelta(seconds=10)
+SHARED_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Look:
+    """The figures and the approvals, ready to send, and the ids of the newest decisions."""
+
+    text: str
+    newest: frozenset[str]
+
+
+_looks: dict[str, tuple[float, asyncio.Task[Look]]] = {}
 
 
 class DashboardConsumer(SignedInConsumer):
     staff_only = True
-    _caught_up: datetime | None = None
     _period = "1h"
 
     async def opened(self) -> None:
+        self._sent: set[str] = set()
         await self.join(feed.GROUP)
         await self.receive(self.scope["query_string"].decode().removeprefix("period="))
 
@@ -34,34 +44,54 @@ class DashboardConsumer(SignedInConsumer):
         """A page says only which period it wants."""
         if (period := (text_data or "").strip('"')) in PERIODS:
             self._period = period
-        await self.tick()
+        await self._catch_up(await _look(self._period))
 
     async def tick(self) -> None:
-        """Catch up from the log, which covers a reconnect and other processes. The page drops repeats by id."""
-        now, hub = timezone.now(), await running_hub()
-        items = await database.run(catch_up, hub.snapshot, self._period, self._caught_up)
-        self._caught_up = now
-        await self.send_json({"items": items})
+        """Sockets tick together, so that many dashboards cost the database what one does."""
+        made, looking = _looks.get(self._period, (0, None))
+        if not looking or time.monotonic() - made > SHARED_SECONDS:
+            _looks[self._period] = (time.monotonic(), looking := asyncio.create_task(_look(self._period)))
+        await self._catch_up(await asyncio.shield(looking))
 
     async def feed_items(self, event: dict[str, Any]) -> None:
-        items = [item for item in event["items"] if item["type"] != "conversation"]
-        if len(items) < len(event["items"]):
-            items.append(await database.run(_approvals))
+        self._sent.update(event["decisions"].split())
+        if self.reads_text:
+            await self.send(event["text"])
+        else:
+            await self._send_items(json.loads(event["text"])["items"])
+        if event["approvals_changed"]:
+            await self._send_items([await database.run(_approvals)])
+
+    async def _catch_up(self, look: Look) -> None:
+        """The log has what the feed missed, as over a reconnect. The page drops repeats by id."""
+        missed, self._sent = look.newest - self._sent, set(look.newest)
+        await self.send(look.text)
+        if missed:
+            await self._send_items(await database.run(_decisions, missed))
+
+    async def _send_items(self, items: list[feed.Item]) -> None:
+        if not self.reads_text:
+            items = [item | {"message": "", "reason": ""} if item["type"] == "decision" else item for item in items]
         await self.send_json({"items": items})
 
 
-def catch_up(snapshot: Snapshot, period: str, since: datetime | None) -> list[dict[str, Any]]:
-    decisions = Decision.objects.defer("response", "steps")
-    if since:
-        decisions = decisions.filter(created__gte=since - OVERLAP)
-    return [
-        {"type": "status", **through_time(snapshot.agents.values(), period)},
-        _approvals(),
-        *({"type": "decision", **decision.summary()} for decision in reversed(decisions[:FEED_LENGTH])),
-    ]
+async def _look(period: str) -> Look:
+    agents = (await running_hub()).snapshot.agents.values()
+
+    def read() -> Look:
+        items = [{"type": "status", **through_time(agents, period)}, _approvals()]
+        newest = Decision.objects.values_list("pk", flat=True)[:FEED_LENGTH]
+        return Look(json.dumps({"items": items}), frozenset(map(str, newest)))
+
+    return await database.run(read)
 
 
-def _approvals() -> dict[str, Any]:
+def _decisions(ids: frozenset[str]) -> list[feed.Item]:
+    found = Decision.objects.filter(pk__in=ids).defer("response", "steps").reverse()
+    return [{"type": "decision", **decision.summary()} for decision in found]
+
+
+def _approvals() -> feed.Item:
     pending = list(Approval.pending().select_related("call").reverse()[:PENDING])
     shown = [{"summary": str(each), "args": excerpt(each.shown_args, 200)} for each in pending[:SHOWN_APPROVALS]]
     return {"type": "approvals", "ids": [str(each.pk) for each in pending], "shown": shown}

@@ -60,7 +60,7 @@ async def forget(call: Call, hub: Hub, access: Access, agent_id: str) -> None:
     caller = access.on_behalf_of(call.parse(Body).user if call.body else None).caller
     check_id("conversation", name := _conversation(call, agent_id))
     pk = Conversation.pk_for(caller, name)
-    await database.run(Conversation.objects.filter(pk=pk).delete)
+    await database.promptly(Conversation.objects.filter(pk=pk).delete)
     await call.respond({"status": "deleted", "agent_id": agent_id})
 
 

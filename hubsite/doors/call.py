@@ -12,7 +12,7 @@ from agents.spec import describe, problems
 from agents.text import did_you_mean, storable
 from routing.errors import Invalid, TooLarge
 from routing.events import Admitted, Event, Routed, Text
-from routing.rates import Quota
+from routing.limits.rates import Quota
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -55,6 +55,9 @@ class Call:
     def note(self, event: Event) -> None:
         """Put what `event` tells into the response's headers, for as long as those have not been sent."""
         match event:
+            case Text():
+                if "X-Hub-Agent" not in self.response_headers:
+                    self.response_headers["X-Hub-Agent"] = quote(event.agent)
             case Admitted(record, quota):
                 self.response_headers["X-Hub-Decision"] = str(record.id)
                 self.response_headers["X-Hub-Conversation"] = quote(record.conversation)
@@ -62,8 +65,6 @@ class Call:
                     self.report(quota)
             case Routed(part):
                 self.response_headers.setdefault("X-Hub-Intent", quote(part.intent.agent))
-            case Text(_, agent):
-                self.response_headers.setdefault("X-Hub-Agent", quote(agent))
 
     def conversation(self) -> str:
         return unquote(self.headers.get("x-hub-conversation", ""), errors="surrogateescape")

@@ -2,15 +2,15 @@
 
 import asyncio
 import logging
-import re
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from opentelemetry import context, propagate
 
+from agents import database
 from hubsite import hosts
-from hubsite.doors.call import Call, Receive, Scope, Send
+from hubsite.doors.call import Call
 from hubsite.doors.plain import CutOff
 from routing import errors
 from routing.access import Access
@@ -57,22 +57,7 @@ class Door:
     error_event: str = "error"
 
 
-class Doorway:
-    """Sends a door's requests to it, and all others to Django."""
-
-    def __init__(self, doors: Sequence[Door], otherwise: Callable[..., Awaitable[None]]) -> None:
-        self._doors = [(re.compile(f"{door.path}/?"), door) for door in doors]
-        self._otherwise = otherwise
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        matches = [(door, found) for pattern, door in self._doors if (found := pattern.fullmatch(scope["path"]))]
-        if matches:
-            door, found = max(matches, key=lambda match: match[0].method == scope["method"])
-            return await _serve(door, Call(scope, receive, send), found.groupdict())
-        return await self._otherwise(scope, receive, send)
-
-
-async def _serve(door: Door, call: Call, arguments: dict[str, str]) -> None:
+async def serve(door: Door, call: Call, arguments: dict[str, str]) -> None:
     parent = context.attach(propagate.extract(call.headers))
     try:
         hub = await running_hub()
@@ -81,6 +66,8 @@ async def _serve(door: Door, call: Call, arguments: dict[str, str]) -> None:
         await _while_connected(call, door.handler(call, hub, access, **arguments))
     except errors.Rejected as error:
         await _fail(door, call, error)
+    except database.OUTAGE:
+        await _fail(door, call, errors.DatabaseDown())
     except Exception:
         logger.exception("%s failed", call.scope["path"])
         await _fail(door, call, Internal("Something went wrong inside the hub. Its log has the details."))

@@ -1,5 +1,6 @@
 """OpenAI's chat completions, so that any of its clients gets routing from the model `auto`."""
 
+import json
 import re
 import time
 from typing import Any
@@ -29,24 +30,43 @@ async def complete(call: Call, hub: Hub, access: Access) -> None:
         if not body.stream:
             message = {"role": "assistant", "content": await reply.text()}
             choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply.record)}
-            return await call.respond(_envelope(reply.record, body, [choice]) | {"usage": _usage(reply.record)})
+            return await call.respond(
+                _envelope(reply.record, body) | {"choices": [choice], "usage": _usage(reply.record)}
+            )
 
-        created = int(time.time())
-
-        def chunk(delta: dict[str, str] | None, finish_reason: str | None = None, **more: Any) -> None:
-            choices = [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": finish_reason}]
-            call.event(_envelope(reply.record, body, choices) | {"created": created, **more})
-
+        chunks: _Chunks | None = None
         # The headers go with the first text, since only then is it known who answers.
         async for piece in reply:
-            chunk({"content": piece} if call.started else {"role": "assistant", "content": piece})
+            if chunks:
+                chunks.text(piece)
+            else:
+                chunks = _Chunks(call, _envelope(reply.record, body))
+                chunks.delta({"role": "assistant", "content": piece})
             if stream.caught_up or not call.started:
                 await call.flush()
-    chunk({}, _finish_reason(reply.record))
+    chunks = chunks or _Chunks(call, _envelope(reply.record, body))
+    chunks.delta({}, _finish_reason(reply.record))
     if body.stream_options and body.stream_options.include_usage:
-        chunk(None, usage=_usage(reply.record))
+        call.event(chunks.envelope | {"choices": [], "usage": _usage(reply.record)})
     call.raw_event("[DONE]")
     return await call.flush(last=True)
+
+
+class _Chunks:
+    """All but the text is the same in most chunks of a stream, so it is encoded once."""
+
+    def __init__(self, call: Call, envelope: dict[str, Any]) -> None:
+        self._call, self.envelope = call, envelope
+        self._before, _, self._after = json.dumps(self._chunk({"content": ""}, None)).rpartition('""')
+
+    def text(self, piece: str) -> None:
+        self._call.raw_event(self._before + json.dumps(piece) + self._after)
+
+    def delta(self, delta: dict[str, str], finish_reason: str | None = None) -> None:
+        self._call.event(self._chunk(delta, finish_reason))
+
+    def _chunk(self, delta: dict[str, str], finish_reason: str | None) -> dict[str, Any]:
+        return self.envelope | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
 
 
 async def list_models(call: Call, hub: Hub, access: Access) -> None:
@@ -89,13 +109,12 @@ def _is_an_id(agent: AgentSpec) -> bool:
     return agent.name != agent.pattern or bool(re.fullmatch(r"[\w-]+", agent.name))
 
 
-def _envelope(record: Record, body: Completion, choices: list[dict[str, Any]]) -> dict[str, Any]:
+def _envelope(record: Record, body: Completion) -> dict[str, Any]:
     return {
         "id": f"chatcmpl-{record.id}",
         "object": "chat.completion.chunk" if body.stream else "chat.completion",
         "created": int(time.time()),
         "model": record.parts[0].agent if record.parts else body.model,
-        "choices": choices,
     }
 
 

@@ -25,10 +25,10 @@ class PlainReply:
         async for event in self._stream:
             self._call.note(event)
             match event:
+                case Text():
+                    yield event.text
                 case Admitted(record):
                     self.record = record
-                case Text(text):
-                    yield text
                 case Interrupted(message) if len(self.record.parts) > 1:
                     yield f"\n\n[{message}]"  # an error would lose the parts that were answered
         parts = self.record.parts

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -42,7 +42,7 @@ class HubCommand(BaseCommand):
             return super().execute(*args, **options)
         except (Rejected, ImproperlyConfigured) as error:
             raise CommandError(error) from error
-        except db.DatabaseError as error:
+        except db.Error as error:
             raise CommandError(f"the database ({db.connection.settings_dict['NAME']}): {error}") from error
         except BrokenPipeError:  # as in `agenthub export | head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -52,6 +52,10 @@ class HubCommand(BaseCommand):
 
     def note(self, message: str) -> None:
         self.stderr.write(message, style_func=str)
+
+    def counts(self, verb: str, counts: Mapping[str, int]) -> None:
+        listed = ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count)
+        self.stdout.write(f"{verb} {listed or 'nothing'}.")
 
     def list_mcp_tools(self, config: Config) -> Listings:
         """Grants and policies can be checked only against what the servers themselves say that they have."""
@@ -71,10 +75,11 @@ class HubCommand(BaseCommand):
 
     def prepare_committee(self) -> None:
         """Prepare the hub, with the starter committee if it has never been configured."""
-        setup.prepare()
-        if not store.is_configured():
-            store.apply(file.read(starter.CONFIG))
-            self.note("Loaded the starter committee.")
+        with setup.alone():
+            setup.prepare()
+            if not store.is_configured():
+                store.apply(file.read(starter.CONFIG))
+                self.note("Loaded the starter committee.")
 
 
 @contextmanager

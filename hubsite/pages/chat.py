@@ -18,6 +18,7 @@ from agents.models import AgentConfig
 from agents.text import excerpt, storable
 from hubsite import visitors
 from hubsite.pages import markdown
+from routing import unlogged
 from routing.gate.states import CallStatus
 from routing.inputs import MAX_ID_CHARS
 from routing.models import Approval, Conversation, Decision
@@ -39,7 +40,8 @@ def page(request: HttpRequest) -> HttpResponse:
         agent for agent in AgentConfig.objects.filter(enabled=True).exclude(name=FALLBACK) if access.reaches(agent.name)
     ]
     agents = [agent for agent in usable if agent.routed]
-    exchanges = conversation.exchanges.all() if conversation else []
+    exchanges = list(conversation.exchanges.all()) if conversation else []
+    unlogged.restore(exchanges)
     thumbs = dict(Decision.objects.filter(pk__in=[each.decision for each in exchanges]).values_list("pk", "good"))
     is_staff = request.user.is_staff
     context = {

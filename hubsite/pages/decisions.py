@@ -3,12 +3,13 @@
 import csv
 import io
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -24,6 +25,7 @@ from routing.classify.intent import Stage
 from routing.errors import Invalid
 from routing.learning import lessons
 from routing.models import Decision, Label, ToolCall
+from routing.models.decision import READ_TEXT
 from routing.outcome import Outcome
 
 PAGE_LENGTH = 50
@@ -63,7 +65,7 @@ class Filters(forms.Form):
     conversation = forms.CharField(required=False, widget=forms.HiddenInput)
     before = forms.UUIDField(required=False, widget=forms.HiddenInput)
 
-    def decisions(self) -> QuerySet[Decision]:
+    def decisions(self, *, with_text: bool) -> QuerySet[Decision]:
         if not self.is_valid():
             return Decision.objects.none()
         data = self.cleaned_data
@@ -75,14 +77,15 @@ class Filters(forms.Form):
             found = found.filter(Q(caller=data["caller"]) | Q(user=data["caller"]))
         if data["hours"]:
             found = found.filter(created__gte=timezone.now() - timedelta(hours=data["hours"]))
-        return found.filter(_search(data["q"])) if data["q"] else found
+        return found.filter(_search(data["q"], with_text)) if data["q"] else found
 
 
-def _search(text: str) -> Q:
+def _search(text: str, with_text: bool) -> Q:
+    """Searching text is a way of reading it."""
     try:
         return Q(pk=(identifier := uuid.UUID(text))) | Q(trace_id=identifier.hex)
     except ValueError:
-        return Q(message__icontains=text) | Q(response__icontains=text)
+        return Q(message__icontains=text) | Q(response__icontains=text) if with_text else Q(pk=None)
 
 
 def _older_than(decisions: QuerySet[Decision], last: Decision | None) -> QuerySet[Decision]:
@@ -98,12 +101,16 @@ def index(request: HttpRequest) -> HttpResponseBase:
     form = Filters(request.GET)
     names = dict.fromkeys(["", *AgentConfig.objects.values_list("name", flat=True), request.GET.get("agent", "")])
     form.fields["agent"].widget.choices = [(name, name or "Any") for name in names]
-    decisions = form.decisions()
+    with_text = request.user.has_perm(READ_TEXT)
+    decisions = form.decisions(with_text=with_text)
     if request.GET.get("format") == "csv" and form.is_valid():
         headers = {"Content-Disposition": 'attachment; filename="decisions.csv"'}
-        return StreamingHttpResponse(_csv(decisions), content_type="text/csv; charset=utf-8", headers=headers)
+        return StreamingHttpResponse(
+            _csv(decisions, with_text), content_type="text/csv; charset=utf-8", headers=headers
+        )
     last = Decision.objects.filter(pk=before).first() if (before := form.cleaned_data.get("before")) else None
     found = list(_older_than(decisions, last).defer("response", "steps")[: PAGE_LENGTH + 1])
+    _screen(found, with_text)
     context = {
         "form": form,
         "decisions": found[:PAGE_LENGTH],
@@ -112,13 +119,19 @@ def index(request: HttpRequest) -> HttpResponseBase:
     return render(request, "hub/decisions.html", context)
 
 
-async def _csv(decisions: QuerySet[Decision]) -> AsyncIterator[str]:
+def _screen(rows: Iterable[Decision | ToolCall], with_text: bool) -> None:
+    for row in () if with_text else rows:
+        row.withhold_text()
+
+
+async def _csv(decisions: QuerySet[Decision], with_text: bool) -> AsyncIterator[str]:
     yield "\ufeff" + ",".join(COLUMNS) + "\r\n"  # the mark tells Excel that this is UTF-8
     last = None
     for _ in range(EXPORT_ROWS // EXPORT_BATCH):
         batch: list[Decision] = await database.run(list, _older_than(decisions, last)[:EXPORT_BATCH])
         if not batch:
             return
+        _screen(batch, with_text)
         text, last = io.StringIO(), batch[-1]
         rows = ([_cell(getattr(decision, column)) for column in COLUMNS] for decision in batch)
         csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
@@ -135,7 +148,9 @@ def _cell(value: Any) -> Any:
 
 @staff_only
 def detail(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
-    decision = get_object_or_404(Decision, pk=pk)
+    decision, with_text = get_object_or_404(Decision, pk=pk), request.user.has_perm(READ_TEXT)
+    if request.method == "POST" and not with_text:
+        raise PermissionDenied
     if request.method == "POST" and (form := LabelForm(request.POST)).is_valid():
         try:
             lessons.label(decision, author=request.user.get_username(), **form.cleaned_data)
@@ -144,16 +159,18 @@ def detail(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
         return redirect("decision", pk)
     labels = {label.part: label for label in Label.objects.filter(decision=pk).exclude(agent="")}
     whole = max([decision.total_ms, *(step["start"] + step["ms"] for step in decision.steps), 0.01])
+    made = ToolCall.objects.filter(Q(decision=pk) | Q(pk=decision.follows))
+    calls = list(made.select_related("approval").order_by("created"))
+    _screen([decision, *calls], with_text)
     context = {
         "decision": decision,
+        "absent": "Not kept." if with_text else "You do not have the permission to read this.",
         "reply": markdown.render(decision.response),
         "parts": [
             part | {"label": labels.get(at), "scores": list(zip(part["candidates"], part["examples"], strict=True))}
             for at, part in enumerate(decision.parts)
         ],
-        "calls": ToolCall.objects.filter(Q(decision=pk) | Q(pk=decision.follows))
-        .select_related("approval")
-        .order_by("created"),
+        "calls": calls,
         "steps": [
             step | {"x": 100 * step["start"] / whole, "width": max(100 * step["ms"] / whole, 0.4)}
             for step in decision.steps

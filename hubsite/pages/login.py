@@ -1,23 +1,21 @@
 """Throttles guessing at passwords."""
 
-import threading
-import time
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
+from agents.text import storable
 from hubsite import hosts
-from routing.rates import Rate, Windows
+from hubsite.live import on_hub
+from routing.hub import Hub
+from routing.limits.rates import Quota, Rate
 
 # Both go by address, so that a stranger cannot lock a user out.
 PER_USERNAME = Rate(5, "minute")
 PER_ADDRESS = Rate(30, "minute")
-
-_attempts = Windows()
-_lock = threading.Lock()
 
 
 def throttled(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
@@ -27,19 +25,25 @@ def throttled(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespon
             return view(request, *args, **kwargs)
         address = hosts.client_address(request.META["REMOTE_ADDR"], request.headers.get("X-Forwarded-For", ""))
         username = request.POST.get("username", "").strip().casefold()[:150]
-        limits = {address: PER_ADDRESS, f"{address} {username}": PER_USERNAME}
+        limits = {f"login:{address}": PER_ADDRESS, f"login:{address} {storable(username)}": PER_USERNAME}
         # Counted before the password is checked, or many guesses at once would all get through.
-        with _lock:
-            for key, rate in limits.items():
-                if not (quota := _attempts.take(key, rate, time.monotonic())).granted:
-                    refusal = render(request, "hub/throttled.html", {"seconds": quota.reset}, status=429)
-                    refusal["Retry-After"] = quota.reset
-                    return refusal
+        for key, rate in limits.items():
+            if not (quota := on_hub(partial(_count, key, rate))).granted:
+                refusal = render(request, "hub/throttled.html", {"seconds": quota.reset}, status=429)
+                refusal["Retry-After"] = quota.reset
+                return refusal
         response = view(request, *args, **kwargs)
         if request.user.is_authenticated and request.user.get_username().casefold() == username:
-            with _lock:
-                for key, rate in limits.items():
-                    _attempts.give_back(key, rate)
+            for key, rate in limits.items():
+                on_hub(partial(_forgive, key, rate))
         return response
 
     return guarded
+
+
+async def _count(key: str, rate: Rate, hub: Hub) -> Quota:
+    return await hub.limits.take(key, rate)
+
+
+async def _forgive(key: str, rate: Rate, hub: Hub) -> None:
+    await hub.limits.give_back(key, rate)

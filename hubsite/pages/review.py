@@ -13,7 +13,7 @@ from agents.forms import LinesField, validated
 from agents.models import AgentConfig
 from agents.spec import AgentSpec
 from hubsite.live import current_hub
-from hubsite.pages.staff import staff_only
+from hubsite.pages.staff import may_read_text, staff_only
 from routing.classify.intent import Previous, Query
 from routing.classify.stages import LocalStages
 from routing.errors import Invalid
@@ -52,6 +52,7 @@ class ChosenForm(forms.Form):
 
 
 @staff_only
+@may_read_text
 def page(request: HttpRequest) -> HttpResponse:
     hub, items = current_hub(), inbox()
     agents = list(hub.snapshot.routable)
@@ -83,6 +84,7 @@ def _likeliest(part: dict[str, list[dict[str, str]]], agents: list[str]) -> list
 
 
 @staff_only
+@may_read_text
 @require_POST
 def try_it(request: HttpRequest) -> HttpResponse:
     form, hub, intents = TryForm(request.POST), current_hub(), []
@@ -94,6 +96,7 @@ def try_it(request: HttpRequest) -> HttpResponse:
 
 
 @staff_only
+@may_read_text
 @require_POST
 def label(request: HttpRequest, decision: uuid.UUID) -> HttpResponse:
     form = LabelForm(request.POST)
@@ -107,6 +110,7 @@ def label(request: HttpRequest, decision: uuid.UUID) -> HttpResponse:
 
 
 @staff_only
+@may_read_text
 @may_edit_agents
 def examples(request: HttpRequest, name: str) -> HttpResponse:
     agent = get_object_or_404(AgentConfig, name=name)
@@ -121,6 +125,7 @@ def examples(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @staff_only
+@may_read_text
 def preview(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         return _decide(request)
@@ -146,6 +151,7 @@ def _decide(request: HttpRequest) -> HttpResponse:
 
 
 @staff_only
+@may_read_text
 @require_POST
 def undo(request: HttpRequest, lesson: int) -> HttpResponse:
     if found := Lesson.objects.filter(pk=lesson).first():

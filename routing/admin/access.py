@@ -29,7 +29,10 @@ class LimitsForm(forms.ModelForm[Any]):
 class KeyAdmin(admin.ModelAdmin[Key]):
     form = LimitsForm
     list_display = ["name", "hint", "admin", "delegate", "rate", "daily_cost", "expires", "revoked"]
-    fields = ["name", "admin", "delegate", "expires", "agents", "tools", "rate", "concurrency", "daily_cost"]
+    fields = [
+        *("name", "admin", "read_text", "delegate", "expires"),
+        *("agents", "tools", "rate", "concurrency", "daily_cost"),
+    ]
     actions = ["rotate", "revoke"]
 
     def save_model(self, request: HttpRequest, obj: Key, form: Any, change: bool) -> None:

@@ -1,11 +1,37 @@
+from typing import Any
+
 from django.contrib import admin
+from django.http import HttpRequest
 
 from agents.admin_base import ReadOnlyAdmin, pretty
 from routing.models import Decision
+from routing.models.decision import READ_TEXT
+
+
+class LogAdmin(ReadOnlyAdmin):
+    """Shows a row's text only to those who may read it."""
+
+    def get_object(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if (row := super().get_object(request, *args, **kwargs)) and not request.user.has_perm(READ_TEXT):
+            row.withhold_text()
+        return row
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        return [each for each in self.list_display if each != "__str__" or request.user.has_perm(READ_TEXT)]
+
+    def get_search_fields(self, request: HttpRequest) -> Any:
+        return [each for each in self.search_fields if each != "message" or request.user.has_perm(READ_TEXT)]
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Any column can be filtered by in the address, which would read text a guess at a time."""
+        may_read = request and request.user.has_perm(READ_TEXT)
+        return bool(may_read or lookup.partition("__")[0] in self.list_filter) and super().lookup_allowed(
+            lookup, value, request
+        )
 
 
 @admin.register(Decision)
-class DecisionAdmin(ReadOnlyAdmin):
+class DecisionAdmin(LogAdmin):
     list_display = ["created", "__str__", "caller", "intent", "agent", "stage", "confidence", "outcome", "total_ms"]
     list_filter = ["outcome", "stage", "intent", "door"]
     search_fields = ["message", "=trace_id", "=caller", "=conversation"]

@@ -9,6 +9,7 @@ from django.template.response import TemplateResponse
 from agents.admin_base import ReadOnlyAdmin, pretty
 from agents.checks import Known
 from agents.forms import offer, report, validated
+from routing.admin.log import LogAdmin
 from routing.gate.directory import describe_tools
 from routing.gate.policies import PolicySpec, check_policy
 from routing.models import Policy, Tool, ToolCall
@@ -40,7 +41,7 @@ class PolicyAdmin(admin.ModelAdmin[Policy]):
 
 
 @admin.register(ToolCall)
-class ToolCallAdmin(ReadOnlyAdmin):
+class ToolCallAdmin(LogAdmin):
     list_display = ["created", "tool", "agent", "caller", "user", "verdict", "policy", "status", "ms"]
     list_filter = ["verdict", "status"]
     search_fields = ["=tool", "=agent", "=caller", "=user", "=trace_id"]

@@ -71,7 +71,7 @@ class Breakers:
 
     async def _swap(self, agent: str, proposed: State) -> bool:
         try:
-            won, stored = await database.run(Breaker.swap, agent, proposed)
+            won, stored = await database.promptly(Breaker.swap, agent, proposed)
         except db.Error as error:
             logger.error("The breaker of %s could not be changed: %s", agent, error)
             return False

@@ -17,6 +17,7 @@ from routing.classify.words import words
 
 MAX_CHARS = 1000
 CANDIDATES = 5
+EXAMPLE_CHARS = 200
 # A text with no words, such as an emoji, is routed only by an example that is all but the same.
 SAME = 0.98
 
@@ -85,7 +86,7 @@ class LocalModel:
         ranked = sorted((agent for agent in self.agents if agent in among), key=lambda agent: -guess.scores[agent])
         nearest = {agent: self._nearest(guess, agent) for agent in ranked[:CANDIDATES]}
         candidates = tuple(
-            Candidate(agent, guess.scores[agent] * self.calibration.scale, excerpt(example.text, 200))
+            Candidate(agent, guess.scores[agent] * self.calibration.scale, excerpt(example.text, EXAMPLE_CHARS))
             for agent, example in nearest.items()
         )
         if guess.top not in among:

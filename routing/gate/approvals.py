@@ -40,7 +40,7 @@ async def sweep(hub: "Hub") -> None:
 
 
 async def _decide(hub: "Hub", pk: uuid.UUID, approve: bool, by: str) -> None:
-    call = await database.run(ToolCall.objects.filter(pk=pk, approval__isnull=False).first)
+    call = await database.promptly(ToolCall.objects.filter(pk=pk, approval__isnull=False).first)
     if not call:
         raise NotFound("There is no such approval.")
     # A grant withdrawn or a deny rule added since the call was made wins, even if that was a moment ago.

@@ -54,6 +54,8 @@ class Gate:
         call = _draft(origin, name, args, judge(snapshot, origin, name, args))
         tool = snapshot.tools[name] if call.verdict == Verdict.ALLOWED else None
         call.acted = bool(tool and tool.side_effects)
+        # Staff have to see what they approve.
+        call.logged = (origin.logged and settings.HUB_LOG_TEXT) or call.status == CallStatus.WAITING
         if watch:
             watch(call)
         await asyncio.shield(self._background.start(self._pass(call, tool)))
@@ -69,7 +71,7 @@ class Gate:
         with _traced(call) as step:
             call.trace_id = step.trace_id
             try:
-                await database.run(_insert, call)
+                await database.promptly(_insert, call.as_stored())
             except db.Error as error:
                 call.status, call.acted, call.error = (
                     CallStatus.FAILED,
@@ -117,10 +119,11 @@ async def _run(call: ToolCall, tool: Tool) -> None:
     started, running = time.perf_counter(), asyncio.create_task(_invoke(call, tool))
     while not (await asyncio.wait([running], timeout=LEASE_SECONDS / 3))[0]:
         with suppress(db.Error):
-            await database.run(ToolCall.objects.filter(pk=call.pk).update, lease=new_lease())
+            await database.promptly(ToolCall.objects.filter(pk=call.pk).update, lease=new_lease())
     call.ms, call.lease = round((time.perf_counter() - started) * 1000, 2), None
     try:
-        await database.run(call.save, update_fields=["status", "result", "error", "detail", "ms", "lease"])
+        changed = ["status", "result", "error", "detail", "ms", "lease"]
+        await database.promptly(call.as_stored().save, update_fields=changed)
     except db.Error as error:
         logger.error("The result of %s (%s) could not be recorded: %s", call.tool, call.pk, error)
 

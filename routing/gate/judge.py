@@ -26,6 +26,8 @@ class Origin:
     conversation: str = ""
     # Which of a pattern's ids the agent was answering to.
     agent_id: str = ""
+    # Off when the message that led to the call is not logged. Its arguments and result would give that away.
+    logged: bool = True
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ def label(decision: Decision, part: int, agent: str, author: str) -> Label:
         raise Invalid("The hub wrote this message, after an approval, so there is no routing to correct.")
     if not 0 <= part < len(decision.parts):
         raise Invalid("This decision has no such part to label.")
+    if not decision.message:
+        raise Invalid("The text of this message was not logged, so there is nothing to learn from.")
     routed = decision.parts[part]
     # "Yes please" was for that agent only because of what came before it.
     by_context = agent == decision.previous and routed["stage"] in (Stage.FOLLOW_UP, Stage.LLM)
@@ -32,6 +34,7 @@ def label(decision: Decision, part: int, agent: str, author: str) -> Label:
         return Label.objects.create(
             decision=decision.pk,
             part=part,
+            owner=decision.owner,
             text=(decision.message if was_whole else routed["subject"] or decision.message)[:MAX_CHARS],
             agent=agent,
             trains=bool(agent) and not by_context,

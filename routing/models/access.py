@@ -15,7 +15,7 @@ from agents.models import Revisioned
 from agents.spec import check_name
 from agents.text import unknown
 from routing.access import Access, digest, new_secret
-from routing.rates import Rate
+from routing.limits.rates import Rate
 
 
 class Permitted(Revisioned):
@@ -78,6 +78,9 @@ class Key(Permitted):
     tools = models.JSONField(default=list, blank=True, help_text="To call directly. Agents have their own.")
     admin = models.BooleanField(default=False, help_text="May manage the hub, read the log and decide approvals.")
     delegate = models.BooleanField(default=False, help_text="May speak for end users, as a chat bot does.")
+    read_text = models.BooleanField(
+        default=True, db_default=True, help_text="Off: an admin key reads the log without its messages and replies."
+    )
     created = models.DateTimeField(auto_now_add=True)
     expires = models.DateTimeField(null=True, blank=True)
     revoked = models.DateTimeField(null=True, blank=True, editable=False)
@@ -103,9 +106,8 @@ class Key(Permitted):
 
     def access(self) -> Access:
         caller = Caller(self.name, kind="key", pk=self.pk)
-        return self.limit(
-            Access(caller, tools=frozenset(self.tools), admin=self.admin, delegate=self.delegate, expires=self.expires)
-        )
+        roles = {role: getattr(self, role) for role in ("admin", "delegate", "read_text")}
+        return self.limit(Access(caller, tools=frozenset(self.tools), expires=self.expires, **roles))
 
 
 class Allowance(Permitted):

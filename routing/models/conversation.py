@@ -29,11 +29,11 @@ class Conversation(models.Model):
 
 
 class Exchange(models.Model):
-    """One message and its reply. It is the caller's record, and outlives the operator's `Decision`."""
+    """One message and its reply. It is the caller's record, as a `Decision` is the operator's."""
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="exchanges")
     decision = models.UUIDField(unique=True)
-    created = models.DateTimeField()
+    created = models.DateTimeField(db_index=True)
     message = models.TextField()
     typed = models.BooleanField(default=True, help_text="Off when the hub wrote it, to report on an approval.")
     # For recognising it in a stateless request. See `routing.threads`.
@@ -48,3 +48,15 @@ class Exchange(models.Model):
 
     def __str__(self) -> str:
         return str(self.decision)
+
+    def withhold_text(self) -> None:
+        self.message = ""
+        self.parts = [
+            part
+            | {
+                "response": "",
+                "states": {},
+                "calls": [call | {"args": {}, "error": "", "result": ""} for call in part["calls"]],
+            }
+            for part in self.parts
+        ]

@@ -4,6 +4,8 @@ from django.db import models
 
 from agents.text import excerpt
 
+READ_TEXT = "routing.read_text"
+
 
 class Decision(models.Model):
     """The routing log: one row for each request. The routing columns repeat those of its first part."""
@@ -43,6 +45,7 @@ class Decision(models.Model):
 
     class Meta:
         ordering = ["-created"]
+        permissions = [("read_text", "Can read the text of messages and replies")]
         indexes = [
             models.Index(fields=["created"], condition=models.Q(good=False), name="thumbs_down"),
             models.Index(fields=["created"], condition=models.Q(counted=False), name="uncounted"),
@@ -50,12 +53,30 @@ class Decision(models.Model):
         ]
 
     def __str__(self) -> str:
-        return excerpt(self.message) or self.outcome
+        return excerpt(self.message) or ("(no text)" if self.parts else self.outcome)
 
     @property
     def route(self) -> str:
         """Whom each part was for, and who answered if that was another."""
         return " + ".join(" → ".join(dict.fromkeys(filter(None, [p["intent"], p["agent"]]))) for p in self.parts)
+
+    def withhold_text(self) -> None:
+        """Blank the message, the reply and all that could quote either. It must not be saved over a stored row."""
+        self.message = self.response = ""
+        self.parts = [
+            part
+            | {
+                "subject": "",
+                "reason": "",
+                "examples": [""] * len(part["examples"]),
+                "attempts": [
+                    each if each["result"] == "skipped" else each | {"detail": ""} for each in part["attempts"]
+                ],
+            }
+            for part in self.parts
+        ]
+        if self.parts:
+            self.reason = ""
 
     def summary(self) -> dict[str, Any]:
         """A line of the live feed."""

@@ -33,6 +33,10 @@ class Embedding(models.Model):
         return {wanted[key]: np.frombuffer(vector, "<f4") for key, vector in rows if key in wanted}
 
     @classmethod
+    def forget(cls, texts: Iterable[str]) -> None:
+        cls.objects.filter(text_hash__in=[_hash(text) for text in texts]).delete()
+
+    @classmethod
     def replace(cls, encoder: str, vectors: Mapping[str, Array]) -> None:
         wanted = {_hash(text): vector for text, vector in vectors.items()}
         mine = cls.objects.filter(encoder=encoder)

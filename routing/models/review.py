@@ -25,6 +25,7 @@ class Label(Revisioned):
     decision = models.UUIDField(db_index=True)
     part = models.PositiveSmallIntegerField(default=0)
     text = models.TextField()
+    owner = models.CharField(max_length=250, blank=True, db_default="", help_text="Whose message it was.")
     agent = models.CharField(max_length=200, blank=True, help_text="Empty: skipped.")
     trains = models.BooleanField(default=True, help_text="Off for a follow-up, which means nothing by itself.")
     author = models.CharField(max_length=200)

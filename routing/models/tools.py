@@ -1,5 +1,6 @@
 """Policies, the audit of tool calls, and approvals."""
 
+import copy
 import json
 from enum import StrEnum
 from typing import Any
@@ -80,6 +81,7 @@ class ToolCall(models.Model):
 
     # Whether this process has let it do something that a stand-in must not repeat.
     acted = False
+    logged = True
 
     class Meta:
         ordering = ["-created"]
@@ -87,6 +89,15 @@ class ToolCall(models.Model):
 
     def __str__(self) -> str:
         return self.tool
+
+    def withhold_text(self) -> None:
+        self.args, self.result, self.error, self.detail = None, None, "", ""
+
+    def as_stored(self) -> "ToolCall":
+        stored = copy.copy(self)
+        if not self.logged:
+            stored.withhold_text()
+        return stored
 
     def unwrap(self) -> Any:
         """The result, or the exception that an agent gets instead."""

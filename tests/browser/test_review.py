@@ -16,7 +16,7 @@ def test_a_thumbs_down_is_labelled_from_the_keyboard_replayed_applied_and_undone
     type_message(chat, message)
     expect(chat.locator(".badge")).to_contain_text("poet")
     chat.get_by_role("button", name="Bad answer").click()
-    wait_for(lambda: server.query("select 1 from routing_decision where good = 0"))
+    wait_for(lambda: server.query("select 1 from routing_decision where not good"))
     chat.reload()
     expect(chat.get_by_role("button", name="Bad answer")).to_have_attribute("aria-pressed", "true")
 

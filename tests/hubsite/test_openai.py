@@ -89,7 +89,7 @@ def test_open_webuis_requests_are_accepted_and_its_chores_are_not_routed(server,
     create(client, user("Title this: Compose a sonnet"), model="task", extra_headers=headers)
     create(client, user("Tag this: Compose a sonnet"), extra_headers=headers | {"X-OpenWebUI-Task": "tags"})
     assert (len(provider.calls(MODEL)), "tools" in provider.calls("poet")[0].body) == (2, False)
-    assert server.query("select user, agent from routing_decision where conversation = ?", chat) == [
+    assert server.query('select "user", agent from routing_decision where conversation = ?', chat) == [
         ("teammate@example.com", "poet")
     ]
 

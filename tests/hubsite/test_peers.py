@@ -66,6 +66,6 @@ async def test_one_hub_calls_another_in_one_trace(start_hub, server, monkeypatch
     )
     record = await ask(hub, "echo from afar", agent="back")
     assert record.response == "echo: echo from afar"
-    assert server.query("select user, agent from routing_decision where trace_id = ?", record.trace_id) == [
+    assert server.query('select "user", agent from routing_decision where trace_id = ?', record.trace_id) == [
         ("caller-1", "echo")
     ]

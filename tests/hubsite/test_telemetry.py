@@ -13,7 +13,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from tests.support import missing, wait_for
 from tests.support.hubs import ask, llm, python
-from tests.support.process import is_listening
+from tests.support.services import is_listening
 from tests.support.upstream import call_tools, error, say
 
 CONFIG = {

@@ -1,11 +1,8 @@
 import asyncio
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
 from channels.layers import get_channel_layer
-from django.db import connection
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,9 +12,10 @@ from agents.models import AgentConfig
 from routing import feed
 from routing.errors import ConversationFull, RateLimited, Unavailable, UnknownAgent
 from routing.events import Done, Text
+from routing.limits.rates import Rate, Windows
 from routing.memory import trim
 from routing.models import Decision, Exchange
-from routing.rates import Rate, Windows
+from routing.rows import Rows
 from tests.support import eventually
 from tests.support.hubs import access, ask, configure, llm, logged, python, request, rows
 from tests.support.upstream import error
@@ -51,22 +49,12 @@ async def test_a_request_that_is_stopped_at_once_still_leaves_its_decision(start
 
 async def test_one_unwritable_record_does_not_fail_its_batch(start_hub):
     hub = await start_hub(python("echo"))
-    first, second = [(await ask(hub, agent="echo")).rows() for _ in range(2)]
+    first, second = [Rows.of(await ask(hub, agent="echo")) for _ in range(2)]
     await database.run(
         lambda: (Decision.objects.filter(pk=second.decision.pk).delete(), Exchange.objects.all().delete())
     )
     results = await asyncio.gather(hub.journal.write(first), hub.journal.write(second), return_exceptions=True)
     assert [type(result) for result in results] == [Unavailable, type(None)]
-
-
-async def test_a_decision_that_meets_a_locked_database_is_written_once_it_is_free(start_hub):
-    hub = await start_hub(python("echo"))
-    with closing(sqlite3.connect(connection.settings_dict["NAME"])) as other:
-        other.execute("begin immediate")
-        with pytest.raises(Unavailable):
-            await ask(hub, agent="echo")
-    await hub.journal.close()
-    assert [row.response for row in await rows(Decision.objects)] == ["echo: hello"]
 
 
 async def test_the_hubs_notices_are_not_passed_to_agents_as_history(start_hub):
@@ -104,7 +92,7 @@ async def test_decisions_and_breaker_changes_reach_the_feed(start_hub):
     await ask(hub)
     items = []
     while len(items) < 2:
-        items += (await asyncio.wait_for(layer.receive(channel), 5))["items"]
+        items += json.loads((await asyncio.wait_for(layer.receive(channel), 5))["text"])["items"]
     await layer.flush()
     assert (items[0]["breaker"], items[1]["outcome"]) == ("open", "unavailable")
 

@@ -3,17 +3,18 @@
 import json
 import os
 import re
-import socket
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import psycopg
 import requests
 import yaml
 
 from tests.support import wait_for
+from tests.support.services import ON_POSTGRES, free_port, is_listening, postgres
 
 ROOT = Path(__file__).parents[2]
 PASSWORD = "a-long-test-password"
@@ -25,6 +26,8 @@ class HubProcess:
         self.data = folder / "hub-data"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("DJANGO_", "PYTHON"))}
         self.env = inherited | {"HUB_DATA_DIR": str(self.data), "PYTHONPATH": str(ROOT)} | env
+        if ON_POSTGRES and "DATABASE_URL" not in env:
+            self.env["DATABASE_URL"] = postgres().new_database()
         self.process = None
         self.port = 0
 
@@ -44,9 +47,15 @@ class HubProcess:
 
     def start(self, *args):
         """A restart keeps the port."""
+        return self.launch(*args).await_ready()
+
+    def launch(self, *args):
         command = [sys.executable, ROOT / "manage.py", "serve", "--port", str(self.port), *map(str, args)]
         with (self.folder / "server.log").open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder, env=self.env)
+        return self
+
+    def await_ready(self):
         wait_for(lambda: "is ready at" in self.log or self.process.poll() is not None, 90)
         assert self.process.poll() is None, self.log
         self.port = int(re.search(r"127\.0\.0\.1:(\d+)", self.log.partition("is ready at")[2])[1])
@@ -106,7 +115,11 @@ Key.objects.filter(name="revoked").update(revoked="2020-01-01T00:00Z")
         return session
 
     def query(self, sql, *parameters):
-        with closing(sqlite3.connect(self.data / "hub.sqlite3")) as connection:
+        if url := self.env.get("DATABASE_URL"):
+            with psycopg.connect(url, autocommit=True) as connection:
+                cursor = connection.execute(sql.replace("?", "%s"), parameters or None)
+                return cursor.fetchall() if cursor.description else []
+        with closing(sqlite3.connect(self.data / "hub.sqlite3", isolation_level=None)) as connection:
             return connection.execute(sql, parameters).fetchall()
 
 
@@ -122,17 +135,10 @@ def events(response):
             name = "message"
 
 
-def is_listening(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
-
-
 @contextmanager
 def listening(*command):
     """Runs a server that takes its port as its last argument. Yields its URL."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-
+    port = free_port()
     with subprocess.Popen([*map(str, command), str(port)]) as process:
         try:
             wait_for(lambda: is_listening(port), 60)

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import CommandError, CommandParser
+from django.core.management.base import CommandParser
 
 from agents import starter
 from agents.base import FALLBACK
@@ -27,8 +27,7 @@ class Command(HubCommand):
             if not setup.database_exists():
                 plan = store.plan(config, Config(), prune=prune, listings=listings)
             elif dry_run:
-                if setup.needs_migrating():
-                    raise CommandError("the database is from an older release: run `agenthub migrate` first")
+                setup.require_current()
                 plan = store.plan(config, store.stored(), prune=prune, listings={**stored_listings(), **listings})
             if not dry_run:
                 setup.prepare()

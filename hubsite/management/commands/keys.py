@@ -13,7 +13,7 @@ from hubsite import setup
 from hubsite.management.base import HubCommand
 from routing.models import Key
 
-_FIELDS = ("admin", "delegate", "agents", "tools", "rate", "concurrency", "daily_cost", "expires")
+_FIELDS = ("admin", "read_text", "delegate", "agents", "tools", "rate", "concurrency", "daily_cost", "expires")
 
 
 class Command(HubCommand):
@@ -24,6 +24,9 @@ class Command(HubCommand):
         create = actions.add_parser("create", help="print a new key, once")
         create.add_argument("name")
         create.add_argument("--admin", action="store_true", help="may manage the hub and decide approvals")
+        create.add_argument(
+            "--no-text", dest="read_text", action="store_false", help="an admin key that cannot read logged messages"
+        )
         create.add_argument("--delegate", action="store_true", help="may speak for end users")
         create.add_argument("--agents", type=_names, default=[], metavar="A,B", help="default: every agent")
         create.add_argument("--tools", type=_names, default=[], metavar="A,B", help="to call directly; default: none")
@@ -50,13 +53,13 @@ class Command(HubCommand):
         self._issue(key)
 
     def _rotate(self, *, name: str, **options: Any) -> None:
-        key = _find(name)
+        key = find_key(name)
         if key.revoked:
             self.note(f"{name} was revoked, and is active again with this secret.")
         self._issue(key)
 
     def _revoke(self, *, name: str, **options: Any) -> None:
-        key = _find(name)
+        key = find_key(name)
         key.revoked = key.revoked or timezone.now()
         key.save()
         self.note(f"Revoked {name}.")
@@ -76,7 +79,7 @@ class Command(HubCommand):
         self.note("Store this key now: it cannot be shown again.")
 
 
-def _find(name: str) -> Key:
+def find_key(name: str) -> Key:
     if key := Key.objects.filter(name=name).first():
         return key
     raise CommandError(unknown("key", name, Key.objects.values_list("name", flat=True)))

@@ -6,8 +6,8 @@ from hubsite import setup
 
 
 class Command(migrate.Command):
-    """Django's own, but it makes the data folder first."""
+    """Django's own, but it makes the data folder first, and waits for any other that is migrating."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        with setup.data_folder():
+        with setup.alone():
             return super().execute(*args, **options)

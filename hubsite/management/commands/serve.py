@@ -1,9 +1,12 @@
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
+from django.db import connection
+from filelock import FileLock, Timeout
 
 from agents.llm.provider import has_default_model
 from hubsite import hosts, setup
@@ -35,18 +38,22 @@ class Command(HubCommand):
             else:
                 self.prepare_committee()
             greeting = self._greeting(host, listener.getsockname()[1])
+            connection.close()
             Server(application, listener, lambda: print(greeting, flush=True)).run()
 
     def _initialise(self, path: Path) -> None:
         with reading(path):
             config = file.read(path)
-            if setup.database_exists():
+            if exists := setup.database_exists():
                 setup.prepare()
-            if not (setup.database_exists() and store.is_configured()):
+            if not (exists and store.is_configured()):
                 listings = self.list_mcp_tools(config)
                 store.plan(config, Config(), listings=listings)  # a broken file leaves not even the folder
-                setup.prepare()
-                store.apply(config, listings=listings)
+                with setup.alone():
+                    setup.prepare()
+                    if store.is_configured():  # by a worker that started at the same time
+                        return
+                    store.apply(config, listings=listings)
                 self.read_adverts(config)
                 self.note(f"Loaded {path}.")
             elif store.differs(config):
@@ -70,9 +77,21 @@ class Command(HubCommand):
             ]
         if not settings.HUB_PUBLIC_URL and not hosts.is_allowed(f"[{host}]" if ":" in host else host):
             self.note("Only requests addressed to localhost are answered. Set HUB_PUBLIC_URL to allow others.")
+        if connection.vendor == "postgresql" and settings.HUB_LACKS_FOR_WORKERS:
+            self.note(f"Run only one worker: several would also need {settings.HUB_LACKS_FOR_WORKERS}.")
+        elif connection.vendor == "sqlite" and not self._is_only_server():
+            self.note(
+                f"Another hub is serving this data folder. Several workers need {settings.HUB_LACKS_FOR_WORKERS}."
+            )
         if not has_default_model():
             self.note("No default model is set. Set OPENROUTER_API_KEY or HUB_LLM_BASE_URL for llm agents to answer.")
         return "\n".join(lines)
+
+    def _is_only_server(self) -> bool:
+        self._serving = FileLock(settings.HUB_DATA_DIR / "serve.lock", blocking=False)
+        with suppress(Timeout):
+            self._serving.acquire()
+        return self._serving.is_locked
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -1,0 +1,47 @@
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+from django.db import connection
+
+from hubsite import setup
+from hubsite.management.base import HubCommand
+
+_MAGIC = b"SQLite format 3\x00"
+
+
+class Command(HubCommand):
+    help = "Copy a SQLite hub, running or not, to one file."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, help="an earlier backup there is replaced once the new one is whole")
+
+    def handle(self, *, file: Path, **options: Any) -> None:
+        if connection.vendor != "sqlite":
+            raise CommandError("this hub is on PostgreSQL, so back it up with pg_dump")
+        setup.require_database()
+        database = Path(connection.settings_dict["NAME"])
+        try:
+            _check_target(file, database)
+            with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as folder:
+                (copy := Path(folder) / "copy").touch(mode=0o600)
+                with closing(sqlite3.connect(database)) as source:
+                    source.execute("vacuum into ?", [str(copy)])  # reads one snapshot, and holds up no writer
+                copy.replace(file)
+        except (OSError, sqlite3.Error) as error:
+            raise CommandError(f"{file}: {getattr(error, 'strerror', error)}") from None
+        self.stdout.write(f"Backed up to {file} ({file.stat().st_size / 2**20:.1f} MB).")
+
+
+def _check_target(file: Path, database: Path) -> None:
+    if file.resolve().parent == database.parent and file.resolve().name.startswith(database.name + "-"):
+        raise CommandError(f"{file}: SQLite keeps its own files under such names")
+    if file.exists():
+        if file.samefile(database):
+            raise CommandError(f"{file}: this is the hub's own database")
+        with file.open("rb") as existing:
+            if existing.read(len(_MAGIC)) not in (_MAGIC, b""):
+                raise CommandError(f"{file}: exists and is not a backup, so it was left alone")

@@ -1,0 +1,32 @@
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from hubsite import setup
+from hubsite.management.base import HubCommand
+from hubsite.management.commands.keys import find_key
+from routing import erasure
+
+
+class Command(HubCommand):
+    help = "Remove one person's conversations, decisions, tool calls and reviewed messages."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("user", help="a login's username, or an end user as a key names them")
+        only = parser.add_mutually_exclusive_group()
+        only.add_argument("--key", metavar="NAME", help="only this key's end user")
+        only.add_argument("--login", action="store_true", help="only the login")
+        parser.add_argument("--dry-run", action="store_true", help="only count them")
+
+    def handle(self, *, user: str, key: str | None, login: bool, dry_run: bool, **options: Any) -> None:
+        if not user.strip():
+            raise CommandError("user: is empty")
+        (setup.require_current if dry_run else setup.prepare)()
+        owners = set() if key else erasure.logins_named(user)
+        owners |= set() if login else erasure.end_users_named(user, find_key(key) if key else None)
+        found = {what: rows.count() for what, rows in erasure.belonging_to(owners).items()}
+        if not any(found.values()):
+            raise CommandError(f'the hub holds nothing of "{user}". Names are matched exactly, in their case.')
+        if len(owners) > 1:
+            self.note(f'{len(owners)} callers go by "{user}". --key or --login narrows it to one.')
+        self.counts("Would erase" if dry_run else "Erased", found if dry_run else erasure.erase(owners))

@@ -1,0 +1,43 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.management.commands import loaddata
+from django.db import connection
+
+from agents.models import Revision
+from agents.starter import demo
+from hubsite import setup
+from routing.config import store
+from routing.models import Conversation, Decision, Key, ToolCall
+
+
+class Command(loaddata.Command):
+    """Django's own, but a new hub takes another's dump whole, and running hubs follow."""
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        setup.prepare()
+        return super().execute(*args, **options)
+
+    def loaddata(self, fixture_labels: Sequence[str]) -> None:
+        if not store.is_configured():
+            demo.clear()  # the dump has its own shop and house
+        super().loaddata(fixture_labels)
+        demo.seed_if_empty()
+        if connection.vendor == "postgresql":
+            _retire_ids()
+        with Revision.change():
+            pass
+
+
+def _retire_ids() -> None:
+    """A dump has no sequences. A new key or login must not get a deleted one's id, and its conversations with it."""
+    models: tuple[Any, ...] = (Conversation, Decision, ToolCall)
+    owners = {
+        owner for model in models for owner in model.objects.order_by().values_list("owner", flat=True).distinct()
+    }
+    for kind, model in (("key", Key), ("login", User)):
+        used = [int(owner.split(":")[1]) for owner in owners if owner.startswith(f"{kind}:")]
+        if highest := max([0, *used, *model.objects.values_list("pk", flat=True)]):
+            sql = "select setval(pg_get_serial_sequence(%s, 'id'), %s)"
+            connection.cursor().execute(sql, [model._meta.db_table, highest])

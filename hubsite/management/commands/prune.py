@@ -1,0 +1,44 @@
+import argparse
+from collections import Counter
+from datetime import timedelta
+from typing import Any
+
+from django.core.management.base import CommandParser
+from django.utils import timezone
+
+from hubsite import setup
+from hubsite.environment import MAX_DAYS
+from hubsite.management.base import HubCommand
+from routing import retention
+from routing.figures.rollups import roll_up
+
+
+class Command(HubCommand):
+    help = "Remove old decisions, conversations and tool calls."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--older-than", type=_days, required=True, metavar="DAYS")
+        parser.add_argument("--dry-run", action="store_true", help="only count them")
+
+    def handle(self, *, older_than: timedelta, dry_run: bool, **options: Any) -> None:
+        before = timezone.now() - older_than
+        if dry_run:
+            setup.require_current()
+            self.counts("Would remove", {what: rows.count() for what, rows in retention.expired(before).items()})
+            return
+        setup.prepare()
+        while roll_up():
+            pass
+        removed = Counter[str]()
+        for what, count in retention.prune(before):
+            removed[what] += count
+        self.counts("Removed", removed)
+
+
+def _days(text: str) -> timedelta:
+    try:
+        if 0 <= float(text) <= MAX_DAYS:
+            return timedelta(days=float(text))
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f'"{text}" is not a number of days from 0 to {MAX_DAYS:,}')
