@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := $(shell command -v uv || echo .uv/bin/uv)
+PYTEST := $(BIN)/pytest --numprocesses 4
 
-.PHONY: install run test lint
+.PHONY: install run test test-postgresql lint
 
 install: .venv/.installed
 
@@ -12,7 +13,11 @@ run: install
 # The tests themselves stay offline. Without the encoder, those that need it skip.
 test: install
 	-@$(BIN)/agenthub download
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(PYTEST) $(ARGS)
+
+# The same tests on PostgreSQL, less those that choose their own database.
+test-postgresql: install
+	TEST_DATABASE=postgresql $(PYTEST) -m "not own_database" $(ARGS)
 
 lint: install
 	$(BIN)/ruff check

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 
-from agents.text import excerpt
+from agents.text import excerpt, storable
 
 
 def is_allowed(host: str) -> bool:
@@ -38,4 +38,4 @@ def is_own_origin(origin: str, host: str) -> bool:
 def client_address(peer: str, forwarded_for: str) -> str:
     """Behind a proxy, the address that the proxy itself added. Those before it are the client's own claim."""
     behind_proxy = settings.HUB_PUBLIC_URL and not ipaddress.ip_address(peer).is_global
-    return (forwarded_for.rpartition(",")[2].strip()[:64] if behind_proxy else "") or peer
+    return (storable(forwarded_for.rpartition(",")[2].strip()[:64]) if behind_proxy else "") or peer

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponsePermanentRedirect
 
 from agents import database
 from hubsite import hosts
@@ -11,7 +12,7 @@ _TEXT = "text/plain; charset=utf-8"
 
 
 class GuardMiddleware:
-    """Explains a refused host or a database that is away, and gives every page a strict content security policy."""
+    """Checks the host and the scheme, sets a strict content security policy, and explains a database that is away."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
@@ -19,6 +20,8 @@ class GuardMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if not hosts.is_allowed(host := request.headers.get("Host") or request.META["SERVER_NAME"]):
             return HttpResponseBadRequest(hosts.refusal(host), content_type=_TEXT)
+        if settings.SESSION_COOKIE_SECURE and request.headers.get("X-Forwarded-Proto") == "http":
+            return HttpResponsePermanentRedirect(settings.HUB_PUBLIC_URL + request.get_full_path())
         response = self.get_response(request)
         response.headers.setdefault("Content-Security-Policy", POLICY)
         return response

@@ -54,7 +54,15 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if HUB_PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(HUB_PUBLIC_URL).netloc.removesuffix(f":{urlsplit(HUB_PUBLIC_URL).port}"))
     CSRF_TRUSTED_ORIGINS = [HUB_PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = HUB_PUBLIC_URL.startswith("https:")
+if HUB_PUBLIC_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_HSTS_SECONDS = 30 * 86400
+    SILENCED_SYSTEM_CHECKS = [
+        "security.W005",  # HSTS for subdomains, and its preload list, are for the domain's owner to choose
+        "security.W021",
+        "security.W008",  # `middleware` redirects: Django's would loop behind a proxy with no X-Forwarded-Proto
+    ]
 SESSION_COOKIE_NAME = "hub_session"
 CSRF_COOKIE_NAME = "hub_csrf"
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # the replay names each draft that it showed

@@ -18,7 +18,7 @@ from agents.tools.registry import Tool, ToolRegistry, is_granted
 from routing.access import Access
 from routing.classify.examples import Example, Source, examples_of
 from routing.config.store import stored
-from routing.gate.policies import PolicySpec
+from routing.gate.policies import PolicySpec, compiled
 from routing.models import Key, Label
 from routing.request import Request
 
@@ -47,7 +47,7 @@ class Snapshot:
         policies = defaultdict(list)
         for policy in config.policies:
             policies[policy.tool].append(policy)
-        return cls(
+        snapshot = cls(
             revision=revision,
             members={member.name: member for member in members},
             registry=registry_of(members),
@@ -57,6 +57,9 @@ class Snapshot:
             tools=catalogue(config.mcp_servers, stored_listings()),
             policies=dict(policies),
         )
+        # Done here, on a thread, so that the first request does not do it on the event loop.
+        _ = snapshot.acting, snapshot.unlogged, [compiled(policy.when) for policy in config.policies if policy.when]
+        return snapshot
 
     @cached_property
     def agents(self) -> Mapping[str, AgentSpec]:
@@ -78,10 +81,9 @@ class Snapshot:
 
     @cached_property
     def unlogged(self) -> frozenset[str]:
-        """Those whose messages and replies must not be stored."""
-        return frozenset(
-            name for name, member in self.members.items() if not (settings.HUB_LOG_TEXT and member.spec.log_text)
-        )
+        """Those whose messages must not be stored, for their own sake or a stand-in's."""
+        logged = [name for name in self.members if all(member.spec.log_text for member in self.chain(name))]
+        return frozenset(self.members.keys() - (logged if settings.HUB_LOG_TEXT else ()))
 
     def routable_for(self, access: Access) -> Mapping[str, AgentSpec]:
         if access.agents not in self._scoped:

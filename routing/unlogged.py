@@ -15,15 +15,10 @@ logger = logging.getLogger(__name__)
 
 
 def applies(snapshot: Snapshot, record: Record) -> bool:
-    """One agent that asks for it is enough. A message that was never routed might have been for any."""
+    """One part is enough. A message that was never routed might have been for any."""
     if not record.parts:
         return bool(snapshot.unlogged)
-    involved = (
-        name
-        for part in record.parts
-        for name in (part.intent.agent, part.intent.best, *(each.agent for each in part.attempts))
-    )
-    return not snapshot.unlogged.isdisjoint(involved)
+    return any(snapshot.unlogged & {part.intent.agent, part.intent.best} for part in record.parts)
 
 
 def keep(exchange: Exchange) -> None:

@@ -20,6 +20,8 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Body = TypeVar("Body", bound=BaseModel)
 
+MAX_DEPTH = 64
+
 _JSON = "application/json"
 _EVENTS = "text/event-stream; charset=utf-8"
 
@@ -118,7 +120,12 @@ def load_object(data: bytes | str) -> dict[str, Any]:
         raise Invalid(f"The body is not valid JSON: {error}") from None
     if not isinstance(parsed, dict):
         raise Invalid("The body must be a JSON object.")
-    return parsed
+    level: list[Any] = [parsed]
+    for _ in range(MAX_DEPTH):  # what the parser can read may still be too deep to validate or to store
+        inside = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [value for values in inside for value in values if isinstance(value, (dict, list))]):
+            return parsed
+    raise Invalid("The body is nested too deeply.")
 
 
 def parse(data: bytes | str, model: type[Body]) -> Body:

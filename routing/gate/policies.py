@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-import cel
 from pydantic import AfterValidator, Field
 
 from agents.base import Caller
@@ -45,7 +44,7 @@ def rule(policies: Iterable[PolicySpec], tool: Tool, args: dict[str, Any], agent
     ruling = Ruling("allow")
     for policy in policies:
         try:
-            matches = not policy.when or _compile(policy.when).execute(_facts(tool, args, agent, caller))
+            matches = not policy.when or compiled(policy.when).execute(_facts(tool, args, agent, caller))
             if not isinstance(matches, bool):
                 raise TypeError("the condition is not true or false")
         except Exception as error:  # the library raises many kinds
@@ -70,7 +69,7 @@ def check_policy(policy: PolicySpec, known: Known) -> Iterator[tuple[str, str]]:
 
 def _check_condition(source: str, schema: Schema) -> Iterator[str]:
     try:
-        program = _compile(source)
+        program = compiled(source)
     except ValueError as error:
         found = re.search(r"<input>:\d+:(\d+): (.*?)(?: expecting|\n|$)", str(error))
         yield f"column {found[1]}: {found[2]}" if found else excerpt(str(error), 200)
@@ -102,7 +101,9 @@ def _check_argument(fields: list[str], schema: Any) -> Iterator[str]:
 
 
 @lru_cache(maxsize=1000)
-def _compile(source: str) -> Any:
+def compiled(source: str) -> Any:
+    import cel  # it brings a whole command line with it, which most commands should not pay for
+
     return cel.compile(source)
 
 

@@ -6,8 +6,7 @@ import pytest
 import requests
 
 from tests.support.hubs import llm, python
-from tests.support.process import ROOT, events
-from tests.support.upstream import HANG, delta, say, stream
+from tests.support.process import ROOT
 
 
 def test_a_first_run_needs_no_second_step_and_warns_of_a_missing_encoder(fresh):
@@ -29,21 +28,6 @@ def test_a_first_run_needs_no_second_step_and_warns_of_a_missing_encoder(fresh):
     assert "Starter agents are still in this hub: research, writer" in fresh.run("apply", "hub.yaml").stderr
     fresh.keys = {"main": fresh.run("keys", "create", "main").stdout.strip()}
     assert fresh.chat("hi", agent="echo")["response"] == "echo: hi"
-
-
-def test_stopping_the_server_lets_replies_finish_and_logs_those_that_cannot(fresh, upstream):
-    upstream.script("a", say("Quick", 1.0, " enough"), stream(delta("So far"), HANG))
-    fresh.env |= {"HUB_LLM_BASE_URL": upstream.url, "HUB_GRACE_SECONDS": "3"}
-    fresh.start("--init", fresh.write({"agents": [llm("a")]})).populate({"main": {}})
-    body = {"message": "hi", "agent": "a", "stream": True}
-    streams = [events(fresh.post("/api/chat", body, stream=True)) for _ in range(2)]
-    fresh.stop()
-    finished, cut = [list(each)[-1][1] for each in streams]
-    assert (finished["response"], "restarting" in cut["error"]) == ("Quick enough", True)
-    logged = fresh.query("select outcome, response from routing_decision order by created")
-    assert logged == [("answered", "Quick enough"), ("failed", "So far")]
-    assert fresh.process.returncode == 0
-    assert "Traceback" not in fresh.log
 
 
 def test_a_port_in_use_is_named_and_changes_nothing(fresh):

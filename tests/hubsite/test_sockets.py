@@ -2,27 +2,15 @@ import json
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect
 
 from tests.support import wait_for
+from tests.support.sockets import open_socket, until
 from tests.support.upstream import HANG, delta, stream
 
 
 @pytest.fixture(scope="module")
 def sessions(served):
     return {name: served.sign_in(name) for name in ("owner", "teammate", "outsider")}
-
-
-def open_socket(server, path, session=None, origin=""):
-    cookie = {"Cookie": f"hub_session={session.cookies['hub_session']}"} if session else {}
-    url = server.url.replace("http", "ws") + path
-    return connect(url, origin=server.url if origin == "" else origin, additional_headers=cookie, proxy=None)
-
-
-def until(socket, kind):
-    while (frame := json.loads(socket.recv(10)))["type"] != kind:
-        pass
-    return frame
 
 
 @pytest.mark.parametrize("path", ["/ws/chat/", "/ws/dashboard/"])

@@ -2,16 +2,14 @@ import json
 import os
 import socket
 import subprocess
-import threading
 from contextlib import ExitStack
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import requests
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tests.support import missing, wait_for
+from tests.support.collector import collecting, spans_in
 from tests.support.hubs import ask, llm, python
 from tests.support.services import is_listening
 from tests.support.upstream import call_tools, error, say
@@ -88,18 +86,8 @@ def test_jaeger_has_the_whole_request_rightly_nested(fresh, upstream, jaeger):
 
 @pytest.fixture
 def collector():
-    received = {"/v1/traces": [], "/v1/metrics": []}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received[self.path].append(self.rfile.read(int(self.headers["Content-Length"])))
-            self.send_response(200)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}", received
-        server.shutdown()
+    with collecting() as running:
+        yield running
 
 
 def test_otlp_prometheus_and_json_logs_tell_of_one_request(fresh, upstream, collector):
@@ -112,8 +100,7 @@ def test_otlp_prometheus_and_json_logs_tell_of_one_request(fresh, upstream, coll
     ]
     fresh.stop()
 
-    batches = [ExportTraceServiceRequest.FromString(body).resource_spans[0] for body in received["/v1/traces"]]
-    spans = {span.name: span for batch in batches for scope in batch.scope_spans for span in scope.spans}
+    spans = {span.name: span for span in spans_in(received)}
     assert {span.trace_id.hex() for span in spans.values()} == {reply["trace_id"]}
     attributes = {each.key: each.value for each in spans["chat second"].attributes}
     assert (attributes["gen_ai.request.model"].string_value, attributes["gen_ai.usage.input_tokens"].int_value) == (

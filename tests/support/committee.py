@@ -28,6 +28,7 @@ KEYS = {
     "five": {"rate": "5/minute"},
     "doomed": {},
     "admin": {"admin": True},
+    "textless": {"admin": True, "read_text": False},
     "narrow": {"agents": ["echo", "alone"]},
     "revoked": {},
     "daily": {"rate": "1/day", "delegate": True},

@@ -1,5 +1,6 @@
 """A real hub: `agenthub` in a folder of its own."""
 
+import functools
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from pathlib import Path
 import psycopg
 import requests
 import yaml
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 
 from tests.support import wait_for
 from tests.support.services import ON_POSTGRES, free_port, is_listening, postgres
@@ -20,7 +22,14 @@ ROOT = Path(__file__).parents[2]
 PASSWORD = "a-long-test-password"
 
 
+@functools.cache
+def _hashed_password():
+    return PBKDF2PasswordHasher().encode(PASSWORD, "a-salt-that-is-long-enough")
+
+
 class HubProcess:
+    certificate = True
+
     def __init__(self, folder, **env):
         self.folder = folder
         self.data = folder / "hub-data"
@@ -58,7 +67,7 @@ class HubProcess:
     def await_ready(self):
         wait_for(lambda: "is ready at" in self.log or self.process.poll() is not None, 90)
         assert self.process.poll() is None, self.log
-        self.port = int(re.search(r"127\.0\.0\.1:(\d+)", self.log.partition("is ready at")[2])[1])
+        self.port = int(re.search(r"is ready at .*127\.0\.0\.1:(\d+)", self.log)[1])
         self.url = f"http://127.0.0.1:{self.port}"
         return self
 
@@ -75,15 +84,16 @@ class HubProcess:
         return (self.folder / "server.log").read_text()
 
     def populate(self, keys=None):
-        """Add the staff user `owner`, the users `teammate` and `outsider`, and keys. Returns the keys by name."""
+        """Add keys and users: the superuser `owner`, `teammate`, `outsider`, and `auditor`, who may view the log."""
         script = f"""
 import json
-from django.contrib.auth.hashers import PBKDF2PasswordHasher
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Permission, User
 from routing.models import Key
-password = PBKDF2PasswordHasher().encode({PASSWORD!r}, "a-salt-that-is-long-enough")
+password = {_hashed_password()!r}
 for name in ("owner", "teammate", "outsider"):
     User.objects.create(username=name, password=password, is_staff=name == "owner", is_superuser=name == "owner")
+auditor = User.objects.create(username="auditor", password=password, is_staff=True)
+auditor.user_permissions.set(Permission.objects.filter(codename__in=["view_decision", "view_toolcall"]))
 print(json.dumps({{name: Key(name=name, **fields).issue() for name, fields in {keys or {}!r}.items()}}))
 Key.objects.filter(name="revoked").update(revoked="2020-01-01T00:00Z")
 """
@@ -93,7 +103,8 @@ Key.objects.filter(name="revoked").update(revoked="2020-01-01T00:00Z")
     def request(self, method, path, body=None, key="main", headers=None, **more):
         authorization = {"Authorization": f"Bearer {self.keys.get(key, key)}"} if key else {}
         headers = authorization | (headers or {})
-        return requests.request(method, self.url + path, json=body, headers=headers, timeout=30, **more)
+        more = {"timeout": 30, "verify": self.certificate, **more}
+        return requests.request(method, self.url + path, json=body, headers=headers, **more)
 
     def post(self, path, body=None, key="main", **more):
         return self.request("POST", path, body, key, **more)
@@ -106,11 +117,15 @@ Key.objects.filter(name="revoked").update(revoked="2020-01-01T00:00Z")
         assert response.status_code == 200, response.text
         return response.json()
 
+    def try_sign_in(self, username, password):
+        session, url = requests.Session(), f"{self.url}/login/"
+        session.get(url, verify=self.certificate)
+        form = {"username": username, "password": password, "csrfmiddlewaretoken": session.cookies["hub_csrf"]}
+        return session, session.post(url, form, headers={"Origin": self.url}, verify=self.certificate)
+
     def sign_in(self, username):
-        session = requests.Session()
-        session.get(f"{self.url}/login/")
-        form = {"username": username, "password": PASSWORD, "csrfmiddlewaretoken": session.cookies["hub_csrf"]}
-        session.post(f"{self.url}/login/", form).raise_for_status()
+        session, response = self.try_sign_in(username, PASSWORD)
+        response.raise_for_status()
         assert "hub_session" in session.cookies
         return session
 

@@ -1,0 +1,139 @@
+"""What an earlier release stored, opened, backed up and moved.
+
+`tests/released` has a populated hub of each release that changed the schema, as SQLite dumps it, and its hub.yaml.
+Those files are never changed.
+"""
+
+import json
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
+
+import pytest
+
+from tests.support.process import ROOT, HubProcess
+from tests.support.services import postgres
+
+pytestmark = pytest.mark.own_database
+
+RELEASES = sorted((ROOT / "tests/released").glob("*.sql"))
+
+
+def hub_in(folder, **env):
+    folder.mkdir()
+    hub = HubProcess(folder, **{"DATABASE_URL": "", "HUB_SECRET_LOCAL": "x", "HUB_RATE_LIMIT": "9999/minute", **env})
+    hub.keys = {name: f"test-key-{name}" for name in ("main", "admin", "bot", "revoked")}
+    return hub
+
+
+def contents(hub):
+    with closing(sqlite3.connect(hub.data / "hub.sqlite3")) as connection:
+        connection.row_factory = sqlite3.Row
+        tables = [row[0] for row in connection.execute("select name from sqlite_master where type = 'table'")]
+        return {name: [dict(row) for row in connection.execute(f"select * from {name}")] for name in tables}
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.stem)
+def released(request, tmp_path):
+    hub = hub_in(tmp_path / "released")
+    hub.data.mkdir()
+    with closing(sqlite3.connect(hub.data / "hub.sqlite3")) as connection:
+        connection.executescript(request.param.read_text())
+    hub.config = request.param.with_suffix(".yaml")
+    yield hub
+    hub.stop()
+
+
+def assert_in_use(hub):
+    assert "Grüße, 世界 🦜" in json.loads(hub.chat("and?", agent="recall", conversation="kept")["response"])[0][1]
+    assert hub.get("/api/agents", "revoked").status_code == 401
+    assert {each["name"]: each["breaker"] for each in hub.get("/api/status", "admin").json()["agents"]}[
+        "billing"
+    ] == "open"
+    staff = hub.sign_in("teammate")
+    for decision in hub.get("/api/decisions", "admin").json()["items"]:
+        assert staff.get(f"{hub.url}/decisions/{decision['id']}/").status_code == 200
+    assert "Write a poem about rain" in staff.get(f"{hub.url}/decisions/").text
+    assert [staff.get(hub.url + path).status_code for path in ("/review/", "/approvals/", "/dashboard/")] == [200] * 3
+
+
+def test_a_released_hub_opens_whole(released):
+    before = contents(released)
+    assert all(before.values())  # every table has something to lose
+    released.run("migrate")
+    after = contents(released)
+    for table, rows in before.items():
+        kept = [{column: row[column] for column in rows[0]} for row in after[table]]
+        assert table == "sqlite_sequence" or [row for row in rows if row not in kept] == [], table
+    assert released.query("select owner from routing_label") == [("key:1:",)]
+    assert released.run("apply", released.config, "--prune", "--dry-run").stdout == "No changes.\n"
+    assert_in_use(released.start())
+
+
+def test_a_backup_of_a_busy_hub_restores(released, tmp_path):
+    released.start()
+    with ThreadPoolExecutor() as pool:
+        seen = released.chat("echo before", "admin")["decision"]
+        backup = pool.submit(released.run, "backup", tmp_path / "backup")
+        while not backup.done():
+            released.chat("echo meanwhile", "admin")
+        backup.result()
+    assert (tmp_path / "backup").stat().st_mode & 0o077 == 0
+    released.process.kill()  # which leaves its -wal and -shm files
+    released.process.wait()
+
+    for leftover in released.data.glob("hub.sqlite3*"):
+        leftover.unlink()
+    shutil.copy(tmp_path / "backup", released.data / "hub.sqlite3")
+    assert released.query("pragma integrity_check") == [("ok",)]
+    assert released.query("select count(*) from routing_decision") == released.query(
+        "select count(*) from routing_exchange"
+    )
+    assert released.start().get(f"/api/decisions/{seen}", "admin").json()["response"] == "echo: echo before"
+    assert "echo again" in released.chat("and?", agent="recall", conversation="kept")["response"]
+
+
+def test_a_backup_changes_nothing_and_overwrites_only_a_backup(released):
+    before, notes = contents(released), released.write("notes", "notes.txt")
+    for target, message in ((notes, "is not a backup"), (released.data / "hub.sqlite3", "own database")):
+        assert message in released.run("backup", target, check=False).stderr
+    shutil.copy(released.data / "hub.sqlite3", released.folder / "earlier")
+    released.run("backup", "earlier")
+    assert (contents(released), notes.read_text()) == (before, "notes")
+
+
+def comparable(value):
+    """The same value as SQLite and PostgreSQL give it."""
+    if isinstance(value, str) and value[:2] == "20" and value[10:11] == " ":
+        value = datetime.fromisoformat(value).replace(tzinfo=UTC)
+    if isinstance(value, datetime):
+        return value - timedelta(microseconds=value.microsecond % 1000)
+    if isinstance(value, str) and value[:1] in ("[", "{"):
+        return json.loads(value)
+    return value.hex if isinstance(value, UUID) else value
+
+
+def test_a_hub_moves_from_sqlite_to_postgresql_whole(released, tmp_path):
+    released.run("migrate")
+    released.query("delete from starter_order where id = 'A17'")
+    released.query("update routing_conversation set owner = 'key:9:' where name != 'kept'")  # a key since deleted
+    released.run("dumpdata", "--output", tmp_path / "hub.jsonl", "--format", "jsonl")
+    moved = hub_in(tmp_path / "moved", DATABASE_URL=postgres().new_database())
+    moved.run("loaddata", tmp_path / "hub.jsonl")
+
+    for table in contents(released).keys() - {"sqlite_sequence"}:
+        assert moved.query(f"select count(*) from {table}") == released.query(f"select count(*) from {table}"), table
+    for table in ("decision", "exchange", "key", "label", "embedding", "rollup"):
+        columns = ", ".join(f'"{column}"' for column in contents(released)[f"routing_{table}"][0])
+        old, new = (hub.query(f"select {columns} from routing_{table} order by id") for hub in (released, moved))
+        assert [list(map(comparable, row)) for row in new] == [list(map(comparable, row)) for row in old], table
+    moved.run("keys", "create", "new")
+    assert moved.query("select id from routing_key where name = 'new'") == [(10,)]
+    try:
+        assert_in_use(moved.start())
+        assert "would also need REDIS_URL and DJANGO_SECRET_KEY" in moved.log
+    finally:
+        moved.stop()
