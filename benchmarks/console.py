@@ -27,6 +27,7 @@ from playwright.sync_api import Page, sync_playwright
 from benchmarks import scratch  # noqa: F401  # isort: skip
 from django.db import connection
 
+from benchmarks.load.long_log import lengthen
 from hubsite import setup
 from routing.figures.rollups import DAY, HOUR, MINUTE
 from routing.models import Decision, Key, Rollup
@@ -79,17 +80,7 @@ async def send(url: str, key: str, bodies: list[dict[str, str]], rate: float) ->
 
 def lengthen_log(count: int) -> None:
     """Copies of the real decisions, spread over 30 days, with a rollup in every bucket as those days would leave."""
-    copied = ", ".join(f'"{field.column}"' for field in Decision._meta.fields if field.name not in ("id", "created"))
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"""with recursive n(i) as (select 1 union all select i + 1 from n where i < %s),
-            seeds as materialized (select * from routing_decision limit 10)
-            insert into routing_decision (id, created, {copied})
-            select printf('%%032x', i * 10 + row_number() over (partition by i)),
-                datetime('now', printf('-%%d seconds', 60 + %s - i * 1.0 * %s / %s)), {copied}
-            from n cross join seeds""",
-            [count // 10, 30 * DAY, 30 * DAY, count // 10],
-        )
+    lengthen(connection.settings_dict["NAME"], count)
     counts = Rollup.objects.filter(seconds=DAY).values_list("counts", flat=True)[0]
     now = int(time.time())
     buckets = [
@@ -100,7 +91,6 @@ def lengthen_log(count: int) -> None:
     Rollup.objects.bulk_create(
         [Rollup(seconds=size, start=start, counts=counts) for size, start in buckets], ignore_conflicts=True
     )
-    connection.cursor().execute("pragma wal_checkpoint(truncate)")
 
 
 def load_ms(page: Page, url: str) -> dict[str, int]:

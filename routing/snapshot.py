@@ -3,6 +3,7 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -58,7 +59,9 @@ class Snapshot:
             policies=dict(policies),
         )
         # Done here, on a thread, so that the first request does not do it on the event loop.
-        _ = snapshot.acting, snapshot.unlogged, [compiled(policy.when) for policy in config.policies if policy.when]
+        _ = snapshot.acting, snapshot.unlogged
+        with suppress(ValueError):  # a policy that is broken denies when it is used
+            _ = [compiled(policy.when) for policy in config.policies if policy.when]
         return snapshot
 
     @cached_property

@@ -34,7 +34,7 @@ async def test_the_tool_runs_with_its_arguments_and_the_agent_carries_on_as_the_
     await approvals.decide(hub, pending, approve=True, by="owner")
     approval = await settled(pending)
     assert (paid, approval.decided_by) == ([249], "owner")
-    assert approval.reply == 'succeeded for shop: {"paid": 249, "to": "supplier"}'
+    assert json.loads(approval.reply.removeprefix("succeeded for shop: ")) == {"paid": 249, "to": "supplier"}
     (follow_on,) = await rows(Decision.objects.filter(follows=pending))
     assert (follow_on.id, follow_on.conversation, follow_on.caller) == (approval.follow_on, "c", "shop")
     assert [exchange.typed for exchange in await rows(Exchange.objects)] == [True, False]
