@@ -68,7 +68,7 @@ class Bench:
     async def workers(self) -> Any:
         if not self.cluster:
             return "needs --database-url and --redis-url"
-        hub = self.hub("workers", **self.cluster)
+        hub = self.hub("workers", 0, **self.cluster)
         with hub.serving() as first, hub.serving() as second, self.hub("sqlite").serving() as alone:
             return {
                 "SQLite, then PostgreSQL and Redis": await self._cpu_ratio([alone], [first]),

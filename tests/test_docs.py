@@ -4,13 +4,10 @@ from hubsite.cli import COMMANDS
 from hubsite.environment import Environment
 from routing.config import file, store
 from routing.config.schema import Config
+from tests.support.manual import blocks, page_text
 from tests.support.process import ROOT
 
-SETTINGS = (ROOT / "docs" / "settings.md").read_text()
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+SETTINGS = page_text("docs/settings.md")
 
 
 def test_the_settings_page_has_every_variable_with_its_default():
@@ -28,7 +25,7 @@ def test_the_sample_hub_yaml_is_valid(tmp_path):
 
 
 def test_the_readme_example_works(fresh):
-    readme = (ROOT / "README.md").read_text()
+    readme = page_text("README.md")
     fresh.write(blocks(readme, "python")[0], "my_agents.py")
     fresh.run("ask", "hello")  # loads the starter committee, as `make run` has by then
     fresh.env["HUB_PLUGINS"] = "my_agents"
@@ -37,7 +34,7 @@ def test_the_readme_example_works(fresh):
 
 
 def test_the_tools_pages_code_and_policies_work(fresh):
-    page = (ROOT / "docs" / "tools.md").read_text()
+    page = page_text("docs/tools.md")
     fresh.write("\n".join(blocks(page, "python")), "my_tools.py")
     fresh.env["HUB_PLUGINS"] = "my_tools"
     agents = "agents: [{name: probe, kind: python, tools: [pay_invoice]}]\n"

@@ -16,7 +16,6 @@ from agents.tools.errors import NotRun, ToolFailed, UnknownResult
 
 CONNECT_SECONDS = 20
 MAX_TOOLS = 500
-MISSING_EXTRA = f"MCP {missing_extra('mcp')}"
 
 
 # A server's tools as it lists them: name, description, schema and whether they only read.
@@ -51,7 +50,7 @@ class Connection:
                 self._settled.set()
                 await asyncio.Future()
         except ImportError:
-            self._trouble = MISSING_EXTRA
+            self._trouble = f"MCP {missing_extra('mcp')}"
         except Exception as error:
             self._trouble = _cause(error)
         finally:

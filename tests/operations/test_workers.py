@@ -17,7 +17,8 @@ from websockets.sync.client import connect
 from tests.support import wait_for
 from tests.support.committee import STURDY
 from tests.support.hubs import llm, python
-from tests.support.process import PASSWORD, ROOT, HubProcess, events
+from tests.support.manual import blocks, page_text
+from tests.support.process import PASSWORD, HubProcess, events
 from tests.support.services import Nginx, Postgres, Redis, program
 from tests.support.sockets import feed, open_socket, until
 from tests.support.upstream import error, say
@@ -74,7 +75,7 @@ def behind_nginx(nginx, workers, url):
     make = "req -x509 -newkey rsa:2048 -nodes -subj /CN=hub -addext subjectAltName=IP:127.0.0.1"
     make += " -keyout hub.key -out hub.crt"
     subprocess.run([program("openssl"), *make.split()], cwd=nginx.folder, check=True, capture_output=True)
-    site = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/production.md").read_text(), re.DOTALL)[1]
+    site = blocks(page_text("docs/production.md"), "nginx")[0]
     places = {":8001": f":{workers[0].port}", ":8002": f":{workers[1].port}", "443": f"127.0.0.1:{nginx.port}"}
     nginx.serve(re.sub("|".join(places), lambda found: places[found[0]], site).replace("/etc/ssl/", ""))
     proxy = HubProcess(nginx.folder, DATABASE_URL="")

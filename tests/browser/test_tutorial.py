@@ -1,0 +1,57 @@
+"""Follows docs/tutorial.md, with its own files, commands and messages."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.browser.conftest import type_message
+from tests.support.manual import blocks, page_text
+
+TUTORIAL = page_text("docs/tutorial.md")
+
+
+def run(hub, script):
+    """A line that ends in `# -> TEXT` must print that."""
+    env = hub.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for line in script.splitlines():
+        done = subprocess.run(line, shell=True, cwd=hub.folder, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert line.partition("# -> ")[2] in done.stdout
+
+
+def send(page, url, message):
+    page.goto(url)
+    type_message(page, message)
+
+
+def test_the_tutorial(fresh, encoder, browser):
+    del fresh.env["HUB_ENCODER"], fresh.env["HUB_PLUGINS"]
+    fresh.write(blocks(TUTORIAL, "python")[0], "lunch.py")
+    fresh.write(blocks(TUTORIAL, "yaml")[0])
+    set_up, trace = blocks(TUTORIAL, "sh")
+    large_order, misrouted = re.findall(r"[Ss]end \*\*(.+?)\*\*", TUTORIAL)
+    run(fresh, set_up)
+
+    fresh.start()
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(re.search(r"http\S+/signin/\S+", fresh.log)[0])
+        send(page, fresh.url, large_order)
+        page.get_by_role("button", name="Approve").click()
+        expect(page.get_by_text("25 portions are on their way")).to_be_visible()
+
+        send(page, fresh.url, misrouted)
+        expect(page.get_by_role("button", name="Copy")).to_be_visible()
+        expect(page.locator(".reply")).to_contain_text("lentil soup")
+        page.get_by_role("link", name="Decisions").click()
+        page.get_by_role("link", name=misrouted).click()
+        page.get_by_label("This should have gone to").select_option("kitchen")
+        page.get_by_role("button", name="Label").click()
+        page.get_by_role("link", name="Replay and apply it").click()
+        page.get_by_role("button", name="Apply").click()
+        expect(page.get_by_text("Applied.")).to_be_visible()
+    run(fresh, f'agenthub ask "{misrouted}"  # -> 5 portions are on their way\n{trace}')
