@@ -5,7 +5,7 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 from dotenv import load_dotenv
@@ -34,21 +34,38 @@ def _modules(text: str) -> list[str]:
     return [path.removeprefix("./").removesuffix(".py").replace("/", ".") for path in paths]
 
 
-def _service(library: str, *schemes: str) -> AfterValidator:
-    def check(url: str) -> str:
-        """The message never quotes the URL, which has a password in it."""
-        try:
-            parts = urlsplit(url)
-            _ = parts.port
-        except ValueError:
-            raise ValueError("is not a valid URL. Percent-encode any of : / ? # [ ] @ in its password") from None
-        if parts.scheme not in schemes:
-            raise ValueError(f"must begin with {schemes[0]}://")
-        if not find_spec(library):
-            raise ValueError(missing_extra("cluster"))
-        return url
+def _service(url: str, library: str, *schemes: str) -> SplitResult:
+    """No message quotes the URL, which has a password in it."""
+    try:
+        parts = urlsplit(url)
+        _ = parts.port
+        if "@" in parts.path + parts.query + parts.fragment:
+            raise ValueError
+    except ValueError:
+        raise ValueError("is not a valid URL. Percent-encode any of : / ? # [ ] @ in its password") from None
+    if parts.scheme not in schemes:
+        raise ValueError(f"must begin with {schemes[0]}://")
+    if not find_spec(library):
+        raise ValueError(missing_extra("cluster"))
+    return parts
 
-    return AfterValidator(check)
+
+def _postgresql(url: str) -> str:
+    if not _service(url, "psycopg", "postgresql", "postgres").path.strip("/"):
+        raise ValueError("must end in the name of a database")
+    return url
+
+
+def _redis(url: str) -> str:
+    _service(url, "redis", "redis", "rediss", "unix")
+    from redis.asyncio import ConnectionPool
+
+    try:
+        pool = ConnectionPool.from_url(url)
+        pool.connection_class(**pool.connection_kwargs)  # which does not connect
+    except TypeError as error:
+        raise ValueError(f"has an unknown option, {str(error).split()[-1]}") from None
+    return url
 
 
 _Rate = Annotated[str, AfterValidator(lambda text: str(Rate.parse(text)))]
@@ -69,8 +86,8 @@ class Environment(BaseModel):
     HUB_RETENTION_DAYS: float = Field(0, ge=0, le=MAX_DAYS)
     HUB_LOG_TEXT: bool = True
 
-    DATABASE_URL: Annotated[str, _service("psycopg", "postgresql", "postgres")] = ""
-    REDIS_URL: Annotated[str, _service("redis", "redis", "rediss", "unix")] = ""
+    DATABASE_URL: Annotated[str, AfterValidator(_postgresql)] = ""
+    REDIS_URL: Annotated[str, AfterValidator(_redis)] = ""
     DJANGO_SECRET_KEY: str = ""
 
     OPENROUTER_API_KEY: str = ""

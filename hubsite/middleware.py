@@ -20,6 +20,8 @@ class GuardMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if not hosts.is_allowed(host := request.headers.get("Host") or request.META["SERVER_NAME"]):
             return HttpResponseBadRequest(hosts.refusal(host), content_type=_TEXT)
+        if _has_nul(request):
+            return HttpResponseBadRequest("The address or a cookie contains a NUL character.", content_type=_TEXT)
         if settings.SESSION_COOKIE_SECURE and request.headers.get("X-Forwarded-Proto") == "http":
             return HttpResponsePermanentRedirect(settings.HUB_PUBLIC_URL + request.get_full_path())
         response = self.get_response(request)
@@ -31,3 +33,11 @@ class GuardMiddleware:
             return None
         down = DatabaseDown()
         return HttpResponse(str(down), _TEXT, status=503, headers={"Retry-After": str(down.retry_after)})
+
+
+def _has_nul(request: HttpRequest) -> bool:
+    """PostgreSQL refuses one in a query. The API and the hub's own forms check their input themselves."""
+    sent = [*request.COOKIES.values(), "" if request.path.startswith("/api/") else request.path]
+    if request.path.startswith("/admin/"):
+        sent += [value for _, values in request.GET.lists() for value in values]
+    return "\x00" in "".join(sent)

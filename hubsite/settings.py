@@ -1,5 +1,6 @@
 """Django's settings. What an operator can change is listed in `environment`."""
 
+import hashlib
 import os
 import secrets
 from pathlib import Path
@@ -115,19 +116,10 @@ if _env.DATABASE_URL:
     DATABASES["default"]["OPTIONS"] = _timeouts | DATABASES["default"].get("OPTIONS", {})
 
 REDIS_URL = _env.REDIS_URL
-# A channel belongs to a whole Redis server, so hubs that share one are told apart by name.
-HUB_REDIS_PREFIX = f"agenthub:{urlsplit(REDIS_URL).path.strip('/') or 0}:{DATABASES['default']['NAME']}"
-# Only for the turns of conversations whose text is not logged.
-CACHES = {
-    "default": {
-        "BACKEND": "django.core.cache.backends.redis.RedisCache",
-        "LOCATION": REDIS_URL,
-        "KEY_PREFIX": HUB_REDIS_PREFIX,
-        "OPTIONS": {"socket_timeout": 1, "socket_connect_timeout": 1},
-    }
-    if REDIS_URL
-    else {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 5000}}
-}
+# Hubs that share a Redis must not hear each other, and its channels ignore database numbers.
+HUB_REDIS_PREFIX = (
+    "agenthub:" + hashlib.sha256(f"{SECRET_KEY} {DATABASES['default']['NAME']}".encode()).hexdigest()[:12]
+)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 _package = Path(__file__).resolve().parent

@@ -91,7 +91,7 @@ class Cluster:
                             message = await subscription.get_message(timeout=RETRY_SECONDS)
                             if message and not message["data"].startswith(self._id):
                                 hear(message["data"][len(self._id) :])
-            except self._errors as error:
+            except Exception as error:  # whatever it was, the worker must not go on deaf
                 self._lost(error)
                 await asyncio.sleep(RETRY_SECONDS)
 

@@ -14,7 +14,6 @@ from agents.errors import AgentError, Fault, Refusal, Unconfigured
 from agents.members import Member
 from agents.secrets import loggable
 from agents.text import storable
-from routing import unlogged
 from routing.breaker.board import Permit
 from routing.breaker.rules import Result
 from routing.classify.intent import Stage
@@ -78,7 +77,6 @@ class Dispatch:
                 step.set({"hub.skipped": attempt.detail})
                 return False
 
-            logged = not unlogged.applies(self.snapshot, self.record)
             attempt.probe, result, started = permit.probe, Result(), time.perf_counter()
             try:
                 await self._listen(member, permit, attempt)
@@ -91,7 +89,8 @@ class Dispatch:
                 if error.fault.counts and not (error.fault is Fault.NOT_FOUND and attempt.id != spec.name):
                     result = Result(failed=True, retry_after=error.retry_after)
                     step.fail(error.fault)
-                    logger.warning("%s failed (%s): %s", spec.name, attempt.result, attempt.detail if logged else "…")
+                    detail = attempt.detail if self.record.logged else "not logged"
+                    logger.warning("%s failed (%s): %s", spec.name, attempt.result, detail)
                 raise
             else:
                 attempt.result, result = "answered", Result(failed=False)
@@ -99,7 +98,7 @@ class Dispatch:
             finally:
                 attempt.ms = round((time.perf_counter() - started) * 1000, 2)
                 step.set({"hub.result": attempt.result})
-                if logged:
+                if self.record.logged:
                     step.set_content(self.turn.text, self.part.pieces)
                 await self.hub.breakers.settle(spec, permit, result)
 
@@ -124,8 +123,8 @@ class Dispatch:
     async def _call_tool(self, attempt: Attempt, name: str, args: Any) -> Any:
         if len(self.part.calls) >= MAX_TOOL_CALLS:
             raise AgentError(Fault.RUNAWAY, f"more than {MAX_TOOL_CALLS} tool calls in one turn")
-        record, logged = self.record, not unlogged.applies(self.snapshot, self.record)
-        origin = Origin(self.request.access, attempt.agent, record.id, record.conversation, attempt.id, logged)
+        record = self.record
+        origin = Origin(self.request.access, attempt.agent, record.id, record.conversation, attempt.id, record.logged)
         # Judged by the rules of this moment, not by those that the request began with.
         with silence.current().paused():
             call = await self.hub.gate.call(self.hub.snapshot, origin, name, args, self.voice.show)

@@ -23,7 +23,6 @@ from agents import database, notices, telemetry
 from agents.base import FALLBACK, Message, Turn, Usage
 from agents.members import Member
 from agents.text import unknown
-from routing import unlogged
 from routing.access import Access, digest
 from routing.classify import router
 from routing.classify.inference import infer_previous
@@ -100,6 +99,7 @@ class Hub(Runtime):
             snapshot, named = await self._find(request)
             memory = await self.memories.recall(request)
             record = Record(request, memory.conversation, step.trace_id, timeline, memory.previous)
+            record.logged = not snapshot.unlogged  # until it is routed, it might be for any agent
             async with self._admit(record, named, memory) as quota:
                 stream.emit(Admitted(record, quota))
                 try:
@@ -113,7 +113,7 @@ class Hub(Runtime):
                     record.fail(stream.notice)
                     stream.emit(Interrupted(stream.notice))
                 step.set({"hub.decision": str(record.id), "hub.outcome": record.outcome.value})
-                await self._log(snapshot, record)
+                await self._log(record)
         if named and record.outcome is Outcome.UNAVAILABLE:
             raise Unavailable(record.parts[0].error, record.parts[0].retry_after)
         stream.emit(Done(record))
@@ -137,7 +137,7 @@ class Hub(Runtime):
     def _unable(self) -> Unavailable | None:
         if self.stopping:
             return Stopping()
-        if self.journal.stuck:
+        if self.journal.stuck or not self.writable:
             return DatabaseDown()
         return Overloaded() if self._in_flight >= settings.HUB_MAX_REQUESTS else None
 
@@ -183,16 +183,18 @@ class Hub(Runtime):
         request = record.request
         intents = await self._classify(snapshot, named, request, memory, record.routing_usage)
         record.parts = [Part(intent, intent.text or request.message, record.timeline.ms()) for intent in intents]
+        meant_for = {agent for intent in intents for agent in (intent.agent, intent.best)}
+        record.logged = not (memory.has_unlogged or meant_for & snapshot.unlogged)
         for part in record.parts:
             stream.emit(Routed(part))
             turn = _turn(snapshot, record, memory, part)
             await Dispatch(self, snapshot, turn, Voice(record, part, stream.emit), memory.states).run()
 
-    async def _log(self, snapshot: Snapshot, record: Record) -> None:
+    async def _log(self, record: Record) -> None:
         metrics.request(record)
         rows = Rows.of(record)
-        if rows.exchange and unlogged.applies(snapshot, record):
-            await asyncio.to_thread(unlogged.keep, rows.exchange)
+        if rows.exchange and not record.logged:
+            await self.unlogged.keep(rows.exchange)
             rows.withhold_text()
         await self.limits.charge(rows.account, rows.decision.cost)
         await self.journal.write(rows)

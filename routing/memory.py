@@ -11,12 +11,13 @@ from django.conf import settings
 
 from agents import database
 from agents.base import FALLBACK, Caller, Message, PastCall
-from routing import threads, unlogged
+from routing import threads
 from routing.classify.intent import Previous
 from routing.errors import DatabaseDown
 from routing.models import Conversation, Exchange
 from routing.outcome import Outcome
 from routing.request import Request
+from routing.unlogged import Unlogged
 
 MAX_EXCHANGES = 50
 MAX_ALIKE = 5
@@ -44,11 +45,14 @@ class Memory:
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
     # The newest exchange that has a reply.
     last: int | None = None
+    # Any reply may repeat an earlier message, so a conversation that has unlogged text stays unlogged.
+    has_unlogged: bool = False
 
 
 class Memories:
-    def __init__(self, is_talking: Callable[[uuid.UUID], Awaitable[bool]]) -> None:
+    def __init__(self, unlogged: Unlogged, is_talking: Callable[[uuid.UUID], Awaitable[bool]]) -> None:
         """`is_talking` tells whether any worker has a request of that conversation in flight."""
+        self._unlogged = unlogged
         self._is_talking = is_talking
         self._tallies: WeakValueDictionary[uuid.UUID, Tally] = WeakValueDictionary()
 
@@ -73,9 +77,19 @@ class Memories:
     async def _recall(self, caller: Caller, name: str) -> Memory:
         tally = self._tally(caller, name)
         tally.conversation = Conversation.pk_for(caller, name)
-        memory = await database.promptly(_load, tally.conversation, name)
-        tally.requests = max(tally.requests, memory.tally.requests)
-        return replace(memory, tally=tally)
+        newest_first, count = await database.promptly(_newest, tally.conversation)
+        tally.requests = max(tally.requests, count)
+        has_unlogged = await self._unlogged.restore(newest_first)
+        parts = [part for exchange in reversed(newest_first) for part in exchange.parts]
+        return Memory(
+            name,
+            tally,
+            history=trim(filter(None, map(_messages, newest_first)), settings.HUB_HISTORY_CHARS),
+            previous=_previous(newest_first),
+            states={agent: state for part in parts for agent, state in part["states"].items()},
+            last=next((each.pk for each in newest_first if any(part["response"] for part in each.parts)), None),
+            has_unlogged=has_unlogged,
+        )
 
     async def _recognise(self, caller: Caller, history: Sequence[Message]) -> Memory:
         """A conversation is continued only from its very end, and by one request.
@@ -84,7 +98,7 @@ class Memories:
         """
         fingerprint, thread = threads.fingerprints(caller, history)
         alike = Exchange.objects.filter(fingerprint=fingerprint).select_related("conversation").order_by("-pk")
-        found = await database.promptly(_fetch, alike[:MAX_ALIKE])
+        found: list[Exchange] = await database.promptly(list, alike[:MAX_ALIKE])
         for exchange in found:
             if exchange.thread == thread and not await self._is_talking(exchange.conversation_id):
                 memory = await self._recall(caller, exchange.conversation.name)
@@ -93,23 +107,11 @@ class Memories:
         return replace(self._begin(caller), previous=_previous(found[:1]))
 
 
-def _fetch(exchanges: Iterable[Exchange]) -> list[Exchange]:
-    unlogged.restore(found := list(exchanges))
-    return found
-
-
-def _load(pk: uuid.UUID, name: str) -> Memory:
-    exchanges = Exchange.objects.filter(conversation=pk)
-    newest_first = _fetch(exchanges.order_by("-pk")[:MAX_EXCHANGES])
-    parts = [part for exchange in reversed(newest_first) for part in exchange.parts]
-    return Memory(
-        name,
-        Tally(len(newest_first) if len(newest_first) < MAX_EXCHANGES else exchanges.count()),
-        history=trim(filter(None, map(_messages, newest_first)), settings.HUB_HISTORY_CHARS),
-        previous=_previous(newest_first),
-        states={agent: state for part in parts for agent, state in part["states"].items()},
-        last=next((each.pk for each in newest_first if any(part["response"] for part in each.parts)), None),
-    )
+def _newest(conversation: uuid.UUID) -> tuple[list[Exchange], int]:
+    """Newest first, and how many there are in all."""
+    exchanges = Exchange.objects.filter(conversation=conversation)
+    found = list(exchanges.order_by("-pk")[:MAX_EXCHANGES])
+    return found, len(found) if len(found) < MAX_EXCHANGES else exchanges.count()
 
 
 def _previous(newest_first: Iterable[Exchange]) -> Previous | None:
@@ -129,7 +131,7 @@ def _previous(newest_first: Iterable[Exchange]) -> Previous | None:
 
 
 def _messages(exchange: Exchange) -> list[Message]:
-    if not exchange.message:  # it was not logged, and has left the cache
+    if not exchange.message:  # it was not logged, and is no longer kept
         return []
     # Sending a refused message again would have every later turn refused too.
     if exchange.parts and all(part["outcome"] == Outcome.REFUSED and not part["calls"] for part in exchange.parts):

@@ -93,6 +93,8 @@ class Record:
     parts: list[Part] = field(default_factory=list)
     routing_usage: Usage = field(default_factory=Usage)
     first_text_ms: float | None = None
+    # Whether its text may be stored.
+    logged: bool = True
     # How a request ended that never got as far as having parts, and why.
     ending: tuple[Outcome, str] = (Outcome.CANCELLED, "")
 

@@ -39,7 +39,16 @@ def in_batches(rows: QuerySet[Any]) -> Iterator[int]:
     while ids := list(rows.order_by().values_list("pk", flat=True)[:BATCH]):
         batch = rows.model.objects.filter(pk__in=ids)
         with transaction.atomic():
-            touched = list(batch.values_list("conversation", flat=True)) if rows.model is Exchange else []
-            batch.delete()
-            Conversation.objects.filter(pk__in=touched, exchanges=None).delete()
+            if rows.model is Exchange:
+                _delete_exchanges(batch)
+            else:
+                batch.delete()
         yield len(ids)
+
+
+def _delete_exchanges(exchanges: QuerySet[Any]) -> None:
+    """A conversation goes with its last exchange. It is locked first, or one that arrived meanwhile would go too."""
+    theirs = Conversation.objects.filter(pk__in=exchanges.values("conversation")).order_by("pk")
+    locked = list(theirs.select_for_update().values_list("pk", flat=True))
+    exchanges.delete()
+    Conversation.objects.filter(pk__in=locked, exchanges=None).delete()

@@ -31,6 +31,7 @@ from routing.limits.shared import LEASE_SECONDS
 from routing.memory import Memories
 from routing.snapshot import Snapshot
 from routing.stream import Stream
+from routing.unlogged import Unlogged
 
 POLL_SECONDS = 0.5
 RETENTION_SECONDS = 5
@@ -42,7 +43,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Chore:
     seconds: float
-    work: Callable[[], Awaitable[None]]
+    work: Callable[[], Awaitable[object]]
 
 
 class Runtime:
@@ -57,10 +58,12 @@ class Runtime:
         self.breakers = Breakers(self.feed.breaker)
         self.gate = Gate(self.background, self.feed.approval)
         self.limits = Limits(self.cluster)
-        self.memories = Memories(self.limits.shared.is_talking)
+        self.unlogged = Unlogged(self.cluster)
+        self.memories = Memories(self.unlogged, self.limits.shared.is_talking)
         self.instances = Instances(settings.HUB_MAX_INSTANCES)
         self.streams: set[Stream] = set()
         self.stopping = False
+        self.writable = True
         self.encoder_warning = ""
         self._refreshing = asyncio.Lock()
         self._loops: list[asyncio.Task[None]] = []
@@ -76,7 +79,12 @@ class Runtime:
         self._begin([Chore(POLL_SECONDS, self._follow), Chore(LEASE_SECONDS / 3, self.limits.renew)])
 
     def chores(self) -> list[Chore]:
-        return [Chore(POLL_SECONDS, self._look_outward), Chore(1, _roll_up), Chore(RETENTION_SECONDS, _retain)]
+        return [
+            Chore(POLL_SECONDS, self._look_outward),
+            Chore(1, self.can_record),
+            Chore(1, _roll_up),
+            Chore(RETENTION_SECONDS, _retain),
+        ]
 
     def begin_chores(self) -> None:
         """For a hub that will keep running, unlike a command's."""
@@ -116,11 +124,14 @@ class Runtime:
 
     async def can_record(self) -> bool:
         """Tried with a write that changes nothing, since a locked or read-only database still answers a read."""
-        if not self.journal.stuck:
-            with suppress(db.Error):
-                await database.promptly(Revision.objects.filter(pk=0).update, id=0)
-                return True
-        return False
+        if self.journal.stuck:
+            return False
+        try:
+            await database.promptly(Revision.objects.filter(pk=0).update, id=0)
+            self.writable = True
+        except db.Error:
+            self.writable = False
+        return self.writable
 
     def _begin(self, chores: list[Chore]) -> None:
         self._loops += [asyncio.create_task(_repeat(chore)) for chore in chores]
@@ -134,6 +145,7 @@ class Runtime:
         await self.refresh()
         await self.breakers.refresh()
         await self.limits.refresh()
+        self.unlogged.evict()
         self.instances.evict(settings.HUB_IDLE_SECONDS)
 
     async def _look_outward(self) -> None:

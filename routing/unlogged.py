@@ -1,37 +1,43 @@
-"""Text that must not be stored. A conversation still needs it, so it stays in the cache for a while."""
+"""Text that must not be stored. A conversation still needs it, so it is kept in memory for a while."""
 
-import logging
+import json
+import time
+import uuid
+from collections import OrderedDict
 from collections.abc import Sequence
 
-from django.core.cache import cache
-
+from routing.cluster import Cluster
 from routing.models import Exchange
-from routing.record import Record
-from routing.snapshot import Snapshot
 
 KEPT_SECONDS = 3600
+MAX_KEPT = 5000
 
-logger = logging.getLogger(__name__)
-
-
-def applies(snapshot: Snapshot, record: Record) -> bool:
-    """One part is enough. A message that was never routed might have been for any."""
-    if not record.parts:
-        return bool(snapshot.unlogged)
-    return any(snapshot.unlogged & {part.intent.agent, part.intent.best} for part in record.parts)
+_SET = "return redis.call('set', KEYS[1], ARGV[1], 'ex', ARGV[2])"
+_GET = "return redis.call('mget', unpack(KEYS))"
 
 
-def keep(exchange: Exchange) -> None:
-    try:
-        cache.set(str(exchange.decision), (exchange.message, exchange.parts), KEPT_SECONDS)
-    except Exception as error:  # each cache backend has errors of its own
-        logger.warning("A conversation will not remember its last turn: %s", error)
+class Unlogged:
+    """In Redis while that is up, so that every worker has it, and otherwise in this worker."""
 
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._kept: OrderedDict[uuid.UUID, tuple[float, str]] = OrderedDict()
 
-def restore(exchanges: Sequence[Exchange]) -> None:
-    withheld = {str(each.decision): each for each in exchanges if not each.message}
-    try:
-        for key, kept in (cache.get_many(withheld) if withheld else {}).items():
-            withheld[key].message, withheld[key].parts = kept
-    except Exception as error:
-        logger.warning("A conversation goes on without its earlier turns: %s", error)
+    async def keep(self, exchange: Exchange) -> None:
+        text = json.dumps([exchange.message, exchange.parts])
+        if not await self._cluster.run(_SET, [f"unlogged:{exchange.decision}"], text, KEPT_SECONDS):
+            self._kept[exchange.decision] = (time.monotonic() + KEPT_SECONDS, text)
+
+    async def restore(self, exchanges: Sequence[Exchange]) -> bool:
+        """Give withheld exchanges their text back. Returns whether any got it."""
+        if not (withheld := [each for each in exchanges if not each.message]):
+            return False
+        shared = await self._cluster.run(_GET, [f"unlogged:{each.decision}" for each in withheld])
+        for exchange, text in zip(withheld, shared or [None] * len(withheld), strict=True):
+            if text := text or self._kept.get(exchange.decision, (0, ""))[1]:
+                exchange.message, exchange.parts = json.loads(text)
+        return any(each.message for each in withheld)
+
+    def evict(self) -> None:
+        while self._kept and (len(self._kept) > MAX_KEPT or next(iter(self._kept.values()))[0] < time.monotonic()):
+            self._kept.popitem(last=False)

@@ -40,7 +40,7 @@ def decide(request: Request, id: uuid.UUID, action: Literal["approve", "reject"]
 def _describe(access: Access, approval: Approval) -> dict[str, Any]:
     """Whoever decides has to see the arguments, but need not see what came of it."""
     may_read = access.read_text or approval.call.owner.startswith(f"{access.caller.account}:")
-    return approval.as_dict() | ({} if may_read else {"result": None, "reply": ""})
+    return approval.as_dict() | ({} if may_read else {"result": None, "error": "", "reply": ""})
 
 
 def _visible(access: Access) -> QuerySet[Approval]:

@@ -12,6 +12,7 @@ from agents.spec import Text
 from hubsite.api.base import AdminKey, Request, author, responses
 from hubsite.api.paging import Cursor, Page, page
 from hubsite.live import current_hub, on_hub
+from routing.errors import Forbidden
 from routing.feedback import give_thumb
 from routing.learning import lessons
 from routing.models import Decision, ToolCall
@@ -55,6 +56,8 @@ def read_decision(request: Request, id: uuid.UUID) -> Any:  # noqa: A002
 @router.post("/decisions/{uuid:id}/label", response=responses(dict[str, Any]), auth=AdminKey())
 def label_decision(request: Request, id: uuid.UUID, body: LabelIn) -> Any:  # noqa: A002
     """Teaches the router where it should have gone. This goes live at once; the review page can undo it."""
+    if not request.auth.read_text:
+        raise Forbidden("A key that may not read a message may not label it.")
     by = author(request.auth)
     label = lessons.label(get_object_or_404(Decision, pk=id), body.part, body.label, by)
     lessons.teach([label], [], by)

@@ -62,7 +62,7 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
 
     async def connect(self) -> None:
         headers = headers_of(self.scope)
-        self._session_key = parse_cookie(storable(headers.get("cookie", ""))).get(settings.SESSION_COOKIE_NAME)
+        self._session_key = storable(parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME, ""))
         self._address = hosts.client_address(self.scope["client"][0], headers.get("x-forwarded-for", ""))
         if not hosts.is_own_origin(headers.get("origin", ""), headers.get("host", "")):
             await self.close()

@@ -38,17 +38,8 @@ class HubCommand(BaseCommand):
     }
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        try:
+        with explained():
             return super().execute(*args, **options)
-        except (Rejected, ImproperlyConfigured) as error:
-            raise CommandError(error) from error
-        except db.Error as error:
-            raise CommandError(f"the database ({db.connection.settings_dict['NAME']}): {error}") from error
-        except BrokenPipeError:  # as in `agenthub export | head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise SystemExit(141) from None
-        except KeyboardInterrupt:
-            raise SystemExit(130) from None
 
     def note(self, message: str) -> None:
         self.stderr.write(message, style_func=str)
@@ -80,6 +71,22 @@ class HubCommand(BaseCommand):
             if not store.is_configured():
                 store.apply(file.read(starter.CONFIG))
                 self.note("Loaded the starter committee.")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """End in a message, and not in a traceback."""
+    try:
+        yield
+    except (Rejected, ImproperlyConfigured) as error:
+        raise CommandError(error) from error
+    except db.Error as error:
+        raise CommandError(f"the database ({db.connection.settings_dict['NAME']}): {error}") from error
+    except BrokenPipeError:  # as in `agenthub export | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(141) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
 
 
 @contextmanager

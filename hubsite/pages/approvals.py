@@ -10,6 +10,7 @@ from hubsite.pages.staff import staff_only
 from routing.errors import Conflict, NotFound
 from routing.gate import approvals
 from routing.models import Approval
+from routing.models.decision import READ_TEXT
 
 PENDING = 200
 RECENT = 20
@@ -19,7 +20,8 @@ RECENT = 20
 def page(request: HttpRequest) -> HttpResponse:
     pending = Approval.pending().select_related("call").reverse()
     decided = Approval.objects.select_related("call").exclude(pk__in=Approval.pending())
-    return render(request, "hub/approvals.html", {"pending": pending[:PENDING], "decided": decided[:RECENT]})
+    context = {"pending": pending[:PENDING], "decided": decided[:RECENT]}
+    return render(request, "hub/approvals.html", context | {"hide_errors": not request.user.has_perm(READ_TEXT)})
 
 
 @staff_only

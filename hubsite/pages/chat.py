@@ -17,8 +17,8 @@ from agents.llm.provider import has_default_model
 from agents.models import AgentConfig
 from agents.text import excerpt, storable
 from hubsite import visitors
+from hubsite.live import on_hub
 from hubsite.pages import markdown
-from routing import unlogged
 from routing.gate.states import CallStatus
 from routing.inputs import MAX_ID_CHARS
 from routing.models import Approval, Conversation, Decision
@@ -41,7 +41,8 @@ def page(request: HttpRequest) -> HttpResponse:
     ]
     agents = [agent for agent in usable if agent.routed]
     exchanges = list(conversation.exchanges.all()) if conversation else []
-    unlogged.restore(exchanges)
+    if not all(each.message for each in exchanges):
+        on_hub(lambda hub: hub.unlogged.restore(exchanges))
     thumbs = dict(Decision.objects.filter(pk__in=[each.decision for each in exchanges]).values_list("pk", "good"))
     is_staff = request.user.is_staff
     context = {

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import json
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -35,6 +36,7 @@ LEASE_SECONDS = 6
 
 logger = logging.getLogger(__name__)
 
+_UNRECORDED = "it could not be recorded, so it was not run"
 _STATUS_AFTER = {Verdict.ALLOWED: CallStatus.RUNNING, Verdict.NEEDS_APPROVAL: CallStatus.WAITING}
 
 
@@ -70,14 +72,12 @@ class Gate:
     async def _pass(self, call: ToolCall, tool: Tool | None) -> None:
         with _traced(call) as step:
             call.trace_id = step.trace_id
+            given_up = threading.Event()
             try:
-                await database.promptly(_insert, call.as_stored())
+                await database.promptly(_insert, call.as_stored(), given_up)
             except db.Error as error:
-                call.status, call.acted, call.error = (
-                    CallStatus.FAILED,
-                    False,
-                    "it could not be recorded, so it was not run",
-                )
+                given_up.set()
+                call.status, call.acted, call.error = CallStatus.FAILED, False, _UNRECORDED
                 logger.error("A call to %s could not be recorded: %s", call.tool, error)
                 raise DatabaseDown from error
             if tool:
@@ -108,11 +108,16 @@ def _draft(origin: Origin, name: str, args: Any, judgement: Judgement) -> ToolCa
     )
 
 
-@transaction.atomic
-def _insert(call: ToolCall) -> None:
-    call.save(force_insert=True)
-    if call.status == CallStatus.WAITING:
-        Approval.objects.create(call=call, expires=call.created + timedelta(seconds=settings.HUB_APPROVAL_SECONDS))
+def _insert(call: ToolCall, given_up: threading.Event) -> None:
+    """A write that was held up may land after its caller was told to try again. Nobody must then approve it."""
+    with transaction.atomic():
+        call.save(force_insert=True)
+        if call.status == CallStatus.WAITING:
+            expires = call.created + timedelta(seconds=settings.HUB_APPROVAL_SECONDS)
+            Approval.objects.create(call=call, expires=expires)
+    if given_up.is_set():
+        Approval.objects.filter(pk=call.pk).delete()
+        ToolCall.objects.filter(pk=call.pk).update(status=CallStatus.FAILED, error=_UNRECORDED, lease=None)
 
 
 async def _run(call: ToolCall, tool: Tool) -> None:

@@ -63,3 +63,8 @@ def test_staff_force_a_breaker_open_and_reset_it(admin_client):
         ("closed", "reset by admin"),
         ("forced_open", "forced open by admin"),
     ]
+
+
+@pytest.mark.parametrize("path", ["/review/examples/a%00/", "/admin/routing/decision/?intent=%00&intent=a"])
+def test_a_nul_in_an_address_is_refused(admin_client, path):
+    assert admin_client.get(path).status_code == 400

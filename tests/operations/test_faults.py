@@ -27,14 +27,15 @@ CONFIG = {
         python("breaks_midway", breaker=STURDY),
         python("caller", tools=["pay_slowly"]),
         llm("model"),
-    ]
+    ],
+    "policies": [{"name": "always", "tool": "pay", "effect": "approve"}],
 }
 CAPACITY = 8
 
 
 def serve(hub, provider, **env):
     hub.env |= {"HUB_LLM_BASE_URL": provider.url, "HUB_RATE_LIMIT": "100000/minute", **env}
-    hub.start("--init", hub.write(CONFIG)).populate({"main": {}})
+    hub.start("--init", hub.write(CONFIG)).populate({"main": {"tools": ["pay"]}})
     return hub
 
 
@@ -161,11 +162,14 @@ def full(hub):
 @pytest.mark.own_database
 @pytest.mark.parametrize("fault", [locked, full])
 def test_a_sqlite_file_that_takes_no_writes_gives_503_and_loses_nothing(small, upstream, fault):
+    upstream.script("model", say("Begun", rest := threading.Event()))
     body = {"message": fault.__name__, "agent": "model"}
+    begun = events(small.post("/api/chat", body | {"stream": True}, stream=True))
     with fault(small):
-        assert small.post("/api/chat", body).status_code == 503
-        assert small.post("/api/chat", body).headers["Retry-After"]
-        assert len(upstream.calls("model")) == 1  # the second was refused before it cost anything
+        rest.set()
+        assert list(begun)[-1][1]["error"]["code"] == "unavailable"
+        refused = small.post("/api/chat", body)
+        assert (refused.status_code, refused.headers["Retry-After"], len(upstream.calls("model"))) == (503, "5", 1)
         assert [small.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
     wait_for(lambda: small.get("/readyz").ok)
     assert small.post("/api/chat", body).ok
@@ -173,10 +177,12 @@ def test_a_sqlite_file_that_takes_no_writes_gives_503_and_loses_nothing(small, u
 
 
 @pytest.mark.own_database
-def test_an_idle_hub_knows_that_its_database_is_locked(small):
+def test_a_call_that_was_refused_for_a_locked_database_does_not_wait_for_approval(small):
     with locked(small):
-        assert small.get("/readyz").status_code == 503
-    assert small.get("/readyz").ok
+        assert small.post("/api/tools/pay", {"args": {"amount": 500}}).status_code == 503
+    wait_for(lambda: small.get("/readyz").ok and small.query("select status from routing_toolcall") != [("waiting",)])
+    time.sleep(0.5)  # the write that was held up lands at SQLite's next try
+    assert small.query("select * from routing_approval") == []
 
 
 @pytest.mark.own_database

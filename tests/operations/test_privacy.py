@@ -7,7 +7,6 @@ from io import StringIO
 import pytest
 from django.apps import apps
 from django.contrib.auth.models import Permission
-from django.core.cache import cache
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
@@ -102,6 +101,9 @@ async def test_erasing_can_be_held_to_one_keys_user(start_hub):
     for key in keys:
         await database.run(key.issue)
         await ask(hub, agent="echo", by=key.access().on_behalf_of("same"))
+    for vague, message in (((), "2 callers go by"), (("--key", ""), "no key named")):
+        with pytest.raises(CommandError, match=message):
+            await command("erase", "same", *vague)
     await command("erase", "same", "--key", "slack")
     assert [each.caller for each in await rows(Decision.objects)] == ["web"]
     with pytest.raises(CommandError, match="holds nothing"):
@@ -126,13 +128,17 @@ async def test_unlogged_text_is_stored_nowhere_and_still_remembered(
 
     await ask(hub, "more", agent="second", conversation="c")
     assert f"found {SECRET}" in str(upstream.calls("second")[-1].body["messages"])
-    cache.clear()
+    monkeypatch.setattr("routing.unlogged.MAX_KEPT", 0)
+    hub.unlogged.evict()
     assert (await ask(hub, "more", agent="second", conversation="c")).outcome == "answered"
     assert upstream.calls("second")[-1].body["messages"][0]["content"].startswith("more")
 
 
-async def test_other_agents_text_is_still_logged(start_hub):
-    hub = await start_hub(python("echo"), python("parrot", log_text=False))
+async def test_other_agents_text_is_logged_unless_it_could_repeat_what_is_not(start_hub):
+    hub = await start_hub(python("echo"), python("recall"), python("parrot", log_text=False))
+    await ask(hub, SECRET, agent="parrot", conversation="c")
+    assert SECRET in (await ask(hub, agent="recall", conversation="c")).response
+    assert SECRET not in await everything()
     assert (await logged(await ask(hub, "plain", agent="echo"))).message == "plain"
 
 
@@ -157,6 +163,7 @@ def test_staff_read_text_only_with_the_permission(server):
     assert {session.get(server.url + path).status_code for path in ("/review/", "/review/replay/")} == {403}
     for path in ("/api/decisions", f"/api/decisions/{decision}"):
         assert [SECRET in server.get(path, key).text for key in ("admin", "textless")] == [True, False]
+    assert server.post(f"/api/decisions/{decision}/label", {"label": "echo"}, "textless").status_code == 403
 
 
 def test_the_permission_can_be_given_to_a_user(client, django_user_model):

@@ -5,6 +5,7 @@ Those files are never changed.
 """
 
 import json
+import os
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -98,10 +99,13 @@ def test_a_backup_of_a_busy_hub_restores(released, tmp_path):
 
 def test_a_backup_changes_nothing_and_overwrites_only_a_backup(released):
     before, notes = contents(released), released.write("notes", "notes.txt")
-    for target, message in ((notes, "is not a backup"), (released.data / "hub.sqlite3", "own database")):
+    os.mkfifo(pipe := released.folder / "pipe")
+    refused = {notes: "is not a backup", released.data / "hub.sqlite3": "own database", pipe: "not a regular file"}
+    for target, message in refused.items():
         assert message in released.run("backup", target, check=False).stderr
-    shutil.copy(released.data / "hub.sqlite3", released.folder / "earlier")
-    released.run("backup", "earlier")
+    (released.folder / "link").symlink_to(earlier := released.write("", "earlier"))
+    released.run("backup", "link")
+    assert earlier.read_bytes().startswith(b"SQLite")
     assert (contents(released), notes.read_text()) == (before, "notes")
 
 
@@ -132,6 +136,8 @@ def test_a_hub_moves_from_sqlite_to_postgresql_whole(released, tmp_path):
         assert [list(map(comparable, row)) for row in new] == [list(map(comparable, row)) for row in old], table
     moved.run("keys", "create", "new")
     assert moved.query("select id from routing_key where name = 'new'") == [(10,)]
+    assert "already in use" in moved.run("loaddata", tmp_path / "hub.jsonl", check=False).stderr
+    assert (tmp_path / "hub.jsonl").stat().st_mode & 0o077 == 0
     try:
         assert_in_use(moved.start())
         assert "would also need REDIS_URL and DJANGO_SECRET_KEY" in moved.log

@@ -217,6 +217,8 @@ def test_without_redis_each_worker_serves_and_limits_alone_until_it_is_back(clus
     with getattr(cluster.redis, fault)():
         assert [ask(workers[0], fault).status_code for _ in range(2)] == [200, 429]
         wait_for(lambda: [readiness(worker) for worker in workers] == [(200, "degraded")] * 2)
+        ask(workers[0], message="kept here", agent="recall", conversation=fault)
+        assert "kept here" in ask(workers[0], agent="recall", conversation=fault).json()["response"]
         with open_socket(workers[1], "/ws/chat/", session) as socket:
             socket.send(json.dumps({"type": "send", "message": "still here", "agent": "echo"}))
             assert "echo: still here" in until(socket, "done")["html"]
@@ -228,15 +230,18 @@ def test_without_redis_each_worker_serves_and_limits_alone_until_it_is_back(clus
 def test_without_postgresql_callers_get_503_and_nothing_is_lost_when_it_is_back(cluster, workers, provider, fault):
     session = cluster.proxy.sign_in("owner")
     cookie = {"Cookie": f"hub_session={session.cookies['hub_session']}"}
+    provider.script("model", say("model", rest := threading.Event(), " speaking"))
+    begun = events(workers[0].post("/api/chat", {"message": fault, "agent": "model", "stream": True}, stream=True))
     with getattr(cluster.database, fault)(), ThreadPoolExecutor() as pool:
+        rest.set()
         during = [
-            pool.submit(ask, workers[0], message=fault, agent="model"),
             pool.submit(ask, workers[1], conversation="old"),
             pool.submit(workers[1].get, "/readyz"),
             pool.submit(workers[0].get, "/api/status", "admin"),
             pool.submit(cluster.proxy.get, "/decisions/", None, headers=cookie),
         ]
-        assert [each.result().status_code for each in during] == [503] * 5
+        assert [each.result().status_code for each in during] == [503] * 4
+        assert list(begun)[-1][1]["error"]["code"] == "unavailable"
         assert ask(workers[0], agent="model").headers["Retry-After"]
         assert len(provider.calls("model")) == 1
         assert requests.get(f"{workers[0].url}/healthz").status_code == 200

@@ -25,21 +25,23 @@ class Command(HubCommand):
         setup.require_database()
         database = Path(connection.settings_dict["NAME"])
         try:
-            _check_target(file, database)
-            with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as folder:
+            _check_target(target := file.resolve(), database)
+            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
                 (copy := Path(folder) / "copy").touch(mode=0o600)
                 with closing(sqlite3.connect(database)) as source:
                     source.execute("vacuum into ?", [str(copy)])  # reads one snapshot, and holds up no writer
-                copy.replace(file)
+                copy.replace(target)
         except (OSError, sqlite3.Error) as error:
             raise CommandError(f"{file}: {getattr(error, 'strerror', error)}") from None
         self.stdout.write(f"Backed up to {file} ({file.stat().st_size / 2**20:.1f} MB).")
 
 
 def _check_target(file: Path, database: Path) -> None:
-    if file.resolve().parent == database.parent and file.resolve().name.startswith(database.name + "-"):
+    if file.parent == database.parent and file.name.startswith(database.name + "-"):
         raise CommandError(f"{file}: SQLite keeps its own files under such names")
     if file.exists():
+        if not file.is_file():
+            raise CommandError(f"{file}: is not a regular file. Give the name of the file to write.")
         if file.samefile(database):
             raise CommandError(f"{file}: this is the hub's own database")
         with file.open("rb") as existing:

@@ -16,17 +16,18 @@ class Command(HubCommand):
         only = parser.add_mutually_exclusive_group()
         only.add_argument("--key", metavar="NAME", help="only this key's end user")
         only.add_argument("--login", action="store_true", help="only the login")
+        only.add_argument("--all", dest="everyone", action="store_true", help="every caller of that name")
         parser.add_argument("--dry-run", action="store_true", help="only count them")
 
-    def handle(self, *, user: str, key: str | None, login: bool, dry_run: bool, **options: Any) -> None:
+    def handle(self, *, user: str, key: str | None, login: bool, everyone: bool, dry_run: bool, **options: Any) -> None:
         if not user.strip():
             raise CommandError("user: is empty")
         (setup.require_current if dry_run else setup.prepare)()
-        owners = set() if key else erasure.logins_named(user)
-        owners |= set() if login else erasure.end_users_named(user, find_key(key) if key else None)
+        owners = set() if key is not None else erasure.logins_named(user)
+        owners |= set() if login else erasure.end_users_named(user, None if key is None else find_key(key))
         found = {what: rows.count() for what, rows in erasure.belonging_to(owners).items()}
         if not any(found.values()):
             raise CommandError(f'the hub holds nothing of "{user}". Names are matched exactly, in their case.')
-        if len(owners) > 1:
-            self.note(f'{len(owners)} callers go by "{user}". --key or --login narrows it to one.')
+        if len(owners) > 1 and not everyone:
+            raise CommandError(f'{len(owners)} callers go by "{user}". Choose with --key or --login, or give --all.')
         self.counts("Would erase" if dry_run else "Erased", found if dry_run else erasure.erase(owners))

@@ -2,12 +2,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.core.management import CommandError
 from django.core.management.commands import loaddata
 from django.db import connection
 
 from agents.models import Revision
 from agents.starter import demo
 from hubsite import setup
+from hubsite.management.base import explained
 from routing.config import store
 from routing.models import Conversation, Decision, Key, ToolCall
 
@@ -16,11 +18,21 @@ class Command(loaddata.Command):
     """Django's own, but a new hub takes another's dump whole, and running hubs follow."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        setup.prepare()
-        return super().execute(*args, **options)
+        with explained():
+            setup.prepare()
+            return super().execute(*args, **options)
+
+    def save_obj(self, obj: Any) -> bool:
+        """Only a whole hub's dump has the revision. Its rows would replace any that have the same ids."""
+        if self._in_use and isinstance(obj.object, Revision):
+            raise CommandError(
+                "this hub is already in use, and nothing was loaded. Load a dump into an empty database."
+            )
+        return super().save_obj(obj)
 
     def loaddata(self, fixture_labels: Sequence[str]) -> None:
-        if not store.is_configured():
+        self._in_use = store.is_configured() or Key.objects.exists()
+        if not self._in_use:
             demo.clear()  # the dump has its own shop and house
         super().loaddata(fixture_labels)
         demo.seed_if_empty()

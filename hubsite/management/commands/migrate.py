@@ -3,11 +3,12 @@ from typing import Any
 from django.core.management.commands import migrate
 
 from hubsite import setup
+from hubsite.management.base import explained
 
 
 class Command(migrate.Command):
     """Django's own, but it makes the data folder first, and waits for any other that is migrating."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        with setup.alone():
+        with explained(), setup.alone():
             return super().execute(*args, **options)
