@@ -33,16 +33,11 @@ async def check(member: Member, start_error: str = "") -> str:
 
 
 def check_now(members: Iterable[Member]) -> dict[str, str]:
-    """For commands, which have no event loop."""
-
     async def each() -> dict[str, str]:
-        try:
-            tasks = {member.name: asyncio.create_task(check(member)) for member in members}
-            return {name: await task for name, task in tasks.items()}
-        finally:
-            await outbound.close()
+        tasks = {member.name: asyncio.create_task(check(member)) for member in members}
+        return {name: await task for name, task in tasks.items()}
 
-    return asyncio.run(each())
+    return outbound.run_now(each())
 
 
 def try_out(spec: AgentSpec, providers: Providers) -> str:
@@ -56,11 +51,9 @@ def try_out(spec: AgentSpec, providers: Providers) -> str:
             return f"no answer in {3 * CHECK_SECONDS} s"
         except (AgentError, Refusal) as error:
             return loggable(str(error))
-        finally:
-            await outbound.close()
         return ""
 
-    return asyncio.run(attempt())
+    return outbound.run_now(attempt())
 
 
 def _store(name: str, status: str, trouble: str, advert: Advert | None) -> None:

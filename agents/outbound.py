@@ -6,11 +6,11 @@ import math
 import re
 import socket
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Mapping
 from contextlib import asynccontextmanager
 from email.utils import parsedate_to_datetime
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
 from opentelemetry import trace
@@ -18,6 +18,8 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from agents import addresses, secrets
 from agents.errors import AgentError, Fault
+
+T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 QUOTE_FROM = 20_000
@@ -70,6 +72,18 @@ async def close() -> None:
     for keep_connections in (True, False):
         if session := _sessions.pop((asyncio.get_running_loop(), keep_connections), None):
             await session.close()
+
+
+def run_now(work: Awaitable[T]) -> T:
+    """For commands and views, which have no event loop."""
+
+    async def run() -> T:
+        try:
+            return await work
+        finally:
+            await close()
+
+    return asyncio.run(run())
 
 
 @asynccontextmanager

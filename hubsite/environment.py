@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, 
 from agents.addresses import check_url
 from agents.extras import missing_extra
 from agents.spec import describe, problems
-from routing.limits.rates import Rate
+from routing.rates import Rate
 
 MAX_DAYS = 36_500
 _FOR_WORKERS = ("DATABASE_URL", "REDIS_URL", "DJANGO_SECRET_KEY")

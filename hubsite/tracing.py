@@ -51,7 +51,8 @@ def _exporters(signal: str) -> Iterator[Any]:
         if name not in installed.names:
             raise ImproperlyConfigured(
                 f"OTEL_{signal.upper()}_EXPORTER: {unknown('installed exporter', name, installed.names)}. "
-                f"These are installed: {', '.join(sorted(installed.names))}."
+                f"These are installed: {', '.join(sorted(installed.names))}. Others come as packages, "
+                "as in: pip install opentelemetry-exporter-otlp-proto-grpc"
             )
         yield installed[name].load()()
 

@@ -10,7 +10,7 @@ from django.conf import settings
 from agents.base import FALLBACK, Caller
 from routing.errors import Forbidden
 from routing.inputs import check_id
-from routing.limits.rates import Rate
+from routing.rates import Rate
 
 KEY_PREFIX = "hub_"
 

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from agents.base import Caller
 from routing.access import Access, default_rate, terminal_access
-from routing.limits.rates import Rate
 from routing.models import Allowance, Key
+from routing.rates import Rate
 
 VISITORS = "visitors"
 

@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from django import db
 from django.conf import settings
 
 from routing.errors import Rejected
@@ -37,6 +39,26 @@ class Background:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()) and not isinstance(error, Rejected):
             logger.error("Work in the background failed", exc_info=error)
+
+
+@dataclass(frozen=True)
+class Chore:
+    seconds: float
+    work: Callable[[], Awaitable[object]]
+
+    async def repeat(self) -> None:
+        """A run of failures is logged once."""
+        healthy = True
+        while True:
+            await asyncio.sleep(self.seconds)
+            try:
+                await self.work()
+                healthy = True
+            except Exception as error:
+                if healthy:
+                    is_a_bug = not isinstance(error, db.Error)
+                    logger.error("The hub carries on with what it has, after: %s", error, exc_info=is_a_bug)
+                healthy = False
 
 
 class Rounds:

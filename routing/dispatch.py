@@ -2,7 +2,7 @@
 
 import logging
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from routing.classify.intent import Stage
 from routing.gate.judge import Origin
 from routing.gate.states import CallStatus
 from routing.listen import listen
+from routing.memory import Memory
 from routing.outcome import Outcome
 from routing.record import Attempt
 from routing.runtime import Runtime
@@ -35,9 +36,8 @@ logger = logging.getLogger(__name__)
 class Dispatch:
     hub: Runtime
     snapshot: Snapshot
-    turn: Turn
+    memory: Memory
     voice: Voice
-    states: dict[str, dict[str, Any]]
 
     def __post_init__(self) -> None:
         self.record, self.part, self.request = self.voice.record, self.voice.part, self.voice.record.request
@@ -65,7 +65,7 @@ class Dispatch:
         attributes = {
             telemetry.OPERATION: "invoke_agent",
             telemetry.AGENT: spec.name,
-            telemetry.CONVERSATION: self.turn.conversation,
+            telemetry.CONVERSATION: self.record.conversation,
         }
         kind = SpanKind.CLIENT if member.remote else SpanKind.INTERNAL
         with telemetry.step(f"invoke_agent {spec.name}", attributes, kind) as step:
@@ -99,7 +99,7 @@ class Dispatch:
                 attempt.ms = round((time.perf_counter() - started) * 1000, 2)
                 step.set({"hub.result": attempt.result})
                 if self.record.logged:
-                    step.set_content(self.turn.text, self.part.pieces)
+                    step.set_content(self.part.text, self.part.pieces)
                 await self.hub.breakers.settle(spec, permit, result)
 
     def _barred(self, member: Member) -> str:
@@ -109,16 +109,32 @@ class Dispatch:
 
     async def _listen(self, member: Member, permit: Permit, attempt: Attempt) -> None:
         spec = member.spec
-        # No user is behind the turn after an approval. A model that could ask again would do so for ever.
-        denied = self.request.approval and self.request.approval.status != CallStatus.SUCCEEDED
-        tools = [] if denied else self.snapshot.granted(spec.tools)
         # A pattern's id belongs to the agent that was named. Its stand-ins go by their own names.
         attempt.id = (self.request.agent if spec.name == self.part.intent.agent else "") or spec.name
-        state = self.part.states[attempt.id] = self.states.setdefault(attempt.id, {})
-        call_tool = partial(self._call_tool, attempt)
-        turn = replace(self.turn, usage=attempt.usage, tools=tools, call_tool=call_tool, state=state)
+        turn = self._turn(member, attempt)
         proved = partial(self.hub.breakers.settle, spec, permit, Result(failed=False)) if permit.probe else None
         await listen(spec, self.hub.instances.use(member, attempt.id), turn, self.voice, proved)
+
+    def _turn(self, member: Member, attempt: Attempt) -> Turn:
+        request, routable = self.request, self.snapshot.routable_for(self.request.access)
+        # No user is behind the turn after an approval. A model that could ask again would do so for ever.
+        denied = request.approval and request.approval.status != CallStatus.SUCCEEDED
+        state = self.part.states[attempt.id] = self.memory.states.setdefault(attempt.id, {})
+        return Turn(
+            text=self.part.text,
+            history=(*self.memory.history, *self.record.said_before(self.part)),
+            conversation=self.record.conversation,
+            caller=request.access.caller,
+            intent=self.part.intent.agent,
+            committee={name: agent.description for name, agent in routable.items() if name != FALLBACK},
+            instructions=request.instructions,
+            parameters=request.parameters,
+            approval=request.approval,
+            usage=attempt.usage,
+            tools=[] if denied else self.snapshot.granted(member.spec.tools),
+            call_tool=partial(self._call_tool, attempt),
+            state=state,
+        )
 
     async def _call_tool(self, attempt: Attempt, name: str, args: Any) -> Any:
         if len(self.part.calls) >= MAX_TOOL_CALLS:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from routing.limits.rates import Quota
+from routing.rates import Quota
 
 
 class Rejected(Exception):

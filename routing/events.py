@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from routing.limits.rates import Quota
+from routing.rates import Quota
 from routing.record import Part, Record
 
 

@@ -8,32 +8,28 @@ who is calling -> limits -> classify -> permission + breaker -> agent -> journal
 import asyncio
 import contextvars
 import logging
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from typing import Any
 
 from django.conf import settings
 from django.utils import timezone
-from opentelemetry.trace import SpanKind
 
 from agents import database, notices, telemetry
-from agents.base import FALLBACK, Message, Turn, Usage
+from agents.base import Usage
 from agents.members import Member
 from agents.text import unknown
 from routing.access import Access, digest
+from routing.background import Chore
 from routing.classify import router
 from routing.classify.inference import infer_previous
 from routing.classify.intent import Intent, Query
 from routing.dispatch import Dispatch
 from routing.errors import (
-    DatabaseDown,
     Forbidden,
     Limited,
-    Overloaded,
-    Stopping,
     TooManyInstances,
     Unauthenticated,
     Unavailable,
@@ -43,15 +39,15 @@ from routing.events import Admitted, Done, Interrupted, Routed
 from routing.figures import metrics
 from routing.gate import approvals
 from routing.gate.judge import Origin
-from routing.limits.admission import today
-from routing.limits.rates import Quota
+from routing.limits import today
 from routing.memory import Memory
 from routing.models import Spend, ToolCall
 from routing.outcome import Outcome
-from routing.record import Part, Record
+from routing.rates import Quota
+from routing.record import Record
 from routing.request import Request
 from routing.rows import Rows
-from routing.runtime import Chore, Runtime
+from routing.runtime import Runtime
 from routing.snapshot import Snapshot
 from routing.stream import Stream
 from routing.voice import Voice
@@ -60,8 +56,6 @@ logger = logging.getLogger(__name__)
 
 
 class Hub(Runtime):
-    _in_flight = 0
-
     async def authenticate(self, secret: str) -> Access:
         hashed = digest(secret)
         access = self.snapshot.keys.get(hashed) or (await self.look_again()).keys.get(hashed)
@@ -79,7 +73,7 @@ class Hub(Runtime):
 
     async def route(self, request: Request) -> tuple[list[Intent], Quota]:
         """Classify only. It counts against the caller's limits, and leaves no decision."""
-        with self._entering("route", request.door, request.access):
+        with self.entering("route", request.door, request.access):
             memory, usage = await self.memories.recall(request), Usage()
             async with self.limits.admit(request.access) as quota:
                 intents = await self._classify(self.snapshot, None, request, memory, usage)
@@ -90,56 +84,28 @@ class Hub(Runtime):
 
     async def call_tool(self, access: Access, name: str, args: Any) -> tuple[ToolCall, Quota]:
         """For an agent that runs elsewhere. It passes the same gate, with the caller's own grants."""
-        with self._entering("tool", "api", access):
+        with self.entering("tool", "api", access):
             async with self.limits.admit(access) as quota:
                 return await self.gate.call(self.snapshot, Origin(access), name, args), quota
 
     async def _pipeline(self, request: Request, stream: Stream) -> None:
-        with self._entering("request", request.door, request.access, owed=bool(request.approval)) as (step, timeline):
+        with self.entering("request", request.door, request.access, owed=bool(request.approval)) as (step, timeline):
             snapshot, named = await self._find(request)
             memory = await self.memories.recall(request)
             record = Record(request, memory.conversation, step.trace_id, timeline, memory.previous)
             record.logged = not snapshot.unlogged  # until it is routed, it might be for any agent
             async with self._admit(record, named, memory) as quota:
                 stream.emit(Admitted(record, quota))
-                try:
-                    async with stream.until_stopped():
-                        await self._answer(snapshot, named, record, memory, stream)
-                except Exception as error:
-                    logger.exception("Decision %s failed inside the hub", record.id)
-                    step.fail(type(error).__name__)
-                    stream.notice = notices.CUT_OFF
-                if stream.notice:
-                    record.fail(stream.notice)
-                    stream.emit(Interrupted(stream.notice))
-                step.set({"hub.decision": str(record.id), "hub.outcome": record.outcome.value})
+                async with _ending_cleanly(stream, record, step):
+                    record.divide(await self._classify(snapshot, named, request, memory, record.routing_usage))
+                    record.logged = not (memory.has_unlogged or record.meant_for & snapshot.unlogged)
+                    for part in record.parts:
+                        stream.emit(Routed(part))
+                        await Dispatch(self, snapshot, memory, Voice(record, part, stream.emit)).run()
                 await self._log(record)
         if named and record.outcome is Outcome.UNAVAILABLE:
             raise Unavailable(record.parts[0].error, record.parts[0].retry_after)
         stream.emit(Done(record))
-
-    @contextmanager
-    def _entering(
-        self, name: str, door: str, access: Access, *, owed: bool = False
-    ) -> Iterator[tuple[telemetry.Step, telemetry.Timeline]]:
-        """Turns away at once what the hub could not serve or not record, and traces the rest."""
-        if not owed and (refusal := self._unable()):
-            metrics.rejection(refusal.code)
-            raise refusal
-        attributes = {"hub.door": door, "hub.caller": access.caller.name}
-        self._in_flight += 1
-        try:
-            with telemetry.step(f"hub {name}", attributes, SpanKind.SERVER) as step, telemetry.timed() as timeline:
-                yield step, timeline
-        finally:
-            self._in_flight -= 1
-
-    def _unable(self) -> Unavailable | None:
-        if self.stopping:
-            return Stopping()
-        if self.journal.stuck or not self.writable:
-            return DatabaseDown()
-        return Overloaded() if self._in_flight >= settings.HUB_MAX_REQUESTS else None
 
     async def _find(self, request: Request) -> tuple[Snapshot, Member | None]:
         """The agent that the request names, if it names one."""
@@ -177,18 +143,14 @@ class Hub(Runtime):
                 raise
             yield quota
 
-    async def _answer(
-        self, snapshot: Snapshot, named: Member | None, record: Record, memory: Memory, stream: Stream
-    ) -> None:
-        request = record.request
-        intents = await self._classify(snapshot, named, request, memory, record.routing_usage)
-        record.parts = [Part(intent, intent.text or request.message, record.timeline.ms()) for intent in intents]
-        meant_for = {agent for intent in intents for agent in (intent.agent, intent.best)}
-        record.logged = not (memory.has_unlogged or meant_for & snapshot.unlogged)
-        for part in record.parts:
-            stream.emit(Routed(part))
-            turn = _turn(snapshot, record, memory, part)
-            await Dispatch(self, snapshot, turn, Voice(record, part, stream.emit), memory.states).run()
+    async def _classify(
+        self, snapshot: Snapshot, named: Member | None, request: Request, memory: Memory, usage: Usage
+    ) -> list[Intent]:
+        agents, name = snapshot.routable_for(request.access), named.name if named else ""
+        query = Query(request.message, agents, snapshot.acting, name, memory.previous, memory.history, usage)
+        if request.history and not (name or memory.previous):
+            query = replace(query, previous=await infer_previous(query, self.trainer.model))
+        return await router.classify(query, self.trainer.model, self.breakers)
 
     async def _log(self, record: Record) -> None:
         metrics.request(record)
@@ -199,38 +161,24 @@ class Hub(Runtime):
         await self.limits.charge(rows.account, rows.decision.cost)
         await self.journal.write(rows)
 
-    async def _classify(
-        self, snapshot: Snapshot, named: Member | None, request: Request, memory: Memory, usage: Usage
-    ) -> list[Intent]:
-        agents, name = snapshot.routable_for(request.access), named.name if named else ""
-        query = Query(request.message, agents, snapshot.acting, name, memory.previous, memory.history, usage)
-        if request.history and not (name or memory.previous):
-            query = replace(query, previous=await infer_previous(query, self.trainer.model))
-        return await router.classify(query, self.trainer.model, self.breakers)
-
     def chores(self) -> list[Chore]:
         return [*super().chores(), Chore(1, partial(approvals.sweep, self))]
 
 
-def _turn(snapshot: Snapshot, record: Record, memory: Memory, part: Part) -> Turn:
-    """A later part of a message sees the earlier ones as history."""
-    history = list(memory.history)
-    for earlier in takewhile(lambda other: other is not part, record.parts):
-        history.append(Message("user", earlier.text))
-        history += [Message("assistant", earlier.response, earlier.agent)] if earlier.pieces else []
-    request, routable = record.request, snapshot.routable_for(record.request.access)
-    committee = {name: agent.description for name, agent in routable.items() if name != FALLBACK}
-    return Turn(
-        part.text,
-        tuple(history),
-        memory.conversation,
-        request.access.caller,
-        part.intent.agent,
-        committee,
-        instructions=request.instructions,
-        parameters=request.parameters,
-        approval=request.approval,
-    )
+@asynccontextmanager
+async def _ending_cleanly(stream: Stream, record: Record, step: telemetry.Step) -> AsyncIterator[None]:
+    """Whether the block finishes, is stopped or fails, the record is left fit for the log."""
+    try:
+        async with stream.until_stopped():
+            yield
+    except Exception as error:
+        logger.exception("Decision %s failed inside the hub", record.id)
+        step.fail(type(error).__name__)
+        stream.notice = notices.CUT_OFF
+    if stream.notice:
+        record.fail(stream.notice)
+        stream.emit(Interrupted(stream.notice))
+    step.set({"hub.decision": str(record.id), "hub.outcome": record.outcome.value})
 
 
 _hubs: dict[asyncio.AbstractEventLoop, asyncio.Task[Hub]] = {}

@@ -1,10 +1,12 @@
 """A decision while it is being made. It has parts, and a part has attempts."""
 
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
-from agents.base import Usage
+from agents.base import Message, Usage
 from agents.telemetry import Timeline
 from agents.text import jsonable
 from routing.classify.intent import Intent, Previous
@@ -105,6 +107,20 @@ class Record:
     @property
     def response(self) -> str:
         return PART_SEPARATOR.join(part.response for part in self.parts if part.pieces)
+
+    @property
+    def meant_for(self) -> set[str]:
+        return {agent for part in self.parts for agent in (part.intent.agent, part.intent.best)}
+
+    def divide(self, intents: list[Intent]) -> None:
+        self.parts = [Part(intent, intent.text or self.request.message, self.timeline.ms()) for intent in intents]
+
+    def said_before(self, part: Part) -> Iterator[Message]:
+        """A later part of a message sees the earlier ones as history."""
+        for earlier in takewhile(lambda other: other is not part, self.parts):
+            yield Message("user", earlier.text)
+            if earlier.pieces:
+                yield Message("assistant", earlier.response, earlier.agent)
 
     def fail(self, notice: str) -> None:
         """End whatever was unfinished, when the hub itself fails or stops."""

@@ -20,7 +20,7 @@ def expired(before: datetime) -> dict[str, QuerySet[Any]]:
     settled = ToolCall.objects.exclude(status__in=[CallStatus.WAITING, CallStatus.RUNNING])
     return {
         "decisions": Decision.objects.filter(created__lt=before),
-        "conversation turns": Exchange.objects.filter(created__lt=before),
+        "exchanges": Exchange.objects.filter(created__lt=before),
         "tool calls": settled.filter(created__lt=before).exclude(approval__reported=False),
         "breaker changes": BreakerChange.objects.filter(created__lt=before),
         "days of spending": Spend.objects.filter(day__lt=before.date()),

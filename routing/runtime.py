@@ -1,34 +1,36 @@
-"""The hub's long-lived parts: starting them, keeping them in step with the database, and stopping them."""
+"""The hub as a running thing: its long-lived parts, whether it can take a request, and starting and stopping."""
 
 import asyncio
-import logging
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
 
 from django import db
 from django.conf import settings
 from django.utils import timezone
+from opentelemetry.trace import SpanKind
 
-from agents import database, health, notices, outbound
+from agents import database, health, notices, outbound, telemetry
 from agents.instances import Instances
 from agents.models import Revision
 from agents.tools import catalogue, mcp
 from routing import retention
-from routing.background import Background, Rounds, Services
+from routing.access import Access
+from routing.background import Background, Chore, Rounds, Services
 from routing.breaker.board import Breakers
 from routing.classify import encoder
 from routing.classify.trainer import Trainer
 from routing.cluster import Cluster
+from routing.errors import DatabaseDown, Overloaded, Stopping, Unavailable
 from routing.feed import Feed
+from routing.figures import metrics
 from routing.figures.rollups import roll_up
 from routing.gate.gate import Gate
 from routing.journal import Journal
-from routing.limits.admission import Limits
-from routing.limits.shared import LEASE_SECONDS
+from routing.limits import Limits
 from routing.memory import Memories
+from routing.shared_counts import LEASE_SECONDS
 from routing.snapshot import Snapshot
 from routing.stream import Stream
 from routing.unlogged import Unlogged
@@ -36,14 +38,6 @@ from routing.unlogged import Unlogged
 POLL_SECONDS = 0.5
 RETENTION_SECONDS = 5
 STOP_SECONDS = 5
-
-logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Chore:
-    seconds: float
-    work: Callable[[], Awaitable[object]]
 
 
 class Runtime:
@@ -63,8 +57,9 @@ class Runtime:
         self.instances = Instances(settings.HUB_MAX_INSTANCES)
         self.streams: set[Stream] = set()
         self.stopping = False
-        self.writable = True
         self.encoder_warning = ""
+        self._writable = True
+        self._in_flight = 0
         self._refreshing = asyncio.Lock()
         self._loops: list[asyncio.Task[None]] = []
         self._rounds = Rounds()
@@ -109,6 +104,22 @@ class Runtime:
         await mcp.close()
         await outbound.close()
 
+    @contextmanager
+    def entering(
+        self, name: str, door: str, access: Access, *, owed: bool = False
+    ) -> Iterator[tuple[telemetry.Step, telemetry.Timeline]]:
+        """Turns away at once what the hub could not serve or not record, and traces the rest."""
+        if not owed and (refusal := self._unable()):
+            metrics.rejection(refusal.code)
+            raise refusal
+        attributes = {"hub.door": door, "hub.caller": access.caller.name}
+        self._in_flight += 1
+        try:
+            with telemetry.step(f"hub {name}", attributes, SpanKind.SERVER) as step, telemetry.timed() as timeline:
+                yield step, timeline
+        finally:
+            self._in_flight -= 1
+
     async def refresh(self) -> None:
         """Take up any change of configuration, from the admin, the command line or another process alike."""
         async with self._refreshing:
@@ -128,13 +139,20 @@ class Runtime:
             return False
         try:
             await database.promptly(Revision.objects.filter(pk=0).update, id=0)
-            self.writable = True
+            self._writable = True
         except db.Error:
-            self.writable = False
-        return self.writable
+            self._writable = False
+        return self._writable
+
+    def _unable(self) -> Unavailable | None:
+        if self.stopping:
+            return Stopping()
+        if self.journal.stuck or not self._writable:
+            return DatabaseDown()
+        return Overloaded() if self._in_flight >= settings.HUB_MAX_REQUESTS else None
 
     def _begin(self, chores: list[Chore]) -> None:
-        self._loops += [asyncio.create_task(_repeat(chore)) for chore in chores]
+        self._loops += [asyncio.create_task(chore.repeat()) for chore in chores]
 
     async def _load(self) -> None:
         self.snapshot = await database.run(Snapshot.load)
@@ -170,18 +188,3 @@ async def _retain() -> None:
         batches = retention.prune(timezone.now() - timedelta(days=settings.HUB_RETENTION_DAYS))
         while await database.run(next, batches, None):
             await asyncio.sleep(0.05)
-
-
-async def _repeat(chore: Chore) -> None:
-    healthy = True
-    while True:
-        await asyncio.sleep(chore.seconds)
-        try:
-            await chore.work()
-            healthy = True
-        except Exception as error:
-            if healthy:
-                logger.error(
-                    "The hub carries on with what it has, after: %s", error, exc_info=not isinstance(error, db.Error)
-                )
-            healthy = False

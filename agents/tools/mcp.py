@@ -17,7 +17,6 @@ from agents.tools.errors import NotRun, ToolFailed, UnknownResult
 CONNECT_SECONDS = 20
 MAX_TOOLS = 500
 
-
 # A server's tools as it lists them: name, description, schema and whether they only read.
 Listing = list[dict[str, Any]]
 

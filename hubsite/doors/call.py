@@ -12,7 +12,7 @@ from agents.spec import describe, problems
 from agents.text import did_you_mean, storable
 from routing.errors import Invalid, TooLarge
 from routing.events import Admitted, Event, Routed, Text
-from routing.limits.rates import Quota
+from routing.rates import Quota
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]

@@ -1,4 +1,4 @@
-"""What all doors share: the Host, key and size checks, errors, and noticing that the client has gone."""
+"""What all doors share: the Host and key checks, errors, and noticing that the client has gone."""
 
 import asyncio
 import logging

@@ -11,7 +11,7 @@ from agents.text import storable
 from hubsite import hosts
 from hubsite.live import on_hub
 from routing.hub import Hub
-from routing.limits.rates import Quota, Rate
+from routing.rates import Quota, Rate
 
 # Both go by address, so that a stranger cannot lock a user out.
 PER_USERNAME = Rate(5, "minute")

@@ -57,7 +57,8 @@ async def reconsider(query: Query, verdict: Verdict, breakers: Breakers | None) 
             await _ask(query, verdict, answers)
             result = Result(failed=False)
         except AgentError as error:
-            logger.warning("The router model failed (%s): %s", error.fault, excerpt(str(error), 300))
+            detail = excerpt(str(error), 300) if settings.HUB_LOG_TEXT else "not logged"
+            logger.warning("The router model failed (%s): %s", error.fault, detail)
             step.fail(error.fault)
             # The hub writes and bounds these requests, so any that the provider rejects is the router's trouble.
             result = result if answers else Result(True, error.retry_after)

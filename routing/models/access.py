@@ -15,7 +15,7 @@ from agents.models import Revisioned
 from agents.spec import check_name
 from agents.text import unknown
 from routing.access import Access, digest, new_secret
-from routing.limits.rates import Rate
+from routing.rates import Rate
 
 
 class Permitted(Revisioned):

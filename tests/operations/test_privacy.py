@@ -48,7 +48,7 @@ async def test_prune_removes_what_is_old_and_keeps_figures_and_open_approvals(st
     await database.run(age, 31)
     await ask(hub, "recent", agent="echo", conversation="goes on")
 
-    expected = "decisions: 4, conversation turns: 4, tool calls: 1.\n"
+    expected = "decisions: 4, exchanges: 4, tool calls: 1.\n"
     assert await command("prune", "--older-than", "30", "--dry-run") == f"Would remove {expected}"
     assert await command("prune", "--older-than", "30") == f"Removed {expected}"
     assert [each.message for model in (Decision, Exchange) for each in await rows(model.objects)] == ["recent"] * 2

@@ -12,9 +12,9 @@ from agents.models import AgentConfig
 from routing import feed
 from routing.errors import ConversationFull, RateLimited, Unavailable, UnknownAgent
 from routing.events import Done, Text
-from routing.limits.rates import Rate, Windows
 from routing.memory import trim
 from routing.models import Decision, Exchange
+from routing.rates import Rate, Windows
 from routing.rows import Rows
 from tests.support import eventually
 from tests.support.hubs import access, ask, configure, llm, logged, python, request, rows

@@ -5,8 +5,8 @@ from agents.base import Caller
 from routing.access import Access
 from routing.config import store
 from routing.config.schema import Config
-from routing.limits.rates import Rate
 from routing.models import Decision
+from routing.rates import Rate
 from routing.request import Request
 
 

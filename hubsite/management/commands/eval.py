@@ -1,5 +1,4 @@
 import argparse
-import asyncio
 import json
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -59,7 +58,7 @@ class Command(HubCommand):
             self.note(f"{test}: line {line}: {unknown('routed agent', label, agents)}; its messages count as misses")
         if llm.is_on():
             self.note(f"Unsure messages go to {settings.HUB_ROUTER_MODEL}. HUB_ROUTER_MODEL=none leaves it out.")
-        results = asyncio.run(_with_progress(evaluation.predict(rows, agents, model, acting), len(rows)))
+        results = outbound.run_now(_with_progress(evaluation.predict(rows, agents, model, acting), len(rows)))
 
         if predictions:
             predictions.write_text("".join(f"{json.dumps(each.as_dict())}\n" for each in results))
@@ -78,12 +77,9 @@ async def _with_progress(predictions: AsyncIterator[Prediction], total: int) -> 
     results = []
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as progress:
         task = progress.add_task("Routing", total=total)
-        try:
-            async for prediction in predictions:
-                results.append(prediction)
-                progress.advance(task)
-        finally:
-            await outbound.close()
+        async for prediction in predictions:
+            results.append(prediction)
+            progress.advance(task)
     return results
 
 

@@ -16,10 +16,10 @@ from agents import database
 from routing.access import Access
 from routing.cluster import Cluster
 from routing.errors import ConversationFull, Limited, OverBudget, RateLimited, TooManyAtOnce
-from routing.limits.rates import Quota, Rate, Windows
-from routing.limits.shared import Claim, SharedCounts
 from routing.memory import Tally
 from routing.models import Spend
+from routing.rates import Quota, Rate, Windows
+from routing.shared_counts import Claim, SharedCounts
 
 _DAY = 86400
 

@@ -4,11 +4,12 @@ Every method gives None while Redis is away. Times are Redis's own, so the worke
 """
 
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 
 from routing.cluster import Cluster
-from routing.limits.rates import Quota, Rate
+from routing.rates import Quota, Rate
 
 # A slot that its worker stops renewing is free again after this long.
 LEASE_SECONDS = 15
@@ -84,7 +85,7 @@ _GIVE_BACK = "redis.call('zpopmax', KEYS[1])"
 _CHARGE = "redis.call('incrbyfloat', KEYS[1], ARGV[1]) redis.call('expire', KEYS[1], 172800)"
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Claim:
     """What one request asks for, with what this worker already knows. None is no limit."""
 
@@ -98,7 +99,10 @@ class Claim:
     conversation: uuid.UUID | None
     requests: int
     max_requests: int
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @cached_property
+    def token(self) -> str:
+        return uuid.uuid4().hex
 
     @property
     def leases(self) -> list[str]:
