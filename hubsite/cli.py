@@ -1,5 +1,6 @@
 """`agenthub` and `manage.py`."""
 
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -19,10 +20,13 @@ COMMANDS = (
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hubsite.settings")
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    gc.disable()  # all that is made here lasts, so looking through it for garbage would only slow every command
     try:
         django.setup()
     except ImproperlyConfigured as error:
         sys.exit(f"Error: {error}")
+    gc.freeze()
+    gc.enable()
     for position, argument in enumerate(sys.argv[1:], start=1):
         if storable(argument) != argument:
             sys.exit(f"Error: argument {position} is not UTF-8 text")

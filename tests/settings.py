@@ -13,6 +13,7 @@ atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 os.environ.update(
     PYTHON_DOTENV_DISABLED="1",
     HF_HUB_OFFLINE="1",
+    OPENBLAS_NUM_THREADS="1",  # its idle threads spin, at the cost of the other test workers
     HUB_DATA_DIR=_folder,
     HUB_ENCODER="none",
     HUB_ROUTER_MODEL="none",
