@@ -2,6 +2,7 @@
 
 import os
 import re
+from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -119,6 +120,13 @@ class Environment(BaseModel):
         if self.REDIS_URL and self.lacks_for_workers:
             raise ValueError(f"REDIS_URL is for several workers, which also need {self.lacks_for_workers}.")
         return self
+
+
+def misspelt() -> list[str]:
+    """Variables that are nearly a setting. They would be ignored without a word."""
+    strangers = sorted(name for name in os.environ.keys() - Environment.model_fields.keys() if "_SECRET_" not in name)
+    near = {name: get_close_matches(name.upper(), Environment.model_fields, 1, 0.85) for name in strangers}
+    return [f"{name} is not a setting. Did you mean {meant[0]}?" for name, meant in near.items() if meant]
 
 
 def read() -> Environment:

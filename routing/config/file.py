@@ -1,6 +1,7 @@
 """hub.yaml as text: reading it safely, and writing it for people."""
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -12,6 +13,8 @@ from routing.config.schema import VERSION, Config, ConfigError
 MAX_BYTES = 10 * 2**20
 MAX_DEPTH = 20
 MAX_VALUES = 500_000
+
+_STRAY_SPACE = re.compile(rb"(^ *-?|:)\xc2\xa0")
 
 
 def read(path: Path) -> Config:
@@ -88,8 +91,14 @@ def _describe(error: yaml.MarkedYAMLError, data: bytes) -> str:
     if not mark:
         return str(error)
     message = f"line {mark.line + 1}, column {mark.column + 1}: {error.problem}"
-    if any(line.lstrip(b" ").startswith(b"\t") for line in data.splitlines()[mark.line : mark.line + 1]):
+    lines = data.splitlines()
+    line = b"".join(lines[mark.line : mark.line + 1])
+    if line.lstrip(b" ").startswith(b"\t"):
         return f"{message}; indent with spaces, not tabs"
+    if line.startswith(b"```"):
+        return f"{message}; remove the Markdown fence around the file"
+    if pasted := [at for at, each in enumerate(lines[: mark.line + 1], 1) if _STRAY_SPACE.search(each)]:
+        return f"{message}; line {pasted[0]} has a no-break space where YAML needs an ordinary one"
     if "mapping values are not allowed" in message:
         return f'{message}; check the indentation, and put text that contains ": " in quotes'
     if error.context and error.context_mark:

@@ -34,3 +34,11 @@ def test_a_missing_extra_is_named_with_its_install_command(monkeypatch):
     monkeypatch.setattr(environment, "find_spec", lambda name: None)
     with pytest.raises(ImproperlyConfigured, match=r"pip install 'agent-hub-server\[cluster\] @ file:"):
         environment.read()
+
+
+def test_a_variable_that_is_nearly_a_setting_is_pointed_out(monkeypatch):
+    for name in ("HUB_LOGTEXT", "HUB_SECRET_KEY", "HUB_URL"):
+        monkeypatch.setenv(name, "false")
+    assert [each for each in environment.misspelt() if each.startswith("HUB_")] == [
+        "HUB_LOGTEXT is not a setting. Did you mean HUB_LOG_TEXT?"
+    ]

@@ -104,6 +104,8 @@ BROKEN = [
     ("agents: [{name: fallback, enabled: false}]", "must stay on"),
     ("agents:\n  - name: a\n    name: b", 'line 3, column 5: "name" is given twice'),
     ("agents:\n\t- name: a", "indent with spaces"),
+    ("version:\u00a01\nagents: []", "line 1 has a no-break space"),
+    ("```yaml\nagents: []\n```", "Markdown fence"),
     ("agents:\n  - name: a\n    description: Billing: invoices", "in quotes"),
     ("agents: [{name: a", "that starts on line 1"),
     ("agents: !!python/object/apply:os.getcwd []", "tags are not supported"),

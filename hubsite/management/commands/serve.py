@@ -9,7 +9,7 @@ from django.db import connection
 from filelock import FileLock, Timeout
 
 from agents.llm.provider import has_default_model
-from hubsite import hosts, setup
+from hubsite import environment, hosts, setup
 from hubsite.management.base import HubCommand, command_name, reading
 from hubsite.pages import signin
 from routing.config import file, store
@@ -32,6 +32,8 @@ class Command(HubCommand):
         from hubsite.asgi import application  # isort: skip
 
         self.check()
+        for warning in environment.misspelt():
+            self.note(warning)
         with _bind(host, port) as listener:
             if init:
                 self._initialise(init)
