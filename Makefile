@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := $(shell command -v uv || echo .uv/bin/uv)
-PYTEST := $(BIN)/pytest --numprocesses 4
+PYTEST := $(BIN)/pytest --numprocesses 3
 
 .PHONY: install run test test-postgresql lint
 

@@ -1,7 +1,6 @@
 from collections.abc import Callable
 
-from django.conf import settings
-from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponsePermanentRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 
 from agents import database
 from hubsite import hosts
@@ -12,7 +11,7 @@ _TEXT = "text/plain; charset=utf-8"
 
 
 class GuardMiddleware:
-    """Checks the host and the scheme, sets a strict content security policy, and explains a database that is away."""
+    """Checks the host, sets a strict content security policy, and explains a database that is away."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
@@ -22,8 +21,6 @@ class GuardMiddleware:
             return HttpResponseBadRequest(hosts.refusal(host), content_type=_TEXT)
         if _has_nul(request):
             return HttpResponseBadRequest("The address or a cookie contains a NUL character.", content_type=_TEXT)
-        if settings.SESSION_COOKIE_SECURE and request.headers.get("X-Forwarded-Proto") == "http":
-            return HttpResponsePermanentRedirect(settings.HUB_PUBLIC_URL + request.get_full_path())
         response = self.get_response(request)
         response.headers.setdefault("Content-Security-Policy", POLICY)
         return response

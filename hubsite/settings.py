@@ -62,7 +62,7 @@ if HUB_PUBLIC_URL.startswith("https:"):
     SILENCED_SYSTEM_CHECKS = [
         "security.W005",  # HSTS for subdomains, and its preload list, are for the domain's owner to choose
         "security.W021",
-        "security.W008",  # `middleware` redirects: Django's would loop behind a proxy with no X-Forwarded-Proto
+        "security.W008",  # the proxy redirects to https: here it would loop behind one that passes on plain HTTP
     ]
 SESSION_COOKIE_NAME = "hub_session"
 CSRF_COOKIE_NAME = "hub_csrf"

@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import time
+import traceback
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 
 from agents.base import Agent, Turn
 from agents.errors import AgentError, Fault, Refusal
@@ -49,7 +51,7 @@ async def listen(
         if silence.expired:
             raise AgentError(Fault.TIMEOUT, f"silent for {spec.timeout:g} s") from error
         logger.exception("%s raised an exception", spec.name)
-        raise AgentError(Fault.CRASH, f"{type(error).__name__}: {error}") from error
+        raise AgentError(Fault.CRASH, f"{type(error).__name__}: {error}{_raised_at(error)}") from error
     if not (voice.part.pieces or voice.part.approvals):
         raise AgentError(Fault.REJECTED if turn.parameters.get("stop") else Fault.BAD_REPLY, "the reply was empty")
 
@@ -89,6 +91,11 @@ async def _relay(
     finally:
         if isinstance(pieces, AsyncGenerator):
             await pieces.aclose()
+
+
+def _raised_at(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    return f" (in {frames[-1].name}, {Path(frames[-1].filename).name} line {frames[-1].lineno})" if frames else ""
 
 
 def _cancelling() -> bool:

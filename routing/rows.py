@@ -12,7 +12,7 @@ from routing.models import Conversation, Decision, Exchange
 from routing.outcome import Outcome
 from routing.record import Record
 
-UNTITLED = "Conversation"
+UNTITLED = "Unlogged conversation"
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,11 @@ def page(request: HttpRequest) -> HttpResponse:
             (
                 each,
                 render_reply(
-                    each.parts, each.decision, good=thumbs.get(each.decision), is_staff=is_staff, typed=each.typed
+                    each.parts,
+                    each.decision,
+                    good=thumbs.get(each.decision),
+                    is_staff=is_staff,
+                    typed=each.typed and bool(each.message),
                 ),
             )
             for each in exchanges
@@ -94,7 +98,7 @@ def render_reply(
     typed: bool = True,
     live: bool = False,
 ) -> SafeString:
-    """`live` is for a reply that is still being written."""
+    """`live` is for a reply that is still being written. Only a `typed` message can be retried."""
     shown = [
         part | {"html": markdown.render(part["response"]), "approvals": [] if live else _approvals(part)}
         for part in parts

@@ -36,6 +36,8 @@ COLUMNS = (
     *("id", "created", "door", "caller", "user", "conversation", "message", "response", "intent", "agent", "stage"),
     *("confidence", "reason", "outcome", "route_ms", "total_ms", "input_tokens", "output_tokens", "cost", "trace_id"),
 )
+_UNLOGGED = "Not kept: text is not logged for this hub, this agent or an agent earlier in the conversation."
+_FORBIDDEN = "You do not have the permission to read this."
 
 
 def _choices(everything: str, names: Any) -> list[tuple[str, str]]:
@@ -164,7 +166,7 @@ def detail(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
     _screen([decision, *calls], with_text)
     context = {
         "decision": decision,
-        "absent": "Not kept." if with_text else "You do not have the permission to read this.",
+        "absent": (_UNLOGGED if decision.parts else "Not kept.") if with_text else _FORBIDDEN,
         "reply": markdown.render(decision.response),
         "parts": [
             part | {"label": labels.get(at), "scores": list(zip(part["candidates"], part["examples"], strict=True))}

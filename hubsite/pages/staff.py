@@ -2,13 +2,20 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.contrib.auth.decorators import login_required, permission_required
+from django.contrib.auth.decorators import login_required, user_passes_test
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 
 from routing.models.decision import READ_TEXT
 
-may_read_text = permission_required(READ_TEXT, raise_exception=True)
+
+def _can_read_text(user: Any) -> bool:
+    if not user.has_perm(READ_TEXT):
+        raise PermissionDenied('It shows what people wrote, which takes "Can read the text of messages and replies".')
+    return True
+
+
+may_read_text = user_passes_test(_can_read_text)
 
 
 def staff_only(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:

@@ -17,10 +17,14 @@ TONES = {
 
 
 @register.filter
+def in_words(name: str) -> str:
+    return "result unknown" if name == "unknown" else name.replace("_", " ")
+
+
+@register.filter
 def state(name: str) -> SafeString:
     """A state in shape, word and colour. Whatever is not listed is a failure."""
-    word = "result unknown" if name == "unknown" else name.replace("_", " ")
-    return format_html('<span class="state {}">{}</span>', TONES.get(name, "bad"), word)
+    return format_html('<span class="state {}">{}</span>', TONES.get(name, "bad"), in_words(name))
 
 
 @register.filter

@@ -40,6 +40,17 @@ def examples_of(agents: Iterable[AgentSpec], reviewed: Iterable[Example] = ()) -
     return tuple(found) if any(example.agent != FALLBACK for example in found) else ()
 
 
+def with_reviewed(agents: Iterable[AgentSpec], reviewed: Iterable[Example]) -> tuple[AgentSpec, ...]:
+    """The agents with each reviewed message among its agent's examples, and no longer among another's."""
+    newest = {identity(example.text): example for example in reviewed}
+
+    def examples(agent: AgentSpec) -> tuple[str, ...]:
+        uncontested = [text for text in agent.examples if identity(text) not in newest]
+        return (*uncontested, *(" ".join(each.text.split()) for each in newest.values() if each.agent == agent.name))
+
+    return tuple(agent.model_copy(update={"examples": examples(agent)}) for agent in agents)
+
+
 def distinct(examples: Iterable[Example]) -> list[Example]:
     """A repeat would vouch for its twin when that is left out, and make the model look surer than it is.
 

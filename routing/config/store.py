@@ -30,6 +30,8 @@ class Change:
 class Plan:
     result: Config
     changes: Sequence[Change]
+    # By agent. They may have been imported or typed in the admin, and be nowhere else.
+    lost_examples: Mapping[str, int]
 
 
 def is_configured() -> bool:
@@ -60,7 +62,9 @@ def plan(config: Config, current: Config, *, prune: bool = False, listings: List
     changes = [
         change for section in SECTIONS for change in _diff(section, getattr(current, section), getattr(result, section))
     ]
-    return Plan(result, changes)
+    kept = {agent.name: set(agent.examples) for agent in result.agents}
+    lost = {agent.name: len(set(agent.examples) - kept[agent.name]) for agent in current.agents if agent.name in kept}
+    return Plan(result, changes, {name: count for name, count in lost.items() if count})
 
 
 def apply(config: Config, *, prune: bool = False, listings: Listings = _NONE) -> Plan:

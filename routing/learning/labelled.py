@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.base import FALLBACK
-from agents.text import require_storable
+from agents.text import excerpt, require_storable, storable
 from routing.classify.words import fold
 from routing.errors import FileError
 from routing.request import MAX_MESSAGE_CHARS
@@ -82,7 +82,9 @@ def _csv_rows(content: str) -> Iterator[Fields]:
         if header := next((names for names in map(_names, islice(reader, TITLE_ROWS)) if _is_header(names)), None):
             break
     else:
-        raise FileError('no header row with the columns "text" and "label" was found')
+        first = excerpt(storable(next((line for line in lines if line.strip()), "")))
+        hint = f"; the first row is `{first}`, so name the message's column text and the agent's label" if first else ""
+        raise FileError(f'no header row with the columns "text" and "label" was found{hint}')
     if repeated := [name for name in COLUMNS if header.count(name) > 1]:
         raise FileError(f'line {reader.line_num}: there are two "{repeated[0]}" columns')
     width = max(at for at, name in enumerate(header, start=1) if name)

@@ -2,9 +2,12 @@ from typing import Any
 
 from django.db import models
 
+from agents.errors import Fault
 from agents.text import excerpt
 
 READ_TEXT = "routing.read_text"
+# The results of an attempt that say how its agent is.
+_TELLING = {"answered", *(fault.value for fault in Fault if fault.counts)}
 
 
 class Decision(models.Model):
@@ -82,11 +85,13 @@ class Decision(models.Model):
         """A line of the live feed."""
         plain = ("door", "caller", "user", "intent", "agent", "confidence", "stage", "reason", "outcome")
         figures = ("route_ms", "total_ms", "input_tokens", "output_tokens", "cost", "trace_id")
+        attempts = (attempt for part in self.parts for attempt in part["attempts"])
         return {
             "id": str(self.id),
             "created": self.created.isoformat(),
             "message": excerpt(self.message, 160),
             "route": self.route,
             "agents": [part[role] for part in self.parts for role in ("intent", "agent")],
+            "results": {each["agent"]: each["result"] for each in attempts if each["result"] in _TELLING},
             **{name: getattr(self, name) for name in (*plain, *figures)},
         }

@@ -125,3 +125,13 @@ def test_every_page_shows_hostile_text_as_text_fits_a_phone_and_passes_axe(serve
         ] == []
         page.set_viewport_size({"width": 375, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
+
+
+def test_an_agent_that_crashes_once_leads_from_its_card_to_the_line(server, visit):
+    crashing = {"name": "once", "kind": "python", "target": "crashes", "routed": False}
+    server.post("/api/agents", crashing, "admin").raise_for_status()
+    page = visit(server, "/dashboard/")
+    server.post("/api/chat", {"message": "hello", "agent": "once"})
+    page.locator('[data-agent="once"]').get_by_role("link", name="Its last call failed").click()
+    server.request("DELETE", "/api/agents/once", key="admin").raise_for_status()
+    expect(page.locator(".notice.bad")).to_contain_text("RuntimeError: internal detail (in crashes, plugin.py line")

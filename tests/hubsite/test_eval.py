@@ -37,7 +37,6 @@ def test_importing_examples_is_all_or_nothing(fresh):
     fresh.run("ask", "book a flight")
     assert "would go to" in fresh.run("examples", "import", "good.csv", "--dry-run").stdout
     assert (
-        fresh.run("examples", "import", "good.csv").stdout
-        == "travel: 1 new example(s)\n1 row(s) were already known, or are later turns of a conversation\n"
+        fresh.run("examples", "import", "good.csv").stdout == "travel: 1 new example(s)\n1 row(s) were already known\n"
     )
     assert json.loads(fresh.run("eval", "good.csv", "--json").stdout)["accuracy"] == 1

@@ -1,3 +1,4 @@
+import json
 import uuid
 
 import pytest
@@ -8,6 +9,7 @@ from routing.config import store
 from routing.config.schema import Config
 from routing.models import Breaker, BreakerChange
 from tests.support.hubs import python
+from tests.support.sockets import open_socket, until
 
 
 @pytest.mark.parametrize(
@@ -68,3 +70,23 @@ def test_staff_force_a_breaker_open_and_reset_it(admin_client):
 @pytest.mark.parametrize("path", ["/review/examples/a%00/", "/admin/routing/decision/?intent=%00&intent=a"])
 def test_a_nul_in_an_address_is_refused(admin_client, path):
     assert admin_client.get(path).status_code == 400
+
+
+def test_a_message_that_was_not_stored_cannot_be_retried(server):
+    server.post(
+        "/api/agents",
+        {"name": "quiet", "kind": "python", "target": "echo", "log_text": False, "routed": False},
+        "admin",
+    ).raise_for_status()
+    session = server.sign_in("teammate")
+    with open_socket(server, "/ws/chat/", session) as socket:
+        socket.send(json.dumps({"type": "send", "message": "hush", "agent": "quiet", "conversation": "quiet"}))
+        until(socket, "done")
+    server.request("DELETE", "/api/agents/quiet", key="admin").raise_for_status()
+    kept = session.get(f"{server.url}/?c=quiet").text
+    assert ("echo: hush" in kept, "data-retry" in kept) == (True, True)
+    server.query(
+        "update routing_exchange set decision = ? where message = ''", uuid.uuid4().hex
+    )  # as if it had expired
+    gone = session.get(f"{server.url}/?c=quiet").text
+    assert ("This reply was not stored" in gone, "data-retry" in gone) == (True, False)

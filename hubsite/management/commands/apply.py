@@ -34,6 +34,8 @@ class Command(HubCommand):
                 plan = store.apply(config, prune=prune, listings=listings)
                 self.read_adverts(config)
         self.stdout.write("\n".join(map(str, plan.changes)) or "No changes.")
+        for name, count in plan.lost_examples.items():
+            self.note(f"{name} loses {count:,} example(s) that the file does not list.")
         if dry_run:
             self.note("This was a dry run: nothing was changed.")
         self._mention_starters(config, plan.result)

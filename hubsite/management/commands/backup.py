@@ -26,6 +26,7 @@ class Command(HubCommand):
         database = Path(connection.settings_dict["NAME"])
         try:
             _check_target(target := file.resolve(), database)
+            replaced = ", replacing the earlier backup" if target.exists() else ""
             with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
                 (copy := Path(folder) / "copy").touch(mode=0o600)
                 with closing(sqlite3.connect(database)) as source:
@@ -33,7 +34,7 @@ class Command(HubCommand):
                 copy.replace(target)
         except (OSError, sqlite3.Error) as error:
             raise CommandError(f"{file}: {getattr(error, 'strerror', error)}") from None
-        self.stdout.write(f"Backed up to {file} ({file.stat().st_size / 2**20:.1f} MB).")
+        self.stdout.write(f"Backed up to {file} ({file.stat().st_size / 2**20:.1f} MB){replaced}.")
 
 
 def _check_target(file: Path, database: Path) -> None:

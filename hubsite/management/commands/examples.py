@@ -31,9 +31,11 @@ class Command(HubCommand):
         for edit in edits:
             self.stdout.write(f"{edit.agent}: {len(edit.added):,} new example(s)")
         if known := len(rows) - sum(len(edit.added) for edit in edits):
-            self.stdout.write(f"{known:,} row(s) were already known, or are later turns of a conversation")
+            turns = ", or are later turns of a conversation" if any(row.conversation for row in rows) else ""
+            self.stdout.write(f"{known:,} row(s) were already known{turns}")
         if dry_run:
             print_replay(replay([], edits, encoder.load(settings.HUB_ENCODER)[0]))
             self.note("This was a dry run: nothing was changed.")
         elif edits:
             lessons.teach([], edits, author=f"import of {path.name}")
+            self.note("If you keep a hub.yaml, `export` it again: applying the old one would remove these examples.")

@@ -9,6 +9,7 @@ from django.db import connection
 from filelock import FileLock, Timeout
 
 from agents.llm.provider import has_default_model
+from agents.models import AgentConfig
 from hubsite import environment, hosts, setup
 from hubsite.management.base import HubCommand, command_name, reading
 from hubsite.pages import signin
@@ -85,7 +86,7 @@ class Command(HubCommand):
             self.note(
                 f"Another hub is serving this data folder. Several workers need {settings.HUB_LACKS_FOR_WORKERS}."
             )
-        if not has_default_model():
+        if not has_default_model() and AgentConfig.objects.filter(kind="llm", provider=None).exists():
             self.note("No default model is set. Set OPENROUTER_API_KEY or HUB_LLM_BASE_URL for llm agents to answer.")
         return "\n".join(lines)
 

@@ -4,6 +4,19 @@ import { condition, count, duration, state } from "./format.js";
 
 const form = byId("operate");
 const cards = new Map(); // kept between updates, so that a button keeps its focus
+const lastCalls = new Map();
+
+export function noteCalls({ id, created, results }) {
+  for (const [name, result] of Object.entries(results)) {
+    if (!(lastCalls.get(name)?.created > created)) lastCalls.set(name, { id, created, result });
+  }
+}
+
+/** Health checks and breakers take a while to notice. */
+export function failedLast(name) {
+  const call = lastCalls.get(name);
+  return call?.result === "answered" ? undefined : call;
+}
 
 export function drawCards(agents, minutes, now) {
   for (const [name, card] of cards) {
@@ -12,8 +25,8 @@ export function drawCards(agents, minutes, now) {
   for (const agent of agents.values()) {
     if (!cards.has(agent.name)) cards.set(agent.name, byId("agents").appendChild(newCard(agent.name)));
     const [body, actions] = cards.get(agent.name).children;
-    const errors = Object.entries(agent.errors_by_kind).map(([kind, number]) => `${count(number)} ${kind.replace("_", " ")}`);
-    const [title, about, figures] = body.children;
+    const errors = Object.entries(agent.errors_by_kind).map(([kind, number]) => `${kind.replaceAll("_", " ")} (${count(number)})`);
+    const [title, about, figures, why] = body.children;
     title.lastChild.replaceWith(state(condition(agent)));
     about.textContent = describe(agent, now);
     figures.replaceChildren(
@@ -22,6 +35,9 @@ export function drawCards(agents, minutes, now) {
       element("p", {}, `p50 ${duration(agent.p50_ms)} · p95 ${duration(agent.p95_ms)}`),
       element("p", { class: errors.length ? "" : "muted" }, errors.length ? `Errors: ${errors.join(", ")}` : "No errors"),
     );
+    const failed = failedLast(agent.name);
+    why.hidden = !failed;
+    if (failed) why.firstChild.href = `${byId("feed").dataset.detail}${failed.id}/`;
     const [force, reset, toggle] = actions.children;
     force.hidden = !form.dataset.breakers || agent.name === "fallback" || agent.breaker === "forced_open";
     reset.hidden = !form.dataset.breakers || agent.breaker === "closed";
@@ -37,9 +53,10 @@ function rate(perMinute) {
 
 function newCard(name) {
   const link = element("a", { class: "name", href: `${byId("feed").dataset.detail}?agent=${encodeURIComponent(name)}` }, name);
+  const why = element("p", {}, element("a", {}, "Its last call failed. See why"));
   const button = (value, text) => element("button", { value }, text);
   return element("li", { class: "card", "data-agent": name },
-    element("div", {}, element("p", { class: "row" }, link, element("span")), element("p", { class: "muted" }), element("div")),
+    element("div", {}, element("p", { class: "row" }, link, element("span")), element("p", { class: "muted" }), element("div"), why),
     element("p", { class: "actions" }, button("open", "Force open"), button("reset", "Reset"), button("disable", "Disable")));
 }
 

@@ -1,4 +1,4 @@
-import { drawCards, onOperated } from "./cards.js";
+import { drawCards, failedLast, noteCalls, onOperated } from "./cards.js";
 import { charts } from "./charts.js";
 import { byId, element } from "./dom.js";
 import { addBreakerChange, addDecision } from "./feed.js";
@@ -45,7 +45,10 @@ const handlers = {
     );
   },
 
-  decision: addDecision,
+  decision(decision) {
+    noteCalls(decision);
+    addDecision(decision);
+  },
 };
 
 function breakerOf({ breaker, generation, until, reason }) {
@@ -71,7 +74,9 @@ function drawAgents() {
   drawCards(agents, latest.minutes, serverNow());
   const named = (kind) => [...agents.values()].filter((agent) => tone(condition(agent)) === kind).map((agent) => agent.name);
   const down = [...named("bad"), ...(latest.router && latest.router.breaker !== "closed" ? ["the LLM router"] : [])];
+  const failing = named("good").filter(failedLast);
   if (down.length) show("verdict", `Down: ${down.join(", ")}`, "bad");
+  else if (failing.length) show("verdict", `Last call failed: ${failing.join(", ")}`, "warn");
   else if (named("warn").length) show("verdict", `Not ready: ${named("warn").join(", ")}`, "warn");
   else show("verdict", "All agents are healthy", "good");
 }

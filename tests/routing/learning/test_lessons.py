@@ -1,9 +1,13 @@
+from io import StringIO
+
 import pytest
+from django.core.management import call_command
 
 from agents import database
 from agents.models import AgentConfig
 from routing.classify import trainer
 from routing.classify.examples import Example
+from routing.config import file
 from routing.feedback import give_thumb
 from routing.learning import health, lessons
 from routing.learning.inbox import inbox
@@ -121,3 +125,22 @@ def test_retraining_encodes_only_what_is_new(db, encoder, monkeypatch):
     model = trainer.train([Example("one", "a"), Example("three", "b")], encoder, keep=True)
     assert (encoded, Embedding.objects.count()) == (["three"], 2)
     assert model.guess("one").top == "a"
+
+
+async def test_a_correction_travels_in_an_export_only_when_asked_for(start_hub, tmp_path):
+    hub = await start_hub(
+        python("echo", examples=["Who is my manager?", "Repeat"]), python("parrot", examples=["Bird"])
+    )
+    label = await database.run(lessons.label, await logged(await ask(hub, "who is my  manager")), 0, "parrot", "staff")
+    await database.run(lessons.teach, [label], [], "staff")
+
+    async def run(*args):
+        await database.run(call_command, *args, stdout=(out := StringIO()), stderr=(notes := StringIO()))
+        return out.getvalue(), notes.getvalue()
+
+    plain, notes = await run("export")
+    assert ("who is my manager" in plain, "1 correction(s) are left out" in notes) == (False, True)
+    (tmp_path / "hub.yaml").write_text((await run("export", "--with-labels"))[0])
+    examples = {agent.name: agent.examples for agent in file.read(tmp_path / "hub.yaml").agents}
+    assert (examples["echo"], examples["parrot"]) == (("Repeat",), ("Bird", "who is my manager"))
+    assert "echo loses 1 example(s)" in (await run("apply", str(tmp_path / "hub.yaml"), "--dry-run"))[1]
