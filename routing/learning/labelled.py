@@ -17,10 +17,26 @@ from routing.errors import FileError
 from routing.request import MAX_MESSAGE_CHARS
 
 MAX_BYTES = 50 * 2**20
-COLUMNS = ("text", "label", "conversation")
 TITLE_ROWS = 20  # that may stand above the header
 
 Fields = tuple[int, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a file calls the message and its agent, as `column_name` spells them."""
+
+    text: str = "text"
+    label: str = "label"
+
+    def __str__(self) -> str:
+        return f'"{self.text}" and "{self.label}"'
+
+    def are_in(self, names: list[str]) -> bool:
+        return self.text in names and self.label in names
+
+
+USUAL = Columns()
 
 
 @dataclass(frozen=True)
@@ -32,7 +48,7 @@ class Row:
     conversation: str = ""
 
 
-def read(path: Path) -> list[Row]:
+def read(path: Path, columns: Columns = USUAL) -> list[Row]:
     data = FileError.read(path, MAX_BYTES)
     if data.startswith(b"PK\x03\x04"):
         raise FileError("this is a workbook: save its sheet as CSV UTF-8")
@@ -42,10 +58,14 @@ def read(path: Path) -> list[Row]:
         line = data.count(b"\n", 0, error.start) + 1
         raise FileError(f'line {line}: this is not UTF-8 text; save the file as "CSV UTF-8"') from None
     is_json = content.lstrip().startswith(("{", "[")) or path.suffix.lower() in (".jsonl", ".json")
-    rows = [_row(line, fields) for line, fields in (_json_lines if is_json else _csv_rows)(content)]
+    rows = [_row(line, fields, columns) for line, fields in (_json_lines if is_json else _csv_rows)(content, columns)]
     if not rows:
         raise FileError("the file has no labelled messages")
     return rows
+
+
+def column_name(heading: str) -> str:
+    return " ".join(fold(heading.replace("\ufeff", "")).split())
 
 
 def respell(rows: list[Row], agents: Collection[str] = ()) -> list[Row]:
@@ -58,7 +78,7 @@ def respell(rows: list[Row], agents: Collection[str] = ()) -> list[Row]:
     return [replace(row, labels=tuple(map(spell, row.labels))) for row in rows]
 
 
-def _json_lines(content: str) -> Iterator[Fields]:
+def _json_lines(content: str, columns: Columns) -> Iterator[Fields]:
     if content.lstrip().startswith("["):
         raise FileError("this is a JSON array; each line must be one object, with no brackets or commas around it")
     for line, text in enumerate(io.StringIO(content, newline=None), start=1):
@@ -70,22 +90,22 @@ def _json_lines(content: str) -> Iterator[Fields]:
             cause = getattr(error, "msg", "too large or nested too deeply")
             raise FileError(f"line {line}: not valid JSON ({cause}); each line must be one whole object") from None
         if not isinstance(fields, dict):
-            raise FileError(f'line {line}: each line must be one object with "text" and "label"')
-        yield line, {name.strip().lower(): value for name, value in fields.items()}
+            raise FileError(f"line {line}: each line must be one object with {columns}")
+        yield line, {column_name(name): value for name, value in fields.items()}
 
 
-def _csv_rows(content: str) -> Iterator[Fields]:
+def _csv_rows(content: str, columns: Columns) -> Iterator[Fields]:
     csv.field_size_limit(MAX_BYTES)
     lines = io.StringIO(content, newline="").readlines()
     for delimiter in ",;\t|":
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        if header := next((names for names in map(_names, islice(reader, TITLE_ROWS)) if _is_header(names)), None):
+        if header := next(filter(columns.are_in, map(_names, islice(reader, TITLE_ROWS))), None):
             break
     else:
         first = excerpt(storable(next((line for line in lines if line.strip()), "")))
-        hint = f"; the first row is `{first}`, so name the message's column text and the agent's label" if first else ""
-        raise FileError(f'no header row with the columns "text" and "label" was found{hint}')
-    if repeated := [name for name in COLUMNS if header.count(name) > 1]:
+        hint = f"; the first row is `{first}`. Name yours with --text-column and --label-column" if first else ""
+        raise FileError(f"no header row with the columns {columns} was found{hint}")
+    if repeated := [name for name in (columns.text, columns.label, "conversation") if header.count(name) > 1]:
         raise FileError(f'line {reader.line_num}: there are two "{repeated[0]}" columns')
     width = max(at for at, name in enumerate(header, start=1) if name)
     line = reader.line_num + 1
@@ -94,7 +114,7 @@ def _csv_rows(content: str) -> Iterator[Fields]:
             _require_closed_quotes(line, lines[line - 1 : reader.line_num], delimiter)
         if any(cell.strip() for cell in cells[max(width, len(header)) :]):
             raise FileError(f'line {line}: more cells than columns; put a text that contains "{delimiter}" in quotes')
-        if any(cell.strip() for cell in cells) and not _is_header(_names(cells)):
+        if any(cell.strip() for cell in cells) and not columns.are_in(_names(cells)):
             yield line, dict(zip(header, cells, strict=False))
         line = reader.line_num + 1
 
@@ -108,20 +128,16 @@ def _require_closed_quotes(line: int, record: list[str], delimiter: str) -> None
 
 
 def _names(cells: list[str]) -> list[str]:
-    return [cell.strip().lstrip("\ufeff").lower() for cell in cells]
+    return list(map(column_name, cells))
 
 
-def _is_header(names: list[str]) -> bool:
-    return "text" in names and "label" in names
-
-
-def _row(line: int, fields: dict[str, Any]) -> Row:
-    label = fields.get("label")
+def _row(line: int, fields: dict[str, Any], columns: Columns) -> Row:
+    label = fields.get(columns.label)
     labels = label.split(" + ") if isinstance(label, str) else label if isinstance(label, list) else [label]
-    text = _cell(line, "text", fields.get("text"))
+    text = _cell(line, columns.text, fields.get(columns.text))
     if len(text) > MAX_MESSAGE_CHARS:
         raise FileError(f"line {line}: text is longer than {MAX_MESSAGE_CHARS:,} characters")
-    names = tuple(_cell(line, "label", each) for each in labels or [None])
+    names = tuple(_cell(line, columns.label, each) for each in labels or [None])
     if any("\n" in name for name in names):
         raise FileError(f"line {line}: label runs over several lines; is a closing quotation mark missing?")
     return Row(line, text, names, _conversation(fields.get("conversation")))

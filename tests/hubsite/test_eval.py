@@ -40,3 +40,13 @@ def test_importing_examples_is_all_or_nothing(fresh):
         fresh.run("examples", "import", "good.csv").stdout == "travel: 1 new example(s)\n1 row(s) were already known\n"
     )
     assert json.loads(fresh.run("eval", "good.csv", "--json").stdout)["accuracy"] == 1
+
+
+def test_a_sheet_with_its_own_headings_is_imported_and_scored(fresh):
+    fresh.run("apply", fresh.write({"agents": [llm("travel"), llm("billing")]}))
+    fresh.write("Question,Team\nBook a flight,travel\nMy invoice,billing\n", "sheet.csv")
+    assert "--text-column" in fresh.run("examples", "import", "sheet.csv", check=False).stderr
+    named = ("--text-column", "Question", "--label-column", "TEAM")
+    assert "billing: 1 new" in fresh.run("examples", "import", "sheet.csv", *named).stdout
+    assert json.loads(fresh.run("eval", "sheet.csv", "--train", "sheet.csv", "--json", *named).stdout)["accuracy"] == 1
+    assert "two different columns" in fresh.run("eval", "sheet.csv", "--text-column", "label", check=False).stderr

@@ -12,6 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from agents import outbound
 from agents.text import unknown
 from hubsite.management.base import HubCommand, reading
+from hubsite.management.columns import add_column_options, chosen_columns
 from hubsite.management.report import print_evaluation
 from routing.classify import encoder, llm, trainer
 from routing.classify.examples import examples_of
@@ -32,16 +33,18 @@ class Command(HubCommand):
         parser.add_argument("--json", dest="as_json", action="store_true")
         parser.add_argument("--predictions", type=Path, metavar="OUT", help="write one JSON line for each message")
         parser.add_argument("--min-accuracy", type=_share, metavar="X", help="exit with 1 under this: 0.9, 90 or 90%%")
+        add_column_options(parser)
 
     def handle(self, *, test: Path, train: Path | None, predictions: Path | None, **options: Any) -> None:
+        columns = chosen_columns(options)
         with reading(test):
-            rows = labelled.read(test)
+            rows = labelled.read(test, columns)
         if predictions:
             _check_writable(predictions, inputs=[test, train])
         acting: frozenset[str] = frozenset()
         if train:
             with reading(train):
-                agents = evaluation.agents_from(labelled.respell(labelled.read(train)))
+                agents = evaluation.agents_from(labelled.respell(labelled.read(train, columns)))
             loaded, _ = encoder.load(settings.HUB_ENCODER)
             examples = examples_of(agents.values())
             with Console(stderr=True).status("Training"):

@@ -6,6 +6,7 @@ from django.core.management.base import CommandError, CommandParser
 
 from hubsite import setup
 from hubsite.management.base import HubCommand, reading
+from hubsite.management.columns import add_column_options, chosen_columns
 from hubsite.management.report import print_replay
 from routing.classify import encoder
 from routing.learning import labelled, lessons
@@ -19,10 +20,11 @@ class Command(HubCommand):
         importing = parser.add_subparsers(dest="action", required=True).add_parser("import")
         importing.add_argument("path", type=Path, metavar="FILE", help="JSON Lines or CSV, with text and label")
         importing.add_argument("--dry-run", action="store_true", help="only show which messages would change agent")
+        add_column_options(importing)
 
     def handle(self, *, path: Path, dry_run: bool, **options: Any) -> None:
         with reading(path):
-            rows = labelled.read(path)
+            rows = labelled.read(path, chosen_columns(options))
             if not dry_run:
                 self.prepare_committee()
             elif not setup.database_exists() or setup.needs_migrating():

@@ -18,9 +18,9 @@ SAVED = {
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content):
+    def read(content, *columns):
         (tmp_path / "file").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return labelled.respell(labelled.read(tmp_path / "file"), ["billing", "travel"])
+        return labelled.respell(labelled.read(tmp_path / "file", labelled.Columns(*columns)), ["billing", "travel"])
 
     return read
 
@@ -28,6 +28,18 @@ def read(tmp_path):
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
 def test_a_file_reads_the_same_however_it_was_saved(read, content):
     assert [(row.text, row.labels) for row in read(content)] == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Text;Customer\u00a0 Question ;TEAM\nother;Où est ma facture, svp?;billing\nother;Book it;travel",
+        '{"Customer question": "Où est ma facture, svp?", "team": "billing", "text": "other"}\n'
+        '{"customer question": "Book it", "Team": "travel"}',
+    ],
+)
+def test_a_file_may_keep_its_own_headings(read, content):
+    assert [(row.text, row.labels) for row in read(content, "customer question", "team")] == EXPECTED
 
 
 def test_a_cell_may_hold_several_labels_and_lines(read):
