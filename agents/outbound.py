@@ -1,13 +1,14 @@
 """The one way out to other HTTP services: no redirects, no cookies, bounded reads."""
 
 import asyncio
+import errno
 import json
 import math
 import re
 import socket
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -116,7 +117,10 @@ async def request(
                     raise
         async with response:
             yield response
-    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+    except aiohttp.ClientConnectorError as error:
+        cause = "nothing is listening there" if error.errno == errno.ECONNREFUSED else error.strerror or error.__cause__
+        raise AgentError(Fault.UNREACHABLE, f"cannot connect to {error.host}:{error.port}: {cause}") from error
+    except aiohttp.ConnectionTimeoutError as error:
         raise AgentError(Fault.UNREACHABLE, str(error)) from error
     except aiohttp.ClientError as error:
         raise AgentError(Fault.CONNECTION, f"{type(error).__name__}: {error}") from error
@@ -133,10 +137,21 @@ def fault_of(status: int) -> Fault:
 
 async def require_ok(response: aiohttp.ClientResponse) -> None:
     if not 200 <= response.status < 300:
-        said = quoted(await response.content.read(QUOTE_FROM))
+        said = _complaint(await response.content.read(QUOTE_FROM))
         raise AgentError(
             fault_of(response.status), f"HTTP {response.status}: {said}", retry_after=retry_after(response)
         )
+
+
+def _complaint(body: bytes) -> str:
+    """The message in an error of one of the usual shapes, and otherwise the body."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(body):
+            case {"error": {"message": str(said)}} | {"message": str(said)} | {"error": str(said)} if said:
+                return secrets.loggable(said)
+            case {"detail": str(said)} if said:
+                return secrets.loggable(said)
+    return quoted(body)
 
 
 async def reach(url: str, headers: Mapping[str, str]) -> None:

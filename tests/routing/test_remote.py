@@ -116,6 +116,31 @@ async def test_with_side_effects_only_a_request_that_never_arrived_goes_to_the_s
     assert [(await ask(hub, agent=name)).outcome for name in ("far", "nobody")] == ["failed", "rerouted"]
 
 
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ({"error": {"message": "Wrong key", "type": "auth"}}, "Wrong key"),
+        ({"error": "Unauthorized", "message": "Wrong key"}, "Wrong key"),
+        ({"error": "Wrong key"}, "Wrong key"),
+        ({"detail": "Wrong key"}, "Wrong key"),
+        ({"error": "", "why": 1}, '{"error": "", "why": 1}'),
+        ("Wrong key", "Wrong key"),
+    ],
+)
+async def test_a_remote_error_is_logged_in_its_own_words(start_hub, upstream, body, said):
+    upstream.script("far", whole(body, 401))
+    record = await ask(await start_hub(remote(upstream), python("echo")), agent="far")
+    assert record.parts[0].attempts[0].detail == f"HTTP 401: {said}"
+
+
+async def test_a_failed_connection_is_explained(start_hub, upstream):
+    nobody = remote(upstream) | {"name": "nobody", "url": "http://127.0.0.1:1/"}
+    hub = await start_hub(remote(upstream, url=upstream.root.replace("http", "https")), nobody, python("echo"))
+    refused, not_tls = [(await ask(hub, agent=name)).parts[0].attempts[0].detail for name in ("nobody", "far")]
+    assert refused == "cannot connect to 127.0.0.1:1: nothing is listening there"
+    assert not_tls.startswith(f"cannot connect to {upstream.root.removeprefix('http://')}: [SSL")
+
+
 async def test_the_address_rule_is_applied_to_what_a_name_resolves_to(start_hub, upstream, monkeypatch):
     hub = await start_hub(
         remote(upstream) | {"url": upstream.root.replace("127.0.0.1", "localhost") + "/far"}, python("echo")
