@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from django.conf import settings
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, Permission, User
 from django.core.management import CommandError, call_command
 from django.core.management.commands import migrate
 from django.db import connection
@@ -13,6 +13,11 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 FIRST_ADMIN = "admin"
+OPERATORS = "operators"
+OPERATORS_MAY = (
+    *("read_text", "view_decision", "view_toolcall", "change_breaker"),
+    *("add_agentconfig", "change_agentconfig", "add_policy", "change_policy"),
+)
 _ADVISORY_LOCK = int.from_bytes(b"agenthub")
 
 
@@ -75,9 +80,11 @@ def needs_migrating() -> bool:
 
 
 def first_admin() -> User | None:
-    """The oldest active superuser. A hub with no users gets one, who has no password."""
+    """The oldest active superuser. A hub with no users gets one, who has no password, and a group for staff."""
     if not User.objects.exists():
         with alone():
             if not User.objects.exists():
                 User.objects.create_superuser(FIRST_ADMIN, email="", password=None)
+                group, _ = Group.objects.get_or_create(name=OPERATORS)
+                group.permissions.add(*Permission.objects.filter(codename__in=OPERATORS_MAY))
     return User.objects.filter(is_superuser=True, is_active=True).order_by("pk").first()

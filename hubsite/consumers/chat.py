@@ -106,5 +106,5 @@ class ChatConsumer(SignedInConsumer):
     async def _render(self, record: Record, *, live: bool) -> str:
         begun = [part for part in record.parts if part.attempts or part is record.parts[0] or not live]
         parts = [part.for_caller() for part in begun]
-        render = partial(render_reply, parts, record.id, is_staff=self.is_staff, live=live)
+        render = partial(render_reply, parts, record.id, is_staff=self.is_staff, live=live, fleeting=not record.logged)
         return await (asyncio.to_thread(render) if live else database.promptly(render))  # only then are approvals read

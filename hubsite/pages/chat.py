@@ -41,7 +41,7 @@ def page(request: HttpRequest) -> HttpResponse:
     ]
     agents = [agent for agent in usable if agent.routed]
     exchanges = list(conversation.exchanges.all()) if conversation else []
-    if not all(each.message for each in exchanges):
+    if unlogged := {each.pk for each in exchanges if not each.message}:
         on_hub(lambda hub: hub.unlogged.restore(exchanges))
     thumbs = dict(Decision.objects.filter(pk__in=[each.decision for each in exchanges]).values_list("pk", "good"))
     is_staff = request.user.is_staff
@@ -59,6 +59,7 @@ def page(request: HttpRequest) -> HttpResponse:
                     good=thumbs.get(each.decision),
                     is_staff=is_staff,
                     typed=each.typed and bool(each.message),
+                    fleeting=each.pk in unlogged and bool(each.message),
                 ),
             )
             for each in exchanges
@@ -97,8 +98,9 @@ def render_reply(
     good: bool | None = None,
     typed: bool = True,
     live: bool = False,
+    fleeting: bool = False,
 ) -> SafeString:
-    """`live` is for a reply that is still being written. Only a `typed` message can be retried."""
+    """A `live` reply is still being written, and a `fleeting` one is unlogged. Only a `typed` one can be retried."""
     shown = [
         part | {"html": markdown.render(part["response"]), "approvals": [] if live else _approvals(part)}
         for part in parts
@@ -106,9 +108,8 @@ def render_reply(
     context = {"parts": shown, "decision": decision, "good": good, "live": live, "may_decide": is_staff}
     text = PART_SEPARATOR.join(part["response"] for part in parts)
     acted = any(call["acted"] or call["status"] == CallStatus.WAITING for part in parts for call in part["calls"])
-    return render_to_string(
-        "hub/reply.html", context | {"may_retry": typed and not acted, "text": "" if live else text}
-    )
+    context |= {"may_retry": typed and not acted, "text": "" if live else text, "fleeting": fleeting}
+    return render_to_string("hub/reply.html", context)
 
 
 def _approvals(part: dict[str, Any]) -> list[Approval]:

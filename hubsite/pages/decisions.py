@@ -21,6 +21,7 @@ from hubsite import tracing
 from hubsite.pages import markdown
 from hubsite.pages.review import LabelForm
 from hubsite.pages.staff import staff_only
+from hubsite.templatetags.hub import in_words
 from routing.classify.intent import Stage
 from routing.errors import Invalid
 from routing.learning import lessons
@@ -41,7 +42,7 @@ _FORBIDDEN = "You do not have the permission to read this."
 
 
 def _choices(everything: str, names: Any) -> list[tuple[str, str]]:
-    return [("", everything), *((str(name), str(name).replace("_", " ")) for name in names)]
+    return [("", everything), *((str(name), in_words(str(name))) for name in names)]
 
 
 class Filters(forms.Form):

@@ -7,18 +7,20 @@ from django.utils.safestring import SafeString
 
 register = template.Library()
 
-# The pages' scripts read this too.
+# The dashboard's scripts read these too.
 TONES = {
     **dict.fromkeys(("answered", "succeeded", "allowed", "closed", "healthy"), "good"),
     **dict.fromkeys(("rerouted", "awaiting_approval", "needs_approval", "waiting", "half_open", "limited"), "warn"),
     **dict.fromkeys(("unconfigured", "refused", "declined", "skipped"), "warn"),
     **dict.fromkeys(("unmatched", "cancelled", "running", "disabled"), ""),
 }
+# A decision keeps its outcome for good, so the words must still be true once staff have decided.
+WORDS = {"unknown": "result unknown", "awaiting_approval": "sent for approval"}
 
 
 @register.filter
 def in_words(name: str) -> str:
-    return "result unknown" if name == "unknown" else name.replace("_", " ")
+    return WORDS.get(name, name.replace("_", " "))
 
 
 @register.filter
@@ -38,5 +40,5 @@ def as_json(value: Any) -> str:
 
 
 @register.simple_tag
-def tones() -> dict[str, str]:
-    return TONES
+def states() -> dict[str, dict[str, str]]:
+    return {"tones": TONES, "words": WORDS}

@@ -2,8 +2,10 @@ from typing import Any
 
 from django.db import models
 
+from agents.base import FALLBACK
 from agents.errors import Fault
 from agents.text import excerpt
+from routing.outcome import Outcome
 
 READ_TEXT = "routing.read_text"
 # The results of an attempt that say how its agent is.
@@ -59,9 +61,21 @@ class Decision(models.Model):
         return excerpt(self.message) or ("(no text)" if self.parts else self.outcome)
 
     @property
+    def headline(self) -> str:
+        """What a list shows for the message. After an approval that is the hub's own, and written for a model."""
+        if self.follows:
+            return "(the agent carries on after an approval)"
+        return excerpt(self.message, 160) or ("(not logged)" if self.parts else "")
+
+    @property
     def route(self) -> str:
-        """Whom each part was for, and who answered if that was another."""
-        return " + ".join(" → ".join(dict.fromkeys(filter(None, [p["intent"], p["agent"]]))) for p in self.parts)
+        """Whom each part was for, and the stand-in that took it. `fallback` reporting a failure is no stand-in."""
+        return " + ".join(
+            f"{part['intent']} → {part['agent']}"
+            if part["outcome"] == Outcome.REROUTED or part["agent"] not in ("", FALLBACK, part["intent"])
+            else part["intent"]
+            for part in self.parts
+        )
 
     def withhold_text(self) -> None:
         """Blank the message, the reply and all that could quote either. It must not be saved over a stored row."""
@@ -89,7 +103,7 @@ class Decision(models.Model):
         return {
             "id": str(self.id),
             "created": self.created.isoformat(),
-            "message": excerpt(self.message, 160),
+            "message": self.headline,
             "route": self.route,
             "agents": [part[role] for part in self.parts for role in ("intent", "agent")],
             "results": {each["agent"]: each["result"] for each in attempts if each["result"] in _TELLING},

@@ -17,7 +17,7 @@ export function addDecision(decision) {
   const { id, message, reason, user, caller, route, outcome, stage, confidence } = decision;
   add({ id, time: Date.parse(decision.created), outcome, agents: decision.agents, text: `${message} ${user} ${caller}` }, () => [
     { "data-decision": id },
-    cell("wide", element("a", { href: `${body.dataset.detail}${id}/`, title: reason }, message || reason || "(no text)")),
+    cell("wide", element("a", { href: `${body.dataset.detail}${id}/`, title: reason }, message || reason || "(hidden)")),
     cell("short", user || caller),
     element("td", { class: "short", title: `${route}: ${stage}, ${Math.round(confidence * 100)}%` }, route),
     cell("", state(outcome)),

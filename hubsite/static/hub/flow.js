@@ -3,13 +3,22 @@ import { condition, count, tone } from "./format.js";
 
 const WIDTH = 400;
 const HEIGHT = 310;
-const COLUMNS = [68, 200, 325];
+const COLUMNS = [68, 150, 328];
+const LETTER = 7; // wide, on average
 const BAR = 6;
 const GAP = 15;
 const MOST_AGENTS = 10;
 const MARKS = { good: "●", warn: "▲", bad: "■", "": "○" };
 
+const cut = (name, room) => (name.length > room ? `${name.slice(0, room - 1)}…` : name);
+const labelOf = (name, column) => cut(name, column === 1 ? 16 : 9);
 const linksOf = (nested) => Object.entries(nested).flatMap(([from, to]) => Object.entries(to).map((each) => [from, ...each]));
+
+/** An outline and not a thick line, which would bulge where it bends sharply. */
+function band(x0, y0, x1, y1, half) {
+  const curve = (from, to, x) => `C${(x0 + x1) / 2} ${from} ${(x0 + x1) / 2} ${to} ${x} ${to}`;
+  return `M${x0} ${y0 - half}${curve(y0 - half, y1 - half, x1)}V${y1 + half}${curve(y1 + half, y0 + half, x0)}Z`;
+}
 
 function totals(links, end) {
   const sums = new Map();
@@ -37,27 +46,29 @@ export function flow({ stages, handovers }, agents) {
     }));
   });
 
+  // A handover's ribbon is only a tint until it is past the agents' labels.
+  const starts = [COLUMNS[0] + BAR, COLUMNS[1] + BAR + LETTER * Math.max(...[...sums[1].keys()].map((name) => labelOf(name, 1).length + 3))];
   const ribbons = [routed, handed].flatMap((links, at) => {
     const order = ([from, to]) => columns[at].get(from).y + columns[at + 1].get(to).y;
-    return links.toSorted((a, b) => order(a) - order(b)).map(([from, to, number]) => {
+    return links.toSorted((a, b) => order(a) - order(b)).flatMap(([from, to, number]) => {
       const [source, target, width] = [columns[at].get(from), columns[at + 1].get(to), number * scale];
-      const [x0, x1] = [COLUMNS[at] + BAR, COLUMNS[at + 1]];
+      const [x0, x1] = [starts[at], COLUMNS[at + 1]];
       const [y0, y1] = [source.y + (source.left += width) - width / 2, target.y + (target.arrived += width) - width / 2];
-      const d = `M${x0} ${y0}C${(x0 + x1) / 2} ${y0} ${(x0 + x1) / 2} ${y1} ${x1} ${y1}`;
+      const half = Math.max(width, 1) / 2;
+      const d = band(x0, y0, x1, y1, half);
       const title = shape("title", {}, `${from} → ${to}: ${count(number)}`);
-      return shape("path", { d, class: at ? "handover" : "", "stroke-width": Math.max(width, 1) }, title);
+      const ribbon = shape("path", { d, class: at ? "handover" : "" }, title);
+      return at ? [shape("path", { d: band(COLUMNS[at] + BAR, y0, x0, y0, half), class: "handover lead" }), ribbon] : ribbon;
     });
   });
   const nodes = columns.flatMap((column, at) => [...column].map(([name, { number, y }]) => {
     const how = at && agents.has(name) ? condition(agents.get(name)) : null;
     const height = Math.max(number * scale, 2);
-    const room = at === 1 ? 16 : 9;
-    const label = name.length > room ? `${name.slice(0, room - 1)}…` : name;
     const place = at ? { x: COLUMNS[at] + BAR + 4 } : { x: COLUMNS[at] - 4, "text-anchor": "end" };
     return shape("g", { class: how ? tone(how) : "" },
       shape("title", {}, `${name}: ${count(number)}${how ? `, ${how}` : ""}`),
       shape("rect", { x: COLUMNS[at], y, width: BAR, height, rx: 1 }),
-      shape("text", { ...place, y: y + height / 2 }, shape("tspan", {}, how ? `${MARKS[tone(how)]} ` : ""), label));
+      shape("text", { ...place, y: y + height / 2 }, shape("tspan", {}, how ? `${MARKS[tone(how)]} ` : ""), labelOf(name, at)));
   }));
   const about = routed.map(([stage, agent, number]) => `${stage} to ${agent}: ${number}`).join("; ");
   return shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": about }, ...ribbons, ...nodes);

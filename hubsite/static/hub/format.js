@@ -1,10 +1,10 @@
 import { byId, element } from "./dom.js";
 
-const TONES = JSON.parse(byId("tones").textContent);
+const { tones, words } = JSON.parse(byId("states").textContent);
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
-export const tone = (name) => TONES[name] ?? "bad";
-export const state = (name) => element("span", { class: `state ${tone(name)}` }, name.replaceAll("_", " "));
+export const tone = (name) => tones[name] ?? "bad";
+export const state = (name) => element("span", { class: `state ${tone(name)}` }, words[name] ?? name.replaceAll("_", " "));
 export const count = (number) => (number < 1e5 ? Math.round(number).toLocaleString() : compact.format(number));
 export const percent = (share) => (Number.isFinite(share) ? `${+(100 * share).toFixed(1)}%` : "–");
 export const money = (usd) => `$${usd.toFixed(usd && usd < 1 ? 4 : 2)}`;
