@@ -59,9 +59,9 @@ class Bench:
     async def memory(self) -> Any:
         sizes, errors = [], 0
         with self.hub("memory").serving() as hub:
-            for tenth in range(10):
-                model = "auto" if tenth in (0, 5) else NAMED
-                errors += (await send([hub], self.texts, 5000, model=model, stream=bool(tenth % 2))).errors
+            for batch in range(24):
+                model = NAMED if batch % 5 else "auto"
+                errors += (await send([hub], self.texts, 5000, model=model, stream=bool(batch % 2))).errors
                 sizes.append(hub.megabytes())
         return {"mb_after_each_5000": sizes, "errors": errors}
 
