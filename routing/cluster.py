@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from django.conf import settings
@@ -56,15 +56,16 @@ class Cluster:
             return None
         if script not in self._scripts:
             self._scripts[script] = self._redis.register_script(script)
+        named = [f"{settings.HUB_REDIS_PREFIX}:{key}" for key in keys]
         try:
-            return await self._scripts[script]([f"{settings.HUB_REDIS_PREFIX}:{key}" for key in keys], args)
+            return await _cancellable(self._scripts[script](named, args))
         except self._errors as error:
             return self._lost(error)
 
     async def publish(self, data: bytes) -> None:
         try:
             if self.up:
-                await self._redis.publish(self._channel, self._id + data)
+                await _cancellable(self._redis.publish(self._channel, self._id + data))
         except self._errors as error:
             self._lost(error)
 
@@ -81,14 +82,14 @@ class Cluster:
         while True:
             try:
                 async with self._redis.pubsub(ignore_subscribe_messages=True) as subscription:
-                    await subscription.subscribe(self._channel)
+                    await _cancellable(subscription.subscribe(self._channel))
                     while True:
                         # A write, since a Redis that is full or read-only still answers a ping.
-                        await self._redis.set(f"{settings.HUB_REDIS_PREFIX}:alive", 1, ex=60)
+                        await _cancellable(self._redis.set(f"{settings.HUB_REDIS_PREFIX}:alive", 1, ex=60))
                         self._found()
                         due = clock() + RETRY_SECONDS
                         while clock() < due:
-                            message = await subscription.get_message(timeout=RETRY_SECONDS)
+                            message = await _cancellable(subscription.get_message(timeout=RETRY_SECONDS))
                             if message and not message["data"].startswith(self._id):
                                 hear(message["data"][len(self._id) :])
             except Exception as error:  # whatever it was, the worker must not go on deaf
@@ -106,3 +107,15 @@ class Cluster:
             logger.error("REDIS_URL: until Redis answers, this worker counts limits alone: %s", error)
         self.up = False
         self._tried.set()
+
+
+async def _cancellable(command: Awaitable[Any]) -> Any:
+    """redis-py sends with `asyncio.wait_for`, which on Python 3.11 loses a cancellation that comes as it finishes."""
+    task = asyncio.current_task()
+    assert task
+    before = task.cancelling()
+    try:
+        return await command
+    finally:
+        if task.cancelling() > before:
+            raise asyncio.CancelledError

@@ -33,7 +33,8 @@ class Connection:
 
     async def client(self) -> Any:
         try:
-            await asyncio.wait_for(self._settled.wait(), min(CONNECT_SECONDS, 0.9 * self.spec.timeout))
+            async with asyncio.timeout(min(CONNECT_SECONDS, 0.9 * self.spec.timeout)):
+                await self._settled.wait()
         except TimeoutError:
             self._trouble = "it has not answered yet"
         if self._client is None:

@@ -7,7 +7,7 @@ import subprocess
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import pytest
@@ -67,8 +67,9 @@ def cluster(tmp_path_factory, provider):
             proxy = behind_nginx(nginx, workers, url)
             yield SimpleNamespace(workers=workers, proxy=proxy, database=database, redis=redis)
         finally:
-            for worker in workers:
-                worker.stop()
+            with ExitStack() as stopping:  # one that fails to stop must not leave the other running
+                for worker in workers:
+                    stopping.callback(worker.stop)
 
 
 def behind_nginx(nginx, workers, url):
