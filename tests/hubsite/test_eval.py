@@ -1,5 +1,11 @@
 import json
+from pathlib import Path
 
+import pytest
+from django.core.management import CommandError, call_command
+
+from routing.config import store
+from routing.config.schema import Config
 from tests.support.hubs import llm
 
 TRAIN = "text;label\nSend me my invoice;Bills & fees\nWhy was I charged;bills & fees\n"
@@ -29,24 +35,36 @@ def test_eval_with_a_training_file_scores_and_gates_and_touches_no_hub(fresh):
     assert not fresh.data.exists()
 
 
-def test_importing_examples_is_all_or_nothing(fresh):
-    fresh.run("apply", fresh.write({"agents": [llm("travel"), llm("billing", examples=["My invoice"])]}))
-    fresh.write("Text,Label\nBook a flight,Travel\nMy invoice,billing\nHello,nobody\n", "bad.csv")
-    assert 'line 4: no agent named "nobody"' in fresh.run("examples", "import", "bad.csv", check=False).stderr
-    fresh.write("Text,Label\nBook a flight,Travel\nMy invoice,billing\n", "good.csv")
-    fresh.run("ask", "book a flight")
-    assert "would go to" in fresh.run("examples", "import", "good.csv", "--dry-run").stdout
-    assert (
-        fresh.run("examples", "import", "good.csv").stdout == "travel: 1 new example(s)\n1 row(s) were already known\n"
-    )
-    assert json.loads(fresh.run("eval", "good.csv", "--json").stdout)["accuracy"] == 1
+@pytest.fixture
+def run(transactional_db, tmp_path, monkeypatch, capsys):
+    """Runs a command in this process, on a hub with two agents. Returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+    store.apply(Config.parse({"agents": [llm("travel"), llm("billing", examples=["My invoice"])]}))
+
+    def run(*args):
+        call_command(*args)
+        return capsys.readouterr().out
+
+    return run
 
 
-def test_a_sheet_with_its_own_headings_is_imported_and_scored(fresh):
-    fresh.run("apply", fresh.write({"agents": [llm("travel"), llm("billing")]}))
-    fresh.write("Question,Team\nBook a flight,travel\nMy invoice,billing\n", "sheet.csv")
-    assert "--text-column" in fresh.run("examples", "import", "sheet.csv", check=False).stderr
+def test_importing_examples_is_all_or_nothing(run):
+    Path("bad.csv").write_text("Text,Label\nBook a flight,Travel\nMy invoice,billing\nHello,nobody\n")
+    with pytest.raises(CommandError, match='line 4: no agent named "nobody"'):
+        run("examples", "import", "bad.csv")
+    Path("good.csv").write_text("Text,Label\nBook a flight,Travel\nMy invoice,billing\n")
+    run("ask", "book a flight")
+    assert "would go to" in run("examples", "import", "good.csv", "--dry-run")
+    assert run("examples", "import", "good.csv") == "travel: 1 new example(s)\n1 row(s) were already known\n"
+    assert json.loads(run("eval", "good.csv", "--json"))["accuracy"] == 1
+
+
+def test_a_sheet_with_its_own_headings_is_imported_and_scored(run):
+    Path("sheet.csv").write_text("Question,Team\nBook a flight,travel\nMy receipt,billing\n")
+    with pytest.raises(CommandError, match="Name yours with --text-column"):
+        run("examples", "import", "sheet.csv")
     named = ("--text-column", "Question", "--label-column", "TEAM")
-    assert "billing: 1 new" in fresh.run("examples", "import", "sheet.csv", *named).stdout
-    assert json.loads(fresh.run("eval", "sheet.csv", "--train", "sheet.csv", "--json", *named).stdout)["accuracy"] == 1
-    assert "two different columns" in fresh.run("eval", "sheet.csv", "--text-column", "label", check=False).stderr
+    assert "billing: 1 new" in run("examples", "import", "sheet.csv", *named)
+    assert json.loads(run("eval", "sheet.csv", "--train", "sheet.csv", "--json", *named))["accuracy"] == 1
+    with pytest.raises(CommandError, match="two different columns"):
+        run("eval", "sheet.csv", "--text-column", "label")
