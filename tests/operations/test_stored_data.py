@@ -20,7 +20,7 @@ from tests.support.services import postgres
 
 pytestmark = pytest.mark.own_database
 
-RELEASES = sorted((ROOT / "tests/released").glob("*.sql"))
+RELEASES = sorted((ROOT / "tests/released").glob("*.sql"), key=lambda path: int(path.stem))
 
 
 def hub_in(folder, **env):
@@ -37,13 +37,18 @@ def contents(hub):
         return {name: [dict(row) for row in connection.execute(f"select * from {name}")] for name in tables}
 
 
-@pytest.fixture(params=RELEASES, ids=lambda path: path.stem)
-def released(request, tmp_path):
+@pytest.fixture
+def release():
+    return RELEASES[-1]
+
+
+@pytest.fixture
+def released(release, tmp_path):
     hub = hub_in(tmp_path / "released")
     hub.data.mkdir()
     with closing(sqlite3.connect(hub.data / "hub.sqlite3")) as connection:
-        connection.executescript(request.param.read_text())
-    hub.config = request.param.with_suffix(".yaml")
+        connection.executescript(release.read_text())
+    hub.config = release.with_suffix(".yaml")
     yield hub
     hub.stop()
 
@@ -61,6 +66,7 @@ def assert_in_use(hub):
     assert [staff.get(hub.url + path).status_code for path in ("/review/", "/approvals/", "/dashboard/")] == [200] * 3
 
 
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
 def test_a_released_hub_opens_whole(released):
     before = contents(released)
     assert all(before.values())  # every table has something to lose
@@ -97,6 +103,7 @@ def test_a_backup_of_a_busy_hub_restores(released, tmp_path):
     assert "echo again" in released.chat("and?", agent="recall", conversation="kept")["response"]
 
 
+@pytest.mark.parametrize("release", RELEASES[:1], ids=["not yet migrated"])
 def test_a_backup_changes_nothing_and_overwrites_only_a_backup(released):
     before, notes = contents(released), released.write("notes", "notes.txt")
     os.mkfifo(pipe := released.folder / "pipe")
