@@ -16,6 +16,11 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
 
 
+def fold_phrase(text: str) -> str:
+    """Folded, and with one space between words however they were spaced."""
+    return " ".join(fold(text).split())
+
+
 def words(text: str) -> list[str]:
     """In a script without spaces, each character counts as a word."""
     return _WORD.findall(fold(text))

@@ -12,7 +12,7 @@ from typing import Any
 
 from agents.base import FALLBACK
 from agents.text import excerpt, require_storable, storable
-from routing.classify.words import fold
+from routing.classify.words import fold, fold_phrase
 from routing.errors import FileError
 from routing.request import MAX_MESSAGE_CHARS
 
@@ -65,7 +65,7 @@ def read(path: Path, columns: Columns = USUAL) -> list[Row]:
 
 
 def column_name(heading: str) -> str:
-    return " ".join(fold(heading.replace("\ufeff", "")).split())
+    return fold_phrase(heading.replace("\ufeff", ""))
 
 
 def respell(rows: list[Row], agents: Collection[str] = ()) -> list[Row]:
