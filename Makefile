@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(shell command -v uv || echo .uv/bin/uv)
 PYTEST := $(BIN)/pytest --numprocesses 3
 
-.PHONY: install run test test-postgresql lint
+.PHONY: install run test test-postgresql test-frameworks lint
 
 install: .venv/.installed
 
@@ -18,6 +18,10 @@ test: install
 # The same tests on PostgreSQL, less those that choose their own database.
 test-postgresql: install
 	TEST_DATABASE=postgresql $(PYTEST) -m "not own_database" $(ARGS)
+
+# Other people's servers behind the hub. `.ci/frameworks` installs them.
+test-frameworks: install
+	$(BIN)/pytest tests/frameworks $(ARGS)
 
 lint: install
 	$(BIN)/ruff check

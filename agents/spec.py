@@ -107,6 +107,7 @@ class AgentSpec(Spec):
     url: Url = ""
     remote_id: Annotated[Text, Field(min_length=1, max_length=200), AfterValidator(check_remote_id)] = DEFAULT_REMOTE_ID
     headers: Headers = {}
+    share_history: bool = False
     tools: Lines = ()
     side_effects: bool = False
     log_text: bool = True

@@ -12,7 +12,7 @@ MAX_EXAMPLES = 200
 
 class A2AKind(RemoteKind):
     label = "A2A: an agent with an agent card"
-    fields = ("url", "headers")
+    fields = ("url", "headers", "share_history")
     advertises = True
 
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:

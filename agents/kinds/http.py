@@ -8,7 +8,7 @@ from agents.spec import AgentSpec
 
 class HTTPKind(RemoteKind):
     label = "HTTP: an ai-query server, or any function that answers JSON"
-    fields = ("url", "remote_id", "headers")
+    fields = ("url", "remote_id", "headers", "share_history")
 
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
         return _transport(spec)(agent_id)

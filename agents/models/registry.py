@@ -105,6 +105,9 @@ class AgentConfig(Revisioned):
     headers = models.JSONField(
         default=dict, blank=True, help_text='{"Authorization": "Bearer ${HUB_SECRET_NAME}", "X-User": "{user}"}'
     )
+    share_history = models.BooleanField(
+        default=False, db_default=False, help_text="Also tell it what was said to other agents in the conversation."
+    )
     # What the agent's own card says. It is not configuration, so `apply` and `export` leave it alone.
     advert = models.JSONField(default=dict, editable=False)
     tools = models.JSONField(default=list, blank=True, help_text="It can call no others.")
