@@ -7,6 +7,7 @@ services:
       - {path: .env, required: false}
     environment:
       DATABASE_URL: postgresql://hub:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}@postgres/hub
+      HUB_ALLOWED_HOSTS: hub,${HUB_ALLOWED_HOSTS:-}
       REDIS_URL: redis://redis:6379/0
       DJANGO_SECRET_KEY: ${DJANGO_SECRET_KEY:?set DJANGO_SECRET_KEY in .env}
       OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: http://jaeger:4318/v1/traces

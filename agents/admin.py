@@ -4,19 +4,24 @@ from typing import Any, ClassVar, cast
 
 from django.contrib import admin, messages
 from django.db import transaction
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.html import format_html
 
-from agents import health
+from agents import health, outbound
 from agents.admin_base import ReadOnlyAdmin
 from agents.base import FALLBACK
 from agents.forms import AgentForm, ProviderForm
 from agents.kinds import KINDS
 from agents.members import Member, members_of, registry_of
-from agents.models import AgentConfig, Health, McpServer, Provider
+from agents.models import AgentConfig, McpServer, Provider
+from agents.tools.catalogue import stored_catalogue
+from agents.tools.registry import is_granted
+from agents.trials import run_trial
+
+READ_TEXT = "routing.read_text"
 
 
 def set_enabled(request: HttpRequest, agents: QuerySet[AgentConfig], *, enabled: bool) -> int:
@@ -50,7 +55,7 @@ class McpServerAdmin(ReadOnlyAdmin):
 @admin.register(AgentConfig)
 class AgentAdmin(admin.ModelAdmin[AgentConfig]):
     form = AgentForm
-    list_display = ["name", "kind", "pattern", "example_count", "stand_in", "last_check", "enabled"]
+    list_display = ["name", "kind", "pattern", "example_count", "stand_in", "health_and_cause", "enabled"]
     list_select_related = ["stand_in"]
     search_fields = ["name", "description"]
     fieldsets: ClassVar[Any] = [
@@ -88,22 +93,37 @@ class AgentAdmin(admin.ModelAdmin[AgentConfig]):
             return None
 
         def test() -> None:
+            spec = agent.spec()
             providers = {agent.provider.name: agent.provider.spec()} if agent.provider else {}
-            if trouble := health.try_out(agent.spec(), providers):
-                self.message_user(request, f"Saved, but {agent.name} is not working: {trouble}", messages.ERROR)
+            tools = [tool for tool in stored_catalogue() if is_granted(tool.name, spec.tools)]
+            finding = outbound.run_now(run_trial(KINDS[spec.kind].try_out(spec, providers, tools)))
+            health.note_trial(agent.name, finding)
+            if finding.fault:
+                self.message_user(request, f"Saved, but {agent.name} is not working: {finding.text}", messages.ERROR)
+            elif finding.answered:
+                self.message_user(request, f"Saved, and {agent.name} is working: {finding.text}.", messages.SUCCESS)
             else:
-                self.message_user(request, f"Saved, and {agent.name} is working.", messages.SUCCESS)
+                self.message_user(request, f"Saved. As for {agent.name}, {finding.text}.", messages.INFO)
 
         transaction.on_commit(test)  # a slow server must not hold the database's lock
         return redirect("admin:agents_agentconfig_change", agent.pk)
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[AgentConfig]:
-        checked = Health.objects.filter(agent=OuterRef("name"))
-        return super().get_queryset(request).annotate(health=Subquery(checked.values("status")))
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        conditions = health.conditions(with_text=request.user.has_perm(READ_TEXT))
+        for agent in changelist.result_list:
+            agent.condition = conditions.get(agent.name, health.Condition())
+        return changelist
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        if context["original"]:
+            conditions = health.conditions(with_text=request.user.has_perm(READ_TEXT))
+            context["condition"] = conditions.get(context["original"].name)
+        return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description="health")
-    def last_check(self, agent: Any) -> Any:
-        return agent.health
+    def health_and_cause(self, agent: Any) -> str:
+        return ": ".join(filter(None, [agent.condition.status, agent.condition.trouble]))
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         specs = [agent.spec() for agent in AgentConfig.objects.select_related("provider", "stand_in")]

@@ -34,6 +34,11 @@ class Caller:
         return f"{self.account}:{self.user}"
 
 
+# Who is asking when the hub tests an agent with a message of its own.
+THE_HUB = Caller("agent-hub")
+TEST_MESSAGE = "This is a connection test. Reply with OK."
+
+
 @dataclass(frozen=True)
 class PastCall:
     """A tool call in the history. It carries its result, so nothing can part the two."""
@@ -50,6 +55,8 @@ class Message:
     text: str
     agent: str = ""
     calls: Sequence[PastCall] = ()
+    # What the model that wrote this needs to be given back. Only `llm` agents read it, and it is never shown.
+    reasoning: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,16 @@ class Usage:
         self.cost += other.cost
 
 
+@dataclass
+class TurnReport:
+    """What the hub's own kinds of agent hand back beside their text."""
+
+    # The caller's parameters that had no effect.
+    ignored: list[str] = field(default_factory=list)
+    # It returns in later turns as `Message.reasoning`.
+    reasoning: dict[str, Any] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class Turn:
     """One message to answer, with all that an agent may know about it."""
@@ -109,6 +126,8 @@ class Turn:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     # Set when this turn follows a decided approval. `text` then says the same in words.
     approval: Approval | None = None
+    # The hub's own, and not for plug-ins.
+    report: TurnReport = field(default_factory=TurnReport, repr=False)
 
 
 class Transport:

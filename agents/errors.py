@@ -11,6 +11,13 @@ class Refusal(Exception):
         self.detail = detail
 
 
+class ProviderRefusal(Refusal):
+    """A provider's error that reads like moderation. Only a request of the hub's own can show whether it is."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("The model declined to answer this message.", detail=detail)
+
+
 class Fault(StrEnum):
     TIMEOUT = "timeout"
     UNREACHABLE = "unreachable"
@@ -25,6 +32,7 @@ class Fault(StrEnum):
     UNCONFIGURED = "unconfigured"
     TOO_LONG = "too_long"
     REJECTED = "rejected"  # the provider found fault with this one request
+    UNUSABLE = "unusable_answer"  # the router model did not answer in the form that it was asked to
     DECLINED = "declined"  # a stand-in has nothing to offer
     TRUNCATED = "truncated"  # the model ran out of tokens
     TOOL_CUT_OFF = "tool_cut_off"  # a call may have had its effect, so the model must not try it again
@@ -34,6 +42,16 @@ class Fault(StrEnum):
     def counts(self) -> bool:
         """Whether this says anything about the agent's health. Nothing that a caller can cause does."""
         return self not in _BLAMELESS
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether either the caller's message or the agent's set-up may be the cause."""
+        return self in (Fault.REJECTED, Fault.TOO_LONG, Fault.UNUSABLE)
+
+    @property
+    def is_permanent(self) -> bool:
+        """Whether it lasts until an operator does something."""
+        return self in (Fault.CREDENTIALS, Fault.NO_CREDIT, Fault.NOT_FOUND)
 
     @property
     def may_have_acted(self) -> bool:
@@ -51,6 +69,7 @@ _BLAMELESS = {
     Fault.UNCONFIGURED,
     Fault.TOO_LONG,
     Fault.REJECTED,
+    Fault.UNUSABLE,
     Fault.DECLINED,
     Fault.TRUNCATED,
     Fault.TOOL_CUT_OFF,

@@ -71,9 +71,10 @@ def report(form: forms.BaseForm, field: str, message: str) -> None:
     form.add_error(field if field in form.fields else None, f"{message[0].upper()}{message[1:]}.")
 
 
-class HeadersField(forms.JSONField):
+class MappingField(forms.JSONField):
     def to_python(self, value: Any) -> Any:
-        return super().to_python(value) or {}
+        parsed = super().to_python(value)
+        return {} if parsed is None else parsed
 
     def prepare_value(self, value: Any) -> Any:
         return storable(super().prepare_value(value))
@@ -81,7 +82,7 @@ class HeadersField(forms.JSONField):
 
 class ProviderForm(forms.ModelForm[Provider]):
     class Meta:
-        field_classes = {"headers": HeadersField}
+        field_classes = {"headers": MappingField, "parameters": MappingField}
 
     def clean(self) -> None:
         super().clean()
@@ -95,8 +96,15 @@ class AgentForm(forms.ModelForm[AgentConfig]):
     )
 
     class Meta:
-        field_classes = {"examples": LinesField, "keywords": LinesField, "tools": NamesField, "headers": HeadersField}
+        field_classes = {
+            "examples": LinesField,
+            "keywords": LinesField,
+            "tools": NamesField,
+            "headers": MappingField,
+            "parameters": MappingField,
+        }
         widgets = {
+            "parameters": forms.Textarea({"rows": 3, "class": "vLargeTextField"}),
             "description": forms.Textarea({"rows": 2, "class": "vLargeTextField"}),
             "examples": forms.Textarea({"rows": 12, "class": "vLargeTextField"}),
             "headers": forms.Textarea({"rows": 3, "class": "vLargeTextField"}),

@@ -24,6 +24,8 @@ def as_agent_class(target: Callable[..., Any]) -> type[Agent]:
     class FunctionAgent(Agent):
         async def reply(self, turn: Turn) -> AsyncIterator[str]:
             turn = turn if is_async else _for_a_thread(turn)
+            if not takes_turn:
+                turn.report.ignored.extend(turn.parameters)
             args = (turn.text, turn) if takes_turn else (turn.text,)
             result: Any = target(*args) if is_async else await threads.run(target, *args)
             if inspect.isawaitable(result):

@@ -3,19 +3,25 @@
 import asyncio
 import logging
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from agents import database, outbound
-from agents.errors import AgentError, Refusal, Unconfigured
-from agents.kinds import KINDS
-from agents.kinds.base import Advert, Providers
+from agents.errors import AgentError, Fault, Unconfigured
+from agents.kinds.base import Advert
 from agents.members import Member
-from agents.models import AgentConfig, Health
+from agents.models import AgentConfig, CallTrouble, Health
 from agents.secrets import loggable
-from agents.spec import AgentSpec
+from agents.trials import Finding
 
 CHECK_SECONDS = 10
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Condition:
+    status: str = "unknown"
+    trouble: str = ""
 
 
 async def check(member: Member, start_error: str = "") -> str:
@@ -40,20 +46,22 @@ def check_now(members: Iterable[Member]) -> dict[str, str]:
     return outbound.run_now(each())
 
 
-def try_out(spec: AgentSpec, providers: Providers) -> str:
-    """What is wrong with the agent, if anything. Unlike a check, this may cost a few tokens."""
+def conditions(*, with_text: bool) -> dict[str, Condition]:
+    """How each agent is. What happened to real calls outweighs a check that passed."""
+    found = {row.agent: Condition(row.status, row.trouble) for row in Health.objects.all()}
+    for row in CallTrouble.objects.all():
+        if row.agent not in found or found[row.agent].status != "unconfigured":
+            found[row.agent] = Condition("unhealthy", row.cause(with_text=with_text))
+    return found
 
-    async def attempt() -> str:
-        try:
-            async with asyncio.timeout(3 * CHECK_SECONDS):
-                await KINDS[spec.kind].try_out(spec, providers)
-        except TimeoutError:
-            return f"no answer in {3 * CHECK_SECONDS} s"
-        except (AgentError, Refusal) as error:
-            return loggable(str(error))
-        return ""
 
-    return outbound.run_now(attempt())
+def note_trial(name: str, finding: Finding) -> None:
+    """A real call that an operator asked for counts as the agent's latest."""
+    if finding.answered:
+        CallTrouble.objects.filter(agent=name).delete()
+    elif finding.fault and finding.fault not in (Fault.UNCONFIGURED, Fault.CRASH):  # the background check has those
+        permanent = finding.fault.is_permanent or finding.fault.is_ambiguous
+        CallTrouble.of_trial(name, finding.text, permanent=permanent).store()
 
 
 def _store(name: str, status: str, trouble: str, advert: Advert | None) -> None:

@@ -9,9 +9,10 @@ from typing import Any
 from agents import plugins
 from agents.base import FALLBACK, TASK, Agent, Transport
 from agents.kinds import KINDS
-from agents.kinds.base import Advert, Providers
+from agents.kinds.base import Advert, Providers, Trial
 from agents.registry import AgentRegistry
 from agents.spec import AgentSpec
+from agents.tools.registry import Tool
 
 _TASK = AgentSpec.model_construct(name=TASK, kind="llm", routed=False)
 
@@ -21,6 +22,7 @@ class Member:
     spec: AgentSpec
     build: Callable[[str], Agent]
     examine: Callable[[], Awaitable[Advert | None]]
+    try_out: Callable[[Sequence[Tool]], Awaitable[Trial]]
     # An instance lasts for as long as these stay equal.
     settings: Any
     # Whether its instances are kept between turns.
@@ -62,16 +64,28 @@ def advertised(spec: AgentSpec, advert: Advert) -> AgentSpec:
 
 def _stored(spec: AgentSpec, providers: Providers) -> Member:
     kind = KINDS[spec.kind]
-    build, examine = partial(kind.build, spec=spec, providers=providers), partial(kind.examine, spec, providers)
-    return Member(spec, build, examine, (spec.kind, spec.target), kind.stateful, kind.remote)
+    return Member(
+        spec,
+        build=partial(kind.build, spec=spec, providers=providers),
+        examine=partial(kind.examine, spec, providers),
+        try_out=partial(kind.try_out, spec, providers),
+        settings=(spec.kind, spec.target),
+        stateful=kind.stateful,
+        remote=kind.remote,
+    )
 
 
 def _registered(pattern: str, build: Callable[[str], Agent]) -> Member:
     """A plug-in's entry has no name of its own, so its pattern stands for one."""
-    transport = build if isinstance(build, Transport) else None
+    is_remote = isinstance(build, Transport)
     spec = AgentSpec.model_construct(
-        name=pattern, kind="http" if transport else "python", pattern=pattern, routed=False
+        name=pattern, kind="http" if is_remote else "python", pattern=pattern, routed=False
     )
-    return Member(
-        spec, build, (transport or Transport()).examine, build, stateful=not transport, remote=bool(transport)
-    )
+    examine = (build if isinstance(build, Transport) else Transport()).examine
+
+    async def try_out(tools: Sequence[Tool]) -> Trial:
+        await examine()
+        seen = "its server answers" if is_remote else "its code is loaded"
+        return Trial(f"{seen}. A pattern has no id of its own to send a message to", answered=False)
+
+    return Member(spec, build, examine, try_out, settings=build, stateful=not is_remote, remote=is_remote)

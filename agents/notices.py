@@ -12,6 +12,14 @@ def unavailable(agent: str) -> str:
     return f"`{agent}` would answer this, but it can't right now. Please try again shortly."
 
 
+def needs_operator(agent: str) -> str:
+    return f"`{agent}` would answer this, but it is out of order until an operator sees to it."
+
+
+def rejected(agent: str) -> str:
+    return f"`{agent}` could not take this message. If that happens with other messages too, tell an operator."
+
+
 def may_have_acted(agent: str) -> str:
     return f"`{agent}` failed while working on this and may have done part of it. Please check before trying again."
 

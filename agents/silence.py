@@ -25,7 +25,7 @@ class Silence:
 
         def look() -> None:
             nonlocal timer
-            left = self._seconds - (0 if self._pauses else time.monotonic() - self._heard)
+            left = self._seconds - self.silent_seconds
             if left > 0:
                 timer = loop.call_later(left, look)
             else:
@@ -43,6 +43,10 @@ class Silence:
 
     def reset(self) -> None:
         self._heard = time.monotonic()
+
+    @property
+    def silent_seconds(self) -> float:
+        return 0 if self._pauses else time.monotonic() - self._heard
 
     @contextmanager
     def paused(self) -> Iterator[None]:

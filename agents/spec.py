@@ -1,8 +1,10 @@
 """Agents and providers as plain, validated values. hub.yaml, the admin and the running hub all use these."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -11,10 +13,12 @@ from agents.addresses import check_url
 from agents.base import FALLBACK, TASK
 from agents.registry import compile_pattern
 from agents.remote.template import DEFAULT_REMOTE_ID, check_remote_id
-from agents.text import require_storable
+from agents.text import jsonable, require_storable
 
 RESERVED_NAMES = ("auto", TASK)
 MAX_EXAMPLE_CHARS = 2000
+MAX_PARAMETER_CHARS = 20_000
+_HUBS_OWN_PARAMETERS = ("model", "messages", "tools", "stream", "n")
 
 
 def check_name(name: str) -> str:
@@ -35,10 +39,24 @@ def _check_server_name(name: str) -> str:
     return name
 
 
-def _check_base_url(url: str) -> str:
-    if check_url(url).rstrip("/").endswith("/chat/completions"):
+def check_base_url(url: str) -> str:
+    if urlsplit(check_url(url)).path.rstrip("/").endswith("/chat/completions"):
         raise ValueError("leave off /chat/completions, which the hub adds")
     return url
+
+
+def _check_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
+    for name in _HUBS_OWN_PARAMETERS:
+        if name in parameters:
+            raise ValueError(f'"{name}" is for the hub to set')
+    if jsonable(parameters) != parameters:
+        raise ValueError("must hold only plain JSON: finite numbers, valid text, lists and mappings")
+    text = json.dumps(parameters)
+    if len(text) > MAX_PARAMETER_CHARS:
+        raise ValueError(f"is longer than {MAX_PARAMETER_CHARS:,} characters")
+    if "${" in text:
+        raise ValueError("cannot name a secret; send that in a header")
+    return parameters
 
 
 def _distinct(lines: tuple[str, ...]) -> tuple[str, ...]:
@@ -51,6 +69,8 @@ Lines = Annotated[tuple[Annotated[Text, Field(max_length=MAX_EXAMPLE_CHARS)], ..
 Seconds = Annotated[float, Field(gt=0, le=3600, allow_inf_nan=False)]
 Url = Annotated[Text, Field(max_length=500), AfterValidator(lambda url: url and check_url(url))]
 Headers = Annotated[dict[str, Text], AfterValidator(secrets.check_headers)]
+# Added to the body of each request to a model. One that is None is never sent.
+Parameters = Annotated[dict[str, Any], AfterValidator(_check_parameters)]
 
 
 class Spec(BaseModel):
@@ -66,9 +86,10 @@ class Spec(BaseModel):
 
 class ProviderSpec(Spec):
     name: Annotated[str, AfterValidator(check_name)]
-    base_url: Annotated[Url, AfterValidator(_check_base_url)]
+    base_url: Annotated[Url, AfterValidator(check_base_url)]
     api_key: Annotated[str, Field(max_length=200), AfterValidator(secrets.require_reference)] = ""
     headers: Headers = {}
+    parameters: Parameters = {}
 
 
 class McpServerSpec(Spec):
@@ -104,6 +125,7 @@ class AgentSpec(Spec):
     provider: Text = ""
     model: Annotated[Text, Field(max_length=200)] = ""
     prompt: Text = ""
+    parameters: Parameters = {}
     url: Url = ""
     remote_id: Annotated[Text, Field(min_length=1, max_length=200), AfterValidator(check_remote_id)] = DEFAULT_REMOTE_ID
     headers: Headers = {}

@@ -12,7 +12,7 @@ from django.core.management import execute_from_command_line, load_command_class
 from agents.text import storable
 
 COMMANDS = (
-    *("serve", "signin", "chat", "ask", "status", "apply", "export", "eval", "examples", "keys"),
+    *("serve", "signin", "chat", "ask", "status", "doctor", "apply", "export", "eval", "examples", "keys"),
     *("prune", "erase", "backup", "download"),
 )
 

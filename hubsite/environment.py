@@ -1,11 +1,12 @@
 """Every setting that the hub reads from the environment or from `.env`, with its default."""
 
+import json
 import os
 import re
 from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
@@ -14,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, 
 
 from agents.addresses import check_url
 from agents.extras import missing_extra
-from agents.spec import describe, problems
+from agents.spec import Parameters, describe, problems
 from routing.rates import Rate
 
 MAX_DAYS = 36_500
@@ -33,6 +34,24 @@ def _modules(text: str) -> list[str]:
     """Module names, or the paths of their files under the working directory."""
     paths = filter(None, re.split(r"[,\s]+", text))
     return [path.removeprefix("./").removesuffix(".py").replace("/", ".") for path in paths]
+
+
+def _host_names(text: str) -> list[str]:
+    """A host is matched by its name alone, so a scheme or a port that was typed with it is left off."""
+    names = []
+    for entry in filter(None, re.split(r"[,\s]+", text.lower())):
+        found = re.fullmatch(r"(?:https?://)?([a-z0-9_.-]+|\[[0-9a-f:.]+\]|\*\.[a-z0-9_.-]+|\*)(?::[0-9]+)?/?", entry)
+        if not found:
+            raise ValueError(f'"{entry}" is not a host name. Write names with commas, as in hub,host.docker.internal')
+        names.append(found[1].replace("*.", "."))
+    return names
+
+
+def _json_object(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise ValueError(f'must be JSON, such as {{"reasoning_effort": "low"}}: {error}') from None
 
 
 def _service(url: str, library: str, *schemes: str) -> SplitResult:
@@ -77,6 +96,7 @@ class Environment(BaseModel):
         Path("hub-data"), validate_default=True
     )
     HUB_PUBLIC_URL: Annotated[str, AfterValidator(_origin)] = ""
+    HUB_ALLOWED_HOSTS: Annotated[list[str], BeforeValidator(_host_names)] = []
     HUB_PLUGINS: Annotated[list[str], BeforeValidator(_modules)] = []
     HUB_DOCS_DIR: Annotated[DirectoryPath | None, BeforeValidator(os.path.expanduser)] = None
     HUB_LOG_LEVEL: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"
@@ -94,8 +114,9 @@ class Environment(BaseModel):
     OPENROUTER_API_KEY: str = ""
     HUB_LLM_BASE_URL: Annotated[str, AfterValidator(check_url)] = "https://openrouter.ai/api/v1"
     HUB_LLM_API_KEY: str = ""
-    HUB_AGENT_MODEL: str = "anthropic/claude-sonnet-4.5"
-    HUB_ROUTER_MODEL: str = "google/gemini-2.5-flash"
+    HUB_AGENT_MODEL: str = "~anthropic/claude-sonnet-latest"
+    HUB_ROUTER_MODEL: str = ""
+    HUB_ROUTER_PARAMETERS: Annotated[Parameters, BeforeValidator(_json_object)] = {}
     HUB_ROUTER_THRESHOLD: float = Field(0.9, ge=0, le=1)
     HUB_ROUTER_TIMEOUT: float = Field(4, gt=0, le=600)
     HUB_ENCODER: str = "Xenova/all-MiniLM-L6-v2"

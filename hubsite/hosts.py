@@ -10,12 +10,17 @@ from agents.text import excerpt, storable
 
 
 def is_allowed(host: str) -> bool:
-    domain, _ = split_domain_port(host)
+    domain, _ = split_domain_port(for_django(host))
     return bool(domain) and validate_host(domain, settings.ALLOWED_HOSTS)
 
 
+def for_django(host: str) -> str:
+    """A compose service's name may have an underscore, which Django's own parser refuses."""
+    return host.replace("_", "-")
+
+
 def is_address(host: str) -> bool:
-    """A load balancer probes a worker by its address, which unlike a name no web page can make its own."""
+    """Probes and scrapers reach a worker by its address, which unlike a name no web page can make its own."""
     try:
         ipaddress.ip_address(split_domain_port(host)[0].strip("[]"))
     except ValueError:
@@ -24,7 +29,10 @@ def is_address(host: str) -> bool:
 
 
 def refusal(host: str) -> str:
-    return f'This hub does not answer to the host "{excerpt(host)}". Set HUB_PUBLIC_URL to the address that people use.'
+    return (
+        f'This hub does not answer to the host "{excerpt(host)}". Set HUB_PUBLIC_URL to the address that people use, '
+        "or add the name to HUB_ALLOWED_HOSTS."
+    )
 
 
 def is_own_origin(origin: str, host: str) -> bool:
@@ -32,7 +40,8 @@ def is_own_origin(origin: str, host: str) -> bool:
     if origin and origin == settings.HUB_PUBLIC_URL:
         return True
     is_public = host == urlsplit(settings.HUB_PUBLIC_URL).netloc
-    return is_allowed(host) and not is_public and origin == f"http://{host}"
+    schemes = ("http", urlsplit(settings.HUB_PUBLIC_URL).scheme or "http")
+    return is_allowed(host) and not is_public and origin in [f"{scheme}://{host}" for scheme in schemes]
 
 
 def client_address(peer: str, forwarded_for: str) -> str:

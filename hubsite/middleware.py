@@ -19,6 +19,7 @@ class GuardMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if not hosts.is_allowed(host := request.headers.get("Host") or request.META["SERVER_NAME"]):
             return HttpResponseBadRequest(hosts.refusal(host), content_type=_TEXT)
+        request.META["HTTP_HOST"] = hosts.for_django(host)
         if _has_nul(request):
             return HttpResponseBadRequest("The address or a cookie contains a NUL character.", content_type=_TEXT)
         response = self.get_response(request)

@@ -35,6 +35,10 @@ class Background:
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=seconds)
 
+    def cancel(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()) and not isinstance(error, Rejected):

@@ -1,5 +1,6 @@
 """Gets one part of a message answered: by the chosen agent, or else down its chain of stand-ins."""
 
+import asyncio
 import logging
 import time
 from dataclasses import dataclass
@@ -9,16 +10,19 @@ from typing import Any
 from opentelemetry.trace import SpanKind
 
 from agents import notices, silence, telemetry
-from agents.base import FALLBACK, Turn
-from agents.errors import AgentError, Fault, Refusal, Unconfigured
+from agents.base import FALLBACK, Turn, TurnReport
+from agents.errors import AgentError, Fault, ProviderRefusal, Refusal, Unconfigured
+from agents.kinds import KINDS
 from agents.members import Member
 from agents.secrets import loggable
+from agents.silence import Silence
 from agents.text import storable
 from routing.breaker.board import Permit
-from routing.breaker.rules import Result
+from routing.breaker.rules import Result, Status
 from routing.classify.intent import Stage
 from routing.gate.judge import Origin
 from routing.gate.states import CallStatus
+from routing.health.calls import BadCall
 from routing.listen import listen
 from routing.memory import Memory
 from routing.outcome import Outcome
@@ -28,6 +32,9 @@ from routing.snapshot import Snapshot
 from routing.voice import Voice
 
 MAX_TOOL_CALLS = 100
+# A caller who leaves after less silence than this has only changed their mind.
+HUNG_SECONDS = 0.4
+HUNG_MID_REPLY_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -78,22 +85,26 @@ class Dispatch:
                 return False
 
             attempt.probe, result, started = permit.probe, Result(), time.perf_counter()
+            clock = Silence(spec.timeout)
             try:
-                await self._listen(member, permit, attempt)
+                await self._listen(member, permit, attempt, clock)
             except Refusal as refusal:
                 attempt.result, attempt.detail = "refused", loggable(refusal.detail or str(refusal))
+                result = await self._judge_refusal(member, attempt, refusal)
                 raise
             except AgentError as error:
                 attempt.result, attempt.detail = error.fault.value, loggable(str(error))
-                # A pattern's id is the caller's choice, and one caller must not open the breaker for all.
-                if error.fault.counts and not (error.fault is Fault.NOT_FOUND and attempt.id != spec.name):
-                    result = Result(failed=True, retry_after=error.retry_after)
+                result = await self._judge_error(member, attempt, error)
+                if result.failed:
                     step.fail(error.fault)
-                    detail = attempt.detail if self.record.logged else "not logged"
-                    logger.warning("%s failed (%s): %s", spec.name, attempt.result, detail)
+                raise
+            except asyncio.CancelledError:
+                if clock.silent_seconds >= (HUNG_MID_REPLY_SECONDS if self.part.pieces else HUNG_SECONDS):
+                    await self.hub.call_health.went_wrong(spec, BadCall(None, self.request.access.caller.id), None)
                 raise
             else:
                 attempt.result, result = "answered", Result(failed=False)
+                await self.hub.call_health.answered(spec.name)
                 return True
             finally:
                 attempt.ms = round((time.perf_counter() - started) * 1000, 2)
@@ -102,24 +113,56 @@ class Dispatch:
                     step.set_content(self.part.text, self.part.pieces)
                 await self.hub.breakers.settle(spec, permit, result)
 
+    async def _judge_refusal(self, member: Member, attempt: Attempt, refusal: Refusal) -> Result:
+        if not isinstance(refusal, ProviderRefusal):
+            await self.hub.call_health.answered(member.name)
+            return Result()
+        return await self._report(member, attempt, Fault.REJECTED, refused=True)
+
+    async def _judge_error(self, member: Member, attempt: Attempt, error: AgentError) -> Result:
+        # A pattern's id is the caller's choice, and one caller must not open the breaker for all.
+        if error.fault is Fault.NOT_FOUND and attempt.id != member.name:
+            return Result()
+        if error.fault is Fault.TRUNCATED and self.part.pieces:
+            await self.hub.call_health.answered(member.name)
+        if not (error.fault.counts or error.fault.is_ambiguous):
+            return Result()
+        detail = attempt.detail if self.record.logged else "not logged"
+        logger.warning("%s failed (%s): %s", member.name, attempt.result, detail)
+        return await self._report(member, attempt, error.fault, retry_after=error.retry_after)
+
+    async def _report(
+        self, member: Member, attempt: Attempt, fault: Fault, *, refused: bool = False, retry_after: float = 0
+    ) -> Result:
+        """Tell the agent's health of a call that went wrong. Returns what its breaker should make of it."""
+        detail = attempt.detail if self.record.logged else ""
+        call = BadCall(fault, self.request.access.caller.id, detail, refused, after_tools=bool(self.part.calls))
+        try_out = None
+        if KINDS[member.spec.kind].can_test_unasked:
+            try_out = partial(member.try_out, self.snapshot.granted(member.spec.tools))
+        failed = await self.hub.call_health.went_wrong(member.spec, call, try_out)
+        return Result(failed=True, retry_after=retry_after) if failed else Result()
+
     def _barred(self, member: Member) -> str:
         if not self.request.access.reaches(member.name):
             return "this caller may not use it"
         return "" if member.spec.enabled else "it is disabled"
 
-    async def _listen(self, member: Member, permit: Permit, attempt: Attempt) -> None:
+    async def _listen(self, member: Member, permit: Permit, attempt: Attempt, clock: Silence) -> None:
         spec = member.spec
         # A pattern's id belongs to the agent that was named. Its stand-ins go by their own names.
         attempt.id = (self.request.agent if spec.name == self.part.intent.agent else "") or spec.name
         turn = self._turn(member, attempt)
         proved = partial(self.hub.breakers.settle, spec, permit, Result(failed=False)) if permit.probe else None
-        await listen(spec, self.hub.instances.use(member, attempt.id), turn, self.voice, proved)
+        await listen(spec, self.hub.instances.use(member, attempt.id), turn, self.voice, clock, proved)
 
     def _turn(self, member: Member, attempt: Attempt) -> Turn:
         request, routable = self.request, self.snapshot.routable_for(self.request.access)
         # No user is behind the turn after an approval. A model that could ask again would do so for ever.
         denied = request.approval and request.approval.status != CallStatus.SUCCEEDED
         state = self.part.states[attempt.id] = self.memory.states.setdefault(attempt.id, {})
+        # No remote protocol carries sampling parameters.
+        self.part.report = TurnReport(ignored=list(request.parameters) if member.remote else [])
         return Turn(
             text=self.part.text,
             history=(*self.memory.history, *self.record.said_before(self.part)),
@@ -134,6 +177,7 @@ class Dispatch:
             tools=[] if denied else self.snapshot.granted(member.spec.tools),
             call_tool=partial(self._call_tool, attempt),
             state=state,
+            report=self.part.report,
         )
 
     async def _call_tool(self, attempt: Attempt, name: str, args: Any) -> Any:
@@ -178,16 +222,30 @@ class Dispatch:
         chosen = self.part.intent.agent
         if isinstance(error := errors[chosen], Unconfigured):
             return self.voice.end(Outcome.UNCONFIGURED, FALLBACK, notices.unconfigured(chosen, error.setting))
-        if error and error.fault is Fault.TOO_LONG:
-            return self.voice.end(Outcome.REFUSED, FALLBACK, notices.TOO_LONG)
-        if error and error.fault in (Fault.REJECTED, Fault.TRUNCATED) and self.request.parameters:
-            return self.voice.end(Outcome.REFUSED, FALLBACK, notices.BAD_PARAMETERS)
+        needs_operator = self._needs_operator(chosen, error)
+        if error and not needs_operator:
+            if error.fault is Fault.TOO_LONG:
+                return self.voice.end(Outcome.REFUSED, FALLBACK, notices.TOO_LONG)
+            if error.fault in (Fault.REJECTED, Fault.TRUNCATED) and self.request.parameters:
+                return self.voice.end(Outcome.REFUSED, FALLBACK, notices.BAD_PARAMETERS)
         self.part.retry_after = min(
             max(self.hub.breakers.wait(name), round(each.retry_after) if each else 0)
             for name, each in errors.items()
             if name == chosen or (not self._barred(self.snapshot.members[name]) and (not each or each.fault.counts))
         )
         if self.part.intent.stage is Stage.NAMED:  # the caller gets an error and not a reply
-            self.part.outcome, self.part.error = Outcome.UNAVAILABLE, f"{chosen} can't answer right now."
+            why = "until an operator sees to it" if needs_operator else "right now"
+            self.part.outcome, self.part.error = Outcome.UNAVAILABLE, f"{chosen} can't answer {why}."
             return None
+        if needs_operator:
+            return self.voice.end(Outcome.UNAVAILABLE, FALLBACK, notices.needs_operator(chosen))
+        if error and error.fault is Fault.REJECTED:
+            return self.voice.end(Outcome.UNAVAILABLE, FALLBACK, notices.rejected(chosen))
         return self.voice.end(Outcome.UNAVAILABLE, FALLBACK, notices.unavailable(chosen))
+
+    def _needs_operator(self, agent: str, error: AgentError | None) -> bool:
+        """Whether waiting will not help. With no `error`, the agent was skipped."""
+        if error and not error.fault.is_ambiguous:
+            return error.fault.is_permanent
+        forced_open = self.hub.breakers.state(agent).status is Status.FORCED_OPEN
+        return forced_open or self.hub.call_health.is_permanently_down(agent)

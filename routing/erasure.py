@@ -8,6 +8,7 @@ from django.db import connection
 from django.db.models import Min, Q, QuerySet
 
 from agents.base import Caller
+from agents.models import CallTrouble
 from agents.text import excerpt
 from routing.accounts import login_caller
 from routing.classify.local import EXAMPLE_CHARS
@@ -45,6 +46,7 @@ def belonging_to(owners: Collection[str]) -> dict[str, QuerySet[Any]]:
 def erase(owners: Collection[str]) -> dict[str, int]:
     """Running hubs retrain without the labels. It can be run again if it is cut short."""
     _unquote(Label.objects.filter(owner__in=owners))
+    CallTrouble.objects.filter(owner__in=owners).update(detail="", owner="")
     erased = {what: sum(in_batches(rows)) for what, rows in belonging_to(owners).items()}
     if connection.vendor == "sqlite":
         connection.cursor().execute("pragma wal_checkpoint(truncate)")  # the log still has the old pages

@@ -18,14 +18,13 @@ from django.conf import settings
 from django.utils import timezone
 
 from agents import database, notices, telemetry
-from agents.base import Usage
 from agents.members import Member
 from agents.text import unknown
 from routing.access import Access, digest
 from routing.background import Chore
 from routing.classify import router
 from routing.classify.inference import infer_previous
-from routing.classify.intent import Intent, Query
+from routing.classify.intent import Intent, Query, RouterCall
 from routing.dispatch import Dispatch
 from routing.errors import (
     Forbidden,
@@ -74,9 +73,10 @@ class Hub(Runtime):
     async def route(self, request: Request) -> tuple[list[Intent], Quota]:
         """Classify only. It counts against the caller's limits, and leaves no decision."""
         with self.entering("route", request.door, request.access):
-            memory, usage = await self.memories.recall(request), Usage()
+            memory, call = await self.memories.recall(request), RouterCall()
+            usage = call.usage
             async with self.limits.admit(request.access) as quota:
-                intents = await self._classify(self.snapshot, None, request, memory, usage)
+                intents = await self._classify(self.snapshot, None, request, memory, call)
             if usage.cost:
                 await self.limits.charge(request.access.caller.account, usage.cost)
                 await database.promptly(Spend.add, request.access.caller.account, today(), usage.cost)
@@ -97,7 +97,7 @@ class Hub(Runtime):
             async with self._admit(record, named, memory) as quota:
                 stream.emit(Admitted(record, quota))
                 async with _ending_cleanly(stream, record, step):
-                    record.divide(await self._classify(snapshot, named, request, memory, record.routing_usage))
+                    record.divide(await self._classify(snapshot, named, request, memory, record.router_call))
                     record.logged = not (memory.has_unlogged or record.meant_for & snapshot.unlogged)
                     for part in record.parts:
                         stream.emit(Routed(part))
@@ -144,13 +144,23 @@ class Hub(Runtime):
             yield quota
 
     async def _classify(
-        self, snapshot: Snapshot, named: Member | None, request: Request, memory: Memory, usage: Usage
+        self, snapshot: Snapshot, named: Member | None, request: Request, memory: Memory, call: RouterCall
     ) -> list[Intent]:
         agents, name = snapshot.routable_for(request.access), named.name if named else ""
-        query = Query(request.message, agents, snapshot.acting, name, memory.previous, memory.history, usage)
+        query = Query(
+            request.message,
+            agents,
+            snapshot.acting,
+            name,
+            memory.previous,
+            memory.history,
+            call,
+            owner=request.access.caller.id,
+            logged=not (snapshot.unlogged or memory.has_unlogged),
+        )
         if request.history and not (name or memory.previous):
             query = replace(query, previous=await infer_previous(query, self.trainer.model))
-        return await router.classify(query, self.trainer.model, self.breakers)
+        return await router.classify(query, self.trainer.model, self.call_health)
 
     async def _log(self, record: Record) -> None:
         metrics.request(record)

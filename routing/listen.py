@@ -29,13 +29,13 @@ async def listen(
     instance: AbstractAsyncContextManager[Agent],
     turn: Turn,
     voice: Voice,
+    silence: Silence,
     on_proved: Callable[[], Awaitable[None]] | None,
 ) -> None:
     """Whatever goes wrong comes out as a `Refusal` or an `AgentError`.
 
     `on_proved` is called once the agent has kept talking for longer than its timeout.
     """
-    silence = Silence(spec.timeout)
     try:
         async with silence.watch(), instance as agent:
             await _relay(agent, spec, turn, voice, silence, on_proved)

@@ -139,7 +139,13 @@ def _messages(exchange: Exchange) -> list[Message]:
     # The hub's notices are not an agent's words, and a model would imitate them.
     said = [part for part in exchange.parts if part["outcome"] not in (Outcome.UNCONFIGURED, Outcome.UNAVAILABLE)]
     replies = [
-        Message("assistant", part["response"], part["agent"], tuple(map(_past_call, part["calls"])))
+        Message(
+            "assistant",
+            part["response"],
+            part["agent"],
+            tuple(map(_past_call, part["calls"])),
+            part.get("reasoning", {}),
+        )
         for part in said
         if part["response"] or part["calls"]
     ]
@@ -172,7 +178,7 @@ def trim(newest_first: Iterable[Sequence[Message]], budget: int) -> list[Message
 
 
 def _shorten(exchange: Sequence[Message], budget: int) -> list[Message]:
-    shortened = [replace(message, calls=()) for message in exchange]
+    shortened = [replace(message, calls=(), reasoning={}) for message in exchange]
     # Shortest first, so that what a short message leaves of its share goes to the long ones.
     order = sorted(range(len(exchange)), key=lambda at: len(exchange[at].text))
     for done, at in enumerate(order):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
-from agents.base import Message, Usage
+from agents.base import Message, TurnReport, Usage
 from agents.telemetry import Timeline
 from agents.text import jsonable
-from routing.classify.intent import Intent, Previous
+from routing.classify.intent import Intent, Previous, RouterCall
 from routing.gate.states import CallStatus
 from routing.ids import new_id
 from routing.models import ToolCall
@@ -48,6 +48,8 @@ class Part:
     calls: list[ToolCall] = field(default_factory=list)
     # `Turn.state`, by agent.
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # That of the latest attempt.
+    report: TurnReport = field(default_factory=TurnReport)
 
     @property
     def response(self) -> str:
@@ -77,7 +79,7 @@ class Part:
 
     def for_history(self) -> dict[str, Any]:
         calls = [call.for_caller() | {"result": call.for_history()} for call in self.calls]
-        return self.for_caller() | {"calls": calls, "states": jsonable(self.states)}
+        return self.for_caller() | {"calls": calls, "states": jsonable(self.states), "reasoning": self.report.reasoning}
 
     def for_staff(self) -> dict[str, Any]:
         attempts = [vars(attempt) | {"usage": dict(vars(attempt.usage))} for attempt in self.attempts]
@@ -93,7 +95,7 @@ class Record:
     previous: Previous | None = None
     id: uuid.UUID = field(default_factory=new_id)
     parts: list[Part] = field(default_factory=list)
-    routing_usage: Usage = field(default_factory=Usage)
+    router_call: RouterCall = field(default_factory=RouterCall)
     first_text_ms: float | None = None
     # Whether its text may be stored.
     logged: bool = True
@@ -111,6 +113,10 @@ class Record:
     @property
     def meant_for(self) -> set[str]:
         return {agent for part in self.parts for agent in (part.intent.agent, part.intent.best)}
+
+    @property
+    def ignored_parameters(self) -> list[str]:
+        return [name for part in self.parts for name in part.report.ignored]
 
     def divide(self, intents: list[Intent]) -> None:
         self.parts = [Part(intent, intent.text or self.request.message, self.timeline.ms()) for intent in intents]
@@ -130,7 +136,7 @@ class Record:
                 part.outcome, part.error = Outcome.FAILED, notice
 
     def usage(self) -> Usage:
-        total = replace(self.routing_usage)
+        total = replace(self.router_call.usage)
         for part in self.parts:
             for attempt in part.attempts:
                 total.add(attempt.usage)

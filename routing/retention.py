@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from agents.models import CallTrouble
 from routing.gate.states import CallStatus
 from routing.models import BreakerChange, Conversation, Decision, Exchange, Spend, ToolCall
 
@@ -30,6 +31,9 @@ def expired(before: datetime) -> dict[str, QuerySet[Any]]:
 
 def prune(before: datetime) -> Iterator[tuple[str, int]]:
     """Yields what each batch removed. A decision waits until it has been counted into the figures."""
+    quoting = CallTrouble.objects.filter(created__lt=before).exclude(detail="")
+    if quoting.exists():
+        quoting.update(detail="", owner="")
     for what, rows in expired(before).items():
         for count in in_batches(rows.filter(counted=True) if rows.model is Decision else rows):
             yield what, count

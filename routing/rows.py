@@ -1,6 +1,6 @@
 """What one request leaves in the database."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 
 from django.utils import timezone
@@ -59,6 +59,7 @@ def _decision(record: Record, now: datetime, conversation: str, message: str) ->
         **record.verdict(),
         reason=first.intent.reason if first else record.ending[1],
         parts=[part.for_staff() for part in record.parts],
+        router_call=asdict(record.router_call) if record.router_call.result else None,
         previous=record.previous.agent if record.previous else "",
         follows=request.approval.id if request.approval else None,
         route_ms=first.route_ms if first else 0,

@@ -27,6 +27,7 @@ from routing.feed import Feed
 from routing.figures import metrics
 from routing.figures.rollups import roll_up
 from routing.gate.gate import Gate
+from routing.health.calls import CallHealth
 from routing.journal import Journal
 from routing.limits import Limits
 from routing.memory import Memories
@@ -52,6 +53,7 @@ class Runtime:
         self.breakers = Breakers(self.feed.breaker)
         self.gate = Gate(self.background, self.feed.approval)
         self.limits = Limits(self.cluster)
+        self.call_health = CallHealth(self.breakers, self.limits.take)
         self.unlogged = Unlogged(self.cluster)
         self.memories = Memories(self.unlogged, self.limits.shared.is_talking)
         self.instances = Instances(settings.HUB_MAX_INSTANCES)
@@ -93,6 +95,7 @@ class Runtime:
         for loop in self._loops:
             loop.cancel()
         self._rounds.cancel()
+        self.call_health.close()
         for stream in self.streams:
             stream.stop(notices.RESTARTING)
         await asyncio.wait([*self._loops, *(stream.task for stream in self.streams)], timeout=STOP_SECONDS)
@@ -162,6 +165,7 @@ class Runtime:
     async def _follow(self) -> None:
         await self.refresh()
         await self.breakers.refresh()
+        await self.call_health.refresh()
         await self.limits.refresh()
         self.unlogged.evict()
         self.instances.evict(settings.HUB_IDLE_SECONDS)

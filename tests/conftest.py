@@ -6,6 +6,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
+from agents.llm import dialects
 from hubsite import tracing
 from hubsite.environment import Environment
 from routing.classify.encoder import Encoder, EncoderError
@@ -46,6 +47,7 @@ def provider():
 def upstream(provider, settings):
     """The scripted provider, as the default one."""
     provider.reset()
+    dialects.known = dialects.Dialects()
     settings.HUB_LLM_BASE_URL = provider.url
     return provider
 

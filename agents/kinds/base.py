@@ -1,12 +1,25 @@
-from collections.abc import Iterator, Mapping
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from agents.base import Agent
+from agents.base import TEST_MESSAGE, THE_HUB, Agent, Turn
+from agents.errors import AgentError, Fault, Refusal
 from agents.spec import AgentSpec, ProviderSpec
+from agents.tools.registry import Tool
 
 Providers = Mapping[str, ProviderSpec]
 # What the agent at a `url` says about itself: its `description` and `examples`.
 Advert = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What the hub saw when it tried an agent out."""
+
+    seen: str
+    # False when the hub could not safely make it answer.
+    answered: bool = True
 
 
 class Kind:
@@ -19,6 +32,8 @@ class Kind:
     stateful = False
     remote = False
     advertises = False
+    # Whether `try_out` is so harmless that the hub may do it without an operator.
+    can_test_unasked = False
 
     def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
         """Each field that is wrong, with the reason."""
@@ -31,9 +46,9 @@ class Kind:
         """Raise an `AgentError` if the agent is not well. This runs in the background, and must cost nothing."""
         raise NotImplementedError
 
-    async def try_out(self, spec: AgentSpec, providers: Providers) -> None:
-        """The same, as thoroughly as can be done without side effects, for an operator who asks."""
-        await self.examine(spec, providers)
+    async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[Tool]) -> Trial:
+        """The same, as thoroughly as can be done without side effects. It may cost a few tokens."""
+        raise NotImplementedError
 
 
 class RemoteKind(Kind):
@@ -44,3 +59,24 @@ class RemoteKind(Kind):
     def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
         if not spec.url:
             yield "url", "is required"
+
+    async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[Tool]) -> Trial:
+        if spec.side_effects:
+            await self.examine(spec, providers)
+            return Trial("its server answers. It has side effects, so it was sent no message", answered=False)
+        return await _send_test_message(self.build(spec.name, spec, providers))
+
+
+async def _send_test_message(agent: Agent) -> Trial:
+    turn = Turn(TEST_MESSAGE, conversation=uuid.uuid4().hex, caller=THE_HUB)
+    answered = False
+    try:
+        async for piece in agent.reply(turn):
+            if not isinstance(piece, str):
+                raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")
+            answered = answered or bool(piece.strip())
+    except Refusal:
+        return Trial("it read a test message, and declined it")
+    if not answered:
+        raise AgentError(Fault.BAD_REPLY, "its reply to a test message was empty")
+    return Trial("it answered a test message")

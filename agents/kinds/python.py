@@ -1,13 +1,14 @@
 """Agents that are code: a class or function that a plug-in has registered."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from agents import plugins
 from agents.base import Agent
 from agents.errors import Unconfigured
-from agents.kinds.base import Kind, Providers
+from agents.kinds.base import Kind, Providers, Trial
 from agents.spec import AgentSpec
 from agents.text import unknown
+from agents.tools.registry import Tool
 
 
 class PythonKind(Kind):
@@ -26,6 +27,13 @@ class PythonKind(Kind):
 
     async def examine(self, spec: AgentSpec, providers: Providers) -> None:
         self._target(spec, providers)
+
+    async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[Tool]) -> Trial:
+        """Code can do anything with a message, so it is sent none."""
+        agent = self.build(spec.name, spec, providers)
+        await agent.start()
+        await agent.stop()
+        return Trial("its code is loaded, and starts. It was sent no message", answered=False)
 
     def _target(self, spec: AgentSpec, providers: Providers) -> type[Agent]:
         # The hub may have been restarted without a plug-in that it was configured with.

@@ -1,91 +1,112 @@
-"""Streams one chat completion from an OpenAI-compatible provider."""
+"""Sends one request to an OpenAI-compatible provider, and streams its reply."""
 
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Any
 
 import aiohttp
 from opentelemetry.trace import SpanKind
-from pydantic import ValidationError
 
 from agents import outbound, telemetry
 from agents.base import Usage
-from agents.errors import AgentError, Fault, Refusal
-from agents.llm.errors import DECLINED, interpret
+from agents.errors import AgentError, Fault, ProviderRefusal
+from agents.llm import wire
+from agents.llm.errors import interpret
 from agents.llm.provider import Endpoint
-from agents.llm.wire import Chunk, Delta
+from agents.llm.wire import Chunk, Delta, Json
+
+_OUT_OF_TOKENS = ("length", "max_tokens", "model_length")
+_BROKE_OFF = ("error", "insufficient_system_resource")
 
 
-async def complete(endpoint: Endpoint, request: dict[str, Any], usage: Usage) -> AsyncGenerator[Delta]:
+async def stream_completion(endpoint: Endpoint, body: Json, usage: Usage) -> AsyncGenerator[Delta]:
     """Yield the reply's deltas. What the call used is added to `usage`, however it ends."""
-    model, url = request["model"], f"{endpoint.base_url}/chat/completions"
-    body = request | {"stream": True, "stream_options": {"include_usage": True}}
-    attributes = {telemetry.OPERATION: "chat", telemetry.PROVIDER: endpoint.name, telemetry.MODEL: model}
-    used, finish_reason = Usage(), None
-    with telemetry.leaf(f"chat {model}", attributes, SpanKind.CLIENT) as step:
+    url = endpoint.url("chat/completions")
+    attributes = {telemetry.OPERATION: "chat", telemetry.PROVIDER: endpoint.name, telemetry.MODEL: body["model"]}
+    used = Usage()
+    finish_reason = ""
+    has_content = False
+    with telemetry.leaf(f"chat {body['model']}", attributes, SpanKind.CLIENT) as step:
         try:
             async with (
                 outbound.request("POST", url, endpoint.headers, body, step.span, repeatable=True) as response,
                 aclosing(_chunks(response)) as chunks,
             ):
                 async for chunk in chunks:
-                    if counted := chunk.usage:
-                        used = Usage(counted.prompt_tokens or 0, counted.completion_tokens or 0, counted.cost or 0)
+                    if chunk.usage:
+                        wire.update_usage(used, chunk.usage)
                     _raise_for_error(chunk, response)
-                    for choice in (chunk.choices or [])[:1]:
-                        finish_reason = choice.finish_reason or finish_reason
-                        if choice.delta:
-                            yield choice.delta
-            if not finish_reason:
-                raise AgentError(Fault.BAD_REPLY, "the reply ended without a finish_reason")
+                    finish_reason = chunk.finish_reason or finish_reason
+                    # A stream may end with the whole message again.
+                    if chunk.delta and not (chunk.delta.whole and has_content):
+                        has_content = has_content or bool(chunk.delta.text or chunk.delta.tool_calls)
+                        yield chunk.delta
+                    if chunk.usage and wire.reasoning_tokens(chunk.usage):
+                        yield Delta(reasoned_unseen=True)
         except AgentError as error:
-            if not (finish_reason and error.fault is Fault.CONNECTION):  # unless only the sign-off was lost
+            only_sign_off_lost = finish_reason and (error.fault is Fault.CONNECTION or isinstance(error, _NoSignOff))
+            if not only_sign_off_lost:
                 step.fail(error.fault)
                 raise
         finally:
             step.set_usage(used)
             usage.add(used)
-    if finish_reason == "length":
-        raise AgentError(Fault.TRUNCATED, "finish_reason: length")
+    if finish_reason in _OUT_OF_TOKENS:
+        raise AgentError(Fault.TRUNCATED, f"finish_reason: {finish_reason}")
+
+
+class _NoSignOff(AgentError):
+    def __init__(self) -> None:
+        super().__init__(Fault.BAD_REPLY, "the stream stopped with neither a finish_reason nor [DONE]")
 
 
 async def _chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[Chunk]:
     if response.status != 200:
-        raise interpret(_error_in(await outbound.read(response)), response.status, outbound.retry_after(response))
+        body = await outbound.read(response)
+        raise interpret(body.decode(errors="replace"), response.status, outbound.retry_after(response))
     if response.content_type != "text/event-stream":  # some servers ignore `stream`, most of all to fail
-        yield _parse(await outbound.read(response))
+        yield _read_whole(await outbound.read(response))
         return
     async with aclosing(outbound.events(response)) as events:
-        async for _, data in events:
-            if (data := data.strip()) == b"[DONE]":
+        async for name, data in events:
+            data = data.strip()
+            if data == b"[DONE]":
                 return
-            if data:
-                yield _parse(data)
+            if name == "error":
+                raise interpret(data.decode(errors="replace"))
+            # An event with a name of its own is a chunk only if it looks like one. Others are pings and the like.
+            if data and (name == "message" or data.startswith(b"{")):
+                yield _read(data, streamed=True)
+    raise _NoSignOff
 
 
-def _parse(data: bytes) -> Chunk:
+def _read_whole(data: bytes) -> Chunk:
+    chunk = _read(data, streamed=False)
+    if not (chunk.delta or chunk.error or chunk.finish_reason):
+        raise _not_a_completion(data)
+    return chunk
+
+
+def _read(data: bytes, *, streamed: bool) -> Chunk:
     try:
-        return Chunk.model_validate_json(data)
-    except ValidationError:
-        raise AgentError(Fault.BAD_REPLY, f"not a chat completion: {outbound.quoted(data)}") from None
+        parsed = json.loads(data.decode(errors="replace"))
+        if isinstance(parsed, list) and len(parsed) == 1:  # as Gemini wraps an error
+            parsed = parsed[0]
+        return wire.read_chunk(parsed, streamed=streamed) if isinstance(parsed, dict) else Chunk()
+    except (ValueError, RecursionError, wire.NotACompletion):
+        raise _not_a_completion(data) from None
 
 
-def _error_in(body: bytes) -> Any:
-    try:
-        parsed = json.loads(body)
-    except (ValueError, RecursionError):
-        return outbound.quoted(body)
-    return parsed.get("error", parsed) if isinstance(parsed, dict) else parsed
+def _not_a_completion(data: bytes) -> AgentError:
+    return AgentError(Fault.BAD_REPLY, f"not a chat completion: {outbound.quoted(data)}")
 
 
 def _raise_for_error(chunk: Chunk, response: aiohttp.ClientResponse) -> None:
     if chunk.error:
         raise interpret(chunk.error, retry_after=outbound.retry_after(response))
-    for choice in chunk.choices or []:
-        if choice.error or choice.finish_reason == "error":
-            raise interpret(choice.error or "the model stopped with an error")
-        if choice.finish_reason == "content_filter":
-            raise Refusal(DECLINED, detail="finish_reason: content_filter")
-        if choice.delta and choice.delta.refusal:
-            raise Refusal(DECLINED, detail=choice.delta.refusal)
+    if chunk.finish_reason in _BROKE_OFF:
+        raise interpret(f"the model stopped with finish_reason: {chunk.finish_reason}")
+    if chunk.finish_reason == "content_filter":
+        raise ProviderRefusal("finish_reason: content_filter")
+    if chunk.delta and chunk.delta.refusal:
+        raise ProviderRefusal(chunk.delta.refusal)

@@ -1,42 +1,147 @@
-"""The parts of a chat completion that the hub reads. A stream's chunks and a whole reply share one shape."""
+"""Reads a chunk of a chat completion, or a whole one. Providers differ, so what is odd and not needed is ignored."""
 
-from typing import Annotated, Any
+import math
+from dataclasses import dataclass, field
+from typing import Any
 
-from pydantic import AliasChoices, BaseModel, Field
+from agents.base import Usage
 
-Count = Annotated[int | None, Field(ge=0, lt=10**8)]
+Json = dict[str, Any]
 
+# The members of a message in which providers put a model's reasoning.
+REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "extra_content")
 
-class FunctionFragment(BaseModel):
-    name: str | None = None
-    arguments: str | dict[str, Any] | None = None
-
-
-class CallFragment(BaseModel):
-    index: int | None = None
-    id: str | None = None
-    function: FunctionFragment = FunctionFragment()
+_MAX_TOKENS = 10**8
+_MAX_COST = 10**6
 
 
-class Delta(BaseModel):
-    tool_calls: list[CallFragment] | None = None
-    content: str | None = None
-    refusal: str | None = None
+class NotACompletion(Exception):
+    pass
 
 
-class Choice(BaseModel):
-    delta: Delta | None = Field(None, validation_alias=AliasChoices("delta", "message"))
-    finish_reason: str | None = None
+@dataclass(slots=True)
+class Delta:
+    """A piece of the model's message."""
+
+    text: str = ""
+    refusal: str = ""
+    tool_calls: list[Json] = field(default_factory=list)
+    # By field, as they came.
+    reasoning: Json = field(default_factory=dict)
+    # The parts of the content that are reasoning.
+    thinking_parts: list[Json] = field(default_factory=list)
+    # True for a whole message, whose tool calls are not fragments.
+    whole: bool = False
+    # The provider counted tokens of reasoning, which it need not show.
+    reasoned_unseen: bool = False
+
+    @property
+    def shows_reasoning(self) -> bool:
+        return self.reasoned_unseen or bool(self.thinking_parts) or any(self.reasoning.values())
+
+
+@dataclass(slots=True)
+class Chunk:
+    delta: Delta | None = None
+    finish_reason: str = ""
+    usage: Json | None = None
     error: Any = None
 
 
-class WireUsage(BaseModel):
-    prompt_tokens: Count = None
-    completion_tokens: Count = None
-    cost: float | None = Field(None, ge=0, allow_inf_nan=False)
+def read_chunk(data: Json, *, streamed: bool) -> Chunk:
+    chunk = Chunk(error=data.get("error"), usage=_usage_in(data))
+    choices = data.get("choices")
+    if not choices:
+        return chunk
+    if not isinstance(choices, list):
+        raise NotACompletion
+    choice = choices[0]
+    if not isinstance(choice, dict):
+        return chunk
+    chunk.error = chunk.error or choice.get("error")
+    chunk.usage = chunk.usage or _usage_in(choice)
+    if isinstance(choice.get("finish_reason"), str):
+        chunk.finish_reason = choice["finish_reason"].lower()
+    # Some servers send both members, and only one of them holds the news.
+    for member in ("delta", "message") if streamed else ("message", "delta"):
+        if isinstance(choice.get(member), dict):
+            chunk.delta = _read_delta(choice[member])
+            chunk.delta.whole = member == "message"
+            break
+    return chunk
 
 
-class Chunk(BaseModel):
-    choices: list[Choice] | None = None
-    usage: WireUsage | None = None
-    error: Any = None
+def update_usage(usage: Usage, reported: Json) -> None:
+    """Reports are running totals, and a later one may leave out what an earlier one had."""
+    input_tokens = _amount(reported.get("prompt_tokens") or reported.get("input_tokens"), _MAX_TOKENS)
+    output_tokens = _amount(reported.get("completion_tokens") or reported.get("output_tokens"), _MAX_TOKENS)
+    usage.input_tokens = int(input_tokens) or usage.input_tokens
+    usage.output_tokens = int(output_tokens) or usage.output_tokens
+    usage.cost = _cost(reported) or usage.cost
+
+
+def reasoning_tokens(reported: Json) -> int:
+    return int(_amount(_member(reported.get("completion_tokens_details"), "reasoning_tokens"), _MAX_TOKENS))
+
+
+def _read_delta(message: Json) -> Delta:
+    delta = Delta()
+    content = message.get("content")
+    if isinstance(content, str):
+        delta.text = content
+        if len(message) == 1:  # as nearly all are
+            return delta
+    elif content:
+        for part in content if isinstance(content, list) else [content]:
+            _read_part(part, delta)
+    if isinstance(message.get("refusal"), str):
+        delta.refusal += message["refusal"]
+    calls = message.get("tool_calls")
+    if calls:
+        delta.tool_calls = [call for call in (calls if isinstance(calls, list) else [calls]) if isinstance(call, dict)]
+    for name in REASONING_FIELDS:
+        if message.get(name) is not None:
+            delta.reasoning[name] = message[name]
+    return delta
+
+
+def _read_part(part: Any, delta: Delta) -> None:
+    if isinstance(part, str):
+        delta.text += part
+        return
+    kind = str(_member(part, "type") or "text")
+    if "thinking" in kind or "reasoning" in kind or _member(part, "thought") is True:
+        delta.thinking_parts.append(part)
+    elif kind in ("text", "output_text") and isinstance(_member(part, "text"), str):
+        delta.text += part["text"]
+    elif kind == "refusal":
+        delta.refusal += str(part.get("refusal") or "refused")
+
+
+def _usage_in(data: Json) -> Json | None:
+    usage = data.get("usage") or _member(data.get("x_groq"), "usage")
+    return usage if isinstance(usage, dict) else None
+
+
+def _cost(reported: Json) -> float:
+    """On the user's own provider key, OpenRouter's `cost` is only its fee."""
+    cost = reported.get("cost")
+    total = _amount(cost.get("total_cost") if isinstance(cost, dict) else cost, _MAX_COST)
+    if reported.get("is_byok") is True:
+        total += _amount(_member(reported.get("cost_details"), "upstream_inference_cost"), _MAX_COST)
+    return total
+
+
+def _amount(value: Any, limit: int) -> float:
+    """0 for whatever is not a believable amount."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return 0
+    if isinstance(value, bool) or not math.isfinite(number) or not 0 <= number < limit:
+        return 0
+    return number
+
+
+def _member(value: Any, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else None

@@ -1,4 +1,11 @@
+from typing import Any
+
 from django.db import models
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+from django.utils import timezone
+
+from agents.models.registry import AgentConfig
 
 
 class Health(models.Model):
@@ -14,3 +21,35 @@ class Health(models.Model):
 
     def __str__(self) -> str:
         return f"{self.agent}: {self.status}"
+
+
+class CallTrouble(models.Model):
+    """Why an agent's recent calls have all failed. The row goes when one succeeds."""
+
+    agent = models.CharField(max_length=200, unique=True)
+    summary = models.TextField()
+    # An error's own words. They may quote the message that led to them, so they are its caller's text.
+    detail = models.TextField(blank=True)
+    owner = models.CharField(max_length=250, blank=True)
+    permanent = models.BooleanField(default=False, help_text="Whether it lasts until an operator does something.")
+    created = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"{self.agent}: {self.summary}"
+
+    @classmethod
+    def of_trial(cls, agent: str, cause: str, *, permanent: bool) -> "CallTrouble":
+        return cls(agent=agent, summary=f"the hub's own test message failed: {cause}", permanent=permanent)
+
+    def store(self) -> None:
+        fields = {name: getattr(self, name) for name in ("summary", "detail", "owner", "permanent", "created")}
+        CallTrouble.objects.update_or_create(agent=self.agent, defaults=fields)
+
+    def cause(self, *, with_text: bool) -> str:
+        return f"{self.summary}: {self.detail}" if with_text and self.detail else self.summary
+
+
+@receiver(post_delete, sender=AgentConfig)
+def _forget_on_removal(instance: AgentConfig, **kwargs: Any) -> None:
+    """A new agent of the same name must not start out unhealthy."""
+    CallTrouble.objects.filter(agent=instance.name).delete()

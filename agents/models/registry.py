@@ -26,6 +26,12 @@ class Provider(Revisioned):
         help_text="Not the key itself, but the environment variable that holds it: ${HUB_SECRET_NAME}",
     )
     headers = models.JSONField(default=dict, blank=True, help_text='Sent with every call: {"X-Team": "support"}')
+    parameters = models.JSONField(
+        default=dict,
+        db_default={},
+        blank=True,
+        help_text='Added to every request. null is never sent: {"stream_options": null}',
+    )
 
     class Meta:
         ordering = ["name"]
@@ -93,6 +99,12 @@ class AgentConfig(Revisioned):
     model = models.CharField(max_length=200, blank=True, help_text="Empty: the HUB_AGENT_MODEL setting.")
     prompt = models.TextField(
         "system prompt", blank=True, help_text="What the model is told before every conversation."
+    )
+    parameters = models.JSONField(
+        default=dict,
+        db_default={},
+        blank=True,
+        help_text='Over the provider\'s, and under a caller\'s. null is never sent: {"reasoning_effort": "low"}',
     )
 
     url = models.CharField("URL", max_length=500, blank=True, help_text="Such as http://127.0.0.1:9000/agent")

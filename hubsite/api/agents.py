@@ -10,7 +10,7 @@ from agents.spec import AgentSpec
 from agents.text import storable, unknown
 from hubsite.api.base import AdminKey, Request, author, responses
 from hubsite.live import current_hub
-from routing.classify import llm
+from routing.classify import router_model
 from routing.config import store
 from routing.config.schema import Config, ConfigError
 from routing.errors import Conflict, Invalid, UnknownAgent
@@ -106,7 +106,7 @@ def operate_breaker(request: Request, name: str, action: Literal["open", "reset"
 @router.get("/status", response=responses(dict[str, Any]), auth=AdminKey())
 def status(request: Request) -> Any:
     """Totals over the whole log, and each agent's figures, breaker and health."""
-    return hub_status(current_hub().snapshot.agents.values())
+    return hub_status(current_hub().snapshot.agents.values(), with_text=request.auth.read_text)
 
 
 def _find(name: str) -> AgentConfig:
@@ -126,5 +126,5 @@ def _save(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _breakers() -> dict[str, dict[str, Any]]:
     hub = current_hub()
-    names = [*hub.snapshot.agents, *([llm.ROUTER] if llm.is_on() else [])]
+    names = [*hub.snapshot.agents, *([router_model.ROUTER] if router_model.is_on() else [])]
     return {name: {"name": name, **hub.breakers.state(name).as_dict()} for name in names}

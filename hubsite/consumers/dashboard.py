@@ -28,7 +28,7 @@ class Look:
     newest: frozenset[str]
 
 
-_looks: dict[str, tuple[float, asyncio.Task[Look]]] = {}
+_looks: dict[tuple[str, bool], tuple[float, asyncio.Task[Look]]] = {}
 
 
 class DashboardConsumer(SignedInConsumer):
@@ -44,13 +44,15 @@ class DashboardConsumer(SignedInConsumer):
         """A page says only which period it wants."""
         if (period := (text_data or "").strip('"')) in PERIODS:
             self._period = period
-        await self._catch_up(await _look(self._period))
+        await self._catch_up(await _look(self._period, self.reads_text))
 
     async def tick(self) -> None:
         """Sockets tick together, so that many dashboards cost the database what one does."""
-        made, looking = _looks.get(self._period, (0, None))
+        view = (self._period, self.reads_text)
+        made, looking = _looks.get(view, (0, None))
         if not looking or time.monotonic() - made > SHARED_SECONDS:
-            _looks[self._period] = (time.monotonic(), looking := asyncio.create_task(_look(self._period)))
+            looking = asyncio.create_task(_look(*view))
+            _looks[view] = (time.monotonic(), looking)
         await self._catch_up(await asyncio.shield(looking))
 
     async def feed_items(self, event: dict[str, Any]) -> None:
@@ -75,11 +77,11 @@ class DashboardConsumer(SignedInConsumer):
         await self.send_json({"items": items})
 
 
-async def _look(period: str) -> Look:
+async def _look(period: str, with_text: bool) -> Look:
     agents = (await running_hub()).snapshot.agents.values()
 
     def read() -> Look:
-        items = [{"type": "status", **through_time(agents, period)}, _approvals()]
+        items = [{"type": "status", **through_time(agents, period, with_text=with_text)}, _approvals()]
         newest = Decision.objects.values_list("pk", flat=True)[:FEED_LENGTH]
         return Look(json.dumps({"items": items}), frozenset(map(str, newest)))
 

@@ -55,6 +55,8 @@ class Door:
     error: Callable[[errors.Rejected], Any]
     # The name of the event that carries it, once a stream has begun.
     error_event: str = "error"
+    # Whether it also answers at the worker's IP address.
+    any_address: bool = False
 
 
 async def serve(door: Door, call: Call, arguments: dict[str, str]) -> None:
@@ -76,7 +78,8 @@ async def serve(door: Door, call: Call, arguments: dict[str, str]) -> None:
 
 
 async def _check(door: Door, call: Call, hub: Hub) -> Access:
-    if not hosts.is_allowed(host := call.headers.get("host", "")):
+    host = call.headers.get("host", "")
+    if not (hosts.is_allowed(host) or (door.any_address and hosts.is_address(host))):
         raise errors.Invalid(hosts.refusal(host))
     if call.scope["method"] != door.method:
         call.response_headers["Allow"] = door.method

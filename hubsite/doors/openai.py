@@ -23,12 +23,13 @@ _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate
 
 async def complete(call: Call, hub: Hub, access: Access) -> None:
     body = call.parse(Completion)
-    if ignored := body.ignored():
-        call.response_headers["X-Hub-Ignored"] = ", ".join(ignored)
+    ignored = body.ignored()
+    _name_ignored(call, ignored)
     async with hub.handle(_request(call, access, body)) as stream:
         reply = PlainReply(call, stream)
         if not body.stream:
             message = {"role": "assistant", "content": await reply.text()}
+            _name_ignored(call, ignored + reply.record.ignored_parameters)
             choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply.record)}
             return await call.respond(
                 _envelope(reply.record, body) | {"choices": [choice], "usage": _usage(reply.record)}
@@ -40,6 +41,7 @@ async def complete(call: Call, hub: Hub, access: Access) -> None:
             if chunks:
                 chunks.text(piece)
             else:
+                _name_ignored(call, ignored + reply.record.ignored_parameters)
                 chunks = _Chunks(call, _envelope(reply.record, body))
                 chunks.delta({"role": "assistant", "content": piece})
             if stream.caught_up or not call.started:
@@ -50,6 +52,11 @@ async def complete(call: Call, hub: Hub, access: Access) -> None:
         call.event(chunks.envelope | {"choices": [], "usage": _usage(reply.record)})
     call.raw_event("[DONE]")
     return await call.flush(last=True)
+
+
+def _name_ignored(call: Call, names: list[str]) -> None:
+    if names:
+        call.response_headers["X-Hub-Ignored"] = ", ".join(dict.fromkeys(names))
 
 
 class _Chunks:

@@ -17,4 +17,4 @@ async def scrape(call: Call, hub: Hub, access: Access) -> None:
     await call.respond_with(await asyncio.to_thread(generate_latest), CONTENT_TYPE_LATEST)
 
 
-DOORS = [Door("GET", "/metrics", scrape, error_body)]
+DOORS = [Door("GET", "/metrics", scrape, error_body, any_address=True)]

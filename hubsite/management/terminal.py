@@ -99,5 +99,8 @@ def print_status(status: dict[str, Any]) -> None:
     console.print(table)
     if router := status["router"]:
         console.print(Styled(f"LLM router: {router['model']}, breaker {router['breaker'].replace('_', ' ')}"))
+    for row in filter(None, (*status["agents"], router)):
+        if row["trouble"] and row.get("enabled", True):
+            console.print(Styled(printable(f"{row['name']} is {row['health']}: {row['trouble']}")), soft_wrap=True)
     if status["outcomes"]:
         console.print("outcomes: " + ", ".join(f"{count:,} {name}" for name, count in status["outcomes"].items()))

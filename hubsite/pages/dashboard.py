@@ -8,6 +8,7 @@ from agents.llm.provider import has_default_model
 from agents.models import AgentConfig
 from hubsite.live import current_hub
 from hubsite.pages.staff import staff_only
+from routing.classify.router_model import ROUTER
 from routing.figures.status import PERIODS
 from routing.models import Breaker
 from routing.outcome import Outcome
@@ -33,7 +34,7 @@ def page(request: HttpRequest) -> HttpResponse:
 def operate(request: HttpRequest) -> HttpResponse:
     """The buttons on an agent's card. They take the same permissions as the admin."""
     name, action = request.POST.get("agent", ""), request.POST.get("action")
-    if name not in current_hub().snapshot.agents or action not in ("open", "reset", "enable", "disable"):
+    if name not in (*current_hub().snapshot.agents, ROUTER) or action not in ("open", "reset", "enable", "disable"):
         raise Http404
     if not request.user.has_perm(
         "routing.change_breaker" if action in ("open", "reset") else "agents.change_agentconfig"

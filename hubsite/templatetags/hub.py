@@ -12,7 +12,7 @@ TONES = {
     **dict.fromkeys(("answered", "succeeded", "allowed", "closed", "healthy"), "good"),
     **dict.fromkeys(("rerouted", "awaiting_approval", "needs_approval", "waiting", "half_open", "limited"), "warn"),
     **dict.fromkeys(("unconfigured", "refused", "declined", "skipped"), "warn"),
-    **dict.fromkeys(("unmatched", "cancelled", "running", "disabled"), ""),
+    **dict.fromkeys(("unmatched", "cancelled", "running", "disabled", "untried"), ""),
 }
 # A decision keeps its outcome for good, so the words must still be true once staff have decided.
 WORDS = {"unknown": "result unknown", "awaiting_approval": "sent for approval"}

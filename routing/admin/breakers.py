@@ -9,12 +9,15 @@ from django.http import HttpRequest, HttpResponse
 from agents.admin_base import ReadOnlyAdmin
 from agents.models import AgentConfig
 from routing.breaker.rules import State, Status
-from routing.classify import llm
+from routing.classify import router_model
 from routing.models import Breaker, BreakerChange
 
 
 def _guarded() -> list[str]:
-    return [*AgentConfig.objects.values_list("name", flat=True), *([llm.ROUTER] if llm.is_on() else [])]
+    return [
+        *AgentConfig.objects.values_list("name", flat=True),
+        *([router_model.ROUTER] if router_model.is_on() else []),
+    ]
 
 
 @admin.register(Breaker)

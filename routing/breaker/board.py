@@ -69,6 +69,12 @@ class Breakers:
         if proposed:
             await self._swap(agent.name, proposed)
 
+    async def trip(self, agent: AgentSpec, reason: str) -> None:
+        """Open it on other evidence than its own count. One that staff have forced open stays so."""
+        state = self.state(agent.name)
+        if state.status is not Status.FORCED_OPEN:
+            await self._swap(agent.name, rules.trip(state, agent.breaker, self._clock(), reason))
+
     async def _swap(self, agent: str, proposed: State) -> bool:
         try:
             won, stored = await database.promptly(Breaker.swap, agent, proposed)

@@ -29,6 +29,16 @@ class Previous:
         return cls(agent, asked="?" in reply.rstrip().rpartition("\n")[2])
 
 
+@dataclass
+class RouterCall:
+    """Filled in while the LLM router is asked, so that a cancelled request still accounts for it."""
+
+    # As for an agent's attempt. Empty if the router was not needed.
+    result: str = ""
+    ms: float = 0
+    usage: Usage = field(default_factory=Usage)
+
+
 @dataclass(frozen=True)
 class Query:
     text: str
@@ -39,8 +49,14 @@ class Query:
     named: str = ""
     previous: Previous | None = None
     history: Sequence[Message] = ()
-    # What the LLM router spends is added here, so that a cancelled request still accounts for it.
-    usage: Usage = field(default_factory=Usage)
+    router_call: RouterCall = field(default_factory=RouterCall)
+    # Whose message it is, and whether an error that may quote it can be stored.
+    owner: str = ""
+    logged: bool = True
+
+    @property
+    def usage(self) -> Usage:
+        return self.router_call.usage
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import re
-from contextlib import aclosing
+import time
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 from django.conf import settings
@@ -12,28 +13,18 @@ from django.conf import settings
 from agents import quoting, telemetry
 from agents.base import FALLBACK
 from agents.errors import AgentError, Fault, Refusal
-from agents.llm.client import complete
-from agents.llm.provider import endpoint, has_default_model
-from agents.secrets import redact
-from agents.spec import AgentSpec
+from agents.secrets import loggable, redact
 from agents.text import excerpt, storable
-from routing.breaker.board import Breakers
 from routing.breaker.rules import Result
-from routing.classify import llm_prompt, split
+from routing.classify import llm_prompt, router_model, split
 from routing.classify.intent import Intent, Query, Stage
 from routing.classify.llm_prompt import Answer, Malformed
 from routing.classify.stages import Verdict
+from routing.health.calls import BadCall, CallHealth
 
-# Its breaker's name. No agent can have it.
-ROUTER = "(router)"
 RETRY_UNDER = 0.6
-MAX_REPLY_CHARS = 20_000
 
 logger = logging.getLogger(__name__)
-
-
-def is_on() -> bool:
-    return settings.HUB_ROUTER_MODEL.lower() != "none" and has_default_model()
 
 
 def is_needed(verdict: Verdict) -> bool:
@@ -41,80 +32,84 @@ def is_needed(verdict: Verdict) -> bool:
         return False
     describable = any(agent.description or agent.examples for name, agent in verdict.among.items() if name != FALLBACK)
     threshold = settings.HUB_ROUTER_THRESHOLD
-    return (verdict.certainty < threshold or threshold == 1) and describable and is_on()
+    return (verdict.certainty < threshold or threshold == 1) and describable and router_model.is_on()
 
 
-async def reconsider(query: Query, verdict: Verdict, breakers: Breakers | None) -> list[Intent]:
+async def reconsider(query: Query, verdict: Verdict, health: CallHealth | None) -> list[Intent]:
     """The model's choice. Whenever it has none, the local verdict stands."""
-    guarded = AgentSpec.model_construct(name=ROUTER, timeout=settings.HUB_ROUTER_TIMEOUT)
+    spec, call = router_model.spec(), query.router_call
     with telemetry.step("classify llm") as step:
-        permit = await breakers.admit(guarded) if breakers else None
-        if breakers and not permit:
+        permit = await health.breakers.admit(spec) if health else None
+        if health and not permit:
+            call.result = "skipped"
             return _standing(verdict, "its breaker is open")
         answers: list[Answer] = []
         result = Result()
+        call.result = "cancelled"
+        started = time.perf_counter()
         try:
-            await _ask(query, verdict, answers)
-            result = Result(failed=False)
-        except AgentError as error:
-            detail = excerpt(str(error), 300) if settings.HUB_LOG_TEXT else "not logged"
-            logger.warning("The router model failed (%s): %s", error.fault, detail)
-            step.fail(error.fault)
-            # The hub writes and bounds these requests, so any that the provider rejects is the router's trouble.
-            result = result if answers else Result(True, error.retry_after)
-            trouble = error.fault.replace("_", " ")
-        except Refusal:
-            trouble = "it declined"
+            failure = await _ask(query, verdict, answers)
+            if answers:
+                call.result, result = "answered", Result(failed=False)
+                if health:
+                    await health.answered(spec.name)
+                return _intents(query, verdict, answers[-1])
+            call.result = failure.fault.value if isinstance(failure, AgentError) else "refused"
+            step.fail(call.result)
+            result = await _report(query, verdict, failure, health)
+            return _standing(verdict, "it declined" if call.result == "refused" else call.result.replace("_", " "))
         finally:
-            if breakers and permit:
-                await breakers.settle(guarded, permit, result)
-        return _intents(query, verdict, answers[-1]) if answers else _standing(verdict, trouble)
+            call.ms = round((time.perf_counter() - started) * 1000, 2)
+            if health and permit:
+                await health.breakers.settle(spec, permit, result)
 
 
-async def _ask(query: Query, verdict: Verdict, answers: list[Answer]) -> None:
-    """Add each valid answer to `answers`, so that a first one is not lost with a retry that fails."""
+async def _ask(query: Query, verdict: Verdict, answers: list[Answer]) -> AgentError | Refusal:
+    """Add each valid answer to `answers`, so that a first one outlasts a retry that fails. Returns the last error."""
+    text = _text_to_route(query, verdict)
     hint = ""
     try:
         async with asyncio.timeout(settings.HUB_ROUTER_TIMEOUT):
             for _ in range(2):
+                messages = llm_prompt.messages(text, verdict.among, query.history, hint)
                 try:
-                    answers.append(llm_prompt.read(await _call(query, verdict, hint), verdict.among))
-                    if answers[-1].confidence >= RETRY_UNDER:
-                        return
-                    hint = f'You first chose "{answers[-1].agent}" but were unsure. Look again, with the examples.'
+                    answers.append(await router_model.ask(messages, verdict.among, query.usage))
                 except Malformed as error:
-                    hint = f"Your first reply could not be used: {error}. Reply with only the JSON object."
+                    hint = llm_prompt.hint_after(error)
+                    continue
+                if answers[-1].confidence >= RETRY_UNDER:
+                    break
+                hint = f'You first chose "{answers[-1].agent}" but were unsure. Look again, with the examples.'
     except TimeoutError:
-        raise AgentError(Fault.TIMEOUT, f"no answer in {settings.HUB_ROUTER_TIMEOUT:g} s") from None
-    if not answers:
-        raise AgentError(Fault.BAD_REPLY, hint)
+        return AgentError(Fault.TIMEOUT, f"no answer in {settings.HUB_ROUTER_TIMEOUT:g} s (HUB_ROUTER_TIMEOUT)")
+    except (AgentError, Refusal) as error:
+        return error
+    return AgentError(Fault.UNUSABLE, "it did not answer with the JSON that it was asked for")
 
 
-async def _call(query: Query, verdict: Verdict, hint: str) -> str:
-    # The model is not shown quoted or pasted text, which therefore cannot steer it. If there is nothing
-    # else, the agents that can act are not on its list.
+def _text_to_route(query: Query, verdict: Verdict) -> str:
+    """The model is not shown quoted or pasted text, which therefore cannot steer it.
+
+    If there is nothing else, the agents that can act are not on its list.
+    """
     passage = verdict.passage
     text = quoting.unquoted(passage.masked, " [quoted text] ") if passage.words else excerpt(query.text, 1000)
-    text += " [with pasted text]" if len(passage.masked) < len(query.text) else ""
-    request = {
-        "model": settings.HUB_ROUTER_MODEL,
-        "messages": llm_prompt.messages(text, verdict.among, query.history, hint),
-        "response_format": llm_prompt.response_format(verdict.among),
-        "temperature": 0,
-        "max_tokens": 1000,
-    }
-    if (where := endpoint(None)).is_openrouter:
-        request["provider"] = {"require_parameters": True}
-    reply = ""
-    try:
-        async with aclosing(complete(where, request, query.usage)) as deltas:
-            async for delta in deltas:
-                if len(reply := reply + (delta.content or "")) > MAX_REPLY_CHARS:
-                    raise Malformed("it was far too long")
-    except AgentError as error:
-        if error.fault is not Fault.TRUNCATED:  # what there is of it may still be read, or retried
-            raise
-    return reply
+    return text + " [with pasted text]" if len(passage.masked) < len(query.text) else text
+
+
+async def _report(query: Query, verdict: Verdict, failure: AgentError | Refusal, health: CallHealth | None) -> Result:
+    """A rejection may be this one message's doing, so it counts only once the hub's own is rejected too."""
+    if isinstance(failure, AgentError):
+        fault, words, retry_after = failure.fault, str(failure), failure.retry_after
+    else:
+        fault, words, retry_after = Fault.REJECTED, failure.detail, 0
+    detail = loggable(words) if query.logged and settings.HUB_LOG_TEXT else ""
+    logger.warning("The router model failed (%s): %s", fault, detail or "not logged")
+    if not health:
+        return Result()
+    call = BadCall(fault, query.owner, detail, refused=isinstance(failure, Refusal))
+    failed = await health.went_wrong(router_model.spec(), call, partial(router_model.try_out, verdict.among))
+    return Result(failed=True, retry_after=retry_after) if failed else Result()
 
 
 def _standing(verdict: Verdict, trouble: str) -> list[Intent]:

@@ -59,6 +59,10 @@ def messages(text: str, agents: Mapping[str, AgentSpec], history: Sequence[Messa
     ]
 
 
+def hint_after(error: Malformed) -> str:
+    return f"Your first reply could not be used: {error}. Reply with only the JSON object."
+
+
 def response_format(agents: Mapping[str, AgentSpec]) -> dict[str, Any]:
     name = {"type": "string", "enum": list(agents)}
     parts = {"type": "array", "items": _object(agent=name, text={"type": "string"})}

@@ -9,28 +9,28 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from agents import telemetry
-from routing.breaker.board import Breakers
 from routing.classify import llm
 from routing.classify.caution import keep_context
 from routing.classify.intent import Candidate, Intent, Query, Stage
 from routing.classify.local import LocalModel
 from routing.classify.stages import LocalStages
+from routing.health.calls import CallHealth
 
 _pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="classify")
 
 
-async def classify(query: Query, model: LocalModel | None, breakers: Breakers | None = None) -> list[Intent]:
+async def classify(query: Query, model: LocalModel | None, health: CallHealth | None = None) -> list[Intent]:
     """One intent for each request in the message."""
     with telemetry.step("classify") as step:
-        intents = keep_context(query, await _decide(query, model, breakers))
+        intents = keep_context(query, await _decide(query, model, health))
         first = intents[0]
         step.set({"hub.intent": first.agent, "hub.confidence": first.confidence, "hub.stage": first.stage.value})
         return intents
 
 
-async def _decide(query: Query, model: LocalModel | None, breakers: Breakers | None) -> list[Intent]:
+async def _decide(query: Query, model: LocalModel | None, health: CallHealth | None) -> list[Intent]:
     if query.named:
         return [Intent(query.named, 1.0, Stage.NAMED, "The caller named this agent.", (Candidate(query.named, 1.0),))]
     stages = LocalStages(query, model)
     verdict = await asyncio.get_running_loop().run_in_executor(_pool, contextvars.copy_context().run, stages.run)
-    return await llm.reconsider(query, verdict, breakers) if llm.is_needed(verdict) else verdict.intents
+    return await llm.reconsider(query, verdict, health) if llm.is_needed(verdict) else verdict.intents

@@ -14,6 +14,7 @@ MAX_BYTES = 10 * 2**20
 MAX_DEPTH = 20
 MAX_VALUES = 500_000
 
+_DECIMAL = re.compile(r"-?([0-9]*\.[0-9]+([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)")
 _STRAY_SPACE = re.compile(rb"(^ *-?|:)\xc2\xa0")
 
 
@@ -46,12 +47,31 @@ class _Loader(yaml.CSafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode):
+                if key.value == "parameters" and isinstance(value, yaml.MappingNode):
+                    _type_scalars(value)
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(problem=f'"{key.value}" is given twice', problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _type_scalars(node: yaml.Node) -> None:
+    """No schema says what a model's parameters are, so there an unquoted number or boolean is one."""
+    if isinstance(node, yaml.MappingNode):
+        for _, value in node.value:
+            _type_scalars(value)
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _type_scalars(item)
+    elif isinstance(node, yaml.ScalarNode) and not node.style:
+        if node.value.lower() in ("true", "false"):
+            node.tag = "tag:yaml.org,2002:bool"
+        elif re.fullmatch(r"-?(0|[1-9][0-9]{0,30})", node.value):
+            node.tag = "tag:yaml.org,2002:int"
+        elif _DECIMAL.fullmatch(node.value):
+            node.tag = "tag:yaml.org,2002:float"
 
 
 class _Dumper(yaml.SafeDumper):
@@ -59,7 +79,8 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, indentless=False)
 
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
-        if "\x85" in value:  # outside double quotes it would be read back as a line break
+        # Outside double quotes, U+0085 would be read back as a line break, and `1e5` as a number.
+        if "\x85" in value or (tag.endswith(":str") and _DECIMAL.fullmatch(value)):
             style = '"'
         return super().represent_scalar(tag, value, style or ("|" if "\n" in value else None))
 

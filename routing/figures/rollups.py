@@ -102,11 +102,17 @@ def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
         if part["agent"] not in ("", part["intent"]):
             yield "handovers", part["intent"], part["agent"], 1
         for attempt in part["attempts"]:
-            agent, usage = ("agents", attempt["agent"]), attempt["usage"]
-            yield *agent, "tokens", usage["input_tokens"] + usage["output_tokens"]
-            yield *agent, "cost", usage["cost"]
-            yield *agent, "attempts", int(attempt["result"] != "skipped")
-            if attempt["result"] in _FAULTS:
-                yield *agent, "errors", attempt["result"], 1
-            elif attempt["result"] == "answered":
-                yield *agent, "latency", _bin(attempt["ms"]), 1
+            yield from _count_attempt(("agents", attempt["agent"]), attempt)
+    if decision.router_call:
+        yield from _count_attempt(("router",), decision.router_call)
+
+
+def _count_attempt(path: tuple[str, ...], attempt: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+    usage = attempt["usage"]
+    yield *path, "tokens", usage["input_tokens"] + usage["output_tokens"]
+    yield *path, "cost", usage["cost"]
+    yield *path, "attempts", int(attempt["result"] != "skipped")
+    if attempt["result"] in _FAULTS:
+        yield *path, "errors", attempt["result"], 1
+    elif attempt["result"] == "answered":
+        yield *path, "latency", _bin(attempt["ms"]), 1

@@ -6,7 +6,7 @@ from django.db import models, transaction
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
-from agents.models import AgentConfig
+from agents.models import AgentConfig, CallTrouble
 from routing.breaker import rules
 from routing.breaker.rules import State, Status
 
@@ -48,6 +48,7 @@ class Breaker(models.Model):
 
     @classmethod
     def reset(cls, agent: str, by: str) -> State:
+        CallTrouble.objects.filter(agent=agent).delete()
         return cls.change(agent, lambda state: rules.close(state, f"reset by {by}"))
 
     @classmethod

@@ -56,6 +56,7 @@ class Exchange(models.Model):
             | {
                 "response": "",
                 "states": {},
+                "reasoning": {},
                 "calls": [call | {"args": {}, "error": "", "result": ""} for call in part["calls"]],
             }
             for part in self.parts

@@ -34,6 +34,7 @@ class Decision(models.Model):
     # For each part of the message: its candidates, and each attempt to answer it.
     parts = models.JSONField(default=list)
 
+    router_call = models.JSONField(null=True, help_text="How the call to the LLM router went, if there was one.")
     previous = models.CharField(max_length=200, blank=True, help_text="Whom the conversation was with.")
     follows = models.UUIDField(null=True, help_text="The approval whose result this passed to the agent.")
     good = models.BooleanField("thumb", null=True, help_text="The caller's verdict on the reply.")

@@ -6,7 +6,7 @@ import pytest
 from agents import Refusal, Turn, outbound
 from agents.base import Message
 from agents.errors import AgentError, Fault, Unconfigured
-from agents.kinds.llm import LLMAgent
+from agents.llm.agent import LLMAgent
 from agents.llm.provider import endpoint
 from agents.spec import AgentSpec, ProviderSpec
 from tests.support.upstream import DROP, USAGE, delta, error, say, stream, whole
@@ -93,7 +93,9 @@ FAULTS = {
     "error chunk": (stream(delta("a"), delta(finish_reason="error") | {"error": {"code": 502}}), Fault.UPSTREAM),
     "finish_reason error": (stream(delta("a"), delta(finish_reason="error")), Fault.UPSTREAM),
     "no finish_reason": (stream(delta("a")), Fault.BAD_REPLY),
-    "DONE without finish_reason": (stream(delta("a"), b"data: [DONE]\n\n"), Fault.BAD_REPLY),
+    "only an empty finish_reason": (stream(delta("a", "")), Fault.BAD_REPLY),
+    "200 with no choices": (whole({"status": "ok"}), Fault.BAD_REPLY),
+    "error event": (stream(delta("a"), b'event: error\ndata: {"message": "x"}\n\n'), Fault.UPSTREAM),
     "broken json": (stream(b"data: {nope\n\n"), Fault.BAD_REPLY),
     "wrong shape": (stream({"choices": "none"}), Fault.BAD_REPLY),
     "endless event": (stream(b"data: " + b"x" * (outbound.MAX_BYTES + 1)), Fault.BAD_REPLY),

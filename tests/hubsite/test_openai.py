@@ -4,6 +4,7 @@ import uuid
 import openai
 import pytest
 
+from tests.support.dialects import Claude
 from tests.support.upstream import DROP, delta, stream
 
 MODEL = "anthropic/claude-sonnet-4.5"
@@ -118,3 +119,11 @@ def test_models_are_those_that_the_key_may_use(server, client):
     with pytest.raises(openai.NotFoundError) as raised:
         create(client, user("hi"), model="gpt-4")
     assert raised.value.code == "model_not_found"
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(("model", "ignored"), [("maths", "temperature"), ("poet", None), ("echo", "temperature")])
+def test_a_dropped_parameter_is_named(server, provider, streamed, model, ignored):
+    provider.script("maths", Claude())
+    body = {"model": model, "messages": [{"role": "user", "content": "hi"}], "temperature": 0.3, "stream": streamed}
+    assert server.post("/v1/chat/completions", body).headers.get("X-Hub-Ignored") == ignored

@@ -148,3 +148,23 @@ def test_a_removed_agent_does_not_pass_its_breaker_to_a_namesake(db):
     Breaker.force_open("a", "owner")
     apply(prune=True)
     assert Breaker.states()["a"].status == "closed"
+
+
+def test_parameters_keep_their_types_through_a_file(tmp_path):
+    (path := tmp_path / "hub.yaml").write_text(
+        "agents:\n- name: a\n  kind: llm\n  model: 3.10\n  parameters:\n"
+        "    {temperature: .2, top_k: 5, think: False, seed: null, reasoning_effort: none, stop: ['7', '1e5', no],"
+        " reasoning: {max_tokens: 100}, min_p: 1e-5}"
+    )
+    expected = {"temperature": 0.2, "top_k": 5, "think": False, "seed": None, "reasoning_effort": "none"}
+    expected |= {"stop": ["7", "1e5", "no"], "reasoning": {"max_tokens": 100}, "min_p": 1e-5}
+    for _ in ("as typed", "as exported"):
+        config = file.read(path)
+        assert (config.agents[0].model, config.agents[0].parameters) == ("3.10", expected)
+        path.write_text(file.dump(config))
+
+
+@pytest.mark.parametrize("parameters", [{"messages": []}, {"top_p": float("nan")}, {"key": "${HUB_SECRET_A}"}, ["a"]])
+def test_parameters_that_cannot_be_sent_are_refused(parameters):
+    with pytest.raises(ConfigError, match=r"agents\[0\].parameters: "):
+        Config.parse({"agents": [{"name": "a", "kind": "llm", "parameters": parameters}]})

@@ -14,7 +14,7 @@ from agents.text import unknown
 from hubsite.management.base import HubCommand, reading
 from hubsite.management.columns import add_column_options, chosen_columns
 from hubsite.management.report import print_evaluation
-from routing.classify import encoder, llm, trainer
+from routing.classify import encoder, router_model, trainer
 from routing.classify.examples import examples_of
 from routing.classify.local import LocalModel
 from routing.learning import evaluation, labelled, metrics
@@ -59,8 +59,8 @@ class Command(HubCommand):
         strangers = {label: row.line for row in reversed(rows) for label in row.labels if label not in agents}
         for label, line in reversed(strangers.items()):
             self.note(f"{test}: line {line}: {unknown('routed agent', label, agents)}; its messages count as misses")
-        if llm.is_on():
-            self.note(f"Unsure messages go to {settings.HUB_ROUTER_MODEL}. HUB_ROUTER_MODEL=none leaves it out.")
+        if router_model.is_on():
+            self.note(f"Unsure messages go to {router_model.name()}. HUB_ROUTER_MODEL=none leaves it out.")
         results = outbound.run_now(_with_progress(evaluation.predict(rows, agents, model, acting), len(rows)))
 
         if predictions:

@@ -78,8 +78,12 @@ class Command(HubCommand):
                 f"  Set a password:  {command_name()} changepassword {admin.username}",
                 "",
             ]
-        if not settings.HUB_PUBLIC_URL and not hosts.is_allowed(f"[{host}]" if ":" in host else host):
-            self.note("Only requests addressed to localhost are answered. Set HUB_PUBLIC_URL to allow others.")
+        has_other_names = settings.HUB_PUBLIC_URL or settings.HUB_ALLOWED_HOSTS
+        if not has_other_names and not hosts.is_allowed(f"[{host}]" if ":" in host else host):
+            self.note(
+                "Only requests addressed to localhost are answered. "
+                "Set HUB_PUBLIC_URL or HUB_ALLOWED_HOSTS to allow others."
+            )
         if connection.vendor == "postgresql" and settings.HUB_LACKS_FOR_WORKERS:
             self.note(f"Run only one worker: several would also need {settings.HUB_LACKS_FOR_WORKERS}.")
         elif connection.vendor == "sqlite" and not self._is_only_server():

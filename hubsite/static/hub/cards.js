@@ -3,6 +3,9 @@ import { byId, element, post, showProblem } from "./dom.js";
 import { condition, count, duration, state } from "./format.js";
 
 const form = byId("operate");
+export const ROUTER = "(router)";
+export const titleOf = (name) => (name === ROUTER ? "LLM router" : name);
+
 const cards = new Map(); // kept between updates, so that a button keeps its focus
 const lastCalls = new Map();
 
@@ -30,7 +33,7 @@ export function drawCards(agents, minutes, now) {
     title.lastChild.replaceWith(state(condition(agent)));
     about.textContent = describe(agent, now);
     figures.replaceChildren(
-      bars([["", agent.series]], `Calls to ${agent.name} over time`),
+      bars([["", agent.series]], `Calls to ${titleOf(agent.name)} over time`),
       element("p", {}, `Calls: ${count(agent.attempts)} · ${rate(agent.attempts / minutes)}`),
       element("p", {}, `p50 ${duration(agent.p50_ms)} · p95 ${duration(agent.p95_ms)}`),
       element("p", { class: errors.length ? "" : "muted" }, errors.length ? `Errors: ${errors.join(", ")}` : "No errors"),
@@ -52,7 +55,8 @@ function rate(perMinute) {
 }
 
 function newCard(name) {
-  const link = element("a", { class: "name", href: `${byId("feed").dataset.detail}?agent=${encodeURIComponent(name)}` }, name);
+  const filter = name === ROUTER ? "stage=llm" : `agent=${encodeURIComponent(name)}`;
+  const link = element("a", { class: "name", href: `${byId("feed").dataset.detail}?${filter}` }, titleOf(name));
   const why = element("p", {}, element("a", {}, "Its last call failed. See why"));
   const button = (value, text) => element("button", { value }, text);
   return element("li", { class: "card", "data-agent": name },
@@ -62,9 +66,10 @@ function newCard(name) {
 
 function describe({ breaker, reason, until, trouble, description }, now) {
   if (breaker === "closed") return trouble || description;
-  if (breaker !== "open") return `Breaker: ${reason}`;
+  const why = trouble && trouble !== reason ? `${trouble.replace(/\.$/, "")}. Breaker: ${reason}` : `Breaker: ${reason}`;
+  if (breaker !== "open") return why;
   const seconds = Math.ceil(until - now / 1000);
-  return `Breaker: ${reason}; ${seconds > 0 ? `next probe in ${seconds} s` : "the next request is a probe"}`;
+  return `${why}; ${seconds > 0 ? `next probe in ${seconds} s` : "the next request is a probe"}`;
 }
 
 export function onOperated(refresh) {

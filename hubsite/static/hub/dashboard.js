@@ -1,4 +1,4 @@
-import { drawCards, failedLast, noteCalls, onOperated } from "./cards.js";
+import { drawCards, failedLast, noteCalls, onOperated, ROUTER, titleOf } from "./cards.js";
 import { charts } from "./charts.js";
 import { byId, element } from "./dom.js";
 import { addBreakerChange, addDecision } from "./feed.js";
@@ -20,8 +20,9 @@ const handlers = {
     clockSkew = status.now * 1000 - Date.now();
     latest = status;
     const before = agents;
-    agents = new Map(status.agents.map((agent) => [agent.name, { ...agent, ...breakerOf(before.get(agent.name) ?? agent) }]));
-    status.agents.forEach(handlers.breaker);
+    const listed = [...status.agents, ...routerAsAgent(status.router)];
+    agents = new Map(listed.map((agent) => [agent.name, { ...agent, ...breakerOf(before.get(agent.name) ?? agent) }]));
+    listed.forEach(handlers.breaker);
     drawFigures(status);
     byId("charts").replaceChildren(...charts(status));
     byId("flow").replaceChildren(flow(status, agents));
@@ -51,6 +52,12 @@ const handlers = {
   },
 };
 
+/** The LLM router has a card like an agent's. */
+function routerAsAgent(router) {
+  if (!router) return [];
+  return [{ ...router, name: ROUTER, enabled: true, description: `${router.model} decides what the local model is unsure of` }];
+}
+
 function breakerOf({ breaker, generation, until, reason }) {
   return { breaker, generation, until, reason };
 }
@@ -72,8 +79,8 @@ function drawFigures(status) {
 
 function drawAgents() {
   drawCards(agents, latest.minutes, serverNow());
-  const named = (kind) => [...agents.values()].filter((agent) => tone(condition(agent)) === kind).map((agent) => agent.name);
-  const down = [...named("bad"), ...(latest.router && latest.router.breaker !== "closed" ? ["the LLM router"] : [])];
+  const named = (kind) => [...agents.values()].filter((agent) => tone(condition(agent)) === kind).map((agent) => titleOf(agent.name));
+  const down = named("bad");
   const failing = named("good").filter(failedLast);
   if (down.length) show("verdict", `Down: ${down.join(", ")}`, "bad");
   else if (failing.length) show("verdict", `Last call failed: ${failing.join(", ")}`, "warn");

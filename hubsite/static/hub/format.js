@@ -18,5 +18,5 @@ export function duration(ms) {
 export function condition({ enabled, breaker, health }) {
   if (!enabled) return "disabled";
   if (breaker !== "closed") return breaker;
-  return ["unhealthy", "unconfigured"].includes(health) ? health : "healthy";
+  return health === "unknown" ? "untried" : health;
 }

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agents.kinds.llm import MAX_STEPS
+from agents.llm.agent import MAX_STEPS
 from routing.events import ToolUsed
 from routing.gate import approvals
 from tests.routing.gate.conftest import LARGE, stored_access

@@ -1,0 +1,52 @@
+import json
+from dataclasses import asdict
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from agents import outbound
+from agents.tools import mcp
+from agents.tools.catalogue import stored_listings
+from hubsite import environment
+from hubsite.management.base import HubCommand
+from hubsite.management.terminal import printable
+from routing.config.store import Listings
+from routing.health.doctor import Check, examine_hub
+from routing.snapshot import Snapshot
+
+_KINDS = {"agent": "agent", "router": "LLM router", "mcp_server": "MCP server"}
+
+
+class Command(HubCommand):
+    help = "Call each model, remote agent and MCP server, and say what to mend."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--json", dest="as_json", action="store_true")
+
+    def handle(self, *, as_json: bool, **options: Any) -> None:
+        self.prepare_committee()
+        for warning in environment.misspelt():
+            self.note(warning)
+        checks = outbound.run_now(_examine(Snapshot.load(), stored_listings()))
+        failed = sum(check.status == "failed" for check in checks)
+        if as_json:
+            self.stdout.write(json.dumps({"ok": not failed, "checks": [asdict(check) for check in checks]}, indent=2))
+        else:
+            for check in checks:
+                self._print(check)
+            self.stdout.write(f"{failed} of {len(checks)} checks failed." if failed else "No check failed.")
+        if failed:
+            raise SystemExit(1)
+
+    def _print(self, check: Check) -> None:
+        subject = _KINDS[check.kind] if check.kind == "router" else f"{_KINDS[check.kind]} {check.name}"
+        self.stdout.write(printable(f"{check.status:9}{subject}: {check.detail}"))
+        if check.fix:
+            self.stdout.write(f"{'':9}{check.fix}")
+
+
+async def _examine(snapshot: Snapshot, listings: Listings) -> list[Check]:
+    try:
+        return await examine_hub(snapshot, listings)
+    finally:
+        await mcp.close()

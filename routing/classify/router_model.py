@@ -1,0 +1,75 @@
+"""Which model the LLM router uses, and one question to it."""
+
+from collections.abc import Mapping
+from contextlib import aclosing
+
+from django.conf import settings
+
+from agents.base import TEST_MESSAGE, Usage
+from agents.errors import AgentError, Fault
+from agents.kinds.base import Trial
+from agents.llm import dialects
+from agents.llm.model_call import ModelCall
+from agents.llm.provider import default_is_openrouter, endpoint, has_default_model
+from agents.llm.reasoning import ThinkTagFilter
+from agents.llm.wire import Json
+from agents.spec import AgentSpec
+from routing.classify import llm_prompt
+from routing.classify.llm_prompt import Malformed
+
+# The name of its breaker and its health. No agent can have it.
+ROUTER = "(router)"
+AT_OPENROUTER = "~google/gemini-flash-latest"
+# A model that reasons spends these before it answers.
+MAX_TOKENS = 4000
+MAX_REPLY_CHARS = 20_000
+
+
+def name() -> str:
+    """Another provider is sure to have only the model that the agents use."""
+    return settings.HUB_ROUTER_MODEL or (AT_OPENROUTER if default_is_openrouter() else settings.HUB_AGENT_MODEL)
+
+
+def is_on() -> bool:
+    return name().lower() != "none" and has_default_model()
+
+
+def spec() -> AgentSpec:
+    return AgentSpec.model_construct(name=ROUTER, timeout=settings.HUB_ROUTER_TIMEOUT)
+
+
+async def ask(messages: list[Json], agents: Mapping[str, AgentSpec], usage: Usage) -> llm_prompt.Answer:
+    """Raises `Malformed` for a reply that cannot be used."""
+    where = endpoint(None)
+    defaults = {"response_format": llm_prompt.response_format(agents), "temperature": 0, "max_tokens": MAX_TOKENS}
+    if name() == AT_OPENROUTER or dialects.known.of(where.base_url, name()).reasons:
+        defaults["reasoning_effort"] = "low"  # a caller is waiting
+    configured = settings.HUB_ROUTER_PARAMETERS
+    if "reasoning" in configured:  # OpenRouter's own spelling, which must not be contradicted
+        defaults.pop("reasoning_effort", None)
+    call = ModelCall(where, name(), messages, usage, defaults=defaults, configured=configured)
+    reply = ""
+    think_tags = ThinkTagFilter()
+    try:
+        async with aclosing(call.stream()) as deltas:
+            async for delta in deltas:
+                reply += think_tags.answer_in(delta.text)
+                if len(reply) > MAX_REPLY_CHARS:
+                    raise Malformed("it was far too long")
+    except AgentError as error:
+        if error.fault is not Fault.TRUNCATED:  # what there is of it may still be read, or retried
+            raise
+    return llm_prompt.read(reply, agents)
+
+
+async def try_out(agents: Mapping[str, AgentSpec]) -> Trial:
+    """Route a message of the hub's own, with the second try that any message gets."""
+    hint = ""
+    for _ in range(2):
+        try:
+            await ask(llm_prompt.messages(TEST_MESSAGE, agents, (), hint), agents, Usage())
+        except Malformed as error:
+            problem, hint = error, llm_prompt.hint_after(error)
+        else:
+            return Trial(f"{name()} routed a test message")
+    raise AgentError(Fault.UNUSABLE, f"{name()} gave no usable answer: {problem}")

@@ -1,0 +1,158 @@
+"""Judges an agent by its recent calls, and finds out whose fault a run of rejected ones is."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from django import db
+
+from agents import database
+from agents.errors import Fault
+from agents.kinds.base import Trial
+from agents.models import CallTrouble
+from agents.spec import AgentSpec
+from agents.trials import run_trial
+from routing.background import Background
+from routing.breaker.board import Breakers
+from routing.breaker.rules import Status
+from routing.rates import Quota, Rate
+
+# In a row. One failure may be chance, and a rejection or a caller who leaves says less than a failure.
+FAILURES = 2
+DOUBTS = 3
+TRIAL_RATE = Rate(1, "minute")
+
+logger = logging.getLogger(__name__)
+
+TryOut = Callable[[], Awaitable[Trial]]
+
+
+@dataclass(frozen=True)
+class BadCall:
+    # None when the caller left while the agent was silent.
+    fault: Fault | None
+    owner: str
+    # The error's words, or nothing if the message is not logged.
+    detail: str = ""
+    # A provider called it moderation.
+    refused: bool = False
+    # The model had taken the message, and rejected a later step of the turn.
+    after_tools: bool = False
+
+
+@dataclass
+class _Streak:
+    """This worker's calls since the agent's last answer."""
+
+    failures: int = 0
+    hangs: int = 0
+    rejections: int = 0
+    # Those rejections that no single caller's message explains.
+    rejected_callers: set[str] = field(default_factory=set)
+    rejected_steps: int = 0
+
+
+class CallHealth:
+    def __init__(self, breakers: Breakers, take: Callable[[str, Rate], Awaitable[Quota]]) -> None:
+        """`take` counts against a rate that all workers share."""
+        self.breakers = breakers
+        self._trials = Background()
+        self._take = take
+        self._streaks: dict[str, _Streak] = {}
+        self._troubles: dict[str, CallTrouble] = {}
+        self._writes = 0
+
+    def is_permanently_down(self, agent: str) -> bool:
+        return agent in self._troubles and self._troubles[agent].permanent
+
+    async def refresh(self) -> None:
+        """Take up what staff and other workers have stored."""
+        writes = self._writes
+        stored = await database.run(lambda: {row.agent: row for row in CallTrouble.objects.all()})
+        if writes != self._writes:  # it may have been read just before this worker's own change
+            return
+        for agent in self._troubles.keys() - stored.keys():
+            self._streaks.pop(agent, None)
+        self._troubles = stored
+
+    def close(self) -> None:
+        self._trials.cancel()
+
+    async def answered(self, agent: str) -> None:
+        self._streaks.pop(agent, None)
+        if agent in self._troubles:
+            await self._clear(agent)
+
+    async def went_wrong(self, spec: AgentSpec, call: BadCall, try_out: TryOut | None) -> bool:
+        """Returns whether the call counts against the breaker. `try_out` sends a request of the hub's own."""
+        streak = self._streaks.setdefault(spec.name, _Streak())
+        if call.fault is None:
+            streak.hangs += 1
+            if streak.hangs + streak.failures >= DOUBTS:
+                await self._note(spec.name, "its last calls hung until their callers left", call)
+            return False
+        if call.fault.is_ambiguous:
+            await self._rejected(spec, streak, call, try_out)
+            # While the agent is known to be down, a rejected probe keeps its breaker open.
+            return self.is_permanently_down(spec.name) and self.breakers.state(spec.name).status is Status.HALF_OPEN
+        streak.failures += 1
+        kind = call.fault.replace("_", " ")
+        if call.fault.is_permanent:
+            await self._note(spec.name, f"its last call failed ({kind})", call)
+        elif streak.failures >= FAILURES:
+            await self._note(spec.name, f"its last calls failed ({kind})", call)
+        return True
+
+    async def _rejected(self, spec: AgentSpec, streak: _Streak, call: BadCall, try_out: TryOut | None) -> None:
+        streak.rejections += 1
+        if not call.refused and call.fault is not Fault.TOO_LONG:
+            streak.rejected_steps += call.after_tools
+            if len(streak.rejected_callers) < DOUBTS:
+                streak.rejected_callers.add(call.owner)
+        known_down = self.is_permanently_down(spec.name)
+        if streak.rejections < DOUBTS and not known_down:
+            return
+        widespread = max(streak.rejected_steps, len(streak.rejected_callers)) >= DOUBTS
+        if not known_down and (widespread or (not try_out and streak.rejected_callers)):
+            await self._note(spec.name, "its last calls were rejected", call)
+        if try_out and (await self._take(f"trial:{spec.name}", TRIAL_RATE)).granted:
+            self._trials.start(self._find_out(spec, try_out))
+
+    async def _find_out(self, spec: AgentSpec, try_out: TryOut) -> None:
+        """If a request with nothing of a caller's in it is rejected too, the fault is the agent's."""
+        finding = await run_trial(try_out())
+        if spec.name not in self._streaks:  # it has answered someone meanwhile
+            return
+        if finding.fault and (finding.fault.is_ambiguous or finding.fault.is_permanent):
+            trouble = CallTrouble.of_trial(spec.name, finding.text, permanent=True)
+            await self._store(trouble)
+            await self.breakers.trip(spec, trouble.summary)
+        elif not finding.fault and self.is_permanently_down(spec.name):
+            await self._clear(spec.name)
+
+    async def _note(self, agent: str, summary: str, call: BadCall) -> None:
+        known = self._troubles.get(agent)
+        if not known or known.summary != summary:
+            permanent = bool(call.fault and call.fault.is_permanent)
+            owner = call.owner if call.detail else ""
+            await self._store(
+                CallTrouble(agent=agent, summary=summary, detail=call.detail, owner=owner, permanent=permanent)
+            )
+
+    async def _store(self, trouble: CallTrouble) -> None:
+        logger.warning("%s is unhealthy: %s", trouble.agent, trouble.summary)
+        self._troubles[trouble.agent] = trouble
+        await self._write(trouble.store)
+
+    async def _clear(self, agent: str) -> None:
+        del self._troubles[agent]
+        await self._write(CallTrouble.objects.filter(agent=agent).delete)
+
+    async def _write(self, change: Callable[[], object]) -> None:
+        self._writes += 1
+        try:
+            await database.promptly(change)
+        except db.Error as error:
+            logger.error("An agent's health could not be stored: %s", error)
+        finally:
+            self._writes += 1
