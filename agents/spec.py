@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from agents import secrets
 from agents.addresses import check_url
@@ -107,6 +107,20 @@ class McpServerSpec(Spec):
         if self.env if self.url else self.headers:
             raise ValueError("env goes with a command, and headers with a url")
         return self
+
+    @field_validator("headers")
+    @classmethod
+    def _only_user_placeholder(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            for placeholder in ("{id}", "{conversation}"):
+                if placeholder in value:
+                    raise ValueError(f"{name} uses {placeholder}, but an MCP server's headers may use only {{user}}")
+        return headers
+
+    @property
+    def per_user(self) -> bool:
+        """Whether its headers name the user, so that each user needs a connection of their own."""
+        return any("{user}" in value for value in self.headers.values())
 
 
 class BreakerSpec(Spec):

@@ -10,8 +10,10 @@ from agents.models import McpServer
 from agents.spec import McpServerSpec
 from agents.text import jsonable
 from agents.tools import mcp
+from agents.tools.dialects import standard_schema
 from agents.tools.errors import ToolError
 from agents.tools.mcp import Listing
+from agents.tools.mcp.names import hub_tool_names
 from agents.tools.registry import ToolRegistry, plugin_tools
 
 logger = logging.getLogger(__name__)
@@ -20,9 +22,11 @@ logger = logging.getLogger(__name__)
 def catalogue(servers: Iterable[McpServerSpec], listings: Mapping[str, Listing]) -> ToolRegistry:
     tools = ToolRegistry(plugin_tools)
     for server in servers:
-        for listed in listings.get(server.name, ()):
+        listing = listings.get(server.name, [])
+        names = hub_tool_names(server.name, [listed["name"] for listed in listing])
+        for listed in listing:
             try:
-                _add(tools, server, listed)
+                _add(tools, server, names[listed["name"]], listed)
             except ValueError as error:
                 logger.warning("A tool of the MCP server %s is left out: %s", server.name, error)
     return tools
@@ -73,15 +77,18 @@ async def keep_listed(server: McpServerSpec) -> None:
     await database.run(store)
 
 
-def _add(tools: ToolRegistry, server: McpServerSpec, listed: dict[str, Any]) -> None:
+def _add(tools: ToolRegistry, server: McpServerSpec, name: str, listed: dict[str, Any]) -> None:
     async def call(**args: Any) -> Any:
         return await mcp.call(server, listed["name"], args)
 
+    description = listed["description"]
+    if not description and name != f"{server.name}.{listed['name']}":
+        description = listed["name"]  # its own spelling is all that says what it does
     tools.register(
-        f"{server.name}.{listed['name']}",
+        name,
         call,
-        listed["schema"],
-        description=listed["description"],
+        standard_schema(listed["schema"]),
+        description=description,
         side_effects=not listed["read_only"],
         timeout=server.timeout,
     )

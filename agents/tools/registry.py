@@ -63,7 +63,7 @@ class ToolRegistry:
         timeout: float = 30,
     ) -> None:
         """`args` is a set of names, all required, or a JSON Schema. Without it, the function's signature says."""
-        if not re.fullmatch(r"[\w.-]{1,200}", name, re.ASCII):
+        if not is_tool_name(name):
             raise ValueError(f'"{name}" cannot name a tool: use ASCII letters, digits, "_", "-" and "."')
         if inspect.isgeneratorfunction(fn) or inspect.isasyncgenfunction(fn):
             raise TypeError(f"the tool {name} must return its result, not yield it")
@@ -92,6 +92,10 @@ class ToolRegistry:
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())
+
+
+def is_tool_name(name: str) -> bool:
+    return bool(re.fullmatch(r"[\w.-]{1,200}", name, re.ASCII))
 
 
 def is_granted(name: str, grants: Collection[str]) -> bool:

@@ -20,6 +20,7 @@ from agents import database, telemetry
 from agents.errors import Refusal
 from agents.secrets import loggable
 from agents.text import excerpt, jsonable, storable
+from agents.tools.asker import Asker, current_asker
 from agents.tools.errors import NotRun, ToolFailed, UnknownResult
 from agents.tools.registry import Tool
 from routing.background import Background
@@ -134,6 +135,8 @@ async def _run(call: ToolCall, tool: Tool) -> None:
 
 
 async def _invoke(call: ToolCall, tool: Tool) -> None:
+    # From the stored call, so that after an approval it is still who asked and not who approved.
+    current_asker.set(Asker(call.owner, call.user or call.caller))
     try:
         async with asyncio.timeout(tool.timeout) as deadline:
             result = await tool.run(copy.deepcopy(call.args))

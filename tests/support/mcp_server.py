@@ -24,6 +24,11 @@ def variable(name: str) -> str:
 
 
 @server.tool()
+def process_id() -> int:
+    return os.getpid()
+
+
+@server.tool()
 async def hang() -> str:
     await asyncio.sleep(3600)
 

@@ -1,9 +1,13 @@
 import json
+import os
+import signal
 import sys
 
 import pytest
 
 from agents.models import McpServer
+from agents.spec import McpServerSpec
+from agents.tools import mcp
 from tests.support import eventually
 from tests.support.hubs import access, ask, llm, python, rows
 from tests.support.process import ROOT, listening
@@ -57,6 +61,15 @@ async def test_servers_that_are_down_hang_or_die_affect_only_their_own_tools(sta
     object.__setattr__(hub.snapshot.tools["sums.hang"], "timeout", 0.3)
     assert (await direct(hub, "sums.hang", {})).status == "unknown"
     assert (await direct(hub, "sums.add", {"a": 1, "b": 1})).status == "succeeded"
+
+
+async def test_a_process_that_died_between_calls_is_started_again_for_the_next():
+    spec = McpServerSpec(**STDIO)
+    try:
+        os.kill(await mcp.call(spec, "process_id", {}), signal.SIGKILL)
+        assert await mcp.call(spec, "add", {"a": 1, "b": 2}) == {"sum": 3, "calls": 1}
+    finally:
+        await mcp.close()
 
 
 def test_apply_checks_a_policy_against_the_servers_own_schema(fresh):

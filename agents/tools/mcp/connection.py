@@ -1,0 +1,158 @@
+"""One connection to an MCP server, over stdio or streamable HTTP."""
+
+import asyncio
+import contextvars
+import importlib
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+from agents import addresses, secrets
+from agents.extras import missing_extra
+from agents.remote import template
+from agents.spec import McpServerSpec
+from agents.tools.errors import NotRun, ToolFailed
+from agents.tools.mcp.exchange import McpExchange, current_exchange, note_response, note_result
+from agents.tools.mcp.failures import ConnectionLost, classify_failure, describe_cause
+
+CONNECT_SECONDS = 20
+CLOSE_SECONDS = 5
+PING_SECONDS = 0.25
+# Shorter than servers' own, so that no call is written to a socket just as the server closes it.
+KEEP_ALIVE_SECONDS = 1.5
+
+
+def connect_seconds(spec: McpServerSpec) -> float:
+    """Less than the call's timeout, so that a call that never left is known not to have run."""
+    return min(CONNECT_SECONDS, 0.9 * spec.timeout)
+
+
+class McpConnection:
+    """The SDK's client must be closed by the task that opened it, so one task holds it for its whole life."""
+
+    def __init__(self, spec: McpServerSpec, user: str) -> None:
+        self.spec = spec
+        # False once new requests should take a new connection.
+        self.usable = True
+        self._user = user
+        self._client: Any = None
+        self._trouble = "it has not answered yet"
+        self._settled = asyncio.Event()
+        # It outlives the call that opened it, so it inherits nothing from that call.
+        self.task = asyncio.create_task(self._hold(), context=contextvars.Context())
+
+    async def wait_until_open(self) -> None:
+        await self._settled.wait()
+        if self._client is None:
+            raise self.unavailable()
+
+    def unavailable(self) -> NotRun:
+        return NotRun(f"the MCP server {self.spec.name} is not available: {self._trouble}")
+
+    def close(self) -> None:
+        self.usable = False
+        self.task.cancel()
+        if self.spec.url:  # the SDK would wait for ever for the server to confirm the end of the session
+            self.task.get_loop().call_later(CLOSE_SECONDS, self.task.cancel)
+
+    async def call_tool(self, name: str, args: dict[str, Any]) -> dict[str, Any]:
+        """The result as the server sent it."""
+        await self._check_alive()
+        exchange = McpExchange("tools/call")
+        try:
+            return await self._request(exchange, lambda: self._client.call_tool(name, args))
+        except Exception as error:
+            raise self._failure(error, exchange) from error
+
+    async def list_tools(self, cursor: str | None) -> dict[str, Any]:
+        """One page, as the server sent it."""
+        await self._check_alive()
+        exchange = McpExchange("tools/list")
+        try:
+            return await self._request(exchange, lambda: self._client.list_tools(cursor=cursor))
+        except Exception as error:
+            self.usable = False
+            failure = self._failure(error, exchange)
+            if isinstance(failure, NotRun):
+                raise failure from error
+            raise NotRun(f"the MCP server {self.spec.name} did not list its tools: {describe_cause(error)}") from error
+
+    async def _request(self, exchange: McpExchange, send: Callable[[], Awaitable[Any]]) -> dict[str, Any]:
+        token = current_exchange.set(exchange)
+        try:
+            await send()
+        finally:
+            current_exchange.reset(token)
+        return exchange.result or {}
+
+    def _failure(self, error: Exception, exchange: McpExchange) -> ToolFailed:
+        from mcp.shared.exceptions import ConnectionClosedError
+
+        failure = classify_failure(self.spec.name, error, exchange)
+        if isinstance(failure, ConnectionLost) or isinstance(error, ConnectionClosedError):
+            self.usable = False
+        return failure
+
+    async def _check_alive(self) -> None:
+        """Once a call is written to a dead process, nothing shows whether it died before the call or during it."""
+        if self._client is None or (self.spec.command and await self._process_has_ended()):
+            self.usable = False
+            raise ConnectionLost(f"the MCP server {self.spec.name} is not available: it closed the connection")
+
+    async def _process_has_ended(self) -> bool:
+        from mcp.shared.exceptions import ConnectionClosedError
+
+        try:
+            async with asyncio.timeout(PING_SECONDS):
+                await self._client.session.send_ping()
+        except Exception as error:  # one that is busy, or knows no ping, is alive
+            return isinstance(error, ConnectionClosedError)
+        return False
+
+    async def _hold(self) -> None:
+        try:
+            async with AsyncExitStack() as stack:
+                mcp = await asyncio.to_thread(importlib.import_module, "mcp")  # takes seconds
+                async with asyncio.timeout(CONNECT_SECONDS):
+                    transport = await self._http_transport(stack) if self.spec.url else self._stdio_transport()
+                    client = mcp.Client(transport, middleware=[note_result], validate_tool_results=False)
+                    self._client = await stack.enter_async_context(client)
+                self._settled.set()
+                await asyncio.Future()
+        except ImportError:
+            self._trouble = f"MCP {missing_extra('mcp')}"
+        except Exception as error:
+            self._trouble = describe_cause(error)
+        finally:
+            self.usable = False
+            self._client = None
+            self._settled.set()
+
+    async def _http_transport(self, stack: AsyncExitStack) -> Any:
+        import httpx2
+        from mcp.client.streamable_http import streamable_http_client
+
+        _, host, port = addresses.origin(self.spec.url)
+        for *_, address in await asyncio.get_running_loop().getaddrinfo(host, port):
+            addresses.check_resolved(str(address[0]))
+        headers = template.fill_all(self.spec.headers, {"user": self._user})
+        http = httpx2.AsyncClient(
+            headers={name: value.strip() for name, value in headers.items()},
+            timeout=httpx2.Timeout(None, connect=connect_seconds(self.spec) / 2),  # there may be two attempts
+            limits=httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
+            event_hooks={"response": [note_response]},
+        )
+        await stack.enter_async_context(http)
+        # One call's dropped socket must not cut off the others.
+        return streamable_http_client(self.spec.url, http_client=http, keep_open_on_network_error=True)
+
+    def _stdio_transport(self) -> Any:
+        from mcp import StdioServerParameters
+
+        # The SDK passes on only a few harmless variables. `python` should mean the hub's own.
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+        command, *args = self.spec.command
+        return StdioServerParameters(command=command, args=args, env={"PATH": path} | secrets.reveal_all(self.spec.env))

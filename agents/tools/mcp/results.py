@@ -1,0 +1,55 @@
+"""Turns an MCP tool's result into the value that an agent gets."""
+
+import base64
+from contextlib import suppress
+from typing import Any
+
+from agents import secrets
+from agents.text import excerpt
+from agents.tools.errors import ToolFailed, UnknownResult
+
+_RESOURCE_BLOCKS = ("resource", "resource_link")
+
+
+def read_result(server: str, result: dict[str, Any]) -> Any:
+    """The structured content if there is some, with any resources beside it, and otherwise the text."""
+    blocks = result.get("content") or []
+    structured = result.get("structuredContent")
+    readable = "content" in result and isinstance(blocks, list) and all(isinstance(each, dict) for each in blocks)
+    if not readable:
+        blocks = []
+
+    text = "\n".join(_block_text(block) for block in blocks)
+    if result.get("isError"):
+        raise ToolFailed(excerpt(secrets.redact(text), 2000) or f"the MCP server {server} reported an error")
+    if structured is None:
+        if not readable:
+            raise UnknownResult(f"the MCP server {server} gave a result that cannot be read. The tool may have run")
+        return text
+
+    if isinstance(structured, dict) and structured.keys() == {"result"}:  # how servers wrap what is not an object
+        structured = structured["result"]
+    # Text blocks repeat the structured content, but resources add to it.
+    resources = [_block_text(block) for block in blocks if block.get("type") in _RESOURCE_BLOCKS]
+    if resources:
+        return {"result": structured, "resources": resources}
+    return structured
+
+
+def _block_text(block: dict[str, Any]) -> str:
+    kind = block.get("type")
+    if kind == "resource" and isinstance(block.get("resource"), dict):
+        return _resource_text(block["resource"])
+    text = block.get("uri") if kind == "resource_link" else block.get("text")
+    return text if isinstance(text, str) else f"[{kind}]"
+
+
+def _resource_text(resource: dict[str, Any]) -> str:
+    text = resource.get("text")
+    if isinstance(text, str):
+        return text
+    media_type = str(resource.get("mimeType") or "binary")
+    if media_type.startswith(("text/", "application/json")):
+        with suppress(KeyError, TypeError, ValueError):
+            return base64.b64decode(resource["blob"]).decode()
+    return f"[{media_type} resource: {resource.get('uri')}]"
