@@ -11,6 +11,7 @@ from agents.errors import AgentError, Fault
 from agents.llm.fragments import RequestedCall
 from agents.llm.wire import Json
 from agents.tools.errors import ToolError, UnknownResult
+from agents.tools.offer import offered_schema
 from agents.tools.registry import Tool
 
 MAX_NAME_CHARS = 64
@@ -36,7 +37,7 @@ class OfferedTools:
         return [
             {
                 "type": "function",
-                "function": {"name": name, "description": tool.description, "parameters": tool.schema},
+                "function": {"name": name, "description": tool.description, "parameters": offered_schema(tool)},
             }
             for name, tool in self._by_function.items()
         ]

@@ -1,6 +1,7 @@
 """A tool's schema in the narrow form that strict model providers take. The gate still checks the real one."""
 
 import json
+from functools import lru_cache
 from typing import Any
 
 from agents.tools.arguments import Schema
@@ -23,6 +24,7 @@ _KEPT_BY_TYPE = {
 _DESCRIBED = ("enum", "pattern", "format", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems")
 
 
+@lru_cache(maxsize=2000)
 def offered_schema(tool: Tool) -> dict[str, Any]:
     """An object with no `$schema`, `$ref`, `allOf` or `oneOf`, and no `anyOf` at the top.
 

@@ -7,7 +7,7 @@ import pytest
 from tests.support.dialects import Claude
 from tests.support.upstream import DROP, delta, stream
 
-MODEL = "anthropic/claude-sonnet-4.5"
+MODEL = "~anthropic/claude-sonnet-latest"
 
 
 @pytest.fixture
