@@ -18,4 +18,4 @@ class HTTPKind(RemoteKind):
 
 
 def _transport(spec: AgentSpec) -> HTTPTransport:
-    return HTTPTransport(spec.url, spec.headers, remote_id=spec.remote_id)
+    return HTTPTransport(spec.url, spec.headers, remote_id=spec.remote_id, share_history=spec.share_history)

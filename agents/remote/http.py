@@ -11,20 +11,30 @@ from agents.addresses import check_url
 from agents.base import Agent, Transport, Turn
 from agents.errors import AgentError, Fault
 from agents.remote import template
+from agents.remote.shared_history import HistorySharingAgent
 
 
 class HTTPTransport(Transport):
     """Calls `url/REMOTE_ID`. To such a server the id is the conversation, so by default it is made from ours."""
 
     def __init__(
-        self, url: str, headers: Mapping[str, str] | None = None, *, remote_id: str = template.DEFAULT_REMOTE_ID
+        self,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        *,
+        remote_id: str = template.DEFAULT_REMOTE_ID,
+        share_history: bool = False,
     ) -> None:
         self.url = check_url(url)
         self.headers = dict(headers or {})
         self.remote_id = template.check_remote_id(remote_id)
+        self.share_history = share_history
 
     def __call__(self, agent_id: str) -> Agent:
-        return _HTTPAgent(agent_id, self)
+        agent = _HTTPAgent(agent_id, self)
+        if self.share_history:
+            return HistorySharingAgent(agent)
+        return agent
 
     async def examine(self) -> None:
         await outbound.reach(self.url, template.fill_all(self.headers, template.values("", None)))
