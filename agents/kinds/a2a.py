@@ -3,7 +3,9 @@
 from agents.base import Agent
 from agents.kinds.base import Advert, Providers, RemoteKind
 from agents.remote import template
-from agents.remote.a2a import A2AAgent, read_card
+from agents.remote.a2a import A2AAgent
+from agents.remote.a2a_card import read_card
+from agents.remote.shared_history import HistorySharingAgent
 from agents.spec import MAX_EXAMPLE_CHARS, AgentSpec
 from agents.text import excerpt, storable
 
@@ -16,7 +18,10 @@ class A2AKind(RemoteKind):
     advertises = True
 
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
-        return A2AAgent(agent_id, spec.url, spec.headers)
+        agent = A2AAgent(agent_id, spec.url, spec.headers)
+        if spec.share_history:
+            return HistorySharingAgent(agent)
+        return agent
 
     async def examine(self, spec: AgentSpec, providers: Providers) -> Advert:
         card = await read_card(spec.url, template.fill_all(spec.headers, template.values(spec.name, None)))

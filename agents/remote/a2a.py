@@ -1,67 +1,22 @@
-"""Agents behind A2A 1.0's JSON-RPC binding.
+"""Agents behind A2A's JSON-RPC binding."""
 
-This speaks the protocol through `outbound` and not through the SDK, whose client would not be held to the
-hub's size cap and address rule.
-"""
-
-import asyncio
-import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import aclosing, suppress
-from typing import Any, TypeVar
+from contextlib import aclosing
 
-from pydantic import ValidationError
-
-from agents import addresses, outbound
 from agents.base import Agent, Turn
 from agents.errors import AgentError, Fault, Refusal
 from agents.remote import template
-from agents.remote.a2a_wire import Card, Interface, Reply, Result, Update, Wire
+from agents.remote.a2a_answer import A2AAnswer
+from agents.remote.a2a_card import find_endpoint, forget_endpoint
+from agents.remote.a2a_client import A2AClient, A2ARpcError
+from agents.remote.a2a_wire import A2AContent, A2AResult, A2AState, A2ATaskEvent
 
-CARD_PATH = "/.well-known/agent-card.json"
-CANCEL_SECONDS = 2
+MAX_ID_CHARS = 500
 
-W = TypeVar("W", bound=Wire)
-
-_WAITING = ("TASK_STATE_INPUT_REQUIRED", "TASK_STATE_AUTH_REQUIRED")
-_ENDED = ("TASK_STATE_COMPLETED", "TASK_STATE_FAILED", "TASK_STATE_CANCELED", "TASK_STATE_REJECTED", *_WAITING)
 # How servers answer when the task that a message continues has gone or ended.
-_STALE_TASK = (-32001, -32004, -32602)
-
-_cards: dict[str, Card] = {}
-
-
-class _RpcError(AgentError):
-    def __init__(self, code: int, message: str) -> None:
-        super().__init__(Fault.UPSTREAM, f"A2A error {code}: {message}")
-        self.code = code
-
-
-async def read_card(url: str, headers: Mapping[str, str]) -> Card:
-    address = url if url.endswith(".json") else url.rstrip("/") + CARD_PATH
-    async with outbound.request("GET", address, headers) as response:
-        await outbound.require_ok(response)
-        card = _parse(Card, await outbound.read(response))
-    _interface(url, card)
-    _cards[url] = card
-    return card
-
-
-def _interface(url: str, card: Card) -> Interface:
-    """The hub sends its credentials there, so a card may point only at its own origin."""
-    usable = [
-        i for i in card.supported_interfaces if i.protocol_binding == "JSONRPC" and i.protocol_version[:2] != "0."
-    ]
-    for interface in usable:
-        with suppress(ValueError):
-            if addresses.origin(addresses.check_url(interface.url)) == addresses.origin(url):
-                return interface
-    why = (
-        f"points at {usable[0].url}, which is not its own origin"
-        if usable
-        else "offers no JSON-RPC interface of A2A 1.0"
-    )
-    raise AgentError(Fault.UNREACHABLE, f"the agent card {why}")
+_STALE_TASK_CODES = (-32001, -32004, -32602)
+# An invalid request, an unknown method, an unsupported operation and an unsupported version.
+_NOT_UNDERSTOOD_CODES = (-32600, -32601, -32004, -32009)
 
 
 class A2AAgent(Agent):
@@ -69,103 +24,150 @@ class A2AAgent(Agent):
 
     def __init__(self, agent_id: str, url: str, headers: Mapping[str, str]) -> None:
         super().__init__(agent_id)
-        self._url, self._templates = url, headers
-        self._task, self._last_said = "", ""
+        self._url = url
+        self._headers = headers
 
     async def reply(self, turn: Turn) -> AsyncIterator[str]:
-        self._headers = template.fill_all(self._templates, template.values(self.id, turn)) | {"A2A-Version": "1.0"}
-        card = _cards.get(self._url) or await read_card(self._url, self._headers)
-        self._to = _interface(self._url, card)
+        """The message goes again only if the server turned it away unread, and only in a way that differs."""
+        headers = template.fill_all(self._headers, template.values(self.id, turn))
+        endpoint = await find_endpoint(self._url, headers)
+        card_was_reread = False
+        while True:
+            delivery = _A2ADelivery(A2AClient(endpoint, headers), turn)
+            try:
+                async with aclosing(delivery.run()) as pieces:
+                    async for piece in pieces:
+                        yield piece
+                return
+            except AgentError as error:
+                forget_endpoint(self._url)
+                if delivery.accepted:
+                    raise
+                if "task" in turn.state and _has_code(error, _STALE_TASK_CODES):
+                    _forget_task(turn)
+                    continue
+                if _was_misdirected(error) and not card_was_reread:
+                    card_was_reread = True
+                    current = await find_endpoint(self._url, headers)
+                    if current != endpoint:
+                        endpoint = current
+                        continue
+                if isinstance(error, A2ARpcError) or error.fault in (Fault.NOT_FOUND, Fault.REJECTED):
+                    _forget_task(turn)  # it may be the cause, and would then fail every later turn too
+                raise
+
+
+def _has_code(error: AgentError, codes: tuple[int, ...]) -> bool:
+    return isinstance(error, A2ARpcError) and error.code in codes
+
+
+def _was_misdirected(error: AgentError) -> bool:
+    """Whether the server has no such path or method, as when it has changed since its card was read."""
+    return error.fault is Fault.NOT_FOUND or _has_code(error, _NOT_UNDERSTOOD_CODES)
+
+
+def _forget_task(turn: Turn) -> None:
+    turn.state.pop("task", None)
+    turn.state.pop("artifacts", None)
+
+
+class _A2ADelivery:
+    """Sends a turn's message once, and follows the answer to its end."""
+
+    def __init__(self, client: A2AClient, turn: Turn) -> None:
+        self._client = client
+        self._turn = turn
+        self._continued_task: str = turn.state.get("task", "")
+        self._answer = A2AAnswer(turn.state.get("artifacts", {}))
+        self._running_task = ""
+        self._ended = False
+        # Whether the server has answered with anything but an error.
+        self.accepted = False
+
+    async def run(self) -> AsyncGenerator[str]:
         try:
-            async with aclosing(self._converse(turn, streamed=card.capabilities.streaming)) as results:
+            async with aclosing(self._results()) as results:
                 async for result in results:
-                    text, ended = self._take(result, turn)
-                    yield text
-                    if ended:
+                    yield self._take(result)
+                    if self._ended:
                         return
             raise AgentError(Fault.BAD_REPLY, "the reply ended before its task did")
         finally:
-            if self._task:  # hanging up does not stop an A2A task
-                await self._cancel()
+            if self._running_task:  # hanging up does not stop an A2A task
+                await self._client.cancel(self._running_task)
 
-    async def _converse(self, turn: Turn, *, streamed: bool) -> AsyncGenerator[Result]:
-        for task in dict.fromkeys([turn.state.pop("task", ""), ""]):
-            ids = {name: value for name, value in (("contextId", turn.state.get("context")), ("taskId", task)) if value}
-            message = {"messageId": uuid.uuid4().hex, "role": "ROLE_USER", "parts": [{"text": turn.text}], **ids}
-            method, began, held = "SendStreamingMessage" if streamed else "SendMessage", False, None
-            try:
-                async with aclosing(self._call(method, message=message)) as results:
-                    async for result in results:
-                        # A continued task may first come back as it stood, with the question that was just answered.
-                        stale = task and not began and result.task and result.task.status
-                        began, held = True, result if stale and stale.state in _WAITING else None
-                        if not held:
-                            yield result
-                if held:
-                    yield held
-                return
-            except _RpcError as error:
-                if began or not task or error.code not in _STALE_TASK:
-                    raise
+    async def _results(self) -> AsyncGenerator[A2AResult]:
+        """A continued task may first come back as it stood, with the question that was just answered.
 
-    def _take(self, result: Result, turn: Turn) -> tuple[str, bool]:
-        """The text in `result`, and whether the turn is over."""
-        update = result.task or result.status_update or result.artifact_update or Update()
-        if context := update.context_id or (result.message and result.message.context_id):
-            turn.state["context"] = context[:500]
-        if result.message:
-            return self._text(result.message.shown(), "message"), True
-        task = (update.task_id or update.id)[:500]
-        artifacts = [update.artifact] if update.artifact else update.artifacts
-        text = "".join(self._text(artifact.shown(), f"artifact {artifact.artifact_id}") for artifact in artifacts)
-        if not update.status or update.status.state not in _ENDED:
-            self._task = task
-            return text, False  # notes on progress are not the answer
+        That is passed on only if nothing follows it.
+        """
+        held = None
+        sent = self._client.send(self._turn.text, self._turn.state.get("context", ""), self._continued_task)
+        async with aclosing(sent) as results:
+            async for result in results:
+                if not self.accepted:
+                    self.accepted = True
+                    _forget_task(self._turn)
+                    if self._continued_task and result.task and result.task.status.state.waits_for_user:
+                        held = result
+                        continue
+                held = None
+                yield result
+        if held:
+            yield held
 
-        self._task, state = "", update.status.state
-        said = update.status.message.shown() if update.status.message else ""
-        if state == "TASK_STATE_REJECTED":
-            raise Refusal(detail=said)
-        if state in _WAITING:
-            turn.state["task"] = task
-        elif state != "TASK_STATE_COMPLETED":
-            raise AgentError(Fault.UPSTREAM, f"{state}: {said}")
-        return text + self._text(said, "status"), True
-
-    def _text(self, text: str, source: str) -> str:
-        """Pieces of one artifact run on. Anything else is a new paragraph."""
-        if not text:
+    def _take(self, result: A2AResult) -> str:
+        """The new text in `result`."""
+        if result.event:
+            return self._take_event(result.event)
+        if not result.message or result.message.is_from_user:
             return ""
-        gap, self._last_said = "\n\n" * (self._last_said not in ("", source)), source
-        return gap + text
+        self._keep_context(result.message.context_id)
+        self._end()
+        return self._answer.message(result.message)
 
-    async def _call(self, method: str, **params: Any) -> AsyncGenerator[Result]:
-        params |= {"tenant": self._to.tenant} if self._to.tenant else {}
-        body = {"jsonrpc": "2.0", "id": uuid.uuid4().hex, "method": method, "params": params}
-        async with outbound.request("POST", self._to.url, self._headers, body) as response:
-            await outbound.require_ok(response)
-            if response.content_type != "text/event-stream":
-                yield _result(await outbound.read(response))
-                return
-            async with aclosing(outbound.events(response)) as events:
-                async for _, data in events:
-                    yield _result(data)
+    def _take_event(self, event: A2ATaskEvent) -> str:
+        self._keep_context(event.context_id)
+        task_id = (event.task_id or event.id)[:MAX_ID_CHARS] or self._running_task
+        state = event.status.state
+        if state is A2AState.WORKING:
+            self._running_task = task_id
+            return self._artifact_text(event)  # notes on progress are not the answer
 
-    async def _cancel(self) -> None:
-        with suppress(AgentError, TimeoutError):
-            async with asyncio.timeout(CANCEL_SECONDS), aclosing(self._call("CancelTask", id=self._task)) as results:
-                await anext(results, None)
+        self._end()
+        if state is A2AState.REJECTED:
+            raise Refusal(detail=event.status.message.shown())
+        if state in (A2AState.FAILED, A2AState.CANCELED):
+            raise AgentError(Fault.UPSTREAM, f"TASK_STATE_{state.name}: {event.status.message.shown()}")
+        text = self._artifact_text(event)
+        text += self._answer.message(event.status.message)
+        if self._answer.is_empty:
+            text += self._answer.message(_last_resort(event))
+        if state.waits_for_user:
+            self._turn.state["task"] = task_id
+            self._turn.state["artifacts"] = self._answer.digests()
+        return text
+
+    def _artifact_text(self, event: A2ATaskEvent) -> str:
+        if event.artifact and event.append:
+            return self._answer.append(event.artifact)
+        if event.artifact:
+            return self._answer.replace(event.artifact)
+        return self._answer.snapshot(event.artifacts)
+
+    def _keep_context(self, context_id: str) -> None:
+        if context_id:
+            self._turn.state["context"] = context_id[:MAX_ID_CHARS]
+
+    def _end(self) -> None:
+        self._ended = True
+        self._running_task = ""
 
 
-def _result(data: bytes) -> Result:
-    reply = _parse(Reply, data)
-    if reply.error:  # under HTTP 200
-        raise _RpcError(reply.error.code, reply.error.message)
-    return reply.result
-
-
-def _parse(model: type[W], data: bytes) -> W:
-    try:
-        return model.model_validate_json(data)
-    except ValidationError:
-        raise AgentError(Fault.BAD_REPLY, f"not A2A: {outbound.quoted(data)}") from None
+def _last_resort(task: A2ATaskEvent) -> A2AContent:
+    """The answer of a task with no new artifact and no message: the agent's last words, or else its last artifact."""
+    if task.history and not task.history[-1].is_from_user:
+        return task.history[-1]
+    if task.artifacts:
+        return task.artifacts[-1]
+    return A2AContent()
