@@ -14,7 +14,7 @@ from tests.support import missing, wait_for
 from tests.support.manual import blocks, page_text
 from tests.support.services import free_port
 
-MODEL = "gpt-6.1-sol"
+MODEL = "gpt-4.1"
 OFFLINE = {"LANGSMITH_TRACING": "false", "LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
 
 
