@@ -2,10 +2,10 @@
 
 from agents.base import Agent, Turn
 from agents.errors import Refusal
+from agents.kinds.http.transport import HTTPTransport
 from agents.plugins import agent
 from agents.registry import AgentRegistry
-from agents.remote.http import HTTPTransport
-from agents.tools.errors import ToolError
+from agents.tool_errors import ToolError
 from agents.tools.registry import ToolRegistry, tool
 
 __all__ = ["Agent", "AgentRegistry", "HTTPTransport", "Refusal", "ToolError", "ToolRegistry", "Turn", "agent", "tool"]

@@ -1,4 +1,4 @@
-from importlib import metadata
+from importlib import import_module, metadata
 from typing import Any
 
 from django.apps import AppConfig
@@ -22,6 +22,7 @@ class AgentsConfig(AppConfig):
 
     def ready(self) -> None:
         checks.register(_check_import_name)
+        import_module("agents.kinds.fallback")  # before the plug-ins, so that one can replace it
         try:
             plugins.load(settings.HUB_PLUGINS)
         except plugins.PluginError as error:

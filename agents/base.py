@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from agents.tools.errors import Denied
+from agents.tool_errors import Denied
 
 if TYPE_CHECKING:
     from agents.tools.registry import Tool

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from agents.text import excerpt
+from agents.support.text import excerpt
 
 # An `Agent` class, an agent function or a transport.
 Target = Callable[..., Any]

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
 from agents.base import Agent, Turn
-from agents.tools.errors import ApprovalPending, ToolError
+from agents.tool_errors import ApprovalPending, ToolError
 
 
 def scripted(calls: Iterable[tuple[str, dict[str, Any]]]) -> type[Agent]:

@@ -28,9 +28,9 @@ from benchmarks import scratch  # noqa: F401  # isort: skip
 from django.db import connection
 
 from benchmarks.load.long_log import lengthen
-from hubsite import setup
-from routing.figures.rollups import DAY, HOUR, MINUTE
+from hubsite.boot import setup
 from routing.models import Decision, Key, Rollup
+from routing.stats.rollups import DAY, HOUR, MINUTE
 
 PAGES = {
     "/dashboard/": "#feed tr",

@@ -15,14 +15,14 @@ import jsonschema
 from benchmarks import scratch  # noqa: F401  # isort: skip
 from agents import tool
 from agents.tools.registry import plugin_tools
-from hubsite import setup, tracing
-from routing.access import terminal_access
-from routing.background import Background
+from hubsite.boot import setup, tracing
+from routing.access.rights import terminal_access
 from routing.config import store
 from routing.config.schema import Config
+from routing.config.snapshot import Snapshot
 from routing.gate.gate import Gate
 from routing.gate.judge import Origin
-from routing.snapshot import Snapshot
+from routing.support.tasks import Background
 
 CALLS = 5000
 ARGS: dict[str, Any] = {"order_id": "A17", "amount": 20}
@@ -55,7 +55,7 @@ async def measure(snapshot: Snapshot) -> dict[str, float]:
         pass
 
     bare, peer, whole = [await per_call_ms(call) for call in (lambda: refund(**ARGS), validated, gated)]
-    with mock.patch("agents.database.run", no_write):
+    with mock.patch("agents.support.database.run", no_write):
         unwritten = await per_call_ms(gated)
     return {
         "gate_ms": round(unwritten - bare, 3),

@@ -22,7 +22,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from benchmarks import scratch  # noqa: F401  # isort: skip
-from hubsite import setup
+from hubsite.boot import setup
 from routing.classify.encoder import Encoder
 from routing.classify.examples import Example, Source, examples_of
 from routing.classify.intent import Query

@@ -9,9 +9,9 @@ _django = get_asgi_application()
 
 from channels.routing import ProtocolTypeRouter, URLRouter  # noqa: E402
 
-from hubsite import tracing  # noqa: E402
+from hubsite.boot import tracing  # noqa: E402
 from hubsite.doors import DOORS  # noqa: E402
-from hubsite.doors.doorway import Doorway  # noqa: E402
+from hubsite.http.router import Doorway  # noqa: E402
 from hubsite.urls import websocket_urlpatterns  # noqa: E402
 
 tracing.configure()

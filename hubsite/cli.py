@@ -9,7 +9,7 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, load_command_class
 
-from agents.text import storable
+from agents.support.text import storable
 
 COMMANDS = (
     *("serve", "signin", "chat", "ask", "status", "doctor", "apply", "export", "eval", "examples", "keys"),

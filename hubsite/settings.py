@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import dj_database_url
 import django_stubs_ext
 
-from hubsite import environment
+from hubsite.boot import environment
 
 django_stubs_ext.monkeypatch()
 
@@ -47,7 +47,7 @@ HUB_CONVERSATION_LIMIT = _env.HUB_CONVERSATION_LIMIT
 HUB_APPROVAL_SECONDS = _env.HUB_APPROVAL_SECONDS
 HUB_HISTORY_CHARS = _env.HUB_HISTORY_CHARS
 
-# Reading the settings writes nothing. `hubsite.setup` stores a new key when it prepares the data folder.
+# Reading the settings writes nothing. `hubsite.boot.setup` stores a new key when it prepares the data folder.
 SECRET_KEY_FILE = None if _env.DJANGO_SECRET_KEY else HUB_DATA_DIR / "secret-key"
 _stored_key = SECRET_KEY_FILE.read_text().strip() if SECRET_KEY_FILE and os.access(SECRET_KEY_FILE, os.R_OK) else ""
 SECRET_KEY = _env.DJANGO_SECRET_KEY or _stored_key or secrets.token_urlsafe(50)
@@ -88,7 +88,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
-    "hubsite.middleware.GuardMiddleware",
+    "hubsite.http.middleware.GuardMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -98,7 +98,7 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "hubsite.urls"
 ASGI_APPLICATION = "hubsite.asgi.application"
-# With several workers too: `routing.feed` carries its batches between them.
+# With several workers too: `routing.journal.feed` carries its batches between them.
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
 _SQLITE = {
@@ -157,8 +157,8 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"()": "hubsite.logs.Formatter", "as_json": _env.HUB_LOG_FORMAT == "json"}},
-    "filters": {"collector": {"()": "hubsite.logs.QuietCollector"}},
+    "formatters": {"plain": {"()": "hubsite.boot.logs.Formatter", "as_json": _env.HUB_LOG_FORMAT == "json"}},
+    "filters": {"collector": {"()": "hubsite.boot.logs.QuietCollector"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["collector"]}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

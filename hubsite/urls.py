@@ -3,10 +3,11 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path, re_path
 
 from hubsite.api import api, not_found
+from hubsite.auth import signin, throttle
 from hubsite.consumers.base import Refuse
 from hubsite.consumers.chat import ChatConsumer
 from hubsite.consumers.dashboard import DashboardConsumer
-from hubsite.pages import approvals, chat, dashboard, decisions, login, review, signin
+from hubsite.pages import approvals, chat, dashboard, decisions, review
 
 admin.site.site_header = admin.site.site_title = "Agent Hub"
 admin.site.index_title = "Admin"
@@ -27,12 +28,12 @@ urlpatterns = [
     path("review/undo/<int:lesson>/", review.undo, name="review-undo"),
     path("approvals/", approvals.page, name="approvals"),
     path("approvals/<uuid:pk>/", approvals.decide, name="approval-decide"),
-    path("login/", login.throttled(LoginView.as_view()), name="login"),
+    path("login/", throttle.throttled(LoginView.as_view()), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("signin/<int:pk>/<token>/", signin.follow, name="signin"),
     path("api/", api.urls),
     re_path("^(?:api|v1|agent)/", not_found),
-    path("admin/login/", login.throttled(admin.site.login)),
+    path("admin/login/", throttle.throttled(admin.site.login)),
     path("admin/", admin.site.urls),
 ]
 

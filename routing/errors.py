@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from routing.rates import Quota
+from routing.support.rate import Quota
 
 
 class Rejected(Exception):

@@ -17,15 +17,15 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
-from agents import database, notices, telemetry
-from agents.members import Member
-from agents.text import unknown
-from routing.access import Access, digest
-from routing.background import Chore
+from agents.runtime.registered import Member
+from agents.support import database, telemetry
+from agents.support.text import unknown
+from routing.access.rights import Access, digest
 from routing.classify import router
-from routing.classify.inference import infer_previous
 from routing.classify.intent import Intent, Query, RouterCall
-from routing.dispatch import Dispatch
+from routing.classify.previous_agent import infer_previous
+from routing.config.snapshot import Snapshot
+from routing.conversations.memory import Memory
 from routing.errors import (
     Forbidden,
     Limited,
@@ -34,22 +34,23 @@ from routing.errors import (
     Unavailable,
     UnknownAgent,
 )
-from routing.events import Admitted, Done, Interrupted, Routed
-from routing.figures import metrics
 from routing.gate import approvals
 from routing.gate.judge import Origin
-from routing.limits import today
-from routing.memory import Memory
+from routing.journal.entry import Rows
+from routing.limits.limiter import today
 from routing.models import Spend, ToolCall
-from routing.outcome import Outcome
-from routing.rates import Quota
-from routing.record import Record
-from routing.request import Request
-from routing.rows import Rows
-from routing.runtime import Runtime
-from routing.snapshot import Snapshot
-from routing.stream import Stream
-from routing.voice import Voice
+from routing.models.outcome import Outcome
+from routing.pipeline import notices
+from routing.pipeline.dispatch import Dispatch
+from routing.pipeline.draft import Record
+from routing.pipeline.events import Admitted, Done, Interrupted, Routed
+from routing.pipeline.reply_writer import Voice
+from routing.pipeline.request import Request
+from routing.pipeline.stream import Stream
+from routing.runtime.services import Runtime
+from routing.stats import metrics
+from routing.support.rate import Quota
+from routing.support.tasks import Chore
 
 logger = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from agents.llm import dialects
-from hubsite import tracing
-from hubsite.environment import Environment
+from agents.kinds.llm import dialects
+from hubsite.boot import tracing
+from hubsite.boot.environment import Environment
 from routing.classify.encoder import Encoder, EncoderError
 from routing.hub import Hub
 from tests.support import missing

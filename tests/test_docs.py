@@ -1,7 +1,7 @@
 import re
 
+from hubsite.boot.environment import Environment
 from hubsite.cli import COMMANDS
-from hubsite.environment import Environment
 from routing.config import file, store
 from routing.config.schema import Config
 from tests.support.manual import blocks, page_text

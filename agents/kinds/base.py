@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.base import TEST_MESSAGE, THE_HUB, Agent, Turn
+from agents.config.spec import AgentSpec, ProviderSpec
 from agents.errors import AgentError, Fault, Refusal
-from agents.spec import AgentSpec, ProviderSpec
 from agents.tools.registry import Tool
 
 Providers = Mapping[str, ProviderSpec]

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from agents import plugins
 from agents.base import Agent
+from agents.config.spec import AgentSpec
 from agents.errors import Unconfigured
 from agents.kinds.base import Kind, Providers, Trial
-from agents.spec import AgentSpec
-from agents.text import unknown
+from agents.support.text import unknown
 from agents.tools.registry import Tool
 
 

@@ -7,9 +7,9 @@ from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 
 from agents.base import FALLBACK
+from agents.config.placeholders import DEFAULT_REMOTE_ID
+from agents.config.spec import AgentSpec, BreakerSpec, McpServerSpec, ProviderSpec
 from agents.models.revision import Revisioned
-from agents.remote.template import DEFAULT_REMOTE_ID
-from agents.spec import AgentSpec, BreakerSpec, McpServerSpec, ProviderSpec
 
 
 class Provider(Revisioned):

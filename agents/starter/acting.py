@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from agents import Agent, Refusal, ToolError, Turn
 from agents.base import Approval
-from agents.tools.errors import Denied, UnknownResult
+from agents.tool_errors import Denied, UnknownResult
 
 _UNKNOWN = "The call was cut off, so I can't tell whether it took effect. Please check before asking again."
 _NOT_DONE = {

@@ -4,9 +4,9 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from agents.admin_base import ReadOnlyAdmin
 from agents.starter import demo
 from agents.starter.models import Device, Email, Order, Refund, Thermostat, Timer
+from routing.admin.base import ReadOnlyAdmin
 
 
 class DemoAdmin(ReadOnlyAdmin):

@@ -3,7 +3,7 @@ from importlib import import_module
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 
-_REGISTERING = ("fallback", "orders.agent", "orders.tools", "house.agent", "house.tools", "desk.agent", "desk.tools")
+_REGISTERING = ("orders.agent", "orders.tools", "house.agent", "house.tools", "desk.agent", "desk.tools")
 
 
 class StarterConfig(AppConfig):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agents.quoting import passages, unquoted
 from agents.starter.numerals import in_digits
+from agents.support.quoting import passages, unquoted
 
 # Stands for a quotation or a paste. Were they just dropped, `refund "20" on A17` would be a full refund.
 QUOTED = "<quoted>"

@@ -5,16 +5,16 @@ import logging
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from agents import database
+from agents.config.spec import McpServerSpec
 from agents.models import McpServer
-from agents.spec import McpServerSpec
-from agents.text import jsonable
+from agents.support import database
+from agents.support.text import jsonable
+from agents.tool_errors import ToolError
 from agents.tools import mcp
-from agents.tools.dialects import standard_schema
-from agents.tools.errors import ToolError
 from agents.tools.mcp import Listing
 from agents.tools.mcp.names import hub_tool_names
 from agents.tools.registry import ToolRegistry, plugin_tools
+from agents.tools.schemas.dialects import standard_schema
 
 logger = logging.getLogger(__name__)
 

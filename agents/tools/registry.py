@@ -8,11 +8,11 @@ from typing import Any, TypeVar, overload
 
 from pydantic import BaseModel
 
-from agents.blocking import Threads
-from agents.text import unknown
-from agents.tools.arguments import Arguments, Schema
-from agents.tools.errors import UnknownTool
-from agents.tools.signature import schema_of
+from agents.support.text import unknown
+from agents.support.threads import Threads
+from agents.tool_errors import UnknownTool
+from agents.tools.schemas.arguments import Arguments, Schema
+from agents.tools.schemas.signature import schema_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -8,12 +8,12 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
-from agents.spec import wording
-from agents.text import storable
+from agents.config.spec import wording
+from agents.support.text import storable
 from hubsite.api import agents, approvals, decisions, tools
 from hubsite.api.base import AnyKey, StrictParser
 from hubsite.doors import native
-from hubsite.doors.http import status_of
+from hubsite.http.door import status_of
 from routing import errors
 
 api = NinjaAPI(

@@ -5,17 +5,17 @@ from typing import Any, Literal
 from django.db.models import ProtectedError
 from ninja import Body, Router, Schema, Status
 
+from agents.config.spec import AgentSpec
 from agents.models import AgentConfig, Revision
-from agents.spec import AgentSpec
-from agents.text import storable, unknown
+from agents.support.text import storable, unknown
 from hubsite.api.base import AdminKey, Request, author, responses
-from hubsite.live import current_hub
+from hubsite.http.hub_bridge import current_hub
 from routing.classify import router_model
 from routing.config import store
 from routing.config.schema import Config, ConfigError
 from routing.errors import Conflict, Invalid, UnknownAgent
-from routing.figures.status import status as hub_status
 from routing.models import Breaker
+from routing.stats.status import status as hub_status
 
 router = Router(tags=["agents"])
 

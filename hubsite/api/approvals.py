@@ -8,11 +8,11 @@ from ninja import Query, Router
 
 from hubsite.api.base import AdminKey, Request, author, responses
 from hubsite.api.paging import Cursor, Page, page
-from hubsite.live import on_hub
-from routing.access import Access
+from hubsite.http.hub_bridge import on_hub
+from routing.access.rights import Access
 from routing.gate import approvals
-from routing.gate.states import ApprovalStatus
 from routing.models import Approval
+from routing.models.states import ApprovalStatus
 
 router = Router(tags=["approvals"])
 

@@ -7,10 +7,10 @@ from ninja import Schema
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 
-from hubsite.doors.call import load_object
-from hubsite.doors.http import identify
-from hubsite.live import on_hub
-from routing.access import Access
+from hubsite.http.context import load_object
+from hubsite.http.door import identify
+from hubsite.http.hub_bridge import on_hub
+from routing.access.rights import Access
 
 
 class Request(HttpRequest):

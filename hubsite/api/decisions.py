@@ -8,15 +8,15 @@ from django.shortcuts import get_object_or_404
 from ninja import Query, Router, Schema
 from pydantic import StrictBool
 
-from agents.spec import Text
+from agents.config.spec import Text
 from hubsite.api.base import AdminKey, Request, author, responses
 from hubsite.api.paging import Cursor, Page, page
-from hubsite.live import current_hub, on_hub
+from hubsite.http.hub_bridge import current_hub, on_hub
 from routing.errors import Forbidden
-from routing.feedback import give_thumb
+from routing.journal.feedback import give_thumb
 from routing.learning import lessons
 from routing.models import Decision, ToolCall
-from routing.outcome import Outcome
+from routing.models.outcome import Outcome
 
 router = Router(tags=["decisions"])
 

@@ -4,7 +4,7 @@ from ninja import Router
 
 from agents.tools.registry import is_granted
 from hubsite.api.base import Request, responses
-from hubsite.live import current_hub
+from hubsite.http.hub_bridge import current_hub
 from routing.gate.directory import describe_tools
 
 router = Router(tags=["tools"])

@@ -14,11 +14,12 @@ from django.conf import settings
 from django.contrib import auth
 from django.http import HttpRequest, parse_cookie
 
-from agents import database
-from agents.text import storable
-from hubsite import hosts, visitors
-from hubsite.doors.call import headers_of
-from routing.access import Access
+from agents.support import database
+from agents.support.text import storable
+from hubsite.auth import visitors
+from hubsite.http import hosts
+from hubsite.http.context import headers_of
+from routing.access.rights import Access
 from routing.models.decision import READ_TEXT
 
 SIGNED_OUT = 4401

@@ -8,20 +8,20 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from agents import database
-from agents.text import excerpt
+from agents.support import database
+from agents.support.text import excerpt
 from hubsite.consumers.base import SignedInConsumer
-from hubsite.doors.call import parse
+from hubsite.http.context import parse
 from hubsite.pages.chat import render_reply
-from routing import feed
 from routing.errors import DatabaseDown, Invalid, Rejected
-from routing.events import Admitted, Done
-from routing.feedback import give_thumb
 from routing.hub import Hub, running_hub
-from routing.outcome import Outcome
-from routing.record import Record
-from routing.request import Request
-from routing.stream import Stream
+from routing.journal import feed
+from routing.journal.feedback import give_thumb
+from routing.models.outcome import Outcome
+from routing.pipeline.draft import Record
+from routing.pipeline.events import Admitted, Done
+from routing.pipeline.request import Request
+from routing.pipeline.stream import Stream
 
 PAINT_SECONDS = 0.05
 

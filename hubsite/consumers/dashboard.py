@@ -6,14 +6,14 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from agents import database
-from agents.text import excerpt
+from agents.support import database
+from agents.support.text import excerpt
 from hubsite.consumers.base import SignedInConsumer
 from hubsite.pages.approvals import PENDING
-from routing import feed
-from routing.figures.status import PERIODS, through_time
 from routing.hub import running_hub
+from routing.journal import feed
 from routing.models import Approval, Decision
+from routing.stats.status import PERIODS, through_time
 
 FEED_LENGTH = 200
 SHOWN_APPROVALS = 5

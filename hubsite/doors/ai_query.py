@@ -7,17 +7,17 @@ from urllib.parse import parse_qs
 from django.conf import settings
 from pydantic import BaseModel, ConfigDict
 
-from agents import database
-from agents.text import excerpt, storable
-from hubsite.doors.call import Call
-from hubsite.doors.http import Door
-from hubsite.doors.plain import PlainReply
-from routing.access import Access
+from agents.support import database
+from agents.support.text import excerpt, storable
+from hubsite.http.context import Call
+from hubsite.http.door import Door
+from hubsite.http.plain_reply import PlainReply
+from routing.access.rights import Access
 from routing.errors import Invalid, NotFound, Rejected
 from routing.hub import Hub
-from routing.inputs import check_id
 from routing.models import Conversation
-from routing.request import Request
+from routing.pipeline.request import Request
+from routing.support.inputs import check_id
 
 
 class Body(BaseModel):

@@ -4,14 +4,14 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from hubsite.doors.call import Call
-from hubsite.doors.http import Door
-from routing.access import Access
+from hubsite.http.context import Call
+from hubsite.http.door import Door
+from routing.access.rights import Access
 from routing.errors import Rejected
-from routing.events import Admitted, Done, Interrupted, Routed, Text, ToolUsed
-from routing.gate.states import CallStatus, Verdict
 from routing.hub import Hub
-from routing.request import Request
+from routing.models.states import CallStatus, Verdict
+from routing.pipeline.events import Admitted, Done, Interrupted, Routed, Text, ToolUsed
+from routing.pipeline.request import Request
 
 _TOOL_STATUSES: dict[str, int] = {
     Verdict.UNKNOWN_TOOL: 404,

@@ -6,17 +6,17 @@ import time
 from typing import Any
 
 from agents.base import TASK
-from agents.spec import AgentSpec
-from hubsite.doors.call import Call
-from hubsite.doors.http import Door, status_of
+from agents.config.spec import AgentSpec
 from hubsite.doors.openai_request import Completion
-from hubsite.doors.plain import PlainReply
-from routing.access import Access
+from hubsite.http.context import Call
+from hubsite.http.door import Door, status_of
+from hubsite.http.plain_reply import PlainReply
+from routing.access.rights import Access
 from routing.errors import Rejected, UnknownAgent
 from routing.hub import Hub
-from routing.outcome import Outcome
-from routing.record import Record
-from routing.request import Request
+from routing.models.outcome import Outcome
+from routing.pipeline.draft import Record
+from routing.pipeline.request import Request
 
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 

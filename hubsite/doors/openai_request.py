@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from agents.base import Message
 from routing.errors import Invalid
-from routing.inputs import check_text
+from routing.support.inputs import check_text
 
 # Each parameter that the hub cannot honour, and the values that ask for nothing.
 _REFUSED: dict[str, tuple[Any, ...]] = {

@@ -2,12 +2,12 @@ import asyncio
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from hubsite.doors.call import Call
-from hubsite.doors.http import Door
 from hubsite.doors.native import error_body
-from routing.access import Access
-from routing.figures import metrics
+from hubsite.http.context import Call
+from hubsite.http.door import Door
+from routing.access.rights import Access
 from routing.hub import Hub
+from routing.stats import metrics
 
 
 async def scrape(call: Call, hub: Hub, access: Access) -> None:

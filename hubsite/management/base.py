@@ -12,15 +12,16 @@ from django import db
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandError
 
-from agents import health, starter
-from agents.kinds import KINDS
+from agents import starter
+from agents.kinds.registry import KINDS
+from agents.runtime import health
 from agents.tools.catalogue import discover_now
-from hubsite import setup
+from hubsite.boot import setup
 from routing.config import file, store
 from routing.config.schema import Config
+from routing.config.snapshot import Snapshot
 from routing.config.store import Listings
 from routing.errors import FileError, Rejected
-from routing.snapshot import Snapshot
 
 
 class HubCommand(BaseCommand):

@@ -5,7 +5,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from agents.text import excerpt
+from agents.support.text import excerpt
 from hubsite.management.terminal import printable
 from routing.learning.replay import Replay
 

@@ -13,13 +13,13 @@ from rich.table import Table
 from rich.text import Text as Styled
 
 from agents.base import FALLBACK
-from agents.text import excerpt
-from hubsite import tracing
-from routing.events import Done, Interrupted, Routed, Text, ToolUsed
-from routing.gate.states import CallStatus
+from agents.support.text import excerpt
+from hubsite.boot import tracing
 from routing.hub import Hub
-from routing.record import Part, Record
-from routing.request import Request
+from routing.models.states import CallStatus
+from routing.pipeline.draft import Part, Record
+from routing.pipeline.events import Done, Interrupted, Routed, Text, ToolUsed
+from routing.pipeline.request import Request
 
 # A model's text must not be able to move the cursor or retitle the window.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from hubsite.live import on_hub
-from hubsite.pages.staff import staff_only
+from hubsite.auth.staff import staff_only
+from hubsite.http.hub_bridge import on_hub
 from routing.errors import Conflict, NotFound
 from routing.gate import approvals
 from routing.models import Approval

@@ -13,17 +13,17 @@ from django.utils.safestring import SafeString
 from django.views.decorators.http import require_POST
 
 from agents.base import FALLBACK
-from agents.llm.provider import has_default_model
+from agents.kinds.llm.provider import has_default_model
 from agents.models import AgentConfig
-from agents.text import excerpt, storable
-from hubsite import visitors
-from hubsite.live import on_hub
+from agents.support.text import excerpt, storable
+from hubsite.auth import visitors
+from hubsite.http.hub_bridge import on_hub
 from hubsite.pages import markdown
-from routing.gate.states import CallStatus
-from routing.inputs import MAX_ID_CHARS
 from routing.models import Approval, Conversation, Decision
-from routing.record import PART_SEPARATOR
-from routing.request import MAX_MESSAGE_CHARS
+from routing.models.states import CallStatus
+from routing.pipeline.draft import PART_SEPARATOR
+from routing.pipeline.request import MAX_MESSAGE_CHARS
+from routing.support.inputs import MAX_ID_CHARS
 
 SIDEBAR_LENGTH = 200
 STARTER_PROMPTS = 6

@@ -3,15 +3,15 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from agents.admin import set_enabled
-from agents.llm.provider import has_default_model
+from agents.kinds.llm.provider import has_default_model
 from agents.models import AgentConfig
-from hubsite.live import current_hub
-from hubsite.pages.staff import staff_only
+from hubsite.auth.staff import staff_only
+from hubsite.http.hub_bridge import current_hub
+from routing.admin.agents import set_enabled
 from routing.classify.router_model import ROUTER
-from routing.figures.status import PERIODS
 from routing.models import Breaker
-from routing.outcome import Outcome
+from routing.models.outcome import Outcome
+from routing.stats.status import PERIODS
 
 
 @staff_only

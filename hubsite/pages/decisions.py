@@ -15,19 +15,19 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHt
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 
-from agents import database
 from agents.models import AgentConfig
-from hubsite import tracing
+from agents.support import database
+from hubsite.auth.staff import staff_only
+from hubsite.boot import tracing
 from hubsite.pages import markdown
 from hubsite.pages.review import LabelForm
-from hubsite.pages.staff import staff_only
 from hubsite.templatetags.hub import in_words
 from routing.classify.intent import Stage
 from routing.errors import Invalid
 from routing.learning import lessons
 from routing.models import Decision, Label, ToolCall
 from routing.models.decision import READ_TEXT
-from routing.outcome import Outcome
+from routing.models.outcome import Outcome
 
 PAGE_LENGTH = 50
 EXPORT_ROWS = 100_000

@@ -9,19 +9,19 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, JsonR
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from agents.forms import LinesField, validated
+from agents.config.spec import AgentSpec
 from agents.models import AgentConfig
-from agents.spec import AgentSpec
-from hubsite.live import current_hub
-from hubsite.pages.staff import may_read_text, staff_only
+from hubsite.auth.staff import may_read_text, staff_only
+from hubsite.http.hub_bridge import current_hub
+from routing.admin.forms import LinesField, validated
 from routing.classify.intent import Previous, Query
 from routing.classify.stages import LocalStages
 from routing.errors import Invalid
-from routing.learning import health, lessons
+from routing.learning import lessons, quality
 from routing.learning.inbox import inbox
 from routing.learning.replay import replay
 from routing.models import Decision, ExampleEdit, Label, Lesson
-from routing.request import MAX_MESSAGE_CHARS
+from routing.pipeline.request import MAX_MESSAGE_CHARS
 
 PAGE_LENGTH = 50
 CHOICES = 9  # one for each digit key
@@ -67,8 +67,8 @@ def page(request: HttpRequest) -> HttpResponse:
         "many_agents": len(agents) > CHOICES,
         "drafts": _count_drafts(),
         "lesson": Lesson.objects.first(),
-        "precision": health.precision(),
-        "warnings": list(health.warnings(hub.snapshot, hub.trainer.model)),
+        "precision": quality.precision(),
+        "warnings": list(quality.warnings(hub.snapshot, hub.trainer.model)),
     }
     return render(request, "hub/review.html", context)
 

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from agents import plugins
 from agents.base import TASK
-from agents.checks import Known
-from agents.forms import NamesField, offer
+from agents.validation import Known
+from routing.admin.forms import NamesField, offer
 from routing.models import Allowance, Key
 
 

@@ -6,8 +6,8 @@ from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from agents.admin_base import ReadOnlyAdmin
 from agents.models import AgentConfig
+from routing.admin.base import ReadOnlyAdmin
 from routing.breaker.rules import State, Status
 from routing.classify import router_model
 from routing.models import Breaker, BreakerChange

@@ -3,7 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from agents.admin_base import ReadOnlyAdmin, pretty
+from routing.admin.base import ReadOnlyAdmin, pretty
 from routing.models import Decision
 from routing.models.decision import READ_TEXT
 

@@ -6,14 +6,14 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from agents.admin_base import ReadOnlyAdmin, pretty
-from agents.checks import Known
-from agents.forms import offer, report, validated
+from agents.validation import Known
+from routing.admin.base import ReadOnlyAdmin, pretty
+from routing.admin.forms import offer, report, validated
 from routing.admin.log import LogAdmin
+from routing.config.snapshot import Snapshot
 from routing.gate.directory import describe_tools
-from routing.gate.policies import PolicySpec, check_policy
 from routing.models import Policy, Tool, ToolCall
-from routing.snapshot import Snapshot
+from routing.policies.rules import PolicySpec, check_policy
 
 
 class PolicyForm(forms.ModelForm[Policy]):

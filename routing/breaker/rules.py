@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from agents.spec import BreakerSpec
+from agents.config.spec import BreakerSpec
 
 WINDOW = 20
 MIN_CALLS = 10

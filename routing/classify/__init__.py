@@ -1,0 +1,1 @@
+"""Chooses the agent for a message."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agents import quoting
+from agents.support import quoting
 from routing.classify.intent import Intent, Query
 
 # Words that may govern more than their own clause.

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.text import excerpt
+from agents.support.text import excerpt
 from routing.classify.words import words
 
 Array = NDArray[np.float32]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from agents.base import FALLBACK
-from agents.spec import AgentSpec
+from agents.config.spec import AgentSpec
 from routing.classify.words import words
 
 # With fewer examples than this, the local model does not know an agent well enough to rule it in or out.

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from agents.base import Message, Usage
-from agents.spec import AgentSpec
+from agents.config.spec import AgentSpec
 
 
 class Stage(StrEnum):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from agents.spec import AgentSpec
+from agents.config.spec import AgentSpec
 from routing.classify.intent import Candidate, Intent, Stage
 from routing.classify.words import LETTER, fold_phrase
 

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from agents.base import FALLBACK, Message
-from agents.spec import AgentSpec, describe, problems
-from agents.text import excerpt
+from agents.config.spec import AgentSpec, describe, problems
+from agents.support.text import excerpt
 from routing.classify.split import MAX_PARTS
 
 INSTRUCTIONS = f"""\

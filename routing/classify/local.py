@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agents.base import FALLBACK
-from agents.text import excerpt
+from agents.support.text import excerpt
 from routing.classify.calibration import Calibration
 from routing.classify.encoder import Array
 from routing.classify.examples import FEW_EXAMPLES, Example, Source, distinct

@@ -8,8 +8,8 @@ import contextvars
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from agents import telemetry
-from routing.classify import llm
+from agents.support import telemetry
+from routing.classify import llm_router
 from routing.classify.caution import keep_context
 from routing.classify.intent import Candidate, Intent, Query, Stage
 from routing.classify.local import LocalModel
@@ -33,4 +33,4 @@ async def _decide(query: Query, model: LocalModel | None, health: CallHealth | N
         return [Intent(query.named, 1.0, Stage.NAMED, "The caller named this agent.", (Candidate(query.named, 1.0),))]
     stages = LocalStages(query, model)
     verdict = await asyncio.get_running_loop().run_in_executor(_pool, contextvars.copy_context().run, stages.run)
-    return await llm.reconsider(query, verdict, health) if llm.is_needed(verdict) else verdict.intents
+    return await llm_router.reconsider(query, verdict, health) if llm_router.is_needed(verdict) else verdict.intents

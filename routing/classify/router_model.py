@@ -6,14 +6,14 @@ from contextlib import aclosing
 from django.conf import settings
 
 from agents.base import TEST_MESSAGE, Usage
+from agents.config.spec import AgentSpec
 from agents.errors import AgentError, Fault
 from agents.kinds.base import Trial
-from agents.llm import dialects
-from agents.llm.model_call import ModelCall
-from agents.llm.provider import default_is_openrouter, endpoint, has_default_model
-from agents.llm.reasoning import ThinkTagFilter
-from agents.llm.wire import Json
-from agents.spec import AgentSpec
+from agents.kinds.llm import dialects
+from agents.kinds.llm.model_call import ModelCall
+from agents.kinds.llm.provider import default_is_openrouter, endpoint, has_default_model
+from agents.kinds.llm.reasoning import ThinkTagFilter
+from agents.kinds.llm.wire import Json
 from routing.classify import llm_prompt
 from routing.classify.llm_prompt import Malformed
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from agents.base import FALLBACK
-from agents.quoting import Passage, unquoted
+from agents.support.quoting import Passage, unquoted
 from routing.classify.calibration import sigmoid
 from routing.classify.intent import Intent
 from routing.classify.local import Guess

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from agents import quoting, telemetry
 from agents.base import FALLBACK
-from agents.quoting import Passage
-from agents.spec import AgentSpec
+from agents.config.spec import AgentSpec
+from agents.support import quoting, telemetry
+from agents.support.quoting import Passage
 from routing.classify import follow_up, keywords, split
 from routing.classify.intent import Intent, Query, Stage
 from routing.classify.local import MAX_CHARS, Guess, LocalModel

@@ -7,13 +7,13 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError, field_validator
 
 from agents.base import FALLBACK
-from agents.checks import Known, check_agent
-from agents.spec import AgentSpec, Location, McpServerSpec, Problem, ProviderSpec, Spec, describe, problems
-from agents.text import did_you_mean
+from agents.config.spec import AgentSpec, Location, McpServerSpec, Problem, ProviderSpec, Spec, describe, problems
+from agents.support.text import did_you_mean
 from agents.tools.catalogue import catalogue
 from agents.tools.mcp import Listing
+from agents.validation import Known, check_agent
 from routing.errors import FileError
-from routing.gate.policies import PolicySpec, check_policy
+from routing.policies.rules import PolicySpec, check_policy
 
 VERSION = 1
 MAX_PROBLEMS = 20

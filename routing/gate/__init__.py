@@ -1,0 +1,1 @@
+"""Every tool call is judged, recorded and run here."""

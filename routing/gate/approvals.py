@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING
 from django.db import transaction
 from django.utils import timezone
 
-from agents import base, database
-from agents.text import excerpt
-from routing.access import Access
-from routing.accounts import access_of
+from agents import base
+from agents.support import database
+from agents.support.text import excerpt
+from routing.access.accounts import access_of
+from routing.access.rights import Access
 from routing.errors import Conflict, NotFound, Rejected
 from routing.gate.gate import new_lease
 from routing.gate.judge import Judgement, Origin, judge
-from routing.gate.states import ApprovalStatus, CallStatus, Verdict
 from routing.models import Approval, ToolCall
-from routing.request import Request
+from routing.models.states import ApprovalStatus, CallStatus, Verdict
+from routing.pipeline.request import Request
 
 if TYPE_CHECKING:
     from routing.hub import Hub

@@ -1,7 +1,7 @@
 from typing import Any
 
 from agents.tools.registry import is_granted
-from routing.snapshot import Snapshot
+from routing.config.snapshot import Snapshot
 
 
 def describe_tools(snapshot: Snapshot) -> list[dict[str, Any]]:

@@ -16,21 +16,21 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from agents import database, telemetry
 from agents.errors import Refusal
-from agents.secrets import loggable
-from agents.text import excerpt, jsonable, storable
+from agents.support import database, telemetry
+from agents.support.secrets import loggable
+from agents.support.text import excerpt, jsonable, storable
+from agents.tool_errors import NotRun, ToolFailed, UnknownResult
 from agents.tools.asker import Asker, current_asker
-from agents.tools.errors import NotRun, ToolFailed, UnknownResult
 from agents.tools.registry import Tool
-from routing.background import Background
+from routing.config.snapshot import Snapshot
 from routing.errors import DatabaseDown
-from routing.figures import metrics
 from routing.gate.judge import MAX_ARGUMENT_CHARS, Judgement, Origin, judge
-from routing.gate.states import CallStatus, Verdict
-from routing.ids import new_id
 from routing.models import Approval, ToolCall
-from routing.snapshot import Snapshot
+from routing.models.states import CallStatus, Verdict
+from routing.stats import metrics
+from routing.support.ids import new_id
+from routing.support.tasks import Background
 
 MAX_RESULT_CHARS = 50_000
 LEASE_SECONDS = 6

@@ -5,13 +5,13 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from agents.text import unknown
-from agents.tools.errors import BadArguments
+from agents.support.text import unknown
+from agents.tool_errors import BadArguments
 from agents.tools.registry import is_granted
-from routing.access import Access
-from routing.gate import policies
-from routing.gate.states import Verdict
-from routing.snapshot import Snapshot
+from routing.access.rights import Access
+from routing.config.snapshot import Snapshot
+from routing.models.states import Verdict
+from routing.policies import rules
 
 MAX_ARGUMENT_CHARS = 100_000
 
@@ -56,7 +56,7 @@ def judge(snapshot: Snapshot, origin: Origin, name: str, args: Any) -> Judgement
     except (TypeError, ValueError):  # what staff approve must be exactly what runs
         return Judgement(Verdict.INVALID, "the arguments must be plain JSON values")
 
-    ruling = policies.rule(snapshot.policies.get(name, ()), tool, args, origin.agent, origin.access.caller)
+    ruling = rules.rule(snapshot.policies.get(name, ()), tool, args, origin.agent, origin.access.caller)
     if ruling.effect == "deny":
         why = "could not be evaluated, so it denies" if ruling.error else "denies"
         return Judgement(Verdict.DENIED, f"the policy {ruling.policy} {why} this call", ruling.policy, ruling.error)

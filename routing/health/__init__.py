@@ -1,1 +1,1 @@
-"""How agents and the LLM router really are: from their recent calls, and from `doctor`."""
+"""Judges agents and the LLM router by their recent calls."""

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 from django import db
 
-from agents import database
+from agents.config.spec import AgentSpec
 from agents.errors import Fault
 from agents.kinds.base import Trial
 from agents.models import CallTrouble
-from agents.spec import AgentSpec
-from agents.trials import run_trial
-from routing.background import Background
-from routing.breaker.board import Breakers
+from agents.runtime.trials import run_trial
+from agents.support import database
+from routing.breaker.breakers import Breakers
 from routing.breaker.rules import Status
-from routing.rates import Quota, Rate
+from routing.support.rate import Quota, Rate
+from routing.support.tasks import Background
 
 # In a row. One failure may be chance, and a rejection or a caller who leaves says less than a failure.
 FAILURES = 2

@@ -1,0 +1,1 @@
+"""Correcting and measuring the router."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.base import FALLBACK, Message, Usage
-from agents.spec import AgentSpec
+from agents.config.spec import AgentSpec
 from routing.classify import router
 from routing.classify.intent import Intent, Previous, Query
 from routing.classify.local import LocalModel

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from agents.base import FALLBACK
-from agents.text import excerpt, require_storable, storable
+from agents.support.text import excerpt, require_storable, storable
 from routing.classify.words import fold, fold_phrase
 from routing.errors import FileError
-from routing.request import MAX_MESSAGE_CHARS
+from routing.pipeline.request import MAX_MESSAGE_CHARS
 
 MAX_BYTES = 50 * 2**20
 TITLE_ROWS = 20  # that may stand above the header

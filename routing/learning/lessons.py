@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from agents.config.spec import MAX_EXAMPLE_CHARS
 from agents.models import AgentConfig, Revision
-from agents.spec import MAX_EXAMPLE_CHARS
-from agents.text import unknown
+from agents.support.text import unknown
 from routing.classify.intent import Stage
 from routing.classify.local import MAX_CHARS
 from routing.errors import FileError, Invalid

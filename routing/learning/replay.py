@@ -11,8 +11,8 @@ from routing.classify.intent import Previous, Query, Stage
 from routing.classify.local import LocalModel
 from routing.classify.stages import LocalStages
 from routing.classify.trainer import train
+from routing.config.snapshot import Snapshot, reviewed
 from routing.models import Decision, ExampleEdit, Label
-from routing.snapshot import Snapshot, reviewed
 
 RECENT = 300
 LABELLED = 700

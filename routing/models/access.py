@@ -10,12 +10,12 @@ from django.db import models
 
 from agents import plugins
 from agents.base import TASK, Caller
-from agents.checks import Known, check_grants
+from agents.config.spec import check_name
 from agents.models import Revisioned
-from agents.spec import check_name
-from agents.text import unknown
-from routing.access import Access, digest, new_secret
-from routing.rates import Rate
+from agents.support.text import unknown
+from agents.validation import Known, check_grants
+from routing.access.rights import Access, digest, new_secret
+from routing.support.rate import Rate
 
 
 class Permitted(Revisioned):

@@ -36,7 +36,7 @@ class Exchange(models.Model):
     created = models.DateTimeField(db_index=True)
     message = models.TextField()
     typed = models.BooleanField(default=True, help_text="Off when the hub wrote it, to report on an approval.")
-    # For recognising it in a stateless request. See `routing.threads`.
+    # For recognising it in a stateless request. See `routing.conversations.fingerprints`.
     fingerprint = models.CharField(max_length=32, blank=True)
     thread = models.CharField(max_length=32, blank=True)
     # As in the API's reply: for each part, who answered and what they said.

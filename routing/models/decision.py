@@ -4,8 +4,8 @@ from django.db import models
 
 from agents.base import FALLBACK
 from agents.errors import Fault
-from agents.text import excerpt
-from routing.outcome import Outcome
+from agents.support.text import excerpt
+from routing.models.outcome import Outcome
 
 READ_TEXT = "routing.read_text"
 # The results of an attempt that say how its agent is.

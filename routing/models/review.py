@@ -3,7 +3,7 @@
 from django.db import models
 
 from agents.models import Revisioned
-from agents.text import excerpt
+from agents.support.text import excerpt
 
 
 class Lesson(Revisioned):

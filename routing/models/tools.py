@@ -8,11 +8,10 @@ from typing import Any
 from django.db import models
 from django.utils import timezone
 
-from agents import base
+from agents import base, tool_errors
 from agents.models import Revisioned
-from agents.tools import errors
-from routing.gate.policies import PolicySpec
-from routing.gate.states import ApprovalStatus, CallStatus, Verdict
+from routing.models.states import ApprovalStatus, CallStatus, Verdict
+from routing.policies.rules import PolicySpec
 
 HISTORY_CHARS = 4000
 
@@ -104,15 +103,15 @@ class ToolCall(models.Model):
         if self.status == CallStatus.SUCCEEDED:
             return self.result
         if self.status == CallStatus.WAITING:
-            raise errors.ApprovalPending(str(self.id))
-        kinds: dict[str, type[errors.ToolError]] = {
-            Verdict.UNKNOWN_TOOL: errors.UnknownTool,
-            Verdict.INVALID: errors.BadArguments,
-            CallStatus.REFUSED: errors.Denied,
-            CallStatus.DECLINED: errors.Declined,
-            CallStatus.UNKNOWN: errors.UnknownResult,
+            raise tool_errors.ApprovalPending(str(self.id))
+        kinds: dict[str, type[tool_errors.ToolError]] = {
+            Verdict.UNKNOWN_TOOL: tool_errors.UnknownTool,
+            Verdict.INVALID: tool_errors.BadArguments,
+            CallStatus.REFUSED: tool_errors.Denied,
+            CallStatus.DECLINED: tool_errors.Declined,
+            CallStatus.UNKNOWN: tool_errors.UnknownResult,
         }
-        raise (kinds.get(self.verdict) or kinds.get(self.status, errors.ToolFailed))(self.error)
+        raise (kinds.get(self.verdict) or kinds.get(self.status, tool_errors.ToolFailed))(self.error)
 
     def for_caller(self) -> dict[str, Any]:
         """Without the result: what to tell of that is for the agent to choose."""

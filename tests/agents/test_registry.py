@@ -1,6 +1,7 @@
 import pytest
 
-from agents import AgentRegistry, HTTPTransport, addresses
+from agents import AgentRegistry, HTTPTransport
+from agents.net import addresses
 
 
 @pytest.fixture

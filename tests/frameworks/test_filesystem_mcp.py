@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from agents.models import McpServer
-from agents.tools.offer import offered_schema
+from agents.tools.schemas.offer import offered_schema
 from routing.gate import approvals
 from tests.routing.gate.conftest import stored_access
 from tests.support import eventually, missing

@@ -10,10 +10,10 @@ from django.contrib.auth.models import Permission
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from agents import database
-from routing.figures.status import status
+from agents.support import database
 from routing.learning import lessons
 from routing.models import Approval, Conversation, Decision, Exchange, Key, Label, ToolCall
+from routing.stats.status import status
 from tests.support import eventually
 from tests.support.hubs import access, ask, llm, logged, python, rows
 from tests.support.sockets import feed, open_socket
@@ -63,7 +63,7 @@ def test_prune_refuses_what_is_not_a_number_of_days(days):
 
 
 async def test_a_running_hub_keeps_to_its_retention(start_hub, settings, monkeypatch):
-    monkeypatch.setattr("routing.runtime.RETENTION_SECONDS", 0.1)
+    monkeypatch.setattr("routing.runtime.services.RETENTION_SECONDS", 0.1)
     settings.HUB_RETENTION_DAYS = 7
     hub = await start_hub(python("echo"))
     await ask(hub, "old", agent="echo")
@@ -128,7 +128,7 @@ async def test_unlogged_text_is_stored_nowhere_and_still_remembered(
 
     await ask(hub, "more", agent="second", conversation="c")
     assert f"found {SECRET}" in str(upstream.calls("second")[-1].body["messages"])
-    monkeypatch.setattr("routing.unlogged.MAX_KEPT", 0)
+    monkeypatch.setattr("routing.conversations.unlogged.MAX_KEPT", 0)
     hub.unlogged.evict()
     assert (await ask(hub, "more", agent="second", conversation="c")).outcome == "answered"
     assert upstream.calls("second")[-1].body["messages"][0]["content"].startswith("more")

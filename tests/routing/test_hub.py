@@ -6,16 +6,16 @@ from channels.layers import get_channel_layer
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents import database
 from agents.base import Message
 from agents.models import AgentConfig
-from routing import feed
+from agents.support import database
+from routing.conversations.memory import trim
 from routing.errors import ConversationFull, RateLimited, Unavailable, UnknownAgent
-from routing.events import Done, Text
-from routing.memory import trim
+from routing.journal import feed
+from routing.journal.entry import Rows
 from routing.models import Decision, Exchange
-from routing.rates import Rate, Windows
-from routing.rows import Rows
+from routing.pipeline.events import Done, Text
+from routing.support.rate import Rate, Windows
 from tests.support import eventually
 from tests.support.hubs import access, ask, configure, llm, logged, python, request, rows
 from tests.support.upstream import error

@@ -1,13 +1,13 @@
 """Shorthand for tests that run a hub in their own process."""
 
-from agents import database
 from agents.base import Caller
-from routing.access import Access
+from agents.support import database
+from routing.access.rights import Access
 from routing.config import store
 from routing.config.schema import Config
 from routing.models import Decision
-from routing.rates import Rate
-from routing.request import Request
+from routing.pipeline.request import Request
+from routing.support.rate import Rate
 
 
 def python(name, target=None, **fields):

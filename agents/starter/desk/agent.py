@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 
 from agents import Agent, Refusal, ToolError, Turn, agent
 from agents.errors import AgentError, Fault
-from agents.quoting import own_words
 from agents.starter.desk import arithmetic, relevance
-from agents.tools.errors import Declined, Denied
+from agents.support.quoting import own_words
+from agents.tool_errors import Declined, Denied
 
 _MAX_QUESTION_CHARS = 300
 _SHORT_QUOTE = re.compile(r"[\"`\u201c]([^\"`\u201c\u201d\n]{1,40})[\"`\u201d]")

@@ -10,7 +10,7 @@ from django.conf import settings
 from markdown_it import MarkdownIt
 
 from agents.starter.desk.terms import terms
-from agents.text import storable
+from agents.support.text import storable
 
 MAX_FILE_BYTES = 2_000_000
 MAX_PASSAGE_CHARS = 3000

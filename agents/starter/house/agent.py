@@ -7,7 +7,7 @@ from agents.starter import wording
 from agents.starter.acting import ActingAgent
 from agents.starter.house import heating, reading, reports, timers
 from agents.starter.house.commands import CancelTimer, Command, Dim, Heat, StartTimer, Switch, Unclear
-from agents.tools.errors import ApprovalPending
+from agents.tool_errors import ApprovalPending
 
 _MIN_BRIGHTNESS = 5
 

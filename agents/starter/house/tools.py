@@ -7,9 +7,10 @@ from django.db import transaction
 from django.utils import timezone
 from pydantic import Field
 
-from agents import Refusal, database, tool
+from agents import Refusal, tool
 from agents.starter.house.layout import DEVICES, MAX_CELSIUS, MAX_TIMER_SECONDS, MAX_TIMERS, MIN_CELSIUS
 from agents.starter.models import Device, Thermostat, Timer
+from agents.support import database
 
 
 @tool(side_effects=False)

@@ -11,7 +11,7 @@ from agents.starter.acting import ActingAgent
 from agents.starter.orders import questions, reading
 from agents.starter.orders.amounts import Amount
 from agents.starter.orders.reading import Action, Request
-from agents.tools.errors import Declined
+from agents.tool_errors import Declined
 
 _MAX_LOOK_UPS = 5
 _ABOUT_CHANGES = re.compile(r"refund|reimburs|money back|delet|remov|eras|cancel|return")

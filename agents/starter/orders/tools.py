@@ -7,8 +7,9 @@ from django.db import transaction
 from django.db.models import QuerySet
 from pydantic import Field
 
-from agents import Refusal, database, tool
+from agents import Refusal, tool
 from agents.starter.models import Email, Order
+from agents.support import database
 
 OrderId = Annotated[str, Field(min_length=1, max_length=20, description="The order's id, such as A17")]
 

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from agents.spec import McpServerSpec
+from agents.config.spec import McpServerSpec
+from agents.tool_errors import NotRun
 from agents.tools.asker import Asker, current_asker
-from agents.tools.errors import NotRun
 from agents.tools.mcp.connection import CONNECT_SECONDS, McpConnection
 from agents.tools.mcp.failures import ConnectionLost
 from agents.tools.mcp.listing import MAX_TOOLS, Listing, read_listing

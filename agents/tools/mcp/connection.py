@@ -10,11 +10,12 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
-from agents import addresses, secrets
-from agents.extras import missing_extra
-from agents.remote import template
-from agents.spec import McpServerSpec
-from agents.tools.errors import NotRun, ToolFailed
+from agents.config import placeholders
+from agents.config.spec import McpServerSpec
+from agents.net import addresses
+from agents.support import secrets
+from agents.support.extras import missing_extra
+from agents.tool_errors import NotRun, ToolFailed
 from agents.tools.mcp.exchange import McpExchange, current_exchange, note_response, note_result
 from agents.tools.mcp.failures import ConnectionLost, classify_failure, describe_cause
 
@@ -138,7 +139,7 @@ class McpConnection:
         _, host, port = addresses.origin(self.spec.url)
         for *_, address in await asyncio.get_running_loop().getaddrinfo(host, port):
             addresses.check_resolved(str(address[0]))
-        headers = template.fill_all(self.spec.headers, {"user": self._user})
+        headers = placeholders.fill_all(self.spec.headers, {"user": self._user})
         http = httpx2.AsyncClient(
             headers={name: value.strip() for name, value in headers.items()},
             timeout=httpx2.Timeout(None, connect=connect_seconds(self.spec) / 2),  # there may be two attempts

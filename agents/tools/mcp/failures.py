@@ -1,8 +1,8 @@
 """Decides from the evidence whether a request that gave no result did not run, failed, or may have run."""
 
-from agents import secrets
-from agents.text import excerpt
-from agents.tools.errors import NotRun, ToolFailed, UnknownResult
+from agents.support import secrets
+from agents.support.text import excerpt
+from agents.tool_errors import NotRun, ToolFailed, UnknownResult
 from agents.tools.mcp.exchange import McpExchange
 
 # A request with one of these statuses, or with a redirect that was not followed, reached no tool.

@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from agents.spec import McpServerSpec
+from agents.config.spec import McpServerSpec
+from agents.tool_errors import NotRun
 from agents.tools.asker import Asker
-from agents.tools.errors import NotRun
 from agents.tools.mcp.connection import CLOSE_SECONDS, McpConnection, connect_seconds
 
 MAX_USER_CONNECTIONS = 32

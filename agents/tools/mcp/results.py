@@ -4,9 +4,9 @@ import base64
 from contextlib import suppress
 from typing import Any
 
-from agents import secrets
-from agents.text import excerpt
-from agents.tools.errors import ToolFailed, UnknownResult
+from agents.support import secrets
+from agents.support.text import excerpt
+from agents.tool_errors import ToolFailed, UnknownResult
 
 _RESOURCE_BLOCKS = ("resource", "resource_link")
 

@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 from agents import starter
 from agents.base import FALLBACK
 from agents.tools.catalogue import stored_listings
-from hubsite import setup
+from hubsite.boot import setup
 from hubsite.management.base import HubCommand, reading
 from routing.config import file, store
 from routing.config.schema import Config

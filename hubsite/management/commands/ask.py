@@ -6,11 +6,11 @@ from django.core.management.base import CommandParser
 
 from hubsite.management.base import HubCommand
 from hubsite.management.terminal import converse, local_hub
-from routing.access import terminal_access
+from routing.access.rights import terminal_access
 from routing.hub import Hub
-from routing.outcome import Outcome
-from routing.record import Record
-from routing.request import MAX_MESSAGE_CHARS, Request
+from routing.models.outcome import Outcome
+from routing.pipeline.draft import Record
+from routing.pipeline.request import MAX_MESSAGE_CHARS, Request
 
 
 class Command(HubCommand):

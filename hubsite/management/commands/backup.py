@@ -7,7 +7,7 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.db import connection
 
-from hubsite import setup
+from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 
 _MAGIC = b"SQLite format 3\x00"

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.contrib.auth.management.commands import changepassword
 
-from hubsite import setup
+from hubsite.boot import setup
 from hubsite.management.base import explained
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from hubsite.management.base import HubCommand
 from hubsite.management.terminal import converse, local_hub, print_status
-from routing.access import terminal_access
+from routing.access.rights import terminal_access
 from routing.errors import Rejected
-from routing.figures.status import status
 from routing.hub import Hub
-from routing.request import Request
+from routing.pipeline.request import Request
+from routing.stats.status import status
 
 
 class Command(HubCommand):

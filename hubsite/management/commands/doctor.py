@@ -4,15 +4,15 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from agents import outbound
+from agents.net import outbound
 from agents.tools import mcp
 from agents.tools.catalogue import stored_listings
-from hubsite import environment
+from hubsite.boot import environment
 from hubsite.management.base import HubCommand
 from hubsite.management.terminal import printable
+from routing.config.snapshot import Snapshot
 from routing.config.store import Listings
-from routing.health.doctor import Check, examine_hub
-from routing.snapshot import Snapshot
+from routing.doctor.checks import Check, examine_hub
 
 _KINDS = {"agent": "agent", "router": "LLM router", "mcp_server": "MCP server"}
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.commands import dumpdata
 
-from hubsite import setup
+from hubsite.boot import setup
 from hubsite.management.base import explained
 
 # Every database makes the first two for itself, with ids of its own. Tools are code, and have no table.

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
-from hubsite import setup
+from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 from hubsite.management.commands.keys import find_key
-from routing import erasure
+from routing.journal import erasure
 
 
 class Command(HubCommand):

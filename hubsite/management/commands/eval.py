@@ -9,17 +9,17 @@ from django.core.management.base import CommandError, CommandParser
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from agents import outbound
-from agents.text import unknown
+from agents.net import outbound
+from agents.support.text import unknown
 from hubsite.management.base import HubCommand, reading
 from hubsite.management.columns import add_column_options, chosen_columns
 from hubsite.management.report import print_evaluation
 from routing.classify import encoder, router_model, trainer
 from routing.classify.examples import examples_of
 from routing.classify.local import LocalModel
+from routing.config.snapshot import Snapshot
 from routing.learning import evaluation, labelled, metrics
 from routing.learning.evaluation import Prediction
-from routing.snapshot import Snapshot
 
 
 class Command(HubCommand):

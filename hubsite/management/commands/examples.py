@@ -4,7 +4,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 
-from hubsite import setup
+from hubsite.boot import setup
 from hubsite.management.base import HubCommand, reading
 from hubsite.management.columns import add_column_options, chosen_columns
 from hubsite.management.report import print_replay

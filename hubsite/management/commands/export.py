@@ -3,12 +3,12 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from agents import starter
-from hubsite import setup
+from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 from routing.classify.examples import with_reviewed
 from routing.config import file, store
+from routing.config.snapshot import reviewed
 from routing.models import Label
-from routing.snapshot import reviewed
 
 
 class Command(HubCommand):

@@ -8,8 +8,8 @@ from django.utils import timezone
 from rich.console import Console
 from rich.table import Table
 
-from agents.text import unknown
-from hubsite import setup
+from agents.support.text import unknown
+from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 from routing.models import Key
 

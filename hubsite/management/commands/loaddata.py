@@ -8,7 +8,7 @@ from django.db import connection
 
 from agents.models import Revision
 from agents.starter import demo
-from hubsite import setup
+from hubsite.boot import setup
 from hubsite.management.base import explained
 from routing.config import store
 from routing.models import Conversation, Decision, Key, ToolCall

@@ -6,11 +6,11 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
-from hubsite import setup
-from hubsite.environment import MAX_DAYS
+from hubsite.boot import setup
+from hubsite.boot.environment import MAX_DAYS
 from hubsite.management.base import HubCommand
-from routing import retention
-from routing.figures.rollups import roll_up
+from routing.journal import retention
+from routing.stats.rollups import roll_up
 
 
 class Command(HubCommand):

@@ -8,11 +8,12 @@ from django.core.management.base import CommandError, CommandParser
 from django.db import connection
 from filelock import FileLock, Timeout
 
-from agents.llm.provider import has_default_model
+from agents.kinds.llm.provider import has_default_model
 from agents.models import AgentConfig
-from hubsite import environment, hosts, setup
+from hubsite.auth import signin
+from hubsite.boot import environment, setup
+from hubsite.http import hosts
 from hubsite.management.base import HubCommand, command_name, reading
-from hubsite.pages import signin
 from routing.config import file, store
 from routing.config.schema import Config
 
@@ -28,7 +29,7 @@ class Command(HubCommand):
         )
 
     def handle(self, *, host: str, port: int, init: Path | None, **options: Any) -> None:
-        from hubsite.server import Server  # Twisted is slow to import, and only this command needs it
+        from hubsite.boot.server import Server  # Twisted is slow to import, and only this command needs it
 
         from hubsite.asgi import application  # isort: skip
 

@@ -4,10 +4,10 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management.base import CommandError, CommandParser
 
-from agents.text import unknown
-from hubsite import setup
+from agents.support.text import unknown
+from hubsite.auth import signin
+from hubsite.boot import setup
 from hubsite.management.base import HubCommand
-from hubsite.pages import signin
 
 
 class Command(HubCommand):

@@ -3,11 +3,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from hubsite import setup
+from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 from hubsite.management.terminal import print_status
-from routing.figures.status import status
-from routing.snapshot import Snapshot
+from routing.config.snapshot import Snapshot
+from routing.stats.status import status
 
 
 class Command(HubCommand):

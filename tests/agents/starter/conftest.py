@@ -5,7 +5,7 @@ import pytest
 from agents import Refusal, Turn, plugins
 from agents.base import Message
 from agents.starter import demo
-from agents.tools.errors import Declined
+from agents.tool_errors import Declined
 from agents.tools.registry import plugin_tools
 
 

@@ -3,11 +3,12 @@ from decimal import Decimal
 
 import pytest
 
-from agents import Refusal, database
+from agents import Refusal
 from agents.base import Approval, Message
 from agents.starter.models import Email, Refund
 from agents.starter.orders.tools import issue_refund
-from agents.tools.errors import ApprovalPending, Denied, UnknownResult
+from agents.support import database
+from agents.tool_errors import ApprovalPending, Denied, UnknownResult
 
 
 def refunds(shop):

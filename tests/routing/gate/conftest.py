@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agents import database
+from agents.support import database
 from routing.models import Key
 from tests.support import plugin
 from tests.support.hubs import ask, python

@@ -5,7 +5,7 @@ import uuid
 import pytest
 from django.utils import timezone
 
-from agents import database
+from agents.support import database
 from routing.errors import Conflict
 from routing.gate import approvals
 from routing.models import Approval, Decision, Exchange, Key, ToolCall

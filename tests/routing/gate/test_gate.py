@@ -4,8 +4,8 @@ import json
 import pytest
 
 from routing.config.schema import ConfigError
-from routing.events import ToolUsed
 from routing.models import ToolCall
+from routing.pipeline.events import ToolUsed
 from tests.routing.gate.conftest import CALLER, LARGE, call
 from tests.support import eventually
 from tests.support.hubs import access, ask, attempts, configure, python, request, rows

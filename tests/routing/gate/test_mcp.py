@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from agents.config.spec import McpServerSpec
 from agents.models import McpServer
-from agents.spec import McpServerSpec
 from agents.tools import mcp
 from tests.support import eventually
 from tests.support.hubs import access, ask, llm, python, rows

@@ -7,15 +7,15 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from agents.base import Caller
-from agents.spec import McpServerSpec
+from agents.config.spec import McpServerSpec
+from agents.tool_errors import NotRun, ToolFailed, UnknownResult
 from agents.tools import catalogue, mcp
 from agents.tools.asker import Asker, current_asker
-from agents.tools.errors import NotRun, ToolFailed, UnknownResult
 from agents.tools.mcp import pool
 from agents.tools.mcp.names import hub_tool_names
-from routing.access import Access
+from routing.access.rights import Access
 from routing.gate import approvals
-from routing.rates import Rate
+from routing.support.rate import Rate
 from tests.routing.gate.conftest import stored_access
 from tests.support import eventually
 from tests.support.hubs import access, configure, python

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from agents.llm.agent import MAX_STEPS
-from routing.events import ToolUsed
+from agents.kinds.llm.agent import MAX_STEPS
 from routing.gate import approvals
+from routing.pipeline.events import ToolUsed
 from tests.routing.gate.conftest import LARGE, stored_access
 from tests.support.hubs import ask, attempts, llm, python, request
 from tests.support.upstream import call_tools, delta, error, say, stream

@@ -3,13 +3,13 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 
-from agents import database
 from agents.models import AgentConfig
+from agents.support import database
 from routing.classify import trainer
 from routing.classify.examples import Example
 from routing.config import file
-from routing.feedback import give_thumb
-from routing.learning import health, lessons
+from routing.journal.feedback import give_thumb
+from routing.learning import lessons, quality
 from routing.learning.inbox import inbox
 from routing.learning.replay import replay
 from routing.models import Embedding, Label
@@ -96,7 +96,7 @@ async def test_the_inbox_ranks_by_urgency_and_drops_what_is_labelled(hub):
     await label(unmatched[0], "travel")
     await label(disliked, "billing")
     assert await database.run(inbox) == []
-    assert {(band.name, band.right) for band in await database.run(health.precision)} == {
+    assert {(band.name, band.right) for band in await database.run(quality.precision)} == {
         ("Unmatched", 0),
         ("Local, 90% or more", 1),
     }
@@ -113,7 +113,7 @@ async def test_few_and_conflicting_examples_are_warned_of(start_hub):
     hub = await start_hub(
         BILLING, TRAVEL | {"examples": ["send me my invoice!", *(f"trip {c * 3}" for c in "abcdefghij")]}
     )
-    (few, conflict) = health.warnings(hub.snapshot, hub.trainer.model)
+    (few, conflict) = quality.warnings(hub.snapshot, hub.trainer.model)
     assert (few[0], "has 3 example" in few[1]) == ("billing", True)
     assert "also given to travel" in conflict[1]
 

@@ -1,0 +1,39 @@
+"""The placeholders in a remote agent's id and headers."""
+
+import hashlib
+import re
+import uuid
+from collections.abc import Mapping
+from urllib.parse import quote
+
+from agents.base import Turn
+from agents.support import secrets
+
+DEFAULT_REMOTE_ID = "{id}-{conversation}"
+
+_FIELD = re.compile(r"\$\{\w+\}|\{(id|conversation|user)\}")
+
+
+def check_remote_id(template: str) -> str:
+    if "$" in template or re.search("[{}]", _FIELD.sub("", template)):
+        raise ValueError("may use only {id}, {conversation} and {user}")
+    return template
+
+
+def values(agent_id: str, turn: Turn | None) -> dict[str, str]:
+    """Callers choose their conversations' ids, so what goes out is made from the caller too."""
+    if turn is None:  # a health check
+        return {"id": agent_id, "conversation": "", "user": ""}
+    # The salt goes when the conversation is deleted, so that the remote agent starts afresh too.
+    salt = turn.state.setdefault("salt", uuid.uuid4().hex)
+    private = hashlib.sha256(f"{turn.caller.id}\x00{turn.conversation}\x00{salt}".encode()).hexdigest()[:24]
+    return {"id": agent_id, "conversation": private, "user": turn.caller.user or turn.caller.name}
+
+
+def fill(template: str, given: Mapping[str, str]) -> str:
+    """In one pass, so that a user's name can never be read as the name of a secret."""
+    return _FIELD.sub(lambda found: quote(given[found[1]], "@") if found[1] else secrets.reveal(found[0]), template)
+
+
+def fill_all(templates: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
+    return {name: fill(template, given) for name, template in templates.items()}

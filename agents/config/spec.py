@@ -1,0 +1,196 @@
+"""Agents and providers as plain, validated values. hub.yaml, the admin and the running hub all use these."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from agents.base import FALLBACK, TASK
+from agents.config.placeholders import DEFAULT_REMOTE_ID, check_remote_id
+from agents.net.addresses import check_url
+from agents.registry import compile_pattern
+from agents.support import secrets
+from agents.support.text import jsonable, require_storable
+
+RESERVED_NAMES = ("auto", TASK)
+MAX_EXAMPLE_CHARS = 2000
+MAX_PARAMETER_CHARS = 20_000
+_HUBS_OWN_PARAMETERS = ("model", "messages", "tools", "stream", "n")
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise ValueError('use up to 64 letters, digits, "_", "-" and ".", with no spaces')
+    return name
+
+
+def _check_agent_name(name: str) -> str:
+    if name.lower() in RESERVED_NAMES or (name.lower() == FALLBACK and name != FALLBACK):
+        raise ValueError(f'"{name}" is reserved; choose another name')
+    return check_name(name)
+
+
+def _check_server_name(name: str) -> str:
+    if not re.fullmatch(r"[\w-]{1,32}", name, re.ASCII):
+        raise ValueError('use up to 32 ASCII letters, digits, "_" and "-": it begins the names of its tools')
+    return name
+
+
+def check_base_url(url: str) -> str:
+    if urlsplit(check_url(url)).path.rstrip("/").endswith("/chat/completions"):
+        raise ValueError("leave off /chat/completions, which the hub adds")
+    return url
+
+
+def _check_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
+    for name in _HUBS_OWN_PARAMETERS:
+        if name in parameters:
+            raise ValueError(f'"{name}" is for the hub to set')
+    if jsonable(parameters) != parameters:
+        raise ValueError("must hold only plain JSON: finite numbers, valid text, lists and mappings")
+    text = json.dumps(parameters)
+    if len(text) > MAX_PARAMETER_CHARS:
+        raise ValueError(f"is longer than {MAX_PARAMETER_CHARS:,} characters")
+    if "${" in text:
+        raise ValueError("cannot name a secret; send that in a header")
+    return parameters
+
+
+def _distinct(lines: tuple[str, ...]) -> tuple[str, ...]:
+    """One entry is one line, so that a list survives a text box."""
+    return tuple(dict.fromkeys(" ".join(line.split()) for line in lines if line))
+
+
+Text = Annotated[str, AfterValidator(require_storable)]
+Lines = Annotated[tuple[Annotated[Text, Field(max_length=MAX_EXAMPLE_CHARS)], ...], AfterValidator(_distinct)]
+Seconds = Annotated[float, Field(gt=0, le=3600, allow_inf_nan=False)]
+Url = Annotated[Text, Field(max_length=500), AfterValidator(lambda url: url and check_url(url))]
+Headers = Annotated[dict[str, Text], AfterValidator(secrets.check_headers)]
+# Added to the body of each request to a model. One that is None is never sent.
+Parameters = Annotated[dict[str, Any], AfterValidator(_check_parameters)]
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+        return data
+
+
+class ProviderSpec(Spec):
+    name: Annotated[str, AfterValidator(check_name)]
+    base_url: Annotated[Url, AfterValidator(check_base_url)]
+    api_key: Annotated[str, Field(max_length=200), AfterValidator(secrets.require_reference)] = ""
+    headers: Headers = {}
+    parameters: Parameters = {}
+
+
+class McpServerSpec(Spec):
+    name: Annotated[str, AfterValidator(_check_server_name)]
+    command: tuple[Text, ...] = ()
+    env: Headers = {}
+    url: Url = ""
+    headers: Headers = {}
+    timeout: Seconds = 30
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> "McpServerSpec":
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either a command or a url")
+        if self.env if self.url else self.headers:
+            raise ValueError("env goes with a command, and headers with a url")
+        return self
+
+    @field_validator("headers")
+    @classmethod
+    def _only_user_placeholder(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            for placeholder in ("{id}", "{conversation}"):
+                if placeholder in value:
+                    raise ValueError(f"{name} uses {placeholder}, but an MCP server's headers may use only {{user}}")
+        return headers
+
+    @property
+    def per_user(self) -> bool:
+        """Whether its headers name the user, so that each user needs a connection of their own."""
+        return any("{user}" in value for value in self.headers.values())
+
+
+class BreakerSpec(Spec):
+    failures: int = Field(default=5, ge=1, le=1000)
+    open_seconds: Seconds = 30
+
+
+class AgentSpec(Spec):
+    name: Annotated[str, AfterValidator(_check_agent_name)]
+    kind: str
+    description: Annotated[Text, Field(max_length=2000)] = ""
+    enabled: bool = True
+    routed: bool = True
+    pattern: Annotated[Text, Field(max_length=200), AfterValidator(lambda text: compile_pattern(text).pattern)] = ""
+    target: Text = ""
+    provider: Text = ""
+    model: Annotated[Text, Field(max_length=200)] = ""
+    prompt: Text = ""
+    parameters: Parameters = {}
+    url: Url = ""
+    remote_id: Annotated[Text, Field(min_length=1, max_length=200), AfterValidator(check_remote_id)] = DEFAULT_REMOTE_ID
+    headers: Headers = {}
+    share_history: bool = False
+    tools: Lines = ()
+    side_effects: bool = False
+    log_text: bool = True
+    stand_in: Text = ""
+    timeout: Seconds = 60
+    breaker: BreakerSpec = BreakerSpec()
+    keywords: Lines = ()
+    examples: Lines = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fallback_is_built_in(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("name") == FALLBACK and not data.get("kind"):
+            return data | {"kind": "python"}
+        return data
+
+
+Location = tuple[str | int, ...]
+Problem = tuple[Location, str]
+
+_WORDING = {
+    "missing": "is required",
+    "extra_forbidden": "unknown field",
+    "string_type": "must be text",
+    "tuple_type": "must be a list",
+    "list_type": "must be a list",
+    "dict_type": "must be a mapping of names to values",
+    "model_type": "must be a mapping of fields",
+    "bool_type": "must be true or false",
+    "bool_parsing": "must be true or false",
+    "string_unicode": "contains a lone surrogate, which is not valid Unicode",
+}
+
+
+def problems(error: ValidationError) -> Iterator[Problem]:
+    """Pydantic's errors in the hub's words. They never quote the value, which may be a secret."""
+    return ((each["loc"], wording(each)) for each in error.errors())
+
+
+def wording(each: Mapping[str, Any]) -> str:
+    message: str = each["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if limit := each.get("ctx", {}).get("max_length"):
+        message = f"is longer than {limit:,} characters"
+    return _WORDING.get(each["type"], message)
+
+
+def describe(problem: Problem) -> str:
+    location, message = problem
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    return f"{path}: {message}" if path else message

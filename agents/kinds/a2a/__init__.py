@@ -1,0 +1,1 @@
+"""Agents behind A2A."""

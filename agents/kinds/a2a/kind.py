@@ -1,0 +1,30 @@
+"""Agents behind A2A. Their cards tell the router what they are for."""
+
+from agents.base import Agent
+from agents.config import placeholders
+from agents.config.spec import MAX_EXAMPLE_CHARS, AgentSpec
+from agents.kinds.a2a.agent import A2AAgent
+from agents.kinds.a2a.card import read_card
+from agents.kinds.base import Advert, Providers, RemoteKind
+from agents.kinds.shared_history import HistorySharingAgent
+from agents.support.text import excerpt, storable
+
+MAX_EXAMPLES = 200
+
+
+class A2AKind(RemoteKind):
+    label = "A2A: an agent with an agent card"
+    fields = ("url", "headers", "share_history")
+    advertises = True
+
+    def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
+        agent = A2AAgent(agent_id, spec.url, spec.headers)
+        if spec.share_history:
+            return HistorySharingAgent(agent)
+        return agent
+
+    async def examine(self, spec: AgentSpec, providers: Providers) -> Advert:
+        card = await read_card(spec.url, placeholders.fill_all(spec.headers, placeholders.values(spec.name, None)))
+        texts = [text for skill in card.skills for text in skill.examples or [skill.description] if text.strip()]
+        examples = [storable(excerpt(text, MAX_EXAMPLE_CHARS)) for text in texts[:MAX_EXAMPLES]]
+        return {"url": spec.url, "description": storable(excerpt(card.description, 2000)), "examples": examples}

@@ -1,0 +1,21 @@
+"""Agents behind an HTTP endpoint."""
+
+from agents.base import Agent
+from agents.config.spec import AgentSpec
+from agents.kinds.base import Providers, RemoteKind
+from agents.kinds.http.transport import HTTPTransport
+
+
+class HTTPKind(RemoteKind):
+    label = "HTTP: an ai-query server, or any function that answers JSON"
+    fields = ("url", "remote_id", "headers", "share_history")
+
+    def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
+        return _transport(spec)(agent_id)
+
+    async def examine(self, spec: AgentSpec, providers: Providers) -> None:
+        await _transport(spec).examine()
+
+
+def _transport(spec: AgentSpec) -> HTTPTransport:
+    return HTTPTransport(spec.url, spec.headers, remote_id=spec.remote_id, share_history=spec.share_history)

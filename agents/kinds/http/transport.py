@@ -1,0 +1,96 @@
+"""Agents behind HTTP, in ai-query's protocol. A function that answers `{"response": ...}` is enough."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing
+from urllib.parse import quote, urlsplit
+
+import aiohttp
+
+from agents.base import Agent, Transport, Turn
+from agents.config import placeholders
+from agents.errors import AgentError, Fault
+from agents.kinds.shared_history import HistorySharingAgent
+from agents.net import outbound
+from agents.net.addresses import check_url
+
+
+class HTTPTransport(Transport):
+    """Calls `url/REMOTE_ID`. To such a server the id is the conversation, so by default it is made from ours."""
+
+    def __init__(
+        self,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        *,
+        remote_id: str = placeholders.DEFAULT_REMOTE_ID,
+        share_history: bool = False,
+    ) -> None:
+        self.url = check_url(url)
+        self.headers = dict(headers or {})
+        self.remote_id = placeholders.check_remote_id(remote_id)
+        self.share_history = share_history
+
+    def __call__(self, agent_id: str) -> Agent:
+        agent = _HTTPAgent(agent_id, self)
+        if self.share_history:
+            return HistorySharingAgent(agent)
+        return agent
+
+    async def examine(self) -> None:
+        await outbound.reach(self.url, placeholders.fill_all(self.headers, placeholders.values("", None)))
+
+
+# The servers that turned out not to have the streaming route.
+_unstreamed: set[str] = set()
+
+
+class _HTTPAgent(Agent):
+    def __init__(self, agent_id: str, transport: HTTPTransport) -> None:
+        super().__init__(agent_id)
+        self.transport = transport
+
+    async def reply(self, turn: Turn) -> AsyncIterator[str]:
+        given, base = placeholders.values(self.id, turn), self.transport.url
+        headers = placeholders.fill_all(self.transport.headers, given)
+        remote_id = quote(placeholders.fill(self.transport.remote_id, given), "@%")
+        if not remote_id.strip("."):
+            raise AgentError(Fault.REJECTED, f'"{remote_id}" cannot be a remote id')
+
+        for streamed in (False,) if base in _unstreamed else (True, False):
+            url = _url(base, remote_id, streamed=streamed)
+            async with outbound.request("POST", url, headers, {"action": "chat", "message": turn.text}) as response:
+                if streamed and response.status in (403, 404, 405):  # gateways answer 403 for a route that they lack
+                    continue
+                await outbound.require_ok(response)
+                if not streamed:
+                    _unstreamed.add(base)
+                async with aclosing(_pieces(response)) as pieces:
+                    async for piece in pieces:
+                        yield piece
+                return
+
+
+def _url(base: str, remote_id: str, *, streamed: bool) -> str:
+    parts = urlsplit(base)
+    path = f"{parts.path.rstrip('/')}/{remote_id}" + ("/chat" if streamed else "")
+    return parts._replace(path=path, query="&".join(filter(None, [parts.query, "stream=true" * streamed]))).geturl()
+
+
+async def _pieces(response: aiohttp.ClientResponse) -> AsyncGenerator[str]:
+    if response.content_type != "text/event-stream":
+        body = outbound.parse_json(raw := await outbound.read(response))
+        if not isinstance(body, dict) or not isinstance(body.get("response"), str):
+            raise AgentError(Fault.BAD_REPLY, f'the reply has no "response": {outbound.quoted(raw)}')
+        yield body["response"]
+        return
+    spoke = False
+    async with aclosing(outbound.events(response)) as events:
+        async for name, data in events:
+            if name == "error":
+                raise AgentError(Fault.UPSTREAM, outbound.quoted(data))
+            if name == "chunk" or (name == "end" and not spoke):
+                spoke = True
+                yield outbound.parse_json(data)
+            if name == "end":
+                return
+    raise AgentError(Fault.BAD_REPLY, "the stream closed without an end event")

@@ -1,0 +1,1 @@
+"""Agents that are a prompt and a model."""

@@ -1,0 +1,118 @@
+"""An agent that is a system prompt and a model."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+
+from django.conf import settings
+
+from agents.base import TEST_MESSAGE, THE_HUB, Agent, Message, Turn
+from agents.config.spec import AgentSpec, ProviderSpec
+from agents.errors import AgentError, Fault
+from agents.kinds.llm.history import TurnReasoning, build_messages, newer_half
+from agents.kinds.llm.model_call import ModelCall
+from agents.kinds.llm.provider import endpoint
+from agents.kinds.llm.steps import StepReader
+from agents.kinds.llm.tool_calls import OfferedTools, run_calls
+from agents.kinds.llm.wire import Delta, Json
+from agents.tools.registry import Tool
+
+MAX_STEPS = 8
+
+
+class LLMAgent(Agent):
+    def __init__(self, spec: AgentSpec, provider: ProviderSpec | None) -> None:
+        super().__init__(spec.name)
+        self.spec = spec
+        self.provider = provider
+        self.model = spec.model or settings.HUB_AGENT_MODEL
+        self._model_id = f"{spec.provider}/{self.model}"
+
+    async def reply(self, turn: Turn) -> AsyncIterator[str]:
+        """Ask the model, run the tools that it asks for, and ask again, until it answers."""
+        offered = OfferedTools(turn.tools)
+        history = list(turn.history)
+        this_turn: list[Json] = []
+        reasoning = TurnReasoning(model=self._model_id, steps=[])
+        has_spoken = False
+        try:
+            for number in range(1, MAX_STEPS + 1):
+                reader = StepReader(number)
+                gap = "\n\n" if has_spoken else ""
+                async with aclosing(self._ask(turn, offered, history, this_turn, number)) as deltas:
+                    async for delta in deltas:
+                        text = reader.read(delta)
+                        if text:
+                            text, gap, has_spoken = gap + text, "", True
+                        yield text  # empty too: a model that is reasoning is not silent
+                yield reader.rest()
+                step, calls = reader.step(), reader.calls()
+                if not calls:
+                    reasoning.final = str(step.reasoning.get("reasoning_content", ""))
+                    return
+                if number < MAX_STEPS:
+                    reasoning.steps.append(step)
+                    this_turn += step.messages(await run_calls(calls, offered, turn, step.note_call), offered)
+            raise AgentError(Fault.RUNAWAY, f"the model was still calling tools after {MAX_STEPS} steps")
+        finally:
+            if offered:
+                turn.report.reasoning = reasoning.to_store()
+
+    async def send_test_message(self, tools: Sequence[Tool], max_tokens: int) -> bool:
+        """Ask with the agent's prompt, tools and parameters, and run no tool. Returns whether anything came of it."""
+        turn = Turn(TEST_MESSAGE, caller=THE_HUB)
+        offered = OfferedTools(tools)
+        call = self._model_call(turn, offered, self._messages(turn, offered, ()), {"max_tokens": max_tokens})
+        reader = StepReader(1)
+        async with aclosing(call.stream()) as deltas:
+            async for delta in deltas:
+                if reader.read(delta).strip() or reader.calls():
+                    return True
+        return bool(reader.rest().strip())
+
+    async def _ask(
+        self, turn: Turn, offered: OfferedTools, history: list[Message], this_turn: list[Json], step: int
+    ) -> AsyncGenerator[Delta]:
+        """A history that the model cannot take must not leave the conversation stuck, so `history` is cut to fit."""
+        while True:
+            call = self._model_call(turn, offered, [*self._messages(turn, offered, history), *this_turn], {})
+            if step > 1:  # a model that must always call a tool could never answer
+                call.parameters.set_tool_choice("none" if step == MAX_STEPS else None)
+            began = False
+            try:
+                async with aclosing(call.stream()) as deltas:
+                    async for delta in deltas:
+                        if not began:
+                            began = bool(delta.text or delta.tool_calls or delta.shows_reasoning)
+                            turn.report.ignored[:] = call.parameters.ignored
+                        yield delta
+                return
+            except AgentError as error:
+                if began:
+                    raise
+                if error.fault is Fault.TOO_LONG and history:
+                    history[:] = newer_half(history)
+                elif error.fault is Fault.REJECTED and any(self._is_own(message) for message in history):
+                    # An alias may lead to a newer model by now, to which the old one's signatures mean nothing.
+                    history[:] = [replace(message, reasoning={}) for message in history]
+                else:
+                    raise
+
+    def _is_own(self, message: Message) -> bool:
+        return message.reasoning.get("model") == self._model_id
+
+    def _messages(self, turn: Turn, offered: OfferedTools, history: Sequence[Message]) -> list[Json]:
+        system = "\n\n".join(filter(None, [self.spec.prompt, turn.instructions]))
+        return build_messages(system, [*history, Message("user", turn.text)], offered, self._model_id)
+
+    def _model_call(self, turn: Turn, offered: OfferedTools, messages: list[Json], defaults: Json) -> ModelCall:
+        return ModelCall(
+            endpoint(self.provider, self.id, turn),
+            self.model,
+            messages,
+            turn.usage,
+            tools=offered.definitions(),
+            defaults=defaults,
+            configured=self.spec.parameters,
+            callers=turn.parameters,
+        )

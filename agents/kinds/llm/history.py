@@ -1,0 +1,80 @@
+"""A conversation as the messages of a chat completion, with the reasoning that its model needs back."""
+
+import json
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from agents.base import Message
+from agents.kinds.llm.steps import ModelStep
+from agents.kinds.llm.tool_calls import OfferedTools
+from agents.kinds.llm.wire import Json
+from agents.support.text import jsonable
+
+# For one turn, and for all the earlier turns of one request.
+MAX_REASONING_CHARS = 100_000
+
+
+class TurnReasoning(BaseModel):
+    """Stored with a reply. No other model could read it, so it says whose it is."""
+
+    model: str
+    steps: list[ModelStep]
+    # That of the answer itself, which DeepSeek wants back too.
+    final: str = ""
+
+    def to_store(self) -> Json:
+        if not (self.final or any(step.has_reasoning for step in self.steps)):
+            return {}
+        stored: Json = jsonable(self.model_dump())
+        return stored if len(json.dumps(stored, ensure_ascii=False)) <= MAX_REASONING_CHARS else {}
+
+
+def build_messages(system: str, conversation: Sequence[Message], offered: OfferedTools, model: str) -> list[Json]:
+    """Reasoning goes back only to the `model` that it came from."""
+    messages: list[Json] = [{"role": "system", "content": system}] if system else []
+    for message, reasoning in zip(conversation, _reasoning_within_budget(conversation, model), strict=True):
+        messages += _call_messages(message, reasoning, offered)
+        if not message.text:
+            continue
+        if messages and messages[-1]["role"] == message.role:  # many chat templates insist that roles alternate
+            messages[-1]["content"] += f"\n\n{message.text}"
+        else:
+            messages.append({"role": message.role, "content": message.text})
+        if reasoning and reasoning.final:
+            messages[-1]["reasoning_content"] = reasoning.final
+    return messages
+
+
+def newer_half(history: Sequence[Message]) -> Sequence[Message]:
+    starts = [index for index, message in enumerate(history) if message.role == "user"]
+    return history[starts[(len(starts) + 1) // 2] :] if len(starts) > 1 else ()
+
+
+def _reasoning_within_budget(conversation: Sequence[Message], model: str) -> list[TurnReasoning | None]:
+    found: list[TurnReasoning | None] = [None] * len(conversation)
+    budget = MAX_REASONING_CHARS
+    for index in reversed(range(len(conversation))):
+        stored = conversation[index].reasoning
+        if stored and stored["model"] == model:
+            budget -= len(json.dumps(stored, ensure_ascii=False))
+            if budget < 0:
+                break
+            found[index] = TurnReasoning.model_validate(stored)
+    return found
+
+
+def _call_messages(message: Message, reasoning: TurnReasoning | None, offered: OfferedTools) -> list[Json]:
+    """The calls in the steps in which the model made them, or without its reasoning all in one."""
+    steps = [step for step in reasoning.steps if step.calls] if reasoning else []
+    made = sum(len(step.calls) for step in steps)
+    if not 0 < made <= len(message.calls) or not offered:
+        calls = [call for call in message.calls if call.tool in offered]
+        return ModelStep().messages(calls, offered) if calls else []
+    # Any calls before these were made by an agent that failed, and whose stand-in this model was.
+    remaining = list(message.calls[-made:])
+    messages = []
+    for step in steps:
+        messages += step.messages(remaining[: len(step.calls)], offered)
+        del remaining[: len(step.calls)]
+    return messages

@@ -1,0 +1,48 @@
+"""Agents that are a system prompt and a model."""
+
+from collections.abc import Iterator, Sequence
+
+from agents.base import Agent
+from agents.config.spec import AgentSpec
+from agents.errors import AgentError, Fault
+from agents.kinds.base import Kind, Providers, Trial
+from agents.kinds.llm.agent import LLMAgent
+from agents.kinds.llm.provider import endpoint
+from agents.net import outbound
+from agents.support.text import unknown
+from agents.tools.registry import Tool
+
+FEW_TOKENS = 64
+ROOM_TO_REASON = 4000
+
+
+class LLMKind(Kind):
+    label = "LLM: a prompt and a model"
+    fields = ("provider", "model", "prompt", "parameters", "tools")
+    can_test_unasked = True
+
+    def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
+        if spec.provider and spec.provider not in providers:
+            yield "provider", unknown("provider", spec.provider, providers)
+
+    def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
+        return LLMAgent(spec, providers.get(spec.provider))
+
+    async def examine(self, spec: AgentSpec, providers: Providers) -> None:
+        """The default provider is shared by many agents, and is only checked for being set up."""
+        where = endpoint(providers.get(spec.provider), spec.name)
+        if spec.provider:
+            await outbound.reach(where.url("models"), where.headers)
+
+    async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[Tool]) -> Trial:
+        agent = LLMAgent(spec, providers.get(spec.provider))
+        try:
+            answered = await agent.send_test_message(tools, FEW_TOKENS)
+        except AgentError as error:
+            if error.fault is not Fault.TRUNCATED:
+                raise
+            answered = await agent.send_test_message(tools, ROOM_TO_REASON)
+        if not answered:
+            raise AgentError(Fault.BAD_REPLY, f"{agent.model} returned nothing")
+        offered = f", with its {len(tools)} tool(s) on offer" if tools else ""
+        return Trial(f"{agent.model} answered a test message{offered}")

@@ -1,0 +1,29 @@
+"""The kinds of agent. A new kind is a module here and a line in `KINDS`."""
+
+from collections.abc import Iterator
+
+from agents.config.spec import AgentSpec
+from agents.kinds.a2a.kind import A2AKind
+from agents.kinds.base import Kind, Providers
+from agents.kinds.http.kind import HTTPKind
+from agents.kinds.llm.kind import LLMKind
+from agents.kinds.python import PythonKind
+from agents.support.text import did_you_mean
+
+KINDS: dict[str, Kind] = {"llm": LLMKind(), "python": PythonKind(), "http": HTTPKind(), "a2a": A2AKind()}
+
+
+def foreign_fields(kind: str) -> list[str]:
+    """The fields that belong to other kinds only."""
+    every = dict.fromkeys(field for other in KINDS.values() for field in other.fields)
+    return [field for field in every if field not in KINDS[kind].fields]
+
+
+def check(spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
+    if spec.kind not in KINDS:
+        yield "kind", f"must be one of {', '.join(KINDS)}{did_you_mean(spec.kind, KINDS)}"
+        return
+    for field in foreign_fields(spec.kind):
+        if getattr(spec, field) != AgentSpec.model_fields[field].default:
+            yield field, f"does not apply to an agent of kind {spec.kind}"
+    yield from KINDS[spec.kind].check(spec, providers)

@@ -1,0 +1,1 @@
+"""Outbound HTTP, and the rule for where it may go."""

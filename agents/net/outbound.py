@@ -1,0 +1,218 @@
+"""The one way out to other HTTP services: no redirects, no cookies, bounded reads."""
+
+import asyncio
+import errno
+import json
+import math
+import re
+import socket
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Mapping
+from contextlib import asynccontextmanager, suppress
+from email.utils import parsedate_to_datetime
+from types import SimpleNamespace
+from typing import Any, TypeVar
+
+import aiohttp
+from opentelemetry import trace
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from agents.errors import AgentError, Fault
+from agents.net import addresses
+from agents.support import secrets
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 10
+QUOTE_FROM = 20_000
+MAX_BYTES = 4 * 2**20  # of one body, or of one event in a stream
+
+_EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+# Only the trace goes out, and not the baggage that a caller may have sent.
+_TRACE_CONTEXT = TraceContextTextMapPropagator()
+_BY_STATUS = {
+    400: Fault.REJECTED,
+    401: Fault.CREDENTIALS,
+    402: Fault.NO_CREDIT,
+    403: Fault.CREDENTIALS,
+    404: Fault.NOT_FOUND,
+    408: Fault.TIMEOUT,
+    413: Fault.TOO_LONG,
+    422: Fault.REJECTED,
+    429: Fault.RATE_LIMIT,
+    504: Fault.TIMEOUT,
+}
+_sessions: dict[tuple[asyncio.AbstractEventLoop, bool], aiohttp.ClientSession] = {}
+
+
+def _open_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
+    """Checked here, after DNS, so that no name can lead to an address that is refused."""
+    family, kind, protocol, _, address = address_info
+    addresses.check_resolved(str(address[0]))
+    return socket.socket(family, kind, protocol)
+
+
+async def _note_reuse(session: Any, context: Any, details: Any) -> None:
+    context.trace_request_ctx.reused = True
+
+
+def _session(keep_connections: bool) -> aiohttp.ClientSession:
+    if (key := (asyncio.get_running_loop(), keep_connections)) not in _sessions:
+        watcher = aiohttp.TraceConfig()
+        watcher.on_connection_reuseconn.append(_note_reuse)
+        _sessions[key] = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=_open_socket, force_close=not keep_connections),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            # Silence and total time are the dispatcher's to limit, alike for every kind of agent.
+            timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
+            trace_configs=[watcher],
+        )
+    return _sessions[key]
+
+
+async def close() -> None:
+    for keep_connections in (True, False):
+        if session := _sessions.pop((asyncio.get_running_loop(), keep_connections), None):
+            await session.close()
+
+
+def run_now(work: Awaitable[T]) -> T:
+    """For commands and views, which have no event loop."""
+
+    async def run() -> T:
+        try:
+            return await work
+        finally:
+            await close()
+
+    return asyncio.run(run())
+
+
+@asynccontextmanager
+async def request(
+    method: str,
+    url: str,
+    headers: Mapping[str, str],
+    body: Any = None,
+    parent: trace.Span | None = None,
+    *,
+    repeatable: bool = False,
+) -> AsyncIterator[aiohttp.ClientResponse]:
+    """A child of `parent` or else of the current span. Leaving the block early hangs up, which cancels the work.
+
+    Servers close a kept connection whenever they like, and llama.cpp does after every stream. A `repeatable`
+    request that meets one goes again. Any other gets a new connection, since it might have arrived.
+    """
+    sent = dict(headers)
+    _TRACE_CONTEXT.inject(sent, trace.set_span_in_context(parent) if parent else None)
+    try:
+        while True:
+            kept = SimpleNamespace(reused=False)
+            try:
+                response = await _session(repeatable).request(
+                    method, url, json=body, headers=sent, allow_redirects=False, trace_request_ctx=kept
+                )
+                break
+            except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
+                if not kept.reused:
+                    raise
+        async with response:
+            yield response
+    except aiohttp.ClientConnectorError as error:
+        cause = "nothing is listening there" if error.errno == errno.ECONNREFUSED else error.strerror or error.__cause__
+        raise AgentError(Fault.UNREACHABLE, f"cannot connect to {error.host}:{error.port}: {cause}") from error
+    except aiohttp.ConnectionTimeoutError as error:
+        raise AgentError(Fault.UNREACHABLE, str(error)) from error
+    except aiohttp.ClientError as error:
+        raise AgentError(Fault.CONNECTION, f"{type(error).__name__}: {error}") from error
+
+
+def quoted(data: bytes) -> str:
+    """The start of an upstream's words, for the log. Secrets go first: half of one could no longer be found."""
+    return secrets.loggable(data[:QUOTE_FROM].decode(errors="replace"))
+
+
+def fault_of(status: int) -> Fault:
+    return _BY_STATUS.get(status, Fault.UPSTREAM)
+
+
+async def require_ok(response: aiohttp.ClientResponse) -> None:
+    if not 200 <= response.status < 300:
+        said = _complaint(await response.content.read(QUOTE_FROM))
+        raise AgentError(
+            fault_of(response.status), f"HTTP {response.status}: {said}", retry_after=retry_after(response)
+        )
+
+
+def _complaint(body: bytes) -> str:
+    """The message in an error of one of the usual shapes, and otherwise the body."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(body):
+            case {"error": {"message": str(said)}} | {"message": str(said)} | {"error": str(said)} if said:
+                return secrets.loggable(said)
+            case {"detail": str(said)} if said:
+                return secrets.loggable(said)
+    return quoted(body)
+
+
+async def reach(url: str, headers: Mapping[str, str]) -> None:
+    """Raises unless a server is there and takes the credentials. It need not have anything at `url`."""
+    async with request("GET", url, headers) as response:
+        if response.status == 401 or (response.status >= 500 and response.status != 501):
+            await require_ok(response)
+
+
+def parse_json(data: bytes) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        raise AgentError(Fault.BAD_REPLY, f"expected JSON, got {quoted(data)}") from None
+
+
+async def read(response: aiohttp.ClientResponse) -> bytes:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > MAX_BYTES:
+            raise AgentError(Fault.BAD_REPLY, f"the reply is larger than {MAX_BYTES:,} bytes")
+    return bytes(body)
+
+
+async def events(response: aiohttp.ClientResponse) -> AsyncGenerator[tuple[str, bytes]]:
+    """The name and data of each server-sent event."""
+    rest = b""
+    async for chunk in response.content.iter_any():
+        *blocks, rest = _EVENT_END.split(rest) if b"\r" in (rest := rest + chunk) else rest.split(b"\n\n")
+        if len(rest) > MAX_BYTES:
+            raise AgentError(Fault.BAD_REPLY, f"an event is larger than {MAX_BYTES:,} bytes")
+        for block in blocks:
+            if event := _parse_event(block):
+                yield event
+    if event := _parse_event(rest):
+        yield event
+
+
+def _parse_event(block: bytes) -> tuple[str, bytes] | None:
+    if block.startswith(b"data: ") and len(block.splitlines()) == 1:  # as nearly all are
+        return "message", block[6:]
+    name, data = "message", []
+    for line in block.splitlines():
+        field, _, value = line.partition(b":")
+        if field == b"data":
+            data.append(value.removeprefix(b" "))
+        elif field == b"event":
+            name = value.strip().decode(errors="replace")
+    return (name, b"\n".join(data)) if data else None
+
+
+def retry_after(response: aiohttp.ClientResponse) -> float:
+    """The seconds that a Retry-After header asks for, as a number or as a date. 0 without one."""
+    value = response.headers.get("Retry-After", "")
+    try:
+        seconds = float(value)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(value).timestamp() - time.time()
+        except ValueError:
+            return 0
+    return max(seconds, 0) if math.isfinite(seconds) else 0

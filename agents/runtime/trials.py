@@ -1,0 +1,41 @@
+"""Tries an agent out with a real call of the hub's own, and says what was seen or what to mend."""
+
+import asyncio
+from collections.abc import Awaitable
+from dataclasses import dataclass
+
+from agents.errors import AgentError, Fault, Refusal, Unconfigured
+from agents.kinds.base import Trial
+from agents.support.secrets import loggable
+
+TRIAL_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The request held nothing of a caller's, so neither does this."""
+
+    # What was seen to work, or else the cause of the failure.
+    text: str
+    fault: Fault | None = None
+    # Whether it was seen to answer.
+    answered: bool = False
+    # The setting that it lacks.
+    setting: str = ""
+
+
+async def run_trial(trial: Awaitable[Trial], seconds: float = TRIAL_SECONDS) -> Finding:
+    try:
+        async with asyncio.timeout(seconds):
+            result = await trial
+    except TimeoutError:
+        return Finding(f"no answer in {seconds:g} s", Fault.TIMEOUT)
+    except Unconfigured as error:
+        return Finding(loggable(str(error)), error.fault, setting=error.setting)
+    except AgentError as error:
+        return Finding(loggable(str(error)), error.fault)
+    except Refusal as refusal:  # nothing in the hub's message could offend
+        return Finding(loggable(refusal.detail or str(refusal)), Fault.REJECTED)
+    except Exception as error:
+        return Finding(loggable(f"{type(error).__name__}: {error}"), Fault.CRASH)
+    return Finding(result.seen, answered=result.answered)

@@ -1,0 +1,65 @@
+"""Secrets stay in the environment. Configuration names them as ${HUB_SECRET_NAME} and nothing else."""
+
+import os
+import re
+from collections.abc import Mapping
+
+from agents.errors import Unconfigured
+from agents.support.text import excerpt, storable
+
+_REFERENCE = re.compile(r"\$\{(HUB_SECRET_[A-Z0-9_]+)\}")
+_SECRET_VARIABLES = ("HUB_SECRET_", "HUB_LLM_API_KEY", "OPENROUTER_API_KEY")
+_CREDENTIAL_HEADER = re.compile("auth|key|token|secret|cookie|password|credential|signature", re.IGNORECASE)
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+
+
+def require_reference(value: str) -> str:
+    """Accept a reference, after a scheme such as `Bearer` at most."""
+    if value and not re.fullmatch(rf"([A-Za-z-]+[ =])?{_REFERENCE.pattern}", value):
+        raise ValueError(
+            "must name a secret, as in ${HUB_SECRET_NAME}; put the value itself in that environment variable"
+        )
+    return value
+
+
+def check_headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise ValueError(f'"{name}" is not a valid name')
+        if name.lower() in ("content-length", "transfer-encoding", "connection"):
+            raise ValueError(f"{name} is for the hub to set")
+        if not value.isprintable():
+            raise ValueError(f"{name} contains a line break or another control character")
+        if "${" in _REFERENCE.sub("", value):
+            raise ValueError(f"{name} may name only variables that begin with HUB_SECRET_")
+        if _CREDENTIAL_HEADER.search(name):
+            try:
+                require_reference(value)
+            except ValueError as error:
+                raise ValueError(f"{name} {error}") from None
+    return headers
+
+
+def reveal(value: str) -> str:
+    def lookup(reference: re.Match[str]) -> str:
+        if secret := os.environ.get(reference[1], "").strip():
+            return secret
+        raise Unconfigured(reference[1])
+
+    return _REFERENCE.sub(lookup, value)
+
+
+def reveal_all(values: Mapping[str, str]) -> dict[str, str]:
+    return {name: reveal(value) for name, value in values.items()}
+
+
+def redact(text: str) -> str:
+    """Upstreams like to quote the key that they refused."""
+    for name, secret in os.environ.items():
+        if name.startswith(_SECRET_VARIABLES) and len(secret.strip()) >= 4:
+            text = text.replace(secret.strip(), f"[{name}]")
+    return text
+
+
+def loggable(detail: str) -> str:
+    return excerpt(storable(redact(detail)), 500)

@@ -1,0 +1,63 @@
+"""Rules that an agent's configuration must keep in the company of the rest."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from agents.base import FALLBACK
+from agents.config.spec import AgentSpec
+from agents.kinds import registry
+from agents.kinds.base import Providers
+from agents.models import AgentConfig, McpServer, Provider
+from agents.support.text import unknown
+from agents.tools.catalogue import stored_catalogue
+from agents.tools.registry import ToolRegistry
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a name in the configuration may refer to."""
+
+    agents: Collection[str]
+    providers: Providers
+    servers: Collection[str]
+    tools: ToolRegistry
+
+    @classmethod
+    def stored(cls) -> "Known":
+        return cls(
+            list(AgentConfig.objects.values_list("name", flat=True)),
+            {provider.name: provider.spec() for provider in Provider.objects.all()},
+            list(McpServer.objects.values_list("name", flat=True)),
+            stored_catalogue(),
+        )
+
+    def grants(self) -> list[str]:
+        return [*(tool.name for tool in self.tools), *(f"{server}.*" for server in self.servers)]
+
+    def unlisted(self, name: str) -> bool:
+        """Whether `name` would belong to an MCP server that has never been reached."""
+        server = name.partition(".")[0]
+        return server in self.servers and not any(tool.name.startswith(f"{server}.") for tool in self.tools)
+
+
+def check_grants(grants: Iterable[str], known: Known) -> Iterator[str]:
+    for grant in grants:
+        if grant in known.servers and grant not in known.tools:
+            yield f'"{grant}" is an MCP server: write "{grant}.*" for all of its tools'
+        elif grant not in known.grants() and not known.unlisted(grant):
+            yield unknown("tool", grant, known.grants())
+
+
+def check_agent(spec: AgentSpec, known: Known) -> Iterator[tuple[str, str]]:
+    """Each field of `spec` that is wrong, with the reason."""
+    yield from registry.check(spec, known.providers)
+    for problem in check_grants(spec.tools, known):
+        yield "tools", problem
+    if spec.stand_in == spec.name:
+        yield "stand_in", "an agent cannot stand in for itself"
+    elif spec.stand_in and spec.stand_in not in known.agents:
+        yield "stand_in", unknown("agent", spec.stand_in, known.agents)
+    if spec.name == FALLBACK:
+        for field in ("enabled", "routed"):
+            if not getattr(spec, field):
+                yield field, "must stay on for the fallback agent, which gets what no other agent fits"

@@ -1,0 +1,49 @@
+"""Throttles guessing at passwords."""
+
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any
+
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import render
+
+from agents.support.text import storable
+from hubsite.http import hosts
+from hubsite.http.hub_bridge import on_hub
+from routing.hub import Hub
+from routing.support.rate import Quota, Rate
+
+# Both go by address, so that a stranger cannot lock a user out.
+PER_USERNAME = Rate(5, "minute")
+PER_ADDRESS = Rate(30, "minute")
+
+
+def throttled(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+    @wraps(view)
+    def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if request.method != "POST":
+            return view(request, *args, **kwargs)
+        address = hosts.client_address(request.META["REMOTE_ADDR"], request.headers.get("X-Forwarded-For", ""))
+        username = request.POST.get("username", "").strip().casefold()[:150]
+        limits = {f"login:{address}": PER_ADDRESS, f"login:{address} {storable(username)}": PER_USERNAME}
+        # Counted before the password is checked, or many guesses at once would all get through.
+        for key, rate in limits.items():
+            if not (quota := on_hub(partial(_count, key, rate))).granted:
+                refusal = render(request, "hub/throttled.html", {"seconds": quota.reset}, status=429)
+                refusal["Retry-After"] = quota.reset
+                return refusal
+        response = view(request, *args, **kwargs)
+        if request.user.is_authenticated and request.user.get_username().casefold() == username:
+            for key, rate in limits.items():
+                on_hub(partial(_forgive, key, rate))
+        return response
+
+    return guarded
+
+
+async def _count(key: str, rate: Rate, hub: Hub) -> Quota:
+    return await hub.limits.take(key, rate)
+
+
+async def _forgive(key: str, rate: Rate, hub: Hub) -> None:
+    await hub.limits.give_back(key, rate)

@@ -1,0 +1,1 @@
+"""Settings from the environment, first-run set-up, the server, logs and tracing."""

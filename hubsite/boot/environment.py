@@ -1,0 +1,163 @@
+"""Every setting that the hub reads from the environment or from `.env`, with its default."""
+
+import json
+import os
+import re
+from difflib import get_close_matches
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import SplitResult, urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+from dotenv import load_dotenv
+from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, Field, ValidationError, model_validator
+
+from agents.config.spec import Parameters, describe, problems
+from agents.net.addresses import check_url
+from agents.support.extras import missing_extra
+from routing.support.rate import Rate
+
+MAX_DAYS = 36_500
+_FOR_WORKERS = ("DATABASE_URL", "REDIS_URL", "DJANGO_SECRET_KEY")
+
+
+def _origin(url: str) -> str:
+    parts = urlsplit(check_url(url))
+    if parts.path.strip("/") or parts.query:
+        raise ValueError("must have no path: the hub is served at the root of its host")
+    default_port = {"http": ":80", "https": ":443"}[parts.scheme]
+    return f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
+
+
+def _modules(text: str) -> list[str]:
+    """Module names, or the paths of their files under the working directory."""
+    paths = filter(None, re.split(r"[,\s]+", text))
+    return [path.removeprefix("./").removesuffix(".py").replace("/", ".") for path in paths]
+
+
+def _host_names(text: str) -> list[str]:
+    """A host is matched by its name alone, so a scheme or a port that was typed with it is left off."""
+    names = []
+    for entry in filter(None, re.split(r"[,\s]+", text.lower())):
+        found = re.fullmatch(r"(?:https?://)?([a-z0-9_.-]+|\[[0-9a-f:.]+\]|\*\.[a-z0-9_.-]+|\*)(?::[0-9]+)?/?", entry)
+        if not found:
+            raise ValueError(f'"{entry}" is not a host name. Write names with commas, as in hub,host.docker.internal')
+        names.append(found[1].replace("*.", "."))
+    return names
+
+
+def _json_object(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise ValueError(f'must be JSON, such as {{"reasoning_effort": "low"}}: {error}') from None
+
+
+def _service(url: str, library: str, *schemes: str) -> SplitResult:
+    """No message quotes the URL, which has a password in it."""
+    try:
+        parts = urlsplit(url)
+        _ = parts.port
+        if "@" in parts.path + parts.query + parts.fragment:
+            raise ValueError
+    except ValueError:
+        raise ValueError("is not a valid URL. Percent-encode any of : / ? # [ ] @ in its password") from None
+    if parts.scheme not in schemes:
+        raise ValueError(f"must begin with {schemes[0]}://")
+    if not find_spec(library):
+        raise ValueError(missing_extra("cluster"))
+    return parts
+
+
+def _postgresql(url: str) -> str:
+    if not _service(url, "psycopg", "postgresql", "postgres").path.strip("/"):
+        raise ValueError("must end in the name of a database")
+    return url
+
+
+def _redis(url: str) -> str:
+    _service(url, "redis", "redis", "rediss", "unix")
+    from redis.asyncio import ConnectionPool
+
+    try:
+        pool = ConnectionPool.from_url(url)
+        pool.connection_class(**pool.connection_kwargs)  # which does not connect
+    except TypeError as error:
+        raise ValueError(f"has an unknown option, {str(error).split()[-1]}") from None
+    return url
+
+
+_Rate = Annotated[str, AfterValidator(lambda text: str(Rate.parse(text)))]
+
+
+class Environment(BaseModel):
+    HUB_DATA_DIR: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Field(
+        Path("hub-data"), validate_default=True
+    )
+    HUB_PUBLIC_URL: Annotated[str, AfterValidator(_origin)] = ""
+    HUB_ALLOWED_HOSTS: Annotated[list[str], BeforeValidator(_host_names)] = []
+    HUB_PLUGINS: Annotated[list[str], BeforeValidator(_modules)] = []
+    HUB_DOCS_DIR: Annotated[DirectoryPath | None, BeforeValidator(os.path.expanduser)] = None
+    HUB_LOG_LEVEL: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"
+    HUB_LOG_FORMAT: Annotated[Literal["text", "json"], BeforeValidator(str.lower)] = "text"
+    HUB_TRACE_URL: Annotated[str, AfterValidator(check_url)] = ""
+    HUB_GRACE_SECONDS: float = Field(10, ge=0, le=3600)
+    HUB_MAX_REQUESTS: int = Field(2000, ge=1)
+    HUB_RETENTION_DAYS: float = Field(0, ge=0, le=MAX_DAYS)
+    HUB_LOG_TEXT: bool = True
+
+    DATABASE_URL: Annotated[str, AfterValidator(_postgresql)] = ""
+    REDIS_URL: Annotated[str, AfterValidator(_redis)] = ""
+    DJANGO_SECRET_KEY: str = ""
+
+    OPENROUTER_API_KEY: str = ""
+    HUB_LLM_BASE_URL: Annotated[str, AfterValidator(check_url)] = "https://openrouter.ai/api/v1"
+    HUB_LLM_API_KEY: str = ""
+    HUB_AGENT_MODEL: str = "~anthropic/claude-sonnet-latest"
+    HUB_ROUTER_MODEL: str = ""
+    HUB_ROUTER_PARAMETERS: Annotated[Parameters, BeforeValidator(_json_object)] = {}
+    HUB_ROUTER_THRESHOLD: float = Field(0.9, ge=0, le=1)
+    HUB_ROUTER_TIMEOUT: float = Field(4, gt=0, le=600)
+    HUB_ENCODER: str = "Xenova/all-MiniLM-L6-v2"
+
+    HUB_RATE_LIMIT: _Rate = "60/minute"
+    HUB_PUBLIC_CHAT: bool = False
+    HUB_PUBLIC_RATE_LIMIT: _Rate = "10/minute"
+    HUB_MAX_INSTANCES: int = Field(1000, ge=0)
+    HUB_IDLE_SECONDS: float = Field(300, gt=0)
+    HUB_LIST_INSTANCES: bool = False
+    HUB_CHECK_SECONDS: float = Field(15, gt=0)
+    HUB_CONVERSATION_LIMIT: int = Field(200, ge=1)
+    HUB_APPROVAL_SECONDS: float = Field(86400, gt=0, le=10**8)
+    HUB_HISTORY_CHARS: int = Field(64_000, ge=0)
+
+    @property
+    def lacks_for_workers(self) -> str:
+        return " and ".join(name for name in _FOR_WORKERS if not getattr(self, name))
+
+    @model_validator(mode="after")
+    def _whole_cluster(self) -> Self:
+        if self.REDIS_URL and self.lacks_for_workers:
+            raise ValueError(f"REDIS_URL is for several workers, which also need {self.lacks_for_workers}.")
+        return self
+
+
+def misspelt() -> list[str]:
+    """Variables that are nearly a setting. They would be ignored without a word."""
+    strangers = sorted(name for name in os.environ.keys() - Environment.model_fields.keys() if "_SECRET_" not in name)
+    near = {name: get_close_matches(name.upper(), Environment.model_fields, 1, 0.85) for name in strangers}
+    return [f"{name} is not a setting. Did you mean {meant[0]}?" for name, meant in near.items() if meant]
+
+
+def read() -> Environment:
+    """The real environment wins over `.env`, and an empty value means the default."""
+    try:
+        load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+    except ValueError:
+        raise ImproperlyConfigured(".env is not UTF-8 text. Save it as UTF-8.") from None
+    given = {name: value for name in Environment.model_fields if (value := os.environ.get(name, "").strip())}
+    try:
+        return Environment.model_validate(given)
+    except ValidationError as error:
+        raise ImproperlyConfigured("\n".join(map(describe, problems(error)))) from None

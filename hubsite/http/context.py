@@ -1,0 +1,139 @@
+"""One HTTP request and its response, as a door sees them."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping, MutableMapping
+from typing import Any, TypeVar
+from urllib.parse import quote, unquote
+
+from django.conf import settings
+from pydantic import BaseModel, ValidationError
+
+from agents.config.spec import describe, problems
+from agents.support.text import did_you_mean, storable
+from routing.errors import Invalid, TooLarge
+from routing.pipeline.events import Admitted, Event, Routed, Text
+from routing.support.rate import Quota
+
+Scope = MutableMapping[str, Any]
+Message = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+Body = TypeVar("Body", bound=BaseModel)
+
+MAX_DEPTH = 64
+
+_JSON = "application/json"
+_EVENTS = "text/event-stream; charset=utf-8"
+
+
+class Call:
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.scope = scope
+        self.headers = headers_of(scope)
+        self.body = b""
+        self.response_headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+        self.started = False
+        self.finished = False
+        self._receive, self._send = receive, send
+        self._unsent: list[bytes] = []
+
+    async def read(self) -> None:
+        body, more = bytearray(), True
+        while more:
+            message = await self._receive()
+            body += message.get("body", b"")
+            more = message.get("more_body", False)
+            if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+                raise TooLarge(f"The request body is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")
+        self.body = bytes(body)
+
+    async def disconnected(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+
+    def parse(self, model: type[Body]) -> Body:
+        return parse(self.body, model)
+
+    def note(self, event: Event) -> None:
+        """Put what `event` tells into the response's headers, for as long as those have not been sent."""
+        match event:
+            case Text():
+                if "X-Hub-Agent" not in self.response_headers:
+                    self.response_headers["X-Hub-Agent"] = quote(event.agent)
+            case Admitted(record, quota):
+                self.response_headers["X-Hub-Decision"] = str(record.id)
+                self.response_headers["X-Hub-Conversation"] = quote(record.conversation)
+                if quota:
+                    self.report(quota)
+            case Routed(part):
+                self.response_headers.setdefault("X-Hub-Intent", quote(part.intent.agent))
+
+    def conversation(self) -> str:
+        return unquote(self.headers.get("x-hub-conversation", ""), errors="surrogateescape")
+
+    def report(self, quota: Quota) -> None:
+        self.response_headers["RateLimit-Policy"] = f'"chat";q={quota.rate.count};w={quota.rate.seconds}'
+        self.response_headers["RateLimit"] = f'"chat";r={quota.remaining};t={quota.reset}'
+
+    async def respond(self, data: Any, status: int = 200) -> None:
+        await self.respond_with(json.dumps(data).encode(), _JSON, status)
+
+    async def respond_with(self, body: bytes, content_type: str, status: int = 200) -> None:
+        self.response_headers["Content-Length"] = str(len(body))
+        self._unsent = [body]
+        await self._start(status, content_type)
+        await self.flush(last=True)
+
+    def event(self, data: Any, name: str = "") -> None:
+        """Queue a server-sent event for the next `flush`."""
+        self.raw_event(json.dumps(data), name)
+
+    def raw_event(self, data: str, name: str = "") -> None:
+        heading = f"event: {name}\n" if name else ""
+        self._unsent.append(f"{heading}data: {data}\n\n".encode())
+
+    async def flush(self, *, last: bool = False) -> None:
+        if not self.started:
+            self.response_headers["X-Accel-Buffering"] = "no"
+            await self._start(200, _EVENTS)
+        body, self._unsent, self.finished = b"".join(self._unsent), [], last
+        await self._send({"type": "http.response.body", "body": body, "more_body": not last})
+
+    async def _start(self, status: int, content_type: str) -> None:
+        self.started = True
+        headers = self.response_headers | {"Content-Type": content_type}
+        encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+        await self._send({"type": "http.response.start", "status": status, "headers": encoded})
+
+
+def headers_of(scope: Scope) -> Mapping[str, str]:
+    """Bytes that are not UTF-8 stay distinct, and are refused where they matter: two users must never merge."""
+    return {name.decode("latin-1"): value.decode(errors="surrogateescape") for name, value in scope["headers"]}
+
+
+def load_object(data: bytes | str) -> dict[str, Any]:
+    try:
+        parsed = json.loads(data)
+    except RecursionError:
+        raise Invalid("The body is nested too deeply.") from None
+    except ValueError as error:
+        raise Invalid(f"The body is not valid JSON: {error}") from None
+    if not isinstance(parsed, dict):
+        raise Invalid("The body must be a JSON object.")
+    level: list[Any] = [parsed]
+    for _ in range(MAX_DEPTH):  # what the parser can read may still be too deep to validate or to store
+        inside = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [value for values in inside for value in values if isinstance(value, (dict, list))]):
+            return parsed
+    raise Invalid("The body is nested too deeply.")
+
+
+def parse(data: bytes | str, model: type[Body]) -> Body:
+    try:
+        return model.model_validate(load_object(data))
+    except ValidationError as error:
+        found = [
+            describe((at, why + (did_you_mean(str(at[-1]), model.model_fields) if why == "unknown field" else "")))
+            for at, why in list(problems(error))[:5]
+        ]
+        raise Invalid(storable("; ".join(found))[:1000]) from None

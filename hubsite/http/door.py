@@ -1,0 +1,128 @@
+"""What all doors share: the Host and key checks, errors, and noticing that the client has gone."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from opentelemetry import context, propagate
+
+from agents.support import database
+from hubsite.http import hosts
+from hubsite.http.context import Call
+from hubsite.http.plain_reply import CutOff
+from routing import errors
+from routing.access.rights import Access
+from routing.hub import Hub, running_hub
+
+logger = logging.getLogger(__name__)
+
+
+class WrongMethod(errors.Rejected):
+    code = "method_not_allowed"
+
+
+class Internal(errors.Rejected):
+    code = "internal_error"
+
+
+_STATUSES = {
+    errors.Invalid: 400,
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    WrongMethod: 405,
+    errors.TooLarge: 413,
+    errors.Limited: 429,
+    CutOff: 502,
+    errors.Unavailable: 503,
+}
+
+
+def status_of(error: errors.Rejected) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+
+
+@dataclass(frozen=True)
+class Door:
+    method: str
+    # A regular expression. Its named groups are passed to the handler.
+    path: str
+    handler: Callable[..., Coroutine[Any, Any, None]]
+    # An error's body, in the protocol's own shape.
+    error: Callable[[errors.Rejected], Any]
+    # The name of the event that carries it, once a stream has begun.
+    error_event: str = "error"
+    # Whether it also answers at the worker's IP address.
+    any_address: bool = False
+
+
+async def serve(door: Door, call: Call, arguments: dict[str, str]) -> None:
+    parent = context.attach(propagate.extract(call.headers))
+    try:
+        hub = await running_hub()
+        access = await _check(door, call, hub)
+        await call.read()
+        await _while_connected(call, door.handler(call, hub, access, **arguments))
+    except errors.Rejected as error:
+        await _fail(door, call, error)
+    except database.OUTAGE:
+        await _fail(door, call, errors.DatabaseDown())
+    except Exception:
+        logger.exception("%s failed", call.scope["path"])
+        await _fail(door, call, Internal("Something went wrong inside the hub. Its log has the details."))
+    finally:
+        context.detach(parent)
+
+
+async def _check(door: Door, call: Call, hub: Hub) -> Access:
+    host = call.headers.get("host", "")
+    if not (hosts.is_allowed(host) or (door.any_address and hosts.is_address(host))):
+        raise errors.Invalid(hosts.refusal(host))
+    if call.scope["method"] != door.method:
+        call.response_headers["Allow"] = door.method
+        raise WrongMethod(f"This route takes {door.method}.")
+    return await identify(hub, call.headers)
+
+
+async def identify(hub: Hub, headers: Mapping[str, str]) -> Access:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise errors.Unauthenticated(
+            "Send an API key as `Authorization: Bearer KEY`. `agenthub keys create` makes one."
+        )
+    access = await hub.authenticate(secret.strip())
+    # Open WebUI sends its header to every provider, so only a key that may name users is held to it.
+    forwarded = headers.get("x-openwebui-user-email") if access.delegate else None
+    return access.on_behalf_of(headers.get("x-hub-user") or forwarded)
+
+
+async def _while_connected(call: Call, work: Coroutine[Any, Any, None]) -> None:
+    """An ASGI handler learns of a disconnect only by listening for it."""
+    working, listening = asyncio.create_task(work), asyncio.create_task(call.disconnected())
+    try:
+        await asyncio.wait([working, listening], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        listening.cancel()
+        if working.cancel():
+            await asyncio.wait([working])
+    if not working.cancelled():
+        working.result()
+
+
+async def _fail(door: Door, call: Call, error: errors.Rejected) -> None:
+    if call.finished:
+        return
+    if call.started:
+        call.event(door.error(error), door.error_event)
+        await call.flush(last=True)
+        return
+    if error.retry_after:
+        call.response_headers["Retry-After"] = str(error.retry_after)
+    if isinstance(error, errors.RateLimited):
+        call.report(error.quota)
+    if isinstance(error, errors.Unauthenticated):
+        call.response_headers["WWW-Authenticate"] = "Bearer"
+    await call.respond(door.error(error), status_of(error))

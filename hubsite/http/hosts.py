@@ -1,0 +1,50 @@
+"""Which Host and Origin headers the hub answers to, and whose address it believes."""
+
+import ipaddress
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+
+from agents.support.text import excerpt, storable
+
+
+def is_allowed(host: str) -> bool:
+    domain, _ = split_domain_port(for_django(host))
+    return bool(domain) and validate_host(domain, settings.ALLOWED_HOSTS)
+
+
+def for_django(host: str) -> str:
+    """A compose service's name may have an underscore, which Django's own parser refuses."""
+    return host.replace("_", "-")
+
+
+def is_address(host: str) -> bool:
+    """Probes and scrapers reach a worker by its address, which unlike a name no web page can make its own."""
+    try:
+        ipaddress.ip_address(split_domain_port(host)[0].strip("[]"))
+    except ValueError:
+        return False
+    return True
+
+
+def refusal(host: str) -> str:
+    return (
+        f'This hub does not answer to the host "{excerpt(host)}". Set HUB_PUBLIC_URL to the address that people use, '
+        "or add the name to HUB_ALLOWED_HOSTS."
+    )
+
+
+def is_own_origin(origin: str, host: str) -> bool:
+    """The whole origin is compared, since a page on another port of the same machine shares its cookies."""
+    if origin and origin == settings.HUB_PUBLIC_URL:
+        return True
+    is_public = host == urlsplit(settings.HUB_PUBLIC_URL).netloc
+    schemes = ("http", urlsplit(settings.HUB_PUBLIC_URL).scheme or "http")
+    return is_allowed(host) and not is_public and origin in [f"{scheme}://{host}" for scheme in schemes]
+
+
+def client_address(peer: str, forwarded_for: str) -> str:
+    """Behind a proxy, the address that the proxy itself added. Those before it are the client's own claim."""
+    behind_proxy = settings.HUB_PUBLIC_URL and not ipaddress.ip_address(peer).is_global
+    return (storable(forwarded_for.rpartition(",")[2].strip()[:64]) if behind_proxy else "") or peer

@@ -1,0 +1,32 @@
+"""How a Django view, on its own thread, reaches the running hub."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from asgiref.sync import async_to_sync
+
+from agents.support import database
+from routing.hub import Hub, running_hub
+
+T = TypeVar("T")
+
+
+def on_hub(work: Callable[[Hub], Awaitable[T]]) -> T:
+    """From a view's thread, run `work` on the server's event loop."""
+
+    async def run() -> T:
+        return await work(await running_hub())
+
+    return async_to_sync(run)()
+
+
+def current_hub() -> Hub:
+    """The running hub, with every change that has been committed so far."""
+
+    async def refreshed(hub: Hub) -> Hub:
+        async with database.patience():
+            await hub.refresh()
+            await hub.breakers.refresh()
+        return hub
+
+    return on_hub(refreshed)

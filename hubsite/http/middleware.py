@@ -1,0 +1,41 @@
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+
+from agents.support import database
+from hubsite.http import hosts
+from routing.errors import DatabaseDown
+
+POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+_TEXT = "text/plain; charset=utf-8"
+
+
+class GuardMiddleware:
+    """Checks the host, sets a strict content security policy, and explains a database that is away."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if not hosts.is_allowed(host := request.headers.get("Host") or request.META["SERVER_NAME"]):
+            return HttpResponseBadRequest(hosts.refusal(host), content_type=_TEXT)
+        request.META["HTTP_HOST"] = hosts.for_django(host)
+        if _has_nul(request):
+            return HttpResponseBadRequest("The address or a cookie contains a NUL character.", content_type=_TEXT)
+        response = self.get_response(request)
+        response.headers.setdefault("Content-Security-Policy", POLICY)
+        return response
+
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if not isinstance(exception, database.OUTAGE):
+            return None
+        down = DatabaseDown()
+        return HttpResponse(str(down), _TEXT, status=503, headers={"Retry-After": str(down.retry_after)})
+
+
+def _has_nul(request: HttpRequest) -> bool:
+    """PostgreSQL refuses one in a query. The API and the hub's own forms check their input themselves."""
+    sent = [*request.COOKIES.values(), "" if request.path.startswith("/api/") else request.path]
+    if request.path.startswith("/admin/"):
+        sent += [value for _, values in request.GET.lists() for value in values]
+    return "\x00" in "".join(sent)

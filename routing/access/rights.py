@@ -1,0 +1,66 @@
+"""Who is calling, and what they are allowed."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from django.conf import settings
+
+from agents.base import FALLBACK, Caller
+from routing.errors import Forbidden
+from routing.support.inputs import check_id
+from routing.support.rate import Rate
+
+KEY_PREFIX = "hub_"
+
+
+def default_rate() -> Rate:
+    return Rate.parse(settings.HUB_RATE_LIMIT)
+
+
+@dataclass(frozen=True)
+class Access:
+    caller: Caller
+    rate: Rate = field(default_factory=default_rate)
+    # None: every agent.
+    agents: frozenset[str] | None = None
+    # Those that it may call directly. An agent's own grants are apart from these.
+    tools: frozenset[str] = frozenset()
+    # These two are for the whole account, however many end users it speaks for. None: no limit.
+    concurrency: int | None = None
+    daily_cost: float | None = None
+    admin: bool = False
+    delegate: bool = False
+    expires: datetime | None = None
+    # What the rate is counted by, if not by the caller: a visitor could always become a new one.
+    address: str = ""
+    # Whether an admin sees the text in the log.
+    read_text: bool = True
+
+    def reaches(self, agent: str) -> bool:
+        return self.agents is None or agent in self.agents or agent == FALLBACK
+
+    def require_admin(self) -> None:
+        if not self.admin:
+            raise Forbidden("This needs an admin key. Make one with `agenthub keys create NAME --admin`.")
+
+    def on_behalf_of(self, user: str | None) -> "Access":
+        check_id("user", user or "")
+        if user and not self.delegate:
+            raise Forbidden("This key may not name an end user. Make one that may with `keys create --delegate`.")
+        # One who was named first, in a header, stays.
+        return replace(self, caller=replace(self.caller, user=user)) if user and not self.caller.user else self
+
+
+def terminal_access() -> Access:
+    return Access(Caller("terminal"))
+
+
+def new_secret() -> str:
+    return KEY_PREFIX + secrets.token_urlsafe(32)
+
+
+def digest(secret: str) -> str:
+    """A key is 256 random bits, so a fast hash protects it as well as a slow one would."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

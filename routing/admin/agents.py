@@ -1,0 +1,165 @@
+import shlex
+from contextlib import suppress
+from typing import Any, ClassVar, cast
+
+from django.contrib import admin, messages
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.html import format_html
+
+from agents.base import FALLBACK
+from agents.kinds.registry import KINDS
+from agents.models import AgentConfig, McpServer, Provider
+from agents.net import outbound
+from agents.runtime import health
+from agents.runtime.registered import Member, members_of, registry_of
+from agents.runtime.trials import run_trial
+from agents.tools.catalogue import stored_catalogue
+from agents.tools.registry import is_granted
+from routing.admin.base import ReadOnlyAdmin
+from routing.admin.forms import AgentForm, ProviderForm
+
+READ_TEXT = "routing.read_text"
+
+
+def set_enabled(request: HttpRequest, agents: QuerySet[AgentConfig], *, enabled: bool) -> int:
+    """With an entry in each agent's history."""
+    changed = list(agents.exclude(name=FALLBACK).exclude(enabled=enabled))
+    AgentConfig.objects.filter(pk__in=[agent.pk for agent in changed]).update(enabled=enabled)
+    for agent in changed:
+        admin.site.get_model_admin(AgentConfig).log_change(request, agent, "Enabled." if enabled else "Disabled.")
+    return len(changed)
+
+
+@admin.register(Provider)
+class ProviderAdmin(admin.ModelAdmin[Provider]):
+    form = ProviderForm
+    list_display = ["name", "base_url", "api_key"]
+
+
+@admin.register(McpServer)
+class McpServerAdmin(ReadOnlyAdmin):
+    list_display = ["name", "address", "tool_count", "trouble"]
+    fields = ["name", "address", "timeout", "trouble", "listing"]
+
+    def address(self, server: McpServer) -> str:
+        return server.url or shlex.join(server.command)
+
+    @admin.display(description="tools")
+    def tool_count(self, server: McpServer) -> int:
+        return len(server.listing)
+
+
+@admin.register(AgentConfig)
+class AgentAdmin(admin.ModelAdmin[AgentConfig]):
+    form = AgentForm
+    list_display = ["name", "kind", "pattern", "example_count", "stand_in", "health_and_cause", "enabled"]
+    list_select_related = ["stand_in"]
+    search_fields = ["name", "description"]
+    fieldsets: ClassVar[Any] = [
+        (None, {"fields": ["name", "kind", "description", "enabled", "log_text"]}),
+        ("What answers", {"fields": list(dict.fromkeys(field for kind in KINDS.values() for field in kind.fields))}),
+        ("Routing", {"fields": ["routed", "side_effects", "examples", "keywords", "pattern", "position"]}),
+        ("When it fails", {"fields": ["stand_in", "timeout", "breaker_failures", "breaker_open_seconds"]}),
+    ]
+
+    actions = ["enable", "disable"]
+
+    class Media:
+        js = ["hub/kind-fields.js"]
+
+    @admin.action(description="Enable the selected agents", permissions=["change"])
+    def enable(self, request: HttpRequest, agents: QuerySet[AgentConfig]) -> None:
+        self.message_user(request, f"Enabled {set_enabled(request, agents, enabled=True)} agent(s).")
+
+    @admin.action(description="Disable the selected agents", permissions=["change"])
+    def disable(self, request: HttpRequest, agents: QuerySet[AgentConfig]) -> None:
+        self.message_user(
+            request, f"Disabled {set_enabled(request, agents, enabled=False)} agent(s). Fallback stays on."
+        )
+
+    def response_add(
+        self, request: HttpRequest, obj: AgentConfig, post_url_continue: str | None = None
+    ) -> HttpResponse:
+        return self._tested(request, obj) or super().response_add(request, obj, post_url_continue)
+
+    def response_change(self, request: HttpRequest, obj: AgentConfig) -> HttpResponse:
+        return self._tested(request, obj) or super().response_change(request, obj)
+
+    def _tested(self, request: HttpRequest, agent: AgentConfig) -> HttpResponse | None:
+        if "_test" not in request.POST:
+            return None
+
+        def test() -> None:
+            spec = agent.spec()
+            providers = {agent.provider.name: agent.provider.spec()} if agent.provider else {}
+            tools = [tool for tool in stored_catalogue() if is_granted(tool.name, spec.tools)]
+            finding = outbound.run_now(run_trial(KINDS[spec.kind].try_out(spec, providers, tools)))
+            health.note_trial(agent.name, finding)
+            if finding.fault:
+                self.message_user(request, f"Saved, but {agent.name} is not working: {finding.text}", messages.ERROR)
+            elif finding.answered:
+                self.message_user(request, f"Saved, and {agent.name} is working: {finding.text}.", messages.SUCCESS)
+            else:
+                self.message_user(request, f"Saved. As for {agent.name}, {finding.text}.", messages.INFO)
+
+        transaction.on_commit(test)  # a slow server must not hold the database's lock
+        return redirect("admin:agents_agentconfig_change", agent.pk)
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        conditions = health.conditions(with_text=request.user.has_perm(READ_TEXT))
+        for agent in changelist.result_list:
+            agent.condition = conditions.get(agent.name, health.Condition())
+        return changelist
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        if context["original"]:
+            conditions = health.conditions(with_text=request.user.has_perm(READ_TEXT))
+            context["condition"] = conditions.get(context["original"].name)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    @admin.display(description="health")
+    def health_and_cause(self, agent: Any) -> str:
+        return ": ".join(filter(None, [agent.condition.status, agent.condition.trouble]))
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        specs = [agent.spec() for agent in AgentConfig.objects.select_related("provider", "stand_in")]
+        registry, resolved = registry_of(members_of(specs, {})), None
+        with suppress(ValueError):
+            resolved = cast(Member, registry.resolve(request.GET.get("q", "").strip())).name
+        patterns = [(pattern, cast(Member, member).name) for pattern, member in registry]
+        return super().changelist_view(request, {"patterns": patterns, "resolved": resolved})
+
+    def get_form(
+        self, request: HttpRequest, obj: AgentConfig | None = None, change: bool = False, **kwargs: Any
+    ) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        if obj and (examples := form.base_fields.get("examples")):
+            link = reverse("review-examples", args=[obj.name])
+            examples.help_text = format_html(
+                '{} Saving here goes live at once; <a href="{}">edit with a replay</a> to see the effect first.',
+                examples.help_text,
+                link,
+            )
+        return form
+
+    @admin.display(description="examples")
+    def example_count(self, agent: AgentConfig) -> int:
+        return len(agent.examples)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: AgentConfig | None = None) -> list[str]:
+        """Keys, breakers and the log go by the name."""
+        return ["name"] if obj else []
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        deleted, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        if any(agent.name == FALLBACK for agent in objs):
+            return deleted, counts, set(), ["The fallback agent, which cannot be removed. Leave it unselected."]
+        return deleted, counts, lacking, protected
+
+    def has_delete_permission(self, request: HttpRequest, obj: AgentConfig | None = None) -> bool:
+        return super().has_delete_permission(request, obj) and not (obj and obj.name == FALLBACK)

@@ -1,0 +1,141 @@
+"""Admin forms. They hold what is typed to the same rules as hub.yaml."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from django import forms
+from django.db.models import Max
+from pydantic import ValidationError
+
+from agents import plugins
+from agents.config.placeholders import DEFAULT_REMOTE_ID
+from agents.config.spec import AgentSpec, ProviderSpec, Spec, problems
+from agents.kinds import registry
+from agents.models import AgentConfig, Provider
+from agents.support.text import storable
+from agents.validation import Known, check_agent
+
+S = TypeVar("S", bound=Spec)
+
+
+class LinesField(forms.CharField):
+    """A list of strings, edited one a line."""
+
+    widget = forms.Textarea
+
+    def __init__(self, *, encoder: Any = None, decoder: Any = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        return [line.strip() for line in (value or "").splitlines() if line.strip()]
+
+
+class NamesField(forms.MultipleChoiceField):
+    """A list of names, ticked from those that `offer` gives it."""
+
+    widget = forms.CheckboxSelectMultiple
+
+    def __init__(self, *, encoder: Any = None, decoder: Any = None, **kwargs: Any) -> None:
+        kwargs["widget"] = self.widget
+        super().__init__(**kwargs)
+
+
+def offer(form: forms.BaseForm, field: str, names: Iterable[str]) -> None:
+    """The names that are already chosen stay on offer, so that saving never drops one unseen."""
+    if isinstance(choices := form.fields.get(field), forms.ChoiceField):
+        chosen = form.initial.get(field) or ()
+        choices.choices = [
+            (name, name) for name in dict.fromkeys([*names, *([chosen] if isinstance(chosen, str) else chosen)])
+        ]
+
+
+def validated(form: forms.BaseForm, spec: type[S], data: dict[str, Any]) -> S | None:
+    """Build `spec` from `data`, or put each problem beside its field."""
+    if form.errors:
+        return None
+    try:
+        return spec.model_validate(data)
+    except ValidationError as error:
+        for location, message in problems(error):
+            field = "_".join(part for part in location if isinstance(part, str))
+            if lines := [part for part in location if isinstance(part, int)]:
+                message = f"line {lines[0] + 1} {message}"
+            report(form, field if field in form.fields else str(location[0]), message)
+        return None
+
+
+def report(form: forms.BaseForm, field: str, message: str) -> None:
+    form.add_error(field if field in form.fields else None, f"{message[0].upper()}{message[1:]}.")
+
+
+class MappingField(forms.JSONField):
+    def to_python(self, value: Any) -> Any:
+        parsed = super().to_python(value)
+        return {} if parsed is None else parsed
+
+    def prepare_value(self, value: Any) -> Any:
+        return storable(super().prepare_value(value))
+
+
+class ProviderForm(forms.ModelForm[Provider]):
+    class Meta:
+        field_classes = {"headers": MappingField, "parameters": MappingField}
+
+    def clean(self) -> None:
+        super().clean()
+        validated(self, ProviderSpec, dict(self.cleaned_data))
+
+
+class AgentForm(forms.ModelForm[AgentConfig]):
+    kind = forms.ChoiceField(
+        choices=[(name, kind.label) for name, kind in registry.KINDS.items()],
+        widget=forms.Select(
+            {"data-hides": json.dumps({name: registry.foreign_fields(name) for name in registry.KINDS})}
+        ),
+    )
+
+    class Meta:
+        field_classes = {
+            "examples": LinesField,
+            "keywords": LinesField,
+            "tools": NamesField,
+            "headers": MappingField,
+            "parameters": MappingField,
+        }
+        widgets = {
+            "parameters": forms.Textarea({"rows": 3, "class": "vLargeTextField"}),
+            "description": forms.Textarea({"rows": 2, "class": "vLargeTextField"}),
+            "examples": forms.Textarea({"rows": 12, "class": "vLargeTextField"}),
+            "headers": forms.Textarea({"rows": 3, "class": "vLargeTextField"}),
+            "keywords": forms.Textarea({"rows": 3, "class": "vLargeTextField"}),
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not self.instance.pk:
+            self.initial["position"] = (AgentConfig.objects.aggregate(last=Max("position"))["last"] or 0) + 1
+        if "target" in self.fields:  # absent for staff who may only view
+            names = sorted({*plugins.targets, self.instance.target} - {""})
+            choices = [("", "The one with this agent's name"), *((name, name) for name in names)]
+            self.fields["target"].widget = forms.Select(choices=choices)
+            offer(self, "tools", Known.stored().grants())
+            self.fields["remote_id"].required = False
+            self.fields["provider"].empty_label = "The default provider"  # type: ignore[attr-defined]
+
+    def clean(self) -> None:
+        super().clean()
+        if self.errors:
+            return
+        data = self.cleaned_data
+        for field in registry.foreign_fields(data["kind"]):
+            data[field] = AgentConfig._meta.get_field(field).get_default()  # type: ignore[union-attr]
+        data["remote_id"] = data["remote_id"] or DEFAULT_REMOTE_ID
+        draft = AgentConfig(**{"name": self.instance.name} | data).spec()
+        if spec := validated(self, AgentSpec, dict(draft) | {"breaker": dict(draft.breaker)}):
+            data.update({field: value for field, value in AgentConfig.columns(spec).items() if field in data})
+            for field, message in check_agent(spec, Known.stored()):
+                report(self, field, message)

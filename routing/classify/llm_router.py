@@ -1,0 +1,150 @@
+"""The LLM router: a cheap model for the messages that the local one is unsure of."""
+
+import asyncio
+import logging
+import re
+import time
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+from django.conf import settings
+
+from agents.base import FALLBACK
+from agents.errors import AgentError, Fault, Refusal
+from agents.support import quoting, telemetry
+from agents.support.secrets import loggable, redact
+from agents.support.text import excerpt, storable
+from routing.breaker.rules import Result
+from routing.classify import llm_prompt, router_model, split
+from routing.classify.intent import Intent, Query, Stage
+from routing.classify.llm_prompt import Answer, Malformed
+from routing.classify.stages import Verdict
+from routing.health.calls import BadCall, CallHealth
+
+RETRY_UNDER = 0.6
+
+logger = logging.getLogger(__name__)
+
+
+def is_needed(verdict: Verdict) -> bool:
+    if all(intent.stage is Stage.KEYWORD and intent.agent != FALLBACK for intent in verdict.intents):
+        return False
+    describable = any(agent.description or agent.examples for name, agent in verdict.among.items() if name != FALLBACK)
+    threshold = settings.HUB_ROUTER_THRESHOLD
+    return (verdict.certainty < threshold or threshold == 1) and describable and router_model.is_on()
+
+
+async def reconsider(query: Query, verdict: Verdict, health: CallHealth | None) -> list[Intent]:
+    """The model's choice. Whenever it has none, the local verdict stands."""
+    spec, call = router_model.spec(), query.router_call
+    with telemetry.step("classify llm") as step:
+        permit = await health.breakers.admit(spec) if health else None
+        if health and not permit:
+            call.result = "skipped"
+            return _standing(verdict, "its breaker is open")
+        answers: list[Answer] = []
+        result = Result()
+        call.result = "cancelled"
+        started = time.perf_counter()
+        try:
+            failure = await _ask(query, verdict, answers)
+            if answers:
+                call.result, result = "answered", Result(failed=False)
+                if health:
+                    await health.answered(spec.name)
+                return _intents(query, verdict, answers[-1])
+            call.result = failure.fault.value if isinstance(failure, AgentError) else "refused"
+            step.fail(call.result)
+            result = await _report(query, verdict, failure, health)
+            return _standing(verdict, "it declined" if call.result == "refused" else call.result.replace("_", " "))
+        finally:
+            call.ms = round((time.perf_counter() - started) * 1000, 2)
+            if health and permit:
+                await health.breakers.settle(spec, permit, result)
+
+
+async def _ask(query: Query, verdict: Verdict, answers: list[Answer]) -> AgentError | Refusal:
+    """Add each valid answer to `answers`, so that a first one outlasts a retry that fails. Returns the last error."""
+    text = _text_to_route(query, verdict)
+    hint = ""
+    try:
+        async with asyncio.timeout(settings.HUB_ROUTER_TIMEOUT):
+            for _ in range(2):
+                messages = llm_prompt.messages(text, verdict.among, query.history, hint)
+                try:
+                    answers.append(await router_model.ask(messages, verdict.among, query.usage))
+                except Malformed as error:
+                    hint = llm_prompt.hint_after(error)
+                    continue
+                if answers[-1].confidence >= RETRY_UNDER:
+                    break
+                hint = f'You first chose "{answers[-1].agent}" but were unsure. Look again, with the examples.'
+    except TimeoutError:
+        return AgentError(Fault.TIMEOUT, f"no answer in {settings.HUB_ROUTER_TIMEOUT:g} s (HUB_ROUTER_TIMEOUT)")
+    except (AgentError, Refusal) as error:
+        return error
+    return AgentError(Fault.UNUSABLE, "it did not answer with the JSON that it was asked for")
+
+
+def _text_to_route(query: Query, verdict: Verdict) -> str:
+    """The model is not shown quoted or pasted text, which therefore cannot steer it.
+
+    If there is nothing else, the agents that can act are not on its list.
+    """
+    passage = verdict.passage
+    text = quoting.unquoted(passage.masked, " [quoted text] ") if passage.words else excerpt(query.text, 1000)
+    return text + " [with pasted text]" if len(passage.masked) < len(query.text) else text
+
+
+async def _report(query: Query, verdict: Verdict, failure: AgentError | Refusal, health: CallHealth | None) -> Result:
+    """A rejection may be this one message's doing, so it counts only once the hub's own is rejected too."""
+    if isinstance(failure, AgentError):
+        fault, words, retry_after = failure.fault, str(failure), failure.retry_after
+    else:
+        fault, words, retry_after = Fault.REJECTED, failure.detail, 0
+    detail = loggable(words) if query.logged and settings.HUB_LOG_TEXT else ""
+    logger.warning("The router model failed (%s): %s", fault, detail or "not logged")
+    if not health:
+        return Result()
+    call = BadCall(fault, query.owner, detail, refused=isinstance(failure, Refusal))
+    failed = await health.went_wrong(router_model.spec(), call, partial(router_model.try_out, verdict.among))
+    return Result(failed=True, retry_after=retry_after) if failed else Result()
+
+
+def _standing(verdict: Verdict, trouble: str) -> list[Intent]:
+    note = f"The router model did not help ({trouble})."
+    return [replace(intent, reason=f"{intent.reason} {note}") for intent in verdict.intents]
+
+
+def _intents(query: Query, verdict: Verdict, answer: Answer) -> list[Intent]:
+    local = verdict.intents[0]
+    reason = excerpt(storable(redact(answer.reasoning or "")), 400) or "The router model chose this agent."
+    intent = Intent(answer.agent, answer.confidence, Stage.LLM, reason, local.candidates, subject=local.subject)
+    if clauses := _clauses(verdict.passage.masked, answer, intent):
+        return split.shares(query.text, verdict.passage, clauses)
+    if len(verdict.intents) > 1 and len({part.agent for part in answer.parts or ()}) > 1:
+        return verdict.intents  # both see several requests, and only the local cut can be used
+    subject = local.subject if len(verdict.intents) == 1 else ""
+    return [replace(intent, overruled=local.agent if local.agent != answer.agent else "", subject=subject)]
+
+
+def _clauses(masked: str, answer: Answer, intent: Intent) -> list[split.Clause]:
+    """The model only says where to cut. Agents get the user's words, never the model's."""
+    parts = (answer.parts or [])[: split.MAX_PARTS]
+    if len({part.agent for part in parts}) < 2:
+        return []
+    starts = [0]
+    for before, part in pairwise(parts):
+        opening = r"\s+".join(map(re.escape, part.text.partition("[")[0].split()[:4]))
+        earliest = starts[-1] + max(len(before.text.partition("[")[0]) // 2, 1)
+        if not opening or not (found := re.compile(opening, re.IGNORECASE).search(masked, earliest)):
+            return []
+        if split.end_before(masked, found.start()) == found.start():  # not between two clauses
+            return []
+        starts.append(found.start())
+    ends = [*(split.end_before(masked, start) for start in starts[1:]), len(masked)]
+    return [
+        split.Clause(start, end, replace(intent, agent=part.agent), None)
+        for start, end, part in zip(starts, ends, parts, strict=True)
+    ]

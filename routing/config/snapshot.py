@@ -1,0 +1,135 @@
+"""The configuration as the hot path reads it: in memory, and never changed in place."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from django.conf import settings
+
+from agents.base import FALLBACK, TASK
+from agents.config.spec import AgentSpec, McpServerSpec
+from agents.models import AgentConfig, Revision
+from agents.registry import AgentRegistry
+from agents.runtime.registered import Member, advertised, members_of, registry_of
+from agents.tools.catalogue import catalogue, stored_listings
+from agents.tools.registry import Tool, ToolRegistry, is_granted
+from routing.access.rights import Access
+from routing.classify.examples import Example, Source, examples_of
+from routing.config.store import stored
+from routing.models import Key, Label
+from routing.pipeline.request import Request
+from routing.policies.rules import PolicySpec, compiled
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    revision: uuid.UUID | None
+    members: Mapping[str, Member]
+    registry: AgentRegistry
+    examples: tuple[Example, ...]
+    keys: Mapping[str, Access]
+    servers: Sequence[McpServerSpec]
+    tools: ToolRegistry
+    # By tool.
+    policies: Mapping[str, Sequence[PolicySpec]]
+    _scoped: dict[frozenset[str] | None, Mapping[str, AgentSpec]] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls) -> "Snapshot":
+        # Read first: a change that lands meanwhile then leaves this snapshot marked as stale.
+        revision = Revision.current()
+        config = stored().with_fallback()
+        adverts = dict(AgentConfig.objects.values_list("name", "advert"))
+        agents = [advertised(agent, adverts.get(agent.name, {})) for agent in config.agents]
+        members = members_of(agents, {provider.name: provider for provider in config.providers})
+        policies = defaultdict(list)
+        for policy in config.policies:
+            policies[policy.tool].append(policy)
+        snapshot = cls(
+            revision=revision,
+            members={member.name: member for member in members},
+            registry=registry_of(members),
+            examples=examples_of(agents, reviewed(Label.objects.exclude(lesson=None))),
+            keys={key.digest: key.access() for key in Key.objects.filter(revoked=None)},
+            servers=config.mcp_servers,
+            tools=catalogue(config.mcp_servers, stored_listings()),
+            policies=dict(policies),
+        )
+        # Done here, on a thread, so that the first request does not do it on the event loop.
+        _ = snapshot.acting, snapshot.unlogged
+        with suppress(ValueError):  # a policy that is broken denies when it is used
+            _ = [compiled(policy.when) for policy in config.policies if policy.when]
+        return snapshot
+
+    @cached_property
+    def agents(self) -> Mapping[str, AgentSpec]:
+        return {name: member.spec for name, member in self.members.items() if name != TASK}
+
+    @cached_property
+    def routable(self) -> Mapping[str, AgentSpec]:
+        """Those that the router may choose."""
+        return {name: each for name, each in self.agents.items() if (each.enabled and each.routed) or name == FALLBACK}
+
+    @cached_property
+    def acting(self) -> frozenset[str]:
+        """Those that can change things in the world, themselves or through a stand-in."""
+
+        def acts(agent: AgentSpec) -> bool:
+            return agent.side_effects or any(tool.side_effects for tool in self.granted(agent.tools))
+
+        return frozenset(name for name in self.agents if any(acts(member.spec) for member in self.chain(name)))
+
+    @cached_property
+    def unlogged(self) -> frozenset[str]:
+        """Those whose messages must not be stored, for their own sake or a stand-in's."""
+        logged = [name for name in self.members if all(member.spec.log_text for member in self.chain(name))]
+        return frozenset(self.members.keys() - (logged if settings.HUB_LOG_TEXT else ()))
+
+    def routable_for(self, access: Access) -> Mapping[str, AgentSpec]:
+        if access.agents not in self._scoped:
+            self._scoped[access.agents] = {name: each for name, each in self.routable.items() if access.reaches(name)}
+        return self._scoped[access.agents]
+
+    def listed_for(self, access: Access) -> list[AgentSpec]:
+        return [agent for agent in self.agents.values() if agent.enabled and access.reaches(agent.name)]
+
+    def resolve(self, agent_id: str) -> Member | None:
+        try:
+            member = self.registry.resolve(agent_id)
+        except ValueError:
+            return None
+        assert isinstance(member, Member)
+        return member
+
+    def named(self, request: Request) -> Member | None:
+        """What follows an approval goes back to the very agent that made the call, whatever the patterns say."""
+        if request.approval:
+            return self.members.get(request.approval.agent)
+        return self.resolve(request.agent)
+
+    def chain(self, name: str) -> list[Member]:
+        """The agent and then its stand-ins, each once."""
+        chain: dict[str, Member] = {}
+        while name in self.members and name not in chain:
+            chain[name] = self.members[name]
+            name = chain[name].spec.stand_in
+        return list(chain.values())
+
+    def grants(self, agent: str, access: Access) -> Collection[str]:
+        """What `agent` may call on this caller's behalf, or with no agent what the caller may itself."""
+        if not agent:
+            return access.tools
+        spec = self.agents.get(agent)
+        return spec.tools if spec and spec.enabled and access.reaches(agent) else ()
+
+    def granted(self, grants: Collection[str]) -> list[Tool]:
+        return [tool for tool in self.tools if is_granted(tool.name, grants)] if grants else []
+
+
+def reviewed(labels: Iterable[Label]) -> list[Example]:
+    """The newest label of each part counts."""
+    newest = {(label.decision, label.part): label for label in labels}
+    return [Example(label.text, label.agent, Source.REVIEW) for label in newest.values() if label.trains]

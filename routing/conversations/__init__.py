@@ -1,0 +1,1 @@
+"""What was said earlier in a conversation."""

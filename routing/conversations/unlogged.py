@@ -1,0 +1,43 @@
+"""Text that must not be stored. A conversation still needs it, so it is kept in memory for a while."""
+
+import json
+import time
+import uuid
+from collections import OrderedDict
+from collections.abc import Sequence
+
+from routing.models import Exchange
+from routing.support.cluster import Cluster
+
+KEPT_SECONDS = 3600
+MAX_KEPT = 5000
+
+_SET = "return redis.call('set', KEYS[1], ARGV[1], 'ex', ARGV[2])"
+_GET = "return redis.call('mget', unpack(KEYS))"
+
+
+class Unlogged:
+    """In Redis while that is up, so that every worker has it, and otherwise in this worker."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._kept: OrderedDict[uuid.UUID, tuple[float, str]] = OrderedDict()
+
+    async def keep(self, exchange: Exchange) -> None:
+        text = json.dumps([exchange.message, exchange.parts])
+        if not await self._cluster.run(_SET, [f"unlogged:{exchange.decision}"], text, KEPT_SECONDS):
+            self._kept[exchange.decision] = (time.monotonic() + KEPT_SECONDS, text)
+
+    async def restore(self, exchanges: Sequence[Exchange]) -> bool:
+        """Give withheld exchanges their text back. Returns whether any got it."""
+        if not (withheld := [each for each in exchanges if not each.message]):
+            return False
+        shared = await self._cluster.run(_GET, [f"unlogged:{each.decision}" for each in withheld])
+        for exchange, text in zip(withheld, shared or [None] * len(withheld), strict=True):
+            if text := text or self._kept.get(exchange.decision, (0, ""))[1]:
+                exchange.message, exchange.parts = json.loads(text)
+        return any(each.message for each in withheld)
+
+    def evict(self) -> None:
+        while self._kept and (len(self._kept) > MAX_KEPT or next(iter(self._kept.values()))[0] < time.monotonic()):
+            self._kept.popitem(last=False)

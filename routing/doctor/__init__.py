@@ -1,0 +1,1 @@
+"""Tries out the whole hub with real calls."""

@@ -1,0 +1,146 @@
+"""Tries out the whole hub with real calls. No tool runs, and nothing is stored."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from django.conf import settings
+
+from agents.config.spec import AgentSpec, McpServerSpec
+from agents.errors import Fault
+from agents.kinds.llm.provider import default_is_openrouter
+from agents.runtime.registered import Member
+from agents.runtime.trials import TRIAL_SECONDS, Finding, run_trial
+from agents.tools import catalogue
+from agents.tools.mcp import Listing
+from routing.classify import router_model
+from routing.config.snapshot import Snapshot
+
+# Many agents often share one provider, and must not trip its rate limit.
+AT_ONCE = 4
+
+_DEFAULT_URL = "Check HUB_LLM_BASE_URL, which usually ends in /v1"
+
+
+@dataclass(frozen=True)
+class Check:
+    kind: Literal["agent", "router", "mcp_server"]
+    name: str
+    # `unproven`: nothing was wrong, but the hub could not safely make it answer.
+    status: Literal["ok", "unproven", "warning", "failed"]
+    detail: str
+    fix: str = ""
+
+
+async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing]) -> list[Check]:
+    """MCP servers come first, so that each model is offered the tools that they list today."""
+    servers = await asyncio.gather(*map(_check_server, snapshot.servers))
+    listings = {check.name: listing for check, listing in servers if listing is not None}
+    if listings:
+        snapshot = replace(snapshot, tools=catalogue.catalogue(snapshot.servers, {**known_listings, **listings}))
+    room = asyncio.Semaphore(AT_ONCE)
+
+    async def check_agent(member: Member) -> Check:
+        async with room:
+            finding = await run_trial(member.try_out(snapshot.granted(member.spec.tools)), _patience(member.spec))
+        return _check("agent", member.name, finding, _agent_fix(member.spec, finding))
+
+    members = [snapshot.members[name] for name, spec in snapshot.agents.items() if spec.enabled]
+    checks = list(await asyncio.gather(*map(check_agent, members)))
+    if router_model.is_on():
+        checks.append(await _check_router(snapshot))
+    return checks + [check for check, _ in servers]
+
+
+def _patience(spec: AgentSpec) -> float:
+    return min(spec.timeout, 2 * TRIAL_SECONDS)
+
+
+async def _check_server(server: McpServerSpec) -> tuple[Check, Listing | None]:
+    listing, trouble = await catalogue.discover(server)
+    if listing is not None:
+        return Check("mcp_server", server.name, "ok", f"it listed {len(listing)} tool(s)"), listing
+    fix = "Check its url and headers" if server.url else "Run its command by hand, and check its env"
+    return Check("mcp_server", server.name, "failed", trouble, f"{fix} in hub.yaml."), None
+
+
+async def _check_router(snapshot: Snapshot) -> Check:
+    finding = await run_trial(router_model.try_out(snapshot.routable))
+    if finding.fault:
+        where = _Where(_DEFAULT_URL, _default_key(), "HUB_ROUTER_MODEL", "HUB_ROUTER_PARAMETERS")
+        return _check("router", router_model.ROUTER, finding, _model_fix(finding, where))
+    # The first call also finds out the model's dialect, which a running hub does only once.
+    started = time.monotonic()
+    finding = await run_trial(router_model.try_out(snapshot.routable), settings.HUB_ROUTER_TIMEOUT)
+    if finding.fault:
+        fix = "Raise HUB_ROUTER_TIMEOUT, or name a faster HUB_ROUTER_MODEL."
+        return _check("router", router_model.ROUTER, finding, fix)
+    return Check("router", router_model.ROUTER, "ok", f"{finding.text} in {time.monotonic() - started:.1f} s")
+
+
+def _check(kind: Literal["agent", "router"], name: str, finding: Finding, fix: str) -> Check:
+    if finding.fault:
+        return Check(kind, name, "failed", finding.text, fix)
+    return Check(kind, name, "ok" if finding.answered else "unproven", finding.text)
+
+
+@dataclass(frozen=True)
+class _Where:
+    """Where each thing about a model is set."""
+
+    url: str
+    key: str
+    model: str
+    parameters: str
+
+
+def _default_key() -> str:
+    return "OPENROUTER_API_KEY" if settings.OPENROUTER_API_KEY and default_is_openrouter() else "HUB_LLM_API_KEY"
+
+
+def _agent_fix(spec: AgentSpec, finding: Finding) -> str:
+    if finding.setting == "OPENROUTER_API_KEY":
+        return "Set OPENROUTER_API_KEY, or HUB_LLM_BASE_URL and HUB_AGENT_MODEL for any OpenAI-compatible server."
+    if finding.setting:
+        return f"Set {finding.setting}."
+    if spec.kind == "python":
+        return "Mend its code."
+    if spec.kind != "llm":
+        return _remote_fix(spec, finding)
+    model = "its model" if spec.model else "HUB_AGENT_MODEL"
+    if spec.provider:
+        of_provider = f"of the provider {spec.provider}"
+        where = _Where(f"Check the base_url {of_provider}", f"the api_key {of_provider}", model, "its parameters")
+    else:
+        where = _Where(_DEFAULT_URL, _default_key(), model, "its parameters")
+    return _model_fix(finding, where)
+
+
+def _model_fix(finding: Finding, where: _Where) -> str:
+    match finding.fault:
+        case Fault.CREDENTIALS:
+            return f"Check {where.key}."
+        case Fault.NO_CREDIT:
+            return "Add credit at the provider."
+        case Fault.RATE_LIMIT:
+            return "Wait, or raise your limit at the provider."
+        case Fault.NOT_FOUND | Fault.BAD_REPLY:
+            return f"{where.url}, and that {where.model} names a chat model there."
+        case Fault.REJECTED:
+            return f"Going by the provider's words, check {where.model}, {where.parameters}, or {where.key}."
+        case Fault.TOO_LONG | Fault.TRUNCATED:
+            return f"Give the model more room: check its context size, and any token limit in {where.parameters}."
+        case Fault.UNUSABLE:
+            return f"Set {where.model} to a model that can answer in JSON, or to none."
+    return f"{where.url}, and that the server is up."
+
+
+def _remote_fix(spec: AgentSpec, finding: Finding) -> str:
+    match finding.fault:
+        case Fault.CREDENTIALS:
+            return "Check the secrets in its headers."
+        case Fault.NOT_FOUND | Fault.BAD_REPLY | Fault.REJECTED if spec.kind == "http":
+            return "Check its url, which for an ai-query server ends in /agent, and its remote_id."
+    return "Check its url, that its server is up, and that server's log."

@@ -1,0 +1,1 @@
+"""The decision log: written, announced, pruned and erased."""

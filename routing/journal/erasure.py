@@ -1,0 +1,71 @@
+"""Removes all that the hub holds of what one person said."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import connection
+from django.db.models import Min, Q, QuerySet
+
+from agents.base import Caller
+from agents.models import CallTrouble
+from agents.support.text import excerpt
+from routing.access.accounts import login_caller
+from routing.classify.local import EXAMPLE_CHARS
+from routing.journal.retention import in_batches
+from routing.models import Conversation, Decision, Embedding, Key, Label, ToolCall
+
+
+def logins_named(name: str) -> set[str]:
+    """The callers' ids. A login that has been deleted is found by the name in its decisions."""
+    logged = Decision.objects.filter(caller=name, owner__startswith="login:").order_by()
+    current = {login_caller(user).id for user in User.objects.filter(username=name)}
+    return current | set(logged.values_list("owner", flat=True).distinct())
+
+
+def end_users_named(name: str, key: Key | None) -> set[str]:
+    """The callers' ids, under one key or else under any, and among visitors."""
+    if key:
+        return {Caller(key.name, name, "key", key.pk).id}
+    models: tuple[Any, ...] = (Decision, Conversation, ToolCall, Label)
+    found = (model.objects.filter(owner__endswith=f":{name}").order_by() for model in models)
+    owners = {owner for rows in found for owner in rows.values_list("owner", flat=True).distinct()}
+    return {owner for owner in owners if owner.split(":", 2)[2] == name}
+
+
+def belonging_to(owners: Collection[str]) -> dict[str, QuerySet[Any]]:
+    theirs = Q(owner__in=owners)
+    return {
+        "reviewed labels": Label.objects.filter(theirs),
+        "decisions": Decision.objects.filter(theirs),
+        "conversations": Conversation.objects.filter(theirs),
+        "tool calls": ToolCall.objects.filter(theirs),
+    }
+
+
+def erase(owners: Collection[str]) -> dict[str, int]:
+    """Running hubs retrain without the labels. It can be run again if it is cut short."""
+    _unquote(Label.objects.filter(owner__in=owners))
+    CallTrouble.objects.filter(owner__in=owners).update(detail="", owner="")
+    erased = {what: sum(in_batches(rows)) for what, rows in belonging_to(owners).items()}
+    if connection.vendor == "sqlite":
+        connection.cursor().execute("pragma wal_checkpoint(truncate)")  # the log still has the old pages
+    return erased
+
+
+def _unquote(labels: QuerySet[Label]) -> None:
+    """A reviewed message becomes an example, which other people's decisions then quote as their nearest."""
+    if not (texts := list(labels.values_list("text", flat=True))):
+        return
+    Embedding.forget(texts)
+    quotes = {excerpt(text, EXAMPLE_CHARS) for text in texts}
+    since = Decision.objects.filter(created__gte=labels.aggregate(first=Min("created"))["first"]).order_by()
+    quoting = [
+        (pk, parts)
+        for pk, parts in since.values_list("pk", "parts").iterator()
+        if any(quotes.intersection(part["examples"]) for part in parts)
+    ]
+    for pk, parts in quoting:
+        for part in parts:
+            part["examples"] = ["" if example in quotes else example for example in part["examples"]]
+        Decision.objects.filter(pk=pk).update(parts=parts)

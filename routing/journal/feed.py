@@ -1,0 +1,90 @@
+"""Tells open dashboards and chats, on every worker, what has been committed."""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from channels.layers import get_channel_layer
+
+from routing.breaker.rules import State
+from routing.models import Decision, ToolCall
+from routing.support.cluster import Cluster
+from routing.support.tasks import Background
+
+GROUP = "dashboard"
+# A channel layer silently drops what its readers are too slow for. Few, larger messages all arrive.
+FIRST_BATCH_SECONDS = 0.05
+BUSY_BATCH_SECONDS = 0.25
+
+Item = dict[str, Any]
+
+
+def group_of(owner: str) -> str:
+    """The group that one caller's chat pages are in."""
+    return f"caller.{hashlib.sha256(owner.encode()).hexdigest()}"
+
+
+class Feed:
+    """The channel layer reaches this worker's sockets, and Redis carries each batch to the other workers' layers.
+
+    So a socket can open, and hears of its own worker, while Redis is away.
+    """
+
+    def __init__(self, cluster: Cluster, background: Background) -> None:
+        self._cluster = cluster
+        self._background = background
+        self._items: list[Item] = []
+        self._sender: asyncio.Task[None] | None = None
+
+    def decisions(self, decisions: Sequence[Decision]) -> None:
+        self._publish([{"type": "decision", **decision.summary()} for decision in decisions])
+
+    def breaker(self, agent: str, state: State) -> None:
+        self._publish([{"type": "breaker", "name": agent, **state.as_dict()}])
+
+    def conversation(self, owner: str, name: str) -> None:
+        """It changed without its page: an approval moved on, or a reply outlived its socket."""
+        self._publish([{"type": "conversation", "owner": owner, "conversation": name}])
+
+    def approval(self, call: ToolCall) -> None:
+        self.conversation(call.owner, call.conversation)
+
+    def hear(self, batch: bytes) -> None:
+        self._background.start(_deliver(json.loads(batch)))
+
+    async def close(self) -> None:
+        if self._sender:
+            await self._sender
+
+    def _publish(self, items: list[Item]) -> None:
+        self._items += items
+        if not self._sender or self._sender.done():
+            self._sender = asyncio.create_task(self._send())
+
+    async def _send(self) -> None:
+        await asyncio.sleep(FIRST_BATCH_SECONDS)
+        while self._items:
+            items, self._items = self._items, []
+            await _deliver(items)
+            if self._cluster.up:
+                await self._cluster.publish(json.dumps(items).encode())
+            if len(items) > 1 or self._items:
+                await asyncio.sleep(BUSY_BATCH_SECONDS)
+
+
+async def _deliver(items: list[Item]) -> None:
+    """The batch travels as text, made once: the layer copies a message for each reader."""
+    layer, shown = get_channel_layer(), [item for item in items if item["type"] != "conversation"]
+    batch = {
+        "type": "feed.items",
+        "text": json.dumps({"items": shown}),
+        "decisions": " ".join(item["id"] for item in shown if item["type"] == "decision"),
+        "approvals_changed": len(shown) < len(items),
+    }
+    await layer.group_send(GROUP, batch)
+    for item in items:
+        if item["type"] == "conversation":
+            changed = {"type": "conversation.changed", "conversation": item["conversation"]}
+            await layer.group_send(group_of(item["owner"]), changed)

@@ -1,0 +1,58 @@
+"""Removes what is older than the operator wants to keep. The figures and the reviewed labels stay."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from django.contrib.sessions.models import Session
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agents.models import CallTrouble
+from routing.models import BreakerChange, Conversation, Decision, Exchange, Spend, ToolCall
+from routing.models.states import CallStatus
+
+# Rows go in short transactions, so that a running hub's journal never waits long.
+BATCH = 500
+
+
+def expired(before: datetime) -> dict[str, QuerySet[Any]]:
+    settled = ToolCall.objects.exclude(status__in=[CallStatus.WAITING, CallStatus.RUNNING])
+    return {
+        "decisions": Decision.objects.filter(created__lt=before),
+        "exchanges": Exchange.objects.filter(created__lt=before),
+        "tool calls": settled.filter(created__lt=before).exclude(approval__reported=False),
+        "breaker changes": BreakerChange.objects.filter(created__lt=before),
+        "days of spending": Spend.objects.filter(day__lt=before.date()),
+        "ended sessions": Session.objects.filter(expire_date__lt=timezone.now()),
+    }
+
+
+def prune(before: datetime) -> Iterator[tuple[str, int]]:
+    """Yields what each batch removed. A decision waits until it has been counted into the figures."""
+    quoting = CallTrouble.objects.filter(created__lt=before).exclude(detail="")
+    if quoting.exists():
+        quoting.update(detail="", owner="")
+    for what, rows in expired(before).items():
+        for count in in_batches(rows.filter(counted=True) if rows.model is Decision else rows):
+            yield what, count
+
+
+def in_batches(rows: QuerySet[Any]) -> Iterator[int]:
+    while ids := list(rows.order_by().values_list("pk", flat=True)[:BATCH]):
+        batch = rows.model.objects.filter(pk__in=ids)
+        with transaction.atomic():
+            if rows.model is Exchange:
+                _delete_exchanges(batch)
+            else:
+                batch.delete()
+        yield len(ids)
+
+
+def _delete_exchanges(exchanges: QuerySet[Any]) -> None:
+    """A conversation goes with its last exchange. It is locked first, or one that arrived meanwhile would go too."""
+    theirs = Conversation.objects.filter(pk__in=exchanges.values("conversation")).order_by("pk")
+    locked = list(theirs.select_for_update().values_list("pk", flat=True))
+    exchanges.delete()
+    Conversation.objects.filter(pk__in=locked, exchanges=None).delete()

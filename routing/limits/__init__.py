@@ -1,0 +1,1 @@
+"""Rates, concurrency and budgets."""

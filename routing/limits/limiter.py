@@ -1,0 +1,137 @@
+"""Whether a request is let in: its budget, then a slot, then its rate. One that is turned away uses up nothing.
+
+A worker always keeps its own counts. While Redis is up, the shared ones decide.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import UTC, date, datetime
+
+from django.conf import settings
+
+from agents.support import database
+from routing.access.rights import Access
+from routing.conversations.memory import Tally
+from routing.errors import ConversationFull, Limited, OverBudget, RateLimited, TooManyAtOnce
+from routing.limits.redis_counts import Claim, SharedCounts
+from routing.models import Spend
+from routing.support.cluster import Cluster
+from routing.support.rate import Quota, Rate, Windows
+
+_DAY = 86400
+
+
+class Limits:
+    def __init__(self, cluster: Cluster) -> None:
+        self.shared = SharedCounts(cluster)
+        self._cluster = cluster
+        self._windows = Windows()
+        self._in_flight: Counter[str] = Counter()
+        self._spent: dict[tuple[date, str], float] = {}
+        self._leased: set[Claim] = set()
+
+    @asynccontextmanager
+    async def admit(self, access: Access, tally: Tally | None = None) -> AsyncIterator[Quota]:
+        """Holds one of the account's slots for the length of the block."""
+        claim = self._claim(access, tally)
+        try:
+            verdict = await self._ask_cluster(claim) or self._judge_alone(claim, tally)
+            if isinstance(verdict, str):
+                raise _refusal(verdict, claim)
+            if not verdict.granted:
+                raise RateLimited(verdict)
+            if tally:
+                tally.requests += 1
+            self._in_flight[claim.account] += 1
+            try:
+                yield verdict
+            finally:
+                self._in_flight[claim.account] -= 1
+        finally:
+            if claim in self._leased:
+                self._leased.remove(claim)
+                await asyncio.shield(self.shared.release(claim))
+
+    async def take(self, key: str, rate: Rate) -> Quota:
+        """Count one of anything against a rate."""
+        return await self.shared.take(key, rate) or self._windows.take(key, rate, time.monotonic())
+
+    async def give_back(self, key: str, rate: Rate) -> None:
+        await self.shared.give_back(key, rate)
+        self._windows.give_back(key, rate)
+
+    async def charge(self, account: str, cost: float) -> None:
+        """Count a cost at once. Storing it, for a restart, is the journal's job."""
+        if cost:
+            await self.shared.charge(account, day := today(), cost)
+            self._spent[day, account] = self._spent.get((day, account), 0) + cost
+
+    async def should_log_refusal(self, access: Access) -> bool:
+        """Once in each of the caller's windows, so that a caller over its limit cannot fill the disk."""
+        once = Rate(1, "minute" if access.rate.unit == "second" else access.rate.unit)
+        return (await self.take(f"refusal:{_counted_as(access)}", once)).granted
+
+    async def refresh(self) -> None:
+        day = today()
+        stored = await database.run(lambda: list(Spend.objects.filter(day=day).values_list("account", "cost")))
+        self._spent = {key: cost for key, cost in self._spent.items() if key[0] >= day}
+        for account, cost in stored:
+            self._spent[day, account] = max(cost, self._spent.get((day, account), 0))
+
+    async def renew(self) -> None:
+        await self.shared.renew(list(self._leased))
+
+    def _claim(self, access: Access, tally: Tally | None) -> Claim:
+        account, day = access.caller.account, today()
+        return Claim(
+            account=account,
+            counted_as=_counted_as(access),
+            rate=access.rate,
+            concurrency=access.concurrency,
+            budget=access.daily_cost,
+            day=day,
+            spent=self._spent.get((day, account), 0),
+            conversation=tally.conversation if tally else None,
+            requests=tally.requests if tally else 0,
+            max_requests=settings.HUB_CONVERSATION_LIMIT,
+        )
+
+    async def _ask_cluster(self, claim: Claim) -> Quota | str | None:
+        if not self._cluster.up or _is_over_budget(claim):
+            return None
+        if claim.leases:
+            self._leased.add(claim)
+        verdict = await self.shared.admit(claim)
+        if isinstance(verdict, Quota) and verdict.granted:
+            self._windows.take(claim.counted_as, claim.rate, time.monotonic())
+        return verdict
+
+    def _judge_alone(self, claim: Claim, tally: Tally | None) -> Quota | str:
+        if _is_over_budget(claim):
+            return "budget"
+        if tally and tally.requests >= claim.max_requests:
+            return "conversation"
+        if claim.concurrency is not None and self._in_flight[claim.account] >= claim.concurrency:
+            return "concurrency"
+        return self._windows.take(claim.counted_as, claim.rate, time.monotonic())
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def _counted_as(access: Access) -> str:
+    return access.address or access.caller.id
+
+
+def _is_over_budget(claim: Claim) -> bool:
+    return claim.budget is not None and claim.spent >= claim.budget
+
+
+def _refusal(limit: str, claim: Claim) -> Limited:
+    if limit == "budget":
+        return OverBudget(claim.budget or 0, retry_after=_DAY - int(time.time()) % _DAY)
+    return ConversationFull(claim.max_requests) if limit == "conversation" else TooManyAtOnce(claim.concurrency or 0)

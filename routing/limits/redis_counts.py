@@ -1,0 +1,165 @@
+"""The counts that workers share in Redis. Each check is one script, so requests that arrive together are exact.
+
+Every method gives None while Redis is away. Times are Redis's own, so the workers' clocks need not agree.
+"""
+
+import uuid
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from routing.support.cluster import Cluster
+from routing.support.rate import Quota, Rate
+
+# A slot that its worker stops renewing is free again after this long.
+LEASE_SECONDS = 15
+
+_PRELUDE = f"""
+local clock = redis.call('time')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local lease = {LEASE_SECONDS * 1000}
+
+local function live(key)
+  redis.call('zremrangebyscore', key, '-inf', now)
+  return redis.call('zcard', key)
+end
+
+local function add(key, token, ms)
+  redis.call('zadd', key, now + ms, token)
+  redis.call('pexpire', key, ms)
+end
+
+local function take(key, token, limit, ms)
+  local count, verdict = live(key), 'rate'
+  if count < limit then
+    add(key, token, ms)
+    count, verdict = count + 1, ''
+  end
+  local rank = math.max(count - limit, 0)
+  local frees_room = redis.call('zrange', key, rank, rank, 'withscores')[2]
+  return {{verdict, math.max(limit - count, 0), math.ceil((frees_room - now) / 1000)}}
+end
+"""
+_TAKE = _PRELUDE + "return take(KEYS[1], ARGV[1], tonumber(ARGV[2]), ARGV[3] * 1000)"
+_ADMIT = (
+    _PRELUDE
+    + """
+local window, spend, slots, talking, tally = unpack(KEYS)
+local token, rate, seconds, budget, concurrency = ARGV[1], tonumber(ARGV[2]), ARGV[3], ARGV[4], ARGV[5]
+local known_spend, requests, max_requests = ARGV[6], tonumber(ARGV[7]), tonumber(ARGV[8])
+
+if budget ~= '' then
+  local spent = tonumber(redis.call('get', spend) or 0)
+  if spent < tonumber(known_spend) then redis.call('set', spend, known_spend, 'ex', 172800) end
+  if spent >= tonumber(budget) then return {'budget'} end
+end
+if requests then
+  if live(talking) > 0 then requests = math.max(requests, tonumber(redis.call('get', tally) or 0)) end
+  if requests >= max_requests then return {'conversation'} end
+end
+if concurrency ~= '' and live(slots) >= tonumber(concurrency) then return {'concurrency'} end
+
+local result = take(window, token, rate, seconds * 1000)
+if result[1] == '' then
+  if concurrency ~= '' then add(slots, token, lease) end
+  if requests then
+    add(talking, token, lease)
+    redis.call('set', tally, requests + 1, 'ex', 3600)
+  end
+end
+return result
+"""
+)
+_RENEW = (
+    _PRELUDE
+    + """
+for at, key in ipairs(KEYS) do
+  redis.call('zadd', key, 'xx', now + lease, ARGV[at])
+  redis.call('pexpire', key, lease)
+end
+"""
+)
+_RELEASE = "for _, key in ipairs(KEYS) do redis.call('zrem', key, ARGV[1]) end"
+_COUNT = _PRELUDE + "return live(KEYS[1])"
+_GIVE_BACK = "redis.call('zpopmax', KEYS[1])"
+_CHARGE = "redis.call('incrbyfloat', KEYS[1], ARGV[1]) redis.call('expire', KEYS[1], 172800)"
+
+
+@dataclass(eq=False)
+class Claim:
+    """What one request asks for, with what this worker already knows. None is no limit."""
+
+    account: str
+    counted_as: str
+    rate: Rate
+    concurrency: int | None
+    budget: float | None
+    day: date
+    spent: float
+    conversation: uuid.UUID | None
+    requests: int
+    max_requests: int
+
+    @cached_property
+    def token(self) -> str:
+        return uuid.uuid4().hex
+
+    @property
+    def leases(self) -> list[str]:
+        slot = [] if self.concurrency is None else [f"slots:{self.account}"]
+        return [*slot, f"talking:{self.conversation}"] if self.conversation else slot
+
+
+class SharedCounts:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    async def admit(self, claim: Claim) -> Quota | str | None:
+        """The rate's quota, or the name of an earlier limit that is used up."""
+        result = await self._cluster.run(
+            _ADMIT,
+            [
+                _window(claim.counted_as, claim.rate),
+                f"spend:{claim.day}:{claim.account}",
+                f"slots:{claim.account}",
+                f"talking:{claim.conversation}",
+                f"tally:{claim.conversation}",
+            ],
+            claim.token,
+            claim.rate.count,
+            claim.rate.seconds,
+            "" if claim.budget is None else claim.budget,
+            "" if claim.concurrency is None else claim.concurrency,
+            claim.spent,
+            claim.requests if claim.conversation else "",
+            claim.max_requests,
+        )
+        return result[0].decode() if result and len(result) == 1 else _quota(claim.rate, result)
+
+    async def renew(self, claims: list[Claim]) -> None:
+        if held := [(key, claim.token) for claim in claims for key in claim.leases]:
+            await self._cluster.run(_RENEW, [key for key, _ in held], *(token for _, token in held))
+
+    async def release(self, claim: Claim) -> None:
+        await self._cluster.run(_RELEASE, claim.leases, claim.token)
+
+    async def is_talking(self, conversation: uuid.UUID) -> bool:
+        return bool(await self._cluster.run(_COUNT, [f"talking:{conversation}"]))
+
+    async def charge(self, account: str, day: date, cost: float) -> None:
+        await self._cluster.run(_CHARGE, [f"spend:{day}:{account}"], f"{cost:.12f}")
+
+    async def take(self, key: str, rate: Rate) -> Quota | None:
+        token = uuid.uuid4().hex
+        return _quota(rate, await self._cluster.run(_TAKE, [_window(key, rate)], token, rate.count, rate.seconds))
+
+    async def give_back(self, key: str, rate: Rate) -> None:
+        await self._cluster.run(_GIVE_BACK, [_window(key, rate)])
+
+
+def _window(key: str, rate: Rate) -> str:
+    return f"rate:{rate.seconds}:{key}"
+
+
+def _quota(rate: Rate, result: list[int] | None) -> Quota | None:
+    return Quota(rate, not result[0], result[1], result[2]) if result else None

@@ -1,0 +1,1 @@
+"""The steps of `routing.hub`, and what passes between them."""

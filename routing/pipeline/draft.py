@@ -1,0 +1,160 @@
+"""A decision while it is being made. It has parts, and a part has attempts."""
+
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from typing import Any
+
+from agents.base import Message, TurnReport, Usage
+from agents.support.telemetry import Timeline
+from agents.support.text import jsonable
+from routing.classify.intent import Intent, Previous, RouterCall
+from routing.models import ToolCall
+from routing.models.outcome import Outcome
+from routing.models.states import CallStatus
+from routing.pipeline.request import Request
+from routing.support.ids import new_id
+
+PART_SEPARATOR = "\n\n"
+
+
+@dataclass
+class Attempt:
+    agent: str
+    # `answered`, `refused`, `cancelled`, `skipped`, or the `Fault` that ended it.
+    result: str = "cancelled"
+    # For staff only: it may quote an upstream.
+    detail: str = ""
+    # The id that it was called by, which for a pattern is not its name.
+    id: str = ""
+    probe: bool = False
+    ms: float = 0
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass
+class Part:
+    intent: Intent
+    text: str
+    route_ms: float
+    agent: str = ""
+    outcome: Outcome = Outcome.CANCELLED
+    pieces: list[str] = field(default_factory=list)
+    # Tells the caller why a reply stops short.
+    error: str = ""
+    retry_after: int = 0
+    attempts: list[Attempt] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+    # `Turn.state`, by agent.
+    states: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # That of the latest attempt.
+    report: TurnReport = field(default_factory=TurnReport)
+
+    @property
+    def response(self) -> str:
+        return "".join(self.pieces)
+
+    @property
+    def approvals(self) -> list[str]:
+        return [str(call.id) for call in self.calls if call.status == CallStatus.WAITING]
+
+    def verdict(self) -> dict[str, Any]:
+        return {
+            "intent": self.intent.agent,
+            "agent": self.agent,
+            "confidence": round(self.intent.confidence, 4),
+            "stage": self.intent.stage.value,
+            "outcome": self.outcome.value,
+        }
+
+    def for_caller(self) -> dict[str, Any]:
+        calls = [call.for_caller() for call in self.calls]
+        return self.verdict() | {
+            "response": self.response,
+            "error": self.error,
+            "route_ms": self.route_ms,
+            "calls": calls,
+        }
+
+    def for_history(self) -> dict[str, Any]:
+        calls = [call.for_caller() | {"result": call.for_history()} for call in self.calls]
+        return self.for_caller() | {"calls": calls, "states": jsonable(self.states), "reasoning": self.report.reasoning}
+
+    def for_staff(self) -> dict[str, Any]:
+        attempts = [vars(attempt) | {"usage": dict(vars(attempt.usage))} for attempt in self.attempts]
+        return self.verdict() | self.intent.for_staff() | {"attempts": attempts}
+
+
+@dataclass
+class Record:
+    request: Request
+    conversation: str
+    trace_id: str
+    timeline: Timeline
+    previous: Previous | None = None
+    id: uuid.UUID = field(default_factory=new_id)
+    parts: list[Part] = field(default_factory=list)
+    router_call: RouterCall = field(default_factory=RouterCall)
+    first_text_ms: float | None = None
+    # Whether its text may be stored.
+    logged: bool = True
+    # How a request ended that never got as far as having parts, and why.
+    ending: tuple[Outcome, str] = (Outcome.CANCELLED, "")
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.parts[0].outcome if self.parts else self.ending[0]
+
+    @property
+    def response(self) -> str:
+        return PART_SEPARATOR.join(part.response for part in self.parts if part.pieces)
+
+    @property
+    def meant_for(self) -> set[str]:
+        return {agent for part in self.parts for agent in (part.intent.agent, part.intent.best)}
+
+    @property
+    def ignored_parameters(self) -> list[str]:
+        return [name for part in self.parts for name in part.report.ignored]
+
+    def divide(self, intents: list[Intent]) -> None:
+        self.parts = [Part(intent, intent.text or self.request.message, self.timeline.ms()) for intent in intents]
+
+    def said_before(self, part: Part) -> Iterator[Message]:
+        """A later part of a message sees the earlier ones as history."""
+        for earlier in takewhile(lambda other: other is not part, self.parts):
+            yield Message("user", earlier.text)
+            if earlier.pieces:
+                yield Message("assistant", earlier.response, earlier.agent)
+
+    def fail(self, notice: str) -> None:
+        """End whatever was unfinished, when the hub itself fails or stops."""
+        self.ending = (Outcome.FAILED, notice)
+        for part in self.parts:
+            if part.outcome is Outcome.CANCELLED:
+                part.outcome, part.error = Outcome.FAILED, notice
+
+    def usage(self) -> Usage:
+        total = replace(self.router_call.usage)
+        for part in self.parts:
+            for attempt in part.attempts:
+                total.add(attempt.usage)
+        return total
+
+    def verdict(self) -> dict[str, Any]:
+        if self.parts:
+            return self.parts[0].verdict()
+        return {"intent": "", "agent": "", "confidence": 0, "stage": "", "outcome": self.outcome.value}
+
+    def for_caller(self) -> dict[str, Any]:
+        return {
+            "decision": str(self.id),
+            "conversation": self.conversation,
+            **self.verdict(),
+            "response": self.response,
+            "error": next((part.error for part in self.parts if part.error), ""),
+            "parts": [part.for_caller() for part in self.parts],
+            "approvals": [pk for part in self.parts for pk in part.approvals],
+            "trace_id": self.trace_id,
+        }

@@ -1,0 +1,42 @@
+"""What one part of a message says to the caller: into its record, and out as events."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from routing.models import ToolCall
+from routing.models.outcome import Outcome
+from routing.models.states import CallStatus
+from routing.pipeline.draft import PART_SEPARATOR, Part, Record
+from routing.pipeline.events import Event, Interrupted, Text, ToolUsed
+
+
+@dataclass(frozen=True)
+class Voice:
+    record: Record
+    part: Part
+    emit: Callable[[Event], None]
+
+    def say(self, agent: str, text: str) -> None:
+        self.record.first_text_ms = self.record.first_text_ms or self.record.timeline.ms()
+        # A door that joins every `Text` gets the same response as one that waits for `Done`.
+        separator = PART_SEPARATOR if not self.part.pieces and self.record.response else ""
+        self.part.agent = agent
+        self.part.pieces.append(text)
+        self.emit(Text(separator + text, agent))
+
+    def end(self, outcome: Outcome, agent: str, notice: str) -> None:
+        """The notice is the whole reply if there is none yet. It is never spliced on to one."""
+        self.part.outcome = outcome
+        if self.part.pieces:
+            self.part.error = notice
+            self.emit(Interrupted(notice))
+        else:
+            self.say(agent, notice)
+
+    def show(self, call: ToolCall) -> None:
+        """Called when the call has been judged, and again when it has ended."""
+        if call not in self.part.calls:
+            self.part.calls.append(call)
+            if call.status != CallStatus.RUNNING:
+                return
+        self.emit(ToolUsed(call.for_caller()))

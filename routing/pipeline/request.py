@@ -1,0 +1,40 @@
+"""What a door hands to the hub. It cannot be made with bad input."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from agents.base import Approval, Message
+from routing.access.rights import Access
+from routing.errors import Invalid, TooLarge
+from routing.support.inputs import check_id, check_text
+
+MAX_MESSAGE_CHARS = 100_000
+
+
+@dataclass(frozen=True)
+class Request:
+    access: Access
+    message: str
+    door: str
+    # The caller's own id for the conversation. Empty starts a new one.
+    conversation: str = ""
+    # Empty leaves the choice to the router.
+    agent: str = ""
+    # Given by a stateless client, in place of what the hub remembers.
+    history: Sequence[Message] | None = None
+    instructions: str = ""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    # Set by the hub itself, when an agent carries on after an approval was decided.
+    approval: Approval | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.message) > MAX_MESSAGE_CHARS:
+            raise TooLarge(f"message: has {len(self.message):,} characters, and the limit is {MAX_MESSAGE_CHARS:,}")
+        if not self.message.strip():
+            raise Invalid("message: is empty")
+        check_text("message", self.message)
+        check_id("conversation", self.conversation)
+        check_id("agent", self.agent)
+        if self.agent == "auto":
+            object.__setattr__(self, "agent", "")

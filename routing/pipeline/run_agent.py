@@ -1,0 +1,103 @@
+"""Runs one agent for one turn, within its limits of time and size, and passes on what it says."""
+
+import asyncio
+import logging
+import time
+import traceback
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from agents.base import Agent, Turn
+from agents.config.spec import AgentSpec
+from agents.errors import AgentError, Fault, Refusal
+from agents.support.idle_timeout import Silence
+from agents.support.text import storable
+from agents.tool_errors import ApprovalPending, Declined, Denied
+from routing.pipeline.reply_writer import Voice
+
+MAX_REPLY_CHARS = 200_000
+# A whole reply may take this many of its agent's timeouts, or one that trickles would never end.
+TIMEOUTS_PER_REPLY = 10
+_PIECES_PER_BREATH = 64
+
+logger = logging.getLogger(__name__)
+
+
+async def listen(
+    spec: AgentSpec,
+    instance: AbstractAsyncContextManager[Agent],
+    turn: Turn,
+    voice: Voice,
+    silence: Silence,
+    on_proved: Callable[[], Awaitable[None]] | None,
+) -> None:
+    """Whatever goes wrong comes out as a `Refusal` or an `AgentError`.
+
+    `on_proved` is called once the agent has kept talking for longer than its timeout.
+    """
+    try:
+        async with silence.watch(), instance as agent:
+            await _relay(agent, spec, turn, voice, silence, on_proved)
+    except (Refusal, AgentError):
+        raise
+    except (Denied, Declined) as error:
+        raise Refusal(f"I can't do that: {str(error).rstrip('.')}.") from error
+    except (Exception, SystemExit, asyncio.CancelledError, ApprovalPending, BaseExceptionGroup) as error:
+        if _cancelling():
+            raise asyncio.CancelledError from error
+        if voice.part.approvals:
+            return
+        if silence.expired:
+            raise AgentError(Fault.TIMEOUT, f"silent for {spec.timeout:g} s") from error
+        logger.exception("%s raised an exception", spec.name)
+        raise AgentError(Fault.CRASH, f"{type(error).__name__}: {error}{_raised_at(error)}") from error
+    if not (voice.part.pieces or voice.part.approvals):
+        raise AgentError(Fault.REJECTED if turn.parameters.get("stop") else Fault.BAD_REPLY, "the reply was empty")
+
+
+async def _relay(
+    agent: Agent,
+    spec: AgentSpec,
+    turn: Turn,
+    voice: Voice,
+    silence: Silence,
+    on_proved: Callable[[], Awaitable[None]] | None,
+) -> None:
+    clock, task = time.monotonic, asyncio.current_task()
+    started, size, count = clock(), 0, 0
+    pieces = agent.reply(turn)
+    if asyncio.iscoroutine(pieces):
+        pieces.close()
+        raise AgentError(Fault.BAD_REPLY, "reply() must yield its text, not return it")
+    try:
+        async for piece in pieces:
+            if task and task.cancelling():  # the agent swallowed it
+                raise asyncio.CancelledError
+            if not isinstance(piece, str):
+                raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")
+            if (size := size + len(piece)) > MAX_REPLY_CHARS:
+                raise AgentError(Fault.BAD_REPLY, f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
+            if clock() - started - silence.paused_seconds > TIMEOUTS_PER_REPLY * spec.timeout:
+                raise AgentError(Fault.TIMEOUT, f"still going after {clock() - started:.0f} s")
+            # Leading white space is not yet an answer, and must not rule out a stand-in.
+            if piece if voice.part.pieces else piece.strip():
+                voice.say(spec.name, storable(piece))
+            if on_proved and clock() - started > spec.timeout:
+                await on_proved()
+            if (count := count + 1) % _PIECES_PER_BREATH == 0:
+                await asyncio.sleep(0)  # an agent that never awaits must not hold the event loop
+            silence.reset()
+    finally:
+        if isinstance(pieces, AsyncGenerator):
+            await pieces.aclose()
+
+
+def _raised_at(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    return f" (in {frames[-1].name}, {Path(frames[-1].filename).name} line {frames[-1].lineno})" if frames else ""
+
+
+def _cancelling() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())

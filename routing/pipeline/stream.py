@@ -1,0 +1,87 @@
+"""Carries one request's events from the task that makes them to the door that reads them.
+
+The pipeline runs as a task of its own and not as a generator. Its spans then nest as ordinary `with` blocks,
+and it lives to log the decision when the door has gone.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any, Self
+
+from routing.errors import Rejected
+from routing.pipeline.draft import Record
+from routing.pipeline.events import Done, Event
+
+_EVENTS_PER_WRITE = 256
+
+logger = logging.getLogger(__name__)
+
+
+class Stream:
+    """Read it with `async with stream: async for event in stream`. Leaving early cancels the request."""
+
+    def __init__(self, pipeline: Callable[["Stream"], Coroutine[Any, Any, None]]) -> None:
+        self._events: asyncio.Queue[Event | None] = asyncio.Queue()
+        self._stopped = False
+        self.notice = ""
+        self._scope: asyncio.Timeout | None = None
+        self.task = asyncio.create_task(pipeline(self))
+        self.task.add_done_callback(self._finish)
+
+    def emit(self, event: Event) -> None:
+        self._events.put_nowait(event)
+
+    def stop(self, notice: str = "") -> None:
+        """Cancel the work. The decision is still logged, and `Done` still arrives.
+
+        With a `notice` it was not the caller's wish, and the reply ends in that error.
+        """
+        if self._scope and not self._stopped:
+            self.notice = notice
+            self._scope.reschedule(0)
+        self._stopped = True
+
+    @asynccontextmanager
+    async def until_stopped(self) -> AsyncIterator[None]:
+        """The stretch of the pipeline that `stop` cancels."""
+        try:
+            async with asyncio.timeout(0 if self._stopped else None) as self._scope:
+                yield
+        except TimeoutError:
+            if not self._stopped:
+                raise
+        finally:
+            self._scope = None
+
+    @property
+    def caught_up(self) -> bool:
+        """False while more events are ready, so that a door can write them together, though never very many."""
+        return self._events.qsize() % _EVENTS_PER_WRITE == 0
+
+    async def collect(self) -> Record:
+        async with self:
+            return [event.record async for event in self if isinstance(event, Done)][0]  # noqa: RUF015
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        if not self.task.done():
+            self.stop()
+            await asyncio.wait([self.task])
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        if event := await self._events.get():
+            return event
+        self.task.result()
+        raise StopAsyncIteration
+
+    def _finish(self, task: asyncio.Task[None]) -> None:
+        self._events.put_nowait(None)
+        if not task.cancelled() and (error := task.exception()) and not isinstance(error, Rejected):
+            logger.error("A request failed inside the hub", exc_info=error)

@@ -1,0 +1,118 @@
+"""Counts decisions into minutes, hours and days. It works from the log, so a crash loses no count."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from django.db import transaction
+
+from agents.errors import Fault
+from routing.classify.intent import Stage
+from routing.models import Decision, Rollup
+from routing.models.outcome import Outcome
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+KEPT_SECONDS = {MINUTE: 2 * HOUR, HOUR: 8 * DAY}
+BATCH = 500
+# Latencies are counted in bins that each grow by this much, so a percentile is right to within 5%.
+BIN_RATIO = 1.1
+
+# Nested by name, with numbers at the leaves.
+Counts = dict[str, Any]
+
+_FAULTS = {fault.value for fault in Fault if fault is not Fault.DECLINED}
+_FAILED = (Outcome.UNAVAILABLE, Outcome.FAILED)
+
+
+def roll_up() -> bool:
+    """Count one batch. Returns whether more may be waiting."""
+    waiting = Decision.objects.filter(counted=False)
+    if not (decisions := list(waiting.defer("message", "response", "steps", "reason")[:BATCH])):
+        return False
+    buckets: dict[tuple[int, int], Counts] = defaultdict(dict)
+    for decision in decisions:
+        at, counts = int(decision.created.timestamp()), dict[str, Any]()
+        for *path, amount in _count(decision):
+            _add(counts, path, amount)
+        for seconds in (MINUTE, HOUR, DAY):
+            if at > time.time() - KEPT_SECONDS.get(seconds, math.inf):
+                merge(buckets[seconds, at - at % seconds], counts)
+    with transaction.atomic():
+        if waiting.filter(pk__in=[each.pk for each in decisions]).update(counted=True) < len(decisions):
+            transaction.set_rollback(True)  # another process was quicker
+            return True
+        for (seconds, start), counts in sorted(buckets.items()):
+            row, created = Rollup.objects.select_for_update().get_or_create(seconds=seconds, start=start)
+            Rollup.objects.filter(pk=row.pk).update(counts=merge(row.counts, counts))
+            if created and seconds in KEPT_SECONDS:
+                Rollup.objects.filter(seconds=seconds, start__lt=time.time() - KEPT_SECONDS[seconds]).delete()
+    return len(decisions) == BATCH
+
+
+def merge(into: Counts, counts: Mapping[str, Any]) -> Counts:
+    for name, value in counts.items():
+        into[name] = merge(into.get(name, {}), value) if isinstance(value, dict) else into.get(name, 0) + value
+    return into
+
+
+def total(many: Iterable[Counts]) -> Counts:
+    summed: Counts = {}
+    for counts in many:
+        merge(summed, counts)
+    return summed
+
+
+def percentile(bins: Mapping[str, int], share: float) -> float | None:
+    remaining = share * sum(bins.values())
+    for index in sorted(bins, key=int):
+        if (remaining := remaining - bins[index]) <= 0:
+            return round(BIN_RATIO ** int(index), 1)
+    return None
+
+
+def _bin(ms: float) -> str:
+    return str(round(math.log(max(ms, 0.1), BIN_RATIO)))
+
+
+def _add(counts: Counts, path: list[str], amount: float) -> None:
+    for name in path[:-1]:
+        counts = counts.setdefault(name, {})
+    counts[path[-1]] = counts.get(path[-1], 0) + amount
+
+
+def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
+    """Paths into `Counts`, each with an amount to add."""
+    yield "outcomes", decision.outcome, 1
+    if decision.outcome == Outcome.LIMITED:
+        return
+    yield "requests", 1
+    yield "errors", int(decision.outcome in _FAILED or any(part["outcome"] in _FAILED for part in decision.parts))
+    yield "latency", _bin(decision.total_ms), 1
+    yield "tokens", decision.input_tokens + decision.output_tokens
+    yield "cost", decision.cost
+    if decision.stage not in ("", Stage.NAMED):
+        yield "routed", 1
+        yield "by_llm", int(decision.stage == Stage.LLM)
+        yield "confidence", str(min(int(decision.confidence * 10), 9)), 1
+    for part in decision.parts:
+        yield "stages", part["stage"], part["intent"], 1
+        yield "agents", part["intent"], "requests", 1
+        if part["agent"] not in ("", part["intent"]):
+            yield "handovers", part["intent"], part["agent"], 1
+        for attempt in part["attempts"]:
+            yield from _count_attempt(("agents", attempt["agent"]), attempt)
+    if decision.router_call:
+        yield from _count_attempt(("router",), decision.router_call)
+
+
+def _count_attempt(path: tuple[str, ...], attempt: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+    usage = attempt["usage"]
+    yield *path, "tokens", usage["input_tokens"] + usage["output_tokens"]
+    yield *path, "cost", usage["cost"]
+    yield *path, "attempts", int(attempt["result"] != "skipped")
+    if attempt["result"] in _FAULTS:
+        yield *path, "errors", attempt["result"], 1
+    elif attempt["result"] == "answered":
+        yield *path, "latency", _bin(attempt["ms"]), 1

@@ -1,0 +1,93 @@
+"""The hub's figures: over the whole log, or over a period and through time."""
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from agents.config.spec import AgentSpec
+from agents.runtime import health
+from agents.runtime.health import Condition
+from routing.breaker.rules import State, Status
+from routing.classify import router_model
+from routing.classify.router_model import ROUTER
+from routing.models import Breaker, Rollup
+from routing.stats.rollups import DAY, HOUR, MINUTE, Counts, percentile, roll_up, total
+
+# The length of a bucket and their number. The last is still filling.
+PERIODS = {"1h": (MINUTE, 60), "24h": (HOUR, 24), "7d": (HOUR, 168), "30d": (DAY, 30)}
+
+
+def status(agents: Iterable[AgentSpec], *, with_text: bool = True) -> dict[str, Any]:
+    """Without `with_text`, a cause leaves out an error's own words, which may quote a message."""
+    while roll_up():
+        pass
+    return _summary(agents, total(Rollup.objects.filter(seconds=DAY).values_list("counts", flat=True)), with_text)
+
+
+def through_time(agents: Iterable[AgentSpec], period: str, *, with_text: bool = True) -> dict[str, Any]:
+    (seconds, count), now = PERIODS[period], time.time()
+    starts = [int(now) - int(now) % seconds - seconds * back for back in reversed(range(count))]
+    stored = dict(Rollup.objects.filter(seconds=seconds, start__gte=starts[0]).values_list("start", "counts"))
+    buckets = [stored.get(start, {}) for start in starts]
+    summary = _summary(agents, counts := total(buckets), with_text)
+    for agent in summary["agents"]:
+        agent["series"] = [bucket.get("agents", {}).get(agent["name"], {}).get("attempts", 0) for bucket in buckets]
+    if summary["router"]:
+        summary["router"]["series"] = [bucket.get("router", {}).get("attempts", 0) for bucket in buckets]
+    return summary | {
+        "now": now,
+        "period": period,
+        "minutes": (now - starts[0]) / MINUTE,
+        "series": [{"start": start, **_figures(bucket)} for start, bucket in zip(starts, buckets, strict=True)],
+        "confidence": [counts.get("confidence", {}).get(str(tenth), 0) for tenth in range(10)],
+        **{name: counts.get(name, {}) for name in ("stages", "handovers")},
+    }
+
+
+def _summary(agents: Iterable[AgentSpec], counts: Counts, with_text: bool) -> dict[str, Any]:
+    breakers = Breaker.states()
+    conditions = health.conditions(with_text=with_text)
+
+    def card(name: str, own_counts: Counts) -> dict[str, Any]:
+        return _card(own_counts, breakers.get(name, State()), conditions.get(name, Condition()))
+
+    router = {"name": ROUTER, "model": router_model.name(), **card(ROUTER, counts.get("router", {}))}
+    if router["health"] == "unknown" and router["p50_ms"] is not None:  # it has no check but its calls
+        router["health"] = "healthy"
+    return {
+        **_figures(counts),
+        "routed_without_llm": 1 - counts["by_llm"] / counts["routed"] if counts.get("routed") else None,
+        "outcomes": counts.get("outcomes", {}),
+        "router": router if router_model.is_on() else None,
+        "agents": [_about(agent) | card(agent.name, counts.get("agents", {}).get(agent.name, {})) for agent in agents],
+    }
+
+
+def _figures(counts: Counts) -> dict[str, Any]:
+    errors = counts.get("errors", 0)
+    return {
+        "requests": counts.get("requests", 0),
+        "errors": sum(errors.values()) if isinstance(errors, dict) else errors,
+        "p50_ms": percentile(counts.get("latency", {}), 0.5),
+        "p95_ms": percentile(counts.get("latency", {}), 0.95),
+        "tokens": counts.get("tokens", 0),
+        "cost_usd": counts.get("cost", 0),
+    }
+
+
+def _about(agent: AgentSpec) -> dict[str, Any]:
+    fields = {field: getattr(agent, field) for field in ("name", "kind", "description", "enabled")}
+    return fields | {"stored": agent.pattern != agent.name}
+
+
+def _card(counts: Counts, breaker: State, condition: Condition) -> dict[str, Any]:
+    if breaker.status in (Status.OPEN, Status.HALF_OPEN) and not condition.trouble:
+        condition = Condition("unhealthy", breaker.reason)
+    return {
+        **breaker.as_dict(),
+        "health": condition.status,
+        "trouble": condition.trouble,
+        **_figures(counts),
+        "attempts": counts.get("attempts", 0),
+        "errors_by_kind": counts.get("errors", {}),
+    }

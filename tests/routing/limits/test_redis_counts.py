@@ -1,0 +1,34 @@
+import asyncio
+from contextlib import AsyncExitStack, closing
+
+import pytest
+
+from routing.errors import TooManyAtOnce
+from routing.limits import redis_counts
+from routing.limits.limiter import Limits
+from routing.support.cluster import Cluster
+from tests.support.hubs import access
+from tests.support.services import Redis
+
+pytestmark = pytest.mark.own_database
+
+
+async def test_a_slot_lasts_while_its_worker_renews_it_and_no_longer(settings, monkeypatch):
+    for name in ("_ADMIT", "_RENEW"):
+        lease = f"lease = {redis_counts.LEASE_SECONDS * 1000}"
+        monkeypatch.setattr(redis_counts, name, getattr(redis_counts, name).replace(lease, "lease = 1500"))
+    one_at_once = access(concurrency=1)
+    async with AsyncExitStack() as stack:
+        settings.REDIS_URL = stack.enter_context(closing(Redis().start())).url
+        await (cluster := Cluster()).start(print)
+        stack.push_async_callback(cluster.close)
+        holder, other = Limits(cluster), Limits(cluster)
+
+        await stack.enter_async_context(holder.admit(one_at_once))
+        for _ in range(10):
+            await asyncio.sleep(0.2)
+            await holder.renew()
+        with pytest.raises(TooManyAtOnce):
+            await stack.enter_async_context(other.admit(one_at_once))
+        await asyncio.sleep(1.6)  # its worker has died
+        assert (await stack.enter_async_context(other.admit(one_at_once))).granted

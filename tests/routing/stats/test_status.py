@@ -1,0 +1,41 @@
+import asyncio
+
+import pytest
+
+from agents.support import database
+from routing.stats.rollups import _bin, percentile, roll_up
+from routing.stats.status import PERIODS, status, through_time
+from tests.support.hubs import ask, llm, python
+from tests.support.upstream import error, say
+
+
+async def test_every_period_counts_each_decision_once_however_many_count(start_hub, upstream):
+    upstream.script("a", say("ok"), error(500), error(401))
+    hub = await start_hub(
+        llm("a", keywords=["alpha"], stand_in="echo"), python("echo"), python("crashes", keywords=["bang"])
+    )
+    for message in ("alpha", "alpha", "alpha", "bang", "other"):
+        await ask(hub, message)
+    await asyncio.gather(*[database.run(roll_up) for _ in range(4)])
+
+    agents = hub.snapshot.agents.values()
+    for figures in [await database.run(status, agents)] + [
+        await database.run(through_time, agents, each) for each in PERIODS
+    ]:
+        assert (figures["requests"], figures["errors"], figures["tokens"], figures["routed_without_llm"]) == (
+            5,
+            1,
+            18,
+            1,
+        )
+        first = figures["agents"][0]
+        assert (first["requests"], first["errors_by_kind"]) == (3, {"upstream": 1, "credentials": 1})
+    assert figures["handovers"] == {"a": {"echo": 2}, "crashes": {"fallback": 1}}
+    assert sum(bucket["requests"] for bucket in figures["series"]) == sum(figures["confidence"]) == 5
+
+
+def test_percentiles_are_right_to_five_percent():
+    bins = {}
+    for ms in range(1, 1001):
+        bins[_bin(ms)] = bins.get(_bin(ms), 0) + 1
+    assert [percentile(bins, share) for share in (0.5, 0.95)] == pytest.approx([500, 950], rel=0.05)
