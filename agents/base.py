@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from agents.tool_errors import Denied
 
 if TYPE_CHECKING:
-    from agents.tools.registry import Tool
+    from agents.tools.registry import RegisteredTool
 
 FALLBACK = "fallback"
 # The default model with no prompt and no tools, for a front end's own chores.
@@ -60,7 +60,7 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Approval:
+class ApprovalResult:
     """What became of a call that had to wait for staff."""
 
     id: str
@@ -116,7 +116,7 @@ class Turn:
     # An agent that calls a model adds its tokens and cost here.
     usage: Usage = field(default_factory=Usage)
     # The tools that this agent is granted.
-    tools: Sequence["Tool"] = ()
+    tools: Sequence["RegisteredTool"] = ()
     # `await turn.call_tool(name, args)` passes the gate, and returns the result or raises a `ToolError`.
     call_tool: Callable[[str, Any], Awaitable[Any]] = _no_gate
     # Kept between this agent's turns in the conversation. It must stay small, and be JSON.
@@ -125,7 +125,7 @@ class Turn:
     instructions: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     # Set when this turn follows a decided approval. `text` then says the same in words.
-    approval: Approval | None = None
+    approval: ApprovalResult | None = None
     # The hub's own, and not for plug-ins.
     report: TurnReport = field(default_factory=TurnReport, repr=False)
 
@@ -136,7 +136,7 @@ class Transport:
     def __call__(self, agent_id: str) -> "Agent":
         raise NotImplementedError
 
-    async def examine(self) -> None:
+    async def check_health(self) -> None:
         """Raise an `AgentError` if the other end is not well."""
 
 

@@ -14,7 +14,7 @@ from agents.tools.registry import ToolRegistry
 
 
 @dataclass(frozen=True)
-class Known:
+class ConfigNames:
     """What a name in the configuration may refer to."""
 
     agents: Collection[str]
@@ -23,7 +23,7 @@ class Known:
     tools: ToolRegistry
 
     @classmethod
-    def stored(cls) -> "Known":
+    def stored(cls) -> "ConfigNames":
         return cls(
             list(AgentConfig.objects.values_list("name", flat=True)),
             {provider.name: provider.spec() for provider in Provider.objects.all()},
@@ -40,23 +40,23 @@ class Known:
         return server in self.servers and not any(tool.name.startswith(f"{server}.") for tool in self.tools)
 
 
-def check_grants(grants: Iterable[str], known: Known) -> Iterator[str]:
+def check_grants(grants: Iterable[str], names: ConfigNames) -> Iterator[str]:
     for grant in grants:
-        if grant in known.servers and grant not in known.tools:
+        if grant in names.servers and grant not in names.tools:
             yield f'"{grant}" is an MCP server: write "{grant}.*" for all of its tools'
-        elif grant not in known.grants() and not known.unlisted(grant):
-            yield unknown("tool", grant, known.grants())
+        elif grant not in names.grants() and not names.unlisted(grant):
+            yield unknown("tool", grant, names.grants())
 
 
-def check_agent(spec: AgentSpec, known: Known) -> Iterator[tuple[str, str]]:
+def check_agent(spec: AgentSpec, names: ConfigNames) -> Iterator[tuple[str, str]]:
     """Each field of `spec` that is wrong, with the reason."""
-    yield from registry.check(spec, known.providers)
-    for problem in check_grants(spec.tools, known):
+    yield from registry.check(spec, names.providers)
+    for problem in check_grants(spec.tools, names):
         yield "tools", problem
     if spec.stand_in == spec.name:
         yield "stand_in", "an agent cannot stand in for itself"
-    elif spec.stand_in and spec.stand_in not in known.agents:
-        yield "stand_in", unknown("agent", spec.stand_in, known.agents)
+    elif spec.stand_in and spec.stand_in not in names.agents:
+        yield "stand_in", unknown("agent", spec.stand_in, names.agents)
     if spec.name == FALLBACK:
         for field in ("enabled", "routed"):
             if not getattr(spec, field):

@@ -21,8 +21,8 @@ from routing.config import store
 from routing.config.schema import Config
 from routing.config.snapshot import Snapshot
 from routing.gate.gate import Gate
-from routing.gate.judge import Origin
-from routing.support.tasks import Background
+from routing.gate.judge import CallOrigin
+from routing.support.tasks import BackgroundTasks
 
 CALLS = 5000
 ARGS: dict[str, Any] = {"order_id": "A17", "amount": 20}
@@ -41,7 +41,7 @@ async def per_call_ms(call: Callable[[], Awaitable[Any]]) -> float:
 
 
 async def measure(snapshot: Snapshot) -> dict[str, float]:
-    gate, origin = Gate(Background(), lambda call: None), Origin(terminal_access(), "shop")
+    gate, origin = Gate(BackgroundTasks(), lambda call: None), CallOrigin(terminal_access(), "shop")
     validator = jsonschema.Draft202012Validator(plugin_tools["refund"].schema)
 
     async def validated() -> None:

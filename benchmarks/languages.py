@@ -28,9 +28,9 @@ RUNS = {language: ([language], [language]) for language in LANGUAGES} | {
 }
 
 
-def rows(languages: list[str], part: str) -> list[labelled.Row]:
+def rows(languages: list[str], part: str) -> list[labelled.LabelledMessage]:
     return [
-        labelled.Row(0, text.strip(), (agent,))
+        labelled.LabelledMessage(0, text.strip(), (agent,))
         for language in languages
         for agent, parts in yaml.safe_load((DATA / f"{language}.yaml").read_bytes()).items()
         if part in parts
@@ -38,7 +38,9 @@ def rows(languages: list[str], part: str) -> list[labelled.Row]:
     ]
 
 
-async def score(training: list[labelled.Row], test: list[labelled.Row], encoder: Encoder | None) -> str:
+async def score(
+    training: list[labelled.LabelledMessage], test: list[labelled.LabelledMessage], encoder: Encoder | None
+) -> str:
     agents = evaluation.agents_from(training)
     model = LocalModel(examples_of(agents.values(), []), encoder.encode if encoder else None)
     predictions = [each async for each in evaluation.predict(test, agents, model)]

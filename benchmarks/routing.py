@@ -25,12 +25,12 @@ from benchmarks import scratch  # noqa: F401  # isort: skip
 from hubsite.boot import setup
 from routing.classify.encoder import Encoder
 from routing.classify.examples import Example, Source, examples_of
-from routing.classify.intent import Query
+from routing.classify.intent import RoutingQuery
 from routing.classify.stages import LocalStages
 from routing.classify.trainer import train
 from routing.learning import evaluation, labelled, metrics
 from routing.learning.inbox import inbox
-from routing.learning.labelled import Row
+from routing.learning.labelled import LabelledMessage
 from routing.models import Decision
 
 RUNS = [
@@ -46,7 +46,9 @@ REVIEWED, DRAWS = 200, 10
 
 
 class Hub:
-    def __init__(self, training: list[Row], encoder: Encoder, reviewed: Sequence[Row] = ()) -> None:
+    def __init__(
+        self, training: list[LabelledMessage], encoder: Encoder, reviewed: Sequence[LabelledMessage] = ()
+    ) -> None:
         self.agents = evaluation.agents_from(training)
         labels = [Example(row.text, row.labels[0], Source.REVIEW) for row in reviewed]
         examples = examples_of(self.agents.values(), labels)
@@ -55,25 +57,25 @@ class Hub:
         self.model = train(examples, encoder)
         self.retrain_seconds = round(time.perf_counter() - started, 1)
 
-    def predict(self, test: list[Row]) -> list[evaluation.Prediction]:
+    def predict(self, test: list[LabelledMessage]) -> list[evaluation.Prediction]:
         async def collect() -> list[evaluation.Prediction]:
             return [each async for each in evaluation.predict(test, self.agents, self.model)]
 
         return asyncio.run(collect())
 
-    def score(self, test: list[Row]) -> dict[str, Any]:
+    def score(self, test: list[LabelledMessage]) -> dict[str, Any]:
         report = metrics.measure(self.predict(test), settings.HUB_ROUTER_THRESHOLD)
         shares = {name: round(100 * value, 1) for name, value in report.items() if isinstance(value, float) and value}
         return shares | {"mean_ms": round(report["latency_ms"]["mean"], 2), "retrain_seconds": self.retrain_seconds}
 
-    def in_thread_ms(self, test: list[Row]) -> float:
+    def in_thread_ms(self, test: list[LabelledMessage]) -> float:
         """As the peer is timed: with no hop to the classify thread, and no conversation."""
         started = time.perf_counter()
         for row in test:
-            LocalStages(Query(row.text, self.agents), self.model).run()
+            LocalStages(RoutingQuery(row.text, self.agents), self.model).run()
         return round((time.perf_counter() - started) * 1000 / len(test), 2)
 
-    def offered(self, traffic: list[Row]) -> list[Row]:
+    def offered(self, traffic: list[LabelledMessage]) -> list[LabelledMessage]:
         """What the review inbox lists after this traffic, in its order."""
         rows = {uuid.UUID(int=number): row for number, row in enumerate(traffic)}
         for pk, each in zip(rows, self.predict(traffic), strict=True):
@@ -84,7 +86,9 @@ class Hub:
         return [rows[pk] for pk in listed]
 
 
-def after_review(training: list[Row], test: list[Row], encoder: Encoder, *, from_inbox: bool) -> dict[str, Any]:
+def after_review(
+    training: list[LabelledMessage], test: list[LabelledMessage], encoder: Encoder, *, from_inbox: bool
+) -> dict[str, Any]:
     """Staff label part of the traffic, at random or from the top of the inbox, and the rest is scored."""
     untaught, runs = Hub(training, encoder), []
     for seed in range(DRAWS):

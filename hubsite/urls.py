@@ -4,7 +4,7 @@ from django.urls import path, re_path
 
 from hubsite.api import api, not_found
 from hubsite.auth import signin, throttle
-from hubsite.consumers.base import Refuse
+from hubsite.consumers.base import RefuseConsumer
 from hubsite.consumers.chat import ChatConsumer
 from hubsite.consumers.dashboard import DashboardConsumer
 from hubsite.pages import approvals, chat, dashboard, decisions, review
@@ -40,5 +40,5 @@ urlpatterns = [
 websocket_urlpatterns = [
     path("ws/chat/", ChatConsumer.as_asgi()),
     path("ws/dashboard/", DashboardConsumer.as_asgi()),
-    re_path("", Refuse.as_asgi()),
+    re_path("", RefuseConsumer.as_asgi()),
 ]

@@ -83,7 +83,7 @@ async def start_hub(transactional_db):
         await configure(*agents, **sections)
         hubs.append(Hub())
         await hubs[-1].start()
-        hubs[-1].begin_chores()
+        hubs[-1].start_periodic_tasks()
         return hubs[-1]
 
     yield start

@@ -6,15 +6,15 @@ from typing import Any
 from agents.base import TEST_MESSAGE, THE_HUB, Agent, Turn
 from agents.config.spec import AgentSpec, ProviderSpec
 from agents.errors import AgentError, Fault, Refusal
-from agents.tools.registry import Tool
+from agents.tools.registry import RegisteredTool
 
 Providers = Mapping[str, ProviderSpec]
 # What the agent at a `url` says about itself: its `description` and `examples`.
-Advert = dict[str, Any]
+AgentCard = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialResult:
     """What the hub saw when it tried an agent out."""
 
     seen: str
@@ -31,7 +31,7 @@ class Kind:
     # Whether an instance is kept for each id, with `start` and `stop`. Otherwise each turn gets a new one.
     stateful = False
     remote = False
-    advertises = False
+    has_card = False
     # Whether `try_out` is so harmless that the hub may do it without an operator.
     can_test_unasked = False
 
@@ -42,11 +42,11 @@ class Kind:
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
         raise NotImplementedError
 
-    async def examine(self, spec: AgentSpec, providers: Providers) -> Advert | None:
+    async def check_health(self, spec: AgentSpec, providers: Providers) -> AgentCard | None:
         """Raise an `AgentError` if the agent is not well. This runs in the background, and must cost nothing."""
         raise NotImplementedError
 
-    async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[Tool]) -> Trial:
+    async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[RegisteredTool]) -> TrialResult:
         """The same, as thoroughly as can be done without side effects. It may cost a few tokens."""
         raise NotImplementedError
 
@@ -60,14 +60,14 @@ class RemoteKind(Kind):
         if not spec.url:
             yield "url", "is required"
 
-    async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[Tool]) -> Trial:
+    async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[RegisteredTool]) -> TrialResult:
         if spec.side_effects:
-            await self.examine(spec, providers)
-            return Trial("its server answers. It has side effects, so it was sent no message", answered=False)
+            await self.check_health(spec, providers)
+            return TrialResult("its server answers. It has side effects, so it was sent no message", answered=False)
         return await _send_test_message(self.build(spec.name, spec, providers))
 
 
-async def _send_test_message(agent: Agent) -> Trial:
+async def _send_test_message(agent: Agent) -> TrialResult:
     turn = Turn(TEST_MESSAGE, conversation=uuid.uuid4().hex, caller=THE_HUB)
     answered = False
     try:
@@ -76,7 +76,7 @@ async def _send_test_message(agent: Agent) -> Trial:
                 raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")
             answered = answered or bool(piece.strip())
     except Refusal:
-        return Trial("it read a test message, and declined it")
+        return TrialResult("it read a test message, and declined it")
     if not answered:
         raise AgentError(Fault.BAD_REPLY, "its reply to a test message was empty")
-    return Trial("it answered a test message")
+    return TrialResult("it answered a test message")

@@ -6,9 +6,9 @@ from agents import plugins
 from agents.base import Agent
 from agents.config.spec import AgentSpec
 from agents.errors import Unconfigured
-from agents.kinds.base import Kind, Providers, Trial
+from agents.kinds.base import Kind, Providers, TrialResult
 from agents.support.text import unknown
-from agents.tools.registry import Tool
+from agents.tools.registry import RegisteredTool
 
 
 class PythonKind(Kind):
@@ -25,15 +25,15 @@ class PythonKind(Kind):
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
         return self._target(spec, providers)(agent_id)
 
-    async def examine(self, spec: AgentSpec, providers: Providers) -> None:
+    async def check_health(self, spec: AgentSpec, providers: Providers) -> None:
         self._target(spec, providers)
 
-    async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[Tool]) -> Trial:
+    async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[RegisteredTool]) -> TrialResult:
         """Code can do anything with a message, so it is sent none."""
         agent = self.build(spec.name, spec, providers)
         await agent.start()
         await agent.stop()
-        return Trial("its code is loaded, and starts. It was sent no message", answered=False)
+        return TrialResult("its code is loaded, and starts. It was sent no message", answered=False)
 
     def _target(self, spec: AgentSpec, providers: Providers) -> type[Agent]:
         # The hub may have been restarted without a plug-in that it was configured with.

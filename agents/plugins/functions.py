@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from agents.base import Agent, Turn
-from agents.support.threads import Threads
+from agents.support.threads import BoundedThreads
 
 _END: Any = object()
 
@@ -19,7 +19,7 @@ def as_agent_class(target: Callable[..., Any]) -> type[Agent]:
         return target
     takes_turn = _takes_turn(target)
     is_async = inspect.iscoroutinefunction(target) or inspect.isasyncgenfunction(target)
-    threads = Threads()
+    threads = BoundedThreads()
 
     class FunctionAgent(Agent):
         async def reply(self, turn: Turn) -> AsyncIterator[str]:

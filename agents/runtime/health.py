@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from agents.errors import AgentError, Fault, Unconfigured
-from agents.kinds.base import Advert
+from agents.kinds.base import AgentCard
 from agents.models import AgentConfig, CallTrouble, Health
 from agents.net import outbound
-from agents.runtime.registered import Member
-from agents.runtime.trials import Finding
+from agents.runtime.registered import RegisteredAgent
+from agents.runtime.trials import TrialFinding
 from agents.support import database
 from agents.support.secrets import loggable
 
@@ -20,43 +20,43 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Condition:
+class AgentHealth:
     status: str = "unknown"
     trouble: str = ""
 
 
-async def check(member: Member, start_error: str = "") -> str:
+async def check(registered: RegisteredAgent, start_error: str = "") -> str:
     """Store how the agent is, and what it says about itself. Returns what is wrong with it."""
     status, trouble, advert = "unhealthy", start_error, None
     try:
         async with asyncio.timeout(CHECK_SECONDS):
-            advert = await member.examine()
+            advert = await registered.check_health()
     except TimeoutError:
         trouble = f"no answer in {CHECK_SECONDS} s"
     except AgentError as error:
         status, trouble = "unconfigured" if isinstance(error, Unconfigured) else status, str(error)
-    await database.run(_store, member.name, status if trouble else "healthy", trouble := loggable(trouble), advert)
+    await database.run(_store, registered.name, status if trouble else "healthy", trouble := loggable(trouble), advert)
     return trouble
 
 
-def check_now(members: Iterable[Member]) -> dict[str, str]:
+def check_now(registered_agents: Iterable[RegisteredAgent]) -> dict[str, str]:
     async def each() -> dict[str, str]:
-        tasks = {member.name: asyncio.create_task(check(member)) for member in members}
+        tasks = {registered.name: asyncio.create_task(check(registered)) for registered in registered_agents}
         return {name: await task for name, task in tasks.items()}
 
     return outbound.run_now(each())
 
 
-def conditions(*, with_text: bool) -> dict[str, Condition]:
+def current_health(*, with_text: bool) -> dict[str, AgentHealth]:
     """How each agent is. What happened to real calls outweighs a check that passed."""
-    found = {row.agent: Condition(row.status, row.trouble) for row in Health.objects.all()}
+    found = {row.agent: AgentHealth(row.status, row.trouble) for row in Health.objects.all()}
     for row in CallTrouble.objects.all():
         if row.agent not in found or found[row.agent].status != "unconfigured":
-            found[row.agent] = Condition("unhealthy", row.cause(with_text=with_text))
+            found[row.agent] = AgentHealth("unhealthy", row.cause(with_text=with_text))
     return found
 
 
-def note_trial(name: str, finding: Finding) -> None:
+def note_trial(name: str, finding: TrialFinding) -> None:
     """A real call that an operator asked for counts as the agent's latest."""
     if finding.answered:
         CallTrouble.objects.filter(agent=name).delete()
@@ -65,7 +65,7 @@ def note_trial(name: str, finding: Finding) -> None:
         CallTrouble.of_trial(name, finding.text, permanent=permanent).store()
 
 
-def _store(name: str, status: str, trouble: str, advert: Advert | None) -> None:
+def _store(name: str, status: str, trouble: str, advert: AgentCard | None) -> None:
     """Writes only what has changed."""
     before = Health.objects.filter(agent=name).first()
     if not before or (before.status, before.trouble) != (status, trouble):

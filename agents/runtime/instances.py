@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 from agents.base import Agent
-from agents.runtime.registered import Member
+from agents.runtime.registered import RegisteredAgent
 
 logger = logging.getLogger(__name__)
 
@@ -15,8 +15,8 @@ STOP_SECONDS = 5
 
 
 class _Instance:
-    def __init__(self, member: Member, agent_id: str) -> None:
-        self.member = member
+    def __init__(self, registered: RegisteredAgent, agent_id: str) -> None:
+        self.registered = registered
         self.id = agent_id
         self.agent: Agent | None = None
         self.turns = 0
@@ -27,72 +27,72 @@ class _Instance:
     async def started(self) -> Agent:
         async with self._starting:
             if self.agent is None:
-                agent = self.member(self.id)
+                agent = self.registered(self.id)
                 await agent.start()
                 self.agent = agent
             return self.agent
 
 
-class Instances:
+class InstancePool:
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._live: dict[tuple[str, str], _Instance] = {}
         self.start_errors: dict[str, str] = {}
         self._stopping: set[asyncio.Task[None]] = set()
 
-    def has_room(self, member: Member, agent_id: str) -> bool:
+    def has_room(self, registered: RegisteredAgent, agent_id: str) -> bool:
         """An agent called by its own name always has: only a pattern's ids are without number."""
-        if not member.stateful or agent_id == member.name or (member.name, agent_id) in self._live:
+        if not registered.stateful or agent_id == registered.name or (registered.name, agent_id) in self._live:
             return True
         return sum(name != each for name, each in self._live) < self._capacity
 
-    def _find(self, member: Member, agent_id: str) -> _Instance:
-        instance = self._live.get(key := (member.name, agent_id))
-        if instance is None or instance.member.settings != member.settings:
+    def _find(self, registered: RegisteredAgent, agent_id: str) -> _Instance:
+        instance = self._live.get(key := (registered.name, agent_id))
+        if instance is None or instance.registered.settings != registered.settings:
             self._retire(key)
-            instance = _Instance(member, agent_id)
-            if member.stateful:
+            instance = _Instance(registered, agent_id)
+            if registered.stateful:
                 self._live[key] = instance
         return instance
 
     @contextmanager
-    def hold(self, member: Member, agent_id: str) -> Iterator[_Instance]:
+    def hold(self, registered: RegisteredAgent, agent_id: str) -> Iterator[_Instance]:
         """Keep the id's place for the length of the block. One that never started gives it up again."""
-        instance = self._find(member, agent_id)
+        instance = self._find(registered, agent_id)
         instance.turns += 1
         try:
             yield instance
         finally:
             instance.turns -= 1
             instance.used = time.monotonic()
-            if not (instance.agent or instance.turns) and self._live.get((member.name, agent_id)) is instance:
-                self._retire((member.name, agent_id))
+            if not (instance.agent or instance.turns) and self._live.get((registered.name, agent_id)) is instance:
+                self._retire((registered.name, agent_id))
             self._stop_if_done(instance)
 
     @asynccontextmanager
-    async def use(self, member: Member, agent_id: str) -> AsyncIterator[Agent]:
+    async def use(self, registered: RegisteredAgent, agent_id: str) -> AsyncIterator[Agent]:
         """Borrow the started agent for one turn. Concurrent first turns share one instance."""
-        with self.hold(member, agent_id) as instance:
+        with self.hold(registered, agent_id) as instance:
             yield instance.agent or await self._start(instance)
 
     async def _start(self, instance: _Instance) -> Agent:
         try:
             agent = await instance.started()
         except Exception as error:
-            self.start_errors[instance.member.name] = f"it failed to start: {type(error).__name__}: {error}"
+            self.start_errors[instance.registered.name] = f"it failed to start: {type(error).__name__}: {error}"
             raise
-        self.start_errors.pop(instance.member.name, None)
+        self.start_errors.pop(instance.registered.name, None)
         return agent
 
     def live(self) -> list[tuple[str, str]]:
         """The agent's name and the id of each started instance."""
         return [key for key, instance in self._live.items() if instance.agent]
 
-    def keep(self, members: Collection[Member]) -> None:
+    def keep(self, registered_agents: Collection[RegisteredAgent]) -> None:
         """Retire the instances whose agents were changed, disabled or removed. Turns in flight finish first."""
-        current = {member.name: member.settings for member in members if member.spec.enabled}
+        current = {registered.name: registered.settings for registered in registered_agents if registered.spec.enabled}
         for key, instance in list(self._live.items()):
-            if current.get(key[0]) != instance.member.settings:
+            if current.get(key[0]) != instance.registered.settings:
                 self._retire(key)
 
     def evict(self, idle_seconds: float) -> None:

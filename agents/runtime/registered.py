@@ -9,20 +9,20 @@ from typing import Any
 from agents import plugins
 from agents.base import FALLBACK, TASK, Agent, Transport
 from agents.config.spec import AgentSpec
-from agents.kinds.base import Advert, Providers, Trial
+from agents.kinds.base import AgentCard, Providers, TrialResult
 from agents.kinds.registry import KINDS
 from agents.registry import AgentRegistry
-from agents.tools.registry import Tool
+from agents.tools.registry import RegisteredTool
 
 _TASK = AgentSpec.model_construct(name=TASK, kind="llm", routed=False)
 
 
 @dataclass(frozen=True)
-class Member:
+class RegisteredAgent:
     spec: AgentSpec
     build: Callable[[str], Agent]
-    examine: Callable[[], Awaitable[Advert | None]]
-    try_out: Callable[[Sequence[Tool]], Awaitable[Trial]]
+    check_health: Callable[[], Awaitable[AgentCard | None]]
+    try_out: Callable[[Sequence[RegisteredTool]], Awaitable[TrialResult]]
     # An instance lasts for as long as these stay equal.
     settings: Any
     # Whether its instances are kept between turns.
@@ -37,37 +37,39 @@ class Member:
         return self.build(agent_id)
 
 
-def members_of(specs: Iterable[AgentSpec], providers: Providers) -> list[Member]:
-    members = {spec.name: _stored(spec, providers) for spec in (*specs, _TASK)}
+def register_agents(specs: Iterable[AgentSpec], providers: Providers) -> list[RegisteredAgent]:
+    registered_agents = {spec.name: _stored(spec, providers) for spec in (*specs, _TASK)}
     for pattern, build in plugins.entries:
-        members.setdefault(pattern, _registered(pattern, build))
-    return list(members.values())
+        registered_agents.setdefault(pattern, _registered(pattern, build))
+    return list(registered_agents.values())
 
 
-def registry_of(members: Sequence[Member]) -> AgentRegistry:
+def registry_of(registered_agents: Sequence[RegisteredAgent]) -> AgentRegistry:
     registry = AgentRegistry()
-    for member in sorted(members, key=lambda member: member.name not in (FALLBACK, TASK)):  # nothing shadows these
-        if member.spec.pattern != member.name:
-            registry.register(re.escape(member.name), member)
-        if member.spec.pattern:
-            registry.register(member.spec.pattern, member)
+    for registered in sorted(
+        registered_agents, key=lambda registered: registered.name not in (FALLBACK, TASK)
+    ):  # nothing shadows these
+        if registered.spec.pattern != registered.name:
+            registry.register(re.escape(registered.name), registered)
+        if registered.spec.pattern:
+            registry.register(registered.spec.pattern, registered)
     return registry
 
 
-def advertised(spec: AgentSpec, advert: Advert) -> AgentSpec:
+def with_card(spec: AgentSpec, card: AgentCard) -> AgentSpec:
     """With what the agent says about itself. The operator's own description wins."""
-    if advert.get("url") != spec.url:
+    if card.get("url") != spec.url:
         return spec
-    examples = tuple(dict.fromkeys([*spec.examples, *advert["examples"]]))
-    return spec.model_copy(update={"description": spec.description or advert["description"], "examples": examples})
+    examples = tuple(dict.fromkeys([*spec.examples, *card["examples"]]))
+    return spec.model_copy(update={"description": spec.description or card["description"], "examples": examples})
 
 
-def _stored(spec: AgentSpec, providers: Providers) -> Member:
+def _stored(spec: AgentSpec, providers: Providers) -> RegisteredAgent:
     kind = KINDS[spec.kind]
-    return Member(
+    return RegisteredAgent(
         spec,
         build=partial(kind.build, spec=spec, providers=providers),
-        examine=partial(kind.examine, spec, providers),
+        check_health=partial(kind.check_health, spec, providers),
         try_out=partial(kind.try_out, spec, providers),
         settings=(spec.kind, spec.target),
         stateful=kind.stateful,
@@ -75,17 +77,17 @@ def _stored(spec: AgentSpec, providers: Providers) -> Member:
     )
 
 
-def _registered(pattern: str, build: Callable[[str], Agent]) -> Member:
+def _registered(pattern: str, build: Callable[[str], Agent]) -> RegisteredAgent:
     """A plug-in's entry has no name of its own, so its pattern stands for one."""
     is_remote = isinstance(build, Transport)
     spec = AgentSpec.model_construct(
         name=pattern, kind="http" if is_remote else "python", pattern=pattern, routed=False
     )
-    examine = (build if isinstance(build, Transport) else Transport()).examine
+    check_health = (build if isinstance(build, Transport) else Transport()).check_health
 
-    async def try_out(tools: Sequence[Tool]) -> Trial:
-        await examine()
+    async def try_out(tools: Sequence[RegisteredTool]) -> TrialResult:
+        await check_health()
         seen = "its server answers" if is_remote else "its code is loaded"
-        return Trial(f"{seen}. A pattern has no id of its own to send a message to", answered=False)
+        return TrialResult(f"{seen}. A pattern has no id of its own to send a message to", answered=False)
 
-    return Member(spec, build, examine, try_out, settings=build, stateful=not is_remote, remote=is_remote)
+    return RegisteredAgent(spec, build, check_health, try_out, settings=build, stateful=not is_remote, remote=is_remote)

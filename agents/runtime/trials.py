@@ -5,14 +5,14 @@ from collections.abc import Awaitable
 from dataclasses import dataclass
 
 from agents.errors import AgentError, Fault, Refusal, Unconfigured
-from agents.kinds.base import Trial
+from agents.kinds.base import TrialResult
 from agents.support.secrets import loggable
 
 TRIAL_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Finding:
+class TrialFinding:
     """The request held nothing of a caller's, so neither does this."""
 
     # What was seen to work, or else the cause of the failure.
@@ -24,18 +24,18 @@ class Finding:
     setting: str = ""
 
 
-async def run_trial(trial: Awaitable[Trial], seconds: float = TRIAL_SECONDS) -> Finding:
+async def run_trial(trial: Awaitable[TrialResult], seconds: float = TRIAL_SECONDS) -> TrialFinding:
     try:
         async with asyncio.timeout(seconds):
             result = await trial
     except TimeoutError:
-        return Finding(f"no answer in {seconds:g} s", Fault.TIMEOUT)
+        return TrialFinding(f"no answer in {seconds:g} s", Fault.TIMEOUT)
     except Unconfigured as error:
-        return Finding(loggable(str(error)), error.fault, setting=error.setting)
+        return TrialFinding(loggable(str(error)), error.fault, setting=error.setting)
     except AgentError as error:
-        return Finding(loggable(str(error)), error.fault)
+        return TrialFinding(loggable(str(error)), error.fault)
     except Refusal as refusal:  # nothing in the hub's message could offend
-        return Finding(loggable(refusal.detail or str(refusal)), Fault.REJECTED)
+        return TrialFinding(loggable(refusal.detail or str(refusal)), Fault.REJECTED)
     except Exception as error:
-        return Finding(loggable(f"{type(error).__name__}: {error}"), Fault.CRASH)
-    return Finding(result.seen, answered=result.answered)
+        return TrialFinding(loggable(f"{type(error).__name__}: {error}"), Fault.CRASH)
+    return TrialFinding(result.seen, answered=result.answered)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from agents import Agent, Refusal, ToolError, Turn
-from agents.base import Approval
+from agents.base import ApprovalResult
 from agents.tool_errors import Denied, UnknownResult
 
 _UNKNOWN = "The call was cut off, so I can't tell whether it took effect. Please check before asking again."
@@ -22,11 +22,11 @@ class ActingAgent(Agent):
         """`last_reply` is this agent's own, and empty if another has spoken since."""
         raise NotImplementedError
 
-    def resume(self, turn: Turn, approval: Approval) -> AsyncIterator[str]:
+    def resume(self, turn: Turn, approval: ApprovalResult) -> AsyncIterator[str]:
         """Report a call that staff approved and that succeeded."""
         raise NotImplementedError
 
-    def describe(self, approval: Approval) -> str:
+    def describe(self, approval: ApprovalResult) -> str:
         """Completes "the request to ..."."""
         return approval.tool.replace("_", " ")
 

@@ -19,14 +19,14 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # How long a caller is kept waiting for a database that is locked, frozen or away.
-PATIENCE_SECONDS = 4
+TIMEOUT_SECONDS = 4
 # The database cannot be used just now, whatever the query.
 OUTAGE = (db.OperationalError, db.InterfaceError)
 
 _outages = 0
 
 
-class Pool:
+class DatabasePool:
     def __init__(self, threads: int, name: str) -> None:
         self._executor = ThreadPoolExecutor(threads, thread_name_prefix=name)
         self._thread = threading.local()
@@ -36,7 +36,7 @@ class Pool:
         work = partial(function, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._executor, self._do, work)
 
-    async def promptly(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def run_with_timeout(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """For work that a caller is waiting on. If that is given up on, it may still be done later.
 
         A long queue is no outage for as long as it moves.
@@ -50,9 +50,9 @@ class Pool:
 
         job = asyncio.get_running_loop().run_in_executor(self._executor, self._do, work)
         try:
-            left: float = PATIENCE_SECONDS
+            left: float = TIMEOUT_SECONDS
             while not (await asyncio.wait([job], timeout=left))[0]:
-                if (left := (began or self._progressed) + PATIENCE_SECONDS - time.monotonic()) <= 0:
+                if (left := (began or self._progressed) + TIMEOUT_SECONDS - time.monotonic()) <= 0:
                     raise _too_slow()
             return job.result()
         finally:
@@ -73,19 +73,19 @@ class Pool:
         return result
 
 
-_shared = Pool(4, "database")
-run, promptly = _shared.run, _shared.promptly
+_shared = DatabasePool(4, "database")
+run, run_with_timeout = _shared.run, _shared.run_with_timeout
 
 
 def _too_slow() -> db.OperationalError:
-    return db.OperationalError(f"no answer in {PATIENCE_SECONDS} s")
+    return db.OperationalError(f"no answer in {TIMEOUT_SECONDS} s")
 
 
 @asynccontextmanager
-async def patience() -> AsyncIterator[None]:
+async def time_limit() -> AsyncIterator[None]:
     """Turns too long a wait into the error that a database which is away would give."""
     try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             yield
     except TimeoutError:
         raise _too_slow() from None

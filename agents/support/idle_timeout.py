@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 
 
-class Silence:
+class IdleTimeout:
     """`reset` comes with every piece of a reply, so it only notes the time. One timer looks at that when due."""
 
     def __init__(self, seconds: float) -> None:
@@ -60,9 +60,9 @@ class Silence:
             self.reset()
 
 
-_current: ContextVar[Silence | None] = ContextVar("silence", default=None)
+_current: ContextVar[IdleTimeout | None] = ContextVar("silence", default=None)
 
 
-def current() -> Silence:
+def current() -> IdleTimeout:
     """The running attempt's clock, or outside one a clock that nothing watches."""
-    return _current.get() or Silence(0)
+    return _current.get() or IdleTimeout(0)

@@ -14,7 +14,7 @@ from agents.tool_errors import ApprovalPending
 THREADS_PER_FUNCTION = 16
 
 
-class Threads:
+class BoundedThreads:
     """A bounded share of threads for one function, so that one that hangs starves only itself.
 
     The threads are daemons, unlike an executor's: a call that never returns must not keep the hub alive.

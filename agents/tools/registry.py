@@ -9,23 +9,23 @@ from typing import Any, TypeVar, overload
 from pydantic import BaseModel
 
 from agents.support.text import unknown
-from agents.support.threads import Threads
+from agents.support.threads import BoundedThreads
 from agents.tool_errors import UnknownTool
-from agents.tools.schemas.arguments import Arguments, Schema
+from agents.tools.schemas.arguments import ArgumentValidator, Schema
 from agents.tools.schemas.signature import schema_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
-class Tool:
+class RegisteredTool:
     name: str
     function: Callable[..., Any]
-    arguments: Arguments
+    arguments: ArgumentValidator
     description: str
     side_effects: bool
     timeout: float
-    _threads: Threads = field(default_factory=Threads, repr=False, compare=False)
+    _threads: BoundedThreads = field(default_factory=BoundedThreads, repr=False, compare=False)
 
     @property
     def schema(self) -> Schema:
@@ -49,7 +49,7 @@ class Tool:
 
 
 class ToolRegistry:
-    def __init__(self, tools: Iterable[Tool] = ()) -> None:
+    def __init__(self, tools: Iterable[RegisteredTool] = ()) -> None:
         self._tools = {each.name: each for each in tools}
 
     def register(
@@ -74,7 +74,7 @@ class ToolRegistry:
         elif not isinstance(args, Mapping):
             args = {"properties": {each: {} for each in sorted(args)}, "required": sorted(args)}
         described = (inspect.getdoc(fn) or "") if description is None else description
-        self._tools[name] = Tool(name, fn, Arguments(args), described, side_effects, timeout)
+        self._tools[name] = RegisteredTool(name, fn, ArgumentValidator(args), described, side_effects, timeout)
 
     def dispatch(self, name: str, args: dict[str, Any]) -> Any:
         """What the function returns: an awaitable, for an async one. It runs only with valid arguments."""
@@ -82,7 +82,7 @@ class ToolRegistry:
         found.arguments.check(args)
         return found.function(**args)
 
-    def __getitem__(self, name: str) -> Tool:
+    def __getitem__(self, name: str) -> RegisteredTool:
         if name not in self._tools:
             raise UnknownTool(unknown("tool", str(name), self._tools))
         return self._tools[name]
@@ -90,7 +90,7 @@ class ToolRegistry:
     def __contains__(self, name: str) -> bool:
         return name in self._tools
 
-    def __iter__(self) -> Iterator[Tool]:
+    def __iter__(self) -> Iterator[RegisteredTool]:
         return iter(self._tools.values())
 
 

@@ -8,7 +8,7 @@ from ninja import Body, Router, Schema, Status
 from agents.config.spec import AgentSpec
 from agents.models import AgentConfig, Revision
 from agents.support.text import storable, unknown
-from hubsite.api.base import AdminKey, Request, author, responses
+from hubsite.api.base import AdminKey, ApiRequest, author, responses
 from hubsite.http.hub_bridge import current_hub
 from routing.classify import router_model
 from routing.config import store
@@ -20,7 +20,7 @@ from routing.stats.status import status as hub_status
 router = Router(tags=["agents"])
 
 
-class Listed(Schema):
+class AgentOut(Schema):
     name: str
     kind: str
     description: str
@@ -28,29 +28,29 @@ class Listed(Schema):
     routed: bool
 
 
-class Agents(Schema):
-    items: list[Listed]
+class AgentList(Schema):
+    items: list[AgentOut]
 
 
-class BreakerState(Schema):
+class BreakerOut(Schema):
     name: str
     breaker: Literal["closed", "open", "half_open", "forced_open"]
     reason: str
     until: float
 
 
-class Breakers(Schema):
-    items: list[BreakerState]
+class BreakerList(Schema):
+    items: list[BreakerOut]
 
 
-@router.get("/agents", response=responses(Agents))
-def list_agents(request: Request) -> Any:
+@router.get("/agents", response=responses(AgentList))
+def list_agents(request: ApiRequest) -> Any:
     """Those that this key may use."""
     return {"items": current_hub().snapshot.listed_for(request.auth)}
 
 
 @router.post("/agents", response=responses(dict[str, Any], 201), auth=AdminKey())
-def create_agent(request: Request, agent: AgentSpec) -> Any:
+def create_agent(request: ApiRequest, agent: AgentSpec) -> Any:
     """The body is an entry of `agents` in hub.yaml."""
     with Revision.change():
         if AgentConfig.objects.filter(name=agent.name).exists():
@@ -61,12 +61,12 @@ def create_agent(request: Request, agent: AgentSpec) -> Any:
 
 
 @router.get("/agents/{name}", response=responses(dict[str, Any]), auth=AdminKey())
-def read_agent(request: Request, name: str) -> Any:
+def read_agent(request: ApiRequest, name: str) -> Any:
     return _find(name).spec().model_dump(mode="json")
 
 
 @router.patch("/agents/{name}", response=responses(dict[str, Any]), auth=AdminKey())
-def change_agent(request: Request, name: str, changes: Body[dict[str, Any]]) -> Any:
+def change_agent(request: ApiRequest, name: str, changes: Body[dict[str, Any]]) -> Any:
     """Changes the given fields and keeps the others. `null` returns one to its default."""
     if changes.get("name", name) != name:
         raise Invalid("name: cannot be changed, because keys, breakers and the log go by it")
@@ -80,7 +80,7 @@ def change_agent(request: Request, name: str, changes: Body[dict[str, Any]]) -> 
 
 
 @router.delete("/agents/{name}", response=responses(None, 204), auth=AdminKey())
-def delete_agent(request: Request, name: str) -> Any:
+def delete_agent(request: ApiRequest, name: str) -> Any:
     try:
         _find(name).delete()
     except ProtectedError as error:
@@ -89,13 +89,13 @@ def delete_agent(request: Request, name: str) -> Any:
     return Status(204, None)
 
 
-@router.get("/breakers", response=responses(Breakers), auth=AdminKey())
-def list_breakers(request: Request) -> Any:
+@router.get("/breakers", response=responses(BreakerList), auth=AdminKey())
+def list_breakers(request: ApiRequest) -> Any:
     return {"items": _breakers().values()}
 
 
-@router.post("/breakers/{name}/{action}", response=responses(BreakerState), auth=AdminKey())
-def operate_breaker(request: Request, name: str, action: Literal["open", "reset"]) -> Any:
+@router.post("/breakers/{name}/{action}", response=responses(BreakerOut), auth=AdminKey())
+def operate_breaker(request: ApiRequest, name: str, action: Literal["open", "reset"]) -> Any:
     """`open` keeps it open until it is reset."""
     if name not in (known := _breakers()):
         raise UnknownAgent(storable(unknown("agent", name, known)))
@@ -104,7 +104,7 @@ def operate_breaker(request: Request, name: str, action: Literal["open", "reset"
 
 
 @router.get("/status", response=responses(dict[str, Any]), auth=AdminKey())
-def status(request: Request) -> Any:
+def status(request: ApiRequest) -> Any:
     """Totals over the whole log, and each agent's figures, breaker and health."""
     return hub_status(current_hub().snapshot.agents.values(), with_text=request.auth.read_text)
 

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router
 
-from hubsite.api.base import AdminKey, Request, author, responses
+from hubsite.api.base import AdminKey, ApiRequest, author, responses
 from hubsite.api.paging import Cursor, Page, page
 from hubsite.http.hub_bridge import on_hub
 from routing.access.rights import Access
@@ -18,20 +18,20 @@ router = Router(tags=["approvals"])
 
 
 @router.get("/approvals", response=responses(Page))
-def list_approvals(request: Request, cursor: Query[Cursor], status: ApprovalStatus | None = None) -> Any:
+def list_approvals(request: ApiRequest, cursor: Query[Cursor], status: ApprovalStatus | None = None) -> Any:
     """The caller's own, or for an admin key everybody's."""
     visible = _visible(request.auth)
     return page(visible.filter(status=status) if status else visible, cursor, partial(_describe, request.auth))
 
 
 @router.get("/approvals/{uuid:id}", response=responses(dict[str, Any]))
-def read_approval(request: Request, id: uuid.UUID) -> Any:  # noqa: A002
+def read_approval(request: ApiRequest, id: uuid.UUID) -> Any:  # noqa: A002
     """Once it is decided, this has the tool's `result` and the agent's `reply`."""
     return _describe(request.auth, get_object_or_404(_visible(request.auth), pk=id))
 
 
 @router.post("/approvals/{uuid:id}/{action}", response=responses(dict[str, Any]), auth=AdminKey())
-def decide(request: Request, id: uuid.UUID, action: Literal["approve", "reject"]) -> Any:  # noqa: A002
+def decide(request: ApiRequest, id: uuid.UUID, action: Literal["approve", "reject"]) -> Any:  # noqa: A002
     """Returns once the tool has run. Deciding again, or too late, is a 409."""
     on_hub(lambda hub: approvals.decide(hub, id, approve=action == "approve", by=author(request.auth)))
     return read_approval(request, id)

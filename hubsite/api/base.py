@@ -13,17 +13,17 @@ from hubsite.http.hub_bridge import on_hub
 from routing.access.rights import Access
 
 
-class Request(HttpRequest):
+class ApiRequest(HttpRequest):
     auth: Access
 
 
-class Problem(Schema):
+class ErrorDetail(Schema):
     code: str
     message: str
 
 
 class Error(Schema):
-    error: Problem
+    error: ErrorDetail
 
 
 def responses(ok: Any, status: int = 200) -> dict[Any, Any]:

@@ -9,7 +9,7 @@ from ninja import Query, Router, Schema
 from pydantic import StrictBool
 
 from agents.config.spec import Text
-from hubsite.api.base import AdminKey, Request, author, responses
+from hubsite.api.base import AdminKey, ApiRequest, author, responses
 from hubsite.api.paging import Cursor, Page, page
 from hubsite.http.hub_bridge import current_hub, on_hub
 from routing.errors import Forbidden
@@ -21,7 +21,7 @@ from routing.models.outcome import Outcome
 router = Router(tags=["decisions"])
 
 
-class Filters(Cursor):
+class DecisionFilters(Cursor):
     intent: Text | None = None
     agent: Text | None = None
     caller: Text | None = None
@@ -41,20 +41,20 @@ class Thumb(Schema):
 
 
 @router.get("/decisions", response=responses(Page), auth=AdminKey())
-def list_decisions(request: Request, filters: Query[Filters]) -> Any:
+def list_decisions(request: ApiRequest, filters: Query[DecisionFilters]) -> Any:
     wanted = filters.model_dump(exclude_none=True, exclude={"limit", "before"})
     return page(Decision.objects.filter(**wanted), filters, partial(_describe, request))
 
 
 @router.get("/decisions/{uuid:id}", response=responses(dict[str, Any]), auth=AdminKey())
-def read_decision(request: Request, id: uuid.UUID) -> Any:  # noqa: A002
+def read_decision(request: ApiRequest, id: uuid.UUID) -> Any:  # noqa: A002
     calls = ToolCall.objects.filter(decision=id).order_by("created")
     described = [_describe(request, call) for call in calls]
     return _describe(request, get_object_or_404(Decision, pk=id)) | {"calls": described}
 
 
 @router.post("/decisions/{uuid:id}/label", response=responses(dict[str, Any]), auth=AdminKey())
-def label_decision(request: Request, id: uuid.UUID, body: LabelIn) -> Any:  # noqa: A002
+def label_decision(request: ApiRequest, id: uuid.UUID, body: LabelIn) -> Any:  # noqa: A002
     """Teaches the router where it should have gone. This goes live at once; the review page can undo it."""
     if not request.auth.read_text:
         raise Forbidden("A key that may not read a message may not label it.")
@@ -67,14 +67,14 @@ def label_decision(request: Request, id: uuid.UUID, body: LabelIn) -> Any:  # no
 
 
 @router.post("/decisions/{uuid:id}/feedback", response=responses(dict[str, Any]))
-def give_feedback(request: Request, id: uuid.UUID, body: Thumb) -> Any:  # noqa: A002
+def give_feedback(request: ApiRequest, id: uuid.UUID, body: Thumb) -> Any:  # noqa: A002
     """A thumb from the caller who asked. Thumbs down go to the review inbox."""
     if not give_thumb(request.auth.on_behalf_of(body.user or "").caller, id, body.good):
         raise Http404
     return {"decision": id, "good": body.good}
 
 
-def _describe(request: Request, row: Decision | ToolCall) -> dict[str, Any]:
+def _describe(request: ApiRequest, row: Decision | ToolCall) -> dict[str, Any]:
     if not request.auth.read_text:
         row.withhold_text()
     return model_to_dict(row, exclude=["owner", "lease"])

@@ -3,7 +3,7 @@ from typing import Any
 from ninja import Router
 
 from agents.tools.registry import is_granted
-from hubsite.api.base import Request, responses
+from hubsite.api.base import ApiRequest, responses
 from hubsite.http.hub_bridge import current_hub
 from routing.gate.directory import describe_tools
 
@@ -11,7 +11,7 @@ router = Router(tags=["tools"])
 
 
 @router.get("/tools", response=responses(dict[str, list[dict[str, Any]]]))
-def list_tools(request: Request) -> Any:
+def list_tools(request: ApiRequest) -> Any:
     """Those that this key may call, with their schemas. An admin key sees all, and who may use each."""
     access = request.auth
     tools = [

@@ -27,7 +27,7 @@ MAX_UNSENT = 2**20
 STALL_SECONDS = 10
 
 
-class Request(WebRequest):
+class SizeLimitedRequest(WebRequest):
     """Daphne would take in a body of any size before the application saw it."""
 
     received = 0
@@ -74,13 +74,13 @@ class Request(WebRequest):
             self.channel.transport.abortConnection()
 
 
-class Factory(HTTPFactory):
+class SizeLimitedFactory(HTTPFactory):
     def buildProtocol(self, addr: Any) -> Any:
         protocol = super().buildProtocol(addr)
-        protocol.requestFactory = Request
+        protocol.requestFactory = SizeLimitedRequest
         return protocol
 
-    def log(self, request: Request) -> None:
+    def log(self, request: SizeLimitedRequest) -> None:
         """Twisted would format an access line for each request, which Daphne then throws away."""
 
 
@@ -105,7 +105,7 @@ class Server(daphne.server.Server):
         asyncio.get_event_loop().run_until_complete(running_hub())
         _spare_the_collector()
         self._listener.setblocking(False)
-        self._port = reactor.adoptStreamPort(self._listener.fileno(), self._listener.family, Factory(self))
+        self._port = reactor.adoptStreamPort(self._listener.fileno(), self._listener.family, SizeLimitedFactory(self))
         self._listener.close()
         reactor.callWhenRunning(self._on_ready)
 
@@ -136,7 +136,9 @@ class Server(daphne.server.Server):
     async def _finish_responses(self, deadline: float) -> None:
         def busy() -> bool:
             tasks = [
-                about.get("application_instance") for each, about in self.connections.items() if type(each) is Request
+                about.get("application_instance")
+                for each, about in self.connections.items()
+                if type(each) is SizeLimitedRequest
             ]
             return any(task and not task.done() for task in tasks) or bool(reactor.getWriters())
 

@@ -22,7 +22,7 @@ _ADVISORY_LOCK = int.from_bytes(b"agenthub")
 
 
 @contextmanager
-def alone() -> Iterator[None]:
+def setup_lock() -> Iterator[None]:
     """Make the folder and the secret key, and keep out others that start at the same time, on any host."""
     with ExitStack() as held:
         if settings.SECRET_KEY_FILE or connection.vendor == "sqlite":
@@ -48,7 +48,7 @@ def _prepare_folder(held: ExitStack) -> None:
 
 
 def prepare() -> None:
-    with alone():
+    with setup_lock():
         if needs_migrating():
             call_command(migrate.Command(), verbosity=0, interactive=False, skip_checks=True)
 
@@ -82,7 +82,7 @@ def needs_migrating() -> bool:
 def first_admin() -> User | None:
     """The oldest active superuser. A hub with no users gets one, who has no password, and a group for staff."""
     if not User.objects.exists():
-        with alone():
+        with setup_lock():
             if not User.objects.exists():
                 User.objects.create_superuser(FIRST_ADMIN, email="", password=None)
                 group, _ = Group.objects.get_or_create(name=OPERATORS)

@@ -29,7 +29,7 @@ RECHECK_SECONDS = 2
 logger = logging.getLogger(__name__)
 
 
-class Refuse(AsyncJsonWebsocketConsumer):
+class RefuseConsumer(AsyncJsonWebsocketConsumer):
     async def connect(self) -> None:
         await self.close()
 
@@ -77,7 +77,7 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
 
     async def signed_in(self) -> bool:
         """Signing out does not close a socket, so the session is read afresh. Closes the socket if it is over."""
-        access, self.is_staff, self.reads_text = await database.promptly(self._look_up)
+        access, self.is_staff, self.reads_text = await database.run_with_timeout(self._look_up)
         if not access or (self.staff_only and not self.is_staff):
             await self.close(SIGNED_OUT)
             return False

@@ -18,10 +18,10 @@ from routing.hub import Hub, running_hub
 from routing.journal import feed
 from routing.journal.feedback import give_thumb
 from routing.models.outcome import Outcome
-from routing.pipeline.draft import Record
+from routing.pipeline.draft import DecisionDraft
 from routing.pipeline.events import Admitted, Done
-from routing.pipeline.request import Request
-from routing.pipeline.stream import Stream
+from routing.pipeline.request import HubRequest
+from routing.pipeline.stream import EventStream
 
 PAINT_SECONDS = 0.05
 
@@ -36,7 +36,7 @@ class Frame(BaseModel):
 
 
 class ChatConsumer(SignedInConsumer):
-    stream: Stream | None = None
+    stream: EventStream | None = None
 
     async def opened(self) -> None:
         await self.join(feed.group_of(self.access.caller.id))
@@ -52,11 +52,11 @@ class ChatConsumer(SignedInConsumer):
                     self.stream.stop()
             elif frame.type == "thumb":
                 if frame.decision:
-                    await database.promptly(give_thumb, self.access.caller, frame.decision, frame.good)
+                    await database.run_with_timeout(give_thumb, self.access.caller, frame.decision, frame.good)
             elif self.stream:
                 raise Invalid("A reply is still being written. Wait for it, or stop it.")
             elif await self.signed_in():
-                request = Request(self.access, frame.message, "chat", frame.conversation, frame.agent)
+                request = HubRequest(self.access, frame.message, "chat", frame.conversation, frame.agent)
                 self.stream = (await running_hub()).handle(request)
                 self.spawn(self._relay(self.stream))
         except Rejected as error:
@@ -64,38 +64,38 @@ class ChatConsumer(SignedInConsumer):
         except database.OUTAGE:
             await self._reject(DatabaseDown())
 
-    async def _relay(self, stream: Stream) -> None:
+    async def _relay(self, stream: EventStream) -> None:
         changed, hub = asyncio.Event(), await running_hub()
         try:
             async with stream, asyncio.TaskGroup() as group:
                 async for event in stream:
                     changed.set()
                     if isinstance(event, Admitted):
-                        record = event.record
-                        title = excerpt(record.request.message, 60)
-                        await self.send_json({"type": "admitted", "conversation": record.conversation, "title": title})
-                        stream.task.add_done_callback(partial(self._tell_other_pages, hub, record))
-                        painter = group.create_task(self._keep_painting(record, changed))
+                        draft = event.draft
+                        title = excerpt(draft.request.message, 60)
+                        await self.send_json({"type": "admitted", "conversation": draft.conversation, "title": title})
+                        stream.task.add_done_callback(partial(self._tell_other_pages, hub, draft))
+                        painter = group.create_task(self._keep_painting(draft, changed))
                     elif isinstance(event, Done):
                         painter.cancel()
-            html = await self._render(record, live=False)
+            html = await self._render(draft, live=False)
             self.stream = None
             await self.send_json({"type": "done", "html": html})
         except* Exception as caught:
             self.stream, error = None, caught.exceptions[0]
             await self._reject(error if isinstance(error, Rejected) else Rejected("Something went wrong in the hub."))
 
-    def _tell_other_pages(self, hub: Hub, record: Record, finished: object) -> None:
+    def _tell_other_pages(self, hub: Hub, draft: DecisionDraft, finished: object) -> None:
         """A page that was reloaded in mid-reply was drawn before that reply was stored."""
-        if record.outcome is Outcome.CANCELLED:
-            hub.feed.conversation(record.request.access.caller.id, record.conversation)
+        if draft.outcome is Outcome.CANCELLED:
+            hub.feed.conversation(draft.request.access.caller.id, draft.conversation)
 
-    async def _keep_painting(self, record: Record, changed: asyncio.Event) -> None:
+    async def _keep_painting(self, draft: DecisionDraft, changed: asyncio.Event) -> None:
         """Each paint renders the whole reply, so a long one is painted less often."""
         while await changed.wait():
             changed.clear()
             started = time.perf_counter()
-            await self.send_json({"type": "reply", "html": await self._render(record, live=True)})
+            await self.send_json({"type": "reply", "html": await self._render(draft, live=True)})
             await asyncio.sleep(max(PAINT_SECONDS, 10 * (time.perf_counter() - started)))
 
     async def _reject(self, error: Rejected) -> None:
@@ -103,8 +103,10 @@ class ChatConsumer(SignedInConsumer):
             {"type": "error", "code": error.code, "message": str(error), "retry_after": error.retry_after}
         )
 
-    async def _render(self, record: Record, *, live: bool) -> str:
-        begun = [part for part in record.parts if part.attempts or part is record.parts[0] or not live]
+    async def _render(self, draft: DecisionDraft, *, live: bool) -> str:
+        begun = [part for part in draft.parts if part.attempts or part is draft.parts[0] or not live]
         parts = [part.for_caller() for part in begun]
-        render = partial(render_reply, parts, record.id, is_staff=self.is_staff, live=live, fleeting=not record.logged)
-        return await (asyncio.to_thread(render) if live else database.promptly(render))  # only then are approvals read
+        render = partial(render_reply, parts, draft.id, is_staff=self.is_staff, live=live, fleeting=not draft.logged)
+        return await (
+            asyncio.to_thread(render) if live else database.run_with_timeout(render)
+        )  # only then are approvals read

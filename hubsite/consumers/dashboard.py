@@ -21,14 +21,14 @@ SHARED_SECONDS = 1
 
 
 @dataclass(frozen=True)
-class Look:
+class DashboardUpdate:
     """The figures and the approvals, ready to send, and the ids of the newest decisions."""
 
     text: str
     newest: frozenset[str]
 
 
-_looks: dict[tuple[str, bool], tuple[float, asyncio.Task[Look]]] = {}
+_shared_updates: dict[tuple[str, bool], tuple[float, asyncio.Task[DashboardUpdate]]] = {}
 
 
 class DashboardConsumer(SignedInConsumer):
@@ -44,15 +44,15 @@ class DashboardConsumer(SignedInConsumer):
         """A page says only which period it wants."""
         if (period := (text_data or "").strip('"')) in PERIODS:
             self._period = period
-        await self._catch_up(await _look(self._period, self.reads_text))
+        await self._catch_up(await _read_update(self._period, self.reads_text))
 
     async def tick(self) -> None:
         """Sockets tick together, so that many dashboards cost the database what one does."""
         view = (self._period, self.reads_text)
-        made, looking = _looks.get(view, (0, None))
+        made, looking = _shared_updates.get(view, (0, None))
         if not looking or time.monotonic() - made > SHARED_SECONDS:
-            looking = asyncio.create_task(_look(*view))
-            _looks[view] = (time.monotonic(), looking)
+            looking = asyncio.create_task(_read_update(*view))
+            _shared_updates[view] = (time.monotonic(), looking)
         await self._catch_up(await asyncio.shield(looking))
 
     async def feed_items(self, event: dict[str, Any]) -> None:
@@ -64,36 +64,36 @@ class DashboardConsumer(SignedInConsumer):
         if event["approvals_changed"]:
             await self._send_items([await database.run(_approvals)])
 
-    async def _catch_up(self, look: Look) -> None:
+    async def _catch_up(self, update: DashboardUpdate) -> None:
         """The log has what the feed missed, as over a reconnect. The page drops repeats by id."""
-        missed, self._sent = look.newest - self._sent, set(look.newest)
-        await self.send(look.text)
+        missed, self._sent = update.newest - self._sent, set(update.newest)
+        await self.send(update.text)
         if missed:
             await self._send_items(await database.run(_decisions, missed))
 
-    async def _send_items(self, items: list[feed.Item]) -> None:
+    async def _send_items(self, items: list[feed.FeedItem]) -> None:
         if not self.reads_text:
             items = [item | {"message": "", "reason": ""} if item["type"] == "decision" else item for item in items]
         await self.send_json({"items": items})
 
 
-async def _look(period: str, with_text: bool) -> Look:
+async def _read_update(period: str, with_text: bool) -> DashboardUpdate:
     agents = (await running_hub()).snapshot.agents.values()
 
-    def read() -> Look:
+    def read() -> DashboardUpdate:
         items = [{"type": "status", **through_time(agents, period, with_text=with_text)}, _approvals()]
         newest = Decision.objects.values_list("pk", flat=True)[:FEED_LENGTH]
-        return Look(json.dumps({"items": items}), frozenset(map(str, newest)))
+        return DashboardUpdate(json.dumps({"items": items}), frozenset(map(str, newest)))
 
     return await database.run(read)
 
 
-def _decisions(ids: frozenset[str]) -> list[feed.Item]:
+def _decisions(ids: frozenset[str]) -> list[feed.FeedItem]:
     found = Decision.objects.filter(pk__in=ids).defer("response", "steps").reverse()
     return [{"type": "decision", **decision.summary()} for decision in found]
 
 
-def _approvals() -> feed.Item:
+def _approvals() -> feed.FeedItem:
     pending = list(Approval.pending().select_related("call").reverse()[:PENDING])
     shown = [{"summary": str(each), "args": excerpt(each.shown_args, 200)} for each in pending[:SHOWN_APPROVALS]]
     return {"type": "approvals", "ids": [str(each.pk) for each in pending], "shown": shown}

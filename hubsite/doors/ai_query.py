@@ -9,18 +9,18 @@ from pydantic import BaseModel, ConfigDict
 
 from agents.support import database
 from agents.support.text import excerpt, storable
-from hubsite.http.context import Call
+from hubsite.http.context import HttpContext
 from hubsite.http.door import Door
 from hubsite.http.plain_reply import PlainReply
 from routing.access.rights import Access
 from routing.errors import Invalid, NotFound, Rejected
 from routing.hub import Hub
 from routing.models import Conversation
-from routing.pipeline.request import Request
+from routing.pipeline.request import HubRequest
 from routing.support.inputs import check_id
 
 
-class Body(BaseModel):
+class AiQueryBody(BaseModel):
     model_config = ConfigDict(strict=True)
 
     action: str = "chat"
@@ -29,9 +29,9 @@ class Body(BaseModel):
     attachments: Any = None
 
 
-async def chat(call: Call, hub: Hub, access: Access, agent_id: str) -> None:
-    body = call.parse(Body)
-    mode = parse_qs(call.scope["query_string"].decode()).get("stream", ["false"])[0].lower()
+async def chat(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> None:
+    body = http.parse(AiQueryBody)
+    mode = parse_qs(http.scope["query_string"].decode()).get("stream", ["false"])[0].lower()
     if body.action != "chat":
         raise Invalid(f'The action "{storable(excerpt(body.action))}" is not supported. The hub takes "chat".')
     if mode not in ("true", "false"):
@@ -39,45 +39,47 @@ async def chat(call: Call, hub: Hub, access: Access, agent_id: str) -> None:
     if body.attachments:
         raise Invalid("attachments are not supported. The hub takes text.")
 
-    request = Request(access.on_behalf_of(body.user), body.message, "ai-query", _conversation(call, agent_id), agent_id)
+    request = HubRequest(
+        access.on_behalf_of(body.user), body.message, "ai-query", _conversation(http, agent_id), agent_id
+    )
     async with hub.handle(request) as stream:
-        reply = PlainReply(call, stream)
+        reply = PlainReply(http, stream)
         if mode == "false":
-            return await call.respond({"agent_id": agent_id, "response": await reply.text()})
-        call.event({}, "start")
+            return await http.respond({"agent_id": agent_id, "response": await reply.text()})
+        http.event({}, "start")
         pieces = []
         async for piece in reply:
             pieces.append(piece)
-            call.event(piece, "chunk")
-            if stream.caught_up or not call.started:
-                await call.flush()
-    call.event("".join(pieces), "end")
-    return await call.flush(last=True)
+            http.event(piece, "chunk")
+            if stream.caught_up or not http.started:
+                await http.flush()
+    http.event("".join(pieces), "end")
+    return await http.flush(last=True)
 
 
-async def forget(call: Call, hub: Hub, access: Access, agent_id: str) -> None:
+async def forget(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> None:
     """The only way that this protocol has to start a new conversation."""
-    caller = access.on_behalf_of(call.parse(Body).user if call.body else None).caller
-    check_id("conversation", name := _conversation(call, agent_id))
+    caller = access.on_behalf_of(http.parse(AiQueryBody).user if http.body else None).caller
+    check_id("conversation", name := _conversation(http, agent_id))
     pk = Conversation.pk_for(caller, name)
-    await database.promptly(Conversation.objects.filter(pk=pk).delete)
-    await call.respond({"status": "deleted", "agent_id": agent_id})
+    await database.run_with_timeout(Conversation.objects.filter(pk=pk).delete)
+    await http.respond({"status": "deleted", "agent_id": agent_id})
 
 
-async def list_instances(call: Call, hub: Hub, access: Access) -> None:
+async def list_instances(http: HttpContext, hub: Hub, access: Access) -> None:
     if not settings.HUB_LIST_INSTANCES:
         raise NotFound("Listing instances is off. Set HUB_LIST_INSTANCES=true to turn it on.")
     live = [{"id": agent_id, "agent": name} for name, agent_id in hub.instances.live() if access.reaches(name)]
-    await call.respond({"agents": live})
+    await http.respond({"agents": live})
 
 
-async def refuse(call: Call, hub: Hub, access: Access, agent_id: str) -> None:
+async def refuse(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> None:
     raise Invalid('The action "invoke" is not supported. The hub takes "chat".')
 
 
-def _conversation(call: Call, agent_id: str) -> str:
+def _conversation(http: HttpContext, agent_id: str) -> str:
     short = agent_id if len(agent_id) <= 100 else hashlib.sha256(agent_id.encode()).hexdigest()
-    return call.conversation() or f"agent/{short}"
+    return http.conversation() or f"agent/{short}"
 
 
 def error_body(error: Rejected) -> dict[str, Any]:

@@ -4,33 +4,33 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from hubsite.http.context import Call
+from hubsite.http.context import HttpContext
 from hubsite.http.door import Door
 from routing.access.rights import Access
 from routing.errors import Rejected
 from routing.hub import Hub
-from routing.models.states import CallStatus, Verdict
-from routing.pipeline.events import Admitted, Done, Interrupted, Routed, Text, ToolUsed
-from routing.pipeline.request import Request
+from routing.models.states import CallStatus, GateVerdict
+from routing.pipeline.events import Admitted, Done, Interrupted, Routed, TextChunk, ToolUsed
+from routing.pipeline.request import HubRequest
 
 _TOOL_STATUSES: dict[str, int] = {
-    Verdict.UNKNOWN_TOOL: 404,
-    Verdict.NOT_GRANTED: 403,
-    Verdict.DENIED: 403,
-    Verdict.INVALID: 422,
+    GateVerdict.UNKNOWN_TOOL: 404,
+    GateVerdict.NOT_GRANTED: 403,
+    GateVerdict.DENIED: 403,
+    GateVerdict.INVALID: 422,
     CallStatus.DECLINED: 409,
     CallStatus.FAILED: 502,
     CallStatus.UNKNOWN: 504,
 }
 
 
-class Body(BaseModel):
+class NativeBody(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     user: str | None = None
 
 
-class RouteBody(Body):
+class RouteBody(NativeBody):
     message: str
     conversation: str | None = None
 
@@ -40,65 +40,65 @@ class ChatBody(RouteBody):
     stream: bool | None = None
 
 
-class ToolBody(Body):
+class ToolBody(NativeBody):
     args: Any = {}
 
 
-async def chat(call: Call, hub: Hub, access: Access) -> None:
+async def chat(http: HttpContext, hub: Hub, access: Access) -> None:
     """Routes a message and answers it. With `stream`, as server-sent events."""
-    body = call.parse(ChatBody)
-    request = Request(access.on_behalf_of(body.user), body.message, "api", body.conversation or "", body.agent or "")
+    body = http.parse(ChatBody)
+    request = HubRequest(access.on_behalf_of(body.user), body.message, "api", body.conversation or "", body.agent or "")
     # A named agent that is down is a 503, so its stream begins only with its first text.
     flowing = not request.agent
     async with hub.handle(request) as stream:
         async for event in stream:
-            call.note(event)
+            http.note(event)
             match event:
-                case Done(record) if not body.stream:
-                    return await call.respond(record.for_caller())
+                case Done(draft) if not body.stream:
+                    return await http.respond(draft.for_caller())
                 case _ if not body.stream:
                     continue
-                case Admitted(record):
-                    ids = {"decision": str(record.id), "conversation": record.conversation}
+                case Admitted(draft):
+                    ids = {"decision": str(draft.id), "conversation": draft.conversation}
                 case Routed(part):
-                    call.event(ids | part.intent.as_dict(), "routed")
-                case Text(text, agent):
-                    call.event({"text": text, "agent": agent}, "text")
+                    http.event(ids | part.intent.as_dict(), "routed")
+                case TextChunk(text, agent):
+                    http.event({"text": text, "agent": agent}, "text")
                     flowing = True
                 case ToolUsed(used):
-                    call.event(used, "tool")
+                    http.event(used, "tool")
                 case Interrupted(message):
-                    call.event(_error("interrupted", message), "error")
-                case Done(record):
-                    call.event(record.for_caller(), "done")
-                    return await call.flush(last=True)
+                    http.event(_error("interrupted", message), "error")
+                case Done(draft):
+                    http.event(draft.for_caller(), "done")
+                    return await http.flush(last=True)
             if flowing and stream.caught_up:
-                await call.flush()
+                await http.flush()
     return None
 
 
-async def route(call: Call, hub: Hub, access: Access) -> None:
+async def route(http: HttpContext, hub: Hub, access: Access) -> None:
     """Classifies a message and calls no agent."""
-    body = call.parse(RouteBody)
+    body = http.parse(RouteBody)
     intents, quota = await hub.route(
-        Request(access.on_behalf_of(body.user), body.message, "api", body.conversation or "")
+        HubRequest(access.on_behalf_of(body.user), body.message, "api", body.conversation or "")
     )
-    call.report(quota)
-    await call.respond(intents[0].as_dict() | {"intents": [intent.agent for intent in intents]})
+    http.report(quota)
+    await http.respond(intents[0].as_dict() | {"intents": [intent.agent for intent in intents]})
 
 
-async def call_tool(call: Call, hub: Hub, access: Access, name: str) -> None:
+async def call_tool(http: HttpContext, hub: Hub, access: Access, name: str) -> None:
     """Calls a tool through the gate: 200 with its result, or 202 with the approval that it waits for."""
-    body = call.parse(ToolBody)
+    body = http.parse(ToolBody)
     made, quota = await hub.call_tool(access.on_behalf_of(body.user), name, body.args)
-    call.report(quota)
+    http.report(quota)
     if made.status == CallStatus.SUCCEEDED:
-        await call.respond({"result": made.result})
+        await http.respond({"result": made.result})
     elif made.status == CallStatus.WAITING:
-        await call.respond({"approval": str(made.id)}, 202)
+        await http.respond({"approval": str(made.id)}, 202)
     else:
         code = made.verdict if made.status == CallStatus.REFUSED else made.status
-        await call.respond(_error(code, made.error), _TOOL_STATUSES[code])
+        await http.respond(_error(code, made.error), _TOOL_STATUSES[code])
 
 
 def _error(code: str, message: str) -> dict[str, Any]:
@@ -118,7 +118,7 @@ DOORS = [
 
 def openapi_paths() -> dict[str, Any]:
     name = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
-    routes: list[tuple[str, Any, type[Body]]] = [
+    routes: list[tuple[str, Any, type[NativeBody]]] = [
         ("/api/chat", chat, ChatBody),
         ("/api/route", route, RouteBody),
         ("/api/tools/{name}", call_tool, ToolBody),

@@ -7,32 +7,32 @@ from typing import Any
 
 from agents.base import TASK
 from agents.config.spec import AgentSpec
-from hubsite.doors.openai_request import Completion
-from hubsite.http.context import Call
+from hubsite.doors.openai_request import CompletionRequest
+from hubsite.http.context import HttpContext
 from hubsite.http.door import Door, status_of
 from hubsite.http.plain_reply import PlainReply
 from routing.access.rights import Access
 from routing.errors import Rejected, UnknownAgent
 from routing.hub import Hub
 from routing.models.outcome import Outcome
-from routing.pipeline.draft import Record
-from routing.pipeline.request import Request
+from routing.pipeline.draft import DecisionDraft
+from routing.pipeline.request import HubRequest
 
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
-async def complete(call: Call, hub: Hub, access: Access) -> None:
-    body = call.parse(Completion)
+async def complete(http: HttpContext, hub: Hub, access: Access) -> None:
+    body = http.parse(CompletionRequest)
     ignored = body.ignored()
-    _name_ignored(call, ignored)
-    async with hub.handle(_request(call, access, body)) as stream:
-        reply = PlainReply(call, stream)
+    _name_ignored(http, ignored)
+    async with hub.handle(_request(http, access, body)) as stream:
+        reply = PlainReply(http, stream)
         if not body.stream:
             message = {"role": "assistant", "content": await reply.text()}
-            _name_ignored(call, ignored + reply.record.ignored_parameters)
-            choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply.record)}
-            return await call.respond(
-                _envelope(reply.record, body) | {"choices": [choice], "usage": _usage(reply.record)}
+            _name_ignored(http, ignored + reply.draft.ignored_parameters)
+            choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply.draft)}
+            return await http.respond(
+                _envelope(reply.draft, body) | {"choices": [choice], "usage": _usage(reply.draft)}
             )
 
         chunks: _Chunks | None = None
@@ -41,57 +41,57 @@ async def complete(call: Call, hub: Hub, access: Access) -> None:
             if chunks:
                 chunks.text(piece)
             else:
-                _name_ignored(call, ignored + reply.record.ignored_parameters)
-                chunks = _Chunks(call, _envelope(reply.record, body))
+                _name_ignored(http, ignored + reply.draft.ignored_parameters)
+                chunks = _Chunks(http, _envelope(reply.draft, body))
                 chunks.delta({"role": "assistant", "content": piece})
-            if stream.caught_up or not call.started:
-                await call.flush()
-    chunks = chunks or _Chunks(call, _envelope(reply.record, body))
-    chunks.delta({}, _finish_reason(reply.record))
+            if stream.caught_up or not http.started:
+                await http.flush()
+    chunks = chunks or _Chunks(http, _envelope(reply.draft, body))
+    chunks.delta({}, _finish_reason(reply.draft))
     if body.stream_options and body.stream_options.include_usage:
-        call.event(chunks.envelope | {"choices": [], "usage": _usage(reply.record)})
-    call.raw_event("[DONE]")
-    return await call.flush(last=True)
+        http.event(chunks.envelope | {"choices": [], "usage": _usage(reply.draft)})
+    http.raw_event("[DONE]")
+    return await http.flush(last=True)
 
 
-def _name_ignored(call: Call, names: list[str]) -> None:
+def _name_ignored(http: HttpContext, names: list[str]) -> None:
     if names:
-        call.response_headers["X-Hub-Ignored"] = ", ".join(dict.fromkeys(names))
+        http.response_headers["X-Hub-Ignored"] = ", ".join(dict.fromkeys(names))
 
 
 class _Chunks:
     """All but the text is the same in most chunks of a stream, so it is encoded once."""
 
-    def __init__(self, call: Call, envelope: dict[str, Any]) -> None:
-        self._call, self.envelope = call, envelope
+    def __init__(self, http: HttpContext, envelope: dict[str, Any]) -> None:
+        self._http, self.envelope = http, envelope
         self._before, _, self._after = json.dumps(self._chunk({"content": ""}, None)).rpartition('""')
 
     def text(self, piece: str) -> None:
-        self._call.raw_event(self._before + json.dumps(piece) + self._after)
+        self._http.raw_event(self._before + json.dumps(piece) + self._after)
 
     def delta(self, delta: dict[str, str], finish_reason: str | None = None) -> None:
-        self._call.event(self._chunk(delta, finish_reason))
+        self._http.event(self._chunk(delta, finish_reason))
 
     def _chunk(self, delta: dict[str, str], finish_reason: str | None) -> dict[str, Any]:
         return self.envelope | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
 
 
-async def list_models(call: Call, hub: Hub, access: Access) -> None:
-    await call.respond({"object": "list", "data": list(_models(hub, access).values())})
+async def list_models(http: HttpContext, hub: Hub, access: Access) -> None:
+    await http.respond({"object": "list", "data": list(_models(hub, access).values())})
 
 
-async def read_model(call: Call, hub: Hub, access: Access, model: str) -> None:
+async def read_model(http: HttpContext, hub: Hub, access: Access, model: str) -> None:
     if not (found := _models(hub, access).get(model)):
         raise UnknownAgent("There is no such model. GET /v1/models lists them.")
-    await call.respond(found)
+    await http.respond(found)
 
 
-def _request(call: Call, access: Access, body: Completion) -> Request:
+def _request(http: HttpContext, access: Access, body: CompletionRequest) -> HubRequest:
     instructions, history, message = body.conversation()
     # A front end's own chores, such as titles, quote the chat. They must be neither routed nor part of it.
-    is_task = body.model == TASK or bool(call.headers.get("x-openwebui-task"))
-    conversation = call.conversation() or call.headers.get("x-openwebui-chat-id", "")
-    return Request(
+    is_task = body.model == TASK or bool(http.headers.get("x-openwebui-task"))
+    conversation = http.conversation() or http.headers.get("x-openwebui-chat-id", "")
+    return HubRequest(
         # Many clients fill `user` in unasked, so only a key that may name users is held to it.
         access.on_behalf_of(body.user if access.delegate else None),
         message,
@@ -99,7 +99,7 @@ def _request(call: Call, access: Access, body: Completion) -> Request:
         conversation="" if is_task else conversation,
         agent=TASK if is_task else body.model,
         # With the hub's own header, a client may send only its new message and leave the rest to the hub.
-        history=None if call.conversation() and not (history or is_task) else history,
+        history=None if http.conversation() and not (history or is_task) else history,
         instructions=instructions,
         parameters=body.parameters(),
     )
@@ -116,23 +116,23 @@ def _is_an_id(agent: AgentSpec) -> bool:
     return agent.name != agent.pattern or bool(re.fullmatch(r"[\w-]+", agent.name))
 
 
-def _envelope(record: Record, body: Completion) -> dict[str, Any]:
+def _envelope(draft: DecisionDraft, body: CompletionRequest) -> dict[str, Any]:
     return {
-        "id": f"chatcmpl-{record.id}",
+        "id": f"chatcmpl-{draft.id}",
         "object": "chat.completion.chunk" if body.stream else "chat.completion",
         "created": int(time.time()),
-        "model": record.parts[0].agent if record.parts else body.model,
+        "model": draft.parts[0].agent if draft.parts else body.model,
     }
 
 
-def _finish_reason(record: Record) -> str:
+def _finish_reason(draft: DecisionDraft) -> str:
     """A part that has an error but did not fail was ended by the model."""
-    cut = [part.outcome for part in record.parts[-1:] if part.error and part.outcome is not Outcome.FAILED]
+    cut = [part.outcome for part in draft.parts[-1:] if part.error and part.outcome is not Outcome.FAILED]
     return "stop" if not cut else "content_filter" if cut[0] is Outcome.REFUSED else "length"
 
 
-def _usage(record: Record) -> dict[str, float]:
-    usage = record.usage()
+def _usage(draft: DecisionDraft) -> dict[str, float]:
+    usage = draft.usage()
     tokens = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
     return {**tokens, "total_tokens": sum(tokens.values()), "cost": usage.cost}
 

@@ -22,14 +22,14 @@ _REFUSED: dict[str, tuple[Any, ...]] = {
 Number = Annotated[float | None, Field(allow_inf_nan=False)]
 
 
-class Part(BaseModel):
+class ContentPart(BaseModel):
     type: str
     text: str = ""
 
 
-class Turn(BaseModel):
+class ChatMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: list[Part] | str | None = None
+    content: list[ContentPart] | str | None = None
 
 
 class StreamOptions(BaseModel):
@@ -51,11 +51,11 @@ class Sampling(BaseModel):
     response_format: dict[str, Any] | None = None
 
 
-class Completion(Sampling):
+class CompletionRequest(Sampling):
     model_config = ConfigDict(extra="allow")
 
     model: str = "auto"
-    messages: list[Turn] = Field(min_length=1)
+    messages: list[ChatMessage] = Field(min_length=1)
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     user: str | None = None
@@ -87,9 +87,11 @@ class Completion(Sampling):
         return "\n\n".join(instructions), said[:-1], said[-1].text
 
 
-def _text(index: int, turn: Turn) -> str:
+def _text(index: int, turn: ChatMessage) -> str:
     parts = (
-        turn.content if isinstance(turn.content, list) else [Part.model_construct(type="text", text=turn.content or "")]
+        turn.content
+        if isinstance(turn.content, list)
+        else [ContentPart.model_construct(type="text", text=turn.content or "")]
     )
     for part in parts:
         check_text(f"messages[{index}]", part.type + part.text)

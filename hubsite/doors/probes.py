@@ -2,24 +2,24 @@
 
 from collections.abc import Awaitable, Callable
 
-from hubsite.http.context import Call
+from hubsite.http.context import HttpContext
 from routing.hub import Hub
 
 
-async def alive(call: Call, hub: Hub) -> None:
-    await call.respond({"status": "ok"})
+async def alive(http: HttpContext, hub: Hub) -> None:
+    await http.respond({"status": "ok"})
 
 
-async def ready(call: Call, hub: Hub) -> None:
+async def ready(http: HttpContext, hub: Hub) -> None:
     """A hub that has started has trained its classifier. One without Redis still serves, so it stays in rotation."""
     if hub.stopping:
-        await call.respond({"status": "unavailable", "reason": "The hub is stopping."}, 503)
+        await http.respond({"status": "unavailable", "reason": "The hub is stopping."}, 503)
     elif not await hub.can_record():
-        await call.respond({"status": "unavailable", "reason": "The database does not take writes."}, 503)
+        await http.respond({"status": "unavailable", "reason": "The database does not take writes."}, 503)
     elif hub.cluster.degraded:
-        await call.respond({"status": "degraded", "reason": "Redis does not answer, so limits are per worker."})
+        await http.respond({"status": "degraded", "reason": "Redis does not answer, so limits are per worker."})
     else:
-        await call.respond({"status": "ok"})
+        await http.respond({"status": "ok"})
 
 
-PROBES: dict[str, Callable[[Call, Hub], Awaitable[None]]] = {"/healthz": alive, "/readyz": ready}
+PROBES: dict[str, Callable[[HttpContext, Hub], Awaitable[None]]] = {"/healthz": alive, "/readyz": ready}

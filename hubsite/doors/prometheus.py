@@ -3,18 +3,18 @@ import asyncio
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from hubsite.doors.native import error_body
-from hubsite.http.context import Call
+from hubsite.http.context import HttpContext
 from hubsite.http.door import Door
 from routing.access.rights import Access
 from routing.hub import Hub
 from routing.stats import metrics
 
 
-async def scrape(call: Call, hub: Hub, access: Access) -> None:
+async def scrape(http: HttpContext, hub: Hub, access: Access) -> None:
     access.require_admin()
     for name in hub.snapshot.agents:
         metrics.breaker(name, hub.breakers.state(name))
-    await call.respond_with(await asyncio.to_thread(generate_latest), CONTENT_TYPE_LATEST)
+    await http.respond_with(await asyncio.to_thread(generate_latest), CONTENT_TYPE_LATEST)
 
 
 DOORS = [Door("GET", "/metrics", scrape, error_body, any_address=True)]

@@ -11,14 +11,14 @@ from pydantic import BaseModel, ValidationError
 from agents.config.spec import describe, problems
 from agents.support.text import did_you_mean, storable
 from routing.errors import Invalid, TooLarge
-from routing.pipeline.events import Admitted, Event, Routed, Text
+from routing.pipeline.events import Admitted, Event, Routed, TextChunk
 from routing.support.rate import Quota
 
 Scope = MutableMapping[str, Any]
-Message = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
-Body = TypeVar("Body", bound=BaseModel)
+AsgiMessage = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[AsgiMessage]]
+Send = Callable[[AsgiMessage], Awaitable[None]]
+Model = TypeVar("Model", bound=BaseModel)
 
 MAX_DEPTH = 64
 
@@ -26,7 +26,7 @@ _JSON = "application/json"
 _EVENTS = "text/event-stream; charset=utf-8"
 
 
-class Call:
+class HttpContext:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope = scope
         self.headers = headers_of(scope)
@@ -51,13 +51,13 @@ class Call:
         while (await self._receive())["type"] != "http.disconnect":
             pass
 
-    def parse(self, model: type[Body]) -> Body:
+    def parse(self, model: type[Model]) -> Model:
         return parse(self.body, model)
 
     def note(self, event: Event) -> None:
         """Put what `event` tells into the response's headers, for as long as those have not been sent."""
         match event:
-            case Text():
+            case TextChunk():
                 if "X-Hub-Agent" not in self.response_headers:
                     self.response_headers["X-Hub-Agent"] = quote(event.agent)
             case Admitted(record, quota):
@@ -128,7 +128,7 @@ def load_object(data: bytes | str) -> dict[str, Any]:
     raise Invalid("The body is nested too deeply.")
 
 
-def parse(data: bytes | str, model: type[Body]) -> Body:
+def parse(data: bytes | str, model: type[Model]) -> Model:
     try:
         return model.model_validate(load_object(data))
     except ValidationError as error:

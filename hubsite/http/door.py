@@ -10,7 +10,7 @@ from opentelemetry import context, propagate
 
 from agents.support import database
 from hubsite.http import hosts
-from hubsite.http.context import Call
+from hubsite.http.context import HttpContext
 from hubsite.http.plain_reply import CutOff
 from routing import errors
 from routing.access.rights import Access
@@ -59,32 +59,32 @@ class Door:
     any_address: bool = False
 
 
-async def serve(door: Door, call: Call, arguments: dict[str, str]) -> None:
-    parent = context.attach(propagate.extract(call.headers))
+async def serve(door: Door, http: HttpContext, arguments: dict[str, str]) -> None:
+    parent = context.attach(propagate.extract(http.headers))
     try:
         hub = await running_hub()
-        access = await _check(door, call, hub)
-        await call.read()
-        await _while_connected(call, door.handler(call, hub, access, **arguments))
+        access = await _check(door, http, hub)
+        await http.read()
+        await _while_connected(http, door.handler(http, hub, access, **arguments))
     except errors.Rejected as error:
-        await _fail(door, call, error)
+        await _fail(door, http, error)
     except database.OUTAGE:
-        await _fail(door, call, errors.DatabaseDown())
+        await _fail(door, http, errors.DatabaseDown())
     except Exception:
-        logger.exception("%s failed", call.scope["path"])
-        await _fail(door, call, Internal("Something went wrong inside the hub. Its log has the details."))
+        logger.exception("%s failed", http.scope["path"])
+        await _fail(door, http, Internal("Something went wrong inside the hub. Its log has the details."))
     finally:
         context.detach(parent)
 
 
-async def _check(door: Door, call: Call, hub: Hub) -> Access:
-    host = call.headers.get("host", "")
+async def _check(door: Door, http: HttpContext, hub: Hub) -> Access:
+    host = http.headers.get("host", "")
     if not (hosts.is_allowed(host) or (door.any_address and hosts.is_address(host))):
         raise errors.Invalid(hosts.refusal(host))
-    if call.scope["method"] != door.method:
-        call.response_headers["Allow"] = door.method
+    if http.scope["method"] != door.method:
+        http.response_headers["Allow"] = door.method
         raise WrongMethod(f"This route takes {door.method}.")
-    return await identify(hub, call.headers)
+    return await identify(hub, http.headers)
 
 
 async def identify(hub: Hub, headers: Mapping[str, str]) -> Access:
@@ -99,9 +99,9 @@ async def identify(hub: Hub, headers: Mapping[str, str]) -> Access:
     return access.on_behalf_of(headers.get("x-hub-user") or forwarded)
 
 
-async def _while_connected(call: Call, work: Coroutine[Any, Any, None]) -> None:
+async def _while_connected(http: HttpContext, work: Coroutine[Any, Any, None]) -> None:
     """An ASGI handler learns of a disconnect only by listening for it."""
-    working, listening = asyncio.create_task(work), asyncio.create_task(call.disconnected())
+    working, listening = asyncio.create_task(work), asyncio.create_task(http.disconnected())
     try:
         await asyncio.wait([working, listening], return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -112,17 +112,17 @@ async def _while_connected(call: Call, work: Coroutine[Any, Any, None]) -> None:
         working.result()
 
 
-async def _fail(door: Door, call: Call, error: errors.Rejected) -> None:
-    if call.finished:
+async def _fail(door: Door, http: HttpContext, error: errors.Rejected) -> None:
+    if http.finished:
         return
-    if call.started:
-        call.event(door.error(error), door.error_event)
-        await call.flush(last=True)
+    if http.started:
+        http.event(door.error(error), door.error_event)
+        await http.flush(last=True)
         return
     if error.retry_after:
-        call.response_headers["Retry-After"] = str(error.retry_after)
+        http.response_headers["Retry-After"] = str(error.retry_after)
     if isinstance(error, errors.RateLimited):
-        call.report(error.quota)
+        http.report(error.quota)
     if isinstance(error, errors.Unauthenticated):
-        call.response_headers["WWW-Authenticate"] = "Bearer"
-    await call.respond(door.error(error), status_of(error))
+        http.response_headers["WWW-Authenticate"] = "Bearer"
+    await http.respond(door.error(error), status_of(error))

@@ -24,7 +24,7 @@ def current_hub() -> Hub:
     """The running hub, with every change that has been committed so far."""
 
     async def refreshed(hub: Hub) -> Hub:
-        async with database.patience():
+        async with database.time_limit():
             await hub.refresh()
             await hub.breakers.refresh()
         return hub

@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator
 
-from hubsite.http.context import Call
+from hubsite.http.context import HttpContext
 from routing.errors import Rejected
 from routing.models.outcome import Outcome
-from routing.pipeline.draft import Record
-from routing.pipeline.events import Admitted, Interrupted, Text
-from routing.pipeline.stream import Stream
+from routing.pipeline.draft import DecisionDraft
+from routing.pipeline.events import Admitted, Interrupted, TextChunk
+from routing.pipeline.stream import EventStream
 
 
 class CutOff(Rejected):
@@ -15,30 +15,30 @@ class CutOff(Rejected):
 
 
 class PlainReply:
-    record: Record
+    draft: DecisionDraft
 
-    def __init__(self, call: Call, stream: Stream) -> None:
-        self._call, self._stream = call, stream
+    def __init__(self, http: HttpContext, stream: EventStream) -> None:
+        self._http, self._stream = http, stream
 
     async def __aiter__(self) -> AsyncIterator[str]:
         """Ends once the decision is committed, and raises `CutOff` if the reply is incomplete."""
         async for event in self._stream:
-            self._call.note(event)
+            self._http.note(event)
             match event:
-                case Text():
+                case TextChunk():
                     yield event.text
-                case Admitted(record):
-                    self.record = record
-                case Interrupted(message) if len(self.record.parts) > 1:
+                case Admitted(draft):
+                    self.draft = draft
+                case Interrupted(message) if len(self.draft.parts) > 1:
                     yield f"\n\n[{message}]"  # an error would lose the parts that were answered
-        parts = self.record.parts
+        parts = self.draft.parts
         if (
             len(parts) < 2
-            and self.record.outcome is Outcome.FAILED
-            and (error := parts[0].error if parts else self.record.ending[1])
+            and self.draft.outcome is Outcome.FAILED
+            and (error := parts[0].error if parts else self.draft.ending[1])
         ):
             # OpenAI's clients retry a 5xx by themselves, and tools may already have run.
-            self._call.response_headers["X-Should-Retry"] = "false"
+            self._http.response_headers["X-Should-Retry"] = "false"
             raise CutOff(error)
 
     async def text(self) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from hubsite.doors.native import error_body
 from hubsite.doors.probes import PROBES
 from hubsite.http import hosts
-from hubsite.http.context import Call, Receive, Scope, Send
+from hubsite.http.context import HttpContext, Receive, Scope, Send
 from hubsite.http.door import Door, serve
 from routing.errors import Overloaded
 from routing.hub import running_hub
@@ -17,7 +17,7 @@ DJANGO_AT_ONCE = 24
 DJANGO_QUEUE_SECONDS = 5
 
 
-class Doorway:
+class HttpRouter:
     def __init__(self, doors: Sequence[Door], django: Callable[..., Awaitable[None]]) -> None:
         self._doors = [(re.compile(f"{door.path}/?"), door) for door in doors]
         self._django = django
@@ -27,13 +27,13 @@ class Doorway:
         matches = [(door, found) for pattern, door in self._doors if (found := pattern.fullmatch(scope["path"]))]
         if matches:
             door, found = max(matches, key=lambda match: match[0].method == scope["method"])
-            await serve(door, Call(scope, receive, send), found.groupdict())
+            await serve(door, HttpContext(scope, receive, send), found.groupdict())
         elif probe := PROBES.get(scope["path"]):
-            call = Call(scope, receive, send)
-            if hosts.is_allowed(host := call.headers.get("host", "")) or hosts.is_address(host):
-                await probe(call, await running_hub())
+            http = HttpContext(scope, receive, send)
+            if hosts.is_allowed(host := http.headers.get("host", "")) or hosts.is_address(host):
+                await probe(http, await running_hub())
             else:
-                await call.respond_with(hosts.refusal(host).encode(errors="replace"), "text/plain; charset=utf-8", 400)
+                await http.respond_with(hosts.refusal(host).encode(errors="replace"), "text/plain; charset=utf-8", 400)
         else:
             await self._to_django(scope, receive, send)
 
@@ -42,9 +42,9 @@ class Doorway:
             async with asyncio.timeout(DJANGO_QUEUE_SECONDS):
                 await self._room.acquire()
         except TimeoutError:
-            call, error = Call(scope, receive, send), Overloaded()
-            call.response_headers["Retry-After"] = str(error.retry_after)
-            return await call.respond(error_body(error), 503)
+            http, error = HttpContext(scope, receive, send), Overloaded()
+            http.response_headers["Retry-After"] = str(error.retry_after)
+            return await http.respond(error_body(error), 503)
         try:
             return await self._django(scope, receive, send)
         finally:

@@ -57,17 +57,17 @@ class HubCommand(BaseCommand):
                 self.note(f"Warning: {trouble}")
         return {name: listing for name, (listing, _) in found.items() if listing is not None}
 
-    def read_adverts(self, config: Config) -> None:
+    def read_agent_cards(self, config: Config) -> None:
         """So that an agent given by its URL alone can be routed to from the first message on."""
-        if names := [agent.name for agent in config.agents if agent.enabled and KINDS[agent.kind].advertises]:
-            members = Snapshot.load().members
-            for name, trouble in health.check_now([members[name] for name in names]).items():
+        if names := [agent.name for agent in config.agents if agent.enabled and KINDS[agent.kind].has_card]:
+            registered_agents = Snapshot.load().registered_agents
+            for name, trouble in health.check_now([registered_agents[name] for name in names]).items():
                 if trouble:
                     self.note(f"Warning: {name}: {trouble}. A running hub will keep trying.")
 
     def prepare_committee(self) -> None:
         """Prepare the hub, with the starter committee if it has never been configured."""
-        with setup.alone():
+        with setup.setup_lock():
             setup.prepare()
             if not store.is_configured():
                 store.apply(file.read(starter.CONFIG))

@@ -17,9 +17,9 @@ from agents.support.text import excerpt
 from hubsite.boot import tracing
 from routing.hub import Hub
 from routing.models.states import CallStatus
-from routing.pipeline.draft import Part, Record
-from routing.pipeline.events import Done, Interrupted, Routed, Text, ToolUsed
-from routing.pipeline.request import Request
+from routing.pipeline.draft import DecisionDraft, PartDraft
+from routing.pipeline.events import Done, Interrupted, Routed, TextChunk, ToolUsed
+from routing.pipeline.request import HubRequest
 
 # A model's text must not be able to move the cursor or retitle the window.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -42,7 +42,7 @@ def local_hub() -> Iterator[tuple[asyncio.Runner, Hub]]:
             runner.run(hub.close())
 
 
-async def converse(hub: Hub, request: Request, notes: TextIO) -> Record:
+async def converse(hub: Hub, request: HubRequest, notes: TextIO) -> DecisionDraft:
     """Print the reply to stdout as it comes, and the routing lines to `notes`."""
     console = Console(file=notes, highlight=False, markup=False, emoji=False, soft_wrap=True)
     line_open = False
@@ -60,7 +60,7 @@ async def converse(hub: Hub, request: Request, notes: TextIO) -> Record:
                     case Routed(part):
                         note(_routing_line(part), "dim")
                         speaker, spoke = part.intent.agent, False
-                    case Text(text, agent):
+                    case TextChunk(text, agent):
                         if agent not in (speaker, FALLBACK):
                             note(f"→ {(speaker := agent)} answers instead", "yellow")
                         text = text if spoke else text.lstrip("\n")
@@ -72,13 +72,13 @@ async def converse(hub: Hub, request: Request, notes: TextIO) -> Record:
                     case Interrupted(message):
                         note(message, "red")
                     case Done(done):
-                        record = done
+                        draft = done
     finally:
         print(end="\n" if line_open else "", flush=True)
-    return record
+    return draft
 
 
-def _routing_line(part: Part) -> str:
+def _routing_line(part: PartDraft) -> str:
     intent = part.intent
     return f"→ {intent.agent} · {intent.confidence:.0%} · {intent.stage} · {part.route_ms:.0f} ms · {intent.reason}"
 

@@ -45,7 +45,7 @@ def _choices(everything: str, names: Any) -> list[tuple[str, str]]:
     return [("", everything), *((str(name), in_words(str(name))) for name in names)]
 
 
-class Filters(forms.Form):
+class DecisionSearchForm(forms.Form):
     q = forms.CharField(
         label="Search", required=False, widget=forms.SearchInput({"placeholder": "Text, or a decision or trace id"})
     )
@@ -101,7 +101,7 @@ def _older_than(decisions: QuerySet[Decision], last: Decision | None) -> QuerySe
 
 @staff_only
 def index(request: HttpRequest) -> HttpResponseBase:
-    form = Filters(request.GET)
+    form = DecisionSearchForm(request.GET)
     names = dict.fromkeys(["", *AgentConfig.objects.values_list("name", flat=True), request.GET.get("agent", "")])
     form.fields["agent"].widget.choices = [(name, name or "Any") for name in names]
     with_text = request.user.has_perm(READ_TEXT)

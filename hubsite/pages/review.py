@@ -14,7 +14,7 @@ from agents.models import AgentConfig
 from hubsite.auth.staff import may_read_text, staff_only
 from hubsite.http.hub_bridge import current_hub
 from routing.admin.forms import LinesField, validated
-from routing.classify.intent import Previous, Query
+from routing.classify.intent import PreviousAgent, RoutingQuery
 from routing.classify.stages import LocalStages
 from routing.errors import Invalid
 from routing.learning import lessons, quality
@@ -89,8 +89,8 @@ def _likeliest(part: dict[str, list[dict[str, str]]], agents: list[str]) -> list
 def try_it(request: HttpRequest) -> HttpResponse:
     form, hub, intents = TryForm(request.POST), current_hub(), []
     if form.is_valid():
-        previous = Previous(name) if (name := form.cleaned_data["previous"]) else None
-        query = Query(form.cleaned_data["text"], hub.snapshot.routable, hub.snapshot.acting, previous=previous)
+        previous = PreviousAgent(name) if (name := form.cleaned_data["previous"]) else None
+        query = RoutingQuery(form.cleaned_data["text"], hub.snapshot.routable, hub.snapshot.acting, previous=previous)
         intents = LocalStages(query, hub.trainer.model).run().intents
     return render(request, "hub/review_try.html", {"intents": intents, "form": form})
 

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from agents import plugins
 from agents.base import TASK
-from agents.validation import Known
-from routing.admin.forms import NamesField, offer
+from agents.validation import ConfigNames
+from routing.admin.forms import NamesField, set_choices
 from routing.models import Allowance, Key
 
 
@@ -20,9 +20,9 @@ class LimitsForm(forms.ModelForm[Any]):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        known = Known.stored()
-        offer(self, "agents", [*known.agents, *plugins.patterns(), TASK])
-        offer(self, "tools", known.grants())
+        names = ConfigNames.stored()
+        set_choices(self, "agents", [*names.agents, *plugins.patterns(), TASK])
+        set_choices(self, "tools", names.grants())
 
 
 @admin.register(Key)

@@ -15,7 +15,7 @@ from agents.kinds.registry import KINDS
 from agents.models import AgentConfig, McpServer, Provider
 from agents.net import outbound
 from agents.runtime import health
-from agents.runtime.registered import Member, members_of, registry_of
+from agents.runtime.registered import RegisteredAgent, register_agents, registry_of
 from agents.runtime.trials import run_trial
 from agents.tools.catalogue import stored_catalogue
 from agents.tools.registry import is_granted
@@ -111,14 +111,14 @@ class AgentAdmin(admin.ModelAdmin[AgentConfig]):
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
-        conditions = health.conditions(with_text=request.user.has_perm(READ_TEXT))
+        conditions = health.current_health(with_text=request.user.has_perm(READ_TEXT))
         for agent in changelist.result_list:
-            agent.condition = conditions.get(agent.name, health.Condition())
+            agent.condition = conditions.get(agent.name, health.AgentHealth())
         return changelist
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         if context["original"]:
-            conditions = health.conditions(with_text=request.user.has_perm(READ_TEXT))
+            conditions = health.current_health(with_text=request.user.has_perm(READ_TEXT))
             context["condition"] = conditions.get(context["original"].name)
         return super().render_change_form(request, context, *args, **kwargs)
 
@@ -128,10 +128,10 @@ class AgentAdmin(admin.ModelAdmin[AgentConfig]):
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         specs = [agent.spec() for agent in AgentConfig.objects.select_related("provider", "stand_in")]
-        registry, resolved = registry_of(members_of(specs, {})), None
+        registry, resolved = registry_of(register_agents(specs, {})), None
         with suppress(ValueError):
-            resolved = cast(Member, registry.resolve(request.GET.get("q", "").strip())).name
-        patterns = [(pattern, cast(Member, member).name) for pattern, member in registry]
+            resolved = cast(RegisteredAgent, registry.resolve(request.GET.get("q", "").strip())).name
+        patterns = [(pattern, cast(RegisteredAgent, registered).name) for pattern, registered in registry]
         return super().changelist_view(request, {"patterns": patterns, "resolved": resolved})
 
     def get_form(

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from agents.models import AgentConfig
 from routing.admin.base import ReadOnlyAdmin
-from routing.breaker.rules import State, Status
+from routing.breaker.rules import BreakerState, BreakerStatus
 from routing.classify import router_model
 from routing.models import Breaker, BreakerChange
 
@@ -32,10 +32,10 @@ class BreakerAdmin(ReadOnlyAdmin):
         return super().changelist_view(request, extra_context)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Breaker]:
-        return super().get_queryset(request).filter(Q(agent__in=_guarded()) | ~Q(status=Status.CLOSED))
+        return super().get_queryset(request).filter(Q(agent__in=_guarded()) | ~Q(status=BreakerStatus.CLOSED))
 
     def next_probe(self, breaker: Breaker) -> datetime | None:
-        return datetime.fromtimestamp(breaker.until, UTC) if breaker.status == Status.OPEN else None
+        return datetime.fromtimestamp(breaker.until, UTC) if breaker.status == BreakerStatus.OPEN else None
 
     def has_operate_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("routing.change_breaker")
@@ -48,7 +48,9 @@ class BreakerAdmin(ReadOnlyAdmin):
     def reset(self, request: HttpRequest, breakers: QuerySet[Breaker]) -> None:
         self._operate(request, breakers, Breaker.reset)
 
-    def _operate(self, request: HttpRequest, breakers: QuerySet[Breaker], action: Callable[[str, str], State]) -> None:
+    def _operate(
+        self, request: HttpRequest, breakers: QuerySet[Breaker], action: Callable[[str, str], BreakerState]
+    ) -> None:
         for breaker in breakers:
             state = action(breaker.agent, request.user.get_username())
             self.message_user(request, f"{breaker.agent}: {state.reason}.")

@@ -14,7 +14,7 @@ from agents.config.spec import AgentSpec, ProviderSpec, Spec, problems
 from agents.kinds import registry
 from agents.models import AgentConfig, Provider
 from agents.support.text import storable
-from agents.validation import Known, check_agent
+from agents.validation import ConfigNames, check_agent
 
 S = TypeVar("S", bound=Spec)
 
@@ -35,7 +35,7 @@ class LinesField(forms.CharField):
 
 
 class NamesField(forms.MultipleChoiceField):
-    """A list of names, ticked from those that `offer` gives it."""
+    """A list of names, ticked from those that `set_choices` gives it."""
 
     widget = forms.CheckboxSelectMultiple
 
@@ -44,7 +44,7 @@ class NamesField(forms.MultipleChoiceField):
         super().__init__(**kwargs)
 
 
-def offer(form: forms.BaseForm, field: str, names: Iterable[str]) -> None:
+def set_choices(form: forms.BaseForm, field: str, names: Iterable[str]) -> None:
     """The names that are already chosen stay on offer, so that saving never drops one unseen."""
     if isinstance(choices := form.fields.get(field), forms.ChoiceField):
         chosen = form.initial.get(field) or ()
@@ -64,11 +64,11 @@ def validated(form: forms.BaseForm, spec: type[S], data: dict[str, Any]) -> S | 
             field = "_".join(part for part in location if isinstance(part, str))
             if lines := [part for part in location if isinstance(part, int)]:
                 message = f"line {lines[0] + 1} {message}"
-            report(form, field if field in form.fields else str(location[0]), message)
+            add_problem(form, field if field in form.fields else str(location[0]), message)
         return None
 
 
-def report(form: forms.BaseForm, field: str, message: str) -> None:
+def add_problem(form: forms.BaseForm, field: str, message: str) -> None:
     form.add_error(field if field in form.fields else None, f"{message[0].upper()}{message[1:]}.")
 
 
@@ -122,7 +122,7 @@ class AgentForm(forms.ModelForm[AgentConfig]):
             names = sorted({*plugins.targets, self.instance.target} - {""})
             choices = [("", "The one with this agent's name"), *((name, name) for name in names)]
             self.fields["target"].widget = forms.Select(choices=choices)
-            offer(self, "tools", Known.stored().grants())
+            set_choices(self, "tools", ConfigNames.stored().grants())
             self.fields["remote_id"].required = False
             self.fields["provider"].empty_label = "The default provider"  # type: ignore[attr-defined]
 
@@ -137,5 +137,5 @@ class AgentForm(forms.ModelForm[AgentConfig]):
         draft = AgentConfig(**{"name": self.instance.name} | data).spec()
         if spec := validated(self, AgentSpec, dict(draft) | {"breaker": dict(draft.breaker)}):
             data.update({field: value for field, value in AgentConfig.columns(spec).items() if field in data})
-            for field, message in check_agent(spec, Known.stored()):
-                report(self, field, message)
+            for field, message in check_agent(spec, ConfigNames.stored()):
+                add_problem(self, field, message)

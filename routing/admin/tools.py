@@ -6,9 +6,9 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from agents.validation import Known
+from agents.validation import ConfigNames
 from routing.admin.base import ReadOnlyAdmin, pretty
-from routing.admin.forms import offer, report, validated
+from routing.admin.forms import add_problem, set_choices, validated
 from routing.admin.log import LogAdmin
 from routing.config.snapshot import Snapshot
 from routing.gate.directory import describe_tools
@@ -24,14 +24,14 @@ class PolicyForm(forms.ModelForm[Policy]):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.known = Known.stored()
-        offer(self, "tool", ["", *(tool.name for tool in self.known.tools)])
+        self.names = ConfigNames.stored()
+        set_choices(self, "tool", ["", *(tool.name for tool in self.names.tools)])
 
     def clean(self) -> None:
         super().clean()
         if spec := validated(self, PolicySpec, dict(self.cleaned_data)):
-            for field, message in check_policy(spec, self.known):
-                report(self, field, message)
+            for field, message in check_policy(spec, self.names):
+                add_problem(self, field, message)
 
 
 @admin.register(Policy)

@@ -12,29 +12,29 @@ from opentelemetry import trace
 from agents.config.spec import AgentSpec
 from agents.support import database
 from routing.breaker import rules
-from routing.breaker.rules import Counts, Result, State, Status
+from routing.breaker.rules import BreakerState, BreakerStatus, CallResult, RecentResults
 from routing.models import Breaker
 from routing.stats import metrics
 
 logger = logging.getLogger(__name__)
 
-_NEVER_OPENED = State()
+_NEVER_OPENED = BreakerState()
 
 
 @dataclass(frozen=True)
-class Permit:
+class BreakerPermit:
     generation: int
     probe: bool
 
 
 class Breakers:
-    def __init__(self, on_change: Callable[[str, State], None], clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, on_change: Callable[[str, BreakerState], None], clock: Callable[[], float] = time.time) -> None:
         self._on_change = on_change
         self._clock = clock
-        self._states: dict[str, State] = {}
-        self._counts: dict[str, Counts] = {}
+        self._states: dict[str, BreakerState] = {}
+        self._counts: dict[str, RecentResults] = {}
 
-    def state(self, agent: str) -> State:
+    def state(self, agent: str) -> BreakerState:
         return self._states.get(agent, _NEVER_OPENED)
 
     def wait(self, agent: str) -> int:
@@ -45,24 +45,27 @@ class Breakers:
         for agent, state in (await database.run(Breaker.states)).items():
             self._adopt(agent, state)
 
-    async def admit(self, agent: AgentSpec) -> Permit | None:
+    async def admit(self, agent: AgentSpec) -> BreakerPermit | None:
         state = self.state(agent.name)
-        if state.status is Status.CLOSED:
-            return Permit(state.generation, probe=False)
+        if state.status is BreakerStatus.CLOSED:
+            return BreakerPermit(state.generation, probe=False)
         # Within twice its timeout, a probe has either gone silent for too long or proved itself by talking.
         probing = rules.probe(state, self._clock(), lease=2 * agent.timeout)
         if not probing:
             return None
-        permit, swap = Permit(probing.generation, probe=True), asyncio.create_task(self._swap(agent.name, probing))
+        permit, swap = (
+            BreakerPermit(probing.generation, probe=True),
+            asyncio.create_task(self._swap(agent.name, probing)),
+        )
         try:
             return permit if await asyncio.shield(swap) else None
         except asyncio.CancelledError:
             if await swap:  # a probe that nobody holds would block all others until its deadline
-                await self.settle(agent, permit, Result())
+                await self.settle(agent, permit, CallResult())
             raise
 
-    async def settle(self, agent: AgentSpec, permit: Permit, result: Result) -> None:
-        state, counts = self.state(agent.name), self._counts.get(agent.name, Counts())
+    async def settle(self, agent: AgentSpec, permit: BreakerPermit, result: CallResult) -> None:
+        state, counts = self.state(agent.name), self._counts.get(agent.name, RecentResults())
         proposed, self._counts[agent.name] = rules.settle(
             state, counts, agent.breaker, self._clock(), permit.generation, result
         )
@@ -72,12 +75,12 @@ class Breakers:
     async def trip(self, agent: AgentSpec, reason: str) -> None:
         """Open it on other evidence than its own count. One that staff have forced open stays so."""
         state = self.state(agent.name)
-        if state.status is not Status.FORCED_OPEN:
+        if state.status is not BreakerStatus.FORCED_OPEN:
             await self._swap(agent.name, rules.trip(state, agent.breaker, self._clock(), reason))
 
-    async def _swap(self, agent: str, proposed: State) -> bool:
+    async def _swap(self, agent: str, proposed: BreakerState) -> bool:
         try:
-            won, stored = await database.promptly(Breaker.swap, agent, proposed)
+            won, stored = await database.run_with_timeout(Breaker.swap, agent, proposed)
         except db.Error as error:
             logger.error("The breaker of %s could not be changed: %s", agent, error)
             return False
@@ -88,7 +91,7 @@ class Breakers:
             trace.get_current_span().add_event("breaker changed", attributes)
         return won
 
-    def _adopt(self, agent: str, state: State) -> None:
+    def _adopt(self, agent: str, state: BreakerState) -> None:
         if state.generation > self.state(agent).generation:
             self._states[agent] = state
             self._on_change(agent, state)

@@ -14,7 +14,7 @@ MAX_OPEN_SECONDS = 300
 MAX_RETRY_AFTER = 24 * 3600
 
 
-class Status(StrEnum):
+class BreakerStatus(StrEnum):
     CLOSED = "closed"
     OPEN = "open"
     HALF_OPEN = "half_open"
@@ -22,8 +22,8 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class State:
-    status: Status = Status.CLOSED
+class BreakerState:
+    status: BreakerStatus = BreakerStatus.CLOSED
     # Grows with every change. A call's result counts only in the generation that admitted it.
     generation: int = 0
     # Times opened since it was last closed.
@@ -34,31 +34,31 @@ class State:
 
     def wait(self, now: float) -> int:
         """Whole seconds after which another try makes sense."""
-        if self.status is Status.FORCED_OPEN:
+        if self.status is BreakerStatus.FORCED_OPEN:
             return MAX_OPEN_SECONDS
-        return max(math.ceil(self.until - now), 1) if self.status is Status.OPEN else 1
+        return max(math.ceil(self.until - now), 1) if self.status is BreakerStatus.OPEN else 1
 
     def as_dict(self) -> dict[str, Any]:
         return {"breaker": self.status.value, "generation": self.generation, "until": self.until, "reason": self.reason}
 
 
 @dataclass(frozen=True)
-class Result:
+class CallResult:
     # None for a call that says nothing of the agent's health, such as a cancelled one.
     failed: bool | None = None
     retry_after: float = 0
 
 
 @dataclass(frozen=True)
-class Counts:
+class RecentResults:
     """One process's recent results while closed."""
 
     generation: int = 0
     failed: Sequence[bool] = ()
     in_a_row: int = 0
 
-    def after(self, failed: bool) -> "Counts":
-        return Counts(self.generation, (*self.failed, failed)[-WINDOW:], self.in_a_row + 1 if failed else 0)
+    def after(self, failed: bool) -> "RecentResults":
+        return RecentResults(self.generation, (*self.failed, failed)[-WINDOW:], self.in_a_row + 1 if failed else 0)
 
     def verdict(self, spec: BreakerSpec) -> str:
         """Why the breaker should open, or nothing."""
@@ -71,39 +71,39 @@ class Counts:
         return ""
 
 
-def probe(state: State, now: float, lease: float) -> State | None:
+def probe(state: BreakerState, now: float, lease: float) -> BreakerState | None:
     """Start the one probe: once the wait is over, or in place of a probe that has missed its deadline."""
-    if state.status in (Status.OPEN, Status.HALF_OPEN) and now >= state.until:
-        return _next(state, Status.HALF_OPEN, "trying one request", until=now + lease)
+    if state.status in (BreakerStatus.OPEN, BreakerStatus.HALF_OPEN) and now >= state.until:
+        return _next(state, BreakerStatus.HALF_OPEN, "trying one request", until=now + lease)
     return None
 
 
-def trip(state: State, spec: BreakerSpec, now: float, reason: str, retry_after: float = 0) -> State:
+def trip(state: BreakerState, spec: BreakerSpec, now: float, reason: str, retry_after: float = 0) -> BreakerState:
     backoff = min(spec.open_seconds * 2 ** min(state.trips, 32), max(MAX_OPEN_SECONDS, spec.open_seconds))
     seconds = max(backoff, min(retry_after, MAX_RETRY_AFTER))
-    return _next(state, Status.OPEN, reason, until=now + seconds, trips=state.trips + 1)
+    return _next(state, BreakerStatus.OPEN, reason, until=now + seconds, trips=state.trips + 1)
 
 
-def release(state: State, now: float) -> State:
+def release(state: BreakerState, now: float) -> BreakerState:
     """The probe ended without showing either way, so the next request may probe at once."""
-    return _next(state, Status.OPEN, "the probe ended without a result", until=now)
+    return _next(state, BreakerStatus.OPEN, "the probe ended without a result", until=now)
 
 
-def close(state: State, reason: str) -> State:
-    return _next(state, Status.CLOSED, reason, until=0, trips=0)
+def close(state: BreakerState, reason: str) -> BreakerState:
+    return _next(state, BreakerStatus.CLOSED, reason, until=0, trips=0)
 
 
-def force_open(state: State, reason: str) -> State:
-    return _next(state, Status.FORCED_OPEN, reason, until=0)
+def force_open(state: BreakerState, reason: str) -> BreakerState:
+    return _next(state, BreakerStatus.FORCED_OPEN, reason, until=0)
 
 
 def settle(
-    state: State, counts: Counts, spec: BreakerSpec, now: float, generation: int, result: Result
-) -> tuple[State | None, Counts]:
+    state: BreakerState, counts: RecentResults, spec: BreakerSpec, now: float, generation: int, result: CallResult
+) -> tuple[BreakerState | None, RecentResults]:
     """Take in the result of a call that was admitted in `generation`."""
     if generation != state.generation:
         return None, counts
-    if state.status is Status.HALF_OPEN:
+    if state.status is BreakerStatus.HALF_OPEN:
         if result.failed is None:
             return release(state, now), counts
         if result.failed:
@@ -111,10 +111,10 @@ def settle(
         return close(state, "the probe succeeded"), counts
     if result.failed is None:
         return None, counts
-    counts = (counts if counts.generation == generation else Counts(generation)).after(result.failed)
+    counts = (counts if counts.generation == generation else RecentResults(generation)).after(result.failed)
     reason = counts.verdict(spec)
     return (trip(state, spec, now, reason, result.retry_after) if reason else None), counts
 
 
-def _next(state: State, status: Status, reason: str, **changes: Any) -> State:
+def _next(state: BreakerState, status: BreakerStatus, reason: str, **changes: Any) -> BreakerState:
     return replace(state, status=status, reason=reason, generation=state.generation + 1, **changes)

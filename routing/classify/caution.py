@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agents.support import quoting
-from routing.classify.intent import Intent, Query
+from routing.classify.intent import Intent, RoutingQuery
 
 # Words that may govern more than their own clause.
 _FRAMES = re.compile(
@@ -17,7 +17,7 @@ _WRITES = re.compile(r"\b(write|draft|compose|translate|proofread|rewrite|summar
 _JOINED = re.compile(r"\b(and|then|also|plus|that|afterwards)\W*$", re.IGNORECASE)
 
 
-def keep_context(query: Query, intents: Sequence[Intent]) -> list[Intent]:
+def keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent]:
     """An agent that can act gets the whole message when the rest of it may change what its own part means."""
     if len(intents) < 2:
         return list(intents)

@@ -4,7 +4,7 @@ import re
 
 from agents.base import FALLBACK
 from routing.classify.calibration import sigmoid
-from routing.classify.intent import Previous
+from routing.classify.intent import PreviousAgent
 from routing.classify.local import Guess
 from routing.classify.words import words
 
@@ -25,7 +25,7 @@ _LEANS_ON_CONTEXT = re.compile(
 )
 
 
-def stays(guess: Guess, previous: Previous, *, can_act: bool) -> float:
+def stays(guess: Guess, previous: PreviousAgent, *, can_act: bool) -> float:
     """The confidence with which the previous agent keeps the message, or 0 if it does not."""
     length = len(words(guess.text))
     if can_act and length > SHORT_WORDS and not previous.asked:

@@ -18,14 +18,14 @@ class Stage(StrEnum):
 
 
 @dataclass(frozen=True)
-class Previous:
+class PreviousAgent:
     """The agent that the conversation is with."""
 
     agent: str
     asked: bool = False
 
     @classmethod
-    def after(cls, agent: str, reply: str) -> "Previous":
+    def after(cls, agent: str, reply: str) -> "PreviousAgent":
         return cls(agent, asked="?" in reply.rstrip().rpartition("\n")[2])
 
 
@@ -40,14 +40,14 @@ class RouterCall:
 
 
 @dataclass(frozen=True)
-class Query:
+class RoutingQuery:
     text: str
     # The agents that this message may be routed to, in order. `fallback` is always among them.
     agents: Mapping[str, AgentSpec]
     # Those that can change things in the world.
     acting: Collection[str] = ()
     named: str = ""
-    previous: Previous | None = None
+    previous: PreviousAgent | None = None
     history: Sequence[Message] = ()
     router_call: RouterCall = field(default_factory=RouterCall)
     # Whose message it is, and whether an error that may quote it can be stored.

@@ -27,20 +27,20 @@ Agents:
 """
 
 
-class Malformed(Exception):
+class MalformedAnswer(Exception):
     pass
 
 
-class Share(BaseModel):
+class RouterAnswerPart(BaseModel):
     agent: str
     text: str
 
 
-class Answer(BaseModel):
+class RouterAnswer(BaseModel):
     agent: str
     confidence: float = Field(ge=0, le=1)
     reasoning: str | None = Field(default="", validation_alias=AliasChoices("reasoning", "reason"))
-    parts: list[Share] | None = None
+    parts: list[RouterAnswerPart] | None = None
 
 
 def messages(text: str, agents: Mapping[str, AgentSpec], history: Sequence[Message], hint: str) -> list[dict[str, str]]:
@@ -59,7 +59,7 @@ def messages(text: str, agents: Mapping[str, AgentSpec], history: Sequence[Messa
     ]
 
 
-def hint_after(error: Malformed) -> str:
+def hint_after(error: MalformedAnswer) -> str:
     return f"Your first reply could not be used: {error}. Reply with only the JSON object."
 
 
@@ -70,16 +70,16 @@ def response_format(agents: Mapping[str, AgentSpec]) -> dict[str, Any]:
     return {"type": "json_schema", "json_schema": {"name": "route", "strict": True, "schema": schema}}
 
 
-def read(reply: str, agents: Mapping[str, AgentSpec]) -> Answer:
+def read(reply: str, agents: Mapping[str, AgentSpec]) -> RouterAnswer:
     """Servers do not all enforce the schema. Names come back as the hub spells them."""
     reply = reply.rpartition("</think>")[2]
     try:
         data, _ = json.JSONDecoder().raw_decode(reply, max(reply.find("{"), 0))
-        answer = Answer.model_validate(data)
+        answer = RouterAnswer.model_validate(data)
     except ValidationError as error:
-        raise Malformed(describe(next(problems(error)))) from None
+        raise MalformedAnswer(describe(next(problems(error)))) from None
     except (ValueError, RecursionError):
-        raise Malformed("it was not a JSON object") from None
+        raise MalformedAnswer("it was not a JSON object") from None
     answer.agent = _known(answer.agent, agents)
     for part in answer.parts or []:
         part.agent = _known(part.agent, agents)
@@ -94,7 +94,7 @@ def _known(name: str, agents: Mapping[str, AgentSpec]) -> str:
         return name
     if found := next((known for known in agents if loose(known) == loose(name)), None):
         return found
-    raise Malformed("it named an agent that is not in the list")
+    raise MalformedAnswer("it named an agent that is not in the list")
 
 
 def _describe(agent: AgentSpec, examples: int) -> str:

@@ -15,11 +15,11 @@ from agents.errors import AgentError, Fault, Refusal
 from agents.support import quoting, telemetry
 from agents.support.secrets import loggable, redact
 from agents.support.text import excerpt, storable
-from routing.breaker.rules import Result
+from routing.breaker.rules import CallResult
 from routing.classify import llm_prompt, router_model, split
-from routing.classify.intent import Intent, Query, Stage
-from routing.classify.llm_prompt import Answer, Malformed
-from routing.classify.stages import Verdict
+from routing.classify.intent import Intent, RoutingQuery, Stage
+from routing.classify.llm_prompt import MalformedAnswer, RouterAnswer
+from routing.classify.stages import LocalResult
 from routing.health.calls import BadCall, CallHealth
 
 RETRY_UNDER = 0.6
@@ -27,54 +27,54 @@ RETRY_UNDER = 0.6
 logger = logging.getLogger(__name__)
 
 
-def is_needed(verdict: Verdict) -> bool:
-    if all(intent.stage is Stage.KEYWORD and intent.agent != FALLBACK for intent in verdict.intents):
+def is_needed(local: LocalResult) -> bool:
+    if all(intent.stage is Stage.KEYWORD and intent.agent != FALLBACK for intent in local.intents):
         return False
-    describable = any(agent.description or agent.examples for name, agent in verdict.among.items() if name != FALLBACK)
+    describable = any(agent.description or agent.examples for name, agent in local.among.items() if name != FALLBACK)
     threshold = settings.HUB_ROUTER_THRESHOLD
-    return (verdict.certainty < threshold or threshold == 1) and describable and router_model.is_on()
+    return (local.certainty < threshold or threshold == 1) and describable and router_model.is_on()
 
 
-async def reconsider(query: Query, verdict: Verdict, health: CallHealth | None) -> list[Intent]:
+async def reconsider(query: RoutingQuery, local: LocalResult, health: CallHealth | None) -> list[Intent]:
     """The model's choice. Whenever it has none, the local verdict stands."""
     spec, call = router_model.spec(), query.router_call
     with telemetry.step("classify llm") as step:
         permit = await health.breakers.admit(spec) if health else None
         if health and not permit:
             call.result = "skipped"
-            return _standing(verdict, "its breaker is open")
-        answers: list[Answer] = []
-        result = Result()
+            return _standing(local, "its breaker is open")
+        answers: list[RouterAnswer] = []
+        result = CallResult()
         call.result = "cancelled"
         started = time.perf_counter()
         try:
-            failure = await _ask(query, verdict, answers)
+            failure = await _ask(query, local, answers)
             if answers:
-                call.result, result = "answered", Result(failed=False)
+                call.result, result = "answered", CallResult(failed=False)
                 if health:
                     await health.answered(spec.name)
-                return _intents(query, verdict, answers[-1])
+                return _intents(query, local, answers[-1])
             call.result = failure.fault.value if isinstance(failure, AgentError) else "refused"
             step.fail(call.result)
-            result = await _report(query, verdict, failure, health)
-            return _standing(verdict, "it declined" if call.result == "refused" else call.result.replace("_", " "))
+            result = await _report(query, local, failure, health)
+            return _standing(local, "it declined" if call.result == "refused" else call.result.replace("_", " "))
         finally:
             call.ms = round((time.perf_counter() - started) * 1000, 2)
             if health and permit:
                 await health.breakers.settle(spec, permit, result)
 
 
-async def _ask(query: Query, verdict: Verdict, answers: list[Answer]) -> AgentError | Refusal:
+async def _ask(query: RoutingQuery, local: LocalResult, answers: list[RouterAnswer]) -> AgentError | Refusal:
     """Add each valid answer to `answers`, so that a first one outlasts a retry that fails. Returns the last error."""
-    text = _text_to_route(query, verdict)
+    text = _text_to_route(query, local)
     hint = ""
     try:
         async with asyncio.timeout(settings.HUB_ROUTER_TIMEOUT):
             for _ in range(2):
-                messages = llm_prompt.messages(text, verdict.among, query.history, hint)
+                messages = llm_prompt.messages(text, local.among, query.history, hint)
                 try:
-                    answers.append(await router_model.ask(messages, verdict.among, query.usage))
-                except Malformed as error:
+                    answers.append(await router_model.ask(messages, local.among, query.usage))
+                except MalformedAnswer as error:
                     hint = llm_prompt.hint_after(error)
                     continue
                 if answers[-1].confidence >= RETRY_UNDER:
@@ -87,17 +87,19 @@ async def _ask(query: Query, verdict: Verdict, answers: list[Answer]) -> AgentEr
     return AgentError(Fault.UNUSABLE, "it did not answer with the JSON that it was asked for")
 
 
-def _text_to_route(query: Query, verdict: Verdict) -> str:
+def _text_to_route(query: RoutingQuery, local: LocalResult) -> str:
     """The model is not shown quoted or pasted text, which therefore cannot steer it.
 
     If there is nothing else, the agents that can act are not on its list.
     """
-    passage = verdict.passage
+    passage = local.passage
     text = quoting.unquoted(passage.masked, " [quoted text] ") if passage.words else excerpt(query.text, 1000)
     return text + " [with pasted text]" if len(passage.masked) < len(query.text) else text
 
 
-async def _report(query: Query, verdict: Verdict, failure: AgentError | Refusal, health: CallHealth | None) -> Result:
+async def _report(
+    query: RoutingQuery, local: LocalResult, failure: AgentError | Refusal, health: CallHealth | None
+) -> CallResult:
     """A rejection may be this one message's doing, so it counts only once the hub's own is rejected too."""
     if isinstance(failure, AgentError):
         fault, words, retry_after = failure.fault, str(failure), failure.retry_after
@@ -106,30 +108,30 @@ async def _report(query: Query, verdict: Verdict, failure: AgentError | Refusal,
     detail = loggable(words) if query.logged and settings.HUB_LOG_TEXT else ""
     logger.warning("The router model failed (%s): %s", fault, detail or "not logged")
     if not health:
-        return Result()
+        return CallResult()
     call = BadCall(fault, query.owner, detail, refused=isinstance(failure, Refusal))
-    failed = await health.went_wrong(router_model.spec(), call, partial(router_model.try_out, verdict.among))
-    return Result(failed=True, retry_after=retry_after) if failed else Result()
+    failed = await health.went_wrong(router_model.spec(), call, partial(router_model.try_out, local.among))
+    return CallResult(failed=True, retry_after=retry_after) if failed else CallResult()
 
 
-def _standing(verdict: Verdict, trouble: str) -> list[Intent]:
+def _standing(local: LocalResult, trouble: str) -> list[Intent]:
     note = f"The router model did not help ({trouble})."
-    return [replace(intent, reason=f"{intent.reason} {note}") for intent in verdict.intents]
+    return [replace(intent, reason=f"{intent.reason} {note}") for intent in local.intents]
 
 
-def _intents(query: Query, verdict: Verdict, answer: Answer) -> list[Intent]:
-    local = verdict.intents[0]
+def _intents(query: RoutingQuery, local: LocalResult, answer: RouterAnswer) -> list[Intent]:
+    first = local.intents[0]
     reason = excerpt(storable(redact(answer.reasoning or "")), 400) or "The router model chose this agent."
-    intent = Intent(answer.agent, answer.confidence, Stage.LLM, reason, local.candidates, subject=local.subject)
-    if clauses := _clauses(verdict.passage.masked, answer, intent):
-        return split.shares(query.text, verdict.passage, clauses)
-    if len(verdict.intents) > 1 and len({part.agent for part in answer.parts or ()}) > 1:
-        return verdict.intents  # both see several requests, and only the local cut can be used
-    subject = local.subject if len(verdict.intents) == 1 else ""
-    return [replace(intent, overruled=local.agent if local.agent != answer.agent else "", subject=subject)]
+    intent = Intent(answer.agent, answer.confidence, Stage.LLM, reason, first.candidates, subject=first.subject)
+    if clauses := _clauses(local.passage.masked, answer, intent):
+        return split.shares(query.text, local.passage, clauses)
+    if len(local.intents) > 1 and len({part.agent for part in answer.parts or ()}) > 1:
+        return local.intents  # both see several requests, and only the local cut can be used
+    subject = first.subject if len(local.intents) == 1 else ""
+    return [replace(intent, overruled=first.agent if first.agent != answer.agent else "", subject=subject)]
 
 
-def _clauses(masked: str, answer: Answer, intent: Intent) -> list[split.Clause]:
+def _clauses(masked: str, answer: RouterAnswer, intent: Intent) -> list[split.RoutedClause]:
     """The model only says where to cut. Agents get the user's words, never the model's."""
     parts = (answer.parts or [])[: split.MAX_PARTS]
     if len({part.agent for part in parts}) < 2:
@@ -145,6 +147,6 @@ def _clauses(masked: str, answer: Answer, intent: Intent) -> list[split.Clause]:
         starts.append(found.start())
     ends = [*(split.end_before(masked, start) for start in starts[1:]), len(masked)]
     return [
-        split.Clause(start, end, replace(intent, agent=part.agent), None)
+        split.RoutedClause(start, end, replace(intent, agent=part.agent), None)
         for start, end, part in zip(starts, ends, parts, strict=True)
     ]

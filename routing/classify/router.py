@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from agents.support import telemetry
 from routing.classify import llm_router
 from routing.classify.caution import keep_context
-from routing.classify.intent import Candidate, Intent, Query, Stage
+from routing.classify.intent import Candidate, Intent, RoutingQuery, Stage
 from routing.classify.local import LocalModel
 from routing.classify.stages import LocalStages
 from routing.health.calls import CallHealth
@@ -19,7 +19,7 @@ from routing.health.calls import CallHealth
 _pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="classify")
 
 
-async def classify(query: Query, model: LocalModel | None, health: CallHealth | None = None) -> list[Intent]:
+async def classify(query: RoutingQuery, model: LocalModel | None, health: CallHealth | None = None) -> list[Intent]:
     """One intent for each request in the message."""
     with telemetry.step("classify") as step:
         intents = keep_context(query, await _decide(query, model, health))
@@ -28,9 +28,9 @@ async def classify(query: Query, model: LocalModel | None, health: CallHealth | 
         return intents
 
 
-async def _decide(query: Query, model: LocalModel | None, health: CallHealth | None) -> list[Intent]:
+async def _decide(query: RoutingQuery, model: LocalModel | None, health: CallHealth | None) -> list[Intent]:
     if query.named:
         return [Intent(query.named, 1.0, Stage.NAMED, "The caller named this agent.", (Candidate(query.named, 1.0),))]
     stages = LocalStages(query, model)
-    verdict = await asyncio.get_running_loop().run_in_executor(_pool, contextvars.copy_context().run, stages.run)
-    return await llm_router.reconsider(query, verdict, health) if llm_router.is_needed(verdict) else verdict.intents
+    local = await asyncio.get_running_loop().run_in_executor(_pool, contextvars.copy_context().run, stages.run)
+    return await llm_router.reconsider(query, local, health) if llm_router.is_needed(local) else local.intents

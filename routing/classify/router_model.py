@@ -8,14 +8,14 @@ from django.conf import settings
 from agents.base import TEST_MESSAGE, Usage
 from agents.config.spec import AgentSpec
 from agents.errors import AgentError, Fault
-from agents.kinds.base import Trial
+from agents.kinds.base import TrialResult
 from agents.kinds.llm import dialects
 from agents.kinds.llm.model_call import ModelCall
 from agents.kinds.llm.provider import default_is_openrouter, endpoint, has_default_model
 from agents.kinds.llm.reasoning import ThinkTagFilter
 from agents.kinds.llm.wire import Json
 from routing.classify import llm_prompt
-from routing.classify.llm_prompt import Malformed
+from routing.classify.llm_prompt import MalformedAnswer
 
 # The name of its breaker and its health. No agent can have it.
 ROUTER = "(router)"
@@ -38,8 +38,8 @@ def spec() -> AgentSpec:
     return AgentSpec.model_construct(name=ROUTER, timeout=settings.HUB_ROUTER_TIMEOUT)
 
 
-async def ask(messages: list[Json], agents: Mapping[str, AgentSpec], usage: Usage) -> llm_prompt.Answer:
-    """Raises `Malformed` for a reply that cannot be used."""
+async def ask(messages: list[Json], agents: Mapping[str, AgentSpec], usage: Usage) -> llm_prompt.RouterAnswer:
+    """Raises `MalformedAnswer` for a reply that cannot be used."""
     where = endpoint(None)
     defaults = {"response_format": llm_prompt.response_format(agents), "temperature": 0, "max_tokens": MAX_TOKENS}
     if name() == AT_OPENROUTER or dialects.known.of(where.base_url, name()).reasons:
@@ -55,21 +55,21 @@ async def ask(messages: list[Json], agents: Mapping[str, AgentSpec], usage: Usag
             async for delta in deltas:
                 reply += think_tags.answer_in(delta.text)
                 if len(reply) > MAX_REPLY_CHARS:
-                    raise Malformed("it was far too long")
+                    raise MalformedAnswer("it was far too long")
     except AgentError as error:
         if error.fault is not Fault.TRUNCATED:  # what there is of it may still be read, or retried
             raise
     return llm_prompt.read(reply, agents)
 
 
-async def try_out(agents: Mapping[str, AgentSpec]) -> Trial:
+async def try_out(agents: Mapping[str, AgentSpec]) -> TrialResult:
     """Route a message of the hub's own, with the second try that any message gets."""
     hint = ""
     for _ in range(2):
         try:
             await ask(llm_prompt.messages(TEST_MESSAGE, agents, (), hint), agents, Usage())
-        except Malformed as error:
+        except MalformedAnswer as error:
             problem, hint = error, llm_prompt.hint_after(error)
         else:
-            return Trial(f"{name()} routed a test message")
+            return TrialResult(f"{name()} routed a test message")
     raise AgentError(Fault.UNUSABLE, f"{name()} gave no usable answer: {problem}")

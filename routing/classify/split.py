@@ -33,7 +33,7 @@ _CUT = re.compile(
 
 
 @dataclass(frozen=True)
-class Clause:
+class RoutedClause:
     start: int
     end: int
     intent: Intent
@@ -45,7 +45,7 @@ class Clause:
 Judge = Callable[[str], tuple[Intent, Guess | None]]
 
 
-def split(masked: str, whole: Clause, judge: Judge) -> list[Clause]:
+def split(masked: str, whole: RoutedClause, judge: Judge) -> list[RoutedClause]:
     clauses, at = [whole], 0
     while at < len(clauses) < MAX_PARTS:
         clauses[at : at + 1] = parts = _halve(masked, clauses[at], judge)
@@ -53,7 +53,7 @@ def split(masked: str, whole: Clause, judge: Judge) -> list[Clause]:
     return clauses
 
 
-def shares(text: str, passage: Passage, clauses: Sequence[Clause]) -> list[Intent]:
+def shares(text: str, passage: Passage, clauses: Sequence[RoutedClause]) -> list[Intent]:
     """Each clause's intent with its share of the message.
 
     What lies outside the passage is the paste. The first agent gets it, and the others see it as history.
@@ -78,17 +78,17 @@ def _length(clause: str) -> int:
     return len(words(clause)) + bool(_CODE.search(clause))
 
 
-def _halve(masked: str, whole: Clause, judge: Judge) -> list[Clause]:
+def _halve(masked: str, whole: RoutedClause, judge: Judge) -> list[RoutedClause]:
     """Its two requests, or itself. Either way, the confidence allows for that being the wrong choice."""
 
     def balance(cut: re.Match[str]) -> int:
         return min(_length(masked[whole.start : cut.start()]), _length(masked[cut.end() : whole.end]))
 
-    def halves(cut: re.Match[str]) -> list[Clause]:
+    def halves(cut: re.Match[str]) -> list[RoutedClause]:
         """The shorter is judged first: it is the likelier to be for no agent, which saves encoding the other."""
         found = []
         for start, end in sorted([(whole.start, cut.start()), (cut.end(), whole.end)], key=lambda at: at[1] - at[0]):
-            found.append(Clause(start, end, *judge(unquoted(masked[start:end]))))
+            found.append(RoutedClause(start, end, *judge(unquoted(masked[start:end]))))
             if found[-1].intent.agent == FALLBACK:
                 return []
         return sorted(found, key=lambda clause: clause.start)
@@ -105,7 +105,7 @@ def _halve(masked: str, whole: Clause, judge: Judge) -> list[Clause]:
     ]
 
 
-def _chance_of_two(whole: Clause, first: Clause, second: Clause, joint: str) -> float:
+def _chance_of_two(whole: RoutedClause, first: RoutedClause, second: RoutedClause, joint: str) -> float:
     if first.intent.agent == second.intent.agent:
         return 0
     weaker = min(first.intent.confidence, second.intent.confidence)

@@ -8,7 +8,7 @@ from agents.config.spec import AgentSpec
 from agents.support import quoting, telemetry
 from agents.support.quoting import Passage
 from routing.classify import follow_up, keywords, split
-from routing.classify.intent import Intent, Query, Stage
+from routing.classify.intent import Intent, RoutingQuery, Stage
 from routing.classify.local import MAX_CHARS, Guess, LocalModel
 
 # The user's own words decide alone when they are this clear.
@@ -18,7 +18,7 @@ RESEMBLES = 0.25
 
 
 @dataclass(frozen=True)
-class Verdict:
+class LocalResult:
     intents: list[Intent]
     # Where the request was found, and the agents that it may choose.
     passage: Passage
@@ -30,13 +30,13 @@ class Verdict:
 class LocalStages:
     """Classifies one message. This blocks for milliseconds, so the hub runs it off the event loop."""
 
-    def __init__(self, query: Query, model: LocalModel | None) -> None:
+    def __init__(self, query: RoutingQuery, model: LocalModel | None) -> None:
         self.query = query
         self.model = model
         self._guesses: dict[str, Guess] = {}
         self._harmless = {name: agent for name, agent in query.agents.items() if name not in query.acting}
 
-    def run(self) -> Verdict:
+    def run(self) -> LocalResult:
         passages = quoting.passages(self.query.text)
         with telemetry.step("classify keyword"):
             passage, intent = self._by_keyword(passages)
@@ -48,16 +48,16 @@ class LocalStages:
         among = self._among(passage)
 
         with telemetry.step("classify split"):
-            whole = split.Clause(0, len(passage.masked), intent, guess)
+            whole = split.RoutedClause(0, len(passage.masked), intent, guess)
             clauses = split.split(passage.masked, whole, lambda words: self._judge(words, among))
         if len(clauses) > 1:
             certainty = min(self._certainty(clause.intent, clause.guess) for clause in clauses)
-            return Verdict(split.shares(self.query.text, passage, clauses), passage, among, certainty)
+            return LocalResult(split.shares(self.query.text, passage, clauses), passage, among, certainty)
 
         intent = clauses[0].intent
         if guess and (kept := self._follow_up(intent, guess, among)):
-            return Verdict([kept], passage, among, 0)
-        return Verdict([intent], passage, among, self._certainty(intent, guess))
+            return LocalResult([kept], passage, among, 0)
+        return LocalResult([intent], passage, among, self._certainty(intent, guess))
 
     def _guess(self, words: str) -> Guess:
         assert self.model

@@ -11,7 +11,7 @@ from agents.config.spec import AgentSpec, Location, McpServerSpec, Problem, Prov
 from agents.support.text import did_you_mean
 from agents.tools.catalogue import catalogue
 from agents.tools.mcp import Listing
-from agents.validation import Known, check_agent
+from agents.validation import ConfigNames, check_agent
 from routing.errors import FileError
 from routing.policies.rules import PolicySpec, check_policy
 
@@ -66,17 +66,17 @@ class Config(Spec):
                 seen[item.name] += 1
                 if seen[item.name] > 1:
                     yield (section, index, "name"), f'"{item.name}" is listed twice'
-        known = Known(
+        names = ConfigNames(
             agents=[agent.name for agent in whole.agents],
             providers={provider.name: provider for provider in whole.providers},
             servers=[server.name for server in whole.mcp_servers],
             tools=catalogue(whole.mcp_servers, listings),
         )
         for index, agent in enumerate(self.agents):
-            for field, message in check_agent(agent, known):
+            for field, message in check_agent(agent, names):
                 yield ("agents", index, field), message
         for index, policy in enumerate(self.policies):
-            for field, message in check_policy(policy, known):
+            for field, message in check_policy(policy, names):
                 yield ("policies", index, field), message
 
 

@@ -13,21 +13,21 @@ from agents.base import FALLBACK, TASK
 from agents.config.spec import AgentSpec, McpServerSpec
 from agents.models import AgentConfig, Revision
 from agents.registry import AgentRegistry
-from agents.runtime.registered import Member, advertised, members_of, registry_of
+from agents.runtime.registered import RegisteredAgent, register_agents, registry_of, with_card
 from agents.tools.catalogue import catalogue, stored_listings
-from agents.tools.registry import Tool, ToolRegistry, is_granted
+from agents.tools.registry import RegisteredTool, ToolRegistry, is_granted
 from routing.access.rights import Access
 from routing.classify.examples import Example, Source, examples_of
-from routing.config.store import stored
+from routing.config.store import load_config
 from routing.models import Key, Label
-from routing.pipeline.request import Request
+from routing.pipeline.request import HubRequest
 from routing.policies.rules import PolicySpec, compiled
 
 
 @dataclass(frozen=True)
 class Snapshot:
     revision: uuid.UUID | None
-    members: Mapping[str, Member]
+    registered_agents: Mapping[str, RegisteredAgent]
     registry: AgentRegistry
     examples: tuple[Example, ...]
     keys: Mapping[str, Access]
@@ -41,17 +41,17 @@ class Snapshot:
     def load(cls) -> "Snapshot":
         # Read first: a change that lands meanwhile then leaves this snapshot marked as stale.
         revision = Revision.current()
-        config = stored().with_fallback()
-        adverts = dict(AgentConfig.objects.values_list("name", "advert"))
-        agents = [advertised(agent, adverts.get(agent.name, {})) for agent in config.agents]
-        members = members_of(agents, {provider.name: provider for provider in config.providers})
+        config = load_config().with_fallback()
+        cards = dict(AgentConfig.objects.values_list("name", "advert"))
+        agents = [with_card(agent, cards.get(agent.name, {})) for agent in config.agents]
+        registered_agents = register_agents(agents, {provider.name: provider for provider in config.providers})
         policies = defaultdict(list)
         for policy in config.policies:
             policies[policy.tool].append(policy)
         snapshot = cls(
             revision=revision,
-            members={member.name: member for member in members},
-            registry=registry_of(members),
+            registered_agents={registered.name: registered for registered in registered_agents},
+            registry=registry_of(registered_agents),
             examples=examples_of(agents, reviewed(Label.objects.exclude(lesson=None))),
             keys={key.digest: key.access() for key in Key.objects.filter(revoked=None)},
             servers=config.mcp_servers,
@@ -66,7 +66,7 @@ class Snapshot:
 
     @cached_property
     def agents(self) -> Mapping[str, AgentSpec]:
-        return {name: member.spec for name, member in self.members.items() if name != TASK}
+        return {name: registered.spec for name, registered in self.registered_agents.items() if name != TASK}
 
     @cached_property
     def routable(self) -> Mapping[str, AgentSpec]:
@@ -80,13 +80,15 @@ class Snapshot:
         def acts(agent: AgentSpec) -> bool:
             return agent.side_effects or any(tool.side_effects for tool in self.granted(agent.tools))
 
-        return frozenset(name for name in self.agents if any(acts(member.spec) for member in self.chain(name)))
+        return frozenset(name for name in self.agents if any(acts(registered.spec) for registered in self.chain(name)))
 
     @cached_property
     def unlogged(self) -> frozenset[str]:
         """Those whose messages must not be stored, for their own sake or a stand-in's."""
-        logged = [name for name in self.members if all(member.spec.log_text for member in self.chain(name))]
-        return frozenset(self.members.keys() - (logged if settings.HUB_LOG_TEXT else ()))
+        logged = [
+            name for name in self.registered_agents if all(registered.spec.log_text for registered in self.chain(name))
+        ]
+        return frozenset(self.registered_agents.keys() - (logged if settings.HUB_LOG_TEXT else ()))
 
     def routable_for(self, access: Access) -> Mapping[str, AgentSpec]:
         if access.agents not in self._scoped:
@@ -96,25 +98,25 @@ class Snapshot:
     def listed_for(self, access: Access) -> list[AgentSpec]:
         return [agent for agent in self.agents.values() if agent.enabled and access.reaches(agent.name)]
 
-    def resolve(self, agent_id: str) -> Member | None:
+    def resolve(self, agent_id: str) -> RegisteredAgent | None:
         try:
-            member = self.registry.resolve(agent_id)
+            registered = self.registry.resolve(agent_id)
         except ValueError:
             return None
-        assert isinstance(member, Member)
-        return member
+        assert isinstance(registered, RegisteredAgent)
+        return registered
 
-    def named(self, request: Request) -> Member | None:
+    def named(self, request: HubRequest) -> RegisteredAgent | None:
         """What follows an approval goes back to the very agent that made the call, whatever the patterns say."""
         if request.approval:
-            return self.members.get(request.approval.agent)
+            return self.registered_agents.get(request.approval.agent)
         return self.resolve(request.agent)
 
-    def chain(self, name: str) -> list[Member]:
+    def chain(self, name: str) -> list[RegisteredAgent]:
         """The agent and then its stand-ins, each once."""
-        chain: dict[str, Member] = {}
-        while name in self.members and name not in chain:
-            chain[name] = self.members[name]
+        chain: dict[str, RegisteredAgent] = {}
+        while name in self.registered_agents and name not in chain:
+            chain[name] = self.registered_agents[name]
             name = chain[name].spec.stand_in
         return list(chain.values())
 
@@ -125,7 +127,7 @@ class Snapshot:
         spec = self.agents.get(agent)
         return spec.tools if spec and spec.enabled and access.reaches(agent) else ()
 
-    def granted(self, grants: Collection[str]) -> list[Tool]:
+    def granted(self, grants: Collection[str]) -> list[RegisteredTool]:
         return [tool for tool in self.tools if is_granted(tool.name, grants)] if grants else []
 
 

@@ -15,7 +15,7 @@ _NONE: Listings = {}
 
 
 @dataclass(frozen=True)
-class Change:
+class ConfigChange:
     action: Literal["add", "update", "remove", "reorder"]
     section: str
     name: str = ""
@@ -27,9 +27,9 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ConfigPlan:
     result: Config
-    changes: Sequence[Change]
+    changes: Sequence[ConfigChange]
     # By agent. They may have been imported or typed in the admin, and be nowhere else.
     lost_examples: Mapping[str, int]
 
@@ -39,7 +39,7 @@ def is_configured() -> bool:
     return AgentConfig.objects.exists()
 
 
-def stored() -> Config:
+def load_config() -> Config:
     # Agents first: a provider that one of them names cannot be removed before the second query.
     agents = tuple(row.spec() for row in AgentConfig.objects.select_related("provider", "stand_in"))
     return Config.model_construct(
@@ -50,7 +50,7 @@ def stored() -> Config:
     )
 
 
-def plan(config: Config, current: Config, *, prune: bool = False, listings: Listings = _NONE) -> Plan:
+def plan(config: Config, current: Config, *, prune: bool = False, listings: Listings = _NONE) -> ConfigPlan:
     """What applying `config` to `current` would give. Raises `ConfigError` if that would be broken.
 
     Pruning makes the hub what the file says, so a `fallback` that the file leaves out returns to its default.
@@ -64,13 +64,13 @@ def plan(config: Config, current: Config, *, prune: bool = False, listings: List
     ]
     kept = {agent.name: set(agent.examples) for agent in result.agents}
     lost = {agent.name: len(set(agent.examples) - kept[agent.name]) for agent in current.agents if agent.name in kept}
-    return Plan(result, changes, {name: count for name, count in lost.items() if count})
+    return ConfigPlan(result, changes, {name: count for name, count in lost.items() if count})
 
 
-def apply(config: Config, *, prune: bool = False, listings: Listings = _NONE) -> Plan:
+def apply(config: Config, *, prune: bool = False, listings: Listings = _NONE) -> ConfigPlan:
     """Add and update by name, all or nothing. `listings` are the tools that MCP servers have just listed."""
     with Revision.change():
-        planned = plan(config, stored(), prune=prune, listings={**stored_listings(), **listings})
+        planned = plan(config, load_config(), prune=prune, listings={**stored_listings(), **listings})
         if planned.changes:
             _write(planned.result)
         for name, listing in listings.items():
@@ -79,7 +79,7 @@ def apply(config: Config, *, prune: bool = False, listings: Listings = _NONE) ->
 
 
 def differs(config: Config) -> bool:
-    current = stored()
+    current = load_config()
     return any(
         _diff(name, getattr(current, name), _merge(getattr(current, name), getattr(config, name), prune=False))
         for name in SECTIONS
@@ -93,16 +93,16 @@ def _merge(current: Sequence[Any], given: Sequence[Any], prune: bool) -> tuple[A
     return (*merged, *queue)
 
 
-def _diff(section: str, before: Sequence[Any], after: Sequence[Any]) -> list[Change]:
+def _diff(section: str, before: Sequence[Any], after: Sequence[Any]) -> list[ConfigChange]:
     old, new = {item.name: item for item in before}, {item.name: item for item in after}
-    changes = [Change("remove", section, name) for name in old if name not in new]
+    changes = [ConfigChange("remove", section, name) for name in old if name not in new]
     for name, item in new.items():
         if name not in old:
-            changes.append(Change("add", section, name))
+            changes.append(ConfigChange("add", section, name))
         elif fields := [field for field, value in item.model_dump().items() if old[name].model_dump()[field] != value]:
-            changes.append(Change("update", section, name, fields))
+            changes.append(ConfigChange("update", section, name, fields))
     if section == "agents" and [name for name in old if name in new] != [name for name in new if name in old]:
-        changes.append(Change("reorder", section))
+        changes.append(ConfigChange("reorder", section))
     return changes
 
 

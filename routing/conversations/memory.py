@@ -11,13 +11,13 @@ from django.conf import settings
 
 from agents.base import FALLBACK, Caller, Message, PastCall
 from agents.support import database
-from routing.classify.intent import Previous
+from routing.classify.intent import PreviousAgent
 from routing.conversations import fingerprints
-from routing.conversations.unlogged import Unlogged
+from routing.conversations.unlogged import UnloggedText
 from routing.errors import DatabaseDown
 from routing.models import Conversation, Exchange
 from routing.models.outcome import Outcome
-from routing.pipeline.request import Request
+from routing.pipeline.request import HubRequest
 
 MAX_EXCHANGES = 50
 MAX_ALIKE = 5
@@ -25,7 +25,7 @@ _GAP = "\n[…]\n"
 
 
 @dataclass
-class Tally:
+class RequestCount:
     """A conversation's requests so far. Those in flight share one, so they count each other."""
 
     requests: int = 0
@@ -36,11 +36,11 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Memory:
+class ConversationMemory:
     conversation: str
-    tally: Tally
+    request_count: RequestCount
     history: Sequence[Message] = ()
-    previous: Previous | None = None
+    previous: PreviousAgent | None = None
     # `Turn.state`, by agent. Turns change it in place.
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
     # The newest exchange that has a reply.
@@ -49,14 +49,14 @@ class Memory:
     has_unlogged: bool = False
 
 
-class Memories:
-    def __init__(self, unlogged: Unlogged, is_talking: Callable[[uuid.UUID], Awaitable[bool]]) -> None:
+class ConversationStore:
+    def __init__(self, unlogged: UnloggedText, is_talking: Callable[[uuid.UUID], Awaitable[bool]]) -> None:
         """`is_talking` tells whether any worker has a request of that conversation in flight."""
         self._unlogged = unlogged
         self._is_talking = is_talking
-        self._tallies: WeakValueDictionary[uuid.UUID, Tally] = WeakValueDictionary()
+        self._request_counts: WeakValueDictionary[uuid.UUID, RequestCount] = WeakValueDictionary()
 
-    async def recall(self, request: Request) -> Memory:
+    async def recall(self, request: HubRequest) -> ConversationMemory:
         try:
             if request.conversation:
                 memory = await self._recall(request.access.caller, request.conversation)
@@ -68,22 +68,22 @@ class Memories:
             raise DatabaseDown from error
         return memory if request.history is None else replace(memory, history=request.history)
 
-    def _tally(self, caller: Caller, name: str) -> Tally:
-        return self._tallies.setdefault(Conversation.pk_for(caller, name), Tally())
+    def _request_count(self, caller: Caller, name: str) -> RequestCount:
+        return self._request_counts.setdefault(Conversation.pk_for(caller, name), RequestCount())
 
-    def _begin(self, caller: Caller) -> Memory:
-        return Memory(name := uuid.uuid4().hex, self._tally(caller, name))
+    def _begin(self, caller: Caller) -> ConversationMemory:
+        return ConversationMemory(name := uuid.uuid4().hex, self._request_count(caller, name))
 
-    async def _recall(self, caller: Caller, name: str) -> Memory:
-        tally = self._tally(caller, name)
-        tally.conversation = Conversation.pk_for(caller, name)
-        newest_first, count = await database.promptly(_newest, tally.conversation)
-        tally.requests = max(tally.requests, count)
+    async def _recall(self, caller: Caller, name: str) -> ConversationMemory:
+        request_count = self._request_count(caller, name)
+        request_count.conversation = Conversation.pk_for(caller, name)
+        newest_first, count = await database.run_with_timeout(_newest, request_count.conversation)
+        request_count.requests = max(request_count.requests, count)
         has_unlogged = await self._unlogged.restore(newest_first)
         parts = [part for exchange in reversed(newest_first) for part in exchange.parts]
-        return Memory(
+        return ConversationMemory(
             name,
-            tally,
+            request_count,
             history=trim(filter(None, map(_messages, newest_first)), settings.HUB_HISTORY_CHARS),
             previous=_previous(newest_first),
             states={agent: state for part in parts for agent, state in part["states"].items()},
@@ -91,18 +91,18 @@ class Memories:
             has_unlogged=has_unlogged,
         )
 
-    async def _recognise(self, caller: Caller, history: Sequence[Message]) -> Memory:
+    async def _recognise(self, caller: Caller, history: Sequence[Message]) -> ConversationMemory:
         """A conversation is continued only from its very end, and by one request.
 
         People who share a key may well have said the same so far, and must not share what comes next.
         """
         fingerprint, thread = fingerprints.fingerprints(caller, history)
         alike = Exchange.objects.filter(fingerprint=fingerprint).select_related("conversation").order_by("-pk")
-        found: list[Exchange] = await database.promptly(list, alike[:MAX_ALIKE])
+        found: list[Exchange] = await database.run_with_timeout(list, alike[:MAX_ALIKE])
         for exchange in found:
             if exchange.thread == thread and not await self._is_talking(exchange.conversation_id):
                 memory = await self._recall(caller, exchange.conversation.name)
-                if memory.last == exchange.pk != memory.tally.continued:
+                if memory.last == exchange.pk != memory.request_count.continued:
                     return memory
         return replace(self._begin(caller), previous=_previous(found[:1]))
 
@@ -114,14 +114,14 @@ def _newest(conversation: uuid.UUID) -> tuple[list[Exchange], int]:
     return found, len(found) if len(found) < MAX_EXCHANGES else exchanges.count()
 
 
-def _previous(newest_first: Iterable[Exchange]) -> Previous | None:
+def _previous(newest_first: Iterable[Exchange]) -> PreviousAgent | None:
     """Whom the router last chose, even if a stand-in answered. A "thanks" in between does not end that.
 
     Of several parts, one that asked a question comes first.
     """
     for age, exchange in enumerate(newest_first):
         found = [
-            Previous.after(part["intent"], "" if age else part["response"])
+            PreviousAgent.after(part["intent"], "" if age else part["response"])
             for part in reversed(exchange.parts)
             if part["intent"] != FALLBACK
         ]

@@ -16,7 +16,7 @@ _SET = "return redis.call('set', KEYS[1], ARGV[1], 'ex', ARGV[2])"
 _GET = "return redis.call('mget', unpack(KEYS))"
 
 
-class Unlogged:
+class UnloggedText:
     """In Redis while that is up, so that every worker has it, and otherwise in this worker."""
 
     def __init__(self, cluster: Cluster) -> None:

@@ -11,8 +11,8 @@ from django.conf import settings
 from agents.config.spec import AgentSpec, McpServerSpec
 from agents.errors import Fault
 from agents.kinds.llm.provider import default_is_openrouter
-from agents.runtime.registered import Member
-from agents.runtime.trials import TRIAL_SECONDS, Finding, run_trial
+from agents.runtime.registered import RegisteredAgent
+from agents.runtime.trials import TRIAL_SECONDS, TrialFinding, run_trial
 from agents.tools import catalogue
 from agents.tools.mcp import Listing
 from routing.classify import router_model
@@ -42,13 +42,15 @@ async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing])
         snapshot = replace(snapshot, tools=catalogue.catalogue(snapshot.servers, {**known_listings, **listings}))
     room = asyncio.Semaphore(AT_ONCE)
 
-    async def check_agent(member: Member) -> Check:
+    async def check_agent(registered: RegisteredAgent) -> Check:
         async with room:
-            finding = await run_trial(member.try_out(snapshot.granted(member.spec.tools)), _patience(member.spec))
-        return _check("agent", member.name, finding, _agent_fix(member.spec, finding))
+            finding = await run_trial(
+                registered.try_out(snapshot.granted(registered.spec.tools)), _patience(registered.spec)
+            )
+        return _check("agent", registered.name, finding, _agent_fix(registered.spec, finding))
 
-    members = [snapshot.members[name] for name, spec in snapshot.agents.items() if spec.enabled]
-    checks = list(await asyncio.gather(*map(check_agent, members)))
+    registered_agents = [snapshot.registered_agents[name] for name, spec in snapshot.agents.items() if spec.enabled]
+    checks = list(await asyncio.gather(*map(check_agent, registered_agents)))
     if router_model.is_on():
         checks.append(await _check_router(snapshot))
     return checks + [check for check, _ in servers]
@@ -80,7 +82,7 @@ async def _check_router(snapshot: Snapshot) -> Check:
     return Check("router", router_model.ROUTER, "ok", f"{finding.text} in {time.monotonic() - started:.1f} s")
 
 
-def _check(kind: Literal["agent", "router"], name: str, finding: Finding, fix: str) -> Check:
+def _check(kind: Literal["agent", "router"], name: str, finding: TrialFinding, fix: str) -> Check:
     if finding.fault:
         return Check(kind, name, "failed", finding.text, fix)
     return Check(kind, name, "ok" if finding.answered else "unproven", finding.text)
@@ -100,7 +102,7 @@ def _default_key() -> str:
     return "OPENROUTER_API_KEY" if settings.OPENROUTER_API_KEY and default_is_openrouter() else "HUB_LLM_API_KEY"
 
 
-def _agent_fix(spec: AgentSpec, finding: Finding) -> str:
+def _agent_fix(spec: AgentSpec, finding: TrialFinding) -> str:
     if finding.setting == "OPENROUTER_API_KEY":
         return "Set OPENROUTER_API_KEY, or HUB_LLM_BASE_URL and HUB_AGENT_MODEL for any OpenAI-compatible server."
     if finding.setting:
@@ -118,7 +120,7 @@ def _agent_fix(spec: AgentSpec, finding: Finding) -> str:
     return _model_fix(finding, where)
 
 
-def _model_fix(finding: Finding, where: _Where) -> str:
+def _model_fix(finding: TrialFinding, where: _Where) -> str:
     match finding.fault:
         case Fault.CREDENTIALS:
             return f"Check {where.key}."
@@ -137,7 +139,7 @@ def _model_fix(finding: Finding, where: _Where) -> str:
     return f"{where.url}, and that the server is up."
 
 
-def _remote_fix(spec: AgentSpec, finding: Finding) -> str:
+def _remote_fix(spec: AgentSpec, finding: TrialFinding) -> str:
     match finding.fault:
         case Fault.CREDENTIALS:
             return "Check the secrets in its headers."

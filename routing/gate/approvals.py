@@ -17,10 +17,10 @@ from routing.access.accounts import access_of
 from routing.access.rights import Access
 from routing.errors import Conflict, NotFound, Rejected
 from routing.gate.gate import new_lease
-from routing.gate.judge import Judgement, Origin, judge
+from routing.gate.judge import CallOrigin, Judgement, judge
 from routing.models import Approval, ToolCall
-from routing.models.states import ApprovalStatus, CallStatus, Verdict
-from routing.pipeline.request import Request
+from routing.models.states import ApprovalStatus, CallStatus, GateVerdict
+from routing.pipeline.request import HubRequest
 
 if TYPE_CHECKING:
     from routing.hub import Hub
@@ -41,17 +41,17 @@ async def sweep(hub: "Hub") -> None:
 
 
 async def _decide(hub: "Hub", pk: uuid.UUID, approve: bool, by: str) -> None:
-    call = await database.promptly(ToolCall.objects.filter(pk=pk, approval__isnull=False).first)
+    call = await database.run_with_timeout(ToolCall.objects.filter(pk=pk, approval__isnull=False).first)
     if not call:
         raise NotFound("There is no such approval.")
     # A grant withdrawn or a deny rule added since the call was made wins, even if that was a moment ago.
     await hub.refresh()
     snapshot, access = hub.snapshot, await database.run(access_of, call.owner)
-    judgement = Judgement(Verdict.NOT_GRANTED, "its caller no longer has access")
+    judgement = Judgement(GateVerdict.NOT_GRANTED, "its caller no longer has access")
     if access:
-        judgement = judge(snapshot, Origin(access, call.agent), call.tool, call.args)
+        judgement = judge(snapshot, CallOrigin(access, call.agent), call.tool, call.args)
 
-    runs = approve and judgement.verdict in (Verdict.ALLOWED, Verdict.NEEDS_APPROVAL)
+    runs = approve and judgement.verdict in (GateVerdict.ALLOWED, GateVerdict.NEEDS_APPROVAL)
     if runs:
         call.status, call.error, call.lease = CallStatus.RUNNING, "", new_lease()
     elif approve:
@@ -100,9 +100,11 @@ async def _report(hub: "Hub", pk: uuid.UUID) -> None:
     try:
         if access and call.agent:
             result = approval.for_agent()
-            request = Request(access, _in_words(result), "approval", call.conversation, call.agent_id, approval=result)
-            record = await hub.handle(request).collect()
-            await database.run(Approval.objects.filter(pk=pk).update, follow_on=record.id, reply=record.response)
+            request = HubRequest(
+                access, _in_words(result), "approval", call.conversation, call.agent_id, approval=result
+            )
+            draft = await hub.handle(request).collect()
+            await database.run(Approval.objects.filter(pk=pk).update, follow_on=draft.id, reply=draft.response)
     except Rejected:
         pass  # the agent is gone or down, and the approval itself still shows the result
     finally:
@@ -116,7 +118,7 @@ def _take_for_report(pk: uuid.UUID) -> tuple[Approval | None, Access | None]:
     return approval, access_of(approval.call.owner)
 
 
-def _in_words(approval: base.Approval) -> str:
+def _in_words(approval: base.ApprovalResult) -> str:
     what = f"The call to {approval.tool} with {excerpt(json.dumps(approval.args, ensure_ascii=False), 2000)}"
     if approval.status == CallStatus.SUCCEEDED:
         result = json.dumps(approval.result, ensure_ascii=False)[:60_000]

@@ -22,15 +22,15 @@ from agents.support.secrets import loggable
 from agents.support.text import excerpt, jsonable, storable
 from agents.tool_errors import NotRun, ToolFailed, UnknownResult
 from agents.tools.asker import Asker, current_asker
-from agents.tools.registry import Tool
+from agents.tools.registry import RegisteredTool
 from routing.config.snapshot import Snapshot
 from routing.errors import DatabaseDown
-from routing.gate.judge import MAX_ARGUMENT_CHARS, Judgement, Origin, judge
+from routing.gate.judge import MAX_ARGUMENT_CHARS, CallOrigin, Judgement, judge
 from routing.models import Approval, ToolCall
-from routing.models.states import CallStatus, Verdict
+from routing.models.states import CallStatus, GateVerdict
 from routing.stats import metrics
 from routing.support.ids import new_id
-from routing.support.tasks import Background
+from routing.support.tasks import BackgroundTasks
 
 MAX_RESULT_CHARS = 50_000
 LEASE_SECONDS = 6
@@ -38,7 +38,7 @@ LEASE_SECONDS = 6
 logger = logging.getLogger(__name__)
 
 _UNRECORDED = "it could not be recorded, so it was not run"
-_STATUS_AFTER = {Verdict.ALLOWED: CallStatus.RUNNING, Verdict.NEEDS_APPROVAL: CallStatus.WAITING}
+_STATUS_AFTER = {GateVerdict.ALLOWED: CallStatus.RUNNING, GateVerdict.NEEDS_APPROVAL: CallStatus.WAITING}
 
 
 def new_lease() -> datetime:
@@ -46,16 +46,21 @@ def new_lease() -> datetime:
 
 
 class Gate:
-    def __init__(self, background: Background, on_approval: Callable[[ToolCall], None]) -> None:
+    def __init__(self, background: BackgroundTasks, on_approval: Callable[[ToolCall], None]) -> None:
         self._background = background
         self._on_approval = on_approval
 
     async def call(
-        self, snapshot: Snapshot, origin: Origin, name: str, args: Any, watch: Callable[[ToolCall], None] | None = None
+        self,
+        snapshot: Snapshot,
+        origin: CallOrigin,
+        name: str,
+        args: Any,
+        watch: Callable[[ToolCall], None] | None = None,
     ) -> ToolCall:
         """`watch` sees the call once it is judged. A call that has begun is finished even if its caller goes."""
         call = _draft(origin, name, args, judge(snapshot, origin, name, args))
-        tool = snapshot.tools[name] if call.verdict == Verdict.ALLOWED else None
+        tool = snapshot.tools[name] if call.verdict == GateVerdict.ALLOWED else None
         call.acted = bool(tool and tool.side_effects)
         # Staff have to see what they approve.
         call.logged = (origin.logged and settings.HUB_LOG_TEXT) or call.status == CallStatus.WAITING
@@ -64,18 +69,18 @@ class Gate:
         await asyncio.shield(self._background.start(self._pass(call, tool)))
         return call
 
-    async def run_approved(self, call: ToolCall, tool: Tool | None) -> None:
+    async def run_approved(self, call: ToolCall, tool: RegisteredTool | None) -> None:
         """For a call that is stored as running, or with no `tool` as refused after all."""
         with _traced(call):
             if tool:
                 await _run(call, tool)
 
-    async def _pass(self, call: ToolCall, tool: Tool | None) -> None:
+    async def _pass(self, call: ToolCall, tool: RegisteredTool | None) -> None:
         with _traced(call) as step:
             call.trace_id = step.trace_id
             given_up = threading.Event()
             try:
-                await database.promptly(_insert, call.as_stored(), given_up)
+                await database.run_with_timeout(_insert, call.as_stored(), given_up)
             except db.Error as error:
                 given_up.set()
                 call.status, call.acted, call.error = CallStatus.FAILED, False, _UNRECORDED
@@ -87,7 +92,7 @@ class Gate:
                 self._on_approval(call)
 
 
-def _draft(origin: Origin, name: str, args: Any, judgement: Judgement) -> ToolCall:
+def _draft(origin: CallOrigin, name: str, args: Any, judgement: Judgement) -> ToolCall:
     caller, status = origin.access.caller, _STATUS_AFTER.get(judgement.verdict, CallStatus.REFUSED)
     return ToolCall(
         id=new_id(),
@@ -121,20 +126,20 @@ def _insert(call: ToolCall, given_up: threading.Event) -> None:
         ToolCall.objects.filter(pk=call.pk).update(status=CallStatus.FAILED, error=_UNRECORDED, lease=None)
 
 
-async def _run(call: ToolCall, tool: Tool) -> None:
+async def _run(call: ToolCall, tool: RegisteredTool) -> None:
     started, running = time.perf_counter(), asyncio.create_task(_invoke(call, tool))
     while not (await asyncio.wait([running], timeout=LEASE_SECONDS / 3))[0]:
         with suppress(db.Error):
-            await database.promptly(ToolCall.objects.filter(pk=call.pk).update, lease=new_lease())
+            await database.run_with_timeout(ToolCall.objects.filter(pk=call.pk).update, lease=new_lease())
     call.ms, call.lease = round((time.perf_counter() - started) * 1000, 2), None
     try:
         changed = ["status", "result", "error", "detail", "ms", "lease"]
-        await database.promptly(call.as_stored().save, update_fields=changed)
+        await database.run_with_timeout(call.as_stored().save, update_fields=changed)
     except db.Error as error:
         logger.error("The result of %s (%s) could not be recorded: %s", call.tool, call.pk, error)
 
 
-async def _invoke(call: ToolCall, tool: Tool) -> None:
+async def _invoke(call: ToolCall, tool: RegisteredTool) -> None:
     # From the stored call, so that after an approval it is still who asked and not who approved.
     current_asker.set(Asker(call.owner, call.user or call.caller))
     try:
@@ -174,6 +179,6 @@ def _traced(call: ToolCall) -> Iterator[telemetry.Step]:
             yield step
         finally:
             step.set({"hub.verdict": str(call.verdict), "hub.status": str(call.status), "hub.policy": call.policy})
-            metrics.tool_call("" if call.verdict == Verdict.UNKNOWN_TOOL else call.tool, str(call.status))
+            metrics.tool_call("" if call.verdict == GateVerdict.UNKNOWN_TOOL else call.tool, str(call.status))
             if call.status not in (CallStatus.SUCCEEDED, CallStatus.WAITING):
                 step.fail(call.verdict if call.status == CallStatus.REFUSED else call.status)

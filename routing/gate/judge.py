@@ -10,14 +10,14 @@ from agents.tool_errors import BadArguments
 from agents.tools.registry import is_granted
 from routing.access.rights import Access
 from routing.config.snapshot import Snapshot
-from routing.models.states import Verdict
+from routing.models.states import GateVerdict
 from routing.policies import rules
 
 MAX_ARGUMENT_CHARS = 100_000
 
 
 @dataclass(frozen=True)
-class Origin:
+class CallOrigin:
     """Who is making a call: an agent on a caller's behalf, or with no agent the caller itself."""
 
     access: Access
@@ -32,19 +32,21 @@ class Origin:
 
 @dataclass(frozen=True)
 class Judgement:
-    verdict: Verdict
+    verdict: GateVerdict
     message: str = ""
     policy: str = ""
     detail: str = ""
 
 
-def judge(snapshot: Snapshot, origin: Origin, name: str, args: Any) -> Judgement:
+def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judgement:
     grants = snapshot.grants(origin.agent, origin.access)
     if name not in snapshot.tools:
-        return Judgement(Verdict.UNKNOWN_TOOL, unknown("tool", name, [tool.name for tool in snapshot.granted(grants)]))
+        return Judgement(
+            GateVerdict.UNKNOWN_TOOL, unknown("tool", name, [tool.name for tool in snapshot.granted(grants)])
+        )
     if not is_granted(name, grants):
         holder = f"the agent {origin.agent}" if origin.agent else "this caller"
-        return Judgement(Verdict.NOT_GRANTED, f"{name} is not granted to {holder}")
+        return Judgement(GateVerdict.NOT_GRANTED, f"{name} is not granted to {holder}")
 
     tool = snapshot.tools[name]
     try:
@@ -52,14 +54,14 @@ def judge(snapshot: Snapshot, origin: Origin, name: str, args: Any) -> Judgement
         if len(json.dumps(args, ensure_ascii=False)) > MAX_ARGUMENT_CHARS:
             raise BadArguments(f"the arguments are longer than {MAX_ARGUMENT_CHARS:,} characters")
     except BadArguments as error:
-        return Judgement(Verdict.INVALID, str(error))
+        return Judgement(GateVerdict.INVALID, str(error))
     except (TypeError, ValueError):  # what staff approve must be exactly what runs
-        return Judgement(Verdict.INVALID, "the arguments must be plain JSON values")
+        return Judgement(GateVerdict.INVALID, "the arguments must be plain JSON values")
 
-    ruling = rules.rule(snapshot.policies.get(name, ()), tool, args, origin.agent, origin.access.caller)
+    ruling = rules.evaluate_policies(snapshot.policies.get(name, ()), tool, args, origin.agent, origin.access.caller)
     if ruling.effect == "deny":
         why = "could not be evaluated, so it denies" if ruling.error else "denies"
-        return Judgement(Verdict.DENIED, f"the policy {ruling.policy} {why} this call", ruling.policy, ruling.error)
+        return Judgement(GateVerdict.DENIED, f"the policy {ruling.policy} {why} this call", ruling.policy, ruling.error)
     if ruling.effect == "approve":
-        return Judgement(Verdict.NEEDS_APPROVAL, "awaiting approval by staff", ruling.policy)
-    return Judgement(Verdict.ALLOWED)
+        return Judgement(GateVerdict.NEEDS_APPROVAL, "awaiting approval by staff", ruling.policy)
+    return Judgement(GateVerdict.ALLOWED)

@@ -8,14 +8,14 @@ from django import db
 
 from agents.config.spec import AgentSpec
 from agents.errors import Fault
-from agents.kinds.base import Trial
+from agents.kinds.base import TrialResult
 from agents.models import CallTrouble
 from agents.runtime.trials import run_trial
 from agents.support import database
 from routing.breaker.breakers import Breakers
-from routing.breaker.rules import Status
+from routing.breaker.rules import BreakerStatus
 from routing.support.rate import Quota, Rate
-from routing.support.tasks import Background
+from routing.support.tasks import BackgroundTasks
 
 # In a row. One failure may be chance, and a rejection or a caller who leaves says less than a failure.
 FAILURES = 2
@@ -24,7 +24,7 @@ TRIAL_RATE = Rate(1, "minute")
 
 logger = logging.getLogger(__name__)
 
-TryOut = Callable[[], Awaitable[Trial]]
+TryOut = Callable[[], Awaitable[TrialResult]]
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class CallHealth:
     def __init__(self, breakers: Breakers, take: Callable[[str, Rate], Awaitable[Quota]]) -> None:
         """`take` counts against a rate that all workers share."""
         self.breakers = breakers
-        self._trials = Background()
+        self._trials = BackgroundTasks()
         self._take = take
         self._streaks: dict[str, _Streak] = {}
         self._troubles: dict[str, CallTrouble] = {}
@@ -94,7 +94,9 @@ class CallHealth:
         if call.fault.is_ambiguous:
             await self._rejected(spec, streak, call, try_out)
             # While the agent is known to be down, a rejected probe keeps its breaker open.
-            return self.is_permanently_down(spec.name) and self.breakers.state(spec.name).status is Status.HALF_OPEN
+            return (
+                self.is_permanently_down(spec.name) and self.breakers.state(spec.name).status is BreakerStatus.HALF_OPEN
+            )
         streak.failures += 1
         kind = call.fault.replace("_", " ")
         if call.fault.is_permanent:
@@ -151,7 +153,7 @@ class CallHealth:
     async def _write(self, change: Callable[[], object]) -> None:
         self._writes += 1
         try:
-            await database.promptly(change)
+            await database.run_with_timeout(change)
         except db.Error as error:
             logger.error("An agent's health could not be stored: %s", error)
         finally:

@@ -8,17 +8,17 @@ from typing import Any
 
 from channels.layers import get_channel_layer
 
-from routing.breaker.rules import State
+from routing.breaker.rules import BreakerState
 from routing.models import Decision, ToolCall
 from routing.support.cluster import Cluster
-from routing.support.tasks import Background
+from routing.support.tasks import BackgroundTasks
 
 GROUP = "dashboard"
 # A channel layer silently drops what its readers are too slow for. Few, larger messages all arrive.
 FIRST_BATCH_SECONDS = 0.05
 BUSY_BATCH_SECONDS = 0.25
 
-Item = dict[str, Any]
+FeedItem = dict[str, Any]
 
 
 def group_of(owner: str) -> str:
@@ -32,16 +32,16 @@ class Feed:
     So a socket can open, and hears of its own worker, while Redis is away.
     """
 
-    def __init__(self, cluster: Cluster, background: Background) -> None:
+    def __init__(self, cluster: Cluster, background: BackgroundTasks) -> None:
         self._cluster = cluster
         self._background = background
-        self._items: list[Item] = []
+        self._items: list[FeedItem] = []
         self._sender: asyncio.Task[None] | None = None
 
     def decisions(self, decisions: Sequence[Decision]) -> None:
         self._publish([{"type": "decision", **decision.summary()} for decision in decisions])
 
-    def breaker(self, agent: str, state: State) -> None:
+    def breaker(self, agent: str, state: BreakerState) -> None:
         self._publish([{"type": "breaker", "name": agent, **state.as_dict()}])
 
     def conversation(self, owner: str, name: str) -> None:
@@ -58,7 +58,7 @@ class Feed:
         if self._sender:
             await self._sender
 
-    def _publish(self, items: list[Item]) -> None:
+    def _publish(self, items: list[FeedItem]) -> None:
         self._items += items
         if not self._sender or self._sender.done():
             self._sender = asyncio.create_task(self._send())
@@ -74,7 +74,7 @@ class Feed:
                 await asyncio.sleep(BUSY_BATCH_SECONDS)
 
 
-async def _deliver(items: list[Item]) -> None:
+async def _deliver(items: list[FeedItem]) -> None:
     """The batch travels as text, made once: the layer copies a message for each reader."""
     layer, shown = get_channel_layer(), [item for item in items if item["type"] != "conversation"]
     batch = {

@@ -10,7 +10,7 @@ from django.db import transaction
 
 from agents.support import database
 from routing.errors import Unavailable
-from routing.journal.entry import Rows
+from routing.journal.entry import JournalEntry
 from routing.models import Conversation, Decision, Exchange, Spend
 
 MAX_BATCH = 200
@@ -20,9 +20,9 @@ RETRY_SECONDS = 0.25
 
 logger = logging.getLogger(__name__)
 
-_pool = database.Pool(1, "journal")  # never behind a queue of reads
+_pool = database.DatabasePool(1, "journal")  # never behind a queue of reads
 
-Entry = tuple[Rows, asyncio.Future[bool]]
+PendingEntry = tuple[JournalEntry, asyncio.Future[bool]]
 
 
 class Journal:
@@ -30,26 +30,26 @@ class Journal:
         # While this is set the hub admits nobody, which is what bounds the backlog.
         self.stuck = False
         self._on_commit = on_commit
-        self._waiting: list[Entry] = []
+        self._waiting: list[PendingEntry] = []
         self._writer: asyncio.Task[None] | None = None
 
-    async def write(self, rows: Rows) -> None:
+    async def write(self, entry: JournalEntry) -> None:
         """Returns once the rows are committed, so that a reply seen to complete is never missing from the log.
 
         If that takes too long the caller is told. Its request did run, so the rows still wait for the database.
         """
         committed: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        self._waiting.append((rows, committed))
+        self._waiting.append((entry, committed))
         if not self._writer or self._writer.done():
             self._writer = asyncio.create_task(self._drain())
-        await asyncio.wait([committed], timeout=database.PATIENCE_SECONDS)
+        await asyncio.wait([committed], timeout=database.TIMEOUT_SECONDS)
         if not committed.done():
             self._stall("it does not answer")
         if not (committed.done() and committed.result()):
             raise Unavailable("The hub could not record this request. Please try again shortly.")
 
     async def close(self) -> None:
-        if self._writer and (await asyncio.wait([self._writer], timeout=database.PATIENCE_SECONDS))[1]:
+        if self._writer and (await asyncio.wait([self._writer], timeout=database.TIMEOUT_SECONDS))[1]:
             self._writer.cancel()
             logger.error("The hub is stopping with decisions that it could not write")
 
@@ -60,11 +60,11 @@ class Journal:
             if len(self._waiting) < MAX_BATCH and (self._waiting or len(batch) > 1):
                 await asyncio.sleep(GATHER_SECONDS)
 
-    async def _commit(self, batch: list[Entry]) -> None:
-        if not (error := await self._outlast_outage([rows for rows, _ in batch])):
+    async def _commit(self, batch: list[PendingEntry]) -> None:
+        if not (error := await self._outlast_outage([entry for entry, _ in batch])):
             for _, committed in batch:
                 committed.set_result(True)
-            self._on_commit([rows.decision for rows, _ in batch])
+            self._on_commit([entry.decision for entry, _ in batch])
         elif len(batch) > 1:
             for entry in batch:  # one bad record must not take the others with it
                 await self._commit([entry])
@@ -72,7 +72,7 @@ class Journal:
             logger.error("Decision %s could not be written: %s", batch[0][0].decision.pk, error)
             batch[0][1].set_result(False)
 
-    async def _outlast_outage(self, batch: list[Rows]) -> Exception | None:
+    async def _outlast_outage(self, batch: list[JournalEntry]) -> Exception | None:
         """Tries until the database answers. Returns what it found wrong with the rows, if anything."""
         while True:
             try:
@@ -101,14 +101,14 @@ def _is_outage(error: Exception) -> bool:
     return code == "25006" or (isinstance(error, database.OUTAGE) and not code.startswith("54"))
 
 
-def _insert(batch: list[Rows]) -> None:
+def _insert(batch: list[JournalEntry]) -> None:
     """Rows that workers share are taken in order, so that two commits cannot deadlock."""
-    conversations = {rows.conversation.pk: rows.conversation for rows in reversed(batch) if rows.conversation}
-    exchanges = [rows.exchange for rows in batch if rows.exchange]
+    conversations = {entry.conversation.pk: entry.conversation for entry in reversed(batch) if entry.conversation}
+    exchanges = [entry.exchange for entry in batch if entry.exchange]
     for exchange in exchanges:
         exchange.pk = None  # an attempt that was rolled back has given it one, which another worker may now hold
     with transaction.atomic():
-        Decision.objects.bulk_create([rows.decision for rows in batch])
+        Decision.objects.bulk_create([entry.decision for entry in batch])
         Conversation.objects.bulk_create(
             [conversations[pk] for pk in sorted(conversations)],
             update_conflicts=True,
@@ -120,9 +120,9 @@ def _insert(batch: list[Rows]) -> None:
             Spend.add(account, day, cost)
 
 
-def _costs(batch: list[Rows]) -> dict[tuple[str, date], float]:
+def _costs(batch: list[JournalEntry]) -> dict[tuple[str, date], float]:
     costs: dict[tuple[str, date], float] = defaultdict(float)
-    for rows in batch:
-        if rows.decision.cost:
-            costs[rows.account, rows.decision.created.date()] += rows.decision.cost
+    for entry in batch:
+        if entry.decision.cost:
+            costs[entry.account, entry.decision.created.date()] += entry.decision.cost
     return costs

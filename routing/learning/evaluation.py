@@ -9,14 +9,14 @@ from typing import Any
 from agents.base import FALLBACK, Message, Usage
 from agents.config.spec import AgentSpec
 from routing.classify import router
-from routing.classify.intent import Intent, Previous, Query
+from routing.classify.intent import Intent, PreviousAgent, RoutingQuery
 from routing.classify.local import LocalModel
-from routing.learning.labelled import Row
+from routing.learning.labelled import LabelledMessage
 
 
 @dataclass(frozen=True)
 class Prediction:
-    row: Row
+    row: LabelledMessage
     intents: Sequence[Intent]
     ms: float
     usage: Usage
@@ -45,7 +45,7 @@ class Prediction:
         }
 
 
-def agents_from(rows: Iterable[Row]) -> dict[str, AgentSpec]:
+def agents_from(rows: Iterable[LabelledMessage]) -> dict[str, AgentSpec]:
     """An agent for each label. A label need not be a valid name, since nothing is stored."""
     examples: dict[str, list[str]] = defaultdict(list)
     for row in rows:
@@ -56,7 +56,10 @@ def agents_from(rows: Iterable[Row]) -> dict[str, AgentSpec]:
 
 
 async def predict(
-    rows: Iterable[Row], agents: Mapping[str, AgentSpec], model: LocalModel | None, acting: Collection[str] = ()
+    rows: Iterable[LabelledMessage],
+    agents: Mapping[str, AgentSpec],
+    model: LocalModel | None,
+    acting: Collection[str] = (),
 ) -> AsyncIterator[Prediction]:
     """In a conversation, each turn follows the agent that the router chose, not the one that the label names."""
     turns: dict[str, list[Prediction]] = defaultdict(list)
@@ -68,7 +71,9 @@ async def predict(
             for turn in earlier
             for message in (Message("user", turn.row.text), Message("assistant", "…", turn.agents[-1]))
         ]
-        query = Query(row.text, agents, acting, previous=Previous(chosen[-1]) if chosen else None, history=history)
+        query = RoutingQuery(
+            row.text, agents, acting, previous=PreviousAgent(chosen[-1]) if chosen else None, history=history
+        )
         started = time.perf_counter()
         intents = await router.classify(query, model)
         ms = (time.perf_counter() - started) * 1000

@@ -21,7 +21,7 @@ REASONS = ("thumbs down", "stages disagreed", "unsure", "unmatched", "spot check
 
 
 @dataclass
-class Item:
+class InboxItem:
     decision: Decision
     index: int
     reason: str
@@ -37,11 +37,11 @@ class Item:
         return (self.part["subject"] or self.decision.message)[:MAX_CHARS]
 
 
-def inbox() -> list[Item]:
+def inbox() -> list[InboxItem]:
     """A message that came several times is listed once, and one that has a label is not listed again."""
     labels = list(Label.objects.values_list("decision", "part", "text"))
     done, done_texts = {label[:2] for label in labels}, {identity(label[2]) for label in labels}
-    items: dict[str, Item] = {}
+    items: dict[str, InboxItem] = {}
     for item in sorted(_candidates(), key=lambda item: REASONS.index(item.reason)):
         key = identity(item.text)
         if (item.decision.pk, item.index) in done or (key in done_texts and item.reason != REASONS[0]):
@@ -51,12 +51,12 @@ def inbox() -> list[Item]:
     return sorted(items.values(), key=lambda item: (REASONS.index(item.reason), -item.repeats, item.part["confidence"]))
 
 
-def _candidates() -> Iterator[Item]:
+def _candidates() -> Iterator[InboxItem]:
     routed = Decision.objects.exclude(stage__in=["", Stage.NAMED]).exclude(message="").defer("response", "steps")
     for decision in dict.fromkeys([*routed.filter(good=False)[:THUMBS], *routed[:RECENT]]):
         for index, part in enumerate(decision.parts):
             if reason := _reason(decision, part):
-                yield Item(decision, index, reason)
+                yield InboxItem(decision, index, reason)
 
 
 def _reason(decision: Decision, part: dict[str, Any]) -> str:

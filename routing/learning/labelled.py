@@ -40,7 +40,7 @@ USUAL = Columns()
 
 
 @dataclass(frozen=True)
-class Row:
+class LabelledMessage:
     line: int
     text: str
     # More than one for several requests in one message.
@@ -48,7 +48,7 @@ class Row:
     conversation: str = ""
 
 
-def read(path: Path, columns: Columns = USUAL) -> list[Row]:
+def read(path: Path, columns: Columns = USUAL) -> list[LabelledMessage]:
     data = FileError.read(path, MAX_BYTES)
     if data.startswith(b"PK\x03\x04"):
         raise FileError("this is a workbook: save its sheet as CSV UTF-8")
@@ -68,7 +68,7 @@ def column_name(heading: str) -> str:
     return fold_phrase(heading.replace("\ufeff", ""))
 
 
-def respell(rows: list[Row], agents: Collection[str] = ()) -> list[Row]:
+def respell(rows: list[LabelledMessage], agents: Collection[str] = ()) -> list[LabelledMessage]:
     """Labels that differ only in case or Unicode form are one, spelt as the agent is or else as it first appears."""
     spellings = {fold(name): name for name in (*agents, FALLBACK)}
 
@@ -131,7 +131,7 @@ def _names(cells: list[str]) -> list[str]:
     return list(map(column_name, cells))
 
 
-def _row(line: int, fields: dict[str, Any], columns: Columns) -> Row:
+def _row(line: int, fields: dict[str, Any], columns: Columns) -> LabelledMessage:
     label = fields.get(columns.label)
     labels = label.split(" + ") if isinstance(label, str) else label if isinstance(label, list) else [label]
     text = _cell(line, columns.text, fields.get(columns.text))
@@ -140,7 +140,7 @@ def _row(line: int, fields: dict[str, Any], columns: Columns) -> Row:
     names = tuple(_cell(line, columns.label, each) for each in labels or [None])
     if any("\n" in name for name in names):
         raise FileError(f"line {line}: label runs over several lines; is a closing quotation mark missing?")
-    return Row(line, text, names, _conversation(fields.get("conversation")))
+    return LabelledMessage(line, text, names, _conversation(fields.get("conversation")))
 
 
 def _conversation(value: Any) -> str:

@@ -52,7 +52,7 @@ def edit(agent: AgentConfig, examples: Sequence[str]) -> None:
         ExampleEdit.objects.create(agent=agent.name, added=added, removed=removed)
 
 
-def edits_from(rows: list[labelled.Row]) -> list[ExampleEdit]:
+def edits_from(rows: list[labelled.LabelledMessage]) -> list[ExampleEdit]:
     """What importing `rows` would add, unsaved."""
     known = {name: set(examples) for name, examples in AgentConfig.objects.values_list("name", "examples")}
     added: dict[str, list[str]] = defaultdict(list)

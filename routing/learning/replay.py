@@ -7,7 +7,7 @@ from functools import cache
 
 from routing.classify.encoder import Encoder
 from routing.classify.examples import examples_of
-from routing.classify.intent import Previous, Query, Stage
+from routing.classify.intent import PreviousAgent, RoutingQuery, Stage
 from routing.classify.local import LocalModel
 from routing.classify.stages import LocalStages
 from routing.classify.trainer import train
@@ -20,7 +20,7 @@ EFFECTS = ("broken", "fixed", "changed")
 
 
 @dataclass(frozen=True)
-class Move:
+class RoutingChange:
     text: str
     before: str
     after: str
@@ -35,9 +35,9 @@ class Move:
 @dataclass(frozen=True)
 class Replay:
     replayed: int
-    moves: Sequence[Move]
+    moves: Sequence[RoutingChange]
     # Drafted labels that would still go elsewhere, such as to a keyword's agent.
-    unfixed: Sequence[Move]
+    unfixed: Sequence[RoutingChange]
 
     def summary(self) -> str:
         counts = Counter(move.effect for move in self.moves)
@@ -55,11 +55,13 @@ def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encod
     proposed = train(examples_of(agents.values(), reviewed([*live, *labels])), encoder, encode=encode)
 
     def route(text: str, previous: str, model: LocalModel | None) -> str:
-        query = Query(text, snapshot.routable, snapshot.acting, previous=Previous(previous) if previous else None)
+        query = RoutingQuery(
+            text, snapshot.routable, snapshot.acting, previous=PreviousAgent(previous) if previous else None
+        )
         return " + ".join(intent.agent for intent in LocalStages(query, model).run().intents)
 
     moves = [
-        Move(text, route(text, previous, current), route(text, previous, proposed), label)
+        RoutingChange(text, route(text, previous, current), route(text, previous, proposed), label)
         for (text, previous), label in _traffic([*live, *labels]).items()
     ]
     drafted = {label.text for label in labels}

@@ -14,37 +14,37 @@ from django.conf import settings
 
 from agents.support import database
 from routing.access.rights import Access
-from routing.conversations.memory import Tally
+from routing.conversations.memory import RequestCount
 from routing.errors import ConversationFull, Limited, OverBudget, RateLimited, TooManyAtOnce
-from routing.limits.redis_counts import Claim, SharedCounts
+from routing.limits.redis_counts import AdmissionRequest, RedisCounts
 from routing.models import Spend
 from routing.support.cluster import Cluster
-from routing.support.rate import Quota, Rate, Windows
+from routing.support.rate import Quota, Rate, RateWindows
 
 _DAY = 86400
 
 
-class Limits:
+class Limiter:
     def __init__(self, cluster: Cluster) -> None:
-        self.shared = SharedCounts(cluster)
+        self.shared = RedisCounts(cluster)
         self._cluster = cluster
-        self._windows = Windows()
+        self._windows = RateWindows()
         self._in_flight: Counter[str] = Counter()
         self._spent: dict[tuple[date, str], float] = {}
-        self._leased: set[Claim] = set()
+        self._leased: set[AdmissionRequest] = set()
 
     @asynccontextmanager
-    async def admit(self, access: Access, tally: Tally | None = None) -> AsyncIterator[Quota]:
+    async def admit(self, access: Access, request_count: RequestCount | None = None) -> AsyncIterator[Quota]:
         """Holds one of the account's slots for the length of the block."""
-        claim = self._claim(access, tally)
+        claim = self._claim(access, request_count)
         try:
-            verdict = await self._ask_cluster(claim) or self._judge_alone(claim, tally)
+            verdict = await self._ask_cluster(claim) or self._judge_alone(claim, request_count)
             if isinstance(verdict, str):
                 raise _refusal(verdict, claim)
             if not verdict.granted:
                 raise RateLimited(verdict)
-            if tally:
-                tally.requests += 1
+            if request_count:
+                request_count.requests += 1
             self._in_flight[claim.account] += 1
             try:
                 yield verdict
@@ -84,9 +84,9 @@ class Limits:
     async def renew(self) -> None:
         await self.shared.renew(list(self._leased))
 
-    def _claim(self, access: Access, tally: Tally | None) -> Claim:
+    def _claim(self, access: Access, request_count: RequestCount | None) -> AdmissionRequest:
         account, day = access.caller.account, today()
-        return Claim(
+        return AdmissionRequest(
             account=account,
             counted_as=_counted_as(access),
             rate=access.rate,
@@ -94,12 +94,12 @@ class Limits:
             budget=access.daily_cost,
             day=day,
             spent=self._spent.get((day, account), 0),
-            conversation=tally.conversation if tally else None,
-            requests=tally.requests if tally else 0,
+            conversation=request_count.conversation if request_count else None,
+            requests=request_count.requests if request_count else 0,
             max_requests=settings.HUB_CONVERSATION_LIMIT,
         )
 
-    async def _ask_cluster(self, claim: Claim) -> Quota | str | None:
+    async def _ask_cluster(self, claim: AdmissionRequest) -> Quota | str | None:
         if not self._cluster.up or _is_over_budget(claim):
             return None
         if claim.leases:
@@ -109,10 +109,10 @@ class Limits:
             self._windows.take(claim.counted_as, claim.rate, time.monotonic())
         return verdict
 
-    def _judge_alone(self, claim: Claim, tally: Tally | None) -> Quota | str:
+    def _judge_alone(self, claim: AdmissionRequest, request_count: RequestCount | None) -> Quota | str:
         if _is_over_budget(claim):
             return "budget"
-        if tally and tally.requests >= claim.max_requests:
+        if request_count and request_count.requests >= claim.max_requests:
             return "conversation"
         if claim.concurrency is not None and self._in_flight[claim.account] >= claim.concurrency:
             return "concurrency"
@@ -127,11 +127,11 @@ def _counted_as(access: Access) -> str:
     return access.address or access.caller.id
 
 
-def _is_over_budget(claim: Claim) -> bool:
+def _is_over_budget(claim: AdmissionRequest) -> bool:
     return claim.budget is not None and claim.spent >= claim.budget
 
 
-def _refusal(limit: str, claim: Claim) -> Limited:
+def _refusal(limit: str, claim: AdmissionRequest) -> Limited:
     if limit == "budget":
         return OverBudget(claim.budget or 0, retry_after=_DAY - int(time.time()) % _DAY)
     return ConversationFull(claim.max_requests) if limit == "conversation" else TooManyAtOnce(claim.concurrency or 0)

@@ -86,7 +86,7 @@ _CHARGE = "redis.call('incrbyfloat', KEYS[1], ARGV[1]) redis.call('expire', KEYS
 
 
 @dataclass(eq=False)
-class Claim:
+class AdmissionRequest:
     """What one request asks for, with what this worker already knows. None is no limit."""
 
     account: str
@@ -110,11 +110,11 @@ class Claim:
         return [*slot, f"talking:{self.conversation}"] if self.conversation else slot
 
 
-class SharedCounts:
+class RedisCounts:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
-    async def admit(self, claim: Claim) -> Quota | str | None:
+    async def admit(self, claim: AdmissionRequest) -> Quota | str | None:
         """The rate's quota, or the name of an earlier limit that is used up."""
         result = await self._cluster.run(
             _ADMIT,
@@ -136,11 +136,11 @@ class SharedCounts:
         )
         return result[0].decode() if result and len(result) == 1 else _quota(claim.rate, result)
 
-    async def renew(self, claims: list[Claim]) -> None:
+    async def renew(self, claims: list[AdmissionRequest]) -> None:
         if held := [(key, claim.token) for claim in claims for key in claim.leases]:
             await self._cluster.run(_RENEW, [key for key, _ in held], *(token for _, token in held))
 
-    async def release(self, claim: Claim) -> None:
+    async def release(self, claim: AdmissionRequest) -> None:
         await self._cluster.run(_RELEASE, claim.leases, claim.token)
 
     async def is_talking(self, conversation: uuid.UUID) -> bool:

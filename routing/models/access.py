@@ -13,12 +13,12 @@ from agents.base import TASK, Caller
 from agents.config.spec import check_name
 from agents.models import Revisioned
 from agents.support.text import unknown
-from agents.validation import Known, check_grants
+from agents.validation import ConfigNames, check_grants
 from routing.access.rights import Access, digest, new_secret
 from routing.support.rate import Rate
 
 
-class Permitted(Revisioned):
+class AccessLimits(Revisioned):
     """What keys and allowances have in common."""
 
     agents = models.JSONField(default=list, blank=True, help_text="None ticked: all. `task` is the bare default model.")
@@ -45,7 +45,7 @@ class Permitted(Revisioned):
         )
 
     def clean(self) -> None:
-        known, problems = Known.stored(), {}
+        known, problems = ConfigNames.stored(), {}
         try:
             if self.rate:
                 Rate.parse(self.rate)
@@ -69,7 +69,7 @@ def _validate_name(name: str) -> None:
         raise ValidationError(str(error)) from None
 
 
-class Key(Permitted):
+class Key(AccessLimits):
     """An API key. Only its hash is stored."""
 
     name = models.CharField(max_length=64, unique=True, validators=[_validate_name])
@@ -100,7 +100,7 @@ class Key(Permitted):
 
     def clean(self) -> None:
         super().clean()
-        if self.tools and (known := Known.stored()).agents:
+        if self.tools and (known := ConfigNames.stored()).agents:
             for problem in check_grants(self.tools, known):
                 raise ValidationError({"tools": problem})
 
@@ -110,7 +110,7 @@ class Key(Permitted):
         return self.limit(Access(caller, tools=frozenset(self.tools), expires=self.expires, **roles))
 
 
-class Allowance(Permitted):
+class Allowance(AccessLimits):
     """What each member of a group is allowed. Someone in several gets the most generous of each limit."""
 
     group = models.OneToOneField(Group, models.CASCADE, related_name="+")

@@ -8,16 +8,16 @@ from django.dispatch import receiver
 
 from agents.models import AgentConfig, CallTrouble
 from routing.breaker import rules
-from routing.breaker.rules import State, Status
+from routing.breaker.rules import BreakerState, BreakerStatus
 
-STATUSES = [(status.value, status.replace("_", " ")) for status in Status]
+STATUSES = [(status.value, status.replace("_", " ")) for status in BreakerStatus]
 
 
 class Breaker(models.Model):
-    """The stored `State` of one agent's breaker. An agent with no row is closed."""
+    """The stored `BreakerState` of one agent's breaker. An agent with no row is closed."""
 
     agent = models.CharField(max_length=200, unique=True)
-    status = models.CharField(max_length=16, choices=STATUSES, default=Status.CLOSED.value)
+    status = models.CharField(max_length=16, choices=STATUSES, default=BreakerStatus.CLOSED.value)
     generation = models.PositiveBigIntegerField(default=0)
     trips = models.PositiveIntegerField(default=0)
     until = models.FloatField(default=0)
@@ -29,30 +29,30 @@ class Breaker(models.Model):
     def __str__(self) -> str:
         return self.agent
 
-    def state(self) -> State:
-        return State(Status(self.status), self.generation, self.trips, self.until, self.reason)
+    def state(self) -> BreakerState:
+        return BreakerState(BreakerStatus(self.status), self.generation, self.trips, self.until, self.reason)
 
     @classmethod
-    def states(cls) -> dict[str, State]:
+    def states(cls) -> dict[str, BreakerState]:
         return {row.agent: row.state() for row in cls.objects.all()}
 
     @classmethod
-    def swap(cls, agent: str, proposed: State) -> tuple[bool, State]:
+    def swap(cls, agent: str, proposed: BreakerState) -> tuple[bool, BreakerState]:
         """Store `proposed` if it follows the stored generation. Returns whether it did, and what is stored."""
         stored = cls.change(agent, lambda state: proposed if proposed.generation == state.generation + 1 else state)
         return stored is proposed, stored
 
     @classmethod
-    def force_open(cls, agent: str, by: str) -> State:
+    def force_open(cls, agent: str, by: str) -> BreakerState:
         return cls.change(agent, lambda state: rules.force_open(state, f"forced open by {by}"))
 
     @classmethod
-    def reset(cls, agent: str, by: str) -> State:
+    def reset(cls, agent: str, by: str) -> BreakerState:
         CallTrouble.objects.filter(agent=agent).delete()
         return cls.change(agent, lambda state: rules.close(state, f"reset by {by}"))
 
     @classmethod
-    def change(cls, agent: str, rule: Callable[[State], State]) -> State:
+    def change(cls, agent: str, rule: Callable[[BreakerState], BreakerState]) -> BreakerState:
         with transaction.atomic():
             row, _ = cls.objects.select_for_update().get_or_create(agent=agent)
             state = rule(row.state())

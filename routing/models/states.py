@@ -1,7 +1,7 @@
 from enum import StrEnum
 
 
-class Verdict(StrEnum):
+class GateVerdict(StrEnum):
     """What the gate made of a call."""
 
     ALLOWED = "allowed"

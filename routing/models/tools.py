@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from agents import base, tool_errors
 from agents.models import Revisioned
-from routing.models.states import ApprovalStatus, CallStatus, Verdict
+from routing.models.states import ApprovalStatus, CallStatus, GateVerdict
 from routing.policies.rules import PolicySpec
 
 HISTORY_CHARS = 4000
@@ -67,7 +67,7 @@ class ToolCall(models.Model):
 
     tool = models.CharField(max_length=200)
     args = models.JSONField(null=True)
-    verdict = models.CharField(max_length=16, choices=_choices(Verdict))
+    verdict = models.CharField(max_length=16, choices=_choices(GateVerdict))
     policy = models.CharField(max_length=64, blank=True)
     status = models.CharField(max_length=16, choices=_choices(CallStatus))
     result = models.JSONField(null=True)
@@ -105,8 +105,8 @@ class ToolCall(models.Model):
         if self.status == CallStatus.WAITING:
             raise tool_errors.ApprovalPending(str(self.id))
         kinds: dict[str, type[tool_errors.ToolError]] = {
-            Verdict.UNKNOWN_TOOL: tool_errors.UnknownTool,
-            Verdict.INVALID: tool_errors.BadArguments,
+            GateVerdict.UNKNOWN_TOOL: tool_errors.UnknownTool,
+            GateVerdict.INVALID: tool_errors.BadArguments,
             CallStatus.REFUSED: tool_errors.Denied,
             CallStatus.DECLINED: tool_errors.Declined,
             CallStatus.UNKNOWN: tool_errors.UnknownResult,
@@ -172,8 +172,8 @@ class Approval(models.Model):
         lapsed = self.status == ApprovalStatus.PENDING and self.expires <= timezone.now()
         return ApprovalStatus.EXPIRED.value if lapsed else self.status
 
-    def for_agent(self) -> base.Approval:
+    def for_agent(self) -> base.ApprovalResult:
         call = self.call
-        return base.Approval(
+        return base.ApprovalResult(
             str(call.id), call.tool, call.args, call.status, call.result, call.error, self.decided_by, call.agent
         )

@@ -9,11 +9,11 @@ from typing import Any
 from agents.base import Message, TurnReport, Usage
 from agents.support.telemetry import Timeline
 from agents.support.text import jsonable
-from routing.classify.intent import Intent, Previous, RouterCall
+from routing.classify.intent import Intent, PreviousAgent, RouterCall
 from routing.models import ToolCall
 from routing.models.outcome import Outcome
 from routing.models.states import CallStatus
-from routing.pipeline.request import Request
+from routing.pipeline.request import HubRequest
 from routing.support.ids import new_id
 
 PART_SEPARATOR = "\n\n"
@@ -34,7 +34,7 @@ class Attempt:
 
 
 @dataclass
-class Part:
+class PartDraft:
     intent: Intent
     text: str
     route_ms: float
@@ -87,14 +87,14 @@ class Part:
 
 
 @dataclass
-class Record:
-    request: Request
+class DecisionDraft:
+    request: HubRequest
     conversation: str
     trace_id: str
     timeline: Timeline
-    previous: Previous | None = None
+    previous: PreviousAgent | None = None
     id: uuid.UUID = field(default_factory=new_id)
-    parts: list[Part] = field(default_factory=list)
+    parts: list[PartDraft] = field(default_factory=list)
     router_call: RouterCall = field(default_factory=RouterCall)
     first_text_ms: float | None = None
     # Whether its text may be stored.
@@ -119,9 +119,9 @@ class Record:
         return [name for part in self.parts for name in part.report.ignored]
 
     def divide(self, intents: list[Intent]) -> None:
-        self.parts = [Part(intent, intent.text or self.request.message, self.timeline.ms()) for intent in intents]
+        self.parts = [PartDraft(intent, intent.text or self.request.message, self.timeline.ms()) for intent in intents]
 
-    def said_before(self, part: Part) -> Iterator[Message]:
+    def said_before(self, part: PartDraft) -> Iterator[Message]:
         """A later part of a message sees the earlier ones as history."""
         for earlier in takewhile(lambda other: other is not part, self.parts):
             yield Message("user", earlier.text)

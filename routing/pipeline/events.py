@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from routing.pipeline.draft import Part, Record
+from routing.pipeline.draft import DecisionDraft, PartDraft
 from routing.support.rate import Quota
 
 
@@ -11,7 +11,7 @@ from routing.support.rate import Quota
 class Admitted:
     """Always first. A request that is turned away raises `Rejected` instead."""
 
-    record: Record
+    draft: DecisionDraft
     quota: Quota | None
 
 
@@ -19,11 +19,11 @@ class Admitted:
 class Routed:
     """A part of the message begins. The events up to the next `Routed` belong to it."""
 
-    part: Part
+    part: PartDraft
 
 
 @dataclass(slots=True)  # there is one for each piece of a reply, and a frozen one is slower to make
-class Text:
+class TextChunk:
     text: str
     agent: str
 
@@ -46,7 +46,7 @@ class Interrupted:
 class Done:
     """Last, and only once the decision is committed. A named agent that is down raises `Unavailable` instead."""
 
-    record: Record
+    draft: DecisionDraft
 
 
-Event = Admitted | Routed | Text | ToolUsed | Interrupted | Done
+Event = Admitted | Routed | TextChunk | ToolUsed | Interrupted | Done

@@ -6,23 +6,23 @@ from dataclasses import dataclass
 from routing.models import ToolCall
 from routing.models.outcome import Outcome
 from routing.models.states import CallStatus
-from routing.pipeline.draft import PART_SEPARATOR, Part, Record
-from routing.pipeline.events import Event, Interrupted, Text, ToolUsed
+from routing.pipeline.draft import PART_SEPARATOR, DecisionDraft, PartDraft
+from routing.pipeline.events import Event, Interrupted, TextChunk, ToolUsed
 
 
 @dataclass(frozen=True)
-class Voice:
-    record: Record
-    part: Part
+class ReplyWriter:
+    draft: DecisionDraft
+    part: PartDraft
     emit: Callable[[Event], None]
 
     def say(self, agent: str, text: str) -> None:
-        self.record.first_text_ms = self.record.first_text_ms or self.record.timeline.ms()
-        # A door that joins every `Text` gets the same response as one that waits for `Done`.
-        separator = PART_SEPARATOR if not self.part.pieces and self.record.response else ""
+        self.draft.first_text_ms = self.draft.first_text_ms or self.draft.timeline.ms()
+        # A door that joins every `TextChunk` gets the same response as one that waits for `Done`.
+        separator = PART_SEPARATOR if not self.part.pieces and self.draft.response else ""
         self.part.agent = agent
         self.part.pieces.append(text)
-        self.emit(Text(separator + text, agent))
+        self.emit(TextChunk(separator + text, agent))
 
     def end(self, outcome: Outcome, agent: str, notice: str) -> None:
         """The notice is the whole reply if there is none yet. It is never spliced on to one."""

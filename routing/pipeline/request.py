@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.base import Approval, Message
+from agents.base import ApprovalResult, Message
 from routing.access.rights import Access
 from routing.errors import Invalid, TooLarge
 from routing.support.inputs import check_id, check_text
@@ -13,7 +13,7 @@ MAX_MESSAGE_CHARS = 100_000
 
 
 @dataclass(frozen=True)
-class Request:
+class HubRequest:
     access: Access
     message: str
     door: str
@@ -26,7 +26,7 @@ class Request:
     instructions: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
     # Set by the hub itself, when an agent carries on after an approval was decided.
-    approval: Approval | None = None
+    approval: ApprovalResult | None = None
 
     def __post_init__(self) -> None:
         if len(self.message) > MAX_MESSAGE_CHARS:

@@ -11,25 +11,25 @@ from pathlib import Path
 from agents.base import Agent, Turn
 from agents.config.spec import AgentSpec
 from agents.errors import AgentError, Fault, Refusal
-from agents.support.idle_timeout import Silence
+from agents.support.idle_timeout import IdleTimeout
 from agents.support.text import storable
 from agents.tool_errors import ApprovalPending, Declined, Denied
-from routing.pipeline.reply_writer import Voice
+from routing.pipeline.reply_writer import ReplyWriter
 
 MAX_REPLY_CHARS = 200_000
 # A whole reply may take this many of its agent's timeouts, or one that trickles would never end.
 TIMEOUTS_PER_REPLY = 10
-_PIECES_PER_BREATH = 64
+_PIECES_BETWEEN_YIELDS = 64
 
 logger = logging.getLogger(__name__)
 
 
-async def listen(
+async def run_agent(
     spec: AgentSpec,
     instance: AbstractAsyncContextManager[Agent],
     turn: Turn,
-    voice: Voice,
-    silence: Silence,
+    writer: ReplyWriter,
+    idle_timeout: IdleTimeout,
     on_proved: Callable[[], Awaitable[None]] | None,
 ) -> None:
     """Whatever goes wrong comes out as a `Refusal` or an `AgentError`.
@@ -37,8 +37,8 @@ async def listen(
     `on_proved` is called once the agent has kept talking for longer than its timeout.
     """
     try:
-        async with silence.watch(), instance as agent:
-            await _relay(agent, spec, turn, voice, silence, on_proved)
+        async with idle_timeout.watch(), instance as agent:
+            await _relay(agent, spec, turn, writer, idle_timeout, on_proved)
     except (Refusal, AgentError):
         raise
     except (Denied, Declined) as error:
@@ -46,13 +46,13 @@ async def listen(
     except (Exception, SystemExit, asyncio.CancelledError, ApprovalPending, BaseExceptionGroup) as error:
         if _cancelling():
             raise asyncio.CancelledError from error
-        if voice.part.approvals:
+        if writer.part.approvals:
             return
-        if silence.expired:
+        if idle_timeout.expired:
             raise AgentError(Fault.TIMEOUT, f"silent for {spec.timeout:g} s") from error
         logger.exception("%s raised an exception", spec.name)
         raise AgentError(Fault.CRASH, f"{type(error).__name__}: {error}{_raised_at(error)}") from error
-    if not (voice.part.pieces or voice.part.approvals):
+    if not (writer.part.pieces or writer.part.approvals):
         raise AgentError(Fault.REJECTED if turn.parameters.get("stop") else Fault.BAD_REPLY, "the reply was empty")
 
 
@@ -60,8 +60,8 @@ async def _relay(
     agent: Agent,
     spec: AgentSpec,
     turn: Turn,
-    voice: Voice,
-    silence: Silence,
+    writer: ReplyWriter,
+    idle_timeout: IdleTimeout,
     on_proved: Callable[[], Awaitable[None]] | None,
 ) -> None:
     clock, task = time.monotonic, asyncio.current_task()
@@ -78,16 +78,16 @@ async def _relay(
                 raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")
             if (size := size + len(piece)) > MAX_REPLY_CHARS:
                 raise AgentError(Fault.BAD_REPLY, f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
-            if clock() - started - silence.paused_seconds > TIMEOUTS_PER_REPLY * spec.timeout:
+            if clock() - started - idle_timeout.paused_seconds > TIMEOUTS_PER_REPLY * spec.timeout:
                 raise AgentError(Fault.TIMEOUT, f"still going after {clock() - started:.0f} s")
             # Leading white space is not yet an answer, and must not rule out a stand-in.
-            if piece if voice.part.pieces else piece.strip():
-                voice.say(spec.name, storable(piece))
+            if piece if writer.part.pieces else piece.strip():
+                writer.say(spec.name, storable(piece))
             if on_proved and clock() - started > spec.timeout:
                 await on_proved()
-            if (count := count + 1) % _PIECES_PER_BREATH == 0:
+            if (count := count + 1) % _PIECES_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)  # an agent that never awaits must not hold the event loop
-            silence.reset()
+            idle_timeout.reset()
     finally:
         if isinstance(pieces, AsyncGenerator):
             await pieces.aclose()

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 from typing import Any, Self
 
 from routing.errors import Rejected
-from routing.pipeline.draft import Record
+from routing.pipeline.draft import DecisionDraft
 from routing.pipeline.events import Done, Event
 
 _EVENTS_PER_WRITE = 256
@@ -19,10 +19,10 @@ _EVENTS_PER_WRITE = 256
 logger = logging.getLogger(__name__)
 
 
-class Stream:
+class EventStream:
     """Read it with `async with stream: async for event in stream`. Leaving early cancels the request."""
 
-    def __init__(self, pipeline: Callable[["Stream"], Coroutine[Any, Any, None]]) -> None:
+    def __init__(self, pipeline: Callable[["EventStream"], Coroutine[Any, Any, None]]) -> None:
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._stopped = False
         self.notice = ""
@@ -60,9 +60,9 @@ class Stream:
         """False while more events are ready, so that a door can write them together, though never very many."""
         return self._events.qsize() % _EVENTS_PER_WRITE == 0
 
-    async def collect(self) -> Record:
+    async def collect(self) -> DecisionDraft:
         async with self:
-            return [event.record async for event in self if isinstance(event, Done)][0]  # noqa: RUF015
+            return [event.draft async for event in self if isinstance(event, Done)][0]  # noqa: RUF015
 
     async def __aenter__(self) -> Self:
         return self

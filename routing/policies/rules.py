@@ -11,9 +11,9 @@ from pydantic import AfterValidator, Field
 from agents.base import Caller
 from agents.config.spec import Spec, Text, check_name
 from agents.support.text import did_you_mean, excerpt, unknown
-from agents.tools.registry import Tool
+from agents.tools.registry import RegisteredTool
 from agents.tools.schemas.arguments import Schema
-from agents.validation import Known
+from agents.validation import ConfigNames
 
 CALLER_FIELDS = ("name", "user", "kind")
 
@@ -32,39 +32,41 @@ class PolicySpec(Spec):
 
 
 @dataclass(frozen=True)
-class Ruling:
+class PolicyResult:
     effect: Literal["allow", "deny", "approve"]
     policy: str = ""
     # Why the policy could not be evaluated. It then denies.
     error: str = ""
 
 
-def rule(policies: Iterable[PolicySpec], tool: Tool, args: dict[str, Any], agent: str, caller: Caller) -> Ruling:
+def evaluate_policies(
+    policies: Iterable[PolicySpec], tool: RegisteredTool, args: dict[str, Any], agent: str, caller: Caller
+) -> PolicyResult:
     """Deny beats approve. With no match, the call is allowed."""
-    ruling = Ruling("allow")
+    ruling = PolicyResult("allow")
     for policy in policies:
         try:
             matches = not policy.when or compiled(policy.when).execute(_facts(tool, args, agent, caller))
             if not isinstance(matches, bool):
                 raise TypeError("the condition is not true or false")
         except Exception as error:  # the library raises many kinds
-            return Ruling("deny", policy.name, excerpt(f"{type(error).__name__}: {error}", 300))
+            return PolicyResult("deny", policy.name, excerpt(f"{type(error).__name__}: {error}", 300))
         if matches and policy.effect == "deny":
-            return Ruling("deny", policy.name)
+            return PolicyResult("deny", policy.name)
         if matches and ruling.effect == "allow":
-            ruling = Ruling("approve", policy.name)
+            ruling = PolicyResult("approve", policy.name)
     return ruling
 
 
-def check_policy(policy: PolicySpec, known: Known) -> Iterator[tuple[str, str]]:
+def check_policy(policy: PolicySpec, names: ConfigNames) -> Iterator[tuple[str, str]]:
     """Each field that is wrong, with the reason. A misspelt rule would never match, and so would guard nothing."""
-    if policy.tool in known.tools:
-        for problem in _check_condition(policy.when, known.tools[policy.tool].schema) if policy.when else ():
+    if policy.tool in names.tools:
+        for problem in _check_condition(policy.when, names.tools[policy.tool].schema) if policy.when else ():
             yield "when", problem
-    elif known.unlisted(policy.tool):
+    elif names.unlisted(policy.tool):
         yield "tool", f'"{policy.tool}" cannot be checked until its MCP server has been reached'
     else:
-        yield "tool", unknown("tool", policy.tool, [tool.name for tool in known.tools])
+        yield "tool", unknown("tool", policy.tool, [tool.name for tool in names.tools])
 
 
 def _check_condition(source: str, schema: Schema) -> Iterator[str]:
@@ -107,7 +109,7 @@ def compiled(source: str) -> Any:
     return cel.compile(source)
 
 
-def _facts(tool: Tool, args: dict[str, Any], agent: str, caller: Caller) -> dict[str, Any]:
+def _facts(tool: RegisteredTool, args: dict[str, Any], agent: str, caller: Caller) -> dict[str, Any]:
     who = {field: getattr(caller, field) for field in CALLER_FIELDS}
     return {"args": _bind(args, tool.schema), "agent": agent, "caller": who}
 

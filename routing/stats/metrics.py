@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from opentelemetry import metrics
 
 from agents.support import telemetry
-from routing.breaker.rules import State, Status
-from routing.pipeline.draft import Record
+from routing.breaker.rules import BreakerState, BreakerStatus
+from routing.pipeline.draft import DecisionDraft
 
 _SECONDS = [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120]
 
@@ -40,13 +40,13 @@ _tool_calls = _Total("hub.tool.calls", "Tool calls by status", telemetry.TOOL, "
 _breaker = _meter.create_gauge("hub.breaker.open", description="1 unless the agent's breaker is closed")
 
 
-def request(record: Record) -> None:
-    verdict, usage = record.verdict(), record.usage()
-    attributes = {"hub.intent": verdict["intent"], "hub.door": record.request.door, "hub.outcome": verdict["outcome"]}
-    _duration.record(record.timeline.ms() / 1000, attributes)
-    if record.parts:
-        _routing.record(record.parts[0].route_ms / 1000, {"hub.stage": verdict["stage"]})
-    for attempt in (attempt for part in record.parts for attempt in part.attempts):
+def request(draft: DecisionDraft) -> None:
+    verdict, usage = draft.verdict(), draft.usage()
+    attributes = {"hub.intent": verdict["intent"], "hub.door": draft.request.door, "hub.outcome": verdict["outcome"]}
+    _duration.record(draft.timeline.ms() / 1000, attributes)
+    if draft.parts:
+        _routing.record(draft.parts[0].route_ms / 1000, {"hub.stage": verdict["stage"]})
+    for attempt in (attempt for part in draft.parts for attempt in part.attempts):
         _attempts.add(1, attempt.agent, attempt.result)
     if usage.input_tokens or usage.output_tokens or usage.cost:
         _tokens.add(usage.input_tokens, verdict["intent"], "input")
@@ -62,5 +62,5 @@ def tool_call(tool: str, status: str) -> None:
     _tool_calls.add(1, tool, status)
 
 
-def breaker(agent: str, state: State) -> None:
-    _breaker.set(int(state.status is not Status.CLOSED), {telemetry.AGENT: agent})
+def breaker(agent: str, state: BreakerState) -> None:
+    _breaker.set(int(state.status is not BreakerStatus.CLOSED), {telemetry.AGENT: agent})

@@ -6,8 +6,8 @@ from typing import Any
 
 from agents.config.spec import AgentSpec
 from agents.runtime import health
-from agents.runtime.health import Condition
-from routing.breaker.rules import State, Status
+from agents.runtime.health import AgentHealth
+from routing.breaker.rules import BreakerState, BreakerStatus
 from routing.classify import router_model
 from routing.classify.router_model import ROUTER
 from routing.models import Breaker, Rollup
@@ -46,10 +46,10 @@ def through_time(agents: Iterable[AgentSpec], period: str, *, with_text: bool = 
 
 def _summary(agents: Iterable[AgentSpec], counts: Counts, with_text: bool) -> dict[str, Any]:
     breakers = Breaker.states()
-    conditions = health.conditions(with_text=with_text)
+    conditions = health.current_health(with_text=with_text)
 
     def card(name: str, own_counts: Counts) -> dict[str, Any]:
-        return _card(own_counts, breakers.get(name, State()), conditions.get(name, Condition()))
+        return _card(own_counts, breakers.get(name, BreakerState()), conditions.get(name, AgentHealth()))
 
     router = {"name": ROUTER, "model": router_model.name(), **card(ROUTER, counts.get("router", {}))}
     if router["health"] == "unknown" and router["p50_ms"] is not None:  # it has no check but its calls
@@ -80,9 +80,9 @@ def _about(agent: AgentSpec) -> dict[str, Any]:
     return fields | {"stored": agent.pattern != agent.name}
 
 
-def _card(counts: Counts, breaker: State, condition: Condition) -> dict[str, Any]:
-    if breaker.status in (Status.OPEN, Status.HALF_OPEN) and not condition.trouble:
-        condition = Condition("unhealthy", breaker.reason)
+def _card(counts: Counts, breaker: BreakerState, condition: AgentHealth) -> dict[str, Any]:
+    if breaker.status in (BreakerStatus.OPEN, BreakerStatus.HALF_OPEN) and not condition.trouble:
+        condition = AgentHealth("unhealthy", breaker.reason)
     return {
         **breaker.as_dict(),
         "health": condition.status,

@@ -38,7 +38,7 @@ class Quota:
     reset: int
 
 
-class Windows:
+class RateWindows:
     def __init__(self) -> None:
         self._expiries: dict[tuple[str, int], deque[float]] = {}
         self._next_sweep = 0.0

@@ -14,12 +14,12 @@ from routing.errors import Rejected
 
 T = TypeVar("T")
 # By name: a configuration, and how to look.
-Services = dict[str, tuple[object, Callable[[], Coroutine[Any, Any, Any]]]]
+HealthChecks = dict[str, tuple[object, Callable[[], Coroutine[Any, Any, Any]]]]
 
 logger = logging.getLogger(__name__)
 
 
-class Background:
+class BackgroundTasks:
     """Work that goes on when whoever asked for it has gone, and that the hub waits for before it stops."""
 
     def __init__(self) -> None:
@@ -46,7 +46,7 @@ class Background:
 
 
 @dataclass(frozen=True)
-class Chore:
+class PeriodicTask:
     seconds: float
     work: Callable[[], Awaitable[object]]
 
@@ -65,26 +65,26 @@ class Chore:
                 healthy = False
 
 
-class Rounds:
+class HealthPoller:
     """Looks at each outside service now and then, and at once when its configuration changes.
 
     Each look is a task of its own, so a service that hangs holds up no other.
     """
 
     def __init__(self) -> None:
-        self._background = Background()
+        self._background = BackgroundTasks()
         self._last: dict[str, tuple[object, float, asyncio.Task[Any]]] = {}
 
-    def run(self, services: Services) -> None:
+    def run(self, services: HealthChecks) -> None:
         for name in self._last.keys() - services.keys():
             self._last.pop(name)[2].cancel()
-        for name, (configuration, look) in services.items():
+        for name, (configuration, check) in services.items():
             if last := self._last.get(name):
                 if last[0] == configuration and (time.monotonic() < last[1] or not last[2].done()):
                     continue
                 last[2].cancel()
             due = time.monotonic() + settings.HUB_CHECK_SECONDS
-            self._last[name] = (configuration, due, self._background.start(look()))
+            self._last[name] = (configuration, due, self._background.start(check()))
 
     def cancel(self) -> None:
         self.run({})

@@ -12,10 +12,10 @@ from agents.support import database
 from routing.conversations.memory import trim
 from routing.errors import ConversationFull, RateLimited, Unavailable, UnknownAgent
 from routing.journal import feed
-from routing.journal.entry import Rows
+from routing.journal.entry import JournalEntry
 from routing.models import Decision, Exchange
-from routing.pipeline.events import Done, Text
-from routing.support.rate import Rate, Windows
+from routing.pipeline.events import Done, TextChunk
+from routing.support.rate import Rate, RateWindows
 from tests.support import eventually
 from tests.support.hubs import access, ask, configure, llm, logged, python, request, rows
 from tests.support.upstream import error
@@ -49,7 +49,7 @@ async def test_a_request_that_is_stopped_at_once_still_leaves_its_decision(start
 
 async def test_one_unwritable_record_does_not_fail_its_batch(start_hub):
     hub = await start_hub(python("echo"))
-    first, second = [Rows.of(await ask(hub, agent="echo")) for _ in range(2)]
+    first, second = [JournalEntry.of(await ask(hub, agent="echo")) for _ in range(2)]
     await database.run(
         lambda: (Decision.objects.filter(pk=second.decision.pk).delete(), Exchange.objects.all().delete())
     )
@@ -169,7 +169,7 @@ async def test_the_conversation_cap_is_exact_and_a_refusal_uses_no_rate(start_hu
 
 
 def test_the_window_moves_and_says_when_there_is_room():
-    windows, rate = Windows(), Rate.parse("2 per Minute")
+    windows, rate = RateWindows(), Rate.parse("2 per Minute")
     quotas = [windows.take("a", rate, now) for now in (0, 20, 30, 59.5, 60, 61)]
     assert [(quota.granted, quota.remaining, quota.reset) for quota in quotas] == [
         (True, 1, 60),
@@ -188,7 +188,7 @@ async def test_a_split_message_is_one_decision_and_one_part_failing_does_not_los
     record = events[-1].record
     assert [(part.agent, part.outcome) for part in record.parts] == [("breaks_midway", "failed"), ("echo", "answered")]
     assert record.response == "The first half\n\necho: do the second"
-    assert "".join(event.text for event in events if isinstance(event, Text)) == record.response
+    assert "".join(event.text for event in events if isinstance(event, TextChunk)) == record.response
     assert len(await rows(Decision.objects)) == len({span.context.trace_id for span in spans()}) == 1
 
 

@@ -6,7 +6,7 @@ from routing.access.rights import Access
 from routing.config import store
 from routing.config.schema import Config
 from routing.models import Decision
-from routing.pipeline.request import Request
+from routing.pipeline.request import HubRequest
 from routing.support.rate import Rate
 
 
@@ -24,7 +24,7 @@ def access(pk=1, rate="1000/minute", **fields):
 
 
 def request(message="hello", by=None, **fields):
-    return Request(by or access(), message, "test", **fields)
+    return HubRequest(by or access(), message, "test", **fields)
 
 
 async def ask(hub, message="hello", **fields):

@@ -5,7 +5,7 @@ from agents.config import placeholders
 from agents.config.spec import MAX_EXAMPLE_CHARS, AgentSpec
 from agents.kinds.a2a.agent import A2AAgent
 from agents.kinds.a2a.card import read_card
-from agents.kinds.base import Advert, Providers, RemoteKind
+from agents.kinds.base import AgentCard, Providers, RemoteKind
 from agents.kinds.shared_history import HistorySharingAgent
 from agents.support.text import excerpt, storable
 
@@ -15,7 +15,7 @@ MAX_EXAMPLES = 200
 class A2AKind(RemoteKind):
     label = "A2A: an agent with an agent card"
     fields = ("url", "headers", "share_history")
-    advertises = True
+    has_card = True
 
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
         agent = A2AAgent(agent_id, spec.url, spec.headers)
@@ -23,7 +23,7 @@ class A2AKind(RemoteKind):
             return HistorySharingAgent(agent)
         return agent
 
-    async def examine(self, spec: AgentSpec, providers: Providers) -> Advert:
+    async def check_health(self, spec: AgentSpec, providers: Providers) -> AgentCard:
         card = await read_card(spec.url, placeholders.fill_all(spec.headers, placeholders.values(spec.name, None)))
         texts = [text for skill in card.skills for text in skill.examples or [skill.description] if text.strip()]
         examples = [storable(excerpt(text, MAX_EXAMPLE_CHARS)) for text in texts[:MAX_EXAMPLES]]

@@ -13,8 +13,8 @@ class HTTPKind(RemoteKind):
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
         return _transport(spec)(agent_id)
 
-    async def examine(self, spec: AgentSpec, providers: Providers) -> None:
-        await _transport(spec).examine()
+    async def check_health(self, spec: AgentSpec, providers: Providers) -> None:
+        await _transport(spec).check_health()
 
 
 def _transport(spec: AgentSpec) -> HTTPTransport:

@@ -36,7 +36,7 @@ class HTTPTransport(Transport):
             return HistorySharingAgent(agent)
         return agent
 
-    async def examine(self) -> None:
+    async def check_health(self) -> None:
         await outbound.reach(self.url, placeholders.fill_all(self.headers, placeholders.values("", None)))
 
 

@@ -15,7 +15,7 @@ from agents.kinds.llm.provider import endpoint
 from agents.kinds.llm.steps import StepReader
 from agents.kinds.llm.tool_calls import OfferedTools, run_calls
 from agents.kinds.llm.wire import Delta, Json
-from agents.tools.registry import Tool
+from agents.tools.registry import RegisteredTool
 
 MAX_STEPS = 8
 
@@ -58,7 +58,7 @@ class LLMAgent(Agent):
             if offered:
                 turn.report.reasoning = reasoning.to_store()
 
-    async def send_test_message(self, tools: Sequence[Tool], max_tokens: int) -> bool:
+    async def send_test_message(self, tools: Sequence[RegisteredTool], max_tokens: int) -> bool:
         """Ask with the agent's prompt, tools and parameters, and run no tool. Returns whether anything came of it."""
         turn = Turn(TEST_MESSAGE, caller=THE_HUB)
         offered = OfferedTools(tools)

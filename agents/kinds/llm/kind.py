@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from agents.base import Agent
 from agents.config.spec import AgentSpec
 from agents.errors import AgentError, Fault
-from agents.kinds.base import Kind, Providers, Trial
+from agents.kinds.base import Kind, Providers, TrialResult
 from agents.kinds.llm.agent import LLMAgent
 from agents.kinds.llm.provider import endpoint
 from agents.net import outbound
 from agents.support.text import unknown
-from agents.tools.registry import Tool
+from agents.tools.registry import RegisteredTool
 
 FEW_TOKENS = 64
 ROOM_TO_REASON = 4000
@@ -28,13 +28,13 @@ class LLMKind(Kind):
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
         return LLMAgent(spec, providers.get(spec.provider))
 
-    async def examine(self, spec: AgentSpec, providers: Providers) -> None:
+    async def check_health(self, spec: AgentSpec, providers: Providers) -> None:
         """The default provider is shared by many agents, and is only checked for being set up."""
         where = endpoint(providers.get(spec.provider), spec.name)
         if spec.provider:
             await outbound.reach(where.url("models"), where.headers)
 
-    async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[Tool]) -> Trial:
+    async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[RegisteredTool]) -> TrialResult:
         agent = LLMAgent(spec, providers.get(spec.provider))
         try:
             answered = await agent.send_test_message(tools, FEW_TOKENS)
@@ -45,4 +45,4 @@ class LLMKind(Kind):
         if not answered:
             raise AgentError(Fault.BAD_REPLY, f"{agent.model} returned nothing")
         offered = f", with its {len(tools)} tool(s) on offer" if tools else ""
-        return Trial(f"{agent.model} answered a test message{offered}")
+        return TrialResult(f"{agent.model} answered a test message{offered}")

@@ -11,7 +11,7 @@ from agents.errors import AgentError, Fault
 from agents.kinds.llm.fragments import RequestedCall
 from agents.kinds.llm.wire import Json
 from agents.tool_errors import ToolError, UnknownResult
-from agents.tools.registry import Tool
+from agents.tools.registry import RegisteredTool
 from agents.tools.schemas.offer import offered_schema
 
 MAX_NAME_CHARS = 64
@@ -20,8 +20,8 @@ MAX_NAME_CHARS = 64
 class OfferedTools:
     """The tools under names that every provider takes, each its own."""
 
-    def __init__(self, tools: Iterable[Tool]) -> None:
-        self._by_function: dict[str, Tool] = {}
+    def __init__(self, tools: Iterable[RegisteredTool]) -> None:
+        self._by_function: dict[str, RegisteredTool] = {}
         for tool in tools:
             name = function_name(tool.name)
             self._by_function[_with_digest(name, tool.name) if name in self._by_function else name] = tool

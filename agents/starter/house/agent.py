@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from agents import ToolError, Turn, agent
-from agents.base import Approval
+from agents.base import ApprovalResult
 from agents.starter import wording
 from agents.starter.acting import ActingAgent
 from agents.starter.house import heating, reading, reports, timers
@@ -29,7 +29,7 @@ class HomeControl(ActingAgent):
         except Unclear as unclear:
             yield str(unclear)
 
-    async def resume(self, turn: Turn, approval: Approval) -> AsyncIterator[str]:
+    async def resume(self, turn: Turn, approval: ApprovalResult) -> AsyncIterator[str]:
         if approval.tool == "house_state":
             yield reports.report(approval.result, "")
         else:

@@ -5,12 +5,12 @@ from decimal import Decimal
 from typing import Any
 
 from agents import ToolError, Turn, agent
-from agents.base import Approval
+from agents.base import ApprovalResult
 from agents.starter import wording
 from agents.starter.acting import ActingAgent
 from agents.starter.orders import questions, reading
 from agents.starter.orders.amounts import Amount
-from agents.starter.orders.reading import Action, Request
+from agents.starter.orders.reading import Action, OrderRequest
 from agents.tool_errors import Declined
 
 _MAX_LOOK_UPS = 5
@@ -42,19 +42,19 @@ class Orders(ActingAgent):
             async for paragraph in _refund(turn, request.order_ids[0], request.amount):
                 yield paragraph
 
-    async def resume(self, turn: Turn, approval: Approval) -> AsyncIterator[str]:
+    async def resume(self, turn: Turn, approval: ApprovalResult) -> AsyncIterator[str]:
         told = {"issue_refund": _refunded, "delete_order": _deleted, "send_email": _sent, "lookup_order": _summary}
         yield f"Staff approved it. {told[approval.tool](approval.result)}"
         if approval.tool == "issue_refund":
             yield await _confirm(turn, approval.result)
 
-    def describe(self, approval: Approval) -> str:
+    def describe(self, approval: ApprovalResult) -> str:
         if approval.tool == "issue_refund":
             return "refund {amount:.2f} on order {order_id}".format_map(approval.args)
         return f"{super().describe(approval)} {approval.args.get('order_id', '')}".strip()
 
 
-def _understand(words: str, last_reply: str) -> Request:
+def _understand(words: str, last_reply: str) -> OrderRequest:
     request = questions.answered(last_reply, words) or reading.read(words)
     discussed = reading.order_ids(last_reply)
     if not request.order_ids and len(discussed) == 1 and reading.points_back(words):
@@ -62,7 +62,7 @@ def _understand(words: str, last_reply: str) -> Request:
     return request
 
 
-async def _report(turn: Turn, request: Request, words: str) -> str:
+async def _report(turn: Turn, request: OrderRequest, words: str) -> str:
     paragraphs = []
     for order_id in request.order_ids[:_MAX_LOOK_UPS]:
         try:
@@ -85,7 +85,7 @@ async def _refund(turn: Turn, order_id: str, wanted: Amount) -> AsyncIterator[st
     if not left:
         yield f"Order {order_id} has already been refunded in full."
     elif not 0 < amount <= left:
-        ask = questions.question(Request(Action.REFUND, (order_id,), amount=None))
+        ask = questions.question(OrderRequest(Action.REFUND, (order_id,), amount=None))
         yield f"I can't refund {amount}: it must be more than zero and at most the {left} that is left. {ask}"
     else:
         refund = await turn.call_tool("issue_refund", {"order_id": order_id, "amount": float(amount)})

@@ -9,12 +9,12 @@ from dataclasses import replace
 from agents.starter import wording
 from agents.starter.orders import reading
 from agents.starter.orders.amounts import REST, take_amounts
-from agents.starter.orders.reading import Action, Request
+from agents.starter.orders.reading import Action, OrderRequest
 
 _QUESTION = re.compile(r"(Which order should|How much should|Shall) I ([^?\n]+)\?\Z")
 
 
-def question(request: Request) -> str:
+def question(request: OrderRequest) -> str:
     """What must be settled before acting on it, if anything."""
     order = request.order_ids[0] if len(request.order_ids) == 1 else ""
     if request.amount is None:
@@ -30,7 +30,7 @@ def is_open(last_reply: str) -> bool:
     return bool(_QUESTION.search(last_reply))
 
 
-def answered(last_reply: str, words: str) -> Request | None:
+def answered(last_reply: str, words: str) -> OrderRequest | None:
     """The request that `words` completes, if they answer the question that ends `last_reply`."""
     if not (asked := _QUESTION.search(last_reply)):
         return None
@@ -55,7 +55,7 @@ def answered(last_reply: str, words: str) -> Request | None:
     return replace(held, order_ids=ids or held.order_ids, sure=not any(clause.questioning for clause in clauses))
 
 
-def _restated(held: Request, new: Request, names_amount: bool) -> Request | None:
+def _restated(held: OrderRequest, new: OrderRequest, names_amount: bool) -> OrderRequest | None:
     """After "refund 10", the answer "refund A17" still means 10."""
     if new.action is not held.action or new.action is Action.LOOK_UP:
         return None

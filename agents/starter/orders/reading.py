@@ -17,7 +17,7 @@ class Action(StrEnum):
 
 
 @dataclass(frozen=True)
-class Request:
+class OrderRequest:
     action: Action
     order_ids: tuple[str, ...] = ()
     # None when the message seems to name an amount that was not understood.
@@ -92,12 +92,12 @@ def is_fragment(words: str) -> bool:
     return wording.only(f"{_COMMON} it's is", take_amounts(without_ids(words))[1])
 
 
-def read(words: str) -> Request:
+def read(words: str) -> OrderRequest:
     """Anything but a direct request is a look-up."""
     clauses, ids = wording.clauses(words), order_ids(words)
     actions = {clause: action for clause in clauses if (action := _action(clause))}
     if not actions or any(wording.is_hedged(clause.words) for clause in clauses):
-        return Request(Action.LOOK_UP, ids)
+        return OrderRequest(Action.LOOK_UP, ids)
     action = Action.REFUND if Action.REFUND in actions.values() else next(iter(actions.values()))
     asking = [each for each in clauses if actions.get(each) is action or is_fragment(each.words)]
     # A refund sends its own confirmation.
@@ -107,7 +107,7 @@ def read(words: str) -> Request:
     amounts, rest = take_amounts(_THE_PRODUCT.sub(" ", without_ids(_ADDRESS.sub(" ", asked))))
     known = wording.only(f"{_VOCABULARY[action]} it's is", rest)
     if wording.is_negated(rest) or (action is not Action.REFUND and (amounts or not known)):
-        return Request(Action.LOOK_UP, ids)
+        return OrderRequest(Action.LOOK_UP, ids)
     sure = (
         all(_COMPLAINT.fullmatch(other) for other in others)
         and not any(clause.questioning for clause in clauses)
@@ -117,7 +117,7 @@ def read(words: str) -> Request:
         and not re.search(r"\b(?:cancel|return)\b.*\brefund|\bis\b|\bback (?:to me|of)\b", rest)
     )
     amount = _one_amount(amounts, " ".join([rest, *others])) if known else None
-    return Request(action, ids, amount, addresses[0] if addresses and action is Action.EMAIL else "", sure)
+    return OrderRequest(action, ids, amount, addresses[0] if addresses and action is Action.EMAIL else "", sure)
 
 
 def _undress(found: re.Match[str]) -> str:

@@ -45,7 +45,7 @@ def _check_pattern(_validator: Any, pattern: str, value: Any, _schema: Any) -> I
         yield ValidationError(f"{value!r} does not match {pattern!r}")
 
 
-class Arguments:
+class ArgumentValidator:
     def __init__(self, schema: Mapping[str, Any]) -> None:
         base = validators.validator_for(schema, default=Draft202012Validator)
         try:

@@ -4,7 +4,7 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from agents.tools.registry import Tool
+from agents.tools.registry import RegisteredTool
 from agents.tools.schemas.arguments import Schema
 from agents.tools.schemas.dialects import standard_schema
 from agents.tools.schemas.keywords import names_in, standard_types
@@ -25,7 +25,7 @@ _DESCRIBED = ("enum", "pattern", "format", "exclusiveMinimum", "exclusiveMaximum
 
 
 @lru_cache(maxsize=2000)
-def offered_schema(tool: Tool) -> dict[str, Any]:
+def offered_schema(tool: RegisteredTool) -> dict[str, Any]:
     """An object with no `$schema`, `$ref`, `allOf` or `oneOf`, and no `anyOf` at the top.
 
     Every object in it has `properties`, every array has `items`, and no `type` is a list.

@@ -28,11 +28,11 @@ class Command(HubCommand):
                 plan = store.plan(config, Config(), prune=prune, listings=listings)
             elif dry_run:
                 setup.require_current()
-                plan = store.plan(config, store.stored(), prune=prune, listings={**stored_listings(), **listings})
+                plan = store.plan(config, store.load_config(), prune=prune, listings={**stored_listings(), **listings})
             if not dry_run:
                 setup.prepare()
                 plan = store.apply(config, prune=prune, listings=listings)
-                self.read_adverts(config)
+                self.read_agent_cards(config)
         self.stdout.write("\n".join(map(str, plan.changes)) or "No changes.")
         for name, count in plan.lost_examples.items():
             self.note(f"{name} loses {count:,} example(s) that the file does not list.")

@@ -9,8 +9,8 @@ from hubsite.management.terminal import converse, local_hub
 from routing.access.rights import terminal_access
 from routing.hub import Hub
 from routing.models.outcome import Outcome
-from routing.pipeline.draft import Record
-from routing.pipeline.request import MAX_MESSAGE_CHARS, Request
+from routing.pipeline.draft import DecisionDraft
+from routing.pipeline.request import MAX_MESSAGE_CHARS, HubRequest
 
 
 class Command(HubCommand):
@@ -24,15 +24,15 @@ class Command(HubCommand):
     def handle(self, *, text: str, agent: str, as_json: bool, **options: Any) -> None:
         if text == "-":
             text = sys.stdin.buffer.read(4 * MAX_MESSAGE_CHARS + 1).decode("utf-8-sig", "surrogateescape")
-        request = Request(terminal_access(), text, "terminal", agent=agent)
+        request = HubRequest(terminal_access(), text, "terminal", agent=agent)
         self.prepare_committee()
         with local_hub() as (runner, hub):
-            record = runner.run(_collect(hub, request) if as_json else converse(hub, request, sys.stderr))
+            draft = runner.run(_collect(hub, request) if as_json else converse(hub, request, sys.stderr))
         if as_json:
-            self.stdout.write(json.dumps(record.for_caller(), indent=2))
-        if any(part.outcome in (Outcome.FAILED, Outcome.UNAVAILABLE) for part in record.parts):
+            self.stdout.write(json.dumps(draft.for_caller(), indent=2))
+        if any(part.outcome in (Outcome.FAILED, Outcome.UNAVAILABLE) for part in draft.parts):
             raise SystemExit(1)
 
 
-async def _collect(hub: Hub, request: Request) -> Record:
+async def _collect(hub: Hub, request: HubRequest) -> DecisionDraft:
     return await hub.handle(request).collect()

@@ -11,7 +11,7 @@ from hubsite.management.terminal import converse, local_hub, print_status
 from routing.access.rights import terminal_access
 from routing.errors import Rejected
 from routing.hub import Hub
-from routing.pipeline.request import Request
+from routing.pipeline.request import HubRequest
 from routing.stats.status import status
 
 
@@ -35,14 +35,14 @@ class Command(HubCommand):
                         conversation = uuid.uuid4().hex
                     case _:
                         try:
-                            runner.run(_answer(hub, Request(terminal_access(), line, "terminal", conversation)))
+                            runner.run(_answer(hub, HubRequest(terminal_access(), line, "terminal", conversation)))
                         except Rejected as error:
                             self.stderr.write(str(error))
                         except KeyboardInterrupt:
                             self.note("Stopped.")
 
 
-async def _answer(hub: Hub, request: Request) -> None:
+async def _answer(hub: Hub, request: HubRequest) -> None:
     # The event loop stands still at the prompt, so the hub has not been following changes.
     await hub.refresh()
     await hub.breakers.refresh()

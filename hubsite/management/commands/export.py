@@ -22,7 +22,7 @@ class Command(HubCommand):
     def handle(self, *, with_labels: bool, **options: Any) -> None:
         setup.prepare()
         if store.is_configured():
-            config, labels = store.stored(), reviewed(Label.objects.exclude(lesson=None))
+            config, labels = store.load_config(), reviewed(Label.objects.exclude(lesson=None))
             if with_labels:
                 config = config.model_copy(update={"agents": with_reviewed(config.agents, labels)})
             elif labels:

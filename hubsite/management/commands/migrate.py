@@ -10,5 +10,5 @@ class Command(migrate.Command):
     """Django's own, but it makes the data folder first, and waits for any other that is migrating."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        with explained(), setup.alone():
+        with explained(), setup.setup_lock():
             return super().execute(*args, **options)

@@ -53,12 +53,12 @@ class Command(HubCommand):
             if not (exists and store.is_configured()):
                 listings = self.list_mcp_tools(config)
                 store.plan(config, Config(), listings=listings)  # a broken file leaves not even the folder
-                with setup.alone():
+                with setup.setup_lock():
                     setup.prepare()
                     if store.is_configured():  # by a worker that started at the same time
                         return
                     store.apply(config, listings=listings)
-                self.read_adverts(config)
+                self.read_agent_cards(config)
                 self.note(f"Loaded {path}.")
             elif store.differs(config):
                 self.note(

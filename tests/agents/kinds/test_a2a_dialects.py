@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from agents.kinds.a2a import card as a2a_card
-from routing.pipeline.events import Text
+from routing.pipeline.events import TextChunk
 from tests.support.hubs import ask, attempts, python, request
 from tests.support.upstream import DROP, HANG, error, stream, whole
 
@@ -138,7 +138,7 @@ async def test_a_piece_is_shown_before_the_next_is_sent(start_far, upstream):
     texts = []
     async with asyncio.timeout(10), hub.handle(request(agent="far")) as events:
         async for event in events:
-            if isinstance(event, Text):
+            if isinstance(event, TextChunk):
                 texts.append(event.text)
                 seen.set()
     assert texts == ["It is ", "sunny."]

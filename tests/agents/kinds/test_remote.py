@@ -10,7 +10,7 @@ from agents.net import addresses
 from agents.support import database
 from routing.config import file, store
 from routing.models import Conversation
-from routing.pipeline.events import Text
+from routing.pipeline.events import TextChunk
 from tests.support import eventually
 from tests.support.hubs import access, ask, attempts, llm, logged, python, request
 from tests.support.process import ROOT, listening
@@ -67,7 +67,7 @@ async def test_names_stay_text_in_the_path_and_headers_and_secrets_stay_out_of_t
     )
     kept = [
         (await logged(record)).parts,
-        file.dump(await database.run(store.stored)),
+        file.dump(await database.run(store.load_config)),
         [span.to_json() for span in spans()],
     ]
     assert "far-secret" not in str(kept)
@@ -199,7 +199,7 @@ async def test_leaving_cancels_the_a2a_task(start_hub, translator):
     hub = await start_hub(translator[0], python("echo"))
     async with hub.handle(request("hang", agent="translator")) as events:
         async for each in events:
-            if isinstance(each, Text):
+            if isinstance(each, TextChunk):
                 break
     assert (await ask(hub, "count", agent="translator")).response.endswith("1 cancelled")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from agents.base import Approval
+from agents.base import ApprovalResult
 from agents.starter.house.layout import LIGHTS
 
 
@@ -110,6 +110,6 @@ async def test_it_asks_which_of_two_timers_to_cancel(house):
 
 
 async def test_an_approved_call_is_reported_and_not_repeated(house):
-    approval = Approval("1", "set_thermostat", {"celsius": 28}, "succeeded", {"celsius": 28})
+    approval = ApprovalResult("1", "set_thermostat", {"celsius": 28}, "succeeded", {"celsius": 28})
     assert "28 °C" in await house.say("turn off the lights", approval=approval)
     assert house.changes == []

@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from agents import Refusal
-from agents.base import Approval, Message
+from agents.base import ApprovalResult, Message
 from agents.starter.models import Email, Refund
 from agents.starter.orders.tools import issue_refund
 from agents.support import database
@@ -168,14 +168,14 @@ async def test_a_call_that_was_cut_off_is_not_called_a_failure(shop):
 
 async def test_an_approved_refund_is_reported_and_not_repeated(shop):
     args = {"order_id": "A17", "amount": 200}
-    approval = Approval("1", "issue_refund", args, "succeeded", await issue_refund(**args))
+    approval = ApprovalResult("1", "issue_refund", args, "succeeded", await issue_refund(**args))
     assert "Refunded 200.00" in await shop.say("refund B22", approval=approval)
     assert [name for name, _ in shop.changes] == ["send_email"]
 
 
 @pytest.mark.parametrize("status", ["rejected", "expired", "refused", "declined", "failed", "unknown"])
 async def test_an_approval_that_came_to_nothing_is_reported(shop, status):
-    approval = Approval("1", "issue_refund", {"order_id": "A17", "amount": 249}, status)
+    approval = ApprovalResult("1", "issue_refund", {"order_id": "A17", "amount": 249}, status)
     assert "refund 249.00 on order A17" in await shop.say("refund B22", approval=approval)
     assert shop.changes == []
 

@@ -14,7 +14,7 @@ async def test_pages_queue_for_django_and_are_shed_after_a_while(monkeypatch):
         await release.wait()
         await send({"type": "http.response.start", "status": 200})
 
-    application, scope = router.Doorway([], django), {"path": "/", "headers": []}
+    application, scope = router.HttpRouter([], django), {"path": "/", "headers": []}
     first, shed = ApplicationCommunicator(application, scope), ApplicationCommunicator(application, scope)
     assert await first.receive_nothing(0.01)
     refusal = await shed.receive_output(10)

@@ -4,39 +4,39 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from agents.config.spec import BreakerSpec
 from routing.breaker import rules
-from routing.breaker.rules import Counts, Result, State, Status
+from routing.breaker.rules import BreakerState, BreakerStatus, CallResult, RecentResults
 
 SPEC = BreakerSpec()
 
 
 def after(results, spec=SPEC):
     """The state after calls that failed (x) or succeeded (.)."""
-    state, counts = State(), Counts()
+    state, counts = BreakerState(), RecentResults()
     for result in results:
-        proposed, counts = rules.settle(state, counts, spec, 0, 0, Result(result == "x"))
+        proposed, counts = rules.settle(state, counts, spec, 0, 0, CallResult(result == "x"))
         state = proposed or state
     return state
 
 
 def test_it_opens_on_the_fifth_failure_in_a_row():
-    assert after("xxxx").status is Status.CLOSED
-    assert after("xxxx.xxxx").status is Status.CLOSED
-    assert (after("xxxxx").status, after("xxxxx").until) == (Status.OPEN, 30)
+    assert after("xxxx").status is BreakerStatus.CLOSED
+    assert after("xxxx.xxxx").status is BreakerStatus.CLOSED
+    assert (after("xxxxx").status, after("xxxxx").until) == (BreakerStatus.OPEN, 30)
 
 
 def test_it_opens_on_half_of_at_least_ten_calls():
-    assert after("x.x.x.x.x").status is Status.CLOSED
-    assert after("x.x.x.x.x.").status is Status.OPEN
+    assert after("x.x.x.x.x").status is BreakerStatus.CLOSED
+    assert after("x.x.x.x.x.").status is BreakerStatus.OPEN
     assert after(".x.x.x.x.x").reason == "5 of the last 10 calls failed"
 
 
 def test_only_the_last_twenty_calls_count():
-    assert after("." * 100 + "x." * 9).status is Status.CLOSED
-    assert after("." * 100 + "x." * 9 + "x").status is Status.OPEN
+    assert after("." * 100 + "x." * 9).status is BreakerStatus.CLOSED
+    assert after("." * 100 + "x." * 9 + "x").status is BreakerStatus.OPEN
 
 
 def test_a_higher_threshold_is_not_undercut_by_the_failure_rate():
-    assert after("x" * 29, BreakerSpec(failures=30)).status is Status.CLOSED
+    assert after("x" * 29, BreakerSpec(failures=30)).status is BreakerStatus.CLOSED
 
 
 def test_each_failed_probe_doubles_the_wait_up_to_300_seconds():
@@ -44,13 +44,13 @@ def test_each_failed_probe_doubles_the_wait_up_to_300_seconds():
     for _ in range(5):
         now = state.until
         state = rules.probe(state, now, lease=10)
-        state, _ = rules.settle(state, Counts(), SPEC, now, state.generation, Result(failed=True))
+        state, _ = rules.settle(state, RecentResults(), SPEC, now, state.generation, CallResult(failed=True))
         waits.append(state.until - now)
     assert waits == [60, 120, 240, 300, 300]
 
 
 def test_retry_after_may_ask_for_more_than_the_cap():
-    assert rules.trip(State(), SPEC, 0, "", retry_after=900).until == 900
+    assert rules.trip(BreakerState(), SPEC, 0, "", retry_after=900).until == 900
 
 
 class RandomEvents(RuleBasedStateMachine):
@@ -60,7 +60,7 @@ class RandomEvents(RuleBasedStateMachine):
 
     def __init__(self):
         super().__init__()
-        self.state, self.counts, self.now = State(), Counts(), 0.0
+        self.state, self.counts, self.now = BreakerState(), RecentResults(), 0.0
         self.in_flight = []
         self.seen = []  # the results that count since it last closed
         self.probe_deadline = 0
@@ -78,14 +78,14 @@ class RandomEvents(RuleBasedStateMachine):
         before, admitted = self.state, 0
         for _ in range(count):
             if probing := rules.probe(self.state, self.now, self.LEASE):
-                assert self.state.status is Status.OPEN or self.now >= self.probe_deadline
+                assert self.state.status is BreakerStatus.OPEN or self.now >= self.probe_deadline
                 self.probe_deadline = self.now + self.LEASE
                 self.move(probing)
-            if probing or self.state.status is Status.CLOSED:
+            if probing or self.state.status is BreakerStatus.CLOSED:
                 self.in_flight.append(self.state.generation)
                 admitted += 1
-        due = before.status is not Status.FORCED_OPEN and self.now >= before.until
-        assert admitted == (count if before.status is Status.CLOSED else int(due))
+        due = before.status is not BreakerStatus.FORCED_OPEN and self.now >= before.until
+        assert admitted == (count if before.status is BreakerStatus.CLOSED else int(due))
 
     @precondition(lambda self: self.in_flight)
     @rule(picks=st.lists(st.tuples(st.integers(-9, 9), st.sampled_from([True, True, False, None])), max_size=8))
@@ -95,11 +95,11 @@ class RandomEvents(RuleBasedStateMachine):
 
     def end_call(self, generation, failed):
         before, counts = self.state, self.counts
-        proposed, self.counts = rules.settle(before, counts, SPEC, self.now, generation, Result(failed))
+        proposed, self.counts = rules.settle(before, counts, SPEC, self.now, generation, CallResult(failed))
         if generation != before.generation:
             assert (proposed, self.counts) == (None, counts)
-        elif before.status is Status.HALF_OPEN:
-            assert proposed.status is (Status.CLOSED if failed is False else Status.OPEN)
+        elif before.status is BreakerStatus.HALF_OPEN:
+            assert proposed.status is (BreakerStatus.CLOSED if failed is False else BreakerStatus.OPEN)
             assert (proposed.until > self.now) == bool(failed)
         else:
             self.seen += [] if failed is None else [failed]
@@ -115,7 +115,7 @@ class RandomEvents(RuleBasedStateMachine):
 
     @invariant()
     def only_the_probe_can_count_unless_closed(self):
-        allowed = {Status.CLOSED: len(self.in_flight), Status.HALF_OPEN: 1}.get(self.state.status, 0)
+        allowed = {BreakerStatus.CLOSED: len(self.in_flight), BreakerStatus.HALF_OPEN: 1}.get(self.state.status, 0)
         assert self.in_flight.count(self.state.generation) <= allowed
 
     @invariant()

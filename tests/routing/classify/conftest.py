@@ -1,7 +1,7 @@
 import pytest
 
 from routing.classify.examples import examples_of
-from routing.classify.intent import Previous, Query
+from routing.classify.intent import PreviousAgent, RoutingQuery
 from routing.classify.local import LocalModel
 from routing.classify.stages import LocalStages
 from routing.config.schema import Config
@@ -16,7 +16,7 @@ class Committee:
         self.model = LocalModel(examples, encoder and encoder.encode) if examples else None
 
     def intents(self, text, after=None, asked=False):
-        query = Query(text, self.agents, self.acting, previous=after and Previous(after, asked))
+        query = RoutingQuery(text, self.agents, self.acting, previous=after and PreviousAgent(after, asked))
         return LocalStages(query, self.model).run().intents
 
     def route(self, text, **options):

@@ -64,7 +64,7 @@ def test_a_file_saved_on_windows_reads_the_same(read, saved):
 @pytest.mark.parametrize("source", [FULL, starter.CONFIG.read_text()])
 def test_an_export_applies_back_with_no_changes(db, read, source):
     store.apply(read(source))
-    assert store.apply(read(file.dump(store.stored())), prune=True).changes == []
+    assert store.apply(read(file.dump(store.load_config())), prune=True).changes == []
     assert store.apply(read(source)).changes == []
 
 

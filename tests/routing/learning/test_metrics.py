@@ -3,13 +3,13 @@ import pytest
 from agents.base import Usage
 from routing.classify.intent import Intent, Stage
 from routing.learning.evaluation import Prediction
-from routing.learning.labelled import Row
+from routing.learning.labelled import LabelledMessage
 from routing.learning.metrics import measure
 
 
 def predicted(labels, agents, confidence, passed_over=""):
     intents = [Intent(agent, confidence, Stage.LOCAL, "", passed_over=passed_over) for agent in agents.split()]
-    return Prediction(Row(1, "text", tuple(labels.split())), intents, 1, Usage())
+    return Prediction(LabelledMessage(1, "text", tuple(labels.split())), intents, 1, Usage())
 
 
 def test_the_figures_of_a_small_run():

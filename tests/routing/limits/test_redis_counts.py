@@ -5,7 +5,7 @@ import pytest
 
 from routing.errors import TooManyAtOnce
 from routing.limits import redis_counts
-from routing.limits.limiter import Limits
+from routing.limits.limiter import Limiter
 from routing.support.cluster import Cluster
 from tests.support.hubs import access
 from tests.support.services import Redis
@@ -22,7 +22,7 @@ async def test_a_slot_lasts_while_its_worker_renews_it_and_no_longer(settings, m
         settings.REDIS_URL = stack.enter_context(closing(Redis().start())).url
         await (cluster := Cluster()).start(print)
         stack.push_async_callback(cluster.close)
-        holder, other = Limits(cluster), Limits(cluster)
+        holder, other = Limiter(cluster), Limiter(cluster)
 
         await stack.enter_async_context(holder.admit(one_at_once))
         for _ in range(10):

@@ -7,7 +7,7 @@ from agents import plugins
 from agents.support import database
 from routing.errors import Unavailable
 from routing.models import Breaker, Decision
-from routing.pipeline.events import Done, Interrupted, Text
+from routing.pipeline.events import Done, Interrupted, TextChunk
 from tests.support import eventually, plugin
 from tests.support.hubs import ask, attempts, configure, llm, logged, python, request, rows
 from tests.support.upstream import DROP, HANG, delta, error, say, stream
@@ -60,9 +60,9 @@ async def test_nothing_is_spliced_on_to_a_reply_that_was_cut_off(start_hub, upst
     hub = await start_hub(first | {"stand_in": "echo"}, python("echo"))
     async with hub.handle(request(agent="first")) as events:
         text, interrupted, done = [event async for event in events][2:]
-    assert (text, type(interrupted), type(done)) == (Text("The first half", "first"), Interrupted, Done)
-    assert (done.record.outcome, done.record.response) == ("failed", "The first half")
-    assert len(attempts(done.record)) == 1
+    assert (text, type(interrupted), type(done)) == (TextChunk("The first half", "first"), Interrupted, Done)
+    assert (done.draft.outcome, done.draft.response) == ("failed", "The first half")
+    assert len(attempts(done.draft)) == 1
 
 
 async def test_leading_white_space_does_not_rule_out_the_stand_in(start_hub, upstream):
@@ -147,7 +147,7 @@ async def test_leaving_cancels_the_upstream_and_logs_what_was_said(start_hub, up
     hub = await start_hub(llm("a", breaker=BRITTLE))
     async with hub.handle(request(agent="a")) as events:
         async for event in events:
-            if isinstance(event, Text):
+            if isinstance(event, TextChunk):
                 break
     assert [(row.outcome, row.response) for row in await rows(Decision.objects)] == [("cancelled", "So far")]
     await eventually(lambda: upstream.calls("a")[0].hung_up)
