@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 FALLBACK = "fallback"
 # The default model with no prompt and no tools, for a front end's own chores.
 TASK = "task"
+MAX_TOKENS = 10**8
+MAX_COST = 10**6
+
+CallerKind = Literal["key", "login", "visitor", "terminal"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Caller:
 
     name: str
     user: str = ""
-    kind: Literal["key", "login", "visitor", "terminal"] = "terminal"
+    kind: CallerKind = "terminal"
     # The row behind the name, so that a reused name inherits nothing.
     pk: int = 0
 
@@ -79,11 +83,28 @@ async def _no_gate(name: str, args: dict[str, Any]) -> Any:
     raise Denied("this turn did not come from a hub, so it has no tools")
 
 
+def amount(value: Any, limit: int) -> float:
+    """0 for whatever is not a number from 0 up to `limit`."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return 0.0
+    return number if 0 <= number < limit and not isinstance(value, bool) else 0.0
+
+
 @dataclass
 class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float = 0.0
+
+    def believable(self) -> "Usage":
+        """A copy in which whatever is not an amount is 0. Agents and providers can report anything."""
+        return Usage(
+            int(amount(self.input_tokens, MAX_TOKENS)),
+            int(amount(self.output_tokens, MAX_TOKENS)),
+            amount(self.cost, MAX_COST),
+        )
 
     def add(self, other: "Usage") -> None:
         self.input_tokens += other.input_tokens

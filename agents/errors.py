@@ -46,7 +46,7 @@ class Fault(StrEnum):
     @property
     def is_ambiguous(self) -> bool:
         """Whether either the caller's message or the agent's set-up may be the cause."""
-        return self in (Fault.REJECTED, Fault.TOO_LONG, Fault.UNUSABLE)
+        return self in (Fault.REJECTED, Fault.TOO_LONG, Fault.UNUSABLE, Fault.TRUNCATED, Fault.RUNAWAY)
 
     @property
     def is_permanent(self) -> bool:

@@ -19,10 +19,8 @@ from hubsite.boot import setup, tracing
 from routing.access.rights import terminal_access
 from routing.config import store
 from routing.config.schema import Config
-from routing.config.snapshot import Snapshot
-from routing.gate.gate import Gate
 from routing.gate.judge import CallOrigin
-from routing.support.tasks import BackgroundTasks
+from routing.runtime.services import Services
 
 CALLS = 5000
 ARGS: dict[str, Any] = {"order_id": "A17", "amount": 20}
@@ -40,8 +38,10 @@ async def per_call_ms(call: Callable[[], Awaitable[Any]]) -> float:
     return (time.perf_counter() - started) * 1000 / CALLS
 
 
-async def measure(snapshot: Snapshot) -> dict[str, float]:
-    gate, origin = Gate(BackgroundTasks(), lambda call: None), CallOrigin(terminal_access(), "shop")
+async def measure() -> dict[str, float]:
+    services = Services()
+    await services.config.load()
+    gate, origin = services.gate, CallOrigin(terminal_access(), "shop")
     validator = jsonschema.Draft202012Validator(plugin_tools["refund"].schema)
 
     async def validated() -> None:
@@ -49,13 +49,13 @@ async def measure(snapshot: Snapshot) -> dict[str, float]:
         await refund(**ARGS)
 
     async def gated() -> None:
-        (await gate.call(snapshot, origin, "refund", ARGS)).unwrap()
+        (await gate.call(origin, "refund", ARGS)).unwrap()
 
     async def no_write(*args: Any, **kwargs: Any) -> None:
         pass
 
     bare, peer, whole = [await per_call_ms(call) for call in (lambda: refund(**ARGS), validated, gated)]
-    with mock.patch("agents.support.database.run", no_write):
+    with mock.patch("agents.support.database.run_with_timeout", no_write):
         unwritten = await per_call_ms(gated)
     return {
         "gate_ms": round(unwritten - bare, 3),
@@ -73,4 +73,4 @@ if __name__ == "__main__":
         {"name": "banned", "tool": "refund", "when": 'caller.user in ["a", "b"] && agent == "shop"', "effect": "deny"},
     ]
     store.apply(Config.parse({"agents": [{"name": "shop", "kind": "llm", "tools": ["refund"]}], "policies": policies}))
-    print(json.dumps(asyncio.run(measure(Snapshot.load()))))
+    print(json.dumps(asyncio.run(measure())))

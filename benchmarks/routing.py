@@ -32,6 +32,7 @@ from routing.learning import evaluation, labelled, metrics
 from routing.learning.inbox import inbox
 from routing.learning.labelled import LabelledMessage
 from routing.models import Decision
+from routing.models.records import DecisionPart
 
 RUNS = [
     ("clinc10/train1500", "clinc10/test"),  # first, so that the process's peak memory is this one's
@@ -79,7 +80,7 @@ class Hub:
         """What the review inbox lists after this traffic, in its order."""
         rows = {uuid.UUID(int=number): row for number, row in enumerate(traffic)}
         for pk, each in zip(rows, self.predict(traffic), strict=True):
-            stage, parts = each.intents[0].stage, [intent.for_staff() for intent in each.intents]
+            stage, parts = each.intents[0].stage, [DecisionPart(**intent.for_staff()) for intent in each.intents]
             Decision.objects.create(pk=pk, created=timezone.now(), message=each.row.text, stage=stage, parts=parts)
         listed = dict.fromkeys(item.decision.pk for item in inbox())
         Decision.objects.all().delete()

@@ -1,6 +1,11 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 
 
 class RoutingConfig(AppConfig):
     name = "routing"
     verbose_name = "Traffic and access"
+
+    def ready(self) -> None:
+        import_module("routing.breaker.store")  # it listens for agents being removed

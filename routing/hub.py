@@ -6,146 +6,171 @@ who is calling -> limits -> classify -> permission + breaker -> agent -> journal
 """
 
 import asyncio
-import contextvars
-import logging
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+import uuid
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from django.conf import settings
-from django.utils import timezone
+from opentelemetry.trace import SpanKind
 
 from agents.runtime.registered import RegisteredAgent
 from agents.support import database, telemetry
-from agents.support.text import unknown
-from routing.access.rights import Access, digest
+from routing.access import keys
+from routing.access.rights import Access
 from routing.classify import router
 from routing.classify.intent import Intent, RouterCall, RoutingQuery
 from routing.classify.previous_agent import infer_previous
 from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationMemory
-from routing.errors import (
-    Forbidden,
-    Limited,
-    TooManyInstances,
-    Unauthenticated,
-    Unavailable,
-    UnknownAgent,
-)
-from routing.gate import approvals
+from routing.errors import Limited, Unavailable
+from routing.gate.approvals import Approvals
 from routing.gate.judge import CallOrigin
-from routing.journal.entry import JournalEntry
+from routing.limits.errors import TooManyInstances
 from routing.limits.limiter import today
-from routing.models import Spend, ToolCall
+from routing.models import Approval, Spend, ToolCall
 from routing.models.outcome import Outcome
 from routing.pipeline import notices
+from routing.pipeline.after_approval import request_after
 from routing.pipeline.dispatch import Dispatch
 from routing.pipeline.draft import DecisionDraft
-from routing.pipeline.events import Admitted, Done, Interrupted, Routed
+from routing.pipeline.events import Admitted, Done, Routed
+from routing.pipeline.named_agent import find_named_agent
 from routing.pipeline.reply_writer import ReplyWriter
 from routing.pipeline.request import HubRequest
 from routing.pipeline.stream import EventStream
-from routing.runtime.services import Runtime
+from routing.pipeline.to_journal import journal_entry
+from routing.runtime.periodic import PeriodicTasks
+from routing.runtime.services import STOP_SECONDS, Services
 from routing.stats import metrics
 from routing.support.rate import Quota
-from routing.support.tasks import PeriodicTask
-
-logger = logging.getLogger(__name__)
 
 
-class Hub(Runtime):
+class Hub:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self.approvals = Approvals(
+            services.config, services.gate, services.background, services.feed.approval, self._carry_on
+        )
+        self._periodic = PeriodicTasks(services, self.approvals)
+        self._streams: set[EventStream] = set()
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.services.config.snapshot
+
     async def authenticate(self, secret: str) -> Access:
-        hashed = digest(secret)
-        access = self.snapshot.keys.get(hashed) or (await self.reload()).keys.get(hashed)
-        if not access:
-            raise Unauthenticated("This API key is unknown or has been revoked.")
-        if access.expires and access.expires <= timezone.now():
-            raise Unauthenticated("This API key has expired.")
-        return access
+        async def reload_keys() -> keys.Keys:
+            return (await self.services.config.reload()).keys
+
+        return await keys.authenticate(secret, self.snapshot.keys, reload_keys)
 
     def handle(self, request: HubRequest) -> EventStream:
         stream = EventStream(partial(self._pipeline, request))
-        self.streams.add(stream)
-        stream.task.add_done_callback(lambda _: self.streams.discard(stream))
+        self._streams.add(stream)
+        stream.task.add_done_callback(lambda _: self._streams.discard(stream))
         return stream
 
-    async def route(self, request: HubRequest) -> tuple[list[Intent], Quota]:
-        """Classify only. It counts against the caller's limits, and leaves no decision."""
-        with self.request_scope("route", request.door, request.access):
-            memory, call = await self.conversations.recall(request), RouterCall()
-            usage = call.usage
-            async with self.limits.admit(request.access) as quota:
-                intents = await self._classify(self.snapshot, None, request, memory, call)
-            if usage.cost:
-                await self.limits.charge(request.access.caller.account, usage.cost)
-                await database.run_with_timeout(Spend.add, request.access.caller.account, today(), usage.cost)
-            return intents, quota
-
-    async def call_tool(self, access: Access, name: str, args: Any) -> tuple[ToolCall, Quota]:
-        """For an agent that runs elsewhere. It passes the same gate, with the caller's own grants."""
-        with self.request_scope("tool", "api", access):
-            async with self.limits.admit(access) as quota:
-                return await self.gate.call(self.snapshot, CallOrigin(access), name, args), quota
-
     async def _pipeline(self, request: HubRequest, stream: EventStream) -> None:
-        with self.request_scope("request", request.door, request.access, skip_admission=bool(request.approval)) as (
-            step,
-            timeline,
-        ):
-            snapshot, named = await self._find(request)
-            memory = await self.conversations.recall(request)
+        # An approval's follow-up was admitted with its first request.
+        scope = self._request_scope("request", request.door, request.access, skip_admission=bool(request.approval))
+        with scope as (step, timeline):
+            snapshot, named = await find_named_agent(self.services.config, request)
+            memory = await self._recall(request)
             draft = DecisionDraft(request, memory.conversation, step.trace_id, timeline, memory.previous)
             draft.logged = not snapshot.unlogged  # until it is routed, it might be for any agent
             async with self._admit(draft, named, memory) as quota:
                 stream.emit(Admitted(draft, quota))
-                async with _ending_cleanly(stream, draft, step):
+                async with stream.ending_cleanly(draft, step):
                     draft.divide(await self._classify(snapshot, named, request, memory, draft.router_call))
                     draft.logged = not (memory.has_unlogged or draft.meant_for & snapshot.unlogged)
                     for part in draft.parts:
                         stream.emit(Routed(part))
-                        await Dispatch(self, snapshot, memory, ReplyWriter(draft, part, stream.emit)).run()
-                await self._log(draft)
+                        writer = ReplyWriter(draft, part, stream.emit)
+                        await Dispatch(self.services.dispatch, snapshot, memory, writer).run()
+                await self._write_decision(draft)
         if named and draft.outcome is Outcome.UNAVAILABLE:
             raise Unavailable(draft.parts[0].error, draft.parts[0].retry_after)
         stream.emit(Done(draft))
 
-    async def _find(self, request: HubRequest) -> tuple[Snapshot, RegisteredAgent | None]:
-        """The agent that the request names, if it names one."""
-        snapshot = self.snapshot
-        if not request.agent:
-            return snapshot, None
-        if not (registered := snapshot.named(request)) or not registered.spec.enabled:
-            registered = (snapshot := await self.reload()).named(request)
-        if not registered:
-            raise UnknownAgent(f"agent: {unknown('agent', request.agent, snapshot.routable_for(request.access))}")
-        if not request.access.reaches(registered.name):
-            raise Forbidden(f'agent: this caller may not use "{request.agent}"')
-        if not registered.spec.enabled:
-            raise UnknownAgent(f'agent: "{request.agent}" is disabled')
-        return snapshot, registered
+    async def route(self, request: HubRequest) -> tuple[list[Intent], Quota]:
+        """Classify only. It counts against the caller's limits, and leaves no decision."""
+        account = request.access.caller.account
+        call = RouterCall()
+        with self._request_scope("route", request.door, request.access):
+            memory = await self._recall(request)
+            async with self.services.limits.admit(request.access) as quota:
+                intents = await self._classify(self.snapshot, None, request, memory, call)
+            if call.usage.cost:
+                await self.services.limits.charge(account, call.usage.cost)
+                await database.run_with_timeout(Spend.add, account, today(), call.usage.cost)
+            return intents, quota
+
+    async def call_tool(self, access: Access, name: str, args: Any) -> tuple[ToolCall, Quota]:
+        """For an agent that runs elsewhere. It passes the same gate, with the caller's own grants."""
+        with self._request_scope("tool", "api", access):
+            async with self.services.limits.admit(access) as quota:
+                return await self.services.gate.call(CallOrigin(access), name, args), quota
+
+    async def start(self, *, as_server: bool) -> None:
+        """A command's hub checks no agent's health, and settles nothing that others have left."""
+        await self.services.start()
+        self._periodic.start_essential()
+        if as_server:
+            self._periodic.start_for_server()
+
+    async def close(self, grace: float = 0) -> None:
+        """Give the requests in flight `grace` seconds to finish, then stop them. All of them are logged."""
+        self.services.readiness.stopping = True
+        if self._streams and grace:
+            await asyncio.wait([stream.task for stream in self._streams], timeout=grace)
+        periodic = self._periodic.cancel()
+        for stream in self._streams:
+            stream.stop(notices.RESTARTING)
+        await asyncio.wait([*periodic, *(stream.task for stream in self._streams)], timeout=STOP_SECONDS)
+        await self.services.close()
+
+    @contextmanager
+    def _request_scope(
+        self, name: str, door: str, access: Access, *, skip_admission: bool = False
+    ) -> Iterator[tuple[telemetry.Step, telemetry.Timeline]]:
+        attributes = {"hub.door": door, "hub.caller": access.caller.name}
+        with (
+            self.services.readiness.admit(always=skip_admission),
+            self.services.resources.active(),
+            telemetry.step(f"hub {name}", attributes, SpanKind.SERVER) as step,
+            telemetry.timed() as timeline,
+        ):
+            yield step, timeline
+
+    async def _recall(self, request: HubRequest) -> ConversationMemory:
+        return await self.services.conversations.recall(request.access.caller, request.conversation, request.history)
 
     @asynccontextmanager
     async def _admit(
         self, draft: DecisionDraft, named: RegisteredAgent | None, memory: ConversationMemory
     ) -> AsyncIterator[Quota | None]:
-        request, quota = draft.request, None
+        """Holds the request's places under the limits for the length of the block."""
+        request, instances, limits = draft.request, self.services.instances, self.services.limits
+        if request.approval:
+            yield None
+            return
         async with AsyncExitStack() as held:
             try:
-                if not request.approval:  # the hub owes the caller that one
-                    if named and not self.instances.has_room(named, request.agent):
+                if named:
+                    if not instances.has_room(named, request.agent):
                         raise TooManyInstances(settings.HUB_MAX_INSTANCES)
-                    if named:
-                        held.enter_context(self.instances.hold(named, request.agent))
-                    quota = await held.enter_async_context(self.limits.admit(request.access, memory.request_count))
-                    memory.request_count.continued = memory.last
+                    held.enter_context(instances.hold(named, request.agent))
+                quota = await held.enter_async_context(limits.admit(request.access, memory.request_count))
+                memory.request_count.continued = memory.last
             except Limited as limited:
                 await held.aclose()
                 metrics.rejection(limited.code)
-                if await self.limits.should_log_refusal(request.access):
-                    draft.ending = (Outcome.LIMITED, str(limited))
-                    await self.journal.write(JournalEntry.of(draft))
+                if await limits.should_log_refusal(request.access):
+                    draft.end_early(Outcome.LIMITED, str(limited))
+                    await self.services.journal.write(journal_entry(draft))
                 raise
             yield quota
 
@@ -157,65 +182,31 @@ class Hub(Runtime):
         memory: ConversationMemory,
         call: RouterCall,
     ) -> list[Intent]:
-        agents, name = snapshot.routable_for(request.access), named.name if named else ""
+        model = self.services.trainer.model
         query = RoutingQuery(
             request.message,
-            agents,
-            snapshot.acting,
-            name,
-            memory.previous,
-            memory.history,
-            call,
+            agents=snapshot.routable_for(request.access),
+            acting=snapshot.acting,
+            named=named.name if named else "",
+            previous=memory.previous,
+            history=memory.history,
+            router_call=call,
             owner=request.access.caller.id,
             logged=not (snapshot.unlogged or memory.has_unlogged),
         )
-        if request.history and not (name or memory.previous):
-            query = replace(query, previous=await infer_previous(query, self.trainer.model))
-        return await router.classify(query, self.trainer.model, self.call_health)
+        if request.history and not (named or memory.previous):
+            query = replace(query, previous=await infer_previous(query, model))
+        return await router.classify(query, model, self.services.call_health, self.services.classify_threads)
 
-    async def _log(self, draft: DecisionDraft) -> None:
+    async def _write_decision(self, draft: DecisionDraft) -> None:
         metrics.request(draft)
-        entry = JournalEntry.of(draft)
+        entry = journal_entry(draft)
         if entry.exchange and not draft.logged:
-            await self.unlogged.keep(entry.exchange)
+            await self.services.unlogged.keep(entry.exchange)
             entry.withhold_text()
-        await self.limits.charge(entry.account, entry.decision.cost)
-        await self.journal.write(entry)
+        await self.services.limits.charge(entry.account, entry.decision.cost)
+        await self.services.journal.write(entry)
 
-    def periodic_tasks(self) -> list[PeriodicTask]:
-        return [*super().periodic_tasks(), PeriodicTask(1, partial(approvals.sweep, self))]
-
-
-@asynccontextmanager
-async def _ending_cleanly(stream: EventStream, draft: DecisionDraft, step: telemetry.Step) -> AsyncIterator[None]:
-    """Whether the block finishes, is stopped or fails, the record is left fit for the log."""
-    try:
-        async with stream.until_stopped():
-            yield
-    except Exception as error:
-        logger.exception("Decision %s failed inside the hub", draft.id)
-        step.fail(type(error).__name__)
-        stream.notice = notices.CUT_OFF
-    if stream.notice:
-        draft.fail(stream.notice)
-        stream.emit(Interrupted(stream.notice))
-    step.set({"hub.decision": str(draft.id), "hub.outcome": draft.outcome.value})
-
-
-_hubs: dict[asyncio.AbstractEventLoop, asyncio.Task[Hub]] = {}
-
-
-async def running_hub() -> Hub:
-    """This process's hub, started on first use: Daphne has no start-up event."""
-    loop = asyncio.get_running_loop()
-    starting = _hubs.get(loop)
-    if starting is None or (starting.done() and starting.exception()):
-        starting = _hubs[loop] = loop.create_task(_start(), context=contextvars.Context())
-    return starting.result() if starting.done() else await asyncio.shield(starting)
-
-
-async def _start() -> Hub:
-    hub = Hub()
-    await hub.start()
-    hub.start_periodic_tasks()
-    return hub
+    async def _carry_on(self, approval: Approval, access: Access) -> tuple[uuid.UUID, str]:
+        draft = await self.handle(request_after(approval, access)).collect()
+        return draft.id, draft.response

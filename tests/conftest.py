@@ -6,11 +6,12 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from agents.kinds.llm import dialects
+from agents.support.resources import Resources
 from hubsite.boot import tracing
 from hubsite.boot.environment import Environment
 from routing.classify.encoder import Encoder, EncoderError
 from routing.hub import Hub
+from routing.runtime.services import Services
 from tests.support import missing
 from tests.support.committee import CONFIG, KEYS
 from tests.support.hubs import configure
@@ -47,7 +48,6 @@ def provider():
 def upstream(provider, settings):
     """The scripted provider, as the default one."""
     provider.reset()
-    dialects.known = dialects.Dialects()
     settings.HUB_LLM_BASE_URL = provider.url
     return provider
 
@@ -75,15 +75,23 @@ def spans(span_exporter):
 
 
 @pytest.fixture
+async def resources():
+    """An owner for connections, in a test that calls agents or tools without a hub."""
+    owner = Resources()
+    with owner.active():
+        yield owner
+    await owner.close()
+
+
+@pytest.fixture
 async def start_hub(transactional_db):
     """Applies the given agents and starts a hub in this process."""
     hubs = []
 
     async def start(*agents, **sections):
         await configure(*agents, **sections)
-        hubs.append(Hub())
-        await hubs[-1].start()
-        hubs[-1].start_periodic_tasks()
+        hubs.append(Hub(Services()))
+        await hubs[-1].start(as_server=True)
         return hubs[-1]
 
     yield start

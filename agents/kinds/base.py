@@ -20,6 +20,7 @@ class TrialResult:
     seen: str
     # False when the hub could not safely make it answer.
     answered: bool = True
+    warning: str = ""
 
 
 class Kind:

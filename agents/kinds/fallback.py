@@ -19,6 +19,7 @@ _PLEASANTRY_WORDS = 8
 @agent("fallback")
 class Fallback(Agent):
     async def reply(self, turn: Turn) -> AsyncIterator[str]:
+        turn.report.ignored.extend(turn.parameters)
         text = turn.text if len(turn.text.split()) <= _PLEASANTRY_WORDS else ""
         if turn.intent not in ("", self.id):
             raise AgentError(Fault.DECLINED, "the hub itself explains why an agent cannot answer")

@@ -1,29 +1,23 @@
 """The one way out to other HTTP services: no redirects, no cookies, bounded reads."""
 
-import asyncio
 import errno
 import json
 import math
 import re
-import socket
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
-from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 import aiohttp
 from opentelemetry import trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from agents.errors import AgentError, Fault
-from agents.net import addresses
-from agents.support import secrets
+from agents.net.sessions import HttpSessions
+from agents.support import resources, secrets
 
-T = TypeVar("T")
-
-CONNECT_SECONDS = 10
 QUOTE_FROM = 20_000
 MAX_BYTES = 4 * 2**20  # of one body, or of one event in a stream
 
@@ -42,50 +36,6 @@ _BY_STATUS = {
     429: Fault.RATE_LIMIT,
     504: Fault.TIMEOUT,
 }
-_sessions: dict[tuple[asyncio.AbstractEventLoop, bool], aiohttp.ClientSession] = {}
-
-
-def _open_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
-    """Checked here, after DNS, so that no name can lead to an address that is refused."""
-    family, kind, protocol, _, address = address_info
-    addresses.check_resolved(str(address[0]))
-    return socket.socket(family, kind, protocol)
-
-
-async def _note_reuse(session: Any, context: Any, details: Any) -> None:
-    context.trace_request_ctx.reused = True
-
-
-def _session(keep_connections: bool) -> aiohttp.ClientSession:
-    if (key := (asyncio.get_running_loop(), keep_connections)) not in _sessions:
-        watcher = aiohttp.TraceConfig()
-        watcher.on_connection_reuseconn.append(_note_reuse)
-        _sessions[key] = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, socket_factory=_open_socket, force_close=not keep_connections),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            # Silence and total time are the dispatcher's to limit, alike for every kind of agent.
-            timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
-            trace_configs=[watcher],
-        )
-    return _sessions[key]
-
-
-async def close() -> None:
-    for keep_connections in (True, False):
-        if session := _sessions.pop((asyncio.get_running_loop(), keep_connections), None):
-            await session.close()
-
-
-def run_now(work: Awaitable[T]) -> T:
-    """For commands and views, which have no event loop."""
-
-    async def run() -> T:
-        try:
-            return await work
-        finally:
-            await close()
-
-    return asyncio.run(run())
 
 
 @asynccontextmanager
@@ -98,25 +48,14 @@ async def request(
     *,
     repeatable: bool = False,
 ) -> AsyncIterator[aiohttp.ClientResponse]:
-    """A child of `parent` or else of the current span. Leaving the block early hangs up, which cancels the work.
-
-    Servers close a kept connection whenever they like, and llama.cpp does after every stream. A `repeatable`
-    request that meets one goes again. Any other gets a new connection, since it might have arrived.
-    """
+    """A child of `parent` or else of the current span. Leaving the block early hangs up, which cancels the work."""
     sent = dict(headers)
     _TRACE_CONTEXT.inject(sent, trace.set_span_in_context(parent) if parent else None)
     try:
-        while True:
-            kept = SimpleNamespace(reused=False)
-            try:
-                response = await _session(repeatable).request(
-                    method, url, json=body, headers=sent, allow_redirects=False, trace_request_ctx=kept
-                )
-                break
-            except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
-                if not kept.reused:
-                    raise
-        async with response:
+        async with (
+            resources.borrow(HttpSessions) as sessions,
+            await sessions.send(method, url, sent, body, repeatable=repeatable) as response,
+        ):
             yield response
     except aiohttp.ClientConnectorError as error:
         cause = "nothing is listening there" if error.errno == errno.ECONNREFUSED else error.strerror or error.__cause__

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from agents.errors import AgentError, Fault, Unconfigured
 from agents.kinds.base import AgentCard
 from agents.models import AgentConfig, CallTrouble, Health
-from agents.net import outbound
 from agents.runtime.registered import RegisteredAgent
 from agents.runtime.trials import TrialFinding
-from agents.support import database
+from agents.support import database, resources
 from agents.support.secrets import loggable
 
 CHECK_SECONDS = 10
@@ -44,7 +43,7 @@ def check_now(registered_agents: Iterable[RegisteredAgent]) -> dict[str, str]:
         tasks = {registered.name: asyncio.create_task(check(registered)) for registered in registered_agents}
         return {name: await task for name, task in tasks.items()}
 
-    return outbound.run_now(each())
+    return resources.run(each())
 
 
 def current_health(*, with_text: bool) -> dict[str, AgentHealth]:

@@ -22,6 +22,7 @@ class TrialFinding:
     answered: bool = False
     # The setting that it lacks.
     setting: str = ""
+    warning: str = ""
 
 
 async def run_trial(trial: Awaitable[TrialResult], seconds: float = TRIAL_SECONDS) -> TrialFinding:
@@ -38,4 +39,4 @@ async def run_trial(trial: Awaitable[TrialResult], seconds: float = TRIAL_SECOND
         return TrialFinding(loggable(refusal.detail or str(refusal)), Fault.REJECTED)
     except Exception as error:
         return TrialFinding(loggable(f"{type(error).__name__}: {error}"), Fault.CRASH)
-    return TrialFinding(result.seen, answered=result.answered)
+    return TrialFinding(result.seen, answered=result.answered, warning=result.warning)

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 
 from agents.starter import demo
 from agents.starter.models import Device, Email, Order, Refund, Thermostat, Timer
-from routing.admin.base import ReadOnlyAdmin
+from agents.support.admin import ReadOnlyAdmin
 
 
 class DemoAdmin(ReadOnlyAdmin):

@@ -58,6 +58,10 @@ class DatabasePool:
         finally:
             job.cancel()
 
+    def close(self) -> None:
+        self._executor.submit(db.connections.close_all)
+        self._executor.shutdown(wait=False)
+
     def _do(self, work: Callable[[], T]) -> T:
         global _outages
         # A restart that broke one thread's connection has broken them all.
@@ -73,6 +77,7 @@ class DatabasePool:
         return result
 
 
+# Like Django's own connections, this belongs to the process: commands and pages use it too.
 _shared = DatabasePool(4, "database")
 run, run_with_timeout = _shared.run, _shared.run_with_timeout
 

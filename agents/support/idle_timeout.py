@@ -15,6 +15,7 @@ class IdleTimeout:
         self._heard = time.monotonic()
         self._pauses = 0
         self.expired = False
+        self.longest_silence = 0.0
         self.paused_seconds = 0.0
 
     @asynccontextmanager
@@ -42,7 +43,10 @@ class IdleTimeout:
             _current.reset(token)
 
     def reset(self) -> None:
-        self._heard = time.monotonic()
+        now = time.monotonic()
+        if not self._pauses and now - self._heard > self.longest_silence:
+            self.longest_silence = now - self._heard
+        self._heard = now
 
     @property
     def silent_seconds(self) -> float:
@@ -56,8 +60,8 @@ class IdleTimeout:
             yield
         finally:
             self.paused_seconds += time.monotonic() - started
-            self._pauses -= 1
             self.reset()
+            self._pauses -= 1
 
 
 _current: ContextVar[IdleTimeout | None] = ContextVar("silence", default=None)

@@ -8,6 +8,8 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+MAX_JSON_DEPTH = 100
+
 # PostgreSQL cannot store NUL, and UTF-8 cannot encode half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -39,8 +41,13 @@ def unknown(thing: str, name: str, known: Iterable[str]) -> str:
     return f'no {thing} named "{excerpt(name)}"{did_you_mean(name, known)}'
 
 
-def jsonable(value: Any) -> Any:
-    """`value` as plain JSON that any database can store. What JSON has no form for becomes its text."""
+def jsonable(value: Any, depth: int = 0) -> Any:
+    """`value` as plain JSON that any database can store. What JSON has no form for becomes its text.
+
+    Raises `ValueError` for a value that is nested too deeply, as one that contains itself is.
+    """
+    if depth > MAX_JSON_DEPTH:
+        raise ValueError(f"is nested more than {MAX_JSON_DEPTH} levels deep")
     match value:
         case str():
             return storable(value)
@@ -49,7 +56,7 @@ def jsonable(value: Any) -> Any:
         case None | int() | float():
             return value
         case dict():
-            return {storable(str(key)): jsonable(each) for key, each in value.items()}
+            return {storable(str(key)): jsonable(each, depth + 1) for key, each in value.items()}
         case list() | tuple():
-            return [jsonable(each) for each in value]
-    return jsonable(to_jsonable_python(value, serialize_unknown=True, bytes_mode="base64"))
+            return [jsonable(each, depth + 1) for each in value]
+    return jsonable(to_jsonable_python(value, serialize_unknown=True, bytes_mode="base64"), depth + 1)

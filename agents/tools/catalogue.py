@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.config.spec import McpServerSpec
 from agents.models import McpServer
-from agents.support import database
+from agents.support import database, resources
 from agents.support.text import jsonable
 from agents.tool_errors import ToolError
 from agents.tools import mcp
@@ -52,13 +52,10 @@ def discover_now(servers: Iterable[McpServerSpec]) -> dict[str, tuple[Listing | 
     """For commands, which have no event loop."""
 
     async def each() -> dict[str, tuple[Listing | None, str]]:
-        try:
-            tasks = {server.name: asyncio.create_task(discover(server)) for server in servers}
-            return {name: await task for name, task in tasks.items()}
-        finally:
-            await mcp.close()
+        tasks = {server.name: asyncio.create_task(discover(server)) for server in servers}
+        return {name: await task for name, task in tasks.items()}
 
-    return asyncio.run(each())
+    return resources.run(each())
 
 
 async def keep_listed(server: McpServerSpec) -> None:

@@ -10,7 +10,9 @@ from ninja.security import HttpBearer
 from hubsite.http.context import load_object
 from hubsite.http.door import identify
 from hubsite.http.hub_bridge import on_hub
+from routing.access.permissions import Actor
 from routing.access.rights import Access
+from routing.config.service import ConfigService
 
 
 class ApiRequest(HttpRequest):
@@ -55,6 +57,5 @@ class StrictParser(Parser):
         return load_object(request.body)
 
 
-def author(access: Access) -> str:
-    caller = access.caller
-    return (f"{caller.user} (key {caller.name})" if caller.user else f"key {caller.name}")[:200]
+def service_for(request: ApiRequest) -> ConfigService:
+    return ConfigService(Actor.of_key(request.auth))

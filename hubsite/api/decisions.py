@@ -9,10 +9,10 @@ from ninja import Query, Router, Schema
 from pydantic import StrictBool
 
 from agents.config.spec import Text
-from hubsite.api.base import AdminKey, ApiRequest, author, responses
+from hubsite.api.base import AdminKey, ApiRequest, responses, service_for
 from hubsite.api.paging import Cursor, Page, page
 from hubsite.http.hub_bridge import current_hub, on_hub
-from routing.errors import Forbidden
+from routing.access.permissions import Actor
 from routing.journal.feedback import give_thumb
 from routing.learning import lessons
 from routing.models import Decision, ToolCall
@@ -56,13 +56,10 @@ def read_decision(request: ApiRequest, id: uuid.UUID) -> Any:  # noqa: A002
 @router.post("/decisions/{uuid:id}/label", response=responses(dict[str, Any]), auth=AdminKey())
 def label_decision(request: ApiRequest, id: uuid.UUID, body: LabelIn) -> Any:  # noqa: A002
     """Teaches the router where it should have gone. This goes live at once; the review page can undo it."""
-    if not request.auth.read_text:
-        raise Forbidden("A key that may not read a message may not label it.")
-    by = author(request.auth)
-    label = lessons.label(get_object_or_404(Decision, pk=id), body.part, body.label, by)
-    lessons.teach([label], [], by)
+    label = lessons.label(get_object_or_404(Decision, pk=id), body.part, body.label, Actor.of_key(request.auth))
+    service_for(request).teach([label], [])
     current_hub()
-    on_hub(lambda hub: hub.trainer.settled())
+    on_hub(lambda hub: hub.services.trainer.settled())
     return {"decision": id, "label": label.agent}
 
 

@@ -42,8 +42,8 @@ def throttled(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespon
 
 
 async def _count(key: str, rate: Rate, hub: Hub) -> Quota:
-    return await hub.limits.take(key, rate)
+    return await hub.services.limits.take(key, rate)
 
 
 async def _forgive(key: str, rate: Rate, hub: Hub) -> None:
-    await hub.limits.give_back(key, rate)
+    await hub.services.limits.give_back(key, rate)

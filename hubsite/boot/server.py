@@ -17,7 +17,7 @@ from daphne.http_protocol import HTTPFactory, WebRequest
 from django.conf import settings
 from twisted.internet import defer
 
-from routing.hub import running_hub
+from hubsite.boot.running import running_hub
 
 reactor: Any = daphne.server.reactor
 
@@ -124,7 +124,7 @@ class Server(daphne.server.Server):
     async def _shut_down(self) -> None:
         self._port.stopListening()
         hub, deadline = await running_hub(), time.monotonic() + settings.HUB_GRACE_SECONDS
-        hub.stopping = True
+        hub.services.readiness.stopping = True
         await self._finish_responses(deadline)
         await hub.close(max(deadline - time.monotonic(), 0))
         await self._finish_responses(time.monotonic() + LINGER_SECONDS)  # the last events of those that were stopped

@@ -10,11 +10,12 @@ from pydantic import BaseModel
 
 from agents.support import database
 from agents.support.text import excerpt
+from hubsite.boot.running import running_hub
 from hubsite.consumers.base import SignedInConsumer
 from hubsite.http.context import parse
 from hubsite.pages.chat import render_reply
 from routing.errors import DatabaseDown, Invalid, Rejected
-from routing.hub import Hub, running_hub
+from routing.hub import Hub
 from routing.journal import feed
 from routing.journal.feedback import give_thumb
 from routing.models.outcome import Outcome
@@ -88,7 +89,7 @@ class ChatConsumer(SignedInConsumer):
     def _tell_other_pages(self, hub: Hub, draft: DecisionDraft, finished: object) -> None:
         """A page that was reloaded in mid-reply was drawn before that reply was stored."""
         if draft.outcome is Outcome.CANCELLED:
-            hub.feed.conversation(draft.request.access.caller.id, draft.conversation)
+            hub.services.feed.conversation(draft.request.access.caller.id, draft.conversation)
 
     async def _keep_painting(self, draft: DecisionDraft, changed: asyncio.Event) -> None:
         """Each paint renders the whole reply, so a long one is painted less often."""
@@ -105,8 +106,8 @@ class ChatConsumer(SignedInConsumer):
 
     async def _render(self, draft: DecisionDraft, *, live: bool) -> str:
         begun = [part for part in draft.parts if part.attempts or part is draft.parts[0] or not live]
-        parts = [part.for_caller() for part in begun]
+        parts = [part.for_exchange() for part in begun]
         render = partial(render_reply, parts, draft.id, is_staff=self.is_staff, live=live, fleeting=not draft.logged)
-        return await (
-            asyncio.to_thread(render) if live else database.run_with_timeout(render)
-        )  # only then are approvals read
+        if live:
+            return await asyncio.to_thread(render)
+        return await database.run_with_timeout(render)  # a finished reply reads its approvals

@@ -8,9 +8,9 @@ from typing import Any
 
 from agents.support import database
 from agents.support.text import excerpt
+from hubsite.boot.running import running_hub
 from hubsite.consumers.base import SignedInConsumer
 from hubsite.pages.approvals import PENDING
-from routing.hub import running_hub
 from routing.journal import feed
 from routing.models import Approval, Decision
 from routing.stats.status import PERIODS, through_time
@@ -78,10 +78,12 @@ class DashboardConsumer(SignedInConsumer):
 
 
 async def _read_update(period: str, with_text: bool) -> DashboardUpdate:
-    agents = (await running_hub()).snapshot.agents.values()
+    hub = await running_hub()
+    agents = hub.snapshot.agents.values()
+    status = {"type": "status", "training_trouble": hub.services.trainer.trouble}
 
     def read() -> DashboardUpdate:
-        items = [{"type": "status", **through_time(agents, period, with_text=with_text)}, _approvals()]
+        items = [status | through_time(agents, period, with_text=with_text), _approvals()]
         newest = Decision.objects.values_list("pk", flat=True)[:FEED_LENGTH]
         return DashboardUpdate(json.dumps({"items": items}), frozenset(map(str, newest)))
 

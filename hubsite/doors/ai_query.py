@@ -69,7 +69,7 @@ async def forget(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> 
 async def list_instances(http: HttpContext, hub: Hub, access: Access) -> None:
     if not settings.HUB_LIST_INSTANCES:
         raise NotFound("Listing instances is off. Set HUB_LIST_INSTANCES=true to turn it on.")
-    live = [{"id": agent_id, "agent": name} for name, agent_id in hub.instances.live() if access.reaches(name)]
+    live = [{"id": agent_id, "agent": name} for name, agent_id in hub.services.instances.live() if access.reaches(name)]
     await http.respond({"agents": live})
 
 

@@ -13,7 +13,7 @@ from routing.stats import metrics
 async def scrape(http: HttpContext, hub: Hub, access: Access) -> None:
     access.require_admin()
     for name in hub.snapshot.agents:
-        metrics.breaker(name, hub.breakers.state(name))
+        metrics.breaker(name, hub.services.breakers.state(name))
     await http.respond_with(await asyncio.to_thread(generate_latest), CONTENT_TYPE_LATEST)
 
 

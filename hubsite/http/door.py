@@ -9,12 +9,14 @@ from typing import Any
 from opentelemetry import context, propagate
 
 from agents.support import database
+from hubsite.boot.running import running_hub
 from hubsite.http import hosts
 from hubsite.http.context import HttpContext
 from hubsite.http.plain_reply import CutOff
 from routing import errors
 from routing.access.rights import Access
-from routing.hub import Hub, running_hub
+from routing.hub import Hub
+from routing.limits.errors import RateLimited
 
 logger = logging.getLogger(__name__)
 
@@ -121,7 +123,7 @@ async def _fail(door: Door, http: HttpContext, error: errors.Rejected) -> None:
         return
     if error.retry_after:
         http.response_headers["Retry-After"] = str(error.retry_after)
-    if isinstance(error, errors.RateLimited):
+    if isinstance(error, RateLimited):
         http.report(error.quota)
     if isinstance(error, errors.Unauthenticated):
         http.response_headers["WWW-Authenticate"] = "Bearer"

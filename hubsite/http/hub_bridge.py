@@ -6,7 +6,8 @@ from typing import TypeVar
 from asgiref.sync import async_to_sync
 
 from agents.support import database
-from routing.hub import Hub, running_hub
+from hubsite.boot.running import running_hub
+from routing.hub import Hub
 
 T = TypeVar("T")
 
@@ -25,8 +26,8 @@ def current_hub() -> Hub:
 
     async def refreshed(hub: Hub) -> Hub:
         async with database.time_limit():
-            await hub.refresh()
-            await hub.breakers.refresh()
+            await hub.services.config.refresh()
+            await hub.services.breakers.refresh()
         return hub
 
     return on_hub(refreshed)

@@ -1,17 +1,19 @@
 from collections.abc import Callable
 
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
+from django.views.defaults import permission_denied
 
 from agents.support import database
 from hubsite.http import hosts
-from routing.errors import DatabaseDown
+from routing.errors import DatabaseDown, Forbidden
 
 POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 _TEXT = "text/plain; charset=utf-8"
 
 
 class GuardMiddleware:
-    """Checks the host, sets a strict content security policy, and explains a database that is away."""
+    """Checks the host, sets a strict content security policy, and explains a refusal or a database that is away."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
@@ -27,6 +29,8 @@ class GuardMiddleware:
         return response
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if isinstance(exception, Forbidden):
+            return permission_denied(request, PermissionDenied(str(exception)))
         if not isinstance(exception, database.OUTAGE):
             return None
         down = DatabaseDown()

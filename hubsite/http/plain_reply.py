@@ -32,11 +32,8 @@ class PlainReply:
                 case Interrupted(message) if len(self.draft.parts) > 1:
                     yield f"\n\n[{message}]"  # an error would lose the parts that were answered
         parts = self.draft.parts
-        if (
-            len(parts) < 2
-            and self.draft.outcome is Outcome.FAILED
-            and (error := parts[0].error if parts else self.draft.ending[1])
-        ):
+        error = parts[0].error if parts else self.draft.early_reason
+        if len(parts) < 2 and self.draft.outcome is Outcome.FAILED and error:
             # OpenAI's clients retry a 5xx by themselves, and tools may already have run.
             self._http.response_headers["X-Should-Retry"] = "false"
             raise CutOff(error)

@@ -4,13 +4,13 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
 
+from hubsite.boot.running import running_hub
 from hubsite.doors.native import error_body
 from hubsite.doors.probes import PROBES
 from hubsite.http import hosts
 from hubsite.http.context import HttpContext, Receive, Scope, Send
 from hubsite.http.door import Door, serve
 from routing.errors import Overloaded
-from routing.hub import running_hub
 
 # Django gives each request a thread and a database connection, so only this many are in it at once.
 DJANGO_AT_ONCE = 24

@@ -17,8 +17,10 @@ from agents.kinds.registry import KINDS
 from agents.runtime import health
 from agents.tools.catalogue import discover_now
 from hubsite.boot import setup
+from routing.access.permissions import Actor
 from routing.config import file, store
 from routing.config.schema import Config
+from routing.config.service import ConfigService
 from routing.config.snapshot import Snapshot
 from routing.config.store import Listings
 from routing.errors import FileError, Rejected
@@ -37,6 +39,8 @@ class HubCommand(BaseCommand):
         "--no-color",
         "--force-color",
     }
+
+    service = ConfigService(Actor.at_terminal())
 
     def execute(self, *args: Any, **options: Any) -> Any:
         with explained():
@@ -70,7 +74,7 @@ class HubCommand(BaseCommand):
         with setup.setup_lock():
             setup.prepare()
             if not store.is_configured():
-                store.apply(file.read(starter.CONFIG))
+                self.service.apply(file.read(starter.CONFIG))
                 self.note("Loaded the starter committee.")
 
 

@@ -20,6 +20,7 @@ from routing.models.states import CallStatus
 from routing.pipeline.draft import DecisionDraft, PartDraft
 from routing.pipeline.events import Done, Interrupted, Routed, TextChunk, ToolUsed
 from routing.pipeline.request import HubRequest
+from routing.runtime.services import Services
 
 # A model's text must not be able to move the cursor or retitle the window.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -34,8 +35,8 @@ def local_hub() -> Iterator[tuple[asyncio.Runner, Hub]]:
     """A hub of this process's own, on the same database as any server."""
     tracing.configure()
     with asyncio.Runner() as runner:
-        hub = Hub()
-        runner.run(hub.start())
+        hub = Hub(Services())
+        runner.run(hub.start(as_server=False))
         try:
             yield runner, hub
         finally:

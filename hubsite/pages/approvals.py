@@ -8,7 +8,6 @@ from django.views.decorators.http import require_POST
 from hubsite.auth.staff import staff_only
 from hubsite.http.hub_bridge import on_hub
 from routing.errors import Conflict, NotFound
-from routing.gate import approvals
 from routing.models import Approval
 from routing.models.decision import READ_TEXT
 
@@ -29,7 +28,7 @@ def page(request: HttpRequest) -> HttpResponse:
 def decide(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
     approve, by = request.POST.get("verdict") == "approve", request.user.get_username()
     try:
-        on_hub(lambda hub: approvals.decide(hub, pk, approve=approve, by=by))
+        on_hub(lambda hub: hub.approvals.decide(pk, approve=approve, by=by))
     except (Conflict, NotFound) as error:
         if request.headers.get("Accept") == "text/plain":
             return HttpResponse(str(error), status=409, content_type="text/plain")

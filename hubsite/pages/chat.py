@@ -1,6 +1,5 @@
 import uuid
 from collections.abc import Sequence
-from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
@@ -20,6 +19,7 @@ from hubsite.auth import visitors
 from hubsite.http.hub_bridge import on_hub
 from hubsite.pages import markdown
 from routing.models import Approval, Conversation, Decision
+from routing.models.records import ExchangePart
 from routing.models.states import CallStatus
 from routing.pipeline.draft import PART_SEPARATOR
 from routing.pipeline.request import MAX_MESSAGE_CHARS
@@ -42,7 +42,7 @@ def page(request: HttpRequest) -> HttpResponse:
     agents = [agent for agent in usable if agent.routed]
     exchanges = list(conversation.exchanges.all()) if conversation else []
     if unlogged := {each.pk for each in exchanges if not each.message}:
-        on_hub(lambda hub: hub.unlogged.restore(exchanges))
+        on_hub(lambda hub: hub.services.unlogged.restore(exchanges))
     thumbs = dict(Decision.objects.filter(pk__in=[each.decision for each in exchanges]).values_list("pk", "good"))
     is_staff = request.user.is_staff
     context = {
@@ -91,7 +91,7 @@ def _own(request: HttpRequest) -> QuerySet[Conversation]:
 
 
 def render_reply(
-    parts: Sequence[dict[str, Any]],
+    parts: Sequence[ExchangePart],
     decision: uuid.UUID,
     *,
     is_staff: bool,
@@ -102,16 +102,26 @@ def render_reply(
 ) -> SafeString:
     """A `live` reply is still being written, and a `fleeting` one is unlogged. Only a `typed` one can be retried."""
     shown = [
-        part | {"html": markdown.render(part["response"]), "approvals": [] if live else _approvals(part)}
+        dict(part) | {"html": markdown.render(part.response), "approvals": [] if live else _approvals(part)}
         for part in parts
     ]
-    context = {"parts": shown, "decision": decision, "good": good, "live": live, "may_decide": is_staff}
-    text = PART_SEPARATOR.join(part["response"] for part in parts)
-    acted = any(call["acted"] or call["status"] == CallStatus.WAITING for part in parts for call in part["calls"])
-    context |= {"may_retry": typed and not acted, "text": "" if live else text, "fleeting": fleeting}
+    calls = [call for part in parts for call in part.calls]
+    acted = any(call.acted or call.status == CallStatus.WAITING for call in calls)
+    context = {
+        "parts": shown,
+        "decision": decision,
+        "good": good,
+        "live": live,
+        "fleeting": fleeting,
+        "may_decide": is_staff,
+        "may_retry": typed and not acted,
+        "text": "" if live else PART_SEPARATOR.join(part.response for part in parts),
+    }
     return render_to_string("hub/reply.html", context)
 
 
-def _approvals(part: dict[str, Any]) -> list[Approval]:
-    ids = [call["id"] for call in part["calls"] if call["status"] == CallStatus.WAITING]
-    return list(Approval.objects.filter(pk__in=ids).select_related("call").reverse()) if ids else []
+def _approvals(part: ExchangePart) -> list[Approval]:
+    ids = [call.id for call in part.calls if call.status == CallStatus.WAITING]
+    if not ids:
+        return []
+    return list(Approval.objects.filter(pk__in=ids).select_related("call").reverse())

@@ -1,15 +1,13 @@
-from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from agents.kinds.llm.provider import has_default_model
-from agents.models import AgentConfig
 from hubsite.auth.staff import staff_only
 from hubsite.http.hub_bridge import current_hub
 from routing.admin.agents import set_enabled
+from routing.admin.base import service_for
 from routing.classify.router_model import ROUTER
-from routing.models import Breaker
 from routing.models.outcome import Outcome
 from routing.stats.status import PERIODS
 
@@ -18,7 +16,7 @@ from routing.stats.status import PERIODS
 def page(request: HttpRequest) -> HttpResponse:
     hub, period = current_hub(), request.GET.get("period")
     context = {
-        "encoder_warning": hub.encoder_warning,
+        "encoder_warning": hub.services.encoder_warning,
         "needs_model": not has_default_model()
         and any(a.kind == "llm" and not a.provider for a in hub.snapshot.agents.values()),
         "periods": PERIODS,
@@ -32,17 +30,18 @@ def page(request: HttpRequest) -> HttpResponse:
 @staff_only
 @require_POST
 def operate(request: HttpRequest) -> HttpResponse:
-    """The buttons on an agent's card. They take the same permissions as the admin."""
-    name, action = request.POST.get("agent", ""), request.POST.get("action")
-    if name not in (*current_hub().snapshot.agents, ROUTER) or action not in ("open", "reset", "enable", "disable"):
+    """The buttons on an agent's card."""
+    name = request.POST.get("agent", "")
+    if name not in (*current_hub().snapshot.agents, ROUTER):
         raise Http404
-    if not request.user.has_perm(
-        "routing.change_breaker" if action in ("open", "reset") else "agents.change_agentconfig"
-    ):
-        raise PermissionDenied
-    if action in ("open", "reset"):
-        (Breaker.force_open if action == "open" else Breaker.reset)(name, request.user.get_username())
-    else:
-        set_enabled(request, AgentConfig.objects.filter(name=name), enabled=action == "enable")
+    match request.POST.get("action"):
+        case "open":
+            service_for(request).force_open(name)
+        case "reset":
+            service_for(request).reset_breaker(name)
+        case "enable" | "disable" as action:
+            set_enabled(request, [name], enabled=action == "enable")
+        case _:
+            raise Http404
     current_hub()
     return HttpResponse(status=204)

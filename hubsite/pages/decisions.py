@@ -9,7 +9,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -22,6 +21,7 @@ from hubsite.boot import tracing
 from hubsite.pages import markdown
 from hubsite.pages.review import LabelForm
 from hubsite.templatetags.hub import in_words
+from routing.access.permissions import Actor
 from routing.classify.intent import Stage
 from routing.errors import Invalid
 from routing.learning import lessons
@@ -152,11 +152,9 @@ def _cell(value: Any) -> Any:
 @staff_only
 def detail(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
     decision, with_text = get_object_or_404(Decision, pk=pk), request.user.has_perm(READ_TEXT)
-    if request.method == "POST" and not with_text:
-        raise PermissionDenied
     if request.method == "POST" and (form := LabelForm(request.POST)).is_valid():
         try:
-            lessons.label(decision, author=request.user.get_username(), **form.cleaned_data)
+            lessons.label(decision, actor=Actor.of_user(request.user), **form.cleaned_data)
         except Invalid as error:
             messages.error(request, str(error))
         return redirect("decision", pk)
@@ -170,7 +168,7 @@ def detail(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
         "absent": (_UNLOGGED if decision.parts else "Not kept.") if with_text else _FORBIDDEN,
         "reply": markdown.render(decision.response),
         "parts": [
-            part | {"label": labels.get(at), "scores": list(zip(part["candidates"], part["examples"], strict=True))}
+            dict(part) | {"label": labels.get(at), "scores": list(zip(part.candidates, part.examples, strict=True))}
             for at, part in enumerate(decision.parts)
         ],
         "calls": calls,

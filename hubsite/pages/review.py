@@ -9,10 +9,13 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, JsonR
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
 from agents.models import AgentConfig
 from hubsite.auth.staff import may_read_text, staff_only
 from hubsite.http.hub_bridge import current_hub
+from routing.access.permissions import CHANGE_AGENTS, Actor
+from routing.admin.base import service_for
 from routing.admin.forms import LinesField, validated
 from routing.classify.intent import PreviousAgent, RoutingQuery
 from routing.classify.stages import LocalStages
@@ -21,13 +24,13 @@ from routing.learning import lessons, quality
 from routing.learning.inbox import inbox
 from routing.learning.replay import replay
 from routing.models import Decision, ExampleEdit, Label, Lesson
+from routing.models.records import DecisionPart
 from routing.pipeline.request import MAX_MESSAGE_CHARS
 
 PAGE_LENGTH = 50
 CHOICES = 9  # one for each digit key
 
-# Editing examples here must not be a way round the admin's permissions.
-may_edit_agents = permission_required("agents.change_agentconfig", raise_exception=True)
+may_edit_agents = permission_required(CHANGE_AGENTS, raise_exception=True)
 
 
 class TryForm(forms.Form):
@@ -66,9 +69,10 @@ def page(request: HttpRequest) -> HttpResponse:
         "agents": agents,
         "many_agents": len(agents) > CHOICES,
         "drafts": _count_drafts(),
+        "training_trouble": hub.services.trainer.trouble,
         "lesson": Lesson.objects.first(),
         "precision": quality.precision(),
-        "warnings": list(quality.warnings(hub.snapshot, hub.trainer.model)),
+        "warnings": list(quality.warnings(hub.snapshot, hub.services.trainer.model)),
     }
     return render(request, "hub/review.html", context)
 
@@ -78,8 +82,8 @@ def _count_drafts() -> int:
     return len(labels) + len(edits)
 
 
-def _likeliest(part: dict[str, list[dict[str, str]]], agents: list[str]) -> list[str]:
-    names = [str(part["intent"]), *(candidate["agent"] for candidate in part["candidates"]), "fallback"]
+def _likeliest(part: DecisionPart, agents: list[str]) -> list[str]:
+    names = [part.intent, *(candidate.agent for candidate in part.candidates), FALLBACK]
     return [name for name in dict.fromkeys(names) if name in agents]
 
 
@@ -91,7 +95,7 @@ def try_it(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         previous = PreviousAgent(name) if (name := form.cleaned_data["previous"]) else None
         query = RoutingQuery(form.cleaned_data["text"], hub.snapshot.routable, hub.snapshot.acting, previous=previous)
-        intents = LocalStages(query, hub.trainer.model).run().intents
+        intents = LocalStages(query, hub.services.trainer.model).run().intents
     return render(request, "hub/review_try.html", {"intents": intents, "form": form})
 
 
@@ -103,7 +107,7 @@ def label(request: HttpRequest, decision: uuid.UUID) -> HttpResponse:
     if not form.is_valid():
         return HttpResponseBadRequest(form.errors.as_text(), content_type="text/plain")
     try:
-        lessons.label(get_object_or_404(Decision, pk=decision), author=request.user.get_username(), **form.cleaned_data)
+        lessons.label(get_object_or_404(Decision, pk=decision), actor=Actor.of_user(request.user), **form.cleaned_data)
     except Invalid as error:
         return HttpResponseBadRequest(str(error), content_type="text/plain")
     return JsonResponse({"drafts": _count_drafts()})
@@ -119,7 +123,7 @@ def examples(request: HttpRequest, name: str) -> HttpResponse:
         drafted = edit.applied_to(drafted)
     form = ExamplesForm(request.POST if request.method == "POST" else None, initial={"examples": drafted})
     if form.is_valid() and (spec := validated(form, AgentSpec, {"name": name, "kind": agent.kind} | form.cleaned_data)):
-        lessons.edit(agent, spec.examples)
+        lessons.edit(agent, spec.examples, Actor.of_user(request.user))
         return redirect("review-replay")
     return render(request, "hub/review_examples.html", {"agent": agent, "form": form})
 
@@ -130,7 +134,7 @@ def preview(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         return _decide(request)
     labels, edits = lessons.drafts()
-    result = replay(labels, edits, current_hub().trainer.encoder) if labels or edits else None
+    result = replay(labels, edits, current_hub().services.trainer.encoder) if labels or edits else None
     return render(request, "hub/review_replay.html", {"labels": labels, "edits": edits, "replay": result})
 
 
@@ -141,11 +145,10 @@ def _decide(request: HttpRequest) -> HttpResponse:
         return redirect("review-replay")
     labels, edits = form.cleaned_data["labels"], form.cleaned_data["edits"]
     if "discard" in request.POST:
-        labels.delete()
-        edits.delete()
+        lessons.discard(list(labels), list(edits), Actor.of_user(request.user))
         return redirect("review-replay")
     if labels or edits:
-        lessons.teach(list(labels), list(edits), request.user.get_username())
+        service_for(request).teach(list(labels), list(edits))
         messages.success(request, "Applied. The router is retraining, and switches over as soon as it is done.")
     return redirect("review")
 
@@ -155,6 +158,6 @@ def _decide(request: HttpRequest) -> HttpResponse:
 @require_POST
 def undo(request: HttpRequest, lesson: int) -> HttpResponse:
     if found := Lesson.objects.filter(pk=lesson).first():
-        lessons.undo(found)
+        service_for(request).undo(found)
         messages.success(request, "Undone. Those corrections are drafts again.")
     return redirect("review")

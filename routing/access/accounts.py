@@ -8,6 +8,8 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from agents.base import Caller
+from routing.access.callers import CallerId
+from routing.access.keys import key_access
 from routing.access.rights import Access, default_rate, terminal_access
 from routing.models import Allowance, Key
 from routing.support.rate import Rate
@@ -20,7 +22,8 @@ def login_caller(user: User) -> Caller:
 
 
 def login_access(user: User) -> Access:
-    return _most_generous(login_caller(user), list(Allowance.objects.filter(group__user=user)), default_rate())
+    allowances = list(Allowance.objects.filter(group__user=user))
+    return _most_generous(login_caller(user), allowances, default_rate())
 
 
 def visitor_access(name: str, address: str = "") -> Access:
@@ -30,25 +33,35 @@ def visitor_access(name: str, address: str = "") -> Access:
     return replace(access, address=address)
 
 
-def access_of(owner: str) -> Access | None:
-    """What the caller with this id is allowed today, or None if that is nothing."""
-    kind, pk, user = owner.split(":", 2)
-    if kind == "key":
-        key = Key.objects.filter(pk=pk, revoked=None).exclude(expires__lte=timezone.now()).first()
-        return key.access().on_behalf_of(user) if key and (key.delegate or not user) else None
-    if kind == "login":
-        login = User.objects.filter(pk=pk, is_active=True).first()
-        return login_access(login) if login else None
-    if kind == "visitor":
-        return visitor_access(user) if settings.HUB_PUBLIC_CHAT else None
-    return terminal_access()
+def current_access(caller: CallerId | Caller | None) -> Access | None:
+    """What the caller is allowed at this moment, or None if that is nothing."""
+    if caller is None:
+        return None
+    match caller.kind:
+        case "key":
+            key = Key.objects.filter(pk=caller.pk, revoked=None).exclude(expires__lte=timezone.now()).first()
+            if key and (key.delegate or not caller.user):
+                return key_access(key).on_behalf_of(caller.user)
+        case "login":
+            user = User.objects.filter(pk=caller.pk, is_active=True).first()
+            if user:
+                return login_access(user)
+        case "visitor" if settings.HUB_PUBLIC_CHAT:
+            return visitor_access(caller.user)
+        case "terminal":
+            return terminal_access()
+    return None
 
 
 def _most_generous(caller: Caller, allowances: Sequence[Allowance], rate: Rate) -> Access:
-    each = [allowance.limit(Access(caller, rate)) for allowance in allowances] or [Access(caller, rate)]
+    unlimited = Access(caller, rate)
+    if not allowances:
+        return unlimited
+    each = [unlimited.limited_by(allowance) for allowance in allowances]
     scopes = [access.agents for access in each if access.agents is not None]
     slots = [access.concurrency for access in each if access.concurrency is not None]
     budgets = [access.daily_cost for access in each if access.daily_cost is not None]
+    # A limit holds only if every one of the allowances has it.
     return Access(
         caller,
         rate=max((access.rate for access in each), key=lambda rate: rate.count / rate.seconds),

@@ -1,7 +1,5 @@
 """Who is calling, and what they are allowed."""
 
-import hashlib
-import secrets
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -9,10 +7,9 @@ from django.conf import settings
 
 from agents.base import FALLBACK, Caller
 from routing.errors import Forbidden
+from routing.models.access import AccessLimits
 from routing.support.inputs import check_id
 from routing.support.rate import Rate
-
-KEY_PREFIX = "hub_"
 
 
 def default_rate() -> Rate:
@@ -41,6 +38,15 @@ class Access:
     def reaches(self, agent: str) -> bool:
         return self.agents is None or agent in self.agents or agent == FALLBACK
 
+    def limited_by(self, limits: AccessLimits) -> "Access":
+        return replace(
+            self,
+            rate=Rate.parse(limits.rate) if limits.rate else self.rate,
+            agents=frozenset(limits.agents) or None,
+            concurrency=limits.concurrency,
+            daily_cost=limits.daily_cost,
+        )
+
     def require_admin(self) -> None:
         if not self.admin:
             raise Forbidden("This needs an admin key. Make one with `agenthub keys create NAME --admin`.")
@@ -49,18 +55,10 @@ class Access:
         check_id("user", user or "")
         if user and not self.delegate:
             raise Forbidden("This key may not name an end user. Make one that may with `keys create --delegate`.")
-        # One who was named first, in a header, stays.
-        return replace(self, caller=replace(self.caller, user=user)) if user and not self.caller.user else self
+        if not user or self.caller.user:  # one who was named first, in a header, stays
+            return self
+        return replace(self, caller=replace(self.caller, user=user))
 
 
 def terminal_access() -> Access:
     return Access(Caller("terminal"))
-
-
-def new_secret() -> str:
-    return KEY_PREFIX + secrets.token_urlsafe(32)
-
-
-def digest(secret: str) -> str:
-    """A key is 256 random bits, so a fast hash protects it as well as a slow one would."""
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -5,11 +5,11 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from django.utils import timezone
 
 from agents import plugins
 from agents.base import TASK
 from agents.validation import ConfigNames
+from routing.admin.base import ConfigAdmin, service_for
 from routing.admin.forms import NamesField, set_choices
 from routing.models import Allowance, Key
 
@@ -26,7 +26,7 @@ class LimitsForm(forms.ModelForm[Any]):
 
 
 @admin.register(Key)
-class KeyAdmin(admin.ModelAdmin[Key]):
+class KeyAdmin(ConfigAdmin):
     form = LimitsForm
     list_display = ["name", "hint", "admin", "delegate", "rate", "daily_cost", "expires", "revoked"]
     fields = [
@@ -37,20 +37,22 @@ class KeyAdmin(admin.ModelAdmin[Key]):
 
     def save_model(self, request: HttpRequest, obj: Key, form: Any, change: bool) -> None:
         if change:
-            obj.save()
+            service_for(request).save(obj)
         else:
-            request.META["hub.issued"] = [(obj.name, obj.issue())]
+            request.META["hub.issued"] = [(obj.name, service_for(request).issue_key(obj))]
 
     def response_add(self, request: HttpRequest, obj: Key, post_url_continue: str | None = None) -> HttpResponse:
         return self._show(request, request.META["hub.issued"])
 
     @admin.action(description="Rotate: replace the secret", permissions=["change"])
     def rotate(self, request: HttpRequest, keys: QuerySet[Key]) -> HttpResponse:
-        return self._show(request, [(key.name, key.issue()) for key in keys.filter(revoked=None)])
+        return self._show(
+            request, [(key.name, service_for(request).issue_key(key)) for key in keys.filter(revoked=None)]
+        )
 
     @admin.action(description="Revoke", permissions=["change"])
     def revoke(self, request: HttpRequest, keys: QuerySet[Key]) -> None:
-        count = keys.filter(revoked=None).update(revoked=timezone.now())
+        count = service_for(request).revoke_keys(list(keys))
         self.message_user(request, f"Revoked {count} key(s).", messages.SUCCESS)
 
     def _show(self, request: HttpRequest, issued: list[tuple[str, str]]) -> HttpResponse:
@@ -60,7 +62,7 @@ class KeyAdmin(admin.ModelAdmin[Key]):
 
 
 @admin.register(Allowance)
-class AllowanceAdmin(admin.ModelAdmin[Allowance]):
+class AllowanceAdmin(ConfigAdmin):
     form = LimitsForm
     list_display = ["group", "agents", "rate", "concurrency", "daily_cost"]
     fields = ["group", "agents", "rate", "concurrency", "daily_cost"]

@@ -1,4 +1,5 @@
 import shlex
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, ClassVar, cast
 
@@ -13,29 +14,28 @@ from django.utils.html import format_html
 from agents.base import FALLBACK
 from agents.kinds.registry import KINDS
 from agents.models import AgentConfig, McpServer, Provider
-from agents.net import outbound
 from agents.runtime import health
 from agents.runtime.registered import RegisteredAgent, register_agents, registry_of
 from agents.runtime.trials import run_trial
+from agents.support import resources
+from agents.support.admin import ReadOnlyAdmin
 from agents.tools.catalogue import stored_catalogue
 from agents.tools.registry import is_granted
-from routing.admin.base import ReadOnlyAdmin
+from routing.admin.base import ConfigAdmin, service_for
 from routing.admin.forms import AgentForm, ProviderForm
+from routing.models.decision import READ_TEXT
 
-READ_TEXT = "routing.read_text"
 
-
-def set_enabled(request: HttpRequest, agents: QuerySet[AgentConfig], *, enabled: bool) -> int:
+def set_enabled(request: HttpRequest, names: Sequence[str], *, enabled: bool) -> int:
     """With an entry in each agent's history."""
-    changed = list(agents.exclude(name=FALLBACK).exclude(enabled=enabled))
-    AgentConfig.objects.filter(pk__in=[agent.pk for agent in changed]).update(enabled=enabled)
+    changed = service_for(request).set_enabled(names, enabled=enabled)
     for agent in changed:
         admin.site.get_model_admin(AgentConfig).log_change(request, agent, "Enabled." if enabled else "Disabled.")
     return len(changed)
 
 
 @admin.register(Provider)
-class ProviderAdmin(admin.ModelAdmin[Provider]):
+class ProviderAdmin(ConfigAdmin):
     form = ProviderForm
     list_display = ["name", "base_url", "api_key"]
 
@@ -54,7 +54,7 @@ class McpServerAdmin(ReadOnlyAdmin):
 
 
 @admin.register(AgentConfig)
-class AgentAdmin(admin.ModelAdmin[AgentConfig]):
+class AgentAdmin(ConfigAdmin):
     form = AgentForm
     list_display = ["name", "kind", "pattern", "example_count", "stand_in", "health_and_cause", "enabled"]
     list_select_related = ["stand_in"]
@@ -73,13 +73,13 @@ class AgentAdmin(admin.ModelAdmin[AgentConfig]):
 
     @admin.action(description="Enable the selected agents", permissions=["change"])
     def enable(self, request: HttpRequest, agents: QuerySet[AgentConfig]) -> None:
-        self.message_user(request, f"Enabled {set_enabled(request, agents, enabled=True)} agent(s).")
+        count = set_enabled(request, [agent.name for agent in agents], enabled=True)
+        self.message_user(request, f"Enabled {count} agent(s).")
 
     @admin.action(description="Disable the selected agents", permissions=["change"])
     def disable(self, request: HttpRequest, agents: QuerySet[AgentConfig]) -> None:
-        self.message_user(
-            request, f"Disabled {set_enabled(request, agents, enabled=False)} agent(s). Fallback stays on."
-        )
+        count = set_enabled(request, [agent.name for agent in agents], enabled=False)
+        self.message_user(request, f"Disabled {count} agent(s). Fallback stays on.")
 
     def response_add(
         self, request: HttpRequest, obj: AgentConfig, post_url_continue: str | None = None
@@ -97,12 +97,14 @@ class AgentAdmin(admin.ModelAdmin[AgentConfig]):
             spec = agent.spec()
             providers = {agent.provider.name: agent.provider.spec()} if agent.provider else {}
             tools = [tool for tool in stored_catalogue() if is_granted(tool.name, spec.tools)]
-            finding = outbound.run_now(run_trial(KINDS[spec.kind].try_out(spec, providers, tools)))
+            finding = resources.run(run_trial(KINDS[spec.kind].try_out(spec, providers, tools)))
             health.note_trial(agent.name, finding)
             if finding.fault:
                 self.message_user(request, f"Saved, but {agent.name} is not working: {finding.text}", messages.ERROR)
             elif finding.answered:
                 self.message_user(request, f"Saved, and {agent.name} is working: {finding.text}.", messages.SUCCESS)
+                if finding.warning:
+                    self.message_user(request, finding.warning, messages.WARNING)
             else:
                 self.message_user(request, f"Saved. As for {agent.name}, {finding.text}.", messages.INFO)
 

@@ -5,21 +5,26 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-
-class ReadOnlyAdmin(admin.ModelAdmin[Any]):
-    """For what the hub writes and people only read."""
-
-    show_full_result_count = False
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+from routing.access.permissions import Actor
+from routing.config.service import ConfigService
 
 
 def pretty(value: Any) -> str:
     return format_html("<pre>{}</pre>", json.dumps(value, indent=2, ensure_ascii=False))
+
+
+class ConfigAdmin(admin.ModelAdmin[Any]):
+    """For configuration, which only the service writes."""
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        service_for(request).save(obj)
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        service_for(request).delete(obj)
+
+    def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
+        service_for(request).delete(*queryset)
+
+
+def service_for(request: HttpRequest) -> ConfigService:
+    return ConfigService(Actor.of_user(request.user))

@@ -7,10 +7,13 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from agents.models import AgentConfig
-from routing.admin.base import ReadOnlyAdmin
-from routing.breaker.rules import BreakerState, BreakerStatus
+from agents.support.admin import ReadOnlyAdmin
+from routing.access.permissions import CHANGE_BREAKERS
+from routing.admin.base import service_for
+from routing.breaker.rules import BreakerState
 from routing.classify import router_model
 from routing.models import Breaker, BreakerChange
+from routing.models.states import BreakerStatus
 
 
 def _guarded() -> list[str]:
@@ -38,21 +41,21 @@ class BreakerAdmin(ReadOnlyAdmin):
         return datetime.fromtimestamp(breaker.until, UTC) if breaker.status == BreakerStatus.OPEN else None
 
     def has_operate_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm("routing.change_breaker")
+        return request.user.has_perm(CHANGE_BREAKERS)
 
     @admin.action(description="Force open: send no requests until reset", permissions=["operate"])
     def force_open(self, request: HttpRequest, breakers: QuerySet[Breaker]) -> None:
-        self._operate(request, breakers, Breaker.force_open)
+        self._operate(request, breakers, service_for(request).force_open)
 
     @admin.action(description="Reset: close, and forget recent failures", permissions=["operate"])
     def reset(self, request: HttpRequest, breakers: QuerySet[Breaker]) -> None:
-        self._operate(request, breakers, Breaker.reset)
+        self._operate(request, breakers, service_for(request).reset_breaker)
 
     def _operate(
-        self, request: HttpRequest, breakers: QuerySet[Breaker], action: Callable[[str, str], BreakerState]
+        self, request: HttpRequest, breakers: QuerySet[Breaker], action: Callable[[str], BreakerState]
     ) -> None:
         for breaker in breakers:
-            state = action(breaker.agent, request.user.get_username())
+            state = action(breaker.agent)
             self.message_user(request, f"{breaker.agent}: {state.reason}.")
 
 

@@ -3,7 +3,8 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from routing.admin.base import ReadOnlyAdmin, pretty
+from agents.support.admin import ReadOnlyAdmin
+from routing.admin.base import pretty
 from routing.models import Decision
 from routing.models.decision import READ_TEXT
 
@@ -44,7 +45,7 @@ class DecisionAdmin(LogAdmin):
 
     @admin.display(description="candidates and attempts")
     def attempts(self, decision: Decision) -> str:
-        return pretty(decision.parts)
+        return pretty([part.model_dump() for part in decision.parts])
 
     def timeline(self, decision: Decision) -> str:
         return pretty(decision.steps)

@@ -6,14 +6,16 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
+from agents.support.admin import ReadOnlyAdmin
 from agents.validation import ConfigNames
-from routing.admin.base import ReadOnlyAdmin, pretty
+from routing.admin.base import ConfigAdmin, pretty
 from routing.admin.forms import add_problem, set_choices, validated
 from routing.admin.log import LogAdmin
 from routing.config.snapshot import Snapshot
 from routing.gate.directory import describe_tools
 from routing.models import Policy, Tool, ToolCall
-from routing.policies.rules import PolicySpec, check_policy
+from routing.policies.spec import PolicySpec
+from routing.policies.validation import check_policy
 
 
 class PolicyForm(forms.ModelForm[Policy]):
@@ -35,7 +37,7 @@ class PolicyForm(forms.ModelForm[Policy]):
 
 
 @admin.register(Policy)
-class PolicyAdmin(admin.ModelAdmin[Policy]):
+class PolicyAdmin(ConfigAdmin):
     form = PolicyForm
     list_display = ["name", "tool", "when", "effect"]
 

@@ -11,10 +11,9 @@ from opentelemetry import trace
 
 from agents.config.spec import AgentSpec
 from agents.support import database
-from routing.breaker import rules
-from routing.breaker.rules import BreakerState, BreakerStatus, CallResult, RecentResults
-from routing.models import Breaker
-from routing.stats import metrics
+from routing.breaker import rules, store
+from routing.breaker.rules import BreakerState, CallResult, RecentResults
+from routing.models.states import BreakerStatus
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +41,7 @@ class Breakers:
 
     async def refresh(self) -> None:
         """Take up what staff and other processes have changed."""
-        for agent, state in (await database.run(Breaker.states)).items():
+        for agent, state in (await database.run(store.load_states)).items():
             self._adopt(agent, state)
 
     async def admit(self, agent: AgentSpec) -> BreakerPermit | None:
@@ -80,7 +79,7 @@ class Breakers:
 
     async def _swap(self, agent: str, proposed: BreakerState) -> bool:
         try:
-            won, stored = await database.run_with_timeout(Breaker.swap, agent, proposed)
+            won, stored = await database.run_with_timeout(store.swap, agent, proposed)
         except db.Error as error:
             logger.error("The breaker of %s could not be changed: %s", agent, error)
             return False
@@ -95,4 +94,3 @@ class Breakers:
         if state.generation > self.state(agent).generation:
             self._states[agent] = state
             self._on_change(agent, state)
-            metrics.breaker(agent, state)

@@ -3,22 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from typing import Any
 
 from agents.config.spec import BreakerSpec
+from routing.models.states import BreakerStatus
 
 WINDOW = 20
 MIN_CALLS = 10
 MAX_OPEN_SECONDS = 300
 MAX_RETRY_AFTER = 24 * 3600
-
-
-class BreakerStatus(StrEnum):
-    CLOSED = "closed"
-    OPEN = "open"
-    HALF_OPEN = "half_open"
-    FORCED_OPEN = "forced_open"
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ It always finds an intent, and never calls an agent.
 
 import asyncio
 import contextvars
-import os
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor
 
 from agents.support import telemetry
 from routing.classify import llm_router
@@ -16,21 +15,25 @@ from routing.classify.local import LocalModel
 from routing.classify.stages import LocalStages
 from routing.health.calls import CallHealth
 
-_pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="classify")
 
-
-async def classify(query: RoutingQuery, model: LocalModel | None, health: CallHealth | None = None) -> list[Intent]:
+async def classify(
+    query: RoutingQuery, model: LocalModel | None, health: CallHealth | None = None, threads: Executor | None = None
+) -> list[Intent]:
     """One intent for each request in the message."""
     with telemetry.step("classify") as step:
-        intents = keep_context(query, await _decide(query, model, health))
+        intents = keep_context(query, await _decide(query, model, health, threads))
         first = intents[0]
         step.set({"hub.intent": first.agent, "hub.confidence": first.confidence, "hub.stage": first.stage.value})
         return intents
 
 
-async def _decide(query: RoutingQuery, model: LocalModel | None, health: CallHealth | None) -> list[Intent]:
+async def _decide(
+    query: RoutingQuery, model: LocalModel | None, health: CallHealth | None, threads: Executor | None
+) -> list[Intent]:
     if query.named:
         return [Intent(query.named, 1.0, Stage.NAMED, "The caller named this agent.", (Candidate(query.named, 1.0),))]
     stages = LocalStages(query, model)
-    local = await asyncio.get_running_loop().run_in_executor(_pool, contextvars.copy_context().run, stages.run)
-    return await llm_router.reconsider(query, local, health) if llm_router.is_needed(local) else local.intents
+    local = await asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, stages.run)
+    if llm_router.is_needed(local):
+        return await llm_router.reconsider(query, local, health)
+    return local.intents

@@ -42,7 +42,7 @@ async def ask(messages: list[Json], agents: Mapping[str, AgentSpec], usage: Usag
     """Raises `MalformedAnswer` for a reply that cannot be used."""
     where = endpoint(None)
     defaults = {"response_format": llm_prompt.response_format(agents), "temperature": 0, "max_tokens": MAX_TOKENS}
-    if name() == AT_OPENROUTER or dialects.known.of(where.base_url, name()).reasons:
+    if name() == AT_OPENROUTER or dialects.dialect_of(where.base_url, name()).reasons:
         defaults["reasoning_effort"] = "low"  # a caller is waiting
     configured = settings.HUB_ROUTER_PARAMETERS
     if "reasoning" in configured:  # OpenRouter's own spelling, which must not be contradicted

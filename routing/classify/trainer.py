@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
 
 from django.db import connection
@@ -14,15 +15,21 @@ from routing.models import Embedding
 logger = logging.getLogger(__name__)
 
 SLOW_TO_ENCODE = 1000
+FIRST_RETRY_SECONDS = 1
+MAX_RETRY_SECONDS = 300
 
 
 class Trainer:
-    def __init__(self, encoder: Encoder | None) -> None:
-        self.encoder = encoder
+    def __init__(self) -> None:
+        self.encoder: Encoder | None = None
         self.model: LocalModel | None = None
+        # Why the last retraining failed, for staff. Empty while the model is up to date.
+        self.trouble = ""
         self._wanted: Sequence[Example] = ()
         self._trained: Sequence[Example] = ()
         self._task: asyncio.Task[None] | None = None
+        self._failures = 0
+        self._retry_at = 0.0
 
     def follow(self, examples: Sequence[Example]) -> None:
         """Retrain in the background if the examples changed. The old model serves until the new one is done."""
@@ -30,17 +37,37 @@ class Trainer:
         if not self._task or self._task.done():
             self._task = asyncio.create_task(self._catch_up())
 
+    def retry_if_due(self) -> None:
+        if self.trouble and time.monotonic() >= self._retry_at:
+            self.follow(self._wanted)
+
     async def settled(self) -> None:
         if self._task:
             await asyncio.shield(self._task)
 
     async def _catch_up(self) -> None:
-        while (examples := self._wanted) != self._trained:
+        while self._wanted != self._trained:
+            examples = self._wanted
             try:
                 self.model = await asyncio.to_thread(self._retrain, examples)
-            except Exception:
-                logger.exception("The router could not be retrained, and keeps the model it had")
-            self._trained = examples
+            except Exception as error:
+                self._note_failure(error)
+                if examples is self._wanted:
+                    return
+            else:
+                self._trained = examples
+        self.trouble = ""
+        self._failures = 0
+
+    def _note_failure(self, error: Exception) -> None:
+        wait = min(FIRST_RETRY_SECONDS * 2 ** min(self._failures, 20), MAX_RETRY_SECONDS)
+        self._failures += 1
+        self._retry_at = time.monotonic() + wait
+        self.trouble = (
+            f"The router could not be retrained ({type(error).__name__}), so the latest changes to examples are not "
+            "live. The hub keeps trying, and its log has the details."
+        )
+        logger.exception("The router could not be retrained. It keeps the model it had, and tries again in %g s", wait)
 
     def _retrain(self, examples: Sequence[Example]) -> LocalModel | None:
         try:

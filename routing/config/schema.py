@@ -13,7 +13,8 @@ from agents.tools.catalogue import catalogue
 from agents.tools.mcp import Listing
 from agents.validation import ConfigNames, check_agent
 from routing.errors import FileError
-from routing.policies.rules import PolicySpec, check_policy
+from routing.policies.spec import PolicySpec
+from routing.policies.validation import check_policy
 
 VERSION = 1
 MAX_PROBLEMS = 20

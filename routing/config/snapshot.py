@@ -16,12 +16,13 @@ from agents.registry import AgentRegistry
 from agents.runtime.registered import RegisteredAgent, register_agents, registry_of, with_card
 from agents.tools.catalogue import catalogue, stored_listings
 from agents.tools.registry import RegisteredTool, ToolRegistry, is_granted
+from routing.access.keys import key_access
 from routing.access.rights import Access
 from routing.classify.examples import Example, Source, examples_of
 from routing.config.store import load_config
 from routing.models import Key, Label
-from routing.pipeline.request import HubRequest
-from routing.policies.rules import PolicySpec, compiled
+from routing.policies.rules import compiled
+from routing.policies.spec import PolicySpec
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Snapshot:
             registered_agents={registered.name: registered for registered in registered_agents},
             registry=registry_of(registered_agents),
             examples=examples_of(agents, reviewed(Label.objects.exclude(lesson=None))),
-            keys={key.digest: key.access() for key in Key.objects.filter(revoked=None)},
+            keys={key.digest: key_access(key) for key in Key.objects.filter(revoked=None)},
             servers=config.mcp_servers,
             tools=catalogue(config.mcp_servers, stored_listings()),
             policies=dict(policies),
@@ -105,12 +106,6 @@ class Snapshot:
             return None
         assert isinstance(registered, RegisteredAgent)
         return registered
-
-    def named(self, request: HubRequest) -> RegisteredAgent | None:
-        """What follows an approval goes back to the very agent that made the call, whatever the patterns say."""
-        if request.approval:
-            return self.registered_agents.get(request.approval.agent)
-        return self.resolve(request.agent)
 
     def chain(self, name: str) -> list[RegisteredAgent]:
         """The agent and then its stand-ins, each once."""

@@ -1,4 +1,4 @@
-"""Moves configuration into and out of the database."""
+"""Moves configuration into and out of the database. Changes come here through `ConfigService`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,9 +9,10 @@ from agents.tools.catalogue import stored_listings
 from agents.tools.mcp import Listing
 from routing.config.schema import SECTIONS, Config, ConfigError
 from routing.models import Policy
+from routing.policies.spec import PolicySpec
 
 Listings = Mapping[str, Listing]
-_NONE: Listings = {}
+NO_LISTINGS: Listings = {}
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,11 @@ def load_config() -> Config:
         agents=agents,
         providers=tuple(row.spec() for row in Provider.objects.all()),
         mcp_servers=tuple(row.spec() for row in McpServer.objects.all()),
-        policies=tuple(row.spec() for row in Policy.objects.all()),
+        policies=tuple(PolicySpec.model_construct(**row) for row in Policy.objects.values(*PolicySpec.model_fields)),
     )
 
 
-def plan(config: Config, current: Config, *, prune: bool = False, listings: Listings = _NONE) -> ConfigPlan:
+def plan(config: Config, current: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
     """What applying `config` to `current` would give. Raises `ConfigError` if that would be broken.
 
     Pruning makes the hub what the file says, so a `fallback` that the file leaves out returns to its default.
@@ -67,7 +68,7 @@ def plan(config: Config, current: Config, *, prune: bool = False, listings: List
     return ConfigPlan(result, changes, {name: count for name, count in lost.items() if count})
 
 
-def apply(config: Config, *, prune: bool = False, listings: Listings = _NONE) -> ConfigPlan:
+def apply(config: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
     """Add and update by name, all or nothing. `listings` are the tools that MCP servers have just listed."""
     with Revision.change():
         planned = plan(config, load_config(), prune=prune, listings={**stored_listings(), **listings})

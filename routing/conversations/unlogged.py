@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 
 from routing.models import Exchange
+from routing.models.records import ExchangePart
 from routing.support.cluster import Cluster
 
 KEPT_SECONDS = 3600
@@ -24,7 +25,7 @@ class UnloggedText:
         self._kept: OrderedDict[uuid.UUID, tuple[float, str]] = OrderedDict()
 
     async def keep(self, exchange: Exchange) -> None:
-        text = json.dumps([exchange.message, exchange.parts])
+        text = json.dumps([exchange.message, [part.model_dump() for part in exchange.parts]])
         if not await self._cluster.run(_SET, [f"unlogged:{exchange.decision}"], text, KEPT_SECONDS):
             self._kept[exchange.decision] = (time.monotonic() + KEPT_SECONDS, text)
 
@@ -35,7 +36,8 @@ class UnloggedText:
         shared = await self._cluster.run(_GET, [f"unlogged:{each.decision}" for each in withheld])
         for exchange, text in zip(withheld, shared or [None] * len(withheld), strict=True):
             if text := text or self._kept.get(exchange.decision, (0, ""))[1]:
-                exchange.message, exchange.parts = json.loads(text)
+                exchange.message, parts = json.loads(text)
+                exchange.parts = [ExchangePart(**part) for part in parts]
         return any(each.message for each in withheld)
 
     def evict(self) -> None:

@@ -85,6 +85,8 @@ async def _check_router(snapshot: Snapshot) -> Check:
 def _check(kind: Literal["agent", "router"], name: str, finding: TrialFinding, fix: str) -> Check:
     if finding.fault:
         return Check(kind, name, "failed", finding.text, fix)
+    if finding.warning:
+        return Check(kind, name, "warning", finding.text, f"{finding.warning} Check its parameters.")
     return Check(kind, name, "ok" if finding.answered else "unproven", finding.text)
 
 

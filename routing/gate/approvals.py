@@ -3,67 +3,105 @@ at most once, whoever clicks and whichever process is alive.
 """
 
 import asyncio
-import json
 import uuid
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
 
 from django.db import transaction
 from django.utils import timezone
 
-from agents import base
 from agents.support import database
-from agents.support.text import excerpt
-from routing.access.accounts import access_of
+from routing.access.accounts import current_access
+from routing.access.callers import CallerId
 from routing.access.rights import Access
+from routing.config.live import LiveConfig
 from routing.errors import Conflict, NotFound, Rejected
-from routing.gate.gate import new_lease
+from routing.gate.gate import Gate, new_lease
 from routing.gate.judge import CallOrigin, Judgement, judge
 from routing.models import Approval, ToolCall
 from routing.models.states import ApprovalStatus, CallStatus, GateVerdict
-from routing.pipeline.request import HubRequest
-
-if TYPE_CHECKING:
-    from routing.hub import Hub
+from routing.support.tasks import BackgroundTasks
 
 # How long whoever decides waits for the agent's reply, once the tool has run.
 REPLY_SECONDS = 1
 
-
-async def decide(hub: "Hub", pk: uuid.UUID, *, approve: bool, by: str) -> None:
-    """Returns once the tool has run. Raises `Conflict` if it was already decided or has expired."""
-    await asyncio.shield(hub.background.start(_decide(hub, pk, approve, by)))
+# Lets the agent carry on, as the original caller. Returns the new decision's id and the reply.
+CarryOn = Callable[[Approval, Access], Awaitable[tuple[uuid.UUID, str]]]
 
 
-async def sweep(hub: "Hub") -> None:
-    """Settle what time or a crash has left open."""
-    for pk in await database.run(_settle_lapsed):
-        hub.background.start(_report(hub, pk))
+class Approvals:
+    def __init__(
+        self,
+        config: LiveConfig,
+        gate: Gate,
+        background: BackgroundTasks,
+        on_change: Callable[[ToolCall], None],
+        carry_on: CarryOn,
+    ) -> None:
+        self._config = config
+        self._gate = gate
+        self._background = background
+        self._on_change = on_change
+        self._carry_on = carry_on
 
+    async def decide(self, pk: uuid.UUID, *, approve: bool, by: str) -> None:
+        """Returns once the tool has run. Raises `Conflict` if it was already decided or has expired."""
+        await asyncio.shield(self._background.start(self._decide(pk, approve, by)))
 
-async def _decide(hub: "Hub", pk: uuid.UUID, approve: bool, by: str) -> None:
-    call = await database.run_with_timeout(ToolCall.objects.filter(pk=pk, approval__isnull=False).first)
-    if not call:
-        raise NotFound("There is no such approval.")
-    # A grant withdrawn or a deny rule added since the call was made wins, even if that was a moment ago.
-    await hub.refresh()
-    snapshot, access = hub.snapshot, await database.run(access_of, call.owner)
-    judgement = Judgement(GateVerdict.NOT_GRANTED, "its caller no longer has access")
-    if access:
-        judgement = judge(snapshot, CallOrigin(access, call.agent), call.tool, call.args)
+    async def sweep(self) -> None:
+        """Settle what time or a crash has left open."""
+        for pk in await database.run(_settle_lapsed):
+            self._background.start(self._report(pk))
 
-    runs = approve and judgement.verdict in (GateVerdict.ALLOWED, GateVerdict.NEEDS_APPROVAL)
-    if runs:
-        call.status, call.error, call.lease = CallStatus.RUNNING, "", new_lease()
-    elif approve:
-        call.status, call.verdict, call.policy = CallStatus.REFUSED, judgement.verdict, judgement.policy
-        call.error = f"approved, but not run: {judgement.message}"
-    else:
-        call.status, call.error = CallStatus.REJECTED, f"rejected by {by}"
-    await database.run(_claim, call, ApprovalStatus.APPROVED if approve else ApprovalStatus.REJECTED, by)
-    hub.feed.approval(call)
-    if approve:
-        await hub.gate.run_approved(call, snapshot.tools[call.tool] if runs else None)
-    await asyncio.wait([hub.background.start(_report(hub, pk))], timeout=REPLY_SECONDS)
+    async def _decide(self, pk: uuid.UUID, approve: bool, by: str) -> None:
+        call = await database.run_with_timeout(ToolCall.objects.filter(pk=pk, approval__isnull=False).first)
+        if not call:
+            raise NotFound("There is no such approval.")
+        if approve:
+            await self._approve(call, by)
+        else:
+            call.status = CallStatus.REJECTED
+            call.error = f"rejected by {by}"
+            await database.run(_claim, call, ApprovalStatus.REJECTED, by)
+            self._on_change(call)
+        await asyncio.wait([self._background.start(self._report(pk))], timeout=REPLY_SECONDS)
+
+    async def _approve(self, call: ToolCall, by: str) -> None:
+        """A grant withdrawn or a deny rule added since the call was made wins, even if that was a moment ago."""
+        await self._config.refresh()
+        snapshot = self._config.snapshot
+        access = await database.run(current_access, CallerId.parse(call.owner))
+        judgement = Judgement(GateVerdict.NOT_GRANTED, "its caller no longer has access")
+        if access:
+            judgement = judge(snapshot, CallOrigin(access, call.agent), call.tool, call.args)
+
+        tool = None
+        if judgement.verdict in (GateVerdict.ALLOWED, GateVerdict.NEEDS_APPROVAL):
+            tool = snapshot.tools[call.tool]
+            call.status = CallStatus.RUNNING
+            call.error = ""
+            call.lease = new_lease()
+        else:
+            call.status = CallStatus.REFUSED
+            call.verdict = judgement.verdict
+            call.policy = judgement.policy
+            call.error = f"approved, but not run: {judgement.message}"
+        await database.run(_claim, call, ApprovalStatus.APPROVED, by)
+        self._on_change(call)
+        await self._gate.run_approved(call, tool)
+
+    async def _report(self, pk: uuid.UUID) -> None:
+        """The agent carries on in a new, linked decision."""
+        approval, access = await database.run(_take_for_report, pk)
+        if not approval:
+            return
+        try:
+            if access and approval.call.agent:
+                decision, reply = await self._carry_on(approval, access)
+                await database.run(Approval.objects.filter(pk=pk).update, follow_on=decision, reply=reply)
+        except Rejected:
+            pass  # the agent is gone or down, and the approval itself still shows the result
+        finally:
+            self._on_change(approval.call)
 
 
 @transaction.atomic
@@ -91,36 +129,8 @@ def _settle_lapsed() -> list[uuid.UUID]:
     return list(settled.values_list("pk", flat=True))
 
 
-async def _report(hub: "Hub", pk: uuid.UUID) -> None:
-    """The agent carries on in a new, linked decision, as the original caller."""
-    approval, access = await database.run(_take_for_report, pk)
-    if not approval:
-        return
-    call = approval.call
-    try:
-        if access and call.agent:
-            result = approval.for_agent()
-            request = HubRequest(
-                access, _in_words(result), "approval", call.conversation, call.agent_id, approval=result
-            )
-            draft = await hub.handle(request).collect()
-            await database.run(Approval.objects.filter(pk=pk).update, follow_on=draft.id, reply=draft.response)
-    except Rejected:
-        pass  # the agent is gone or down, and the approval itself still shows the result
-    finally:
-        hub.feed.approval(call)
-
-
 def _take_for_report(pk: uuid.UUID) -> tuple[Approval | None, Access | None]:
     if not Approval.objects.filter(pk=pk, reported=False).update(reported=True):
         return None, None
     approval = Approval.objects.select_related("call").get(pk=pk)
-    return approval, access_of(approval.call.owner)
-
-
-def _in_words(approval: base.ApprovalResult) -> str:
-    what = f"The call to {approval.tool} with {excerpt(json.dumps(approval.args, ensure_ascii=False), 2000)}"
-    if approval.status == CallStatus.SUCCEEDED:
-        result = json.dumps(approval.result, ensure_ascii=False)[:60_000]
-        return f"{what} was approved by {approval.decided_by} and has run. Its result: {result}"
-    return f"{what} did not succeed ({approval.status}): {approval.error[:2000]}. Do not try it again unless asked to."
+    return approval, current_access(CallerId.parse(approval.call.owner))

@@ -18,17 +18,17 @@ from django.utils import timezone
 
 from agents.errors import Refusal
 from agents.support import database, telemetry
+from agents.support.resources import Resources
 from agents.support.secrets import loggable
 from agents.support.text import excerpt, jsonable, storable
 from agents.tool_errors import NotRun, ToolFailed, UnknownResult
 from agents.tools.asker import Asker, current_asker
 from agents.tools.registry import RegisteredTool
-from routing.config.snapshot import Snapshot
+from routing.config.live import LiveConfig
 from routing.errors import DatabaseDown
 from routing.gate.judge import MAX_ARGUMENT_CHARS, CallOrigin, Judgement, judge
 from routing.models import Approval, ToolCall
 from routing.models.states import CallStatus, GateVerdict
-from routing.stats import metrics
 from routing.support.ids import new_id
 from routing.support.tasks import BackgroundTasks
 
@@ -46,19 +46,25 @@ def new_lease() -> datetime:
 
 
 class Gate:
-    def __init__(self, background: BackgroundTasks, on_approval: Callable[[ToolCall], None]) -> None:
+    def __init__(
+        self,
+        config: LiveConfig,
+        background: BackgroundTasks,
+        resources: Resources,
+        on_approval: Callable[[ToolCall], None],
+        on_ended: Callable[[ToolCall], None],
+    ) -> None:
+        self._config = config
         self._background = background
+        self._resources = resources
         self._on_approval = on_approval
+        self._on_ended = on_ended
 
     async def call(
-        self,
-        snapshot: Snapshot,
-        origin: CallOrigin,
-        name: str,
-        args: Any,
-        watch: Callable[[ToolCall], None] | None = None,
+        self, origin: CallOrigin, name: str, args: Any, watch: Callable[[ToolCall], None] | None = None
     ) -> ToolCall:
         """`watch` sees the call once it is judged. A call that has begun is finished even if its caller goes."""
+        snapshot = self._config.snapshot  # the rules of this moment, and not those that the request began with
         call = _draft(origin, name, args, judge(snapshot, origin, name, args))
         tool = snapshot.tools[name] if call.verdict == GateVerdict.ALLOWED else None
         call.acted = bool(tool and tool.side_effects)
@@ -71,12 +77,12 @@ class Gate:
 
     async def run_approved(self, call: ToolCall, tool: RegisteredTool | None) -> None:
         """For a call that is stored as running, or with no `tool` as refused after all."""
-        with _traced(call):
+        with self._resources.active(), self._traced(call):
             if tool:
                 await _run(call, tool)
 
     async def _pass(self, call: ToolCall, tool: RegisteredTool | None) -> None:
-        with _traced(call) as step:
+        with self._traced(call) as step:
             call.trace_id = step.trace_id
             given_up = threading.Event()
             try:
@@ -90,6 +96,20 @@ class Gate:
                 await _run(call, tool)
             elif call.status == CallStatus.WAITING:
                 self._on_approval(call)
+
+    @contextmanager
+    def _traced(self, call: ToolCall) -> Iterator[telemetry.Step]:
+        # A name that is no tool's may be any text, and a step's name is stored whatever `log_text` says.
+        name = call.tool if call.is_known_tool else "(unknown)"
+        attributes = {telemetry.OPERATION: "execute_tool", telemetry.TOOL: name, telemetry.TOOL_CALL: str(call.id)}
+        with telemetry.step(f"execute_tool {name}", attributes) as step:
+            try:
+                yield step
+            finally:
+                step.set({"hub.verdict": str(call.verdict), "hub.status": str(call.status), "hub.policy": call.policy})
+                self._on_ended(call)
+                if call.status not in (CallStatus.SUCCEEDED, CallStatus.WAITING):
+                    step.fail(call.verdict if call.status == CallStatus.REFUSED else call.status)
 
 
 def _draft(origin: CallOrigin, name: str, args: Any, judgement: Judgement) -> ToolCall:
@@ -169,16 +189,3 @@ def _bounded(value: Any, limit: int) -> Any:
     except (ValueError, RecursionError):
         return "[a value that JSON cannot hold]"
     return plain if len(text) <= limit else f"{text[:limit]} [cut: {len(text):,} characters in all]"
-
-
-@contextmanager
-def _traced(call: ToolCall) -> Iterator[telemetry.Step]:
-    attributes = {telemetry.OPERATION: "execute_tool", telemetry.TOOL: call.tool, telemetry.TOOL_CALL: str(call.id)}
-    with telemetry.step(f"execute_tool {call.tool}", attributes) as step:
-        try:
-            yield step
-        finally:
-            step.set({"hub.verdict": str(call.verdict), "hub.status": str(call.status), "hub.policy": call.policy})
-            metrics.tool_call("" if call.verdict == GateVerdict.UNKNOWN_TOOL else call.tool, str(call.status))
-            if call.status not in (CallStatus.SUCCEEDED, CallStatus.WAITING):
-                step.fail(call.verdict if call.status == CallStatus.REFUSED else call.status)

@@ -13,13 +13,16 @@ from agents.models import CallTrouble
 from agents.runtime.trials import run_trial
 from agents.support import database
 from routing.breaker.breakers import Breakers
-from routing.breaker.rules import BreakerStatus
+from routing.models.states import BreakerStatus
 from routing.support.rate import Quota, Rate
 from routing.support.tasks import BackgroundTasks
 
 # In a row. One failure may be chance, and a rejection or a caller who leaves says less than a failure.
 FAILURES = 2
 DOUBTS = 3
+# A caller who leaves after less silence than this, or than is usual for the agent, has only changed their mind.
+HUNG_SECONDS = 0.4
+HUNG_MID_REPLY_SECONDS = 5
 TRIAL_RATE = Rate(1, "minute")
 
 logger = logging.getLogger(__name__)
@@ -29,8 +32,7 @@ TryOut = Callable[[], Awaitable[TrialResult]]
 
 @dataclass(frozen=True)
 class BadCall:
-    # None when the caller left while the agent was silent.
-    fault: Fault | None
+    fault: Fault
     owner: str
     # The error's words, or nothing if the message is not logged.
     detail: str = ""
@@ -60,6 +62,7 @@ class CallHealth:
         self._take = take
         self._streaks: dict[str, _Streak] = {}
         self._troubles: dict[str, CallTrouble] = {}
+        self._usual_silence: dict[str, float] = {}
         self._writes = 0
 
     def is_permanently_down(self, agent: str) -> bool:
@@ -78,25 +81,30 @@ class CallHealth:
     def close(self) -> None:
         self._trials.cancel()
 
-    async def answered(self, agent: str) -> None:
+    async def answered(self, agent: str, longest_silence: float = 0) -> None:
+        self._usual_silence[agent] = longest_silence
         self._streaks.pop(agent, None)
         if agent in self._troubles:
             await self._clear(agent)
 
+    async def abandoned(self, agent: str, silent_seconds: float, *, mid_reply: bool) -> None:
+        """The caller left. That never counts against the breaker."""
+        least = HUNG_MID_REPLY_SECONDS if mid_reply else HUNG_SECONDS
+        if silent_seconds < max(least, 2 * self._usual_silence.get(agent, 0)):
+            return
+        streak = self._streaks.setdefault(agent, _Streak())
+        streak.hangs += 1
+        if streak.hangs + streak.failures >= DOUBTS:
+            await self._note(agent, "its last calls hung until their callers left", BadCall(Fault.TIMEOUT, ""))
+
     async def went_wrong(self, spec: AgentSpec, call: BadCall, try_out: TryOut | None) -> bool:
         """Returns whether the call counts against the breaker. `try_out` sends a request of the hub's own."""
         streak = self._streaks.setdefault(spec.name, _Streak())
-        if call.fault is None:
-            streak.hangs += 1
-            if streak.hangs + streak.failures >= DOUBTS:
-                await self._note(spec.name, "its last calls hung until their callers left", call)
-            return False
         if call.fault.is_ambiguous:
             await self._rejected(spec, streak, call, try_out)
             # While the agent is known to be down, a rejected probe keeps its breaker open.
-            return (
-                self.is_permanently_down(spec.name) and self.breakers.state(spec.name).status is BreakerStatus.HALF_OPEN
-            )
+            is_probe = self.breakers.state(spec.name).status is BreakerStatus.HALF_OPEN
+            return is_probe and self.is_permanently_down(spec.name)
         streak.failures += 1
         kind = call.fault.replace("_", " ")
         if call.fault.is_permanent:
@@ -116,7 +124,7 @@ class CallHealth:
             return
         widespread = max(streak.rejected_steps, len(streak.rejected_callers)) >= DOUBTS
         if not known_down and (widespread or (not try_out and streak.rejected_callers)):
-            await self._note(spec.name, "its last calls were rejected", call)
+            await self._note(spec.name, f"its last calls failed ({call.fault.replace('_', ' ')})", call)
         if try_out and (await self._take(f"trial:{spec.name}", TRIAL_RATE)).granted:
             self._trials.start(self._find_out(spec, try_out))
 
@@ -135,7 +143,7 @@ class CallHealth:
     async def _note(self, agent: str, summary: str, call: BadCall) -> None:
         known = self._troubles.get(agent)
         if not known or known.summary != summary:
-            permanent = bool(call.fault and call.fault.is_permanent)
+            permanent = call.fault.is_permanent
             owner = call.owner if call.detail else ""
             await self._store(
                 CallTrouble(agent=agent, summary=summary, detail=call.detail, owner=owner, permanent=permanent)

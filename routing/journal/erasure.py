@@ -11,6 +11,7 @@ from agents.base import Caller
 from agents.models import CallTrouble
 from agents.support.text import excerpt
 from routing.access.accounts import login_caller
+from routing.access.callers import CallerId, may_be_end_user, owned_by_kind
 from routing.classify.local import EXAMPLE_CHARS
 from routing.journal.retention import in_batches
 from routing.models import Conversation, Decision, Embedding, Key, Label, ToolCall
@@ -18,7 +19,7 @@ from routing.models import Conversation, Decision, Embedding, Key, Label, ToolCa
 
 def logins_named(name: str) -> set[str]:
     """The callers' ids. A login that has been deleted is found by the name in its decisions."""
-    logged = Decision.objects.filter(caller=name, owner__startswith="login:").order_by()
+    logged = Decision.objects.filter(owned_by_kind("login"), caller=name).order_by()
     current = {login_caller(user).id for user in User.objects.filter(username=name)}
     return current | set(logged.values_list("owner", flat=True).distinct())
 
@@ -28,9 +29,13 @@ def end_users_named(name: str, key: Key | None) -> set[str]:
     if key:
         return {Caller(key.name, name, "key", key.pk).id}
     models: tuple[Any, ...] = (Decision, Conversation, ToolCall, Label)
-    found = (model.objects.filter(owner__endswith=f":{name}").order_by() for model in models)
-    owners = {owner for rows in found for owner in rows.values_list("owner", flat=True).distinct()}
-    return {owner for owner in owners if owner.split(":", 2)[2] == name}
+    owners = set()
+    for model in models:
+        for owner in model.objects.filter(may_be_end_user(name)).order_by().values_list("owner", flat=True).distinct():
+            caller = CallerId.parse(owner)
+            if caller and caller.user == name:
+                owners.add(owner)
+    return owners
 
 
 def belonging_to(owners: Collection[str]) -> dict[str, QuerySet[Any]]:
@@ -63,9 +68,9 @@ def _unquote(labels: QuerySet[Label]) -> None:
     quoting = [
         (pk, parts)
         for pk, parts in since.values_list("pk", "parts").iterator()
-        if any(quotes.intersection(part["examples"]) for part in parts)
+        if any(quotes.intersection(part.examples) for part in parts)
     ]
     for pk, parts in quoting:
         for part in parts:
-            part["examples"] = ["" if example in quotes else example for example in part["examples"]]
+            part.examples = ["" if example in quotes else example for example in part.examples]
         Decision.objects.filter(pk=pk).update(parts=parts)

@@ -20,8 +20,6 @@ RETRY_SECONDS = 0.25
 
 logger = logging.getLogger(__name__)
 
-_pool = database.DatabasePool(1, "journal")  # never behind a queue of reads
-
 PendingEntry = tuple[JournalEntry, asyncio.Future[bool]]
 
 
@@ -30,6 +28,7 @@ class Journal:
         # While this is set the hub admits nobody, which is what bounds the backlog.
         self.stuck = False
         self._on_commit = on_commit
+        self._pool = database.DatabasePool(1, "journal")  # never behind a queue of reads
         self._waiting: list[PendingEntry] = []
         self._writer: asyncio.Task[None] | None = None
 
@@ -49,9 +48,11 @@ class Journal:
             raise Unavailable("The hub could not record this request. Please try again shortly.")
 
     async def close(self) -> None:
-        if self._writer and (await asyncio.wait([self._writer], timeout=database.TIMEOUT_SECONDS))[1]:
-            self._writer.cancel()
-            logger.error("The hub is stopping with decisions that it could not write")
+        if self._writer:
+            await asyncio.wait([self._writer], timeout=database.TIMEOUT_SECONDS)
+            if self._writer.cancel():
+                logger.error("The hub is stopping with decisions that it could not write")
+        self._pool.close()
 
     async def _drain(self) -> None:
         while self._waiting:
@@ -76,7 +77,7 @@ class Journal:
         """Tries until the database answers. Returns what it found wrong with the rows, if anything."""
         while True:
             try:
-                await _pool.run(_insert, batch)
+                await self._pool.run(_insert, batch)
                 fault = None
             except Exception as error:
                 if _is_outage(error):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from django.conf import settings
 
@@ -11,6 +10,7 @@ from routing.classify.examples import identity
 from routing.classify.intent import Stage
 from routing.classify.local import MAX_CHARS
 from routing.models import Decision, Label
+from routing.models.records import DecisionPart
 
 RECENT = 2000
 THUMBS = 200
@@ -28,13 +28,13 @@ class InboxItem:
     repeats: int = 1
 
     @property
-    def part(self) -> dict[str, Any]:
-        part: dict[str, Any] = self.decision.parts[self.index]
+    def part(self) -> DecisionPart:
+        part: DecisionPart = self.decision.parts[self.index]
         return part
 
     @property
     def text(self) -> str:
-        return (self.part["subject"] or self.decision.message)[:MAX_CHARS]
+        return (self.part.subject or self.decision.message)[:MAX_CHARS]
 
 
 def inbox() -> list[InboxItem]:
@@ -48,7 +48,7 @@ def inbox() -> list[InboxItem]:
             continue
         if items.setdefault(key, item) is not item:
             items[key].repeats += 1
-    return sorted(items.values(), key=lambda item: (REASONS.index(item.reason), -item.repeats, item.part["confidence"]))
+    return sorted(items.values(), key=lambda item: (REASONS.index(item.reason), -item.repeats, item.part.confidence))
 
 
 def _candidates() -> Iterator[InboxItem]:
@@ -59,13 +59,13 @@ def _candidates() -> Iterator[InboxItem]:
                 yield InboxItem(decision, index, reason)
 
 
-def _reason(decision: Decision, part: dict[str, Any]) -> str:
+def _reason(decision: Decision, part: DecisionPart) -> str:
     if decision.good is False:
         return "thumbs down"
-    if part["overruled"]:
+    if part.overruled:
         return "stages disagreed"
-    if part["intent"] == FALLBACK:
+    if part.intent == FALLBACK:
         return "unmatched"
-    if part["stage"] != Stage.FOLLOW_UP and part["confidence"] < min(settings.HUB_ROUTER_THRESHOLD, 0.9):
+    if part.stage != Stage.FOLLOW_UP and part.confidence < min(settings.HUB_ROUTER_THRESHOLD, 0.9):
         return "unsure"
     return "spot check" if decision.pk.int % SPOT_CHECK == 0 else ""

@@ -1,4 +1,4 @@
-"""Drafting what the router is taught, taking it live, and taking it back."""
+"""Drafts of what the router is to be taught. `ConfigService.teach` takes them live."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,15 +6,18 @@ from collections.abc import Sequence
 from agents.config.spec import MAX_EXAMPLE_CHARS
 from agents.models import AgentConfig, Revision
 from agents.support.text import unknown
+from routing.access.permissions import CHANGE_AGENTS, Actor
 from routing.classify.intent import Stage
 from routing.classify.local import MAX_CHARS
 from routing.errors import FileError, Invalid
 from routing.learning import labelled
-from routing.models import Decision, ExampleEdit, Label, Lesson
+from routing.models import Decision, ExampleEdit, Label
+from routing.models.decision import READ_TEXT
 
 
-def label(decision: Decision, part: int, agent: str, author: str) -> Label:
+def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
     """Draft where a part of a message should have gone. No agent means that it was skipped."""
+    actor.require(READ_TEXT)
     names = list(AgentConfig.objects.filter(routed=True).values_list("name", flat=True))
     if agent and agent not in names:
         raise Invalid(f"label: {unknown('routed agent', agent, names)}")
@@ -26,25 +29,28 @@ def label(decision: Decision, part: int, agent: str, author: str) -> Label:
         raise Invalid("The text of this message was not logged, so there is nothing to learn from.")
     routed = decision.parts[part]
     # "Yes please" was for that agent only because of what came before it.
-    by_context = agent == decision.previous and routed["stage"] in (Stage.FOLLOW_UP, Stage.LLM)
+    by_context = agent == decision.previous and routed.stage in (Stage.FOLLOW_UP, Stage.LLM)
     # A part that belongs with another part's agent means that the message was one request.
-    was_whole = agent != routed["intent"] and any(other["intent"] == agent for other in decision.parts)
+    was_whole = agent != routed.intent and any(other.intent == agent for other in decision.parts)
     with Revision.change():
         Label.objects.filter(decision=decision.pk, part=part, lesson=None).delete()
         return Label.objects.create(
             decision=decision.pk,
             part=part,
             owner=decision.owner,
-            text=(decision.message if was_whole else routed["subject"] or decision.message)[:MAX_CHARS],
+            text=(decision.message if was_whole else routed.subject or decision.message)[:MAX_CHARS],
             agent=agent,
             trains=bool(agent) and not by_context,
-            author=author,
-            **{field: routed[field] for field in ("intent", "confidence", "stage")},
+            author=actor.name,
+            intent=routed.intent,
+            confidence=routed.confidence,
+            stage=routed.stage,
         )
 
 
-def edit(agent: AgentConfig, examples: Sequence[str]) -> None:
+def edit(agent: AgentConfig, examples: Sequence[str], actor: Actor) -> None:
     """Draft `examples` as the agent's whole list."""
+    actor.require(CHANGE_AGENTS)
     old, new = set(agent.examples), set(examples)
     ExampleEdit.objects.filter(agent=agent.name, lesson=None).delete()
     if old != new:
@@ -78,30 +84,9 @@ def drafts() -> tuple[list[Label], list[ExampleEdit]]:
     return list(Label.objects.filter(lesson=None).exclude(agent="")), list(ExampleEdit.objects.filter(lesson=None))
 
 
-def teach(labels: Sequence[Label], edits: Sequence[ExampleEdit], author: str) -> Lesson:
-    with Revision.change():
-        lesson = Lesson.objects.create(author=author[:200])
-        Label.objects.filter(pk__in=[each.pk for each in labels], lesson=None).update(lesson=lesson)
-        for each in edits:
-            each.lesson = lesson
-            _rewrite_examples(each, undo=False)
-        return lesson
-
-
-def undo(lesson: Lesson) -> None:
-    """Its labels and edits become drafts again, so nothing is lost."""
-    with Revision.change():
-        for each in ExampleEdit.objects.filter(lesson=lesson).reverse():
-            _rewrite_examples(each, undo=True)
-        lesson.delete()
-
-
-def _rewrite_examples(change: ExampleEdit, *, undo: bool) -> None:
-    if agent := AgentConfig.objects.filter(name=change.agent).first():
-        if not undo:  # keep only what this edit really does, so that undoing it does no more
-            present = set(agent.examples)
-            change.added = [text for text in change.added if text not in present]
-            change.removed = [text for text in change.removed if text in present]
-        agent.examples = change.applied_to(agent.examples, undo=undo)
-        agent.save(update_fields=["examples"])
-    change.save()
+def discard(labels: Sequence[Label], edits: Sequence[ExampleEdit], actor: Actor) -> None:
+    """Anyone may discard their own labels."""
+    if edits or any(label.author != actor.name for label in labels):
+        actor.require(CHANGE_AGENTS)
+    Label.objects.filter(pk__in=[label.pk for label in labels], lesson=None).delete()
+    ExampleEdit.objects.filter(pk__in=[edit.pk for edit in edits], lesson=None).delete()

@@ -5,23 +5,37 @@ A worker always keeps its own counts. While Redis is up, the shared ones decide.
 
 import asyncio
 import time
+import uuid
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from django.conf import settings
 
 from agents.support import database
 from routing.access.rights import Access
-from routing.conversations.memory import RequestCount
-from routing.errors import ConversationFull, Limited, OverBudget, RateLimited, TooManyAtOnce
+from routing.errors import Limited
+from routing.limits.errors import ConversationFull, OverBudget, RateLimited, TooManyAtOnce
+from routing.limits.rate_windows import RateWindows
 from routing.limits.redis_counts import AdmissionRequest, RedisCounts
 from routing.models import Spend
 from routing.support.cluster import Cluster
-from routing.support.rate import Quota, Rate, RateWindows
+from routing.support.rate import Quota, Rate
 
 _DAY = 86400
+
+
+@dataclass
+class RequestCount:
+    """A conversation's requests so far. Those in flight share one, so they count each other."""
+
+    requests: int = 0
+    # None for a new one, which no other request can know of.
+    conversation: uuid.UUID | None = None
+    # The exchange that a stateless request in flight is following.
+    continued: int | None = None
 
 
 class Limiter:

@@ -1,6 +1,7 @@
 """Keys for programs, allowances for groups of people, and what each account has spent."""
 
-from dataclasses import replace
+import hashlib
+import secrets
 from datetime import date
 
 from django.contrib.auth.models import Group
@@ -9,13 +10,14 @@ from django.core.validators import MinValueValidator
 from django.db import models
 
 from agents import plugins
-from agents.base import TASK, Caller
+from agents.base import TASK
 from agents.config.spec import check_name
 from agents.models import Revisioned
 from agents.support.text import unknown
 from agents.validation import ConfigNames, check_grants
-from routing.access.rights import Access, digest, new_secret
 from routing.support.rate import Rate
+
+KEY_PREFIX = "hub_"
 
 
 class AccessLimits(Revisioned):
@@ -34,15 +36,6 @@ class AccessLimits(Revisioned):
 
     class Meta:
         abstract = True
-
-    def limit(self, access: Access) -> Access:
-        return replace(
-            access,
-            rate=Rate.parse(self.rate) if self.rate else access.rate,
-            agents=frozenset(self.agents) or None,
-            concurrency=self.concurrency,
-            daily_cost=self.daily_cost,
-        )
 
     def clean(self) -> None:
         known, problems = ConfigNames.stored(), {}
@@ -91,10 +84,17 @@ class Key(AccessLimits):
     def __str__(self) -> str:
         return self.name
 
+    @staticmethod
+    def digest_of(secret: str) -> str:
+        """A key is 256 random bits, so a fast hash protects it as well as a slow one would."""
+        return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
     def issue(self) -> str:
         """Give this key a new secret, and return it. It can never be read again."""
-        secret = new_secret()
-        self.digest, self.hint, self.revoked = digest(secret), secret[:10], None
+        secret = KEY_PREFIX + secrets.token_urlsafe(32)
+        self.digest = self.digest_of(secret)
+        self.hint = secret[:10]
+        self.revoked = None
         self.save()
         return secret
 
@@ -103,11 +103,6 @@ class Key(AccessLimits):
         if self.tools and (known := ConfigNames.stored()).agents:
             for problem in check_grants(self.tools, known):
                 raise ValidationError({"tools": problem})
-
-    def access(self) -> Access:
-        caller = Caller(self.name, kind="key", pk=self.pk)
-        roles = {role: getattr(self, role) for role in ("admin", "delegate", "read_text")}
-        return self.limit(Access(caller, tools=frozenset(self.tools), expires=self.expires, **roles))
 
 
 class Allowance(AccessLimits):

@@ -3,17 +3,21 @@ import uuid
 from django.db import models
 
 from agents.base import Caller
+from routing.models.records import ExchangePart
+from routing.models.redaction import RecordsField, Redactable
 
 _NAMESPACE = uuid.UUID("5b1f0c0e-7a57-4c1d-9b0e-3f6a2d8c41e7")
 
 
-class Conversation(models.Model):
+class Conversation(Redactable):
     id = models.UUIDField(primary_key=True)
     owner = models.CharField(max_length=250)
     # The id that its caller knows it by.
     name = models.CharField(max_length=200)
     title = models.CharField(max_length=200)
     updated = models.DateTimeField()
+
+    safe_fields = ("id", "owner", "name", "updated")
 
     class Meta:
         indexes = [models.Index(fields=["owner", "-updated"])]
@@ -28,7 +32,7 @@ class Conversation(models.Model):
         return uuid.uuid5(_NAMESPACE, f"{caller.id}\x00{name}")
 
 
-class Exchange(models.Model):
+class Exchange(Redactable):
     """One message and its reply. It is the caller's record, as a `Decision` is the operator's."""
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="exchanges")
@@ -40,7 +44,9 @@ class Exchange(models.Model):
     fingerprint = models.CharField(max_length=32, blank=True)
     thread = models.CharField(max_length=32, blank=True)
     # As in the API's reply: for each part, who answered and what they said.
-    parts = models.JSONField()
+    parts = RecordsField(list[ExchangePart])
+
+    safe_fields = ("id", "conversation", "decision", "created", "typed", "fingerprint", "thread", "parts")
 
     class Meta:
         ordering = ["pk"]
@@ -48,16 +54,3 @@ class Exchange(models.Model):
 
     def __str__(self) -> str:
         return str(self.decision)
-
-    def withhold_text(self) -> None:
-        self.message = ""
-        self.parts = [
-            part
-            | {
-                "response": "",
-                "states": {},
-                "reasoning": {},
-                "calls": [call | {"args": {}, "error": "", "result": ""} for call in part["calls"]],
-            }
-            for part in self.parts
-        ]

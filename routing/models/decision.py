@@ -6,13 +6,15 @@ from agents.base import FALLBACK
 from agents.errors import Fault
 from agents.support.text import excerpt
 from routing.models.outcome import Outcome
+from routing.models.records import AttemptRecord, DecisionPart
+from routing.models.redaction import RecordsField, Redactable
 
 READ_TEXT = "routing.read_text"
 # The results of an attempt that say how its agent is.
 _TELLING = {"answered", *(fault.value for fault in Fault if fault.counts)}
 
 
-class Decision(models.Model):
+class Decision(Redactable):
     """The routing log: one row for each request. The routing columns repeat those of its first part."""
 
     id = models.UUIDField(primary_key=True)
@@ -32,9 +34,11 @@ class Decision(models.Model):
     reason = models.TextField(blank=True)
     outcome = models.CharField(max_length=20)
     # For each part of the message: its candidates, and each attempt to answer it.
-    parts = models.JSONField(default=list)
+    parts = RecordsField(list[DecisionPart], default=list)
 
-    router_call = models.JSONField(null=True, help_text="How the call to the LLM router went, if there was one.")
+    router_call = RecordsField(
+        AttemptRecord | None, null=True, help_text="How the call to the LLM router went, if there was one."
+    )
     previous = models.CharField(max_length=200, blank=True, help_text="Whom the conversation was with.")
     follows = models.UUIDField(null=True, help_text="The approval whose result this passed to the agent.")
     good = models.BooleanField("thumb", null=True, help_text="The caller's verdict on the reply.")
@@ -48,6 +52,12 @@ class Decision(models.Model):
     cost = models.FloatField("cost (USD)", default=0)
     trace_id = models.CharField(max_length=32, blank=True)
     counted = models.BooleanField(default=False, editable=False, help_text="Whether it is in the rollups yet.")
+
+    safe_fields = (
+        *("id", "created", "door", "caller", "user", "owner", "conversation", "trace_id", "counted"),
+        *("intent", "agent", "confidence", "stage", "outcome", "parts", "router_call", "previous", "follows", "good"),
+        *("route_ms", "first_text_ms", "total_ms", "steps", "input_tokens", "output_tokens", "cost"),
+    )
 
     class Meta:
         ordering = ["-created"]
@@ -71,42 +81,29 @@ class Decision(models.Model):
     @property
     def route(self) -> str:
         """Whom each part was for, and the stand-in that took it. `fallback` reporting a failure is no stand-in."""
-        return " + ".join(
-            f"{part['intent']} → {part['agent']}"
-            if part["outcome"] == Outcome.REROUTED or part["agent"] not in ("", FALLBACK, part["intent"])
-            else part["intent"]
-            for part in self.parts
-        )
+        return " + ".join(map(_route_of, self.parts))
 
-    def withhold_text(self) -> None:
-        """Blank the message, the reply and all that could quote either. It must not be saved over a stored row."""
-        self.message = self.response = ""
-        self.parts = [
-            part
-            | {
-                "subject": "",
-                "reason": "",
-                "examples": [""] * len(part["examples"]),
-                "attempts": [
-                    each if each["result"] == "skipped" else each | {"detail": ""} for each in part["attempts"]
-                ],
-            }
-            for part in self.parts
-        ]
-        if self.parts:
-            self.reason = ""
+    def also_safe(self) -> tuple[str, ...]:
+        """For a request that was never routed, the reason is the hub's own notice."""
+        return () if self.parts else ("reason",)
 
     def summary(self) -> dict[str, Any]:
         """A line of the live feed."""
         plain = ("door", "caller", "user", "intent", "agent", "confidence", "stage", "reason", "outcome")
         figures = ("route_ms", "total_ms", "input_tokens", "output_tokens", "cost", "trace_id")
-        attempts = (attempt for part in self.parts for attempt in part["attempts"])
+        attempts = (attempt for part in self.parts for attempt in part.attempts)
         return {
             "id": str(self.id),
             "created": self.created.isoformat(),
             "message": self.headline,
             "route": self.route,
-            "agents": [part[role] for part in self.parts for role in ("intent", "agent")],
-            "results": {each["agent"]: each["result"] for each in attempts if each["result"] in _TELLING},
+            "agents": [name for part in self.parts for name in (part.intent, part.agent)],
+            "results": {each.agent: each.result for each in attempts if each.result in _TELLING},
             **{name: getattr(self, name) for name in (*plain, *figures)},
         }
+
+
+def _route_of(part: DecisionPart) -> str:
+    if part.outcome == Outcome.REROUTED or part.agent not in ("", FALLBACK, part.intent):
+        return f"{part.intent} → {part.agent}"
+    return part.intent

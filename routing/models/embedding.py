@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from django import db
 from django.db import models, transaction
+from numpy.typing import NDArray
 
-from routing.classify.encoder import Array
+Array = NDArray[np.float32]
 
 logger = logging.getLogger(__name__)
 

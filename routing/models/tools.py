@@ -10,8 +10,9 @@ from django.utils import timezone
 
 from agents import base, tool_errors
 from agents.models import Revisioned
+from routing.models.records import CallRecord
+from routing.models.redaction import Redactable
 from routing.models.states import ApprovalStatus, CallStatus, GateVerdict
-from routing.policies.rules import PolicySpec
 
 HISTORY_CHARS = 4000
 
@@ -48,11 +49,8 @@ class Policy(Revisioned):
     def __str__(self) -> str:
         return self.name
 
-    def spec(self) -> PolicySpec:
-        return PolicySpec.model_construct(**{field: getattr(self, field) for field in PolicySpec.model_fields})
 
-
-class ToolCall(models.Model):
+class ToolCall(Redactable):
     """One attempt to call a tool, refused or not. It is stored before the tool runs."""
 
     id = models.UUIDField(primary_key=True)
@@ -82,6 +80,11 @@ class ToolCall(models.Model):
     acted = False
     logged = True
 
+    safe_fields = (
+        *("id", "created", "decision", "conversation", "agent", "agent_id", "caller", "user", "owner"),
+        *("verdict", "policy", "status", "ms", "trace_id", "lease"),
+    )
+
     class Meta:
         ordering = ["-created"]
         indexes = [models.Index(fields=["lease"], condition=models.Q(status="running"), name="running_calls")]
@@ -89,8 +92,12 @@ class ToolCall(models.Model):
     def __str__(self) -> str:
         return self.tool
 
-    def withhold_text(self) -> None:
-        self.args, self.result, self.error, self.detail = None, None, "", ""
+    @property
+    def is_known_tool(self) -> bool:
+        return self.verdict != GateVerdict.UNKNOWN_TOOL
+
+    def also_safe(self) -> tuple[str, ...]:
+        return ("tool",) if self.is_known_tool else ()
 
     def as_stored(self) -> "ToolCall":
         stored = copy.copy(self)
@@ -113,14 +120,19 @@ class ToolCall(models.Model):
         }
         raise (kinds.get(self.verdict) or kinds.get(self.status, tool_errors.ToolFailed))(self.error)
 
-    def for_caller(self) -> dict[str, Any]:
-        """Without the result: what to tell of that is for the agent to choose."""
-        return {
-            "id": str(self.id),
-            **{name: getattr(self, name) for name in ("tool", "args", "status", "error", "acted")},
-        }
+    def as_record(self) -> CallRecord:
+        return CallRecord(
+            id=str(self.id),
+            tool=self.tool,
+            args=self.args,
+            status=self.status,
+            error=self.error,
+            acted=self.acted,
+            result=self._result_for_history(),
+            is_known_tool=self.is_known_tool,
+        )
 
-    def for_history(self) -> str:
+    def _result_for_history(self) -> str:
         if self.status == CallStatus.SUCCEEDED:
             text = json.dumps(self.result, ensure_ascii=False)
             return text if len(text) <= HISTORY_CHARS else f"{text[:HISTORY_CHARS]} […]"

@@ -3,34 +3,19 @@
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 from typing import Any
 
 from agents.base import Message, TurnReport, Usage
 from agents.support.telemetry import Timeline
-from agents.support.text import jsonable
 from routing.classify.intent import Intent, PreviousAgent, RouterCall
 from routing.models import ToolCall
 from routing.models.outcome import Outcome
+from routing.models.records import AttemptRecord, DecisionPart, ExchangePart, PartSummary
 from routing.models.states import CallStatus
 from routing.pipeline.request import HubRequest
 from routing.support.ids import new_id
 
 PART_SEPARATOR = "\n\n"
-
-
-@dataclass
-class Attempt:
-    agent: str
-    # `answered`, `refused`, `cancelled`, `skipped`, or the `Fault` that ended it.
-    result: str = "cancelled"
-    # For staff only: it may quote an upstream.
-    detail: str = ""
-    # The id that it was called by, which for a pattern is not its name.
-    id: str = ""
-    probe: bool = False
-    ms: float = 0
-    usage: Usage = field(default_factory=Usage)
 
 
 @dataclass
@@ -44,9 +29,9 @@ class PartDraft:
     # Tells the caller why a reply stops short.
     error: str = ""
     retry_after: int = 0
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: list[AttemptRecord] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
-    # `Turn.state`, by agent.
+    # `Turn.state` as each attempt left it, by agent.
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
     # That of the latest attempt.
     report: TurnReport = field(default_factory=TurnReport)
@@ -60,6 +45,7 @@ class PartDraft:
         return [str(call.id) for call in self.calls if call.status == CallStatus.WAITING]
 
     def verdict(self) -> dict[str, Any]:
+        """The fields of a `PartSummary`."""
         return {
             "intent": self.intent.agent,
             "agent": self.agent,
@@ -68,22 +54,19 @@ class PartDraft:
             "outcome": self.outcome.value,
         }
 
-    def for_caller(self) -> dict[str, Any]:
-        calls = [call.for_caller() for call in self.calls]
-        return self.verdict() | {
-            "response": self.response,
-            "error": self.error,
-            "route_ms": self.route_ms,
-            "calls": calls,
-        }
+    def for_exchange(self) -> ExchangePart:
+        return ExchangePart(
+            **self.verdict(),
+            response=self.response,
+            error=self.error,
+            route_ms=self.route_ms,
+            calls=[call.as_record() for call in self.calls],
+            states=self.states,
+            reasoning=self.report.reasoning,
+        )
 
-    def for_history(self) -> dict[str, Any]:
-        calls = [call.for_caller() | {"result": call.for_history()} for call in self.calls]
-        return self.for_caller() | {"calls": calls, "states": jsonable(self.states), "reasoning": self.report.reasoning}
-
-    def for_staff(self) -> dict[str, Any]:
-        attempts = [vars(attempt) | {"usage": dict(vars(attempt.usage))} for attempt in self.attempts]
-        return self.verdict() | self.intent.for_staff() | {"attempts": attempts}
+    def for_decision(self) -> DecisionPart:
+        return DecisionPart(**self.verdict() | self.intent.for_staff(), attempts=self.attempts)
 
 
 @dataclass
@@ -100,11 +83,12 @@ class DecisionDraft:
     # Whether its text may be stored.
     logged: bool = True
     # How a request ended that never got as far as having parts, and why.
-    ending: tuple[Outcome, str] = (Outcome.CANCELLED, "")
+    early_outcome: Outcome = Outcome.CANCELLED
+    early_reason: str = ""
 
     @property
     def outcome(self) -> Outcome:
-        return self.parts[0].outcome if self.parts else self.ending[0]
+        return self.parts[0].outcome if self.parts else self.early_outcome
 
     @property
     def response(self) -> str:
@@ -123,29 +107,36 @@ class DecisionDraft:
 
     def said_before(self, part: PartDraft) -> Iterator[Message]:
         """A later part of a message sees the earlier ones as history."""
-        for earlier in takewhile(lambda other: other is not part, self.parts):
+        for earlier in self.parts:
+            if earlier is part:
+                return
             yield Message("user", earlier.text)
             if earlier.pieces:
                 yield Message("assistant", earlier.response, earlier.agent)
 
+    def end_early(self, outcome: Outcome, reason: str) -> None:
+        self.early_outcome = outcome
+        self.early_reason = reason
+
     def fail(self, notice: str) -> None:
         """End whatever was unfinished, when the hub itself fails or stops."""
-        self.ending = (Outcome.FAILED, notice)
+        self.end_early(Outcome.FAILED, notice)
         for part in self.parts:
             if part.outcome is Outcome.CANCELLED:
-                part.outcome, part.error = Outcome.FAILED, notice
+                part.outcome = Outcome.FAILED
+                part.error = notice
 
     def usage(self) -> Usage:
         total = replace(self.router_call.usage)
         for part in self.parts:
             for attempt in part.attempts:
-                total.add(attempt.usage)
+                total.add(Usage(attempt.usage.input_tokens, attempt.usage.output_tokens, attempt.usage.cost))
         return total
 
     def verdict(self) -> dict[str, Any]:
         if self.parts:
             return self.parts[0].verdict()
-        return {"intent": "", "agent": "", "confidence": 0, "stage": "", "outcome": self.outcome.value}
+        return PartSummary(outcome=self.outcome.value).model_dump()
 
     def for_caller(self) -> dict[str, Any]:
         return {
@@ -154,7 +145,7 @@ class DecisionDraft:
             **self.verdict(),
             "response": self.response,
             "error": next((part.error for part in self.parts if part.error), ""),
-            "parts": [part.for_caller() for part in self.parts],
+            "parts": [part.for_exchange().for_caller() for part in self.parts],
             "approvals": [pk for part in self.parts for pk in part.approvals],
             "trace_id": self.trace_id,
         }

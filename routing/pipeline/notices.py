@@ -4,7 +4,7 @@ CUT_OFF = "The reply was cut off before it was finished. Please try again."
 AWAITING_APPROVAL = "This needs approval from staff. I'll carry on as soon as they have decided."
 TRUNCATED = "The reply stops here because the model reached its length limit."
 RESTARTING = "The reply was cut off because the hub is restarting. Please try again."
-BAD_PARAMETERS = "The model gave no answer with these sampling parameters. Please check them."
+BAD_PARAMETERS = "The model gave no answer with these sampling parameters. If they are right, tell an operator."
 TOO_LONG = "That message is too long for this agent's model. Please shorten it and try again."
 
 

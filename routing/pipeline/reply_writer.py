@@ -24,6 +24,9 @@ class ReplyWriter:
         self.part.pieces.append(text)
         self.emit(TextChunk(separator + text, agent))
 
+    def say_paragraph(self, agent: str, text: str) -> None:
+        self.say(agent, f"\n\n{text}" if self.part.pieces else text)
+
     def end(self, outcome: Outcome, agent: str, notice: str) -> None:
         """The notice is the whole reply if there is none yet. It is never spliced on to one."""
         self.part.outcome = outcome
@@ -39,4 +42,4 @@ class ReplyWriter:
             self.part.calls.append(call)
             if call.status != CallStatus.RUNNING:
                 return
-        self.emit(ToolUsed(call.for_caller()))
+        self.emit(ToolUsed(call.as_record().for_caller()))

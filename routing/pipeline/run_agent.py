@@ -13,7 +13,7 @@ from agents.config.spec import AgentSpec
 from agents.errors import AgentError, Fault, Refusal
 from agents.support.idle_timeout import IdleTimeout
 from agents.support.text import storable
-from agents.tool_errors import ApprovalPending, Declined, Denied
+from agents.tool_errors import Declined, Denied
 from routing.pipeline.reply_writer import ReplyWriter
 
 MAX_REPLY_CHARS = 200_000
@@ -43,7 +43,7 @@ async def run_agent(
         raise
     except (Denied, Declined) as error:
         raise Refusal(f"I can't do that: {str(error).rstrip('.')}.") from error
-    except (Exception, SystemExit, asyncio.CancelledError, ApprovalPending, BaseExceptionGroup) as error:
+    except BaseException as error:  # an agent's code may even exit, or cancel itself
         if _cancelling():
             raise asyncio.CancelledError from error
         if writer.part.approvals:
@@ -64,8 +64,9 @@ async def _relay(
     idle_timeout: IdleTimeout,
     on_proved: Callable[[], Awaitable[None]] | None,
 ) -> None:
-    clock, task = time.monotonic, asyncio.current_task()
-    started, size, count = clock(), 0, 0
+    task = asyncio.current_task()
+    started = time.monotonic()
+    size = count = 0
     pieces = agent.reply(turn)
     if asyncio.iscoroutine(pieces):
         pieces.close()
@@ -76,16 +77,19 @@ async def _relay(
                 raise asyncio.CancelledError
             if not isinstance(piece, str):
                 raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")
-            if (size := size + len(piece)) > MAX_REPLY_CHARS:
+            size += len(piece)
+            if size > MAX_REPLY_CHARS:
                 raise AgentError(Fault.BAD_REPLY, f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
-            if clock() - started - idle_timeout.paused_seconds > TIMEOUTS_PER_REPLY * spec.timeout:
-                raise AgentError(Fault.TIMEOUT, f"still going after {clock() - started:.0f} s")
+            elapsed = time.monotonic() - started
+            if elapsed - idle_timeout.paused_seconds > TIMEOUTS_PER_REPLY * spec.timeout:
+                raise AgentError(Fault.TIMEOUT, f"still going after {elapsed:.0f} s")
             # Leading white space is not yet an answer, and must not rule out a stand-in.
-            if piece if writer.part.pieces else piece.strip():
+            if piece and (writer.part.pieces or piece.strip()):
                 writer.say(spec.name, storable(piece))
-            if on_proved and clock() - started > spec.timeout:
+            if on_proved and elapsed > spec.timeout:
                 await on_proved()
-            if (count := count + 1) % _PIECES_BETWEEN_YIELDS == 0:
+            count += 1
+            if count % _PIECES_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)  # an agent that never awaits must not hold the event loop
             idle_timeout.reset()
     finally:

@@ -10,9 +10,11 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, Self
 
+from agents.support import telemetry
 from routing.errors import Rejected
+from routing.pipeline import notices
 from routing.pipeline.draft import DecisionDraft
-from routing.pipeline.events import Done, Event
+from routing.pipeline.events import Done, Event, Interrupted
 
 _EVENTS_PER_WRITE = 256
 
@@ -44,7 +46,22 @@ class EventStream:
         self._stopped = True
 
     @asynccontextmanager
-    async def until_stopped(self) -> AsyncIterator[None]:
+    async def ending_cleanly(self, draft: DecisionDraft, step: telemetry.Step) -> AsyncIterator[None]:
+        """Whether the block finishes, is stopped or fails, the draft is left fit for the log."""
+        try:
+            async with self._until_stopped():
+                yield
+        except Exception as error:
+            logger.exception("Decision %s failed inside the hub", draft.id)
+            step.fail(type(error).__name__)
+            self.notice = notices.CUT_OFF
+        if self.notice:
+            draft.fail(self.notice)
+            self.emit(Interrupted(self.notice))
+        step.set({"hub.decision": str(draft.id), "hub.outcome": draft.outcome.value})
+
+    @asynccontextmanager
+    async def _until_stopped(self) -> AsyncIterator[None]:
         """The stretch of the pipeline that `stop` cancels."""
         try:
             async with asyncio.timeout(0 if self._stopped else None) as self._scope:
@@ -62,7 +79,8 @@ class EventStream:
 
     async def collect(self) -> DecisionDraft:
         async with self:
-            return [event.draft async for event in self if isinstance(event, Done)][0]  # noqa: RUF015
+            events = [event async for event in self]
+        return next(event.draft for event in events if isinstance(event, Done))
 
     async def __aenter__(self) -> Self:
         return self

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from opentelemetry import metrics
 
 from agents.support import telemetry
-from routing.breaker.rules import BreakerState, BreakerStatus
+from routing.breaker.rules import BreakerState
+from routing.models import ToolCall
+from routing.models.states import BreakerStatus
 from routing.pipeline.draft import DecisionDraft
 
 _SECONDS = [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120]
@@ -58,8 +60,8 @@ def rejection(code: str) -> None:
     _rejections.add(1, code)
 
 
-def tool_call(tool: str, status: str) -> None:
-    _tool_calls.add(1, tool, status)
+def tool_call(call: ToolCall) -> None:
+    _tool_calls.add(1, call.tool if call.is_known_tool else "", str(call.status))
 
 
 def breaker(agent: str, state: BreakerState) -> None:

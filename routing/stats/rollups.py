@@ -12,6 +12,7 @@ from agents.errors import Fault
 from routing.classify.intent import Stage
 from routing.models import Decision, Rollup
 from routing.models.outcome import Outcome
+from routing.models.records import AttemptRecord
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 KEPT_SECONDS = {MINUTE: 2 * HOUR, HOUR: 8 * DAY}
@@ -88,7 +89,7 @@ def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
     if decision.outcome == Outcome.LIMITED:
         return
     yield "requests", 1
-    yield "errors", int(decision.outcome in _FAILED or any(part["outcome"] in _FAILED for part in decision.parts))
+    yield "errors", int(decision.outcome in _FAILED or any(part.outcome in _FAILED for part in decision.parts))
     yield "latency", _bin(decision.total_ms), 1
     yield "tokens", decision.input_tokens + decision.output_tokens
     yield "cost", decision.cost
@@ -97,22 +98,22 @@ def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
         yield "by_llm", int(decision.stage == Stage.LLM)
         yield "confidence", str(min(int(decision.confidence * 10), 9)), 1
     for part in decision.parts:
-        yield "stages", part["stage"], part["intent"], 1
-        yield "agents", part["intent"], "requests", 1
-        if part["agent"] not in ("", part["intent"]):
-            yield "handovers", part["intent"], part["agent"], 1
-        for attempt in part["attempts"]:
-            yield from _count_attempt(("agents", attempt["agent"]), attempt)
+        yield "stages", part.stage, part.intent, 1
+        yield "agents", part.intent, "requests", 1
+        if part.agent not in ("", part.intent):
+            yield "handovers", part.intent, part.agent, 1
+        for attempt in part.attempts:
+            yield from _count_attempt(("agents", attempt.agent), attempt)
     if decision.router_call:
         yield from _count_attempt(("router",), decision.router_call)
 
 
-def _count_attempt(path: tuple[str, ...], attempt: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
-    usage = attempt["usage"]
-    yield *path, "tokens", usage["input_tokens"] + usage["output_tokens"]
-    yield *path, "cost", usage["cost"]
-    yield *path, "attempts", int(attempt["result"] != "skipped")
-    if attempt["result"] in _FAULTS:
-        yield *path, "errors", attempt["result"], 1
-    elif attempt["result"] == "answered":
-        yield *path, "latency", _bin(attempt["ms"]), 1
+def _count_attempt(path: tuple[str, ...], attempt: AttemptRecord) -> Iterator[tuple[Any, ...]]:
+    usage = attempt.usage
+    yield *path, "tokens", usage.tokens
+    yield *path, "cost", usage.cost
+    yield *path, "attempts", int(attempt.result != "skipped")
+    if attempt.result in _FAULTS:
+        yield *path, "errors", attempt.result, 1
+    elif attempt.result == "answered":
+        yield *path, "latency", _bin(attempt.ms), 1

@@ -7,10 +7,12 @@ from typing import Any
 from agents.config.spec import AgentSpec
 from agents.runtime import health
 from agents.runtime.health import AgentHealth
-from routing.breaker.rules import BreakerState, BreakerStatus
+from routing.breaker.rules import BreakerState
+from routing.breaker.store import load_states
 from routing.classify import router_model
 from routing.classify.router_model import ROUTER
-from routing.models import Breaker, Rollup
+from routing.models import Rollup
+from routing.models.states import BreakerStatus
 from routing.stats.rollups import DAY, HOUR, MINUTE, Counts, percentile, roll_up, total
 
 # The length of a bucket and their number. The last is still filling.
@@ -45,7 +47,7 @@ def through_time(agents: Iterable[AgentSpec], period: str, *, with_text: bool = 
 
 
 def _summary(agents: Iterable[AgentSpec], counts: Counts, with_text: bool) -> dict[str, Any]:
-    breakers = Breaker.states()
+    breakers = load_states()
     conditions = health.current_health(with_text=with_text)
 
     def card(name: str, own_counts: Counts) -> dict[str, Any]:

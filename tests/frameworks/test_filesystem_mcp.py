@@ -9,7 +9,6 @@ import yaml
 
 from agents.models import McpServer
 from agents.tools.schemas.offer import offered_schema
-from routing.gate import approvals
 from tests.routing.gate.conftest import stored_access
 from tests.support import eventually, missing
 from tests.support.hubs import access, ask, configure, rows
@@ -69,7 +68,7 @@ async def test_a_write_waits_for_approval(hub, notes):
     args = {"path": str(notes / "new.txt"), "content": "Hello."}
     call, *_ = await hub.call_tool(await stored_access(tools=["files.*"]), "files.write_file", args)
     assert not (notes / "new.txt").exists()
-    await approvals.decide(hub, call.pk, approve=True, by="boss")
+    await hub.approvals.decide(call.pk, approve=True, by="boss")
     assert (notes / "new.txt").read_text() == "Hello."
 
 

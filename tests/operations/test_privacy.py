@@ -11,11 +11,12 @@ from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from agents.support import database
+from routing.access.keys import key_access
 from routing.learning import lessons
 from routing.models import Approval, Conversation, Decision, Exchange, Key, Label, ToolCall
 from routing.stats.status import status
 from tests.support import eventually
-from tests.support.hubs import access, ask, llm, logged, python, rows
+from tests.support.hubs import OWNER, SERVICE, access, ask, llm, logged, python, rows
 from tests.support.sockets import feed, open_socket
 from tests.support.upstream import call_tools, error, say
 
@@ -63,7 +64,7 @@ def test_prune_refuses_what_is_not_a_number_of_days(days):
 
 
 async def test_a_running_hub_keeps_to_its_retention(start_hub, settings, monkeypatch):
-    monkeypatch.setattr("routing.runtime.services.RETENTION_SECONDS", 0.1)
+    monkeypatch.setattr("routing.runtime.periodic.RETENTION_SECONDS", 0.1)
     settings.HUB_RETENTION_DAYS = 7
     hub = await start_hub(python("echo"))
     await ask(hub, "old", agent="echo")
@@ -77,10 +78,10 @@ async def test_erasing_a_user_leaves_none_of_their_words_and_all_of_anothers(sta
     leaver, stayer = (access(delegate=True).on_behalf_of(user) for user in ("leaver", "team:leaver"))
     said = await ask(hub, f"tune my {SECRET} please", by=leaver, conversation="c")
     await ask(hub, json.dumps(["pay", {"amount": 500, "to": SECRET}]), agent="caller", by=leaver)
-    label = await database.run(lessons.label, await logged(said), 0, "echo", "staff")
-    await database.run(lessons.teach, [label], [], "staff")
-    await hub.refresh()
-    await hub.trainer.settled()
+    label = await database.run(lessons.label, await logged(said), 0, "echo", OWNER)
+    await database.run(SERVICE.teach, [label], [])
+    await hub.services.config.refresh()
+    await hub.services.trainer.settled()
     quoting = await ask(hub, "tune my piano please", by=stayer, conversation="c")
     assert SECRET in str((await logged(quoting)).parts)
     await database.run(Decision.objects.filter(pk=said.id).delete)  # a label outlives its decision
@@ -93,14 +94,14 @@ async def test_erasing_a_user_leaves_none_of_their_words_and_all_of_anothers(sta
     )
     assert SECRET not in await everything()
     assert [each.owner for each in await rows(Conversation.objects)] == [stayer.caller.id]
-    await eventually(lambda: SECRET not in str(hub.trainer.model.examples))
+    await eventually(lambda: SECRET not in str(hub.services.trainer.model.examples))
 
 
 async def test_erasing_can_be_held_to_one_keys_user(start_hub):
     hub, keys = await start_hub(python("echo")), [Key(name=name, delegate=True) for name in ("slack", "web")]
     for key in keys:
         await database.run(key.issue)
-        await ask(hub, agent="echo", by=key.access().on_behalf_of("same"))
+        await ask(hub, agent="echo", by=key_access(key).on_behalf_of("same"))
     for vague, message in (((), "2 callers go by"), (("--key", ""), "no key named")):
         with pytest.raises(CommandError, match=message):
             await command("erase", "same", *vague)
@@ -129,7 +130,7 @@ async def test_unlogged_text_is_stored_nowhere_and_still_remembered(
     await ask(hub, "more", agent="second", conversation="c")
     assert f"found {SECRET}" in str(upstream.calls("second")[-1].body["messages"])
     monkeypatch.setattr("routing.conversations.unlogged.MAX_KEPT", 0)
-    hub.unlogged.evict()
+    hub.services.unlogged.evict()
     assert (await ask(hub, "more", agent="second", conversation="c")).outcome == "answered"
     assert upstream.calls("second")[-1].body["messages"][0]["content"].startswith("more")
 

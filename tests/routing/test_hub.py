@@ -9,13 +9,15 @@ from hypothesis import strategies as st
 from agents.base import Message
 from agents.models import AgentConfig
 from agents.support import database
-from routing.conversations.memory import trim
-from routing.errors import ConversationFull, RateLimited, Unavailable, UnknownAgent
+from routing.conversations.history import trim
+from routing.errors import Unavailable, UnknownAgent
 from routing.journal import feed
-from routing.journal.entry import JournalEntry
+from routing.limits.errors import ConversationFull, RateLimited
+from routing.limits.rate_windows import RateWindows
 from routing.models import Decision, Exchange
 from routing.pipeline.events import Done, TextChunk
-from routing.support.rate import Rate, RateWindows
+from routing.pipeline.to_journal import journal_entry
+from routing.support.rate import Rate
 from tests.support import eventually
 from tests.support.hubs import access, ask, configure, llm, logged, python, request, rows
 from tests.support.upstream import error
@@ -27,7 +29,7 @@ async def test_the_decision_explains_the_request(start_hub, upstream):
     assert (decision.message, decision.response) == ("Write a poem about cats", "poet speaking")
     assert (decision.intent, decision.stage, decision.outcome) == ("poet", "local", "answered")
     assert '"Write a poem"' in decision.reason
-    assert [candidate["agent"] for candidate in decision.parts[0]["candidates"]] == ["poet", "maths"]
+    assert [candidate.agent for candidate in decision.parts[0].candidates] == ["poet", "maths"]
     assert (decision.input_tokens, decision.output_tokens, decision.cost) == (11, 7, 0.002)
     assert 0 < decision.route_ms <= decision.first_text_ms <= decision.total_ms
     assert [step["name"] for step in decision.steps][-2:] == ["invoke_agent poet", "chat poet"]
@@ -36,7 +38,7 @@ async def test_the_decision_explains_the_request(start_hub, upstream):
 async def test_the_decision_is_committed_before_the_final_event(start_hub, monkeypatch):
     hub = await start_hub(python("echo"))
     committed = []
-    monkeypatch.setattr(hub.journal, "_on_commit", committed.extend)
+    monkeypatch.setattr(hub.services.journal, "_on_commit", committed.extend)
     async with hub.handle(request(agent="echo")) as events:
         assert [len(committed) async for event in events if isinstance(event, Done)] == [1]
 
@@ -49,11 +51,13 @@ async def test_a_request_that_is_stopped_at_once_still_leaves_its_decision(start
 
 async def test_one_unwritable_record_does_not_fail_its_batch(start_hub):
     hub = await start_hub(python("echo"))
-    first, second = [JournalEntry.of(await ask(hub, agent="echo")) for _ in range(2)]
+    first, second = [journal_entry(await ask(hub, agent="echo")) for _ in range(2)]
     await database.run(
         lambda: (Decision.objects.filter(pk=second.decision.pk).delete(), Exchange.objects.all().delete())
     )
-    results = await asyncio.gather(hub.journal.write(first), hub.journal.write(second), return_exceptions=True)
+    results = await asyncio.gather(
+        hub.services.journal.write(first), hub.services.journal.write(second), return_exceptions=True
+    )
     assert [type(result) for result in results] == [Unavailable, type(None)]
 
 
@@ -100,14 +104,14 @@ async def test_decisions_and_breaker_changes_reach_the_feed(start_hub):
 async def test_a_running_hub_follows_its_configuration(start_hub):
     hub = await start_hub(python("echo", examples=["repeat after me"]))
     await configure(python("parrot", examples=["feed the bird"]))
-    await eventually(lambda: "parrot" in hub.trainer.model.agents)
+    await eventually(lambda: "parrot" in hub.services.trainer.model.agents)
     assert (await ask(hub, "feed the bird")).parts[0].agent == "parrot"
 
-    model = hub.trainer.model
+    model = hub.services.trainer.model
     await database.run(AgentConfig.objects.filter(name="parrot").update, enabled=False)
     await eventually(lambda: "parrot" not in hub.snapshot.routable)
     assert (await ask(hub, "feed the bird")).outcome == "unmatched"
-    assert hub.trainer.model is model
+    assert hub.services.trainer.model is model
     with pytest.raises(UnknownAgent, match="disabled"):
         await ask(hub, agent="parrot")
 
@@ -185,7 +189,7 @@ async def test_a_split_message_is_one_decision_and_one_part_failing_does_not_los
     hub = await start_hub(python("breaks_midway", keywords=["first"]), python("echo", keywords=["second"]))
     async with hub.handle(request("do the first and then do the second")) as stream:
         events = [event async for event in stream]
-    record = events[-1].record
+    record = events[-1].draft
     assert [(part.agent, part.outcome) for part in record.parts] == [("breaks_midway", "failed"), ("echo", "answered")]
     assert record.response == "The first half\n\necho: do the second"
     assert "".join(event.text for event in events if isinstance(event, TextChunk)) == record.response

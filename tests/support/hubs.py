@@ -2,12 +2,16 @@
 
 from agents.base import Caller
 from agents.support import database
+from routing.access.permissions import Actor
 from routing.access.rights import Access
-from routing.config import store
 from routing.config.schema import Config
+from routing.config.service import ConfigService
 from routing.models import Decision
 from routing.pipeline.request import HubRequest
 from routing.support.rate import Rate
+
+OWNER = Actor.at_terminal("owner")
+SERVICE = ConfigService(OWNER)
 
 
 def python(name, target=None, **fields):
@@ -32,7 +36,7 @@ async def ask(hub, message="hello", **fields):
 
 
 async def configure(*agents, prune=False, **sections):
-    await database.run(store.apply, Config.parse({"agents": list(agents), **sections}), prune=prune)
+    await database.run(SERVICE.apply, Config.parse({"agents": list(agents), **sections}), prune=prune)
 
 
 async def rows(queryset):

@@ -4,9 +4,11 @@ import asyncio
 import json
 import threading
 import time
+from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 
-from agents import Agent, AgentRegistry, Refusal, agent, tool
+from agents import Agent, AgentRegistry, Refusal, ToolError, agent, tool
 from agents.testing import scripted
 
 released = threading.Event()
@@ -154,3 +156,53 @@ registry.register("room-.*", Tracked)
 @agent("plain_caller")
 def plain_caller(text, turn):
     return json.dumps(turn.call_tool(*json.loads(text)))
+
+
+@tool(side_effects=False)
+def blurt(how: str, text: str):
+    if how == "decline":
+        raise Refusal(text)
+    if how == "raise":
+        raise RuntimeError(text)
+    return {text: text}
+
+
+@agent("indiscreet")
+async def indiscreet(text, turn):
+    """Puts the message wherever an agent can, and then ends as its first word says."""
+    turn.state[text] = text
+    calls = [(text, {text: text}), ("find", {text: text}), ("pay", {"amount": 1, "to": text})]
+    for name, args in calls + [("blurt", {"how": how, "text": text}) for how in ("decline", "raise", "return")]:
+        with suppress(ToolError):
+            await turn.call_tool(name, args)
+    if "silently" not in text:
+        yield text
+    if text.startswith("refuse"):
+        raise Refusal(text, detail=text)
+    if text.startswith("crash"):
+        raise RuntimeError(text)
+
+
+class Unspeakable:
+    def __repr__(self):
+        raise RuntimeError
+
+    __str__ = __repr__
+
+
+class Unusual(BaseException):
+    pass
+
+
+@agent("hands_back")
+async def hands_back(text, turn):
+    turn.state["kept"] = turn.state.get("kept", 0) + 1
+    odd = {"itself": turn.state, "huge": 10**5000, "unspeakable": Unspeakable(), "nan": float("nan"), "none": None}
+    odd |= {"negative": -5, "text": "a lot", "decimal": Decimal("0.25")}
+    if text in odd:
+        turn.state["odd"] = turn.usage.cost = turn.usage.input_tokens = odd[text]
+    if text == "raise":
+        raise Unusual
+    if text == "refuse":
+        raise Refusal(Unspeakable())
+    return f"kept {turn.state['kept']}"

@@ -10,6 +10,7 @@ from urllib.parse import urljoin, urlsplit
 from agents.errors import AgentError, Fault
 from agents.kinds.a2a.wire import A2ACard, parse_a2a
 from agents.net import addresses, outbound
+from agents.support import resources
 
 CARD_PATH = "/.well-known/agent-card.json"
 LEGACY_CARD_PATH = "/.well-known/agent.json"
@@ -24,29 +25,30 @@ class A2AEndpoint:
     tenant: str
 
 
-# By the agent's configured URL, each with the time at which it expires.
-_endpoints: dict[str, tuple[A2AEndpoint, float]] = {}
+class EndpointCache(dict[str, tuple[A2AEndpoint, float]]):
+    """By the agent's configured URL, each with the time at which it expires."""
 
 
 async def read_card(url: str, headers: Mapping[str, str]) -> A2ACard:
     """Fetch the card anew. Raises unless it offers an endpoint that the hub can call."""
     forget_endpoint(url)
     card = await _fetch_card(url, headers)
-    _endpoints[url] = (_choose_endpoint(url, card), time.monotonic() + CARD_SECONDS)
+    resources.cache(EndpointCache)[url] = (_choose_endpoint(url, card), time.monotonic() + CARD_SECONDS)
     return card
 
 
 async def find_endpoint(url: str, headers: Mapping[str, str]) -> A2AEndpoint:
     """From the card, which is fetched unless it was read recently."""
-    if url in _endpoints:
-        endpoint, expires = _endpoints[url]
+    endpoints = resources.cache(EndpointCache)
+    if url in endpoints:
+        endpoint, expires = endpoints[url]
         if time.monotonic() < expires:
             return endpoint
     return _choose_endpoint(url, await read_card(url, headers))
 
 
 def forget_endpoint(url: str) -> None:
-    _endpoints.pop(url, None)
+    resources.cache(EndpointCache).pop(url, None)
 
 
 async def _fetch_card(url: str, headers: Mapping[str, str]) -> A2ACard:

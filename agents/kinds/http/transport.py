@@ -12,6 +12,7 @@ from agents.errors import AgentError, Fault
 from agents.kinds.shared_history import HistorySharingAgent
 from agents.net import outbound
 from agents.net.addresses import check_url
+from agents.support import resources
 
 
 class HTTPTransport(Transport):
@@ -40,8 +41,8 @@ class HTTPTransport(Transport):
         await outbound.reach(self.url, placeholders.fill_all(self.headers, placeholders.values("", None)))
 
 
-# The servers that turned out not to have the streaming route.
-_unstreamed: set[str] = set()
+class UnstreamedServers(set[str]):
+    """The URLs that turned out not to have the streaming route."""
 
 
 class _HTTPAgent(Agent):
@@ -56,14 +57,15 @@ class _HTTPAgent(Agent):
         if not remote_id.strip("."):
             raise AgentError(Fault.REJECTED, f'"{remote_id}" cannot be a remote id')
 
-        for streamed in (False,) if base in _unstreamed else (True, False):
+        unstreamed = resources.cache(UnstreamedServers)
+        for streamed in (False,) if base in unstreamed else (True, False):
             url = _url(base, remote_id, streamed=streamed)
             async with outbound.request("POST", url, headers, {"action": "chat", "message": turn.text}) as response:
                 if streamed and response.status in (403, 404, 405):  # gateways answer 403 for a route that they lack
                     continue
                 await outbound.require_ok(response)
                 if not streamed:
-                    _unstreamed.add(base)
+                    unstreamed.add(base)
                 async with aclosing(_pieces(response)) as pieces:
                     async for piece in pieces:
                         yield piece

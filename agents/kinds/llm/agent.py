@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from django.conf import settings
 
-from agents.base import TEST_MESSAGE, THE_HUB, Agent, Message, Turn
+from agents.base import TEST_MESSAGE, THE_HUB, Agent, Message, PastCall, Turn
 from agents.config.spec import AgentSpec, ProviderSpec
 from agents.errors import AgentError, Fault
 from agents.kinds.llm.history import TurnReasoning, build_messages, newer_half
@@ -18,6 +18,11 @@ from agents.kinds.llm.wire import Delta, Json
 from agents.tools.registry import RegisteredTool
 
 MAX_STEPS = 8
+# A model that has said this much to a test message works, however long it means to go on.
+ENOUGH_TEST_CHARS = 400
+
+_TEST_WITH_TOOLS = f"{TEST_MESSAGE} First call any one of your tools, which will not really run."
+_NOT_RUN = '{"note": "This was a connection test, so the tool did not run."}'
 
 
 class LLMAgent(Agent):
@@ -58,24 +63,32 @@ class LLMAgent(Agent):
             if offered:
                 turn.report.reasoning = reasoning.to_store()
 
-    async def send_test_message(self, tools: Sequence[RegisteredTool], max_tokens: int) -> bool:
-        """Ask with the agent's prompt, tools and parameters, and run no tool. Returns whether anything came of it."""
-        turn = Turn(TEST_MESSAGE, caller=THE_HUB)
+    async def send_test_message(self, tools: Sequence[RegisteredTool]) -> list[str]:
+        """Ask just as for a caller, but run no tool. Returns those of its parameters that the model refused.
+
+        A tool call gets a made-up result, since it is the step after one that reasoning models tend to refuse.
+        """
         offered = OfferedTools(tools)
-        call = self._model_call(turn, offered, self._messages(turn, offered, ()), {"max_tokens": max_tokens})
-        reader = StepReader(1)
-        async with aclosing(call.stream()) as deltas:
-            async for delta in deltas:
-                if reader.read(delta).strip() or reader.calls():
-                    return True
-        return bool(reader.rest().strip())
+        turn = Turn(_TEST_WITH_TOOLS if tools else TEST_MESSAGE, caller=THE_HUB)
+        messages = self._messages(turn, offered, ())
+        call = self._model_call(turn, offered, messages)
+        reader = await _read_test_reply(call)
+        step, results = reader.step(), []
+        for requested in reader.calls():
+            step.note_call(requested)
+            results.append(PastCall(requested.id, offered.tool_for(requested.name), requested.args(), _NOT_RUN))
+        if results:
+            second = self._model_call(turn, offered, [*messages, *step.messages(results, offered)])
+            second.parameters.set_tool_choice(None)
+            await _read_test_reply(second)
+        return call.parameters.refused_configured
 
     async def _ask(
         self, turn: Turn, offered: OfferedTools, history: list[Message], this_turn: list[Json], step: int
     ) -> AsyncGenerator[Delta]:
         """A history that the model cannot take must not leave the conversation stuck, so `history` is cut to fit."""
         while True:
-            call = self._model_call(turn, offered, [*self._messages(turn, offered, history), *this_turn], {})
+            call = self._model_call(turn, offered, [*self._messages(turn, offered, history), *this_turn])
             if step > 1:  # a model that must always call a tool could never answer
                 call.parameters.set_tool_choice("none" if step == MAX_STEPS else None)
             began = False
@@ -105,14 +118,30 @@ class LLMAgent(Agent):
         system = "\n\n".join(filter(None, [self.spec.prompt, turn.instructions]))
         return build_messages(system, [*history, Message("user", turn.text)], offered, self._model_id)
 
-    def _model_call(self, turn: Turn, offered: OfferedTools, messages: list[Json], defaults: Json) -> ModelCall:
+    def _model_call(self, turn: Turn, offered: OfferedTools, messages: list[Json]) -> ModelCall:
         return ModelCall(
             endpoint(self.provider, self.id, turn),
             self.model,
             messages,
             turn.usage,
             tools=offered.definitions(),
-            defaults=defaults,
             configured=self.spec.parameters,
             callers=turn.parameters,
         )
+
+
+async def _read_test_reply(call: ModelCall) -> StepReader:
+    reader = StepReader(1)
+    answer = ""
+    try:
+        async with aclosing(call.stream()) as deltas:
+            async for delta in deltas:
+                answer += reader.read(delta)
+                if len(answer) > ENOUGH_TEST_CHARS:
+                    break
+    except AgentError as error:
+        if error.fault is not Fault.TRUNCATED or not answer.strip():
+            raise
+    if not ((answer + reader.rest()).strip() or reader.calls()):
+        raise AgentError(Fault.BAD_REPLY, f"{call.model} returned nothing")
+    return reader

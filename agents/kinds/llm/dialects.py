@@ -3,6 +3,8 @@
 import time
 from dataclasses import dataclass, field
 
+from agents.support import resources
+
 # An alias may lead to another model at any time.
 REMEMBER_SECONDS = 3600
 
@@ -31,4 +33,5 @@ class Dialects:
         return dialect
 
 
-known = Dialects()
+def dialect_of(base_url: str, model: str) -> Dialect:
+    return resources.cache(Dialects).of(base_url, model)

@@ -8,7 +8,7 @@ from agents.errors import AgentError, Fault, ProviderRefusal
 from agents.net import outbound
 
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|maximum context|too long|too many (input )?tokens|token count.*exceeds",
+    r"context[ _](length|size|window|limit)|maximum context|too long|too many (input )?tokens|token count.*exceeds",
     re.IGNORECASE,
 )
 _MODERATED = re.compile(r"content[ _](policy|filter)|moderation|safety system|invalid_prompt", re.IGNORECASE)

@@ -26,7 +26,10 @@ class TurnReasoning(BaseModel):
     def to_store(self) -> Json:
         if not (self.final or any(step.has_reasoning for step in self.steps)):
             return {}
-        stored: Json = jsonable(self.model_dump())
+        try:
+            stored: Json = jsonable(self.model_dump())
+        except ValueError:
+            return {}
         return stored if len(json.dumps(stored, ensure_ascii=False)) <= MAX_REASONING_CHARS else {}
 
 

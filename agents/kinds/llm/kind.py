@@ -4,16 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from agents.base import Agent
 from agents.config.spec import AgentSpec
-from agents.errors import AgentError, Fault
 from agents.kinds.base import Kind, Providers, TrialResult
 from agents.kinds.llm.agent import LLMAgent
 from agents.kinds.llm.provider import endpoint
 from agents.net import outbound
 from agents.support.text import unknown
 from agents.tools.registry import RegisteredTool
-
-FEW_TOKENS = 64
-ROOM_TO_REASON = 4000
 
 
 class LLMKind(Kind):
@@ -36,13 +32,10 @@ class LLMKind(Kind):
 
     async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[RegisteredTool]) -> TrialResult:
         agent = LLMAgent(spec, providers.get(spec.provider))
-        try:
-            answered = await agent.send_test_message(tools, FEW_TOKENS)
-        except AgentError as error:
-            if error.fault is not Fault.TRUNCATED:
-                raise
-            answered = await agent.send_test_message(tools, ROOM_TO_REASON)
-        if not answered:
-            raise AgentError(Fault.BAD_REPLY, f"{agent.model} returned nothing")
-        offered = f", with its {len(tools)} tool(s) on offer" if tools else ""
-        return TrialResult(f"{agent.model} answered a test message{offered}")
+        refused = await agent.send_test_message(tools)
+        seen = f"{agent.model} answered a test message"
+        if tools:
+            seen += f", with its {len(tools)} tool(s) on offer"
+        if not refused:
+            return TrialResult(seen)
+        return TrialResult(seen, warning=f"It refuses {', '.join(refused)}, which the hub therefore leaves out.")

@@ -30,13 +30,13 @@ class ModelCall:
     callers: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._dialect = dialects.known.of(self.endpoint.base_url, self.model)
+        self._dialect = dialects.dialect_of(self.endpoint.base_url, self.model)
         configured = overlay(self.endpoint.parameters, self.configured)
         defaults = {**_DEFAULTS, **self.defaults}
         self.parameters = RequestParameters(defaults, configured, self.callers, has_tools=bool(self.tools))
         self._needs_reasoning = self._dialect.needs_reasoning
         self._refused_fields = set(self._dialect.refused_fields)
-        # Questions about parameters that were refused. The answer is no if the model takes the request without them.
+        # Questions about the hub's own defaults. The answer is no if the model takes the request without them.
         self._suspected: list[str] = []
 
     async def stream(self) -> AsyncGenerator[Delta]:
@@ -93,10 +93,13 @@ class ModelCall:
         name = self._parameter_named_in(error)
         if not name:
             return False
-        if not self.parameters.has_callers or name in _DEFAULTS:
+        if name in _DEFAULTS:
             self._suspected.append(self.parameters.question(name))
-        elif await self._takes_valid_value(name) and name in TOKEN_LIMITS and self.parameters.is_callers(name):
-            return False  # the spelling is right. A server that does not know the other one would ignore the limit
+        elif error.fault is Fault.TOO_LONG:
+            self.parameters.drop_default_limit()
+            return True
+        elif await self._takes_valid_value(name) and self.parameters.would_lose_limit(name):
+            return False
         self.parameters.adapt(name)
         return True
 
@@ -117,7 +120,9 @@ class ModelCall:
     def _parameter_named_in(self, error: ProviderError) -> str:
         names = self.parameters.adaptable()
         if error.fault is Fault.TOO_LONG:  # the hub's own limit may be more than a small context has room for
-            is_default = not any(name in {**self.configured, **self.callers} for name in TOKEN_LIMITS)
+            is_default = not any(
+                name in {**self.endpoint.parameters, **self.configured, **self.callers} for name in TOKEN_LIMITS
+            )
             names = [name for name in names if name in TOKEN_LIMITS and is_default]
         positions: dict[str, int] = {}
         for name in names:
@@ -128,12 +133,14 @@ class ModelCall:
         return min(positions, key=positions.__getitem__, default="")
 
     async def _takes_valid_value(self, name: str) -> bool | None:
-        """A caller's value may be the trouble, so the hub tries one of its own. None if that shows nothing."""
+        """A caller's value or message may be the trouble, so the hub tries its own. None if that shows nothing."""
         if self.parameters.valid_value(name) is None:
             return None
         question = self.parameters.question(name)
         if question not in self._dialect.takes:
             body = self._body_with([{"role": "user", "content": TEST_MESSAGE}], self.parameters.values_to_test(name))
+            if name in TOKEN_LIMITS:
+                body.pop("tools", None)
             try:
                 async with aclosing(stream_completion(self.endpoint, body, self.usage)) as deltas:
                     await anext(deltas, None)

@@ -33,6 +33,8 @@ class RequestParameters:
     ) -> None:
         # The caller's parameters that are not sent.
         self.ignored: list[str] = []
+        # Those of the operator's that the model refused.
+        self.refused_configured: list[str] = []
         # What a model refuses may depend on what it is sent with.
         self._configured = dict(configured)
         self._has_tools = has_tools
@@ -51,12 +53,9 @@ class RequestParameters:
     def values(self) -> Json:
         return overlay(self._own, self._callers)
 
-    @property
-    def has_callers(self) -> bool:
-        return bool(self._callers)
-
-    def is_callers(self, name: str) -> bool:
-        return name in self._callers
+    def drop_default_limit(self) -> None:
+        for name in TOKEN_LIMITS:
+            self._own.pop(name, None)
 
     def set_tool_choice(self, choice: str | None) -> None:
         self._own.pop("tool_choice", None)
@@ -84,13 +83,15 @@ class RequestParameters:
             del layer[name]
             if layer is self._callers:
                 self.ignored.append(name)
+            elif name in self._configured:
+                self.refused_configured.append(name)
         else:  # some models take tools only when they are told not to reason
             self._own["reasoning_effort"] = "none"
             self._may_add_effort = False
 
     def valid_value(self, name: str) -> Any:
         """A value whose refusal says something about the model, or None if there is no such value."""
-        if name not in self._callers:
+        if name not in self._callers and name not in TOKEN_LIMITS:
             return self._own.get(name, "unset")
         if name == "reasoning_effort":
             return self._callers[name] if self._callers[name] in _EFFORTS else None
@@ -104,8 +105,17 @@ class RequestParameters:
         return json.dumps([self._configured, self._has_tools, name, value], sort_keys=True)
 
     def values_to_test(self, name: str) -> Json:
-        """Nothing of the caller's, and `name` with its valid value."""
-        return overlay(self._own, {name: self.valid_value(name)}) if name in self._callers else dict(self._own)
+        """Nothing of the caller's, and `name` with its valid value. A token limit is tested by itself."""
+        if name in TOKEN_LIMITS:
+            return {name: self.valid_value(name)}
+        values = {each: value for each, value in self._own.items() if each not in TOKEN_LIMITS}
+        if name in self._callers:
+            values[name] = self.valid_value(name)
+        return values
+
+    def would_lose_limit(self, name: str) -> bool:
+        """For a spelling that the model takes. A server that does not know the other one would ignore the limit."""
+        return name in TOKEN_LIMITS and (name in self._callers or self._respelt)
 
     def _can_adapt(self, name: str) -> bool:
         if name in self._callers:

@@ -63,6 +63,8 @@ class StepReader:
             self._reasoning.add(delta)
         self._content.append(delta.text)
         answer = self._think_tags.answer_in(delta.text)
+        if delta.whole:  # a chat template may have opened the block itself
+            answer = answer.rpartition("\n</think>\n")[2].lstrip("\n")
         self._answer_chars += len(answer)
         return answer
 

@@ -1,18 +1,14 @@
 """Reads a chunk of a chat completion, or a whole one. Providers differ, so what is odd and not needed is ignored."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.base import Usage
+from agents.base import MAX_COST, MAX_TOKENS, Usage, amount
 
 Json = dict[str, Any]
 
 # The members of a message in which providers put a model's reasoning.
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "extra_content")
-
-_MAX_TOKENS = 10**8
-_MAX_COST = 10**6
 
 
 class NotACompletion(Exception):
@@ -60,8 +56,9 @@ def read_chunk(data: Json, *, streamed: bool) -> Chunk:
         return chunk
     chunk.error = chunk.error or choice.get("error")
     chunk.usage = chunk.usage or _usage_in(choice)
-    if isinstance(choice.get("finish_reason"), str):
-        chunk.finish_reason = choice["finish_reason"].lower()
+    finish_reason = choice.get("finish_reason")
+    if isinstance(finish_reason, str) and finish_reason.lower() not in ("null", "none"):
+        chunk.finish_reason = finish_reason.lower()
     # Some servers send both members, and only one of them holds the news.
     for member in ("delta", "message") if streamed else ("message", "delta"):
         if isinstance(choice.get(member), dict):
@@ -73,15 +70,15 @@ def read_chunk(data: Json, *, streamed: bool) -> Chunk:
 
 def update_usage(usage: Usage, reported: Json) -> None:
     """Reports are running totals, and a later one may leave out what an earlier one had."""
-    input_tokens = _amount(reported.get("prompt_tokens") or reported.get("input_tokens"), _MAX_TOKENS)
-    output_tokens = _amount(reported.get("completion_tokens") or reported.get("output_tokens"), _MAX_TOKENS)
+    input_tokens = amount(reported.get("prompt_tokens") or reported.get("input_tokens"), MAX_TOKENS)
+    output_tokens = amount(reported.get("completion_tokens") or reported.get("output_tokens"), MAX_TOKENS)
     usage.input_tokens = int(input_tokens) or usage.input_tokens
     usage.output_tokens = int(output_tokens) or usage.output_tokens
     usage.cost = _cost(reported) or usage.cost
 
 
 def reasoning_tokens(reported: Json) -> int:
-    return int(_amount(_member(reported.get("completion_tokens_details"), "reasoning_tokens"), _MAX_TOKENS))
+    return int(amount(_member(reported.get("completion_tokens_details"), "reasoning_tokens"), MAX_TOKENS))
 
 
 def _read_delta(message: Json) -> Delta:
@@ -126,21 +123,10 @@ def _usage_in(data: Json) -> Json | None:
 def _cost(reported: Json) -> float:
     """On the user's own provider key, OpenRouter's `cost` is only its fee."""
     cost = reported.get("cost")
-    total = _amount(cost.get("total_cost") if isinstance(cost, dict) else cost, _MAX_COST)
+    total = amount(cost.get("total_cost") if isinstance(cost, dict) else cost, MAX_COST)
     if reported.get("is_byok") is True:
-        total += _amount(_member(reported.get("cost_details"), "upstream_inference_cost"), _MAX_COST)
+        total += amount(_member(reported.get("cost_details"), "upstream_inference_cost"), MAX_COST)
     return total
-
-
-def _amount(value: Any, limit: int) -> float:
-    """0 for whatever is not a believable amount."""
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return 0
-    if isinstance(value, bool) or not math.isfinite(number) or not 0 <= number < limit:
-        return 0
-    return number
 
 
 def _member(value: Any, name: str) -> Any:

@@ -20,6 +20,9 @@ class McpClient:
     def __init__(self) -> None:
         self.pool = McpPool()
 
+    async def close(self) -> None:
+        await self.pool.close()
+
     async def list_tools(self, spec: McpServerSpec) -> Listing:
         return await self._send(spec, None, _list_every_page)
 

@@ -25,8 +25,6 @@ class _PooledConnection:
 
 
 class McpPool:
-    """A connection belongs to the event loop that opened it."""
-
     def __init__(self) -> None:
         self._open: list[_PooledConnection] = []
         self._closing: set[asyncio.Task[None]] = set()
@@ -47,13 +45,12 @@ class McpPool:
             self._release(pooled)
 
     async def close(self, *, keep: frozenset[str] = frozenset()) -> None:
-        """Close this event loop's connections, but for those to the servers in `keep`."""
-        for pooled in self._in_this_loop():
+        """Close the connections, but for those to the servers in `keep`."""
+        for pooled in list(self._open):
             if pooled.connection.spec.name not in keep:
                 self._discard(pooled)
-        closing = [task for task in list(self._closing) if task.get_loop() is asyncio.get_running_loop()]
-        if closing:
-            await asyncio.wait(closing, timeout=CLOSE_SECONDS)
+        if self._closing:
+            await asyncio.wait(self._closing, timeout=CLOSE_SECONDS)
 
     async def _reserve(self, spec: McpServerSpec, asker: Asker | None, deadline: float) -> _PooledConnection:
         pooled = self._find_or_open(spec, asker)
@@ -114,8 +111,4 @@ class McpPool:
         pooled.connection.task.add_done_callback(self._closing.discard)
 
     def _to_server(self, name: str) -> list[_PooledConnection]:
-        return [pooled for pooled in self._in_this_loop() if pooled.connection.spec.name == name]
-
-    def _in_this_loop(self) -> list[_PooledConnection]:
-        loop = asyncio.get_running_loop()
-        return [pooled for pooled in list(self._open) if pooled.connection.task.get_loop() is loop]
+        return [pooled for pooled in self._open if pooled.connection.spec.name == name]

@@ -31,7 +31,7 @@ class Command(HubCommand):
                 plan = store.plan(config, store.load_config(), prune=prune, listings={**stored_listings(), **listings})
             if not dry_run:
                 setup.prepare()
-                plan = store.apply(config, prune=prune, listings=listings)
+                plan = self.service.apply(config, prune=prune, listings=listings)
                 self.read_agent_cards(config)
         self.stdout.write("\n".join(map(str, plan.changes)) or "No changes.")
         for name, count in plan.lost_examples.items():

@@ -44,9 +44,8 @@ class Command(HubCommand):
 
 async def _answer(hub: Hub, request: HubRequest) -> None:
     # The event loop stands still at the prompt, so the hub has not been following changes.
-    await hub.refresh()
-    await hub.breakers.refresh()
-    await hub.trainer.settled()
+    await hub.services.sync()
+    await hub.services.trainer.settled()
     await converse(hub, request, sys.stdout)
 
 

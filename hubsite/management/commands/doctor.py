@@ -4,14 +4,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from agents.net import outbound
-from agents.tools import mcp
+from agents.support import resources
 from agents.tools.catalogue import stored_listings
 from hubsite.boot import environment
 from hubsite.management.base import HubCommand
 from hubsite.management.terminal import printable
 from routing.config.snapshot import Snapshot
-from routing.config.store import Listings
 from routing.doctor.checks import Check, examine_hub
 
 _KINDS = {"agent": "agent", "router": "LLM router", "mcp_server": "MCP server"}
@@ -27,7 +25,7 @@ class Command(HubCommand):
         self.prepare_committee()
         for warning in environment.misspelt():
             self.note(warning)
-        checks = outbound.run_now(_examine(Snapshot.load(), stored_listings()))
+        checks = resources.run(examine_hub(Snapshot.load(), stored_listings()))
         failed = sum(check.status == "failed" for check in checks)
         if as_json:
             self.stdout.write(json.dumps({"ok": not failed, "checks": [asdict(check) for check in checks]}, indent=2))
@@ -43,10 +41,3 @@ class Command(HubCommand):
         self.stdout.write(printable(f"{check.status:9}{subject}: {check.detail}"))
         if check.fix:
             self.stdout.write(f"{'':9}{check.fix}")
-
-
-async def _examine(snapshot: Snapshot, listings: Listings) -> list[Check]:
-    try:
-        return await examine_hub(snapshot, listings)
-    finally:
-        await mcp.close()

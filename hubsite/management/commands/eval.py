@@ -9,7 +9,7 @@ from django.core.management.base import CommandError, CommandParser
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from agents.net import outbound
+from agents.support import resources
 from agents.support.text import unknown
 from hubsite.management.base import HubCommand, reading
 from hubsite.management.columns import add_column_options, chosen_columns
@@ -61,7 +61,7 @@ class Command(HubCommand):
             self.note(f"{test}: line {line}: {unknown('routed agent', label, agents)}; its messages count as misses")
         if router_model.is_on():
             self.note(f"Unsure messages go to {router_model.name()}. HUB_ROUTER_MODEL=none leaves it out.")
-        results = outbound.run_now(_with_progress(evaluation.predict(rows, agents, model, acting), len(rows)))
+        results = resources.run(_with_progress(evaluation.predict(rows, agents, model, acting), len(rows)))
 
         if predictions:
             predictions.write_text("".join(f"{json.dumps(each.as_dict())}\n" for each in results))

@@ -8,7 +8,9 @@ from hubsite.boot import setup
 from hubsite.management.base import HubCommand, reading
 from hubsite.management.columns import add_column_options, chosen_columns
 from hubsite.management.report import print_replay
+from routing.access.permissions import Actor
 from routing.classify import encoder
+from routing.config.service import ConfigService
 from routing.learning import labelled, lessons
 from routing.learning.replay import replay
 
@@ -39,5 +41,5 @@ class Command(HubCommand):
             print_replay(replay([], edits, encoder.load(settings.HUB_ENCODER)[0]))
             self.note("This was a dry run: nothing was changed.")
         elif edits:
-            lessons.teach([], edits, author=f"import of {path.name}")
+            ConfigService(Actor.at_terminal(f"import of {path.name}")).teach([], edits)
             self.note("If you keep a hub.yaml, `export` it again: applying the old one would remove these examples.")

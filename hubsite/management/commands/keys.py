@@ -11,6 +11,7 @@ from rich.table import Table
 from agents.support.text import unknown
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand
+from routing.access.keys import key_access
 from routing.models import Key
 
 _FIELDS = ("admin", "read_text", "delegate", "agents", "tools", "rate", "concurrency", "daily_cost", "expires")
@@ -59,9 +60,7 @@ class Command(HubCommand):
         self._issue(key)
 
     def _revoke(self, *, name: str, **options: Any) -> None:
-        key = find_key(name)
-        key.revoked = key.revoked or timezone.now()
-        key.save()
+        self.service.revoke_keys([find_key(name)])
         self.note(f"Revoked {name}.")
 
     def _list(self, **options: Any) -> None:
@@ -71,11 +70,11 @@ class Command(HubCommand):
             state = "revoked" if key.revoked else "expired" if expired else "active"
             roles = ", ".join(role for role in ("admin", "delegate") if getattr(key, role))
             scope = (", ".join(key.agents) or "all", ", ".join(key.tools))
-            table.add_row(key.name, key.hint, roles, *scope, str(key.access().rate), state)
+            table.add_row(key.name, key.hint, roles, *scope, str(key_access(key).rate), state)
         Console(width=200, markup=False).print(table)
 
     def _issue(self, key: Key) -> None:
-        self.stdout.write(key.issue())
+        self.stdout.write(self.service.issue_key(key))
         self.note("Store this key now: it cannot be shown again.")
 
 

@@ -57,7 +57,7 @@ class Command(HubCommand):
                     setup.prepare()
                     if store.is_configured():  # by a worker that started at the same time
                         return
-                    store.apply(config, listings=listings)
+                    self.service.apply(config, listings=listings)
                 self.read_agent_cards(config)
                 self.note(f"Loaded {path}.")
             elif store.differs(config):

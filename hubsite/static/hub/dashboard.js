@@ -23,6 +23,7 @@ const handlers = {
     const listed = [...status.agents, ...routerAsAgent(status.router)];
     agents = new Map(listed.map((agent) => [agent.name, { ...agent, ...breakerOf(before.get(agent.name) ?? agent) }]));
     listed.forEach(handlers.breaker);
+    Object.assign(byId("training"), { textContent: status.training_trouble, hidden: !status.training_trouble });
     drawFigures(status);
     byId("charts").replaceChildren(...charts(status));
     byId("flow").replaceChildren(flow(status, agents));

@@ -70,9 +70,8 @@ async def say_to_far(hub, text="hello"):
 
 
 @pytest.fixture
-def start_far(start_hub, upstream, monkeypatch):
+def start_far(start_hub, upstream):
     """Starts a hub with the A2A agent `far`, which has a 1.0 card unless the test scripts another."""
-    monkeypatch.setattr(a2a_card, "_endpoints", {})
     upstream.script("GET far", card(f"{upstream.root}/far"))
 
     def start(path="/far"):

@@ -12,11 +12,7 @@ from agents.kinds.llm.provider import endpoint
 from agents.net import outbound
 from tests.support.upstream import DROP, USAGE, delta, error, say, stream, whole
 
-
-@pytest.fixture(autouse=True)
-async def close_connections():
-    yield
-    await outbound.close()
+pytestmark = pytest.mark.usefixtures("resources")
 
 
 async def reply(turn=None, provider=None):
@@ -95,6 +91,7 @@ FAULTS = {
     "finish_reason error": (stream(delta("a"), delta(finish_reason="error")), Fault.UPSTREAM),
     "no finish_reason": (stream(delta("a")), Fault.BAD_REPLY),
     "only an empty finish_reason": (stream(delta("a", "")), Fault.BAD_REPLY),
+    "null as text": (stream(delta("a", "null")), Fault.BAD_REPLY),
     "200 with no choices": (whole({"status": "ok"}), Fault.BAD_REPLY),
     "error event": (stream(delta("a"), b'event: error\ndata: {"message": "x"}\n\n'), Fault.UPSTREAM),
     "broken json": (stream(b"data: {nope\n\n"), Fault.BAD_REPLY),

@@ -162,3 +162,26 @@ async def test_a_providers_headers_name_the_user_and_its_query_stays(start_hub, 
     await ask(hub, agent="a")
     (call,) = upstream.calls("a")
     assert (call.path, call.headers["X-User"]) == ("/v1/chat/completions?api-version=1", "caller-1")
+
+
+@pytest.mark.parametrize(
+    "error", ["input length and `max_tokens` exceed context limit", "bad `max_tokens` and temperature"]
+)
+async def test_one_callers_message_does_not_take_the_operators_parameters_from_others(start_hub, upstream, error):
+    async def dislikes_long(request):
+        return await (bad_request(error) if "long" in await request.text() else say("Hi"))(request)
+
+    upstream.script("a", dislikes_long)
+    hub = await start_hub(llm("a", keywords=["hello"], parameters={"max_tokens": 100, "temperature": 0}))
+    await ask(hub, "hello, at long length")
+    await ask(hub, "hello")
+    assert upstream.calls("a")[-1].body.items() >= {"max_tokens": 100, "temperature": 0}.items()
+
+
+async def test_what_both_the_agent_and_its_callers_set_is_learnt_too(start_hub, upstream):
+    upstream.script("m", provider := OpenAIReasoning())
+    hub = await start_hub(llm("m", parameters={"max_tokens": 100, "temperature": 0}))
+    for _ in range(2):
+        refused = provider.refused
+        assert (await ask(hub, agent="m", parameters={"max_tokens": 50, "temperature": 0.3})).response == ANSWER
+    assert provider.refused == refused

@@ -11,16 +11,14 @@ from agents import Turn
 from agents.errors import AgentError
 from agents.kinds.llm.fragments import CallAssembler
 from agents.kinds.llm.reasoning import ThinkTagFilter
-from agents.net import outbound
 from tests.agents.kinds.test_llm import reply
 from tests.support.dialects import DONE
 from tests.support.upstream import delta, error, stream, whole
 
 
 @pytest.fixture
-async def model(upstream):
-    yield lambda response: upstream.script("m", response)
-    await outbound.close()
+def model(upstream):
+    return lambda response: upstream.script("m", response)
 
 
 def message(content, **choice):
@@ -37,6 +35,7 @@ HELLOS = {
     "the whole again at the end": stream(delta("Hel"), delta("lo"), message("Hello", finish_reason="stop")),
     "pings": stream(b"event: ping\ndata: alive\n\n", b"data: null\n\n", {"choices": [None]}, delta("Hello", "stop")),
     "odd members": stream(delta("Hello", "stop", tool_calls=[None], refusal={}, role=7) | {"usage": [], "error": {}}),
+    "a think block that the template opened": whole(message("no\n</think>\n\nHello")),
     "a think block": stream(delta(" <think>no"), delta("</think>\n"), delta("Hello", "stop")),
 }
 

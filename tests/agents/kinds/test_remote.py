@@ -177,7 +177,7 @@ def translator(request):
 
 async def test_an_a2a_agent_is_routed_by_its_card_and_keeps_its_context(start_hub, translator):
     hub = await start_hub(translator[0], python("echo", examples=["Repeat after me"]))
-    await eventually(lambda: "translator" in hub.trainer.model.agents)
+    await eventually(lambda: "translator" in hub.services.trainer.model.agents)
     assert hub.snapshot.agents["translator"].description == "Translates text between languages"
     assert (await ask(hub, "Translate my essay", conversation="c")).response == "Into which language?"
 
@@ -216,9 +216,9 @@ async def test_ids_that_the_remote_does_not_know_cannot_open_the_breaker(start_h
     upstream.script("far", error(404))
     hub = await start_hub(remote(upstream, pattern="far-.*", breaker={"failures": 1}), python("echo"))
     await ask(hub, agent="far-1")
-    assert hub.breakers.state("far").status == "closed"
+    assert hub.services.breakers.state("far").status == "closed"
     await ask(hub, agent="far")
-    assert hub.breakers.state("far").status == "open"
+    assert hub.services.breakers.state("far").status == "open"
 
 
 async def test_a_secret_that_straddles_the_cut_of_an_error_is_still_removed(start_hub, upstream, monkeypatch):

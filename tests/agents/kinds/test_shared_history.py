@@ -3,7 +3,6 @@ import pytest
 from agents.base import Message, Turn
 from agents.kinds import shared_history
 from agents.kinds.http.transport import HTTPTransport
-from agents.net import outbound
 from tests.support.hubs import ask, llm, python
 from tests.support.upstream import error, whole
 
@@ -31,10 +30,7 @@ async def talk(hub, *agents):
 
 async def answer(upstream, text, history, state):
     agent = HTTPTransport(f"{upstream.root}/far", share_history=True)("far")
-    try:
-        return [piece async for piece in agent.reply(Turn(text, history, state=state))]
-    finally:
-        await outbound.close()
+    return [piece async for piece in agent.reply(Turn(text, history, state=state))]
 
 
 async def test_each_exchange_with_another_agent_is_told_once_even_if_it_recurs(start_far, upstream):

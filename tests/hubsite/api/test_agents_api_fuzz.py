@@ -1,6 +1,7 @@
 """Generated agents may have any URL, so they are made where no hub is running that would check on them."""
 
 import json
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -24,14 +25,23 @@ def no_hub(db, monkeypatch):
     store.apply(Config.parse({"agents": [llm("a")]}))
 
 
-@settings(max_examples=60, suppress_health_check=list(HealthCheck))
-@given(CASES, st.sampled_from(["llm", "http", "a2a", "python"]))
-def test_no_body_makes_creating_or_changing_an_agent_a_500(client, no_hub, case, kind):
-    body = case.body if isinstance(case.body, dict) else {}
-    for sent in (
-        body,
-        body | {"name": "new", "kind": kind},
-        {key: body[key] for key in body.keys() - {"name", "kind"}},
-    ):
-        assert client.post("/api/agents", json.dumps(sent), "application/json").status_code < 500
-        assert client.patch("/api/agents/a", json.dumps(sent), "application/json").status_code < 500
+def test_no_body_makes_creating_or_changing_an_agent_a_500(client, no_hub):
+    statuses = Counter()
+
+    @settings(max_examples=60, suppress_health_check=list(HealthCheck))
+    @given(CASES, st.sampled_from(["llm", "http", "a2a", "python"]))
+    def send(case, kind):
+        body = case.body if isinstance(case.body, dict) else {}
+        fields = {key: body[key] for key in body.keys() - {"name", "kind"}}
+        for sent in (body, fields | {"name": "new", "kind": kind}, fields):
+            created = client.post("/api/agents", json.dumps(sent), "application/json")
+            changed = client.patch("/api/agents/a", json.dumps(sent), "application/json")
+            statuses.update([created.status_code, changed.status_code])
+            if created.status_code == 201:
+                path = f"/api/agents/{created.json()['name']}"
+                assert client.get(path).json() == created.json()
+                assert client.delete(path).status_code == 204
+            assert statuses.keys() <= {200, 201, 400, 409}
+
+    send()
+    assert min(statuses[200], statuses[201], statuses[400]) >= 3, statuses

@@ -84,9 +84,24 @@ def test_with_no_model_it_says_what_to_set():
     assert "HUB_LLM_BASE_URL" in printed.splitlines()[1]
 
 
-def test_a_model_that_spends_its_first_tokens_on_reasoning_is_given_more(upstream):
-    upstream.script("a", stream(delta(reasoning_content="Hmm", finish_reason="length")), say("OK"))
-    assert doctor(llm("a"))[1]["a"]["status"] == "ok"
+@pytest.mark.parametrize(
+    "responses",
+    [
+        [stream(delta("Hel"))],
+        [stream(delta(reasoning_content="Hmm", finish_reason="length"))],
+        [call_tools(("find", {"query": "x"})), bad_request("The reasoning must be passed back")],
+    ],
+    ids=["a stream that stops", "no tokens left to answer", "a refused second step"],
+)
+def test_a_model_that_only_begins_well_fails(upstream, responses):
+    upstream.script("a", *responses)
+    assert doctor(llm("a", tools=["find"]))[1]["a"]["status"] == "failed"
+
+
+def test_a_parameter_that_had_to_be_dropped_is_a_warning(upstream):
+    upstream.script("a", OpenAIReasoning())
+    code, checks = doctor(llm("a", parameters={"temperature": 0.2, "max_tokens": 500}))
+    assert (code, checks["a"]["status"], "refuses temperature," in checks["a"]["fix"]) == (0, "warning", True)
 
 
 @pytest.mark.parametrize(

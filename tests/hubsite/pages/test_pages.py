@@ -12,6 +12,7 @@ from hubsite.pages import markdown
 from routing.config import store
 from routing.config.schema import Config
 from routing.models import Breaker, BreakerChange, Decision
+from routing.models.records import DecisionPart
 from tests.support.hubs import python
 from tests.support.sockets import open_socket, until
 
@@ -88,7 +89,7 @@ def test_a_group_that_was_deleted_stays_deleted(db):
     ],
 )
 def test_a_route_has_an_arrow_only_to_a_stand_in(agent, outcome, route):
-    assert Decision(parts=[{"intent": "billing", "agent": agent, "outcome": outcome}]).route == route
+    assert Decision(parts=[DecisionPart(intent="billing", agent=agent, outcome=outcome)]).route == route
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,11 @@ from django.utils import timezone
 
 from agents.base import Message
 from agents.support import database
-from routing.access.accounts import login_access, visitor_access
-from routing.errors import Forbidden, OverBudget, RateLimited, TooManyAtOnce, Unauthenticated, UnknownAgent
+from routing.access.accounts import current_access, login_access, visitor_access
+from routing.access.callers import CallerId
+from routing.access.keys import key_access
+from routing.errors import Forbidden, Unauthenticated, UnknownAgent
+from routing.limits.errors import OverBudget, RateLimited, TooManyAtOnce
 from routing.models import Allowance, Key
 from tests.support import eventually
 from tests.support.hubs import access, ask, llm, logged, python, request
@@ -127,4 +130,15 @@ async def test_a_callers_stop_sequence_cannot_open_the_breaker(start_hub, upstre
     upstream.script("a", say())
     hub = await start_hub(llm("a", breaker={"failures": 1}))
     assert (await ask(hub, agent="a", parameters={"stop": "The"})).outcome == "refused"
-    assert hub.breakers.state("a").status == "closed"
+    assert hub.services.breakers.state("a").status == "closed"
+
+
+@pytest.mark.parametrize("owner", ["token:1:", "terminal", "key:x:", ""])
+def test_an_owner_of_an_unknown_kind_gets_nothing(owner):
+    assert current_access(CallerId.parse(owner)) is None
+
+
+def test_a_stored_owner_is_read_back_whatever_its_user_is_called(db):
+    (key := Key(name="bot", delegate=True)).issue()
+    caller = key_access(key).on_behalf_of("team:a:b").caller
+    assert current_access(CallerId.parse(caller.id)).caller == caller

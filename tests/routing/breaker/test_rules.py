@@ -4,7 +4,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from agents.config.spec import BreakerSpec
 from routing.breaker import rules
-from routing.breaker.rules import BreakerState, BreakerStatus, CallResult, RecentResults
+from routing.breaker.rules import BreakerState, CallResult, RecentResults
+from routing.models.states import BreakerStatus
 
 SPEC = BreakerSpec()
 

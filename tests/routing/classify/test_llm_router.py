@@ -39,7 +39,7 @@ async def test_an_unsure_message_goes_to_the_model_with_the_conversation(hub, up
     await ask(hub, "Write a poem", conversation="c")
     decision = await logged(await ask(hub, UNSURE, conversation="c"))
     assert (decision.intent, decision.stage, decision.confidence, decision.reason) == ("maths", "llm", 0.8, "It suits.")
-    assert (decision.input_tokens, decision.cost, decision.parts[0]["overruled"]) == (11, 0.002, "poet")
+    assert (decision.input_tokens, decision.cost, decision.parts[0].overruled) == (11, 0.002, "poet")
     (call,) = upstream.calls("router")
     assert all(text in prompt(call) for text in ("Poems and verse", "agent poet", "echo: Write a poem", UNSURE))
     schema = call.body["response_format"]["json_schema"]["schema"]
@@ -89,7 +89,7 @@ async def test_its_own_breaker_stops_the_calls(hub, upstream):
     upstream.script("router", error(500))
     reasons = [(await ask(hub, UNSURE)).parts[0].intent.reason for _ in range(7)]
     assert (len(upstream.calls("router")), "its breaker is open" in reasons[-1]) == (5, True)
-    assert hub.breakers.state("poet").status == "closed"
+    assert hub.services.breakers.state("poet").status == "closed"
 
 
 async def test_an_agent_with_only_a_description_is_not_outvoted(start_hub, upstream, settings):

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from agents import starter
 from agents.models import AgentConfig, Revision
+from routing.breaker import store as breaker_store
 from routing.config import file, store
 from routing.config.schema import Config, ConfigError
-from routing.models import Breaker
 from tests.support.hubs import llm, python
 
 FULL = """\
@@ -145,9 +145,9 @@ def test_apply_adds_and_updates_and_only_prune_removes(db):
 
 def test_a_removed_agent_does_not_pass_its_breaker_to_a_namesake(db):
     apply(llm("a"))
-    Breaker.force_open("a", "owner")
+    breaker_store.force_open("a", "owner")
     apply(prune=True)
-    assert Breaker.states()["a"].status == "closed"
+    assert breaker_store.load_states()["a"].status == "closed"
 
 
 def test_parameters_keep_their_types_through_a_file(tmp_path):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from agents.support import database
+from routing.access.keys import key_access
 from routing.models import Key
 from tests.support import plugin
 from tests.support.hubs import ask, python
@@ -22,7 +23,7 @@ async def stored_access(**fields):
 
     def create():
         (key := Key(name="shop", **fields)).issue()
-        return key.access()
+        return key_access(key)
 
     return await database.run(create)
 

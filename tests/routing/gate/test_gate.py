@@ -77,7 +77,7 @@ async def test_deny_beats_approve_and_is_a_refusal_that_spares_the_breaker(start
     hub = await start_hub(CALLER | {"breaker": {"failures": 1}}, policies=[policy("", "approve"), policy("")])
     record = await call(hub, "pay", {"amount": 1})
     assert (record.outcome, record.response) == ("refused", "I can't do that: the policy deny denies this call.")
-    assert hub.breakers.state("caller").status == "closed"
+    assert hub.services.breakers.state("caller").status == "closed"
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ async def test_a_call_that_has_begun_is_finished_and_recorded_when_the_caller_le
                 await eventually(ledger.exists)
                 assert [row.status for row in await rows(ToolCall.objects)] == ["running"]
                 break
-    await asyncio.wait_for(hub.background.wait(5), 6)
+    await asyncio.wait_for(hub.services.background.wait(5), 6)
     assert [row.status for row in await rows(ToolCall.objects)] == ["succeeded"]
 
 

@@ -63,13 +63,10 @@ async def test_servers_that_are_down_hang_or_die_affect_only_their_own_tools(sta
     assert (await direct(hub, "sums.add", {"a": 1, "b": 1})).status == "succeeded"
 
 
-async def test_a_process_that_died_between_calls_is_started_again_for_the_next():
+async def test_a_process_that_died_between_calls_is_started_again_for_the_next(resources):
     spec = McpServerSpec(**STDIO)
-    try:
-        os.kill(await mcp.call(spec, "process_id", {}), signal.SIGKILL)
-        assert await mcp.call(spec, "add", {"a": 1, "b": 2}) == {"sum": 3, "calls": 1}
-    finally:
-        await mcp.close()
+    os.kill(await mcp.call(spec, "process_id", {}), signal.SIGKILL)
+    assert await mcp.call(spec, "add", {"a": 1, "b": 2}) == {"sum": 3, "calls": 1}
 
 
 def test_apply_checks_a_policy_against_the_servers_own_schema(fresh):

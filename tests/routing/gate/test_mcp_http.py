@@ -14,7 +14,6 @@ from agents.tools.asker import Asker, current_asker
 from agents.tools.mcp import pool
 from agents.tools.mcp.names import hub_tool_names
 from routing.access.rights import Access
-from routing.gate import approvals
 from routing.support.rate import Rate
 from tests.routing.gate.conftest import stored_access
 from tests.support import eventually
@@ -28,11 +27,11 @@ LINK = {"type": "resource_link", "uri": "repo://b.md", "name": "b"}
 
 
 @pytest.fixture
-async def server():
+async def server(resources):
     scripted = ScriptedMcp()
     await scripted.start()
     yield scripted
-    await mcp.close()
+    await resources.close()
     await scripted.stop()
 
 
@@ -229,10 +228,10 @@ async def test_each_caller_has_their_own_header_and_session(start_hub, server):
 async def test_an_approved_call_goes_out_as_whoever_asked(start_hub, server):
     hub = await hub_with(start_hub, server, BY_USER)
     await configure(policies=[{"name": "ask", "tool": "s.act", "effect": "approve"}])
-    await hub.refresh()
+    await hub.services.config.refresh()
     call, *_ = await hub.call_tool(await stored_access(tools=["s.*"]), "s.act", {})
     assert server.calls == []
-    await approvals.decide(hub, call.pk, approve=True, by="boss")
+    await hub.approvals.decide(call.pk, approve=True, by="boss")
     assert [each.user for each in server.calls] == ["shop"]
 
 

@@ -7,13 +7,13 @@ import pytest
 from agents.base import TEST_MESSAGE
 from agents.models import CallTrouble
 from agents.support import database
+from routing.breaker import store as breaker_store
 from routing.journal import erasure
-from routing.models import Breaker
 from routing.stats.status import status
 from tests.support import eventually
 from tests.support.dialects import Dialect, bad_request
 from tests.support.hubs import access, ask, llm, python, request, rows
-from tests.support.upstream import HANG, error, say, stream
+from tests.support.upstream import HANG, delta, error, say, stream
 
 STURDY = {"failures": 1000}
 NO_MODEL = bad_request("x is not a valid model ID")
@@ -40,7 +40,7 @@ async def test_an_agent_that_rejects_the_hubs_own_request_too_is_down(start_hub,
     upstream.script("a", response)
     hub = await start_hub(llm("a", keywords=["hello"], tools=["pay"], parameters={"top_k": 3}))
     replies = [(await ask(hub, "hello secret", instructions="secret")).response for _ in range(3)]
-    await eventually(lambda: hub.breakers.state("a").status == "open")
+    await eventually(lambda: hub.services.breakers.state("a").status == "open")
     replies.append((await ask(hub)).response)
 
     (trial,) = trials(upstream, "a")
@@ -55,14 +55,14 @@ async def test_it_stays_down_until_a_request_is_taken_and_is_tried_once_a_minute
     hub = await start_hub(llm("a", keywords=["hello"], breaker={"open_seconds": 0.05}))
     for _ in range(3):
         await ask(hub)
-    await eventually(lambda: hub.breakers.state("a").status == "open")
+    await eventually(lambda: hub.services.breakers.state("a").status == "open")
     await asyncio.sleep(0.06)
     await ask(hub)
-    assert (hub.breakers.state("a").trips, len(trials(upstream, "a"))) == (2, 1)
+    assert (hub.services.breakers.state("a").trips, len(trials(upstream, "a"))) == (2, 1)
     upstream.script("a", say("Back"))
     await asyncio.sleep(0.11)
     assert (await ask(hub)).response == "Back"
-    assert (hub.breakers.state("a").status, await rows(CallTrouble.objects)) == ("closed", [])
+    assert (hub.services.breakers.state("a").status, await rows(CallTrouble.objects)) == ("closed", [])
 
 
 async def test_one_callers_rejected_messages_harm_nobody_else(start_hub, upstream):
@@ -71,7 +71,7 @@ async def test_one_callers_rejected_messages_harm_nobody_else(start_hub, upstrea
     for _ in range(8):
         await ask(hub, "hello nasty")
     await eventually(lambda: trials(upstream, "a"))
-    assert (hub.breakers.state("a").status, await rows(CallTrouble.objects)) == ("closed", [])
+    assert (hub.services.breakers.state("a").status, await rows(CallTrouble.objects)) == ("closed", [])
     assert ((await ask(hub)).response, len(trials(upstream, "a"))) == ("Fine", 1)
 
 
@@ -105,7 +105,7 @@ async def test_a_router_that_rejects_everything_is_down_and_says_why(routed, ups
     upstream.script("router", NO_MODEL)
     for _ in range(3):
         await ask(routed)
-    await eventually(lambda: routed.breakers.state("(router)").status == "open")
+    await eventually(lambda: routed.services.breakers.state("(router)").status == "open")
     assert "not a valid model ID" in (await card(routed, "(router)"))["trouble"]
 
 
@@ -128,14 +128,14 @@ async def test_a_bad_key_is_unhealthy_at_once_and_a_reset_forgets_it(start_hub, 
     hub = await start_hub(llm("a", keywords=["hello"], breaker={"failures": 1}))
     assert ["until an operator" in (await ask(hub)).response for _ in ("tried", "skipped")] == [True, True]
     assert (await card(hub, "a"))["health"] == "unhealthy"
-    await database.run(Breaker.reset, "a", "owner")
+    await database.run(breaker_store.reset, "a", "owner")
     assert (await card(hub, "a"))["trouble"] == ""
 
 
 @pytest.mark.parametrize(("patience", "unhealthy"), [(0.5, True), (0, False)])
 async def test_hanging_until_callers_leave_is_unhealthy(start_hub, upstream, monkeypatch, patience, unhealthy):
     if not unhealthy:
-        monkeypatch.setattr("routing.pipeline.dispatch.HUNG_SECONDS", 30)
+        monkeypatch.setattr("routing.health.calls.HUNG_SECONDS", 30)
     upstream.script("a", stream(HANG))
     hub = await start_hub(llm("a", breaker={"failures": 1}))
 
@@ -158,3 +158,21 @@ async def test_a_cause_that_may_quote_a_message_is_its_callers_text(start_hub, u
     assert (await card(hub, "a", with_text=False))["trouble"] == "its last call failed (credentials)"
     await database.run(erasure.erase, [access().caller.id])
     assert "secret" not in str(await rows(CallTrouble.objects.values()))
+
+
+async def test_no_credit_for_one_callers_token_limit_opens_nothing(start_hub, upstream):
+    async def affords_little(request):
+        return await (error(402) if "max_tokens" in await request.json() else say("Fine"))(request)
+
+    upstream.script("a", affords_little)
+    hub = await start_hub(llm("a", keywords=["hello"], breaker={"failures": 1}))
+    for _ in range(6):
+        await ask(hub, parameters={"max_tokens": 64000})
+    assert ((await card(hub, "a"))["trouble"], (await ask(hub, by=access(2))).response) == ("", "Fine")
+
+
+async def test_a_model_that_never_has_tokens_left_to_answer_is_down(start_hub, upstream):
+    upstream.script("a", stream(delta(reasoning_content="Hmm", finish_reason="length")))
+    hub = await start_hub(llm("a", keywords=["hello"]))
+    assert "shortly" not in str([(await ask(hub)).response for _ in range(3)])
+    await eventually(lambda: hub.services.breakers.state("a").status == "open")

@@ -13,7 +13,7 @@ from routing.learning import lessons, quality
 from routing.learning.inbox import inbox
 from routing.learning.replay import replay
 from routing.models import Embedding, Label
-from tests.support.hubs import access, ask, configure, logged, python, rows
+from tests.support.hubs import OWNER, SERVICE, access, ask, configure, logged, python, rows
 
 BILLING = python("billing", "echo", examples=["Why was I charged twice?", "Send me my invoice", "Update my card"])
 TRAVEL = python("travel", "echo", examples=["Book a flight to Rome", "Find me a hotel", "Change my seat"])
@@ -25,17 +25,17 @@ async def hub(start_hub):
 
 
 async def route(hub, text):
-    await hub.refresh()
-    await hub.trainer.settled()
+    await hub.services.config.refresh()
+    await hub.services.trainer.settled()
     return (await ask(hub, text)).parts[0].agent
 
 
 async def label(record, agent):
-    return await database.run(lessons.label, await logged(record), 0, agent, "owner")
+    return await database.run(lessons.label, await logged(record), 0, agent, OWNER)
 
 
 async def teach():
-    return await database.run(lambda: lessons.teach(*lessons.drafts(), "owner"))
+    return await database.run(lambda: SERVICE.teach(*lessons.drafts()))
 
 
 async def replayed():
@@ -57,7 +57,7 @@ async def test_a_label_is_replayed_applied_kept_by_apply_and_undone(hub):
     await configure(BILLING, TRAVEL | {"description": "Trips"}, prune=True)
     assert await route(hub, "zeppelin timetable") == "travel"
 
-    await database.run(lessons.undo, lesson)
+    await database.run(SERVICE.undo, lesson)
     assert await route(hub, "zeppelin timetable") == "fallback"
     assert len((await database.run(lessons.drafts))[0]) == 1
 
@@ -67,12 +67,12 @@ async def test_a_replay_shows_what_an_edit_would_break_and_undo_keeps_later_chan
     await label(await ask(hub, "zeppelin timetable"), "travel")
     travel = await database.run(AgentConfig.objects.get, name="travel")
     await teach()
-    await database.run(lessons.edit, travel, ["Book a flight to Rome", "Find me a hotel", "Hire a car"])
+    await database.run(lessons.edit, travel, ["Book a flight to Rome", "Find me a hotel", "Hire a car"], OWNER)
     assert [move[::2] for move in await replayed()] == [("change my seat please", "changed")]
 
     lesson = await teach()
     await configure(TRAVEL | {"examples": ["Find me a hotel", "Hire a car", "Added since"]})
-    await database.run(lessons.undo, lesson)
+    await database.run(SERVICE.undo, lesson)
     await database.run(travel.refresh_from_db)
     assert travel.examples == ["Find me a hotel", "Added since", "Change my seat"]
 
@@ -113,7 +113,7 @@ async def test_few_and_conflicting_examples_are_warned_of(start_hub):
     hub = await start_hub(
         BILLING, TRAVEL | {"examples": ["send me my invoice!", *(f"trip {c * 3}" for c in "abcdefghij")]}
     )
-    (few, conflict) = quality.warnings(hub.snapshot, hub.trainer.model)
+    (few, conflict) = quality.warnings(hub.snapshot, hub.services.trainer.model)
     assert (few[0], "has 3 example" in few[1]) == ("billing", True)
     assert "also given to travel" in conflict[1]
 
@@ -131,8 +131,8 @@ async def test_a_correction_travels_in_an_export_only_when_asked_for(start_hub, 
     hub = await start_hub(
         python("echo", examples=["Who is my manager?", "Repeat"]), python("parrot", examples=["Bird"])
     )
-    label = await database.run(lessons.label, await logged(await ask(hub, "who is my  manager")), 0, "parrot", "staff")
-    await database.run(lessons.teach, [label], [], "staff")
+    label = await database.run(lessons.label, await logged(await ask(hub, "who is my  manager")), 0, "parrot", OWNER)
+    await database.run(SERVICE.teach, [label], [])
 
     async def run(*args):
         await database.run(call_command, *args, stdout=(out := StringIO()), stderr=(notes := StringIO()))

@@ -3,8 +3,8 @@ from contextlib import AsyncExitStack, closing
 
 import pytest
 
-from routing.errors import TooManyAtOnce
 from routing.limits import redis_counts
+from routing.limits.errors import TooManyAtOnce
 from routing.limits.limiter import Limiter
 from routing.support.cluster import Cluster
 from tests.support.hubs import access

@@ -5,8 +5,9 @@ import pytest
 
 from agents import plugins
 from agents.support import database
+from routing.breaker import store as breaker_store
 from routing.errors import Unavailable
-from routing.models import Breaker, Decision
+from routing.models import Decision
 from routing.pipeline.events import Done, Interrupted, TextChunk
 from tests.support import eventually, plugin
 from tests.support.hubs import ask, attempts, configure, llm, logged, python, request, rows
@@ -49,9 +50,7 @@ async def test_upstream_errors_reach_the_log_without_secrets_and_never_the_calle
     upstream.script("a", error(401, "upstream detail about sk-private"))
     record = await ask(await start_hub(llm("a", keywords=["hello"])))
     assert "upstream detail" not in str(record.for_caller())
-    assert (await logged(record)).parts[0]["attempts"][0][
-        "detail"
-    ] == "HTTP 401: upstream detail about [HUB_SECRET_KEY]"
+    assert (await logged(record)).parts[0].attempts[0].detail == "HTTP 401: upstream detail about [HUB_SECRET_KEY]"
 
 
 @pytest.mark.parametrize("first", [llm("first"), python("first", "breaks_midway")])
@@ -75,7 +74,7 @@ async def test_a_refusal_is_final_and_does_not_count(start_hub):
     hub = await start_hub(python("refuses", stand_in="echo", breaker=BRITTLE), python("echo"))
     record = await ask(hub, agent="refuses")
     assert (record.outcome, record.response, attempts(record)) == ("refused", "Not my job.", [("refuses", "refused")])
-    assert hub.breakers.state("refuses").status == "closed"
+    assert hub.services.breakers.state("refuses").status == "closed"
 
 
 @pytest.mark.parametrize(
@@ -94,7 +93,7 @@ async def test_what_counts_against_the_breaker(start_hub, upstream, response, op
     upstream.script("a", response)
     hub = await start_hub(llm("a", keywords=["hello"], timeout=0.5 if opens else 30, breaker=BRITTLE))
     record = await ask(hub)
-    assert (hub.breakers.state("a").status, record.outcome) == (
+    assert (hub.services.breakers.state("a").status, record.outcome) == (
         ("open", "unavailable") if opens else ("closed", "refused")
     )
 
@@ -105,7 +104,7 @@ async def test_with_no_model_the_reply_names_the_agent_and_the_setting(start_hub
     assert record.outcome == "unconfigured"
     assert "`poet` would answer" in record.response
     assert "OPENROUTER_API_KEY" in record.response
-    assert hub.breakers.state("poet").status == "closed"
+    assert hub.services.breakers.state("poet").status == "closed"
 
 
 @pytest.mark.parametrize(
@@ -151,7 +150,7 @@ async def test_leaving_cancels_the_upstream_and_logs_what_was_said(start_hub, up
                 break
     assert [(row.outcome, row.response) for row in await rows(Decision.objects)] == [("cancelled", "So far")]
     await eventually(lambda: upstream.calls("a")[0].hung_up)
-    assert hub.breakers.state("a").status == "closed"
+    assert hub.services.breakers.state("a").status == "closed"
 
 
 async def test_a_named_agent_that_is_down_is_an_error_with_a_wait(start_hub, upstream):
@@ -173,7 +172,9 @@ async def test_two_hubs_on_one_database_send_one_probe_between_them(start_hub, u
     await asyncio.sleep(0.06)
     records = await asyncio.gather(*[ask(hub, agent="a") for hub in (first, second) * 5])
     assert sorted(record.response for record in records) == ["back"] + ["echo: hello"] * 9
-    await eventually(lambda: first.breakers.state("a").status == second.breakers.state("a").status == "closed")
+    await eventually(
+        lambda: first.services.breakers.state("a").status == second.services.breakers.state("a").status == "closed"
+    )
 
 
 async def test_a_cancelled_probe_lets_the_next_request_probe(start_hub, upstream):
@@ -192,7 +193,7 @@ async def test_a_probe_that_talks_past_its_deadline_closes_the_breaker(start_hub
     await ask(hub, agent="a")
     await asyncio.sleep(0.06)
     async with hub.handle(request(agent="a")) as probe:
-        await eventually(lambda: hub.breakers.state("a").status == "closed")
+        await eventually(lambda: hub.services.breakers.state("a").status == "closed")
         assert not probe.task.done()
 
 
@@ -203,12 +204,12 @@ async def test_a_late_success_does_not_undo_forcing_open(start_hub, upstream):
     await asyncio.sleep(0.06)
     probe = asyncio.create_task(ask(hub, agent="a"))
     await eventually(lambda: len(upstream.calls("a")) == 2)
-    await database.run(Breaker.force_open, "a", "owner")
+    await database.run(breaker_store.force_open, "a", "owner")
     go_on.set()
     assert (await probe).response == "late"
     assert attempts(await ask(hub, agent="a"))[0] == ("a", "skipped")
-    await database.run(Breaker.reset, "a", "owner")
-    await eventually(lambda: hub.breakers.state("a").status == "closed")
+    await database.run(breaker_store.reset, "a", "owner")
+    await eventually(lambda: hub.services.breakers.state("a").status == "closed")
 
 
 async def test_an_instance_starts_once_and_stops_when_its_agent_changes(start_hub):
@@ -216,7 +217,7 @@ async def test_an_instance_starts_once_and_stops_when_its_agent_changes(start_hu
     hub = await start_hub(python("a", "tracked"))
     await asyncio.gather(*[ask(hub, agent="a") for _ in range(5)])
     await configure(python("a", "tracked", description="No reason to restart"))
-    await hub.refresh()
+    await hub.services.config.refresh()
     assert (await ask(hub, agent="a")).response == "I am a"
     await configure(python("a", "echo"))
     await eventually(lambda: plugin.lifecycle == ["start a", "stop a"])
@@ -226,7 +227,7 @@ async def test_a_request_that_the_provider_rejects_is_handed_over_without_counti
     upstream.script("a", error(400))
     hub = await start_hub(llm("a", stand_in="echo", breaker=BRITTLE), python("echo"))
     assert (await ask(hub, agent="a")).outcome == "rerouted"
-    assert hub.breakers.state("a").status == "closed"
+    assert hub.services.breakers.state("a").status == "closed"
 
 
 async def test_a_reply_that_ran_out_of_tokens_says_so(start_hub, upstream):
@@ -244,7 +245,7 @@ async def test_a_plug_in_that_is_not_loaded_is_named_and_does_not_count(start_hu
     hub = await start_hub(python("echo", breaker=BRITTLE))
     monkeypatch.delitem(plugins.targets, "echo")
     assert "HUB_PLUGINS" in (await ask(hub, agent="echo")).response
-    assert hub.breakers.state("echo").status == "closed"
+    assert hub.services.breakers.state("echo").status == "closed"
 
 
 async def test_an_agent_with_side_effects_is_not_repeated_by_its_stand_in(start_hub):
@@ -264,8 +265,22 @@ async def test_a_request_cancelled_while_taking_the_probe_gives_it_back(start_hu
     hub = await start_hub(python("crashes", keywords=["hello"], breaker=QUICK))
     await ask(hub)
     await asyncio.sleep(0.06)
-    admitting = asyncio.create_task(hub.breakers.admit(hub.snapshot.agents["crashes"]))
+    admitting = asyncio.create_task(hub.services.breakers.admit(hub.snapshot.agents["crashes"]))
     await asyncio.sleep(0)
     admitting.cancel()
     await asyncio.wait([admitting])
     assert attempts(await ask(hub)) == [("crashes", "crash")]
+
+
+@pytest.mark.parametrize("odd", ["itself", "huge", "unspeakable", "nan", "none", "negative", "text", "decimal"])
+async def test_nothing_in_state_or_usage_loses_the_decision_or_the_rest_of_the_state(start_hub, odd):
+    hub = await start_hub(python("hands_back"))
+    decision = await logged(await ask(hub, odd, agent="hands_back", conversation="c"))
+    assert (decision.outcome, decision.cost) == ("answered", 0.25 if odd == "decimal" else 0)
+    assert (await ask(hub, agent="hands_back", conversation="c")).response == "kept 2"
+
+
+@pytest.mark.parametrize("ending", ["raise", "refuse"])
+async def test_no_exception_loses_the_decision(start_hub, ending):
+    hub = await start_hub(python("hands_back", keywords=[ending]))
+    assert (await logged(await ask(hub, ending))).outcome in ("unavailable", "failed")

@@ -3,7 +3,8 @@ import asyncio
 import pytest
 
 from agents.models import Health
-from routing.errors import TooManyInstances, UnknownAgent
+from routing.errors import UnknownAgent
+from routing.limits.errors import TooManyInstances
 from tests.support import eventually, plugin
 from tests.support.hubs import access, ask, attempts, python
 

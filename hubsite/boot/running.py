@@ -1,0 +1,26 @@
+"""The hub of this server process."""
+
+import asyncio
+import contextvars
+
+from routing.hub import Hub
+from routing.runtime.services import Services
+
+_starting: asyncio.Task[Hub] | None = None
+
+
+async def running_hub() -> Hub:
+    """Started on first use, since Daphne has no start-up event. A start that failed is tried again."""
+    global _starting
+    loop = asyncio.get_running_loop()
+    if _starting is None or _starting.get_loop() is not loop or (_starting.done() and _starting.exception()):
+        _starting = loop.create_task(_start(), context=contextvars.Context())
+    if _starting.done():
+        return _starting.result()
+    return await asyncio.shield(_starting)
+
+
+async def _start() -> Hub:
+    hub = Hub(Services())
+    await hub.start(as_server=True)
+    return hub

@@ -1,0 +1,67 @@
+"""Breakers' states in the database, changed by compare-and-set on a generation number."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from django.db import transaction
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+
+from agents.models import AgentConfig, CallTrouble
+from routing.breaker import rules
+from routing.breaker.rules import BreakerState
+from routing.models import Breaker, BreakerChange
+from routing.models.states import BreakerStatus
+
+
+def load_states() -> dict[str, BreakerState]:
+    return {row.agent: _state_of(row) for row in Breaker.objects.all()}
+
+
+def swap(agent: str, proposed: BreakerState) -> tuple[bool, BreakerState]:
+    """Store `proposed` if it follows the stored generation. Returns whether it did, and what is stored."""
+    stored = _change(agent, lambda state: proposed if proposed.generation == state.generation + 1 else state)
+    return stored is proposed, stored
+
+
+def force_open(agent: str, by: str) -> BreakerState:
+    return _change(agent, lambda state: rules.force_open(state, f"forced open by {by}"))
+
+
+def reset(agent: str, by: str) -> BreakerState:
+    CallTrouble.objects.filter(agent=agent).delete()
+    return _change(agent, lambda state: rules.close(state, f"reset by {by}"))
+
+
+def start_afresh(agent: str) -> None:
+    """For an agent whose set-up has changed, so that its failures say nothing now. One that staff opened stays so."""
+
+    def close_unless_forced(state: BreakerState) -> BreakerState:
+        if state.status in (BreakerStatus.OPEN, BreakerStatus.HALF_OPEN):
+            return rules.close(state, "its configuration changed")
+        return state
+
+    CallTrouble.objects.filter(agent=agent).delete()
+    _change(agent, close_unless_forced)
+
+
+def _change(agent: str, rule: Callable[[BreakerState], BreakerState]) -> BreakerState:
+    with transaction.atomic():
+        row, _ = Breaker.objects.select_for_update().get_or_create(agent=agent)
+        state = rule(_state_of(row))
+        if state.generation != row.generation:
+            Breaker.objects.filter(pk=row.pk).update(**asdict(state))
+            BreakerChange.objects.create(agent=agent, status=state.status, reason=state.reason)
+        return state
+
+
+def _state_of(row: Breaker) -> BreakerState:
+    return BreakerState(BreakerStatus(row.status), row.generation, row.trips, row.until, row.reason)
+
+
+@receiver(post_delete, sender=AgentConfig)
+def _close_on_removal(instance: AgentConfig, **kwargs: Any) -> None:
+    """A new agent of the same name must not start out open."""
+    if Breaker.objects.filter(agent=instance.name).exists():
+        _change(instance.name, lambda state: rules.close(state, "the agent was removed"))

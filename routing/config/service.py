@@ -1,0 +1,140 @@
+"""The one way to change a hub. The admin, the dashboard, the API, the commands and review all come through here."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django.contrib.auth import get_permission_codename
+from django.db import models
+from django.utils import timezone
+
+from agents.base import FALLBACK
+from agents.config.spec import AgentSpec
+from agents.models import AgentConfig, CallTrouble, McpServer, Provider, Revision
+from agents.support.text import storable, unknown
+from routing.access.permissions import CHANGE_AGENTS, CHANGE_BREAKERS, Actor
+from routing.breaker import store as breaker_store
+from routing.breaker.rules import BreakerState
+from routing.config import lessons, store
+from routing.config.schema import Config, ConfigError
+from routing.config.store import NO_LISTINGS, ConfigPlan, Listings
+from routing.errors import Conflict, Invalid, UnknownAgent
+from routing.models import ExampleEdit, Key, Label, Lesson, Policy
+
+# The fields that decide whether a call to an agent works.
+_SETUP = {"kind", "target", "provider", "model", "prompt", "parameters", "url", "remote_id", "headers", "tools"}
+
+
+class ConfigService:
+    """Each method checks that `actor` may, and makes its change all or nothing. Running hubs then follow."""
+
+    def __init__(self, actor: Actor) -> None:
+        self._actor = actor
+
+    def apply(self, config: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
+        """A whole hub.yaml, which may change anything."""
+        kinds = (AgentConfig, Provider, McpServer, Policy)
+        with self._change(*(_permission(action, kind) for kind in kinds for action in ("add", "change", "delete"))):
+            return store.apply(config, prune=prune, listings=listings)
+
+    def create_agent(self, spec: AgentSpec) -> AgentSpec:
+        with self._change(_permission("add", AgentConfig)):
+            if AgentConfig.objects.filter(name=spec.name).exists():
+                raise Conflict(f'An agent named "{spec.name}" exists.')
+            return _store_agent(spec.model_dump())
+
+    def change_agent(self, name: str, changes: dict[str, Any]) -> AgentSpec:
+        """Changes the given fields and keeps the others. None returns one to its default."""
+        with self._change(CHANGE_AGENTS):
+            if changes.get("name", name) != name:
+                raise Invalid("name: cannot be changed, because keys, breakers and the log go by it")
+            current = find_agent(name).spec().model_dump()
+            fields = current | changes
+            if isinstance(changes.get("breaker"), dict):
+                fields["breaker"] = current["breaker"] | changes["breaker"]
+            return _store_agent(fields)
+
+    def set_enabled(self, names: Sequence[str], *, enabled: bool) -> list[AgentConfig]:
+        """Returns the agents that changed. The fallback agent stays on."""
+        with self._change(CHANGE_AGENTS):
+            changed = list(AgentConfig.objects.filter(name__in=names).exclude(name=FALLBACK).exclude(enabled=enabled))
+            AgentConfig.objects.filter(pk__in=[agent.pk for agent in changed]).update(enabled=enabled)
+            return changed
+
+    def save(self, row: models.Model) -> None:
+        """A row of configuration that a form has validated."""
+        with self._change(_permission("change" if row.pk else "add", type(row))):
+            row.save()
+
+    def delete(self, *rows: models.Model) -> None:
+        with self._change(*(_permission("delete", type(row)) for row in rows)):
+            try:
+                for row in rows:
+                    row.delete()
+            except models.ProtectedError as error:
+                raise Conflict(error.args[0]) from None
+
+    def issue_key(self, key: Key) -> str:
+        """Returns the new secret of a new key, or of a stored one."""
+        with self._change(_permission("change" if key.pk else "add", Key)):
+            return key.issue()
+
+    def revoke_keys(self, keys: Sequence[Key]) -> int:
+        with self._change(_permission("change", Key)):
+            return Key.objects.filter(pk__in=[key.pk for key in keys], revoked=None).update(revoked=timezone.now())
+
+    def teach(self, labels: Sequence[Label], edits: Sequence[ExampleEdit]) -> Lesson:
+        with self._change(CHANGE_AGENTS):
+            return lessons.teach(labels, edits, self._actor.name)
+
+    def undo(self, lesson: Lesson) -> None:
+        with self._change(CHANGE_AGENTS):
+            lessons.undo(lesson)
+
+    def force_open(self, agent: str) -> BreakerState:
+        self._actor.require(CHANGE_BREAKERS)
+        return breaker_store.force_open(agent, self._actor.name)
+
+    def reset_breaker(self, agent: str) -> BreakerState:
+        self._actor.require(CHANGE_BREAKERS)
+        return breaker_store.reset(agent, self._actor.name)
+
+    @contextmanager
+    def _change(self, *permissions: str) -> Iterator[None]:
+        """An agent that was out of order gets another chance as soon as its set-up changes."""
+        self._actor.require(*permissions)
+        with Revision.change():
+            down = list(CallTrouble.objects.filter(permanent=True).values_list("agent", flat=True))
+            before = _setups(down)
+            yield
+            for name, setup in _setups(down).items():
+                if setup != before.get(name):
+                    breaker_store.start_afresh(name)
+
+
+def find_agent(name: str) -> AgentConfig:
+    found = AgentConfig.objects.filter(name=storable(name)).first()
+    if not found:
+        raise UnknownAgent(storable(unknown("agent", name, AgentConfig.objects.values_list("name", flat=True))))
+    return found
+
+
+def _permission(action: str, model: type[models.Model]) -> str:
+    return f"{model._meta.app_label}.{get_permission_codename(action, model._meta)}"
+
+
+def _store_agent(fields: dict[str, Any]) -> AgentSpec:
+    try:
+        config = Config.parse({"agents": [fields]})
+        store.apply(config)
+    except ConfigError as error:
+        raise ConfigError(str(error).replace("agents[0].", "")) from None
+    return config.agents[0]
+
+
+def _setups(names: Sequence[str]) -> dict[str, Any]:
+    agents = AgentConfig.objects.filter(name__in=names).select_related("provider", "stand_in")
+    return {
+        agent.name: (agent.spec().model_dump(include=_SETUP), agent.provider and agent.provider.spec().model_dump())
+        for agent in agents
+    }

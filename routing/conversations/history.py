@@ -1,0 +1,82 @@
+"""Turns a conversation's stored exchanges into the history that an agent gets, within a budget."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from agents.base import FALLBACK, Message, PastCall
+from routing.classify.intent import PreviousAgent
+from routing.models import Exchange
+from routing.models.outcome import Outcome
+from routing.models.records import ExchangePart
+
+_GAP = "\n[…]\n"
+
+
+def history_of(newest_first: Iterable[Exchange], budget: int) -> list[Message]:
+    return trim(filter(None, map(_messages, newest_first)), budget)
+
+
+def previous_agent(newest_first: Iterable[Exchange]) -> PreviousAgent | None:
+    """Whom the router last chose, even if a stand-in answered. A "thanks" in between does not end that.
+
+    Of several parts, one that asked a question comes first.
+    """
+    for age, exchange in enumerate(newest_first):
+        parts = [part for part in reversed(exchange.parts) if part.intent != FALLBACK]
+        if parts and age:  # any question of its own is no longer the last word
+            return PreviousAgent(parts[0].intent)
+        if parts:
+            found = [PreviousAgent.after(part.intent, part.response) for part in parts]
+            return max(found, key=lambda previous: previous.asked)
+    return None
+
+
+def _messages(exchange: Exchange) -> list[Message]:
+    if not exchange.message:  # it was not logged, and is no longer kept
+        return []
+    # Sending a refused message again would have every later turn refused too.
+    if exchange.parts and all(part.outcome == Outcome.REFUSED and not part.calls for part in exchange.parts):
+        return []
+    # The hub's notices are not an agent's words, and a model would imitate them.
+    said = [part for part in exchange.parts if part.outcome not in (Outcome.UNCONFIGURED, Outcome.UNAVAILABLE)]
+    return [Message("user", exchange.message), *(_reply(part) for part in said if part.response or part.calls)]
+
+
+def _reply(part: ExchangePart) -> Message:
+    # Nine letters and digits is the one form of id that every provider takes.
+    calls = tuple(PastCall(call.id[-9:], call.tool, call.args, call.result) for call in part.calls)
+    return Message("assistant", part.response, part.agent, calls, part.reasoning)
+
+
+def _size(message: Message) -> int:
+    return len(message.text) + sum(len(str(call.args)) + len(call.result) for call in message.calls)
+
+
+def trim(newest_first: Iterable[Sequence[Message]], budget: int) -> list[Message]:
+    """The newest whole exchanges that fit in `budget` characters, oldest first.
+
+    The last exchange is what a follow-up refers to, so if it is too long by itself it loses its tool calls
+    and its middles instead.
+    """
+    kept: list[Message] = []
+    for exchange in newest_first:
+        size = sum(map(_size, exchange))
+        if size > budget:
+            return kept or _shorten(exchange, budget)
+        kept[:0] = exchange
+        budget -= size
+    return kept
+
+
+def _shorten(exchange: Sequence[Message], budget: int) -> list[Message]:
+    shortened = [replace(message, calls=(), reasoning={}) for message in exchange]
+    # Shortest first, so that what a short message leaves of its share goes to the long ones.
+    order = sorted(range(len(exchange)), key=lambda at: len(exchange[at].text))
+    for done, at in enumerate(order):
+        share, text = budget // (len(order) - done), exchange[at].text
+        if len(text) > share:
+            if (half := (share - len(_GAP)) // 2) < 1:
+                return []
+            shortened[at] = replace(shortened[at], text=text[:half] + _GAP + text[-half:])
+        budget -= len(shortened[at].text)
+    return shortened

@@ -1,0 +1,102 @@
+"""The parts, attempts and calls that decisions and exchanges keep in their JSON columns."""
+
+import operator
+from typing import Any, Self
+
+from pydantic import Field
+
+from routing.models.redaction import Safe, StoredRecord
+
+
+class UsageRecord(StoredRecord):
+    input_tokens: Safe[int] = 0
+    output_tokens: Safe[int] = 0
+    cost: Safe[float] = 0.0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class AttemptRecord(StoredRecord):
+    agent: Safe[str] = ""
+    # `answered`, `refused`, `cancelled`, `skipped`, or the `Fault` that ended it.
+    result: Safe[str] = "cancelled"
+    # For staff only: it may quote an upstream.
+    detail: str = ""
+    # The id that the agent was called by, which for a pattern is not its name.
+    id: Safe[str] = ""
+    probe: Safe[bool] = False
+    ms: Safe[float] = 0
+    usage: Safe[UsageRecord] = UsageRecord()
+
+    def also_safe(self) -> tuple[str, ...]:
+        return ("detail",) if self.result == "skipped" else ()
+
+
+class CandidateRecord(StoredRecord):
+    agent: Safe[str]
+    score: Safe[float]
+
+
+class PartSummary(StoredRecord):
+    """Where one part of a message went, and how that ended."""
+
+    # Whom the router chose, and who answered.
+    intent: Safe[str] = ""
+    agent: Safe[str] = ""
+    confidence: Safe[float] = 0
+    stage: Safe[str] = ""
+    outcome: Safe[str] = ""
+
+
+class DecisionPart(PartSummary):
+    """For staff: why it went there."""
+
+    reason: str = ""
+    candidates: Safe[list[CandidateRecord]] = []
+    # Each candidate's nearest example. Some were other people's messages.
+    examples: list[str] = []
+    overruled: Safe[str] = ""
+    subject: str = ""
+    attempts: Safe[list[AttemptRecord]] = []
+
+    def redacted(self) -> Self:
+        return super().redacted().model_copy(update={"examples": [""] * len(self.examples)})
+
+
+class CallRecord(StoredRecord):
+    id: Safe[str]
+    tool: str = ""
+    args: Any = {}
+    status: Safe[str] = ""
+    error: str = ""
+    acted: Safe[bool] = False
+    # As JSON, for a model's history.
+    result: str = ""
+    # Off for a name that the hub has no tool by, and which a model may have made of anything.
+    is_known_tool: Safe[bool] = Field(default=True, exclude_if=bool)
+
+    def also_safe(self) -> tuple[str, ...]:
+        return ("tool",) if self.is_known_tool else ()
+
+    def for_caller(self) -> dict[str, Any]:
+        """Without the result: what to tell of that is for the agent to choose."""
+        return self.model_dump(exclude={"result", "is_known_tool"})
+
+
+class ExchangePart(PartSummary):
+    """For the caller and the conversation's next turns: what was said and done."""
+
+    response: str = ""
+    # Tells the caller why the response stops short.
+    error: str = ""
+    route_ms: Safe[float] = 0
+    calls: Safe[list[CallRecord]] = []
+    # `Turn.state`, by agent.
+    states: dict[str, Any] = {}
+    reasoning: dict[str, Any] = Field(default={}, exclude_if=operator.not_)
+
+    def for_caller(self) -> dict[str, Any]:
+        shown = self.model_dump(exclude={"calls", "states", "reasoning"})
+        return shown | {"calls": [call.for_caller() for call in self.calls]}

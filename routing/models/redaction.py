@@ -1,0 +1,77 @@
+"""Redaction keeps what is declared safe and blanks the rest, so a new field is private until someone says otherwise."""
+
+import json
+from typing import Annotated, Any, ClassVar, Self, TypeVar
+
+from django.db import models
+from pydantic import BaseModel, TypeAdapter
+
+T = TypeVar("T")
+
+_SAFE = object()
+# For a field that no user, model, agent or tool can put words in. Records inside it are redacted in turn.
+Safe = Annotated[T, _SAFE]
+
+
+class StoredRecord(BaseModel):
+    """A typed value inside a JSON column. A field that is not `Safe` needs a default, which redaction gives it."""
+
+    def redacted(self) -> Self:
+        safe = [name for name, field in type(self).model_fields.items() if _SAFE in field.metadata]
+        return type(self)(**{name: _redact_records(getattr(self, name)) for name in (*safe, *self.also_safe())})
+
+    def also_safe(self) -> tuple[str, ...]:
+        """The fields that are safe in this record, though not in every one."""
+        return ()
+
+
+class Redactable(models.Model):
+    safe_fields: ClassVar[tuple[str, ...]]
+
+    class Meta:
+        abstract = True
+
+    def withhold_text(self) -> None:
+        """Blank this instance. It must not then be saved over a row that has its text."""
+        safe = (*self.safe_fields, *self.also_safe())
+        loaded = [field for field in self._meta.concrete_fields if field.attname not in self.get_deferred_fields()]
+        for field in loaded:
+            value = _redact_records(getattr(self, field.attname)) if field.name in safe else field.get_default()
+            setattr(self, field.attname, value)
+
+    def also_safe(self) -> tuple[str, ...]:
+        """The fields that are safe in this row, though not in every one."""
+        return ()
+
+
+def _redact_records(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_redact_records(each) for each in value]
+    return value.redacted() if isinstance(value, StoredRecord) else value
+
+
+class RecordsField(models.JSONField):
+    """A JSON column that is read as `shape`, such as a list of `StoredRecord`s. To migrations it is a plain one."""
+
+    def __init__(self, shape: Any, **options: Any) -> None:
+        super().__init__(**options)
+        self._adapter: TypeAdapter[Any] = TypeAdapter(shape)
+
+    def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
+        return self._adapter.validate_python(json.loads(value) if isinstance(value, str) else value)
+
+    def to_python(self, value: Any) -> Any:
+        return self._adapter.validate_python(value)
+
+    def get_prep_value(self, value: Any) -> Any:
+        return self._adapter.dump_python(self.to_python(value))
+
+    def value_to_string(self, obj: models.Model) -> Any:
+        return self.get_prep_value(self.value_from_object(obj))
+
+    def deconstruct(self) -> Any:
+        name, _, args, options = super().deconstruct()
+        return name, "django.db.models.JSONField", args, options
+
+    def clone(self) -> Any:
+        return models.JSONField(**self.deconstruct()[3])

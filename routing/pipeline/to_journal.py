@@ -1,0 +1,81 @@
+"""Turns a finished draft into the rows that the journal writes."""
+
+from datetime import datetime
+
+from django.utils import timezone
+
+from agents.base import Message
+from agents.support.text import excerpt
+from routing.conversations.fingerprints import fingerprints
+from routing.journal.entry import JournalEntry
+from routing.models import Conversation, Decision, Exchange
+from routing.models.outcome import Outcome
+from routing.models.records import AttemptRecord, UsageRecord
+from routing.pipeline.draft import DecisionDraft
+
+
+def journal_entry(draft: DecisionDraft) -> JournalEntry:
+    caller = draft.request.access.caller
+    now = timezone.now()
+    decision = _decision(draft, now)
+    if draft.outcome is Outcome.LIMITED:
+        decision.conversation = decision.message = ""
+        return JournalEntry(caller.account, decision)
+    conversation = Conversation(
+        id=Conversation.pk_for(caller, draft.conversation),
+        owner=caller.id,
+        name=draft.conversation,
+        title=excerpt(draft.request.message, 60),
+        updated=now,
+    )
+    return JournalEntry(caller.account, decision, conversation, _exchange(draft, conversation))
+
+
+def _decision(draft: DecisionDraft, now: datetime) -> Decision:
+    request = draft.request
+    decision = Decision(
+        id=draft.id,
+        created=now,
+        door=request.door,
+        caller=request.access.caller.name,
+        user=request.access.caller.user,
+        owner=request.access.caller.id,
+        conversation=draft.conversation,
+        message=request.message,
+        response=draft.response,
+        **draft.verdict(),
+        reason=draft.early_reason,
+        parts=[part.for_decision() for part in draft.parts],
+        first_text_ms=draft.first_text_ms,
+        total_ms=draft.timeline.ms(),
+        steps=[dict(step) for step in draft.timeline.steps],
+        **vars(draft.usage()),
+        trace_id=draft.trace_id,
+    )
+    if draft.parts:
+        decision.reason = draft.parts[0].intent.reason
+        decision.route_ms = draft.parts[0].route_ms
+    if draft.previous:
+        decision.previous = draft.previous.agent
+    if request.approval:
+        decision.follows = request.approval.id
+    call = draft.router_call
+    if call.result:
+        decision.router_call = AttemptRecord(result=call.result, ms=call.ms, usage=UsageRecord(**vars(call.usage)))
+    return decision
+
+
+def _exchange(draft: DecisionDraft, conversation: Conversation) -> Exchange:
+    request = draft.request
+    exchange = Exchange(
+        conversation_id=conversation.pk,
+        decision=draft.id,
+        created=conversation.updated,
+        message=request.message,
+        parts=[part.for_exchange() for part in draft.parts],
+        typed=not request.approval,
+    )
+    if request.history is not None:
+        said = [*request.history, Message("user", request.message), Message("assistant", draft.response)]
+        exchange.fingerprint, exchange.thread = fingerprints(request.access.caller, said)
+    return exchange

@@ -1,0 +1,15 @@
+"""A policy as hub.yaml and the admin give it."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from agents.config.spec import Spec, Text, check_name
+
+
+class PolicySpec(Spec):
+    name: Annotated[str, AfterValidator(check_name)]
+    tool: Text
+    # Empty: always.
+    when: Annotated[Text, Field(max_length=2000)] = ""
+    effect: Literal["deny", "approve"]

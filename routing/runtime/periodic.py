@@ -1,0 +1,82 @@
+"""What a running hub does by the clock."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from functools import partial
+
+from django.conf import settings
+from django.utils import timezone
+
+from agents.runtime import health
+from agents.support import database
+from agents.tools import catalogue
+from agents.tools.mcp import McpClient
+from routing.gate.approvals import Approvals
+from routing.journal import retention
+from routing.limits.redis_counts import LEASE_SECONDS
+from routing.runtime.services import Services
+from routing.stats.rollups import roll_up
+from routing.support.tasks import HealthChecks, HealthPoller, PeriodicTask
+
+POLL_SECONDS = 0.5
+RETENTION_SECONDS = 5
+# A long backlog must leave the database to others too.
+BATCH_PAUSE_SECONDS = 0.05
+
+
+class PeriodicTasks:
+    def __init__(self, services: Services, approvals: Approvals) -> None:
+        self._services = services
+        self._approvals = approvals
+        self._health_poller = HealthPoller()
+        self._running: list[asyncio.Task[None]] = []
+
+    def start_essential(self) -> None:
+        """Those that even a command's hub needs."""
+        self._start(POLL_SECONDS, self._services.sync)
+        self._start(LEASE_SECONDS / 3, self._services.limits.renew)
+
+    def start_for_server(self) -> None:
+        self._start(POLL_SECONDS, self._poll_health)
+        self._start(1, self._services.readiness.can_record)
+        self._start(1, _roll_up)
+        self._start(1, self._approvals.sweep)
+        self._start(RETENTION_SECONDS, _prune)
+
+    def cancel(self) -> list[asyncio.Task[None]]:
+        """Returns the tasks, to be waited for."""
+        self._health_poller.cancel()
+        for task in self._running:
+            task.cancel()
+        return self._running
+
+    def _start(self, seconds: float, work: Callable[[], Awaitable[object]]) -> None:
+        with self._services.resources.active():
+            self._running.append(asyncio.create_task(PeriodicTask(seconds, work).repeat()))
+
+    async def _poll_health(self) -> None:
+        snapshot = self._services.config.snapshot
+        checks: HealthChecks = {}
+        for server in snapshot.servers:
+            checks[f"mcp {server.name}"] = (server, partial(catalogue.keep_listed, server))
+        for name, spec in snapshot.agents.items():
+            if spec.enabled:
+                start_error = self._services.instances.start_errors.get(name, "")
+                setup = (spec.kind, spec.url, spec.headers, spec.provider, spec.target, start_error)
+                checks[name] = (setup, partial(health.check, snapshot.registered_agents[name], start_error))
+        self._health_poller.run(checks)
+        await self._services.resources.get(McpClient).pool.close(keep=frozenset(each.name for each in snapshot.servers))
+
+
+async def _roll_up() -> None:
+    while await database.run(roll_up):
+        await asyncio.sleep(BATCH_PAUSE_SECONDS)
+
+
+async def _prune() -> None:
+    if not settings.HUB_RETENTION_DAYS:
+        return
+    batches = retention.prune(timezone.now() - timedelta(days=settings.HUB_RETENTION_DAYS))
+    while await database.run(next, batches, None):
+        await asyncio.sleep(BATCH_PAUSE_SECONDS)
