@@ -65,17 +65,31 @@ class Message:
 
 @dataclass(frozen=True)
 class ApprovalResult:
-    """What became of a call that had to wait for staff."""
+    """What became of a call that had to wait for a person."""
 
     id: str
     tool: str
     args: dict[str, Any]
-    # `succeeded`; or else `rejected`, `expired`, `refused` (by the gate, on a second look), `declined` (by the
-    # tool), `failed` or `unknown` (cut off).
+    # `succeeded`; or else `rejected`, `withdrawn`, `expired`, `refused` (by the gate, on a second look),
+    # `declined` (by the tool), `failed` or `unknown` (cut off).
     status: str
     result: Any = None
     error: str = ""
     decided_by: str = ""
+    agent: str = ""
+    # `approve` if staff were to decide, and `confirm` if the asker was.
+    effect: str = "approve"
+    # Why it was rejected, if they said.
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class PendingCall:
+    """A call of this conversation that is waiting for a person, and has not run."""
+
+    id: str
+    tool: str
+    args: dict[str, Any]
     agent: str = ""
 
 
@@ -147,6 +161,8 @@ class Turn:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     # Set when this turn follows a decided approval. `text` then says the same in words.
     approval: ApprovalResult | None = None
+    # Oldest first. Making one of these calls again does not make a second one.
+    pending: Sequence[PendingCall] = ()
     # The hub's own, and not for plug-ins.
     report: TurnReport = field(default_factory=TurnReport, repr=False)
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+_TRY_AGAIN = "Please try again shortly."
+
 
 class Rejected(Exception):
     code = "rejected"
@@ -51,6 +53,12 @@ class Unavailable(Rejected):
 class DatabaseDown(Unavailable):
     def __init__(self) -> None:
         super().__init__("The hub cannot reach its database. Please try again shortly.")
+
+
+class Unrecorded(Unavailable):
+    def __init__(self, *, may_have_acted: bool) -> None:
+        advice = "It may have had its effect: please check before trying again." if may_have_acted else _TRY_AGAIN
+        super().__init__(f"The hub could not record this request. {advice}")
 
 
 class Overloaded(Unavailable):

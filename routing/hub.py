@@ -6,7 +6,6 @@ who is calling -> limits -> classify -> permission + breaker -> agent -> journal
 """
 
 import asyncio
-import uuid
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
@@ -25,6 +24,7 @@ from routing.classify.intent import Intent, RouterCall, RoutingQuery
 from routing.classify.previous_agent import infer_previous
 from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationMemory
+from routing.conversations.place import ConversationPlace
 from routing.errors import Limited, Unavailable
 from routing.gate.approvals import Approvals
 from routing.gate.judge import CallOrigin
@@ -42,6 +42,7 @@ from routing.pipeline.reply_writer import ReplyWriter
 from routing.pipeline.request import HubRequest
 from routing.pipeline.stream import EventStream
 from routing.pipeline.to_journal import journal_entry
+from routing.pipeline.waiting_calls import WaitingCalls
 from routing.runtime.periodic import PeriodicTasks
 from routing.runtime.services import STOP_SECONDS, Services
 from routing.stats import metrics
@@ -78,29 +79,48 @@ class Hub:
         scope = self._request_scope("request", request.door, request.access, skip_admission=bool(request.approval))
         with scope as (step, timeline):
             snapshot, named = await find_named_agent(self.services.config, request)
-            memory = await self._recall(request)
-            draft = DecisionDraft(request, memory.conversation, step.trace_id, timeline, memory.previous)
+            place = await self._find_place(request)
+            draft = DecisionDraft(request, place.memory.conversation, step.trace_id, timeline, place.memory.previous)
             draft.logged = not snapshot.unlogged  # until it is routed, it might be for any agent
-            async with self._admit(draft, named, memory) as quota:
+            waiting_calls = WaitingCalls(self.approvals, snapshot, draft, place)
+            async with self._admit(draft, named, place.memory) as quota, place.held(draft.id):
                 stream.emit(Admitted(draft, quota))
                 async with stream.ending_cleanly(draft, step):
-                    draft.divide(await self._classify(snapshot, named, request, memory, draft.router_call))
-                    draft.logged = not (memory.has_unlogged or draft.meant_for & snapshot.unlogged)
+                    if not await waiting_calls.take_answer():
+                        await self._route_in_turn(snapshot, named, draft, place)
+                    draft.logged = not (place.memory.has_unlogged or draft.meant_for & snapshot.unlogged)
+                    await waiting_calls.drop_unconfirmed()
+                    await waiting_calls.tell_news()
                     for part in draft.parts:
                         stream.emit(Routed(part))
                         writer = ReplyWriter(draft, part, stream.emit)
-                        await Dispatch(self.services.dispatch, snapshot, memory, writer).run()
-                await self._write_decision(draft)
-        if named and draft.outcome is Outcome.UNAVAILABLE:
+                        await Dispatch(self.services.dispatch, snapshot, place, writer).run()
+                await waiting_calls.keep_unheard_news()
+                await self._write_decision(draft, place)
+        if named and draft.outcome is Outcome.UNAVAILABLE and not draft.response:
             raise Unavailable(draft.parts[0].error, draft.parts[0].retry_after)
         stream.emit(Done(draft))
+
+    async def _route_in_turn(
+        self, snapshot: Snapshot, named: RegisteredAgent | None, draft: DecisionDraft, place: ConversationPlace
+    ) -> None:
+        """A message that has to wait for an earlier one is routed again, in the light of that one's reply."""
+        request = draft.request
+        intents = await self._classify(snapshot, named, request, place.memory, draft.router_call)
+        must_wait = request.retry_of or any(snapshot.takes_turns(intent.agent) for intent in intents)
+        if must_wait and await place.wait_for_earlier_turns():
+            draft.previous = place.memory.previous
+            intents = await self._classify(snapshot, named, request, place.memory, draft.router_call)
+        draft.divide(intents)
+        if request.retry_of and request.retry_of != place.memory.newest_decision:
+            draft.refuse(notices.ALREADY_RETRIED)
 
     async def route(self, request: HubRequest) -> tuple[list[Intent], Quota]:
         """Classify only. It counts against the caller's limits, and leaves no decision."""
         account = request.access.caller.account
         call = RouterCall()
         with self._request_scope("route", request.door, request.access):
-            memory = await self._recall(request)
+            memory = (await self._find_place(request)).memory
             async with self.services.limits.admit(request.access) as quota:
                 intents = await self._classify(self.snapshot, None, request, memory, call)
             if call.usage.cost:
@@ -145,8 +165,10 @@ class Hub:
         ):
             yield step, timeline
 
-    async def _recall(self, request: HubRequest) -> ConversationMemory:
-        return await self.services.conversations.recall(request.access.caller, request.conversation, request.history)
+    async def _find_place(self, request: HubRequest) -> ConversationPlace:
+        store, caller = self.services.conversations, request.access.caller
+        memory = await store.recall(caller, request.conversation, request.history, request.retry_of)
+        return ConversationPlace(store, self.services.turns, caller, memory, request.history)
 
     @asynccontextmanager
     async def _admit(
@@ -198,15 +220,14 @@ class Hub:
             query = replace(query, previous=await infer_previous(query, model))
         return await router.classify(query, model, self.services.call_health, self.services.classify_threads)
 
-    async def _write_decision(self, draft: DecisionDraft) -> None:
+    async def _write_decision(self, draft: DecisionDraft, place: ConversationPlace) -> None:
         metrics.request(draft)
-        entry = journal_entry(draft)
+        entry = journal_entry(draft, is_queued=place.is_queued)
         if entry.exchange and not draft.logged:
             await self.services.unlogged.keep(entry.exchange)
             entry.withhold_text()
         await self.services.limits.charge(entry.account, entry.decision.cost)
-        await self.services.journal.write(entry)
+        await self.services.journal.write(entry, may_have_acted=draft.may_have_acted)
 
-    async def _carry_on(self, approval: Approval, access: Access) -> tuple[uuid.UUID, str]:
-        draft = await self.handle(request_after(approval, access)).collect()
-        return draft.id, draft.response
+    async def _carry_on(self, approval: Approval, access: Access) -> None:
+        await self.handle(request_after(approval, access)).collect()

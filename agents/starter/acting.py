@@ -3,39 +3,46 @@
 from collections.abc import AsyncIterator
 
 from agents import Agent, Refusal, ToolError, Turn
-from agents.base import ApprovalResult
+from agents.base import ApprovalResult, PendingCall
 from agents.tool_errors import Denied, UnknownResult
 
 _UNKNOWN = "The call was cut off, so I can't tell whether it took effect. Please check before asking again."
 _NOT_DONE = {
-    "rejected": "Staff rejected the request to {what}, so nothing was changed.",
-    "expired": "The request to {what} expired before staff decided, so nothing was changed.",
-    "unknown": "Staff approved the request to {what}. " + _UNKNOWN,
-    "failed": "Staff approved the request to {what}, but it failed.",
+    "rejected": "{who} rejected the request to {what}, so nothing was changed.",
+    "withdrawn": "You withdrew the request to {what}, so nothing was changed.",
+    "expired": "The request to {what} expired before it was decided, so nothing was changed.",
+    "unknown": "{who} approved the request to {what}. " + _UNKNOWN,
+    "failed": "{who} approved the request to {what}, but it failed.",
 }
+STAFF_APPROVED = "Staff approved it. "
 
 
 class ActingAgent(Agent):
     """Replies in paragraphs, each sent as soon as it is true, so that a later failure cannot hide what was done."""
 
     def answer(self, turn: Turn, last_reply: str) -> AsyncIterator[str]:
-        """`last_reply` is this agent's own, and empty if another has spoken since."""
+        """`last_reply` is this agent's own, and empty if it had no part in the last reply."""
         raise NotImplementedError
 
     def resume(self, turn: Turn, approval: ApprovalResult) -> AsyncIterator[str]:
-        """Report a call that staff approved and that succeeded."""
+        """Report a call that was approved and that succeeded."""
         raise NotImplementedError
 
-    def describe(self, approval: ApprovalResult) -> str:
+    def describe(self, call: ApprovalResult | PendingCall) -> str:
         """Completes "the request to ..."."""
-        return approval.tool.replace("_", " ")
+        return call.tool.replace("_", " ")
+
+    def waiting(self, turn: Turn) -> str:
+        """Says which of this agent's calls are waiting, if any are."""
+        requests = [f"the request to {self.describe(call)}" for call in turn.pending if call.agent == self.id]
+        if not requests:
+            return ""
+        return f'Still waiting for staff: {"; ".join(requests)}. Say "withdraw" if you no longer want that.'
 
     async def reply(self, turn: Turn) -> AsyncIterator[str]:
         approval = turn.approval
         if approval and approval.status != "succeeded":
-            told = _NOT_DONE.get(approval.status, "The request to {what} was not carried out.")
-            reason = _sentence(approval.error) if approval.status in ("refused", "declined", "failed") else ""
-            yield f"{told.format(what=self.describe(approval))} {reason}".strip()
+            yield self._not_done(approval)
             return
         gap = ""
         try:
@@ -49,9 +56,28 @@ class ActingAgent(Agent):
         except ToolError as error:
             yield gap + _sentence(str(error))
 
+    def _not_done(self, approval: ApprovalResult) -> str:
+        template = _NOT_DONE.get(approval.status, "The request to {what} was not carried out.")
+        told = template.format(who="You" if approval.effect == "confirm" else "Staff", what=self.describe(approval))
+        if approval.reason:
+            return f"{told} The reason: {approval.reason}"
+        if approval.status in ("refused", "declined", "failed"):
+            return f"{told} {_sentence(approval.error)}".strip()
+        return told
+
     def _last(self, turn: Turn) -> str:
-        last = turn.history[-1] if turn.history else None
-        return last.text.strip() if last and last.role == "assistant" and last.agent == self.id else ""
+        """Several agents may have answered the last message, each its own part."""
+        for message in reversed(turn.history):
+            if message.role == "user":
+                break
+            if message.agent == self.id:
+                return message.text.strip()
+        return ""
+
+
+def approved(approval: ApprovalResult) -> str:
+    """How a report opens. The asker's own yes needs no mention."""
+    return "" if approval.effect == "confirm" else STAFF_APPROVED
 
 
 def _sentence(text: str) -> str:

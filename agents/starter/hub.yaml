@@ -181,7 +181,7 @@ agents:
 
   - name: home_control
     kind: python
-    tools: [house_state, set_device, set_thermostat, start_timer, cancel_timer]
+    tools: [house_state, set_device, set_devices, set_thermostat, start_timer, cancel_timer]
     description: Lights, switches, the thermostat and timers of a demo house
     examples:
       - Switch on the bedroom light
@@ -306,3 +306,4 @@ agents:
 policies:
   - {name: large-refunds, tool: issue_refund, when: args.amount > 100, effect: approve}
   - {name: keep-orders, tool: delete_order, effect: deny}
+  - {name: when-unsure, tool: "*", when: route.inferred, effect: confirm}

@@ -30,7 +30,6 @@ _COLON = re.compile(r"(?::(?=\s)|\uff1a)[ \t]*(\r?\n)?")
 _DICTATES = re.compile(
     rf"\b(?:{_COMPOSING})\b[^.?!\n]{{0,100}}?"
     r"\b(?:saying|(?:that|which) (?:says|reads)|to say|telling|asking|reminding|explaining|where|in which"
-    r"|who says"
     r"|(?=(?:and )?(?:tell|ask|let|remind) (?:them|him|her)\b))\b",
     re.IGNORECASE,
 )

@@ -23,8 +23,11 @@ class BoundedThreads:
     def __init__(self) -> None:
         self._free = asyncio.Semaphore(THREADS_PER_FUNCTION)
 
-    async def run(self, function: Callable[..., Any], /, *args: Any) -> Any:
+    async def run(
+        self, function: Callable[..., Any], /, *args: Any, on_start: Callable[[], None] = lambda: None
+    ) -> Any:
         await self._free.acquire()
+        on_start()
         idle_timeout.current().reset()  # waiting for a thread was not the function's doing
         loop = asyncio.get_running_loop()
         result: Future[Any] = Future()

@@ -31,9 +31,13 @@ class RegisteredTool:
     def schema(self) -> Schema:
         return self.arguments.schema
 
-    async def run(self, args: dict[str, Any]) -> Any:
-        """Call it without blocking the event loop. The arguments must have been checked."""
+    async def run(self, args: dict[str, Any], on_start: Callable[[], None] = lambda: None) -> Any:
+        """Call it without blocking the event loop. The arguments must have been checked.
+
+        `on_start` is called once it no longer waits for a thread.
+        """
         if inspect.iscoroutinefunction(self.function):
+            on_start()
             return await self.function(**args)
 
         def call() -> Any:
@@ -44,7 +48,7 @@ class RegisteredTool:
             )
             return list(result) if lazy else result
 
-        result = await self._threads.run(call)
+        result = await self._threads.run(call, on_start=on_start)
         return await result if inspect.isawaitable(result) else result
 
 

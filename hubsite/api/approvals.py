@@ -5,17 +5,24 @@ from typing import Any, Literal
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Query, Router
+from pydantic import BaseModel
 
-from hubsite.api.base import AdminKey, ApiRequest, responses
+from hubsite.api.base import ApiRequest, responses
 from hubsite.api.paging import Cursor, Page, page
+from hubsite.http.context import parse
 from hubsite.http.hub_bridge import on_hub
 from routing.access.callers import CallerId, visible_to
 from routing.access.permissions import Actor
 from routing.access.rights import Access
 from routing.models import Approval
-from routing.models.states import ApprovalStatus
+from routing.models.states import ApprovalStatus, Effect
 
 router = Router(tags=["approvals"])
+
+
+class DecisionBody(BaseModel):
+    reason: str | None = None
+    user: str | None = None
 
 
 @router.get("/approvals", response=responses(Page))
@@ -31,12 +38,41 @@ def read_approval(request: ApiRequest, id: uuid.UUID) -> Any:  # noqa: A002
     return _describe(request.auth, get_object_or_404(_visible(request.auth), pk=id))
 
 
-@router.post("/approvals/{uuid:id}/{action}", response=responses(dict[str, Any]), auth=AdminKey())
-def decide(request: ApiRequest, id: uuid.UUID, action: Literal["approve", "reject"]) -> Any:  # noqa: A002
-    """Returns once the tool has run. Deciding again, or too late, is a 409."""
-    by = Actor.of_key(request.auth).name
-    on_hub(lambda hub: hub.approvals.decide(id, approve=action == "approve", by=by))
+@router.post("/approvals/{uuid:id}/withdraw", response=responses(dict[str, Any]))
+def withdraw(request: ApiRequest, id: uuid.UUID) -> Any:  # noqa: A002
+    """By the caller who asked. The body may name the end `user`. Too late is a 409."""
+    access = request.auth.on_behalf_of(_body(request).user)
+    on_hub(lambda hub: hub.approvals.withdraw(id, access.caller))
     return read_approval(request, id)
+
+
+@router.post("/approvals/{uuid:id}/{action}", response=responses(dict[str, Any]))
+def decide(request: ApiRequest, id: uuid.UUID, action: Literal["approve", "reject"]) -> Any:  # noqa: A002
+    """By an admin key, or for a `confirm` by the caller who asked. A rejection's body may give a `reason`.
+
+    Returns once the tool has run. Deciding again, or too late, is a 409.
+    """
+    body = _body(request)
+    access = request.auth.on_behalf_of(body.user) if request.auth.delegate else request.auth
+    if not _visible(access).filter(pk=id, effect=Effect.CONFIRM).exists():
+        access.require_admin()
+    by = Actor.of_key(access).name
+    on_hub(
+        lambda hub: hub.approvals.decide(
+            id,
+            approve=action == "approve",
+            by=by,
+            reason=body.reason or "",
+            caller=access.caller,
+            is_staff=access.admin,
+        )
+    )
+    return read_approval(request, id)
+
+
+def _body(request: ApiRequest) -> DecisionBody:
+    """These routes need no body, so one that is not a JSON object is none."""
+    return parse(request.body, DecisionBody) if request.body.lstrip().startswith(b"{") else DecisionBody()
 
 
 def _describe(access: Access, approval: Approval) -> dict[str, Any]:

@@ -22,13 +22,15 @@ from routing.models.outcome import Outcome
 from routing.pipeline.draft import DecisionDraft
 from routing.pipeline.events import Admitted, Done
 from routing.pipeline.request import HubRequest
+from routing.pipeline.retry import retry_request
 from routing.pipeline.stream import EventStream
+from routing.support.inputs import check_id
 
 PAINT_SECONDS = 0.05
 
 
 class Frame(BaseModel):
-    type: Literal["send", "stop", "thumb"]
+    type: Literal["send", "retry", "stop", "thumb"]
     message: str = ""
     conversation: str = ""
     agent: str = ""
@@ -57,13 +59,19 @@ class ChatConsumer(SignedInConsumer):
             elif self.stream:
                 raise Invalid("A reply is still being written. Wait for it, or stop it.")
             elif await self.signed_in():
-                request = HubRequest(self.access, frame.message, "chat", frame.conversation, frame.agent)
-                self.stream = (await running_hub()).handle(request)
+                hub = await running_hub()
+                self.stream = hub.handle(await self._request(hub, frame))
                 self.spawn(self._relay(self.stream))
         except Rejected as error:
             await self._reject(error)
         except database.OUTAGE:
             await self._reject(DatabaseDown())
+
+    async def _request(self, hub: Hub, frame: Frame) -> HubRequest:
+        if frame.type == "retry" and frame.decision:
+            check_id("conversation", frame.conversation)
+            return await retry_request(self.access, "chat", frame.conversation, frame.decision, hub.services.unlogged)
+        return HubRequest(self.access, frame.message, "chat", frame.conversation, frame.agent)
 
     async def _relay(self, stream: EventStream) -> None:
         changed, hub = asyncio.Event(), await running_hub()
@@ -107,7 +115,15 @@ class ChatConsumer(SignedInConsumer):
     async def _render(self, draft: DecisionDraft, *, live: bool) -> str:
         begun = [part for part in draft.parts if part.attempts or part is draft.parts[0] or not live]
         parts = [part.for_exchange() for part in begun]
-        render = partial(render_reply, parts, draft.id, is_staff=self.is_staff, live=live, fleeting=not draft.logged)
+        render = partial(
+            render_reply,
+            parts,
+            draft.id,
+            is_staff=self.is_staff,
+            may_retry=not draft.may_have_acted,
+            live=live,
+            fleeting=not draft.logged,
+        )
         if live:
             return await asyncio.to_thread(render)
         return await database.run_with_timeout(render)  # a finished reply reads its approvals

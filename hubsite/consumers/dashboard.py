@@ -96,6 +96,6 @@ def _decisions(ids: frozenset[str]) -> list[feed.FeedItem]:
 
 
 def _approvals() -> feed.FeedItem:
-    pending = list(Approval.pending().select_related("call").reverse()[:PENDING])
+    pending = list(Approval.pending_for_staff().select_related("call").reverse()[:PENDING])
     shown = [{"summary": str(each), "args": excerpt(each.shown_args, 200)} for each in pending[:SHOWN_APPROVALS]]
     return {"type": "approvals", "ids": [str(each.pk) for each in pending], "shown": shown}

@@ -7,7 +7,6 @@ from urllib.parse import parse_qs
 from django.conf import settings
 from pydantic import BaseModel, ConfigDict
 
-from agents.support import database
 from agents.support.text import excerpt, storable
 from hubsite.http.context import HttpContext
 from hubsite.http.door import Door
@@ -15,7 +14,6 @@ from hubsite.http.plain_reply import PlainReply
 from routing.access.rights import Access
 from routing.errors import Invalid, NotFound, Rejected
 from routing.hub import Hub
-from routing.models import Conversation
 from routing.pipeline.request import HubRequest
 from routing.support.inputs import check_id
 
@@ -60,9 +58,9 @@ async def chat(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> No
 async def forget(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> None:
     """The only way that this protocol has to start a new conversation."""
     caller = access.on_behalf_of(http.parse(AiQueryBody).user if http.body else None).caller
-    check_id("conversation", name := _conversation(http, agent_id))
-    pk = Conversation.pk_for(caller, name)
-    await database.run_with_timeout(Conversation.objects.filter(pk=pk).delete)
+    name = _conversation(http, agent_id)
+    check_id("conversation", name)
+    await hub.approvals.delete_conversation(caller, name)
     await http.respond({"status": "deleted", "agent_id": agent_id})
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from hubsite.http.context import HttpContext
 from hubsite.http.door import Door
+from hubsite.http.idempotent import replayed
 from routing.access.rights import Access
 from routing.errors import Rejected
 from routing.hub import Hub
@@ -48,6 +49,8 @@ async def chat(http: HttpContext, hub: Hub, access: Access) -> None:
     """Routes a message and answers it. With `stream`, as server-sent events."""
     body = http.parse(ChatBody)
     request = HubRequest(access.on_behalf_of(body.user), body.message, "api", body.conversation or "", body.agent or "")
+    if await replayed(http, request.access.caller):
+        return None
     # A named agent that is down is a 503, so its stream begins only with its first text.
     flowing = not request.agent
     async with hub.handle(request) as stream:
@@ -90,7 +93,11 @@ async def route(http: HttpContext, hub: Hub, access: Access) -> None:
 async def call_tool(http: HttpContext, hub: Hub, access: Access, name: str) -> None:
     """Calls a tool through the gate: 200 with its result, or 202 with the approval that it waits for."""
     body = http.parse(ToolBody)
-    made, quota = await hub.call_tool(access.on_behalf_of(body.user), name, body.args)
+    access = access.on_behalf_of(body.user)
+    if await replayed(http, access.caller):
+        return
+    made, quota = await hub.call_tool(access, name, body.args)
+    http.acted = made.acted
     http.report(quota)
     if made.status == CallStatus.SUCCEEDED:
         await http.respond({"result": made.result})
@@ -98,6 +105,8 @@ async def call_tool(http: HttpContext, hub: Hub, access: Access, name: str) -> N
         await http.respond({"approval": str(made.id)}, 202)
     else:
         code = made.verdict if made.status == CallStatus.REFUSED else made.status
+        if made.acted:
+            http.response_headers["X-Should-Retry"] = "false"
         await http.respond(_error(code, made.error), _TOOL_STATUSES[code])
 
 

@@ -10,6 +10,7 @@ from agents.config.spec import AgentSpec
 from hubsite.doors.openai_request import CompletionRequest
 from hubsite.http.context import HttpContext
 from hubsite.http.door import Door, status_of
+from hubsite.http.idempotent import replayed
 from hubsite.http.plain_reply import PlainReply
 from routing.access.rights import Access
 from routing.errors import Rejected, UnknownAgent
@@ -25,7 +26,10 @@ async def complete(http: HttpContext, hub: Hub, access: Access) -> None:
     body = http.parse(CompletionRequest)
     ignored = body.ignored()
     _name_ignored(http, ignored)
-    async with hub.handle(_request(http, access, body)) as stream:
+    request = _request(http, access, body)
+    if await replayed(http, request.access.caller):
+        return None
+    async with hub.handle(request) as stream:
         reply = PlainReply(http, stream)
         if not body.stream:
             message = {"role": "assistant", "content": await reply.text()}

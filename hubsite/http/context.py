@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 from urllib.parse import quote, unquote
 
 from django.conf import settings
@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from agents.config.spec import describe, problems
 from agents.support.text import did_you_mean, storable
 from routing.errors import Invalid, TooLarge
+from routing.pipeline.draft import DecisionDraft
 from routing.pipeline.events import Admitted, Event, Routed, TextChunk
 from routing.support.rate import Quota
 
@@ -26,6 +27,10 @@ _JSON = "application/json"
 _EVENTS = "text/event-stream; charset=utf-8"
 
 
+class ResponseRecorder(Protocol):
+    async def add(self, body: bytes, *, last: bool) -> None: ...
+
+
 class HttpContext:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope = scope
@@ -36,6 +41,18 @@ class HttpContext:
         self.finished = False
         self._receive, self._send = receive, send
         self._unsent: list[bytes] = []
+        self.status = 0
+        # The request's decision, once the hub has admitted it.
+        self.draft: DecisionDraft | None = None
+        # For a request with no decision: whether sending it again could do something twice.
+        self.acted = False
+        # Set for a request with an Idempotency-Key, which is answered to its end even if its client goes.
+        self.recorder: ResponseRecorder | None = None
+        self.client_has_gone = False
+
+    @property
+    def may_have_acted(self) -> bool:
+        return self.acted or bool(self.draft and self.draft.may_have_acted)
 
     async def read(self) -> None:
         body, more = bytearray(), True
@@ -50,6 +67,7 @@ class HttpContext:
     async def disconnected(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
+        self.client_has_gone = True
 
     def parse(self, model: type[Model]) -> Model:
         return parse(self.body, model)
@@ -60,9 +78,10 @@ class HttpContext:
             case TextChunk():
                 if "X-Hub-Agent" not in self.response_headers:
                     self.response_headers["X-Hub-Agent"] = quote(event.agent)
-            case Admitted(record, quota):
-                self.response_headers["X-Hub-Decision"] = str(record.id)
-                self.response_headers["X-Hub-Conversation"] = quote(record.conversation)
+            case Admitted(draft, quota):
+                self.draft = draft
+                self.response_headers["X-Hub-Decision"] = str(draft.id)
+                self.response_headers["X-Hub-Conversation"] = quote(draft.conversation)
                 if quota:
                     self.report(quota)
             case Routed(part):
@@ -96,14 +115,21 @@ class HttpContext:
         if not self.started:
             self.response_headers["X-Accel-Buffering"] = "no"
             await self._start(200, _EVENTS)
-        body, self._unsent, self.finished = b"".join(self._unsent), [], last
-        await self._send({"type": "http.response.body", "body": body, "more_body": not last})
+        body = b"".join(self._unsent)
+        self._unsent = []
+        self.finished = last
+        if self.recorder:
+            await self.recorder.add(body, last=last)
+        if not self.client_has_gone:
+            await self._send({"type": "http.response.body", "body": body, "more_body": not last})
 
     async def _start(self, status: int, content_type: str) -> None:
         self.started = True
-        headers = self.response_headers | {"Content-Type": content_type}
-        encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
-        await self._send({"type": "http.response.start", "status": status, "headers": encoded})
+        self.status = status
+        self.response_headers["Content-Type"] = content_type
+        encoded = [(name.encode(), value.encode()) for name, value in self.response_headers.items()]
+        if not self.client_has_gone:
+            await self._send({"type": "http.response.start", "status": status, "headers": encoded})
 
 
 def headers_of(scope: Scope) -> Mapping[str, str]:
@@ -120,20 +146,28 @@ def load_object(data: bytes | str) -> dict[str, Any]:
         raise Invalid(f"The body is not valid JSON: {error}") from None
     if not isinstance(parsed, dict):
         raise Invalid("The body must be a JSON object.")
+    if _is_too_deep(parsed):  # what the parser can read may still be too deep to validate or to store
+        raise Invalid("The body is nested too deeply.")
+    return parsed
+
+
+def _is_too_deep(parsed: dict[str, Any]) -> bool:
     level: list[Any] = [parsed]
-    for _ in range(MAX_DEPTH):  # what the parser can read may still be too deep to validate or to store
+    for _ in range(MAX_DEPTH):
         inside = (each.values() if isinstance(each, dict) else each for each in level)
-        if not (level := [value for values in inside for value in values if isinstance(value, (dict, list))]):
-            return parsed
-    raise Invalid("The body is nested too deeply.")
+        level = [value for values in inside for value in values if isinstance(value, (dict, list))]
+        if not level:
+            return False
+    return True
 
 
 def parse(data: bytes | str, model: type[Model]) -> Model:
     try:
         return model.model_validate(load_object(data))
     except ValidationError as error:
-        found = [
-            describe((at, why + (did_you_mean(str(at[-1]), model.model_fields) if why == "unknown field" else "")))
-            for at, why in list(problems(error))[:5]
-        ]
+        found = []
+        for location, message in list(problems(error))[:5]:
+            if message == "unknown field":
+                message += did_you_mean(str(location[-1]), model.model_fields)
+            found.append(describe((location, message)))
         raise Invalid(storable("; ".join(found))[:1000]) from None

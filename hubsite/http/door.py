@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from hubsite.http.plain_reply import CutOff
 from routing import errors
 from routing.access.rights import Access
 from routing.hub import Hub
+from routing.journal.idempotency import KeyReused, NoStoredReply
 from routing.limits.errors import RateLimited
 
 logger = logging.getLogger(__name__)
@@ -37,6 +39,7 @@ _STATUSES = {
     errors.Conflict: 409,
     WrongMethod: 405,
     errors.TooLarge: 413,
+    KeyReused: 422,
     errors.Limited: 429,
     CutOff: 502,
     errors.Unavailable: 503,
@@ -64,10 +67,24 @@ class Door:
 async def serve(door: Door, http: HttpContext, arguments: dict[str, str]) -> None:
     parent = context.attach(propagate.extract(http.headers))
     try:
-        hub = await running_hub()
-        access = await _check(door, http, hub)
-        await http.read()
-        await _while_connected(http, door.handler(http, hub, access, **arguments))
+        async with _errors_answered(door, http):
+            hub = await running_hub()
+            access = await _check(door, http, hub)
+            await http.read()
+            await _while_connected(http, hub, _handle(door, http, hub, access, arguments))
+    finally:
+        context.detach(parent)
+
+
+async def _handle(door: Door, http: HttpContext, hub: Hub, access: Access, arguments: dict[str, str]) -> None:
+    async with _errors_answered(door, http):
+        await door.handler(http, hub, access, **arguments)
+
+
+@asynccontextmanager
+async def _errors_answered(door: Door, http: HttpContext) -> AsyncIterator[None]:
+    try:
+        yield
     except errors.Rejected as error:
         await _fail(door, http, error)
     except database.OUTAGE:
@@ -75,8 +92,6 @@ async def serve(door: Door, http: HttpContext, arguments: dict[str, str]) -> Non
     except Exception:
         logger.exception("%s failed", http.scope["path"])
         await _fail(door, http, Internal("Something went wrong inside the hub. Its log has the details."))
-    finally:
-        context.detach(parent)
 
 
 async def _check(door: Door, http: HttpContext, hub: Hub) -> Access:
@@ -101,17 +116,19 @@ async def identify(hub: Hub, headers: Mapping[str, str]) -> Access:
     return access.on_behalf_of(headers.get("x-hub-user") or forwarded)
 
 
-async def _while_connected(http: HttpContext, work: Coroutine[Any, Any, None]) -> None:
-    """An ASGI handler learns of a disconnect only by listening for it."""
-    working, listening = asyncio.create_task(work), asyncio.create_task(http.disconnected())
+async def _while_connected(http: HttpContext, hub: Hub, work: Coroutine[Any, Any, None]) -> None:
+    """An ASGI handler learns of a disconnect only by listening for it.
+
+    A request with an Idempotency-Key goes on without its client, whose retry then gets the reply.
+    """
+    working = hub.services.background.start(work)
+    listening = asyncio.create_task(http.disconnected())
     try:
         await asyncio.wait([working, listening], return_when=asyncio.FIRST_COMPLETED)
     finally:
         listening.cancel()
-        if working.cancel():
+        if not http.recorder and working.cancel():
             await asyncio.wait([working])
-    if not working.cancelled():
-        working.result()
 
 
 async def _fail(door: Door, http: HttpContext, error: errors.Rejected) -> None:
@@ -121,7 +138,9 @@ async def _fail(door: Door, http: HttpContext, error: errors.Rejected) -> None:
         http.event(door.error(error), door.error_event)
         await http.flush(last=True)
         return
-    if error.retry_after:
+    if http.may_have_acted or isinstance(error, CutOff | NoStoredReply):
+        http.response_headers["X-Should-Retry"] = "false"  # OpenAI's clients retry a 409 or 5xx by themselves
+    elif error.retry_after:
         http.response_headers["Retry-After"] = str(error.retry_after)
     if isinstance(error, RateLimited):
         http.report(error.quota)

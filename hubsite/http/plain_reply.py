@@ -34,8 +34,6 @@ class PlainReply:
         parts = self.draft.parts
         error = parts[0].error if parts else self.draft.early_reason
         if len(parts) < 2 and self.draft.outcome is Outcome.FAILED and error:
-            # OpenAI's clients retry a 5xx by themselves, and tools may already have run.
-            self._http.response_headers["X-Should-Retry"] = "false"
             raise CutOff(error)
 
     async def text(self) -> str:

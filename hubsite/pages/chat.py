@@ -3,7 +3,6 @@ from collections.abc import Sequence
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
@@ -11,18 +10,19 @@ from django.urls import reverse
 from django.utils.safestring import SafeString
 from django.views.decorators.http import require_POST
 
-from agents.base import FALLBACK
+from agents.base import FALLBACK, Caller
 from agents.kinds.llm.provider import has_default_model
 from agents.models import AgentConfig
 from agents.support.text import excerpt, storable
 from hubsite.auth import visitors
 from hubsite.http.hub_bridge import on_hub
 from hubsite.pages import markdown
-from routing.models import Approval, Conversation, Decision
+from routing.models import Approval, Conversation, Decision, Exchange
 from routing.models.records import ExchangePart
 from routing.models.states import CallStatus
 from routing.pipeline.draft import PART_SEPARATOR
 from routing.pipeline.request import MAX_MESSAGE_CHARS
+from routing.pipeline.retry import can_retry
 from routing.support.inputs import MAX_ID_CHARS
 
 SIDEBAR_LENGTH = 200
@@ -31,63 +31,69 @@ STARTER_PROMPTS = 6
 
 def page(request: HttpRequest) -> HttpResponse:
     visitors.welcome(request)
-    if not (access := visitors.chat_access(request)):
+    access = visitors.chat_access(request)
+    if not access:
         return redirect_to_login(request.get_full_path())
     # A conversation is stored with its first reply, so one that is not there may be on its way.
     name = storable(request.GET.get("c", ""))[:MAX_ID_CHARS]
     conversation = Conversation.objects.filter(pk=Conversation.pk_for(access.caller, name)).first()
-    usable = [
-        agent for agent in AgentConfig.objects.filter(enabled=True).exclude(name=FALLBACK) if access.reaches(agent.name)
-    ]
-    agents = [agent for agent in usable if agent.routed]
-    exchanges = list(conversation.exchanges.all()) if conversation else []
-    if unlogged := {each.pk for each in exchanges if not each.message}:
-        on_hub(lambda hub: hub.services.unlogged.restore(exchanges))
-    thumbs = dict(Decision.objects.filter(pk__in=[each.decision for each in exchanges]).values_list("pk", "good"))
-    is_staff = request.user.is_staff
+    enabled = AgentConfig.objects.filter(enabled=True).exclude(name=FALLBACK)
+    usable = [agent for agent in enabled if access.reaches(agent.name)]
+    routed = [agent for agent in usable if agent.routed]
     context = {
         "conversations": Conversation.objects.filter(owner=access.caller.id)[:SIDEBAR_LENGTH],
         "conversation": conversation,
         "name": name,
         "choices": [agent.name for agent in usable],
-        "exchanges": [
-            (
-                each,
-                render_reply(
-                    each.parts,
-                    each.decision,
-                    good=thumbs.get(each.decision),
-                    is_staff=is_staff,
-                    typed=each.typed and bool(each.message),
-                    fleeting=each.pk in unlogged and bool(each.message),
-                ),
-            )
-            for each in exchanges
-        ],
-        "prompts": [(agent.name, agent.examples[0]) for agent in agents if agent.examples][:STARTER_PROMPTS],
-        "needs_model": not has_default_model() and any(a.kind == "llm" and not a.provider_id for a in agents),
+        "exchanges": _rendered_exchanges(conversation, request.user.is_staff) if conversation else [],
+        "prompts": [(agent.name, agent.examples[0]) for agent in routed if agent.examples][:STARTER_PROMPTS],
+        "needs_model": not has_default_model() and any(a.kind == "llm" and not a.provider_id for a in routed),
         "max_chars": MAX_MESSAGE_CHARS,
     }
     return render(request, "hub/chat.html", context)
 
 
+def _rendered_exchanges(conversation: Conversation, is_staff: bool) -> list[tuple[Exchange, SafeString]]:
+    exchanges = list(conversation.exchanges.all())
+    unlogged = {exchange.pk for exchange in exchanges if not exchange.message}
+    if unlogged:
+        on_hub(lambda hub: hub.services.unlogged.restore(exchanges))
+    thumbs = dict(Decision.objects.filter(pk__in=[each.decision for each in exchanges]).values_list("pk", "good"))
+    rendered = []
+    for exchange in exchanges:
+        reply = render_reply(
+            exchange.parts,
+            exchange.decision,
+            good=thumbs.get(exchange.decision),
+            is_staff=is_staff,
+            may_retry=exchange is exchanges[-1] and can_retry(exchange),
+            fleeting=exchange.pk in unlogged and bool(exchange.message),
+        )
+        rendered.append((exchange, reply))
+    return rendered
+
+
 @require_POST
 def rename(request: HttpRequest) -> HttpResponse:
-    if title := excerpt(storable(request.POST.get("title", "")), 200):
-        _own(request).update(title=title)
-    return redirect(reverse("chat", query={"c": request.POST.get("c", "")}))
+    name = request.POST.get("c", "")
+    title = excerpt(storable(request.POST.get("title", "")), 200)
+    if title:
+        Conversation.objects.filter(pk=Conversation.pk_for(_caller(request), name)).update(title=title)
+    return redirect(reverse("chat", query={"c": name}))
 
 
 @require_POST
 def delete(request: HttpRequest) -> HttpResponse:
-    _own(request).delete()
+    caller = _caller(request)
+    on_hub(lambda hub: hub.approvals.delete_conversation(caller, request.POST.get("c", "")))
     return redirect("chat")
 
 
-def _own(request: HttpRequest) -> QuerySet[Conversation]:
-    if not (access := visitors.chat_access(request)):
+def _caller(request: HttpRequest) -> Caller:
+    access = visitors.chat_access(request)
+    if not access:
         raise PermissionDenied
-    return Conversation.objects.filter(pk=Conversation.pk_for(access.caller, request.POST.get("c", "")))
+    return access.caller
 
 
 def render_reply(
@@ -96,17 +102,15 @@ def render_reply(
     *,
     is_staff: bool,
     good: bool | None = None,
-    typed: bool = True,
+    may_retry: bool = False,
     live: bool = False,
     fleeting: bool = False,
 ) -> SafeString:
-    """A `live` reply is still being written, and a `fleeting` one is unlogged. Only a `typed` one can be retried."""
+    """A `live` reply is still being written, and a `fleeting` one is unlogged."""
     shown = [
         dict(part) | {"html": markdown.render(part.response), "approvals": [] if live else _approvals(part)}
         for part in parts
     ]
-    calls = [call for part in parts for call in part.calls]
-    acted = any(call.acted or call.status == CallStatus.WAITING for call in calls)
     context = {
         "parts": shown,
         "decision": decision,
@@ -114,7 +118,7 @@ def render_reply(
         "live": live,
         "fleeting": fleeting,
         "may_decide": is_staff,
-        "may_retry": typed and not acted,
+        "may_retry": may_retry,
         "text": "" if live else PART_SEPARATOR.join(part.response for part in parts),
     }
     return render_to_string("hub/reply.html", context)

@@ -10,9 +10,11 @@ register = template.Library()
 # The dashboard's scripts read these too.
 TONES = {
     **dict.fromkeys(("answered", "succeeded", "allowed", "closed", "healthy"), "good"),
-    **dict.fromkeys(("rerouted", "awaiting_approval", "needs_approval", "waiting", "half_open", "limited"), "warn"),
+    **dict.fromkeys(
+        ("rerouted", "awaiting_approval", "needs_approval", "unconfirmed", "waiting", "half_open", "limited"), "warn"
+    ),
     **dict.fromkeys(("unconfigured", "refused", "declined", "skipped"), "warn"),
-    **dict.fromkeys(("unmatched", "cancelled", "running", "disabled", "untried"), ""),
+    **dict.fromkeys(("unmatched", "cancelled", "running", "disabled", "untried", "withdrawn", "joined"), ""),
 }
 # A decision keeps its outcome for good, so the words must still be true once staff have decided.
 WORDS = {"unknown": "result unknown", "awaiting_approval": "sent for approval"}

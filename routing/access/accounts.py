@@ -54,7 +54,7 @@ def current_access(caller: CallerId | Caller | None) -> Access | None:
 
 
 def _most_generous(caller: Caller, allowances: Sequence[Allowance], rate: Rate) -> Access:
-    unlimited = Access(caller, rate)
+    unlimited = Access(caller, rate, revocable=True)
     if not allowances:
         return unlimited
     each = [unlimited.limited_by(allowance) for allowance in allowances]
@@ -68,4 +68,5 @@ def _most_generous(caller: Caller, allowances: Sequence[Allowance], rate: Rate) 
         agents=frozenset().union(*scopes) if len(scopes) == len(each) else None,
         concurrency=max(slots) if len(slots) == len(each) else None,
         daily_cost=max(budgets) if len(budgets) == len(each) else None,
+        revocable=True,
     )

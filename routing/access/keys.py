@@ -34,5 +34,6 @@ def key_access(key: Key) -> Access:
         admin=key.admin,
         delegate=key.delegate,
         read_text=key.read_text,
+        revocable=True,
     )
     return access.limited_by(key)

@@ -34,6 +34,8 @@ class Access:
     address: str = ""
     # Whether an admin sees the text in the log.
     read_text: bool = True
+    # Whether it comes from a key or a login, and so may be taken away in the middle of a turn.
+    revocable: bool = False
 
     def reaches(self, agent: str) -> bool:
         return self.agents is None or agent in self.agents or agent == FALLBACK

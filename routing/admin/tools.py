@@ -14,7 +14,7 @@ from routing.admin.log import LogAdmin
 from routing.config.snapshot import Snapshot
 from routing.gate.directory import describe_tools
 from routing.models import Policy, Tool, ToolCall
-from routing.policies.spec import PolicySpec
+from routing.policies.spec import EVERY_TOOL, PolicySpec
 from routing.policies.validation import check_policy
 
 
@@ -27,7 +27,7 @@ class PolicyForm(forms.ModelForm[Policy]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.names = ConfigNames.stored()
-        set_choices(self, "tool", ["", *(tool.name for tool in self.names.tools)])
+        set_choices(self, "tool", ["", EVERY_TOOL, *(tool.name for tool in self.names.tools)])
 
     def clean(self) -> None:
         super().clean()

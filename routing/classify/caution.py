@@ -1,31 +1,70 @@
-"""Splitting must not turn "Don't write a poem and refund B22" into an order to refund."""
+"""Marks the requests that the hub has inferred, so that a policy can ask before they act."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from agents.base import FALLBACK
 from agents.support import quoting
-from routing.classify.intent import Intent, RoutingQuery
+from routing.classify import subjects
+from routing.classify.intent import Intent, RoutingQuery, Stage
 
 # Words that may govern more than their own clause.
 _FRAMES = re.compile(
     r"n['\u2019]t\b|\b(dont|not|never|if|unless|when(ever)? (i|you|it|we|they)|until|tomorrow|tonight|later|said|says?"
-    r"|told|actually|wait|kidding|joking|instead|suppose|imagine|pretend|remind(er)?|note|story|sentence)\b",
+    r"|told|actually|wait|kidding|joking|instead|suppose|imagine|pretend|remind(er)?|note)\b",
     re.IGNORECASE,
 )
 _WRITES = re.compile(r"\b(write|draft|compose|translate|proofread|rewrite|summari[sz]e)\b", re.IGNORECASE)
 _JOINED = re.compile(r"\b(and|then|also|plus|that|afterwards)\W*$", re.IGNORECASE)
+_ASIDE = re.compile(r"[.!?;,](?=\s)|\s[-\u2013\u2014]+\s")
 
 
-def keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent]:
-    """An agent that can act gets the whole message when the rest of it may change what its own part means."""
+def with_caution(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent]:
+    """Every later part is inferred, and so is a first one that may be about the last reply."""
+    first, *later = _keep_context(query, intents)
+    if first.stage is not Stage.NAMED and switches_unsurely(query, first):
+        first = replace(first, inferred=True)
+    return [first, *(replace(intent, inferred=True) for intent in later)]
+
+
+def switches_unsurely(query: RoutingQuery, intent: Intent) -> bool:
+    """Whether `intent` leaves the previous agent on a message that may be about that agent's reply."""
+    if not query.previous or intent.agent in (FALLBACK, query.previous.agent):
+        return False
+    last_reply = query.history[-1].text if query.history else ""
+    text = intent.subject or quoting.own_words(query.text)
+    previous = query.agents.get(query.previous.agent)
+    return subjects.may_be_about_last_reply(
+        text[: quoting.PASTE_CHARS], query.agents[intent.agent], previous, last_reply
+    )
+
+
+def _keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent]:
+    """An agent that can act gets the whole message when the rest of it may change what its own part means.
+
+    This is all that guards a hub which has no policy on inferred requests.
+    """
     if len(intents) < 2:
         return list(intents)
     words = quoting.own_words(query.text)
-    return [
-        replace(intent, text=query.text) if intent.agent in query.acting and _is_framed(words, intent) else intent
-        for intent in intents
-    ]
+    kept = []
+    for intent in intents:
+        is_framed = _is_taken_back(intents) if intent is intents[0] else _is_framed(words, intent)
+        if is_framed and intent.agent in query.acting:
+            intent = replace(intent, text=query.text, inferred=True)
+        kept.append(intent)
+    return kept
+
+
+def _is_taken_back(intents: Sequence[Intent]) -> bool:
+    """For the first part. Words inside another request are that request's, so only what is set apart can touch it."""
+    for later in intents[1:]:
+        stretches = _ASIDE.split(later.subject)
+        request = max(stretches, key=len)
+        if any(_FRAMES.search(stretch) for stretch in stretches if stretch is not request):
+            return True
+    return False
 
 
 def _is_framed(words: str, intent: Intent) -> bool:

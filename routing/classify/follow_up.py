@@ -25,13 +25,17 @@ _LEANS_ON_CONTEXT = re.compile(
 )
 
 
+def leans_on_context(text: str) -> bool:
+    return bool(_LEANS_ON_CONTEXT.search(text))
+
+
 def stays(guess: Guess, previous: PreviousAgent, *, can_act: bool) -> float:
     """The confidence with which the previous agent keeps the message, or 0 if it does not."""
     length = len(words(guess.text))
     if can_act and length > SHORT_WORDS and not previous.asked:
         return 0
     lead = guess.score - guess.scores.get(previous.agent, 0)
-    stands_alone = not _LEANS_ON_CONTEXT.search(guess.text)
+    stands_alone = not leans_on_context(guess.text)
     clear = stands_alone and length >= 2 and guess.score >= CLEAR
     margin = SWITCH + (0 if clear else BREVITY / max(length, 3)) - lead
     if guess.top == FALLBACK:

@@ -83,6 +83,8 @@ class Intent:
     text: str = ""
     # The words that were judged, when those are not the whole message.
     subject: str = ""
+    # Whether it was the hub, and not the user, that put this request before this agent.
+    inferred: bool = False
 
     @property
     def best(self) -> str:

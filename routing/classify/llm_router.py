@@ -124,7 +124,7 @@ def _intents(query: RoutingQuery, local: LocalResult, answer: RouterAnswer) -> l
     reason = excerpt(storable(redact(answer.reasoning or "")), 400) or "The router model chose this agent."
     intent = Intent(answer.agent, answer.confidence, Stage.LLM, reason, first.candidates, subject=first.subject)
     if clauses := _clauses(local.passage.masked, answer, intent):
-        return split.shares(query.text, local.passage, clauses)
+        return split.shares(query, local.passage, clauses)
     if len(local.intents) > 1 and len({part.agent for part in answer.parts or ()}) > 1:
         return local.intents  # both see several requests, and only the local cut can be used
     subject = first.subject if len(local.intents) == 1 else ""

@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 
 from agents.support import telemetry
 from routing.classify import llm_router
-from routing.classify.caution import keep_context
+from routing.classify.caution import with_caution
 from routing.classify.intent import Candidate, Intent, RoutingQuery, Stage
 from routing.classify.local import LocalModel
 from routing.classify.stages import LocalStages
@@ -21,7 +21,7 @@ async def classify(
 ) -> list[Intent]:
     """One intent for each request in the message."""
     with telemetry.step("classify") as step:
-        intents = keep_context(query, await _decide(query, model, health, threads))
+        intents = with_caution(query, await _decide(query, model, health, threads))
         first = intents[0]
         step.set({"hub.intent": first.agent, "hub.confidence": first.confidence, "hub.stage": first.stage.value})
         return intents

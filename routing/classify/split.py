@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from agents.base import FALLBACK
 from agents.support.quoting import Passage, unquoted
 from routing.classify.calibration import sigmoid
-from routing.classify.intent import Intent
+from routing.classify.intent import Intent, RoutingQuery
 from routing.classify.local import Guess
 from routing.classify.words import words
 
@@ -25,6 +25,7 @@ _STATEMENT = re.compile(
     re.IGNORECASE,
 )
 _CODE = re.compile(r"\b[A-Za-z]{1,3}-?\d{2,}\b")
+_POINTS_AHEAD = re.compile(r"\b(?:this|these|following|below)\b", re.IGNORECASE)
 _ADDS_ANOTHER = re.compile("then|also|plus|after", re.IGNORECASE)
 _JOIN = r"(?:and|also|then|plus|but|after that|afterwards)\b"
 _CUT = re.compile(
@@ -53,19 +54,38 @@ def split(masked: str, whole: RoutedClause, judge: Judge) -> list[RoutedClause]:
     return clauses
 
 
-def shares(text: str, passage: Passage, clauses: Sequence[RoutedClause]) -> list[Intent]:
+def shares(query: RoutingQuery, passage: Passage, clauses: Sequence[RoutedClause]) -> list[Intent]:
     """Each clause's intent with its share of the message.
 
-    What lies outside the passage is the paste. The first agent gets it, and the others see it as history.
+    What lies outside the passage is dictated or pasted. One part gets it, and later ones see it as history.
     """
-    before, after = text[: passage.start], text[passage.end :]
-    body = text[passage.start : passage.end]
+    before, after = query.text[: passage.start], query.text[passage.end :]
+    body = query.text[passage.start : passage.end]
     texts = [body[clause.start : clause.end].strip() for clause in clauses]
-    texts[0] = f"{before}{texts[0]}{after}"
+    subjects = [unquoted(passage.masked[clause.start : clause.end]) for clause in clauses]
+    harmless = [clause.intent.agent not in query.acting for clause in clauses]
+    owner = _introducer(subjects, harmless, passage, after)
+    texts[owner] = f"{before}{texts[owner]}{after}"
     return [
-        replace(clause.intent, text=share, subject=unquoted(passage.masked[clause.start : clause.end]))
-        for clause, share in zip(clauses, texts, strict=True)
+        replace(clause.intent, text=share, subject=subject)
+        for clause, share, subject in zip(clauses, texts, subjects, strict=True)
     ]
+
+
+def _introducer(subjects: Sequence[str], harmless: Sequence[bool], passage: Passage, after: str) -> int:
+    """The part that introduces the text outside the passage."""
+    last = len(subjects) - 1
+    is_same_sentence = after[:1].isspace() and not passage.masked.rstrip().endswith((".", "?", "!"))
+    runs_on = is_same_sentence and after.lstrip(" \t")[:1] not in ("", "\r", "\n")
+    if runs_on or (after.strip() and _POINTS_AHEAD.search(subjects[last])):
+        return last
+    candidates = [at for at in range(len(subjects)) if harmless[at]] or [last]
+    pointing = [at for at in candidates if _POINTS_AHEAD.search(subjects[at])]
+    if pointing:
+        return pointing[0]
+    if after.startswith((":", "\uff1a")):
+        return last
+    return candidates[-1] if after.strip() else candidates[0]
 
 
 def end_before(masked: str, start: int) -> int:

@@ -8,6 +8,7 @@ from agents.config.spec import AgentSpec
 from agents.support import quoting, telemetry
 from agents.support.quoting import Passage
 from routing.classify import follow_up, keywords, split
+from routing.classify.caution import switches_unsurely
 from routing.classify.intent import Intent, RoutingQuery, Stage
 from routing.classify.local import MAX_CHARS, Guess, LocalModel
 
@@ -15,6 +16,7 @@ from routing.classify.local import MAX_CHARS, Guess, LocalModel
 CLEAR = 0.9
 # How like a barely known agent's description a message must be for the local model to doubt itself.
 RESEMBLES = 0.25
+UNDECIDED = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,16 @@ class LocalStages:
         self._harmless = {name: agent for name, agent in query.agents.items() if name not in query.acting}
 
     def run(self) -> LocalResult:
+        result = self._classify()
+        first, previous = result.intents[0], self.query.previous
+        may_act = first.agent in self.query.acting and first.stage is not Stage.KEYWORD
+        if not (previous and previous.agent in result.among and may_act and switches_unsurely(self.query, first)):
+            return result
+        reason = f"The message may be about {previous.agent}'s last reply, and {first.agent} can act."
+        stays = replace(first, agent=previous.agent, stage=Stage.FOLLOW_UP, reason=reason, overruled=first.agent)
+        return replace(result, intents=[replace(stays, confidence=UNDECIDED), *result.intents[1:]], certainty=0)
+
+    def _classify(self) -> LocalResult:
         passages = quoting.passages(self.query.text)
         with telemetry.step("classify keyword"):
             passage, intent = self._by_keyword(passages)
@@ -52,7 +64,7 @@ class LocalStages:
             clauses = split.split(passage.masked, whole, lambda words: self._judge(words, among))
         if len(clauses) > 1:
             certainty = min(self._certainty(clause.intent, clause.guess) for clause in clauses)
-            return LocalResult(split.shares(self.query.text, passage, clauses), passage, among, certainty)
+            return LocalResult(split.shares(self.query, passage, clauses), passage, among, certainty)
 
         intent = clauses[0].intent
         if guess and (kept := self._follow_up(intent, guess, among)):

@@ -22,7 +22,7 @@ from routing.classify.examples import Example, Source, examples_of
 from routing.config.store import load_config
 from routing.models import Key, Label
 from routing.policies.rules import compiled
-from routing.policies.spec import PolicySpec
+from routing.policies.spec import EVERY_TOOL, PolicySpec
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,7 @@ class Snapshot:
     @cached_property
     def acting(self) -> frozenset[str]:
         """Those that can change things in the world, themselves or through a stand-in."""
-
-        def acts(agent: AgentSpec) -> bool:
-            return agent.side_effects or any(tool.side_effects for tool in self.granted(agent.tools))
-
-        return frozenset(name for name in self.agents if any(acts(registered.spec) for registered in self.chain(name)))
+        return frozenset(name for name in self.agents if any(self._acts(each.spec) for each in self.chain(name)))
 
     @cached_property
     def unlogged(self) -> frozenset[str]:
@@ -114,6 +110,18 @@ class Snapshot:
             chain[name] = self.registered_agents[name]
             name = chain[name].spec.stand_in
         return list(chain.values())
+
+    def takes_turns(self, name: str) -> bool:
+        """Whether the agent waits for its conversation's earlier turns. Only a model that cannot act need not."""
+        spec = self.registered_agents[name].spec
+        return spec.kind != "llm" or self._acts(spec)
+
+    def policies_for(self, tool: RegisteredTool) -> list[PolicySpec]:
+        for_every_tool = self.policies.get(EVERY_TOOL, ()) if tool.side_effects else ()
+        return [*self.policies.get(tool.name, ()), *for_every_tool]
+
+    def _acts(self, agent: AgentSpec) -> bool:
+        return agent.side_effects or any(tool.side_effects for tool in self.granted(agent.tools))
 
     def grants(self, agent: str, access: Access) -> Collection[str]:
         """What `agent` may call on this caller's behalf, or with no agent what the caller may itself."""

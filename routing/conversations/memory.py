@@ -17,7 +17,7 @@ from routing.conversations.history import history_of, previous_agent
 from routing.conversations.unlogged import UnloggedText
 from routing.errors import DatabaseDown
 from routing.limits.limiter import RequestCount
-from routing.models import Conversation, Exchange
+from routing.models import Approval, Conversation, Exchange
 
 MAX_EXCHANGES = 50
 MAX_ALIKE = 5
@@ -31,10 +31,22 @@ class ConversationMemory:
     previous: PreviousAgent | None = None
     # `Turn.state`, by agent. Turns change it in place.
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
-    # The newest exchange that has a reply.
+    # The newest exchange in which the caller wrote and had a reply.
     last: int | None = None
     # Any reply may repeat an earlier message, so a conversation that has unlogged text stays unlogged.
     has_unlogged: bool = False
+    # No other request can know of it yet.
+    is_new: bool = False
+    newest: Exchange | None = None
+    # The decision whose message is being answered again. It is left out of all the rest.
+    retrying: uuid.UUID | None = None
+    # Oldest first: the calls that wait for a person, and the results that a stateless client has yet to hear.
+    pending: Sequence[Approval] = ()
+    untold: Sequence[Approval] = ()
+
+    @property
+    def newest_decision(self) -> uuid.UUID | None:
+        return self.newest.decision if self.newest else None
 
 
 class ConversationStore:
@@ -44,11 +56,13 @@ class ConversationStore:
         self._is_talking = is_talking
         self._request_counts: WeakValueDictionary[uuid.UUID, RequestCount] = WeakValueDictionary()
 
-    async def recall(self, caller: Caller, name: str, history: Sequence[Message] | None) -> ConversationMemory:
+    async def recall(
+        self, caller: Caller, name: str, history: Sequence[Message] | None, retrying: uuid.UUID | None = None
+    ) -> ConversationMemory:
         """A stateless client's own `history` takes the place of the stored one."""
         try:
             if name:
-                memory = await self._load(caller, name)
+                memory = await self._load(caller, name, retrying)
             elif history:
                 memory = await self._recognise(caller, history)
             else:
@@ -62,27 +76,32 @@ class ConversationStore:
 
     def _begin(self, caller: Caller) -> ConversationMemory:
         name = uuid.uuid4().hex
-        return ConversationMemory(name, self._request_count(caller, name))
+        return ConversationMemory(name, self._request_count(caller, name), is_new=True)
 
-    async def _load(self, caller: Caller, name: str) -> ConversationMemory:
+    async def _load(self, caller: Caller, name: str, retrying: uuid.UUID | None = None) -> ConversationMemory:
         request_count = self._request_count(caller, name)
         request_count.conversation = Conversation.pk_for(caller, name)
-        newest_first, stored_count = await database.run_with_timeout(_newest, request_count.conversation)
+        stored, stored_count, approvals = await database.run_with_timeout(_read, request_count.conversation)
         request_count.requests = max(request_count.requests, stored_count)
-        has_unlogged = await self._unlogged.restore(newest_first)
+        has_unlogged = await self._unlogged.restore(stored)
+        newest_first = [each for each in stored if not each.retried and each.decision != retrying]
         states = {}
         for exchange in reversed(newest_first):
             for part in exchange.parts:
                 states.update(part.states)
-        answered = (exchange.pk for exchange in newest_first if any(part.response for part in exchange.parts))
+        answered = [each.pk for each in newest_first if each.typed and any(part.response for part in each.parts)]
         return ConversationMemory(
             name,
             request_count,
             history=history_of(newest_first, settings.HUB_HISTORY_CHARS),
             previous=previous_agent(newest_first),
             states=states,
-            last=next(answered, None),
+            last=answered[0] if answered else None,
             has_unlogged=has_unlogged,
+            newest=stored[0] if stored else None,
+            retrying=retrying,
+            pending=[each for each in approvals if not each.untold],
+            untold=[each for each in approvals if each.untold],
         )
 
     async def _recognise(self, caller: Caller, history: Sequence[Message]) -> ConversationMemory:
@@ -101,8 +120,10 @@ class ConversationStore:
         return replace(self._begin(caller), previous=previous_agent(found[:1]))
 
 
-def _newest(conversation: uuid.UUID) -> tuple[list[Exchange], int]:
-    """Newest first, and how many there are in all."""
+def _read(conversation: uuid.UUID) -> tuple[list[Exchange], int, list[Approval]]:
+    """The newest exchanges, newest first; how many there are in all; and the pending and untold approvals."""
     exchanges = Exchange.objects.filter(conversation=conversation)
     found = list(exchanges.order_by("-pk")[:MAX_EXCHANGES])
-    return found, len(found) if len(found) < MAX_EXCHANGES else exchanges.count()
+    count = len(found) if len(found) < MAX_EXCHANGES else exchanges.count()
+    approvals = (Approval.pending() | Approval.objects.filter(untold=True)).filter(conversation=conversation)
+    return found, count, list(approvals.select_related("call").reverse())

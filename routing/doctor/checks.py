@@ -17,6 +17,7 @@ from agents.tools import catalogue
 from agents.tools.mcp import Listing
 from routing.classify import router_model
 from routing.config.snapshot import Snapshot
+from routing.policies import advice
 
 # Many agents often share one provider, and must not trip its rate limit.
 AT_ONCE = 4
@@ -26,7 +27,7 @@ _DEFAULT_URL = "Check HUB_LLM_BASE_URL, which usually ends in /v1"
 
 @dataclass(frozen=True)
 class Check:
-    kind: Literal["agent", "router", "mcp_server"]
+    kind: Literal["agent", "router", "mcp_server", "policies"]
     name: str
     # `unproven`: nothing was wrong, but the hub could not safely make it answer.
     status: Literal["ok", "unproven", "warning", "failed"]
@@ -53,7 +54,16 @@ async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing])
     checks = list(await asyncio.gather(*map(check_agent, registered_agents)))
     if router_model.is_on():
         checks.append(await _check_router(snapshot))
-    return checks + [check for check, _ in servers]
+    return checks + [check for check, _ in servers] + _check_policies(snapshot)
+
+
+def _check_policies(snapshot: Snapshot) -> list[Check]:
+    policies = [policy for of_tool in snapshot.policies.values() for policy in of_tool]
+    unguarded = advice.unguarded_tools(snapshot.agents.values(), snapshot.tools, policies)
+    if not unguarded:
+        return []
+    fix = f"To have the user confirm first, add the policy {advice.WHEN_UNSURE}"
+    return [Check("policies", "(policies)", "warning", advice.describe_risk(unguarded), fix)]
 
 
 def _patience(spec: AgentSpec) -> float:

@@ -1,31 +1,38 @@
-"""Deciding approvals. Nothing is suspended meanwhile: each step is a compare-and-set on a row, so a call runs
-at most once, whoever clicks and whichever process is alive.
+"""Deciding approvals. Nothing is suspended meanwhile, and a call runs at most once, whoever clicks and whichever
+process is alive.
 """
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any
 
-from django.db import transaction
-from django.utils import timezone
-
+from agents.base import Caller
 from agents.support import database
 from routing.access.accounts import current_access
 from routing.access.callers import CallerId
 from routing.access.rights import Access
 from routing.config.live import LiveConfig
-from routing.errors import Conflict, NotFound, Rejected
-from routing.gate.gate import Gate, new_lease
-from routing.gate.judge import CallOrigin, Judgement, judge
-from routing.models import Approval, ToolCall
-from routing.models.states import ApprovalStatus, CallStatus, GateVerdict
+from routing.errors import Conflict, Forbidden, Invalid, NotFound, Rejected
+from routing.gate import approval_store
+from routing.gate.gate import Gate, refuse
+from routing.gate.judge import ACCESS_LOST, CallOrigin, judge
+from routing.gate.run_tool import new_lease
+from routing.models import Approval, Conversation, ToolCall
+from routing.models.records import RouteRecord
+from routing.models.states import ApprovalStatus, CallStatus, Effect, GateVerdict
+from routing.support.inputs import check_text
 from routing.support.tasks import BackgroundTasks
 
 # How long whoever decides waits for the agent's reply, once the tool has run.
 REPLY_SECONDS = 1
+MAX_REASON_CHARS = 1000
 
-# Lets the agent carry on, as the original caller. Returns the new decision's id and the reply.
-CarryOn = Callable[[Approval, Access], Awaitable[tuple[uuid.UUID, str]]]
+# Lets the agent carry on, as the original caller.
+CarryOn = Callable[[Approval, Access], Awaitable[object]]
+
+_MAY_RUN = (GateVerdict.ALLOWED, GateVerdict.NEEDS_APPROVAL, GateVerdict.UNCONFIRMED)
 
 
 class Approvals:
@@ -43,94 +50,141 @@ class Approvals:
         self._on_change = on_change
         self._carry_on = carry_on
 
-    async def decide(self, pk: uuid.UUID, *, approve: bool, by: str) -> None:
-        """Returns once the tool has run. Raises `Conflict` if it was already decided or has expired."""
-        await asyncio.shield(self._background.start(self._decide(pk, approve, by)))
+    async def decide(
+        self,
+        pk: uuid.UUID,
+        *,
+        approve: bool,
+        by: str,
+        reason: str = "",
+        caller: Caller | None = None,
+        is_staff: bool = True,
+    ) -> None:
+        """Returns once the tool has run. Raises `Conflict` if it was already decided or has expired.
+
+        Staff decide an `approve`, and only the `caller` who asked decides a `confirm`.
+        """
+        check_text("reason", reason)
+        if len(reason) > MAX_REASON_CHARS:
+            raise Invalid(f"reason: has {len(reason):,} characters, and the limit is {MAX_REASON_CHARS:,}")
+        approval = await database.run_with_timeout(approval_store.load, pk)
+        is_asker = _is_asker(approval, caller)
+        if not (is_asker if approval.effect == Effect.CONFIRM else is_staff):
+            whose = "whoever asked" if approval.effect == Effect.CONFIRM else "staff, or an admin key"
+            raise Forbidden(f"This is for {whose} to decide.")
+        if approve:
+            await self._then_report(approval, self._approve(approval, by, reported=False))
+        else:
+            await self._then_report(approval, self.reject(approval, by, reason.strip(), reported=False))
+
+    async def withdraw(self, pk: uuid.UUID, caller: Caller) -> None:
+        approval = await database.run_with_timeout(approval_store.load, pk)
+        if not _is_asker(approval, caller):
+            raise NotFound("There is no such approval of yours.")
+        await self._then_report(approval, self._withdraw(approval, "withdrawn by the asker", reported=False))
+
+    async def confirm(self, approval: Approval, by: str) -> None:
+        """For a yes in the conversation, whose own reply reports the result. If that is stopped, a later one does."""
+        running = self._background.start(self._approve(approval, by, reported=True))
+        try:
+            await asyncio.shield(running)
+        except asyncio.CancelledError:
+            self._background.start(self._report_once_run(approval, running))
+            raise
+
+    async def reject(self, approval: Approval, by: str, reason: str = "", *, reported: bool = True) -> None:
+        approval.reason = reason
+        approval.call.status = CallStatus.REJECTED
+        approval.call.error = f"rejected by {by}: {reason}" if reason else f"rejected by {by}"
+        await self._settle(approval, ApprovalStatus.REJECTED, by, reported=reported)
+
+    async def drop(self, approvals: list[Approval], why: str) -> list[Approval]:
+        """Withdraw those that are still open, with no word to their agents. Returns them."""
+        dropped = []
+        for approval in approvals:
+            with suppress(Conflict):
+                await self._withdraw(approval, why, reported=True)
+                dropped.append(approval)
+        return dropped
+
+    async def delete_conversation(self, caller: Caller, name: str) -> None:
+        """What waits in it is withdrawn, and no agent carries on there afterwards."""
+        pk = Conversation.pk_for(caller, name)
+        waiting = Approval.pending().filter(conversation=pk).select_related("call")
+        await self.drop(await database.run_with_timeout(list, waiting), "its conversation was deleted")
+        settled = Approval.objects.filter(conversation=pk).exclude(status=ApprovalStatus.PENDING)
+        await database.run_with_timeout(settled.update, reported=True, untold=False)
+        await database.run_with_timeout(Conversation.objects.filter(pk=pk).delete)
 
     async def sweep(self) -> None:
         """Settle what time or a crash has left open."""
-        for pk in await database.run(_settle_lapsed):
+        for pk in await database.run(approval_store.settle_lapsed):
             self._background.start(self._report(pk))
 
-    async def _decide(self, pk: uuid.UUID, approve: bool, by: str) -> None:
-        call = await database.run_with_timeout(ToolCall.objects.filter(pk=pk, approval__isnull=False).first)
-        if not call:
-            raise NotFound("There is no such approval.")
-        if approve:
-            await self._approve(call, by)
-        else:
-            call.status = CallStatus.REJECTED
-            call.error = f"rejected by {by}"
-            await database.run(_claim, call, ApprovalStatus.REJECTED, by)
-            self._on_change(call)
-        await asyncio.wait([self._background.start(self._report(pk))], timeout=REPLY_SECONDS)
+    async def _then_report(self, approval: Approval, step: Coroutine[Any, Any, None]) -> None:
+        async def finish() -> None:
+            await step
+            if approval.status != ApprovalStatus.PENDING:
+                await asyncio.wait([self._background.start(self._report(approval.pk))], timeout=REPLY_SECONDS)
 
-    async def _approve(self, call: ToolCall, by: str) -> None:
-        """A grant withdrawn or a deny rule added since the call was made wins, even if that was a moment ago."""
+        await asyncio.shield(self._background.start(finish()))
+
+    async def _approve(self, approval: Approval, by: str, *, reported: bool) -> None:
+        """A grant withdrawn or a policy added since the call was made wins, even if that was a moment ago."""
+        call = approval.call
         await self._config.refresh()
         snapshot = self._config.snapshot
         access = await database.run(current_access, CallerId.parse(call.owner))
-        judgement = Judgement(GateVerdict.NOT_GRANTED, "its caller no longer has access")
+        judgement = ACCESS_LOST
         if access:
-            judgement = judge(snapshot, CallOrigin(access, call.agent), call.tool, call.args)
+            origin = CallOrigin(access, call.agent, route=call.route or RouteRecord())
+            judgement = judge(snapshot, origin, call.tool, call.args)
 
+        if approval.effect == Effect.CONFIRM and judgement.verdict is GateVerdict.NEEDS_APPROVAL:
+            call.verdict, call.policy, call.error = judgement.verdict, judgement.policy, judgement.message
+            await database.run(approval_store.hand_to_staff, approval)
+            self._on_change(call)
+            return
         tool = None
-        if judgement.verdict in (GateVerdict.ALLOWED, GateVerdict.NEEDS_APPROVAL):
+        if judgement.verdict in _MAY_RUN:
             tool = snapshot.tools[call.tool]
             call.status = CallStatus.RUNNING
             call.error = ""
             call.lease = new_lease()
         else:
-            call.status = CallStatus.REFUSED
-            call.verdict = judgement.verdict
-            call.policy = judgement.policy
+            refuse(call, judgement)
             call.error = f"approved, but not run: {judgement.message}"
-        await database.run(_claim, call, ApprovalStatus.APPROVED, by)
-        self._on_change(call)
+        await self._settle(approval, ApprovalStatus.APPROVED, by, reported=reported)
         await self._gate.run_approved(call, tool)
+
+    async def _withdraw(self, approval: Approval, why: str, *, reported: bool) -> None:
+        call = approval.call
+        call.status = CallStatus.WITHDRAWN
+        call.error = why
+        await self._settle(approval, ApprovalStatus.WITHDRAWN, call.user or call.caller, reported=reported)
+
+    async def _settle(self, approval: Approval, status: ApprovalStatus, by: str, *, reported: bool) -> None:
+        await database.run(approval_store.settle, approval, status, by, reported=reported)
+        self._on_change(approval.call)
+
+    async def _report_once_run(self, approval: Approval, running: asyncio.Task[None]) -> None:
+        await running
+        await database.run(approval_store.give_back_for_report, approval.pk)
 
     async def _report(self, pk: uuid.UUID) -> None:
         """The agent carries on in a new, linked decision."""
-        approval, access = await database.run(_take_for_report, pk)
+        approval = await database.run(approval_store.take_for_report, pk)
         if not approval:
             return
-        try:
+        access = await database.run(current_access, CallerId.parse(approval.call.owner))
+        # If the agent is gone or down, the approval itself still shows the result.
+        with suppress(Rejected):
             if access and approval.call.agent:
-                decision, reply = await self._carry_on(approval, access)
-                await database.run(Approval.objects.filter(pk=pk).update, follow_on=decision, reply=reply)
-        except Rejected:
-            pass  # the agent is gone or down, and the approval itself still shows the result
-        finally:
-            self._on_change(approval.call)
+                await self._carry_on(approval, access)
+        self._on_change(approval.call)
 
 
-@transaction.atomic
-def _claim(call: ToolCall, status: ApprovalStatus, by: str) -> None:
-    now = timezone.now()
-    still_open = Approval.objects.filter(pk=call.pk, status=ApprovalStatus.PENDING, expires__gt=now)
-    if not still_open.update(status=status, decided_by=by, decided=now):
-        approval = Approval.objects.get(pk=call.pk)
-        raise Conflict(
-            f"This was already {approval.state} by {approval.decided_by}." if approval.decided else "This has expired."
-        )
-    call.save(update_fields=["status", "verdict", "policy", "error", "lease"])
-
-
-def _settle_lapsed() -> list[uuid.UUID]:
-    """Returns the approvals whose callers have yet to hear. It writes nothing while all is well."""
-    now, unreported = timezone.now(), Approval.objects.filter(reported=False).order_by()
-    for pk in unreported.filter(status=ApprovalStatus.PENDING, expires__lte=now).values_list("pk", flat=True):
-        with transaction.atomic():
-            if Approval.objects.filter(pk=pk, status=ApprovalStatus.PENDING).update(status=ApprovalStatus.EXPIRED):
-                ToolCall.objects.filter(pk=pk).update(status=CallStatus.EXPIRED, error="nobody decided in time")
-    if (abandoned := ToolCall.objects.filter(status=CallStatus.RUNNING, lease__lt=now)).exists():
-        abandoned.update(status=CallStatus.UNKNOWN, error="the hub stopped while it ran. It may have had its effect")
-    settled = unreported.exclude(call__status__in=[CallStatus.WAITING, CallStatus.RUNNING])
-    return list(settled.values_list("pk", flat=True))
-
-
-def _take_for_report(pk: uuid.UUID) -> tuple[Approval | None, Access | None]:
-    if not Approval.objects.filter(pk=pk, reported=False).update(reported=True):
-        return None, None
-    approval = Approval.objects.select_related("call").get(pk=pk)
-    return approval, current_access(CallerId.parse(approval.call.owner))
+def _is_asker(approval: Approval, caller: Caller | None) -> bool:
+    """A key that names no end user speaks for all of its own."""
+    owner = CallerId.parse(approval.call.owner)
+    return bool(caller and owner and owner.is_of_account(caller) and caller.user in ("", owner.user))

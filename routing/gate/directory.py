@@ -15,7 +15,7 @@ def describe_tools(snapshot: Snapshot) -> list[dict[str, Any]]:
             "timeout": tool.timeout,
             "agents": [agent.name for agent in snapshot.agents.values() if is_granted(tool.name, agent.tools)],
             "keys": [key.caller.name for key in snapshot.keys.values() if is_granted(tool.name, key.tools)],
-            "policies": [policy.name for policy in snapshot.policies.get(tool.name, ())],
+            "policies": [policy.name for policy in snapshot.policies_for(tool)],
         }
         for tool in snapshot.tools
     ]

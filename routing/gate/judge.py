@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from agents.support.text import unknown
@@ -10,7 +10,8 @@ from agents.tool_errors import BadArguments
 from agents.tools.registry import is_granted
 from routing.access.rights import Access
 from routing.config.snapshot import Snapshot
-from routing.models.states import GateVerdict
+from routing.models.records import RouteRecord
+from routing.models.states import Effect, GateVerdict
 from routing.policies import rules
 
 MAX_ARGUMENT_CHARS = 100_000
@@ -28,6 +29,9 @@ class CallOrigin:
     agent_id: str = ""
     # Off when the message that led to the call is not logged. Its arguments and result would give that away.
     logged: bool = True
+    route: RouteRecord = field(default_factory=RouteRecord)
+    # An agent's code may outlive its turn, as a thread does after a timeout.
+    turn_has_ended: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,17 @@ class Judgement:
     detail: str = ""
 
 
+ACCESS_LOST = Judgement(GateVerdict.NOT_GRANTED, "its caller no longer has access")
+
+
 def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judgement:
     grants = snapshot.grants(origin.agent, origin.access)
     if name not in snapshot.tools:
         return Judgement(
             GateVerdict.UNKNOWN_TOOL, unknown("tool", name, [tool.name for tool in snapshot.granted(grants)])
         )
+    if origin.turn_has_ended:
+        return Judgement(GateVerdict.NOT_GRANTED, "its turn has ended")
     if not is_granted(name, grants):
         holder = f"the agent {origin.agent}" if origin.agent else "this caller"
         return Judgement(GateVerdict.NOT_GRANTED, f"{name} is not granted to {holder}")
@@ -58,10 +67,21 @@ def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judge
     except (TypeError, ValueError):  # what staff approve must be exactly what runs
         return Judgement(GateVerdict.INVALID, "the arguments must be plain JSON values")
 
-    ruling = rules.evaluate_policies(snapshot.policies.get(name, ()), tool, args, origin.agent, origin.access.caller)
-    if ruling.effect == "deny":
-        why = "could not be evaluated, so it denies" if ruling.error else "denies"
-        return Judgement(GateVerdict.DENIED, f"the policy {ruling.policy} {why} this call", ruling.policy, ruling.error)
-    if ruling.effect == "approve":
-        return Judgement(GateVerdict.NEEDS_APPROVAL, "awaiting approval by staff", ruling.policy)
+    policies = snapshot.policies_for(tool)
+    if not policies:
+        return Judgement(GateVerdict.ALLOWED)
+    facts = rules.call_facts(tool, args, origin.agent, origin.access.caller, origin.route)
+    return _judgement_of(rules.evaluate_policies(policies, facts))
+
+
+def _judgement_of(result: rules.PolicyResult) -> Judgement:
+    match result.effect:
+        case Effect.DENY:
+            why = "could not be evaluated, so it denies" if result.error else "denies"
+            message = f"the policy {result.policy} {why} this call"
+            return Judgement(GateVerdict.DENIED, message, result.policy, result.error)
+        case Effect.APPROVE:
+            return Judgement(GateVerdict.NEEDS_APPROVAL, "awaiting approval by staff", result.policy)
+        case Effect.CONFIRM:
+            return Judgement(GateVerdict.UNCONFIRMED, "awaiting the user's confirmation", result.policy)
     return Judgement(GateVerdict.ALLOWED)

@@ -1,5 +1,6 @@
 """What one request leaves in the database."""
 
+import uuid
 from dataclasses import dataclass
 
 from routing.models import Conversation, Decision, Exchange
@@ -15,6 +16,12 @@ class JournalEntry:
     # A request that was turned away has neither.
     conversation: Conversation | None = None
     exchange: Exchange | None = None
+    # Whether it holds a `TurnTicket`.
+    is_queued: bool = False
+    # The decision whose message it answers again.
+    retries: uuid.UUID | None = None
+    # What the agent said of an approval's result. The approval keeps it, logged or not.
+    approval_reply: str = ""
 
     def withhold_text(self) -> None:
         self.decision.withhold_text()

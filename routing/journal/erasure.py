@@ -13,8 +13,9 @@ from agents.support.text import excerpt
 from routing.access.accounts import login_caller
 from routing.access.callers import CallerId, may_be_end_user, owned_by_kind
 from routing.classify.local import EXAMPLE_CHARS
+from routing.journal.idempotency import forget_replies
 from routing.journal.retention import in_batches
-from routing.models import Conversation, Decision, Embedding, Key, Label, ToolCall
+from routing.models import Conversation, Decision, Embedding, IdempotencyRecord, Key, Label, ToolCall
 
 
 def logins_named(name: str) -> set[str]:
@@ -52,6 +53,7 @@ def erase(owners: Collection[str]) -> dict[str, int]:
     """Running hubs retrain without the labels. It can be run again if it is cut short."""
     _unquote(Label.objects.filter(owner__in=owners))
     CallTrouble.objects.filter(owner__in=owners).update(detail="", owner="")
+    forget_replies(IdempotencyRecord.objects.filter(owner__in=owners))
     erased = {what: sum(in_batches(rows)) for what, rows in belonging_to(owners).items()}
     if connection.vendor == "sqlite":
         connection.cursor().execute("pragma wal_checkpoint(truncate)")  # the log still has the old pages

@@ -10,7 +10,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.models import CallTrouble
-from routing.models import BreakerChange, Conversation, Decision, Exchange, Spend, ToolCall
+from routing.journal.idempotency import forget_replies
+from routing.models import BreakerChange, Conversation, Decision, Exchange, IdempotencyRecord, Spend, ToolCall
 from routing.models.states import CallStatus
 
 # Rows go in short transactions, so that a running hub's journal never waits long.
@@ -34,6 +35,9 @@ def prune(before: datetime) -> Iterator[tuple[str, int]]:
     quoting = CallTrouble.objects.filter(created__lt=before).exclude(detail="")
     if quoting.exists():
         quoting.update(detail="", owner="")
+    replies = IdempotencyRecord.objects.filter(created__lt=before).exclude(owner="")
+    if replies.exists():
+        forget_replies(replies)
     for what, rows in expired(before).items():
         for count in in_batches(rows.filter(counted=True) if rows.model is Decision else rows):
             yield what, count

@@ -9,9 +9,9 @@ from datetime import date
 from django.db import transaction
 
 from agents.support import database
-from routing.errors import Unavailable
+from routing.errors import Unrecorded
 from routing.journal.entry import JournalEntry
-from routing.models import Conversation, Decision, Exchange, Spend
+from routing.models import Approval, Conversation, Decision, Exchange, Spend, TurnTicket
 
 MAX_BATCH = 200
 # Most of a commit's cost is the same for one decision as for many, so a busy journal lets a few gather.
@@ -32,7 +32,7 @@ class Journal:
         self._waiting: list[PendingEntry] = []
         self._writer: asyncio.Task[None] | None = None
 
-    async def write(self, entry: JournalEntry) -> None:
+    async def write(self, entry: JournalEntry, *, may_have_acted: bool = False) -> None:
         """Returns once the rows are committed, so that a reply seen to complete is never missing from the log.
 
         If that takes too long the caller is told. Its request did run, so the rows still wait for the database.
@@ -45,7 +45,7 @@ class Journal:
         if not committed.done():
             self._stall("it does not answer")
         if not (committed.done() and committed.result()):
-            raise Unavailable("The hub could not record this request. Please try again shortly.")
+            raise Unrecorded(may_have_acted=may_have_acted)
 
     async def close(self) -> None:
         if self._writer:
@@ -56,13 +56,15 @@ class Journal:
 
     async def _drain(self) -> None:
         while self._waiting:
-            batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
+            batch = self._waiting[:MAX_BATCH]
+            del self._waiting[:MAX_BATCH]
             await self._commit(batch)
             if len(self._waiting) < MAX_BATCH and (self._waiting or len(batch) > 1):
                 await asyncio.sleep(GATHER_SECONDS)
 
     async def _commit(self, batch: list[PendingEntry]) -> None:
-        if not (error := await self._outlast_outage([entry for entry, _ in batch])):
+        error = await self._outlast_outage([entry for entry, _ in batch])
+        if not error:
             for _, committed in batch:
                 committed.set_result(True)
             self._on_commit([entry.decision for entry, _ in batch])
@@ -117,8 +119,22 @@ def _insert(batch: list[JournalEntry]) -> None:
             update_fields=["updated"],
         )
         Exchange.objects.bulk_create(exchanges)
+        _update_related(batch)
         for (account, day), cost in sorted(_costs(batch).items()):
             Spend.add(account, day, cost)
+
+
+def _update_related(batch: list[JournalEntry]) -> None:
+    for entry in batch:
+        if entry.decision.follows:
+            approval = Approval.objects.filter(pk=entry.decision.follows)
+            approval.update(follow_on=entry.decision.pk, reply=entry.approval_reply)
+    retried = [entry.retries for entry in batch if entry.retries]
+    if retried:
+        Exchange.objects.filter(decision__in=retried).update(retried=True)
+    queued = [entry.decision.pk for entry in batch if entry.is_queued]
+    if queued:
+        TurnTicket.objects.filter(decision__in=queued).delete()
 
 
 def _costs(batch: list[JournalEntry]) -> dict[tuple[str, date], float]:

@@ -1,11 +1,13 @@
 from routing.models.access import Allowance, Key, Spend
+from routing.models.approval import Approval
 from routing.models.breaker import Breaker, BreakerChange
-from routing.models.conversation import Conversation, Exchange
+from routing.models.conversation import Conversation, Exchange, TurnTicket
 from routing.models.decision import Decision
 from routing.models.embedding import Embedding
+from routing.models.idempotency import IdempotencyRecord
 from routing.models.review import ExampleEdit, Label, Lesson
 from routing.models.rollup import Rollup
-from routing.models.tools import Approval, Policy, Tool, ToolCall
+from routing.models.tools import Policy, Tool, ToolCall
 
 __all__ = [
     "Allowance",
@@ -17,6 +19,7 @@ __all__ = [
     "Embedding",
     "ExampleEdit",
     "Exchange",
+    "IdempotencyRecord",
     "Key",
     "Label",
     "Lesson",
@@ -25,4 +28,5 @@ __all__ = [
     "Spend",
     "Tool",
     "ToolCall",
+    "TurnTicket",
 ]

@@ -40,17 +40,30 @@ class Exchange(Redactable):
     created = models.DateTimeField(db_index=True)
     message = models.TextField()
     typed = models.BooleanField(default=True, help_text="Off when the hub wrote it, to report on an approval.")
+    retried = models.BooleanField(default=False, db_default=False, help_text="A later exchange answers it again.")
     # For recognising it in a stateless request. See `routing.conversations.fingerprints`.
     fingerprint = models.CharField(max_length=32, blank=True)
     thread = models.CharField(max_length=32, blank=True)
     # As in the API's reply: for each part, who answered and what they said.
     parts = RecordsField(list[ExchangePart])
 
-    safe_fields = ("id", "conversation", "decision", "created", "typed", "fingerprint", "thread", "parts")
+    safe_fields = ("id", "conversation", "decision", "created", "typed", "retried", "fingerprint", "thread", "parts")
 
     class Meta:
         ordering = ["pk"]
         indexes = [models.Index(fields=["fingerprint"], name="exchange_fingerprint")]
+
+    def __str__(self) -> str:
+        return str(self.decision)
+
+
+class TurnTicket(models.Model):
+    """A request's place in its conversation's queue. It goes in the transaction that writes the request's decision."""
+
+    conversation = models.UUIDField(db_index=True)
+    decision = models.UUIDField(unique=True)
+    # Renewed while the request lives. Once it lapses, the process that held it has died.
+    lease = models.DateTimeField()
 
     def __str__(self) -> str:
         return str(self.decision)

@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from routing.models.redaction import Safe, StoredRecord
+from routing.models.states import CallStatus
 
 
 class UsageRecord(StoredRecord):
@@ -65,6 +66,16 @@ class DecisionPart(PartSummary):
         return super().redacted().model_copy(update={"examples": [""] * len(self.examples)})
 
 
+class RouteRecord(StoredRecord):
+    """How the request that a tool call serves came to its agent. Policies see this."""
+
+    # `direct` for a call that no agent made.
+    stage: Safe[str] = "direct"
+    confidence: Safe[float] = 1.0
+    # Whether it was the hub, and not the user, that put this request before this agent.
+    inferred: Safe[bool] = False
+
+
 class CallRecord(StoredRecord):
     id: Safe[str]
     tool: str = ""
@@ -93,10 +104,17 @@ class ExchangePart(PartSummary):
     error: str = ""
     route_ms: Safe[float] = 0
     calls: Safe[list[CallRecord]] = []
+    # Whether an agent with side effects of its own was called.
+    agent_acted: Safe[bool] = Field(default=False, exclude_if=operator.not_)
     # `Turn.state`, by agent.
     states: dict[str, Any] = {}
     reasoning: dict[str, Any] = Field(default={}, exclude_if=operator.not_)
 
+    @property
+    def may_have_acted(self) -> bool:
+        """Whether answering the same message again could do something twice."""
+        return self.agent_acted or any(call.acted or call.status == CallStatus.WAITING for call in self.calls)
+
     def for_caller(self) -> dict[str, Any]:
-        shown = self.model_dump(exclude={"calls", "states", "reasoning"})
+        shown = self.model_dump(exclude={"calls", "agent_acted", "states", "reasoning"})
         return shown | {"calls": [call.for_caller() for call in self.calls]}

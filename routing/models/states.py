@@ -10,6 +10,7 @@ class GateVerdict(StrEnum):
     INVALID = "invalid"
     DENIED = "denied"
     NEEDS_APPROVAL = "needs_approval"
+    UNCONFIRMED = "unconfirmed"  # it needs a yes from the asker
 
 
 class CallStatus(StrEnum):
@@ -17,7 +18,9 @@ class CallStatus(StrEnum):
 
     REFUSED = "refused"  # by the gate
     WAITING = "waiting"
-    REJECTED = "rejected"  # by staff
+    JOINED = "joined"  # the same call was already waiting
+    REJECTED = "rejected"  # by whoever was to decide
+    WITHDRAWN = "withdrawn"  # by the asker
     EXPIRED = "expired"
     RUNNING = "running"
     SUCCEEDED = "succeeded"
@@ -30,7 +33,16 @@ class ApprovalStatus(StrEnum):
     PENDING = "pending"
     APPROVED = "approved"
     REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
     EXPIRED = "expired"
+
+
+class Effect(StrEnum):
+    """What a policy does with a call that it matches, the strongest first."""
+
+    DENY = "deny"
+    APPROVE = "approve"  # it waits for staff
+    CONFIRM = "confirm"  # it waits for the asker
 
 
 class BreakerStatus(StrEnum):

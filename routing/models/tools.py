@@ -1,23 +1,24 @@
-"""Policies, the audit of tool calls, and approvals."""
+"""Policies, and the audit of tool calls."""
 
 import copy
 import json
+import uuid
 from enum import StrEnum
 from typing import Any
 
 from django.db import models
 from django.utils import timezone
 
-from agents import base, tool_errors
+from agents import tool_errors
 from agents.models import Revisioned
-from routing.models.records import CallRecord
-from routing.models.redaction import Redactable
-from routing.models.states import ApprovalStatus, CallStatus, GateVerdict
+from routing.models.records import CallRecord, RouteRecord
+from routing.models.redaction import RecordsField, Redactable
+from routing.models.states import CallStatus, GateVerdict
 
 HISTORY_CHARS = 4000
 
 
-def _choices(states: type[StrEnum]) -> list[tuple[str, str]]:
+def choices(states: type[StrEnum]) -> list[tuple[str, str]]:
     return [(state.value, state.replace("_", " ")) for state in states]
 
 
@@ -37,10 +38,13 @@ class Policy(Revisioned):
     tool = models.CharField(max_length=200)
     when = models.TextField(
         blank=True,
-        help_text='A CEL condition over args, agent and caller: args.amount > 100 && caller.name != "back-office". '
-        "Empty: always.",
+        help_text="A CEL condition over args, agent, caller and route, such as "
+        'args.amount > 100 && caller.name != "back-office". Empty: always.',
     )
-    effect = models.CharField(max_length=16, choices=[("approve", "wait for approval"), ("deny", "deny")])
+    effect = models.CharField(
+        max_length=16,
+        choices=[("approve", "wait for approval"), ("confirm", "ask the user to confirm"), ("deny", "deny")],
+    )
 
     class Meta:
         ordering = ["name"]
@@ -65,9 +69,10 @@ class ToolCall(Redactable):
 
     tool = models.CharField(max_length=200)
     args = models.JSONField(null=True)
-    verdict = models.CharField(max_length=16, choices=_choices(GateVerdict))
+    route = RecordsField(RouteRecord | None, null=True, blank=True)
+    verdict = models.CharField(max_length=16, choices=choices(GateVerdict))
     policy = models.CharField(max_length=64, blank=True)
-    status = models.CharField(max_length=16, choices=_choices(CallStatus))
+    status = models.CharField(max_length=16, choices=choices(CallStatus))
     result = models.JSONField(null=True)
     error = models.TextField(blank=True)
     detail = models.TextField(blank=True, help_text="For staff only.")
@@ -79,10 +84,12 @@ class ToolCall(Redactable):
     # Whether this process has let it do something that a stand-in must not repeat.
     acted = False
     logged = True
+    # The waiting call that it turned out to repeat.
+    joined: uuid.UUID | None = None
 
     safe_fields = (
         *("id", "created", "decision", "conversation", "agent", "agent_id", "caller", "user", "owner"),
-        *("verdict", "policy", "status", "ms", "trace_id", "lease"),
+        *("route", "verdict", "policy", "status", "ms", "trace_id", "lease"),
     )
 
     class Meta:
@@ -96,11 +103,17 @@ class ToolCall(Redactable):
     def is_known_tool(self) -> bool:
         return self.verdict != GateVerdict.UNKNOWN_TOOL
 
+    @property
+    def approval_id(self) -> uuid.UUID:
+        return self.joined or self.id
+
     def also_safe(self) -> tuple[str, ...]:
         return ("tool",) if self.is_known_tool else ()
 
     def as_stored(self) -> "ToolCall":
         stored = copy.copy(self)
+        if self.joined:
+            stored.status = CallStatus.JOINED
         if not self.logged:
             stored.withhold_text()
         return stored
@@ -110,7 +123,7 @@ class ToolCall(Redactable):
         if self.status == CallStatus.SUCCEEDED:
             return self.result
         if self.status == CallStatus.WAITING:
-            raise tool_errors.ApprovalPending(str(self.id))
+            raise tool_errors.ApprovalPending(str(self.approval_id))
         kinds: dict[str, type[tool_errors.ToolError]] = {
             GateVerdict.UNKNOWN_TOOL: tool_errors.UnknownTool,
             GateVerdict.INVALID: tool_errors.BadArguments,
@@ -122,7 +135,7 @@ class ToolCall(Redactable):
 
     def as_record(self) -> CallRecord:
         return CallRecord(
-            id=str(self.id),
+            id=str(self.approval_id),
             tool=self.tool,
             args=self.args,
             status=self.status,
@@ -139,53 +152,3 @@ class ToolCall(Redactable):
         if self.status == CallStatus.RUNNING:
             return json.dumps({"error": "The turn was stopped while this ran. It may have had its effect."})
         return json.dumps({"error": self.error}, ensure_ascii=False)
-
-
-class Approval(models.Model):
-    call = models.OneToOneField(ToolCall, models.CASCADE, primary_key=True)
-    status = models.CharField(max_length=16, choices=_choices(ApprovalStatus), default=ApprovalStatus.PENDING.value)
-    expires = models.DateTimeField()
-    decided_by = models.CharField(max_length=200, blank=True)
-    decided = models.DateTimeField(null=True)
-    # The caller is told of the result once, by whichever process sets this.
-    reported = models.BooleanField(default=False)
-    follow_on = models.UUIDField(null=True, help_text="The decision in which the agent carried on.")
-    reply = models.TextField(blank=True)
-
-    class Meta:
-        ordering = ["-call__created"]
-        indexes = [models.Index(fields=["expires"], condition=models.Q(reported=False), name="open_approvals")]
-
-    def __str__(self) -> str:
-        return f"{self.call.tool} for {self.call.user or self.call.caller}"
-
-    @classmethod
-    def pending(cls) -> models.QuerySet["Approval"]:
-        return cls.objects.filter(reported=False, status=ApprovalStatus.PENDING, expires__gt=timezone.now())
-
-    @property
-    def shown_args(self) -> str:
-        """Characters that are invisible, or that reorder a line, are spelt out: staff must see what will run."""
-        text = json.dumps(self.call.args, indent=2, ensure_ascii=False)
-        return "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
-
-    def as_dict(self) -> dict[str, Any]:
-        call = ("id", "created", "tool", "args", "policy", "agent", "caller", "user", "conversation", "decision")
-        return {
-            **{field: getattr(self.call, field) for field in (*call, "result", "error")},
-            **{field: getattr(self, field) for field in ("expires", "decided_by", "decided", "follow_on", "reply")},
-            "status": self.state,
-            "call_status": self.call.status,
-        }
-
-    @property
-    def state(self) -> str:
-        """Its status, even if no hub has been running to mark it as expired."""
-        lapsed = self.status == ApprovalStatus.PENDING and self.expires <= timezone.now()
-        return ApprovalStatus.EXPIRED.value if lapsed else self.status
-
-    def for_agent(self) -> base.ApprovalResult:
-        call = self.call
-        return base.ApprovalResult(
-            str(call.id), call.tool, call.args, call.status, call.result, call.error, self.decided_by, call.agent
-        )

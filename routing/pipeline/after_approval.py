@@ -12,10 +12,11 @@ from routing.pipeline.request import HubRequest
 
 def request_after(approval: Approval, access: Access) -> HubRequest:
     call, result = approval.call, approval.for_agent()
-    return HubRequest(access, _in_words(result), "approval", call.conversation, call.agent_id, approval=result)
+    message = in_words(result)
+    return HubRequest(access, message, "approval", call.conversation, call.agent_id, approval=result, route=call.route)
 
 
-def _in_words(approval: ApprovalResult) -> str:
+def in_words(approval: ApprovalResult) -> str:
     what = f"The call to {approval.tool} with {excerpt(json.dumps(approval.args, ensure_ascii=False), 2000)}"
     if approval.status == CallStatus.SUCCEEDED:
         result = json.dumps(approval.result, ensure_ascii=False)[:60_000]

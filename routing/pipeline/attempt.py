@@ -26,8 +26,8 @@ from routing.conversations.memory import ConversationMemory
 from routing.gate.gate import Gate
 from routing.gate.judge import CallOrigin
 from routing.health.calls import BadCall, CallHealth
-from routing.models.records import AttemptRecord, UsageRecord
-from routing.models.states import CallStatus
+from routing.models.records import AttemptRecord, RouteRecord, UsageRecord
+from routing.models.states import ApprovalStatus, CallStatus
 from routing.pipeline.reply_writer import ReplyWriter
 from routing.pipeline.run_agent import run_agent
 
@@ -63,6 +63,9 @@ class Attempt:
         self._request = writer.draft.request
         self._record = AttemptRecord(agent=agent.name)
         self._idle = IdleTimeout(agent.spec.timeout)
+        self._task = asyncio.current_task()
+        self._has_returned = False
+        self._tool_calls = 0
 
     async def run(self, barred: str) -> bool:
         """True if the agent answered and False if it was skipped, as it is when `barred` says why. Raises a failure."""
@@ -121,16 +124,21 @@ class Attempt:
         spec, record = self._agent.spec, self._record
         record.id = spec.name
         # A pattern's id belongs to the agent that was named. Its stand-ins go by their own names.
-        if self._request.agent and spec.name == self._part.intent.agent:
-            record.id = self._request.agent
+        if self._part.agent_id and spec.name == self._part.intent.agent:
+            record.id = self._part.agent_id
         on_proved = None
         if permit.probe:
             on_proved = partial(self._services.breakers.settle, spec, permit, CallResult(failed=False))
         turn = self._new_turn()
         instance = self._services.instances.use(self._agent, record.id)
+        self._part.agent_acted = spec.side_effects
         try:
             await run_agent(spec, instance, turn, self._writer, self._idle, on_proved)
+        except AgentError as error:
+            self._part.agent_acted &= error.fault.may_have_acted or bool(self._part.pieces)
+            raise
         finally:
+            self._has_returned = True
             # Copies, and only of what can be stored: nothing that an agent hands back may lose the decision.
             record.usage = UsageRecord(**vars(turn.usage.believable()))
             self._part.states[record.id] = _storable_state(spec.name, turn.state)
@@ -140,7 +148,8 @@ class Attempt:
         routable = self._snapshot.routable_for(request.access)
         tools = self._snapshot.granted(self._agent.spec.tools)
         # No user is behind the turn after an approval. A model that could ask again would do so for ever.
-        if request.approval and request.approval.status != CallStatus.SUCCEEDED:
+        approval = self._part.approval
+        if approval and approval.status != CallStatus.SUCCEEDED:
             tools = []
         self._part.report = TurnReport()
         if self._agent.remote:  # no remote protocol carries sampling parameters
@@ -154,7 +163,8 @@ class Attempt:
             committee={name: agent.description for name, agent in routable.items() if name != FALLBACK},
             instructions=request.instructions,
             parameters=request.parameters,
-            approval=request.approval,
+            approval=approval,
+            pending=[each.as_pending() for each in self._memory.pending if each.status == ApprovalStatus.PENDING],
             usage=Usage(),
             tools=tools,
             call_tool=self._call_tool,
@@ -163,16 +173,34 @@ class Attempt:
         )
 
     async def _call_tool(self, name: str, args: Any) -> Any:
-        if len(self._part.calls) >= MAX_TOOL_CALLS:
+        """A turn is a lease on the gate. It ends with a timeout or a stop, even if the agent's code goes on."""
+        self._tool_calls += 1
+        if self._tool_calls > MAX_TOOL_CALLS:
             raise AgentError(Fault.RUNAWAY, f"more than {MAX_TOOL_CALLS} tool calls in one turn")
-        draft = self._draft
+        has_ended = self._has_returned or self._idle.expired or bool(self._task and self._task.cancelling())
         origin = CallOrigin(
-            self._request.access, self._agent.name, draft.id, draft.conversation, self._record.id, draft.logged
+            self._request.access,
+            agent=self._agent.name,
+            decision=self._draft.id,
+            conversation=self._draft.conversation,
+            agent_id=self._record.id,
+            logged=self._draft.logged,
+            route=self._route(),
+            turn_has_ended=has_ended,
         )
+        if has_ended:  # the refusal is audited, and is no part of the reply
+            return (await self._services.gate.call(origin, name, args)).unwrap()
         with self._idle.paused():
             call = await self._services.gate.call(origin, name, args, self._writer.show)
         self._writer.show(call)
         return call.unwrap()
+
+    def _route(self) -> RouteRecord:
+        """After an approval it is still the first request's, so that a yes releases one call and no more."""
+        intent = self._part.intent
+        return self._part.route or RouteRecord(
+            stage=intent.stage.value, confidence=intent.confidence, inferred=intent.inferred
+        )
 
     async def _judge_refusal(self, refusal: Refusal) -> CallResult:
         if isinstance(refusal, ProviderRefusal):

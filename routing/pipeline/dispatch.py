@@ -6,7 +6,7 @@ from agents.runtime.registered import RegisteredAgent
 from agents.support.text import storable
 from routing.classify.intent import Stage
 from routing.config.snapshot import Snapshot
-from routing.conversations.memory import ConversationMemory
+from routing.conversations.place import ConversationPlace
 from routing.models.outcome import Outcome
 from routing.models.states import BreakerStatus
 from routing.pipeline import notices
@@ -19,19 +19,24 @@ Failures = dict[str, AgentError | None]
 
 class Dispatch:
     def __init__(
-        self, services: DispatchServices, snapshot: Snapshot, memory: ConversationMemory, writer: ReplyWriter
+        self, services: DispatchServices, snapshot: Snapshot, place: ConversationPlace, writer: ReplyWriter
     ) -> None:
         self._services = services
         self._snapshot = snapshot
-        self._memory = memory
+        self._place = place
         self._writer = writer
         self._part = writer.part
         self._request = writer.draft.request
 
     async def run(self) -> None:
+        if self._part.notice:
+            self._writer.end(self._part.outcome, FALLBACK, self._part.notice)
+            return
         failures: Failures = {}
         for agent in self._snapshot.chain(self._part.intent.agent):
-            attempt = Attempt(self._services, self._snapshot, self._memory, self._writer, agent)
+            if self._snapshot.takes_turns(agent.name):  # before its breaker and its timeout
+                await self._place.wait_for_earlier_turns()
+            attempt = Attempt(self._services, self._snapshot, self._place.memory, self._writer, agent)
             try:
                 if await attempt.run(self._why_barred(agent)):
                     self._answered(agent)
@@ -45,7 +50,12 @@ class Dispatch:
                 if self._ends_here(agent, error):
                     return
                 failures[agent.name] = error
-        self._give_up(failures)
+        if any(
+            call.acted for call in self._part.calls
+        ):  # it was confirmed and has run, and now its agent is not there to say so
+            self._writer.end(Outcome.FAILED, FALLBACK, notices.may_have_acted(self._part.intent.agent))
+        else:
+            self._give_up(failures)
 
     def _why_barred(self, agent: RegisteredAgent) -> str:
         if not self._request.access.reaches(agent.name):
@@ -56,7 +66,7 @@ class Dispatch:
         part = self._part
         if part.approvals:
             part.outcome = Outcome.AWAITING_APPROVAL
-            self._writer.say_paragraph(agent.name, notices.AWAITING_APPROVAL)
+            self._writer.say_paragraph(agent.name, notices.waiting(part.waiting_calls))
         elif agent.name != part.intent.agent:
             part.outcome = Outcome.REROUTED
         elif agent.name == FALLBACK and part.intent.stage is not Stage.NAMED:
@@ -72,7 +82,7 @@ class Dispatch:
         elif part.pieces and error.fault is Fault.TRUNCATED:
             self._answered(agent)
             self._writer.end(part.outcome, agent.name, notices.TRUNCATED)
-        elif any(call.acted for call in part.calls) or (agent.spec.side_effects and error.fault.may_have_acted):
+        elif part.agent_acted or any(call.acted for call in part.calls):
             self._writer.end(Outcome.FAILED, FALLBACK, notices.may_have_acted(agent.name))
         elif part.pieces:
             self._writer.end(Outcome.FAILED, agent.name, notices.CUT_OFF)

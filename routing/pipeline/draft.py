@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agents.base import Message, TurnReport, Usage
+from agents.base import ApprovalResult, Message, TurnReport, Usage
 from agents.support.telemetry import Timeline
 from routing.classify.intent import Intent, PreviousAgent, RouterCall
 from routing.models import ToolCall
 from routing.models.outcome import Outcome
-from routing.models.records import AttemptRecord, DecisionPart, ExchangePart, PartSummary
+from routing.models.records import AttemptRecord, DecisionPart, ExchangePart, PartSummary, RouteRecord
 from routing.models.states import CallStatus
 from routing.pipeline.request import HubRequest
 from routing.support.ids import new_id
@@ -35,14 +35,27 @@ class PartDraft:
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
     # That of the latest attempt.
     report: TurnReport = field(default_factory=TurnReport)
+    # Whether an agent with side effects of its own may have been reached.
+    agent_acted: bool = False
+    # The id that the chosen agent is called by, if that is one of its pattern's.
+    agent_id: str = ""
+    # Set when the agent carries on after one of its calls was decided.
+    approval: ApprovalResult | None = None
+    route: RouteRecord | None = None
+    # Set when the hub answers this part itself.
+    notice: str = ""
 
     @property
     def response(self) -> str:
         return "".join(self.pieces)
 
     @property
+    def waiting_calls(self) -> list[ToolCall]:
+        return [call for call in self.calls if call.status == CallStatus.WAITING]
+
+    @property
     def approvals(self) -> list[str]:
-        return [str(call.id) for call in self.calls if call.status == CallStatus.WAITING]
+        return list(dict.fromkeys(str(call.approval_id) for call in self.waiting_calls))
 
     def verdict(self) -> dict[str, Any]:
         """The fields of a `PartSummary`."""
@@ -61,6 +74,7 @@ class PartDraft:
             error=self.error,
             route_ms=self.route_ms,
             calls=[call.as_record() for call in self.calls],
+            agent_acted=self.agent_acted,
             states=self.states,
             reasoning=self.report.reasoning,
         )
@@ -82,6 +96,8 @@ class DecisionDraft:
     first_text_ms: float | None = None
     # Whether its text may be stored.
     logged: bool = True
+    # What the hub says before the first agent does.
+    preface: str = ""
     # How a request ended that never got as far as having parts, and why.
     early_outcome: Outcome = Outcome.CANCELLED
     early_reason: str = ""
@@ -95,6 +111,13 @@ class DecisionDraft:
         return PART_SEPARATOR.join(part.response for part in self.parts if part.pieces)
 
     @property
+    def may_have_acted(self) -> bool:
+        """Whether sending the same request again could do something twice."""
+        calls = [call for part in self.parts for call in part.calls]
+        waits = any(part.approvals for part in self.parts)
+        return waits or any(call.acted for call in calls) or any(part.agent_acted for part in self.parts)
+
+    @property
     def meant_for(self) -> set[str]:
         return {agent for part in self.parts for agent in (part.intent.agent, part.intent.best)}
 
@@ -103,7 +126,18 @@ class DecisionDraft:
         return [name for part in self.parts for name in part.report.ignored]
 
     def divide(self, intents: list[Intent]) -> None:
-        self.parts = [PartDraft(intent, intent.text or self.request.message, self.timeline.ms()) for intent in intents]
+        request = self.request
+        self.parts = [
+            PartDraft(
+                intent,
+                intent.text or request.message,
+                self.timeline.ms(),
+                agent_id=request.agent,
+                approval=request.approval,
+                route=request.route,
+            )
+            for intent in intents
+        ]
 
     def said_before(self, part: PartDraft) -> Iterator[Message]:
         """A later part of a message sees the earlier ones as history."""
@@ -113,6 +147,12 @@ class DecisionDraft:
             yield Message("user", earlier.text)
             if earlier.pieces:
                 yield Message("assistant", earlier.response, earlier.agent)
+
+    def refuse(self, notice: str) -> None:
+        """The hub answers in place of any agent."""
+        del self.parts[1:]
+        self.parts[0].notice = notice
+        self.parts[0].outcome = Outcome.REFUSED
 
     def end_early(self, outcome: Outcome, reason: str) -> None:
         self.early_outcome = outcome

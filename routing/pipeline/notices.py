@@ -1,7 +1,18 @@
 """What the hub says when no agent can. These never quote an upstream."""
 
+from collections.abc import Sequence
+
+from agents.support.text import excerpt
+from routing.models import Approval, ToolCall
+from routing.models.states import CallStatus, GateVerdict
+
+MAX_SHOWN_CHARS = 1500
+
 CUT_OFF = "The reply was cut off before it was finished. Please try again."
 AWAITING_APPROVAL = "This needs approval from staff. I'll carry on as soon as they have decided."
+ALREADY_WAITING = "The same request is already waiting for staff, so I have not made a second one."
+ALREADY_RETRIED = "The conversation has moved on, so that message was not answered again."
+TOO_LATE = "That was decided just now, so it can no longer be withdrawn."
 TRUNCATED = "The reply stops here because the model reached its length limit."
 RESTARTING = "The reply was cut off because the hub is restarting. Please try again."
 BAD_PARAMETERS = "The model gave no answer with these sampling parameters. If they are right, tell an operator."
@@ -37,3 +48,49 @@ def unconfigured(agent: str, setting: str) -> str:
     if setting == "HUB_PLUGINS":
         return f"`{agent}` would answer this, but its code is not loaded. List it in `HUB_PLUGINS` and restart the hub."
     return f"`{agent}` would answer this, but it is not set up. To enable it, set `{setting}` and restart the hub."
+
+
+def waiting(calls: Sequence[ToolCall]) -> str:
+    for_staff = [call for call in calls if call.verdict != GateVerdict.UNCONFIRMED]
+    paragraphs = []
+    if for_staff:
+        paragraphs.append(ALREADY_WAITING if all(call.joined for call in for_staff) else AWAITING_APPROVAL)
+    for call in calls:
+        if call.verdict == GateVerdict.UNCONFIRMED:
+            paragraphs.append(
+                f"I'm not sure that you asked for this, so please confirm: run {_call(call)}? (yes or no)"
+            )
+    return "\n\n".join(paragraphs)
+
+
+def declined(call: ToolCall) -> str:
+    return f"All right, I have not run {_call(call)}."
+
+
+def withdrawn(approvals: Sequence[Approval]) -> str:
+    return "\n\n".join(f"Withdrawn: {_call(approval.call)}. It will not run." for approval in approvals)
+
+
+def dropped(approvals: Sequence[Approval]) -> str:
+    calls = "; ".join(_call(approval.call) for approval in approvals)
+    return f"An answer is for the last call shown, so I have not run {calls}. Ask again if you want that too."
+
+
+def result_of(approval: Approval) -> str:
+    """For when the agent could not tell it in its own words."""
+    call = approval.call
+    if call.status == CallStatus.SUCCEEDED:
+        return f"{_call(call)} was approved by {approval.decided_by}, and has run."
+    return f"{_call(call)} did not succeed: {_code(call.error)}."
+
+
+def _call(call: ToolCall) -> str:
+    rows = Approval(call=call).argument_rows
+    if not rows:
+        return _code(call.tool)
+    return f"{_code(call.tool)} with {_code(', '.join(f'{name}: {value}' for name, value in rows))}"
+
+
+def _code(text: str) -> str:
+    """A model chose the arguments, so they must stay text in a client that shows Markdown."""
+    return "`" + excerpt(text, MAX_SHOWN_CHARS).replace("`", "'") + "`"

@@ -20,6 +20,9 @@ class ReplyWriter:
         self.draft.first_text_ms = self.draft.first_text_ms or self.draft.timeline.ms()
         # A door that joins every `TextChunk` gets the same response as one that waits for `Done`.
         separator = PART_SEPARATOR if not self.part.pieces and self.draft.response else ""
+        if self.draft.preface:
+            text = self.draft.preface + PART_SEPARATOR + text
+            self.draft.preface = ""
         self.part.agent = agent
         self.part.pieces.append(text)
         self.emit(TextChunk(separator + text, agent))

@@ -1,5 +1,6 @@
 """What a door hands to the hub. It cannot be made with bad input."""
 
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from agents.base import ApprovalResult, Message
 from routing.access.rights import Access
 from routing.errors import Invalid, TooLarge
+from routing.models.records import RouteRecord
 from routing.support.inputs import check_id, check_text
 
 MAX_MESSAGE_CHARS = 100_000
@@ -27,6 +29,16 @@ class HubRequest:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     # Set by the hub itself, when an agent carries on after an approval was decided.
     approval: ApprovalResult | None = None
+    # With `approval`: how the request that made the call came to its agent.
+    route: RouteRecord | None = None
+    # The decision whose message this answers again, in that message's own context.
+    retry_of: uuid.UUID | None = None
+
+    @property
+    def hears_news(self) -> bool:
+        """Whether results of approvals go at the start of the reply. A reply in a set format has no room for them."""
+        reply_format = self.parameters.get("response_format") or {"type": "text"}
+        return self.history is not None and reply_format.get("type") == "text"
 
     def __post_init__(self) -> None:
         if len(self.message) > MAX_MESSAGE_CHARS:

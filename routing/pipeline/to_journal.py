@@ -13,8 +13,11 @@ from routing.models.outcome import Outcome
 from routing.models.records import AttemptRecord, UsageRecord
 from routing.pipeline.draft import DecisionDraft
 
+# The title, if the rest of the conversation has been pruned by then.
+AFTER_APPROVAL = "After an approval"
 
-def journal_entry(draft: DecisionDraft) -> JournalEntry:
+
+def journal_entry(draft: DecisionDraft, *, is_queued: bool = False) -> JournalEntry:
     caller = draft.request.access.caller
     now = timezone.now()
     decision = _decision(draft, now)
@@ -25,10 +28,12 @@ def journal_entry(draft: DecisionDraft) -> JournalEntry:
         id=Conversation.pk_for(caller, draft.conversation),
         owner=caller.id,
         name=draft.conversation,
-        title=excerpt(draft.request.message, 60),
+        title=AFTER_APPROVAL if draft.request.approval else excerpt(draft.request.message, 60),
         updated=now,
     )
-    return JournalEntry(caller.account, decision, conversation, _exchange(draft, conversation))
+    exchange = _exchange(draft, conversation)
+    report = draft.response if draft.request.approval else ""
+    return JournalEntry(caller.account, decision, conversation, exchange, is_queued, draft.request.retry_of, report)
 
 
 def _decision(draft: DecisionDraft, now: datetime) -> Decision:

@@ -6,10 +6,13 @@ from pydantic import AfterValidator, Field
 
 from agents.config.spec import Spec, Text, check_name
 
+# As a policy's `tool`: every tool with side effects.
+EVERY_TOOL = "*"
+
 
 class PolicySpec(Spec):
     name: Annotated[str, AfterValidator(check_name)]
     tool: Text
     # Empty: always.
     when: Annotated[Text, Field(max_length=2000)] = ""
-    effect: Literal["deny", "approve"]
+    effect: Literal["deny", "approve", "confirm"]

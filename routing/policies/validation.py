@@ -7,19 +7,22 @@ from typing import Any
 from agents.support.text import did_you_mean, excerpt, unknown
 from agents.tools.schemas.arguments import Schema
 from agents.validation import ConfigNames
+from routing.models.records import RouteRecord
 from routing.policies.rules import CALLER_FIELDS, compiled
-from routing.policies.spec import PolicySpec
+from routing.policies.spec import EVERY_TOOL, PolicySpec
 
+_FIELDS_OF = {"caller": CALLER_FIELDS, "route": tuple(RouteRecord.model_fields)}
 _STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|//[^\n]*""")
 _INDEXED = re.compile(r"""\[\s*(?:"(\w+)"|'(\w+)')\s*\]""")
-_FIELDS = re.compile(r"(?<![\w.])(args|caller|agent)((?:\s*\.\s*\w+\b(?!\s*\())+)")
+_FIELDS = re.compile(r"(?<![\w.])(args|caller|agent|route)((?:\s*\.\s*\w+\b(?!\s*\())+)")
 _LOOP_VARIABLE = re.compile(r"\.\s*(?:all|exists|exists_one|map|filter)\s*\(\s*(\w+)")
 
 
 def check_policy(policy: PolicySpec, names: ConfigNames) -> Iterator[tuple[str, str]]:
     """Each field that is wrong, with the reason. A misspelt rule would never match, and so would guard nothing."""
-    if policy.tool in names.tools:
-        for problem in _check_condition(policy.when, names.tools[policy.tool].schema) if policy.when else ():
+    if policy.tool == EVERY_TOOL or policy.tool in names.tools:
+        schema = {} if policy.tool == EVERY_TOOL else names.tools[policy.tool].schema
+        for problem in _check_condition(policy.when, schema) if policy.when else ():
             yield "when", problem
     elif names.unlisted(policy.tool):
         yield "tool", f'"{policy.tool}" cannot be checked until its MCP server has been reached'
@@ -36,8 +39,8 @@ def _check_condition(source: str, schema: Schema) -> Iterator[str]:
         return
     # CEL reports variables but not their fields, so those are read from the source, less its strings.
     code = _STRING.sub('""', _INDEXED.sub(lambda found: f".{found[1] or found[2]}", source))
-    for name in set(program.variables()) - {"args", "agent", "caller", *_LOOP_VARIABLE.findall(code)}:
-        hint = f"args.{name}" if name in schema.get("properties", ()) else "args, agent or caller"
+    for name in set(program.variables()) - {"args", "agent", "caller", "route", *_LOOP_VARIABLE.findall(code)}:
+        hint = f"args.{name}" if name in schema.get("properties", ()) else "args, agent, caller or route"
         yield f'"{name}" is not defined; use {hint}'
     for root, path in _FIELDS.findall(code):
         fields = re.findall(r"\w+", path)
@@ -45,8 +48,8 @@ def _check_condition(source: str, schema: Schema) -> Iterator[str]:
             yield from _check_argument(fields, schema)
         elif root == "agent":
             yield 'agent is the name itself, as in agent == "orders"'
-        elif fields[0] not in CALLER_FIELDS:
-            yield f'caller has no field "{fields[0]}"; it has {", ".join(CALLER_FIELDS)}'
+        elif fields[0] not in _FIELDS_OF[root]:
+            yield f'{root} has no field "{fields[0]}"; it has {", ".join(_FIELDS_OF[root])}'
 
 
 def _check_argument(fields: list[str], schema: Any) -> Iterator[str]:

@@ -12,8 +12,9 @@ from agents.runtime import health
 from agents.support import database
 from agents.tools import catalogue
 from agents.tools.mcp import McpClient
+from routing.conversations import queue
 from routing.gate.approvals import Approvals
-from routing.journal import retention
+from routing.journal import idempotency, retention
 from routing.limits.redis_counts import LEASE_SECONDS
 from routing.runtime.services import Services
 from routing.stats.rollups import roll_up
@@ -21,6 +22,7 @@ from routing.support.tasks import HealthChecks, HealthPoller, PeriodicTask
 
 POLL_SECONDS = 0.5
 RETENTION_SECONDS = 5
+TIDY_SECONDS = 60
 # A long backlog must leave the database to others too.
 BATCH_PAUSE_SECONDS = 0.05
 
@@ -36,6 +38,7 @@ class PeriodicTasks:
         """Those that even a command's hub needs."""
         self._start(POLL_SECONDS, self._services.sync)
         self._start(LEASE_SECONDS / 3, self._services.limits.renew)
+        self._start(queue.LEASE_SECONDS / 4, self._services.turns.renew)
 
     def start_for_server(self) -> None:
         self._start(POLL_SECONDS, self._poll_health)
@@ -43,6 +46,7 @@ class PeriodicTasks:
         self._start(1, _roll_up)
         self._start(1, self._approvals.sweep)
         self._start(RETENTION_SECONDS, _prune)
+        self._start(TIDY_SECONDS, _tidy)
 
     def cancel(self) -> list[asyncio.Task[None]]:
         """Returns the tasks, to be waited for."""
@@ -80,3 +84,8 @@ async def _prune() -> None:
     batches = retention.prune(timezone.now() - timedelta(days=settings.HUB_RETENTION_DAYS))
     while await database.run(next, batches, None):
         await asyncio.sleep(BATCH_PAUSE_SECONDS)
+
+
+async def _tidy() -> None:
+    await database.run(idempotency.remove_expired)
+    await database.run(queue.remove_lapsed)

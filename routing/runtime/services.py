@@ -15,6 +15,7 @@ from routing.classify.trainer import Trainer
 from routing.config.live import LiveConfig
 from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationStore
+from routing.conversations.queue import TurnQueue
 from routing.conversations.unlogged import UnloggedText
 from routing.gate.gate import Gate
 from routing.health.calls import CallHealth
@@ -42,6 +43,7 @@ class Services:
         self.limits = Limiter(self.cluster)
         self.unlogged = UnloggedText(self.cluster)
         self.conversations = ConversationStore(self.unlogged, self.limits.shared.is_talking)
+        self.turns = TurnQueue()
         self.trainer = Trainer()
         self.classify_threads = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="classify")
         self.breakers = Breakers(self._breaker_changed)

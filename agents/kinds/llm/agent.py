@@ -9,7 +9,7 @@ from django.conf import settings
 from agents.base import TEST_MESSAGE, THE_HUB, Agent, Message, PastCall, Turn
 from agents.config.spec import AgentSpec, ProviderSpec
 from agents.errors import AgentError, Fault
-from agents.kinds.llm.history import TurnReasoning, build_messages, newer_half
+from agents.kinds.llm.history import TurnReasoning, build_messages, describe_pending, newer_half
 from agents.kinds.llm.model_call import ModelCall
 from agents.kinds.llm.provider import endpoint
 from agents.kinds.llm.steps import StepReader
@@ -115,7 +115,7 @@ class LLMAgent(Agent):
         return message.reasoning.get("model") == self._model_id
 
     def _messages(self, turn: Turn, offered: OfferedTools, history: Sequence[Message]) -> list[Json]:
-        system = "\n\n".join(filter(None, [self.spec.prompt, turn.instructions]))
+        system = "\n\n".join(filter(None, [self.spec.prompt, turn.instructions, describe_pending(turn.pending)]))
         return build_messages(system, [*history, Message("user", turn.text)], offered, self._model_id)
 
     def _model_call(self, turn: Turn, offered: OfferedTools, messages: list[Json]) -> ModelCall:

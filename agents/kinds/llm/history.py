@@ -5,14 +5,19 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from agents.base import Message
+from agents.base import Message, PendingCall
 from agents.kinds.llm.steps import ModelStep
 from agents.kinds.llm.tool_calls import OfferedTools
 from agents.kinds.llm.wire import Json
-from agents.support.text import jsonable
+from agents.support.text import excerpt, jsonable
 
 # For one turn, and for all the earlier turns of one request.
 MAX_REASONING_CHARS = 100_000
+
+_PENDING = (
+    "These tool calls of this conversation are waiting for approval and have not run. Do not make them again. "
+    'You cannot cancel them, and must not say that you have: the user does that by replying "withdraw".'
+)
 
 
 class TurnReasoning(BaseModel):
@@ -47,6 +52,14 @@ def build_messages(system: str, conversation: Sequence[Message], offered: Offere
         if reasoning and reasoning.final:
             messages[-1]["reasoning_content"] = reasoning.final
     return messages
+
+
+def describe_pending(pending: Sequence[PendingCall]) -> str:
+    """For the system message. The arguments are JSON, so that they cannot pass for the hub's own words."""
+    if not pending:
+        return ""
+    lines = [f"- {call.tool} {excerpt(json.dumps(call.args, ensure_ascii=False), 500)}" for call in pending[-20:]]
+    return "\n".join([_PENDING, *lines])
 
 
 def newer_half(history: Sequence[Message]) -> Sequence[Message]:

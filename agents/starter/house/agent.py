@@ -4,7 +4,7 @@ from typing import Any
 from agents import ToolError, Turn, agent
 from agents.base import ApprovalResult
 from agents.starter import wording
-from agents.starter.acting import ActingAgent
+from agents.starter.acting import ActingAgent, approved
 from agents.starter.house import heating, reading, reports, timers
 from agents.starter.house.commands import CancelTimer, Command, Dim, Heat, StartTimer, Switch, Unclear
 from agents.tool_errors import ApprovalPending
@@ -17,7 +17,7 @@ class HomeControl(ActingAgent):
     async def answer(self, turn: Turn, last_reply: str) -> AsyncIterator[str]:
         words = reading.own_words(turn.text)
         if wording.drops_it(words):
-            yield "All right, I'll leave things as they are."
+            yield self.waiting(turn) or "All right, I'll leave things as they are."
             return
         try:
             commands = reading.read(words, last_reply)
@@ -32,12 +32,19 @@ class HomeControl(ActingAgent):
     async def resume(self, turn: Turn, approval: ApprovalResult) -> AsyncIterator[str]:
         if approval.tool == "house_state":
             yield reports.report(approval.result, "")
+        elif approval.tool == "set_devices":
+            yield approved(approval) + _done("set_device", approval.args["devices"])
         else:
-            yield f"Staff approved it. {_done(approval.tool, [_record(approval.tool, approval.args, approval.result)])}"
+            yield approved(approval) + _done(approval.tool, [_record(approval.tool, approval.args, approval.result)])
 
 
 async def _carry_out(turn: Turn, command: Command) -> AsyncIterator[str]:
     tool, calls = await _plan(turn, command)
+    # As one call, several devices take one yes and not one each.
+    if tool == "set_device" and len(calls) > 1 and any(each.name == "set_devices" for each in turn.tools):
+        await turn.call_tool("set_devices", {"devices": calls})
+        yield _done(tool, calls)
+        return
     done = []
     try:
         for args in calls:

@@ -11,6 +11,7 @@ from agents import Refusal, tool
 from agents.starter.house.layout import DEVICES, MAX_CELSIUS, MAX_TIMER_SECONDS, MAX_TIMERS, MIN_CELSIUS
 from agents.starter.models import Device, Thermostat, Timer
 from agents.support import database
+from agents.tools.registry import plugin_tools
 
 
 @tool(side_effects=False)
@@ -27,6 +28,15 @@ async def set_device(
 ) -> dict[str, Any]:
     """Turn one light or switch on or off. Only a light takes a brightness, in percent; without one it keeps its own."""
     return await database.run(_set_device, name, on, brightness)
+
+
+async def set_devices(devices: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Set several lights or switches at once, each as set_device does."""
+    return await database.run(_set_devices, devices)
+
+
+_SEVERAL = {"type": "array", "items": plugin_tools["set_device"].schema, "minItems": 1, "maxItems": len(DEVICES)}
+plugin_tools.register("set_devices", set_devices, {"properties": {"devices": _SEVERAL}, "required": ["devices"]})
 
 
 @tool
@@ -90,3 +100,8 @@ def _start_timer(seconds: int, label: str) -> dict[str, Any]:
     label = label or next(str(number) for number in count(1) if str(number) not in taken)
     Timer.objects.create(label=label, seconds=seconds, ends=now + timedelta(seconds=seconds))
     return {"label": label, "seconds": seconds}
+
+
+@transaction.atomic
+def _set_devices(devices: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [_set_device(each["name"], each["on"], each.get("brightness")) for each in devices]

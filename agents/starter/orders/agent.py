@@ -5,9 +5,9 @@ from decimal import Decimal
 from typing import Any
 
 from agents import ToolError, Turn, agent
-from agents.base import ApprovalResult
+from agents.base import ApprovalResult, PendingCall
 from agents.starter import wording
-from agents.starter.acting import ActingAgent
+from agents.starter.acting import ActingAgent, approved
 from agents.starter.orders import questions, reading
 from agents.starter.orders.amounts import Amount
 from agents.starter.orders.reading import Action, OrderRequest
@@ -26,11 +26,14 @@ class Orders(ActingAgent):
     async def answer(self, turn: Turn, last_reply: str) -> AsyncIterator[str]:
         words = reading.own_words(turn.text)
         if wording.drops_it(words):
-            yield "All right, I'll leave it." if questions.is_open(last_reply) else "I've made no further changes."
+            if questions.is_open(last_reply):
+                yield "All right, I'll leave it."
+            else:
+                yield self.waiting(turn) or "I've made no further changes."
             return
         request = _understand(words, last_reply)
         if request.action is Action.LOOK_UP:
-            yield await _report(turn, request, words)
+            yield await _report(turn, request, words, self.waiting(turn))
         elif question := questions.question(request):
             yield ("I take one order at a time. " if len(request.order_ids) > 1 else "") + question
         elif request.action is Action.DELETE:
@@ -44,32 +47,35 @@ class Orders(ActingAgent):
 
     async def resume(self, turn: Turn, approval: ApprovalResult) -> AsyncIterator[str]:
         told = {"issue_refund": _refunded, "delete_order": _deleted, "send_email": _sent, "lookup_order": _summary}
-        yield f"Staff approved it. {told[approval.tool](approval.result)}"
+        yield approved(approval) + told[approval.tool](approval.result)
         if approval.tool == "issue_refund":
             yield await _confirm(turn, approval.result)
 
-    def describe(self, approval: ApprovalResult) -> str:
-        if approval.tool == "issue_refund":
-            return "refund {amount:.2f} on order {order_id}".format_map(approval.args)
-        return f"{super().describe(approval)} {approval.args.get('order_id', '')}".strip()
+    def describe(self, call: ApprovalResult | PendingCall) -> str:
+        if call.tool == "issue_refund":
+            return "refund {amount:.2f} on order {order_id}".format_map(call.args)
+        return f"{super().describe(call)} {call.args.get('order_id', '')}".strip()
 
 
 def _understand(words: str, last_reply: str) -> OrderRequest:
     request = questions.answered(last_reply, words) or reading.read(words)
     discussed = reading.order_ids(last_reply)
-    if not request.order_ids and len(discussed) == 1 and reading.points_back(words):
+    asks_for_news = request.action is Action.LOOK_UP and last_reply.startswith("Staff ")
+    if not request.order_ids and len(discussed) == 1 and (reading.points_back(words) or asks_for_news):
         return replace(request, order_ids=discussed)
     return request
 
 
-async def _report(turn: Turn, request: OrderRequest, words: str) -> str:
+async def _report(turn: Turn, request: OrderRequest, words: str, waiting: str) -> str:
     paragraphs = []
     for order_id in request.order_ids[:_MAX_LOOK_UPS]:
         try:
             paragraphs.append(_summary(await _look_up(turn, order_id)))
         except Declined as error:
             paragraphs.append(str(error))
-    if _ABOUT_CHANGES.search(words) or wording.QUOTED in words:
+    if waiting:
+        paragraphs.append(waiting)
+    elif _ABOUT_CHANGES.search(words) or wording.QUOTED in words:
         paragraphs.append(_HOW_TO)
     return (
         "\n\n".join(paragraphs)

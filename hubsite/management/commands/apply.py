@@ -5,11 +5,12 @@ from django.core.management.base import CommandParser
 
 from agents import starter
 from agents.base import FALLBACK
-from agents.tools.catalogue import stored_listings
+from agents.tools.catalogue import catalogue, stored_listings
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand, reading
 from routing.config import file, store
 from routing.config.schema import Config
+from routing.policies import advice
 
 
 class Command(HubCommand):
@@ -39,6 +40,7 @@ class Command(HubCommand):
         if dry_run:
             self.note("This was a dry run: nothing was changed.")
         self._mention_starters(config, plan.result)
+        self._recommend_confirming(plan.result, listings)
 
     def _mention_starters(self, config: Config, result: Config) -> None:
         starters = {agent.name: agent.description for agent in file.read(starter.CONFIG).agents}
@@ -46,3 +48,11 @@ class Command(HubCommand):
         left = [a.name for a in result.agents if a.name not in listed and starters.get(a.name) == a.description]
         if left:
             self.note(f"Starter agents are still in this hub: {', '.join(left)}. --prune removes what is not listed.")
+
+    def _recommend_confirming(self, result: Config, listings: store.Listings) -> None:
+        known = stored_listings() if setup.database_exists() else {}
+        tools = catalogue(result.mcp_servers, {**known, **listings})
+        unguarded = advice.unguarded_tools(result.agents, tools, result.policies)
+        if unguarded:
+            self.note(f"Note: {advice.describe_risk(unguarded)}. To have the user confirm first, add this policy:")
+            self.note(f"  - {advice.WHEN_UNSURE}")

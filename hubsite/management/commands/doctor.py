@@ -12,7 +12,7 @@ from hubsite.management.terminal import printable
 from routing.config.snapshot import Snapshot
 from routing.doctor.checks import Check, examine_hub
 
-_KINDS = {"agent": "agent", "router": "LLM router", "mcp_server": "MCP server"}
+_SUBJECTS = {"agent": "agent {}", "router": "LLM router", "mcp_server": "MCP server {}", "policies": "policies"}
 
 
 class Command(HubCommand):
@@ -37,7 +37,7 @@ class Command(HubCommand):
             raise SystemExit(1)
 
     def _print(self, check: Check) -> None:
-        subject = _KINDS[check.kind] if check.kind == "router" else f"{_KINDS[check.kind]} {check.name}"
+        subject = _SUBJECTS[check.kind].format(check.name)
         self.stdout.write(printable(f"{check.status:9}{subject}: {check.detail}"))
         if check.fix:
             self.stdout.write(f"{'':9}{check.fix}")

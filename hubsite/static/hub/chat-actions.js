@@ -23,7 +23,7 @@ export function wireActions({ conversation, send, retry, reload }) {
     const button = target.closest("button");
     if (!button) return;
     if ("copy" in button.dataset) copy(button);
-    if ("retry" in button.dataset) retry(button.closest(".exchange").querySelector(".message").textContent, button.dataset.retry);
+    if ("retry" in button.dataset) retry(button.closest(".exchange").querySelector(".message").textContent, button.parentNode.dataset.decision);
     if ("good" in button.dataset) {
       const pressed = button.getAttribute("aria-pressed") === "false";
       const good = pressed ? button.dataset.good === "true" : null;
@@ -36,7 +36,7 @@ export function wireActions({ conversation, send, retry, reload }) {
     event.preventDefault();
     const buttons = [...event.target.elements];
     for (const button of buttons) button.disabled = true;
-    const response = await post(byId("composer"), { verdict: event.submitter.value }, event.target.action).catch(() => ({}));
+    const response = await post(byId("composer"), { verdict: event.submitter.value, reason: event.target.elements.reason?.value ?? "" }, event.target.action).catch(() => ({}));
     if (response.type === "opaqueredirect") showProblem("");
     else showProblem(response.status === 409 ? await response.text() : "That may not have gone through. Please try again.");
     for (const button of buttons) button.disabled = false;
@@ -50,6 +50,7 @@ export function wireActions({ conversation, send, retry, reload }) {
       const { elements } = dialog.querySelector("form");
       elements.c.value = conversation();
       if (elements.title) elements.title.value = byId("title").textContent;
+      if (name === "delete") showWaiting();
       dialog.showModal();
     });
   }
@@ -57,4 +58,15 @@ export function wireActions({ conversation, send, retry, reload }) {
   byId("show-history").addEventListener("click", ({ currentTarget: button }) => {
     button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") === "false");
   });
+}
+
+/** Deleting a conversation withdraws what waits in it. */
+function showWaiting() {
+  const cards = [...byId("thread").querySelectorAll(".approval:has(.decide)")];
+  const waiting = new Map(cards.map((card) => [card.dataset.approval, card]));
+  byId("delete-waiting").hidden = !waiting.size;
+  byId("delete-waiting").querySelector("ul").replaceChildren(...[...waiting.values()].map((card) => {
+    const values = [...card.querySelectorAll(".arguments tr")].map((row) => [...row.cells].map((cell) => cell.textContent).join(": "));
+    return element("li", {}, element("code", {}, card.querySelector("code").textContent), ` ${values.join(", ").slice(0, 200)}`);
+  }));
 }

@@ -59,7 +59,8 @@ const send = connect(() => "/ws/chat/", {
   },
 });
 
-function submit(text = input.value, agent = byId("agent").value) {
+/** With `retried`, the hub answers that decision's message again, and `text` is only for show. */
+function submit(text = input.value, retried = null) {
   if (turn || !connected || limited || !text.trim()) return;
   const length = [...text].length;
   if (length > maxChars) {
@@ -68,13 +69,15 @@ function submit(text = input.value, agent = byId("agent").value) {
   const reply = element("div", { class: "reply", "aria-busy": "true" });
   const exchange = element("article", { class: "exchange" }, element("p", { class: "message" }, text), reply);
   drawn = null;
-  turn = { text, exchange, reply, admitted: false };
+  turn = { text: retried ? "" : text, exchange, reply, admitted: false };
+  if (retried) stale = true;
   byId("thread").append(exchange);
   scroller.scrollTop = scroller.scrollHeight;
   showProblem("");
-  if (text === input.value) setInput("");
+  if (!retried) setInput("");
   updateButtons();
-  send({ type: "send", message: text, conversation, agent });
+  if (retried) send({ type: "retry", decision: retried, conversation });
+  else send({ type: "send", message: text, conversation, agent: byId("agent").value });
 }
 
 /** A message that the hub never took goes back into the box, so that nothing typed is lost. */

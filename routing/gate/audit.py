@@ -1,0 +1,87 @@
+"""Writes a call's row before it runs, and the approval for one that must wait."""
+
+import hashlib
+import json
+import threading
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+
+from agents.tools.registry import RegisteredTool
+from routing.access.accounts import current_access
+from routing.gate.judge import CallOrigin
+from routing.models import Approval, Conversation, ToolCall
+from routing.models.locks import lock_until_commit
+from routing.models.states import CallStatus, Effect, GateVerdict
+from routing.policies.rules import bind_arguments
+
+UNRECORDED = "it could not be recorded, so it was not run"
+
+
+def still_has_access(origin: CallOrigin) -> bool:
+    """Read from the database, since a user may have been deactivated or a key revoked a moment ago."""
+    access = current_access(origin.access.caller)
+    return access is not None and access.reaches(origin.agent)
+
+
+def record_call(call: ToolCall, given_up: threading.Event) -> None:
+    call.as_stored().save(force_insert=True)
+    _cancel_if(given_up, call)
+
+
+def record_waiting_call(call: ToolCall, origin: CallOrigin, tool: RegisteredTool, given_up: threading.Event) -> None:
+    """If an agent has made the same call in this conversation and that still waits, this one joins it."""
+    approval = Approval(
+        call_id=call.pk,
+        effect=Effect.CONFIRM if call.verdict == GateVerdict.UNCONFIRMED else Effect.APPROVE,
+        digest=_digest(tool, call.args),
+        expires=call.created + timedelta(seconds=settings.HUB_APPROVAL_SECONDS),
+    )
+    if origin.agent:
+        approval.conversation = Conversation.pk_for(origin.access.caller, origin.conversation)
+    with transaction.atomic():
+        lock_until_commit(f"approval {approval.digest}")
+        for twin in _open_twins(approval, tool):
+            is_here = approval.conversation is not None and twin.conversation == approval.conversation
+            if is_here and twin.state == "pending" and twin.effect == approval.effect:
+                call.joined = twin.pk
+                call.as_stored().save(force_insert=True)
+                return
+            if twin.effect == Effect.APPROVE and twin.state != "expired":
+                approval.duplicate_of = approval.duplicate_of or twin.pk
+        call.save(force_insert=True)  # with its text, logged or not: whoever decides has to see it
+        approval.save(force_insert=True)
+    _cancel_if(given_up, call)
+
+
+def _open_twins(approval: Approval, tool: RegisteredTool) -> list[Approval]:
+    """The same call, waiting or running, oldest first. An earlier release stored no digest."""
+    candidates = Approval.objects.filter(
+        Q(digest=approval.digest) | Q(digest="", call__tool=tool.name),
+        reported=False,
+        call__status__in=[CallStatus.WAITING, CallStatus.RUNNING],
+    )
+    twins = candidates.select_related("call").reverse()
+    return [twin for twin in twins if twin.digest or _digest(tool, twin.call.args) == approval.digest]
+
+
+def _digest(tool: RegisteredTool, args: Any) -> str:
+    """The same whether a default is spelt out or not, and however a number is written."""
+    text = json.dumps([tool.name, bind_arguments(args, tool.schema)], sort_keys=True)
+    whole_numbers_alike = json.loads(text, parse_float=_int_if_whole)
+    return hashlib.sha256(json.dumps(whole_numbers_alike).encode()).hexdigest()
+
+
+def _int_if_whole(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+def _cancel_if(given_up: threading.Event, call: ToolCall) -> None:
+    """A write that was held up may land after its caller was told to try again. Nobody must then approve it."""
+    if given_up.is_set():
+        Approval.objects.filter(pk=call.pk).delete()
+        ToolCall.objects.filter(pk=call.pk).update(status=CallStatus.FAILED, error=UNRECORDED, lease=None)

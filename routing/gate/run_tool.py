@@ -1,0 +1,93 @@
+"""Runs a call that the gate has let through, and records what became of it."""
+
+import asyncio
+import copy
+import json
+import logging
+import time
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import db
+from django.utils import timezone
+
+from agents.errors import Refusal
+from agents.support import database
+from agents.support.secrets import loggable
+from agents.support.text import jsonable, storable
+from agents.tool_errors import NotRun, ToolFailed, UnknownResult
+from agents.tools.asker import Asker, current_asker
+from agents.tools.registry import RegisteredTool
+from routing.models import ToolCall
+from routing.models.states import CallStatus
+
+MAX_RESULT_CHARS = 50_000
+LEASE_SECONDS = 6
+
+logger = logging.getLogger(__name__)
+
+
+def new_lease() -> datetime:
+    return timezone.now() + timedelta(seconds=LEASE_SECONDS)
+
+
+async def run_tool(call: ToolCall, tool: RegisteredTool) -> None:
+    started = time.perf_counter()
+    running = asyncio.create_task(_invoke(call, tool))
+    while True:
+        await asyncio.wait([running], timeout=LEASE_SECONDS / 3)
+        if running.done():
+            break
+        with suppress(db.Error):
+            await database.run_with_timeout(ToolCall.objects.filter(pk=call.pk).update, lease=new_lease())
+    call.ms = round((time.perf_counter() - started) * 1000, 2)
+    call.lease = None
+    try:
+        changed = ["status", "result", "error", "detail", "ms", "lease"]
+        await database.run_with_timeout(call.as_stored().save, update_fields=changed)
+    except db.Error as error:
+        logger.error("The result of %s (%s) could not be recorded: %s", call.tool, call.pk, error)
+
+
+async def _invoke(call: ToolCall, tool: RegisteredTool) -> None:
+    # From the stored call, so that after an approval it is still who asked and not who approved.
+    current_asker.set(Asker(call.owner, call.user or call.caller))
+    started = asyncio.Event()
+    try:
+        async with asyncio.timeout(tool.timeout) as deadline:
+            result = await tool.run(copy.deepcopy(call.args), on_start=started.set)
+        call.result = bounded_json(result, MAX_RESULT_CHARS)
+        _end(call, CallStatus.SUCCEEDED, "")
+    except Refusal as refusal:
+        _end(call, CallStatus.DECLINED, str(refusal), did_nothing=True)
+    except UnknownResult as error:
+        _end(call, CallStatus.UNKNOWN, str(error))
+    except ToolFailed as error:
+        _end(call, CallStatus.FAILED, str(error), did_nothing=isinstance(error, NotRun))
+    except BaseException as error:  # a tool's code may even exit, or cancel itself
+        if not started.is_set():
+            _end(call, CallStatus.FAILED, f"{tool.name} was not run: it is busy with other calls", did_nothing=True)
+        elif deadline.expired() or isinstance(error, asyncio.CancelledError):
+            _end(call, CallStatus.UNKNOWN, f"{tool.name} was cut off before it finished. It may have had its effect")
+        else:
+            logger.exception("The tool %s raised an exception", tool.name)
+            _end(call, CallStatus.FAILED, f"{tool.name} failed with {type(error).__name__}")
+            call.detail = loggable(str(error))
+
+
+def _end(call: ToolCall, status: CallStatus, error: str, *, did_nothing: bool = False) -> None:
+    call.status = status
+    call.error = storable(error)
+    if did_nothing:
+        call.acted = False
+
+
+def bounded_json(value: Any, limit: int) -> Any:
+    """Too large a result is cut and not refused, since the tool has already had its effect."""
+    try:
+        plain = jsonable(value)
+        text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return "[a value that JSON cannot hold]"
+    return plain if len(text) <= limit else f"{text[:limit]} [cut: {len(text):,} characters in all]"

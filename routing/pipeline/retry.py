@@ -1,0 +1,29 @@
+"""Answering a conversation's last message again, in that message's own context."""
+
+import uuid
+
+from agents.support import database
+from routing.access.rights import Access
+from routing.classify.intent import Stage
+from routing.conversations.unlogged import UnloggedText
+from routing.errors import Conflict
+from routing.models import Conversation, Exchange
+from routing.pipeline.request import HubRequest
+
+
+def can_retry(exchange: Exchange) -> bool:
+    """Only the newest can be, since all that came after it would be left standing on an answer that is gone."""
+    return exchange.typed and bool(exchange.message) and not any(part.may_have_acted for part in exchange.parts)
+
+
+async def retry_request(
+    access: Access, door: str, conversation: str, decision: uuid.UUID, unlogged: UnloggedText
+) -> HubRequest:
+    exchanges = Exchange.objects.filter(conversation=Conversation.pk_for(access.caller, conversation))
+    newest = await database.run_with_timeout(exchanges.last)
+    if newest:
+        await unlogged.restore([newest])
+    if not (newest and newest.decision == decision and can_retry(newest)):
+        raise Conflict("Only the last reply can be retried, and only if it changed nothing.")
+    named = [part.intent for part in newest.parts if part.stage == Stage.NAMED]
+    return HubRequest(access, newest.message, door, conversation, agent=named[0] if named else "", retry_of=decision)
