@@ -1,4 +1,4 @@
-"""Rules that an agent's configuration must keep in the company of the rest."""
+"""Checks an agent's configuration against the rest: the agents, providers and tools that it names."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -32,7 +32,9 @@ class ConfigNames:
         )
 
     def grants(self) -> list[str]:
-        return [*(tool.name for tool in self.tools), *(f"{server}.*" for server in self.servers)]
+        tool_names = [tool.name for tool in self.tools]
+        server_wildcards = [f"{server}.*" for server in self.servers]
+        return tool_names + server_wildcards
 
     def unlisted(self, name: str) -> bool:
         """Whether `name` would belong to an MCP server that has never been reached."""

@@ -21,18 +21,25 @@ def check_remote_id(template: str) -> str:
 
 
 def values(agent_id: str, turn: Turn | None) -> dict[str, str]:
-    """Callers choose their conversations' ids, so what goes out is made from the caller too."""
+    """Each placeholder's value. Callers choose conversation ids, so `{conversation}` is hashed with the caller's id."""
     if turn is None:  # a health check
         return {"id": agent_id, "conversation": "", "user": ""}
-    # The salt goes when the conversation is deleted, so that the remote agent starts afresh too.
+    # The salt is deleted with the conversation, so that the remote agent starts afresh too.
     salt = turn.state.setdefault("salt", uuid.uuid4().hex)
     private = hashlib.sha256(f"{turn.caller.id}\x00{turn.conversation}\x00{salt}".encode()).hexdigest()[:24]
     return {"id": agent_id, "conversation": private, "user": turn.caller.user or turn.caller.name}
 
 
 def fill(template: str, given: Mapping[str, str]) -> str:
-    """In one pass, so that a user's name can never be read as the name of a secret."""
-    return _FIELD.sub(lambda found: quote(given[found[1]], "@") if found[1] else secrets.reveal(found[0]), template)
+    """Fills placeholders and secrets in one pass, so that a user's name can never be read as the name of a secret."""
+
+    def substitute(match: re.Match[str]) -> str:
+        placeholder = match[1]
+        if placeholder:
+            return quote(given[placeholder], "@")
+        return secrets.reveal(match[0])
+
+    return _FIELD.sub(substitute, template)
 
 
 def fill_all(templates: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:

@@ -60,14 +60,21 @@ def _check_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
 
 
 def _distinct(lines: tuple[str, ...]) -> tuple[str, ...]:
-    """One entry is one line, so that a list survives a text box."""
-    return tuple(dict.fromkeys(" ".join(line.split()) for line in lines if line))
+    """Drops blanks and repeats, and puts each entry on one line, so that the list can be edited in a text box."""
+    single_lines = [" ".join(line.split()) for line in lines if line]
+    return tuple(dict.fromkeys(single_lines))
+
+
+def _check_optional_url(url: str) -> str:
+    if url:
+        check_url(url)
+    return url
 
 
 Text = Annotated[str, AfterValidator(require_storable)]
 Lines = Annotated[tuple[Annotated[Text, Field(max_length=MAX_EXAMPLE_CHARS)], ...], AfterValidator(_distinct)]
 Seconds = Annotated[float, Field(gt=0, le=3600, allow_inf_nan=False)]
-Url = Annotated[Text, Field(max_length=500), AfterValidator(lambda url: url and check_url(url))]
+Url = Annotated[Text, Field(max_length=500), AfterValidator(_check_optional_url)]
 Headers = Annotated[dict[str, Text], AfterValidator(secrets.check_headers)]
 # Added to the body of each request to a model. One that is None is never sent.
 Parameters = Annotated[dict[str, Any], AfterValidator(_check_parameters)]
@@ -104,7 +111,7 @@ class McpServerSpec(Spec):
     def _one_transport(self) -> "McpServerSpec":
         if bool(self.command) == bool(self.url):
             raise ValueError("give either a command or a url")
-        if self.env if self.url else self.headers:
+        if (self.url and self.env) or (self.command and self.headers):
             raise ValueError("env goes with a command, and headers with a url")
         return self
 
@@ -185,12 +192,19 @@ def problems(error: ValidationError) -> Iterator[Problem]:
 
 def wording(each: Mapping[str, Any]) -> str:
     message: str = each["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    if limit := each.get("ctx", {}).get("max_length"):
+    limit = each.get("ctx", {}).get("max_length")
+    if limit:
         message = f"is longer than {limit:,} characters"
     return _WORDING.get(each["type"], message)
 
 
 def describe(problem: Problem) -> str:
     location, message = problem
-    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    path = ""
+    for part in location:
+        if isinstance(part, int):
+            path += f"[{part}]"
+        else:
+            path += f".{part}"
+    path = path.lstrip(".")
     return f"{path}: {message}" if path else message

@@ -48,7 +48,7 @@ class Kind:
         raise NotImplementedError
 
     async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[RegisteredTool]) -> TrialResult:
-        """The same, as thoroughly as can be done without side effects. It may cost a few tokens."""
+        """Test the agent as thoroughly as can be done without side effects. It may cost a few tokens."""
         raise NotImplementedError
 
 
@@ -75,7 +75,8 @@ async def _send_test_message(agent: Agent) -> TrialResult:
         async for piece in agent.reply(turn):
             if not isinstance(piece, str):
                 raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")
-            answered = answered or bool(piece.strip())
+            if piece.strip():
+                answered = True
     except Refusal:
         return TrialResult("it read a test message, and declined it")
     if not answered:

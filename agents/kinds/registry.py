@@ -15,8 +15,12 @@ KINDS: dict[str, Kind] = {"llm": LLMKind(), "python": PythonKind(), "http": HTTP
 
 def foreign_fields(kind: str) -> list[str]:
     """The fields that belong to other kinds only."""
-    every = dict.fromkeys(field for other in KINDS.values() for field in other.fields)
-    return [field for field in every if field not in KINDS[kind].fields]
+    foreign = []
+    for other in KINDS.values():
+        for field in other.fields:
+            if field not in KINDS[kind].fields and field not in foreign:
+                foreign.append(field)
+    return foreign
 
 
 def check(spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:

@@ -24,11 +24,11 @@ class Health(models.Model):
 
 
 class CallTrouble(models.Model):
-    """Why an agent's recent calls have all failed. The row goes when one succeeds."""
+    """Why an agent's recent calls have all failed. The row is deleted when one succeeds."""
 
     agent = models.CharField(max_length=200, unique=True)
     summary = models.TextField()
-    # An error's own words. They may quote the message that led to them, so they are its caller's text.
+    # The error's message. It may quote the request that led to it, so it is as private as that caller's text.
     detail = models.TextField(blank=True)
     owner = models.CharField(max_length=250, blank=True)
     permanent = models.BooleanField(default=False, help_text="Whether it lasts until an operator does something.")
@@ -46,7 +46,9 @@ class CallTrouble(models.Model):
         CallTrouble.objects.update_or_create(agent=self.agent, defaults=fields)
 
     def cause(self, *, with_text: bool) -> str:
-        return f"{self.summary}: {self.detail}" if with_text and self.detail else self.summary
+        if with_text and self.detail:
+            return f"{self.summary}: {self.detail}"
+        return self.summary
 
 
 @receiver(post_delete, sender=AgentConfig)

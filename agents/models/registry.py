@@ -1,4 +1,4 @@
-"""Stored agents and providers. Their rules are in `agents.spec`, which the admin and hub.yaml share."""
+"""Stored agents and providers. Their rules are in `agents.config.spec`, which the admin and hub.yaml share."""
 
 from typing import Any
 

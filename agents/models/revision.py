@@ -24,14 +24,14 @@ class Revision(models.Model):
     @classmethod
     @contextmanager
     def change(cls) -> Iterator[None]:
-        """A transaction that announces itself. Writing the row first also queues concurrent changes."""
+        """A transaction that writes a new token. Writing it first also makes concurrent changes wait their turn."""
         with transaction.atomic():
             cls(pk=1, token=uuid.uuid4()).save()
             yield
 
 
 class RevisionedQuerySet(models.QuerySet[Row]):
-    """Signals miss these three."""
+    """Bulk operations skip the model's `save` and `delete`, so they must change the revision themselves."""
 
     def update(self, **kwargs: Any) -> int:
         with Revision.change():

@@ -18,8 +18,9 @@ def is_link_local(host: str) -> bool:
         return ipaddress.IPv4Address(socket.inet_aton(host)).is_link_local
     with suppress(ValueError):
         address = ipaddress.IPv6Address(host)
-        embeds = any(address in network for network in _EMBED_IPV4)
-        return (ipaddress.IPv4Address(address.packed[-4:]) if embeds else address).is_link_local
+        if any(address in network for network in _EMBED_IPV4):
+            return ipaddress.IPv4Address(address.packed[-4:]).is_link_local
+        return address.is_link_local
     return False
 
 
@@ -44,4 +45,5 @@ def check_resolved(address: str) -> None:
 
 def origin(url: str) -> tuple[str, str | None, int]:
     parts = urlsplit(url)
-    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+    default_port = 443 if parts.scheme == "https" else 80
+    return parts.scheme, parts.hostname, parts.port or default_port

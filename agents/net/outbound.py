@@ -48,9 +48,13 @@ async def request(
     *,
     repeatable: bool = False,
 ) -> AsyncIterator[aiohttp.ClientResponse]:
-    """A child of `parent` or else of the current span. Leaving the block early hangs up, which cancels the work."""
+    """Sends a request, traced under `parent` or else the current span.
+
+    Leaving the block early closes the connection, which cancels the upstream's work.
+    """
     sent = dict(headers)
-    _TRACE_CONTEXT.inject(sent, trace.set_span_in_context(parent) if parent else None)
+    trace_context = trace.set_span_in_context(parent) if parent else None
+    _TRACE_CONTEXT.inject(sent, trace_context)
     try:
         async with (
             resources.borrow(HttpSessions) as sessions,
@@ -58,7 +62,10 @@ async def request(
         ):
             yield response
     except aiohttp.ClientConnectorError as error:
-        cause = "nothing is listening there" if error.errno == errno.ECONNREFUSED else error.strerror or error.__cause__
+        if error.errno == errno.ECONNREFUSED:
+            cause = "nothing is listening there"
+        else:
+            cause = error.strerror or str(error.__cause__)
         raise AgentError(Fault.UNREACHABLE, f"cannot connect to {error.host}:{error.port}: {cause}") from error
     except aiohttp.ConnectionTimeoutError as error:
         raise AgentError(Fault.UNREACHABLE, str(error)) from error
@@ -67,7 +74,7 @@ async def request(
 
 
 def quoted(data: bytes) -> str:
-    """The start of an upstream's words, for the log. Secrets go first: half of one could no longer be found."""
+    """An excerpt of a body, for the log. Secrets are redacted before it is shortened, which could cut one in half."""
     return secrets.loggable(data[:QUOTE_FROM].decode(errors="replace"))
 
 
@@ -77,20 +84,20 @@ def fault_of(status: int) -> Fault:
 
 async def require_ok(response: aiohttp.ClientResponse) -> None:
     if not 200 <= response.status < 300:
-        said = _complaint(await response.content.read(QUOTE_FROM))
+        message = _error_message(await response.content.read(QUOTE_FROM))
         raise AgentError(
-            fault_of(response.status), f"HTTP {response.status}: {said}", retry_after=retry_after(response)
+            fault_of(response.status), f"HTTP {response.status}: {message}", retry_after=retry_after(response)
         )
 
 
-def _complaint(body: bytes) -> str:
+def _error_message(body: bytes) -> str:
     """The message in an error of one of the usual shapes, and otherwise the body."""
     with suppress(ValueError, RecursionError):
         match json.loads(body):
-            case {"error": {"message": str(said)}} | {"message": str(said)} | {"error": str(said)} if said:
-                return secrets.loggable(said)
-            case {"detail": str(said)} if said:
-                return secrets.loggable(said)
+            case {"error": {"message": str(text)}} | {"message": str(text)} | {"error": str(text)} if text:
+                return secrets.loggable(text)
+            case {"detail": str(text)} if text:
+                return secrets.loggable(text)
     return quoted(body)
 
 
@@ -121,27 +128,36 @@ async def events(response: aiohttp.ClientResponse) -> AsyncGenerator[tuple[str, 
     """The name and data of each server-sent event."""
     rest = b""
     async for chunk in response.content.iter_any():
-        *blocks, rest = _EVENT_END.split(rest) if b"\r" in (rest := rest + chunk) else rest.split(b"\n\n")
+        rest += chunk
+        if b"\r" in rest:
+            *blocks, rest = _EVENT_END.split(rest)
+        else:  # the usual case, and faster than the regular expression
+            *blocks, rest = rest.split(b"\n\n")
         if len(rest) > MAX_BYTES:
             raise AgentError(Fault.BAD_REPLY, f"an event is larger than {MAX_BYTES:,} bytes")
         for block in blocks:
-            if event := _parse_event(block):
+            event = _parse_event(block)
+            if event:
                 yield event
-    if event := _parse_event(rest):
+    event = _parse_event(rest)
+    if event:
         yield event
 
 
 def _parse_event(block: bytes) -> tuple[str, bytes] | None:
-    if block.startswith(b"data: ") and len(block.splitlines()) == 1:  # as nearly all are
+    if block.startswith(b"data: ") and len(block.splitlines()) == 1:  # fast path: nearly all events are like this
         return "message", block[6:]
-    name, data = "message", []
+    name = "message"
+    data = []
     for line in block.splitlines():
         field, _, value = line.partition(b":")
         if field == b"data":
             data.append(value.removeprefix(b" "))
         elif field == b"event":
             name = value.strip().decode(errors="replace")
-    return (name, b"\n".join(data)) if data else None
+    if not data:
+        return None
+    return name, b"\n".join(data)
 
 
 def retry_after(response: aiohttp.ClientResponse) -> float:
@@ -154,4 +170,6 @@ def retry_after(response: aiohttp.ClientResponse) -> float:
             seconds = parsedate_to_datetime(value).timestamp() - time.time()
         except ValueError:
             return 0
-    return max(seconds, 0) if math.isfinite(seconds) else 0
+    if not math.isfinite(seconds):
+        return 0
+    return max(seconds, 0)

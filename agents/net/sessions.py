@@ -14,17 +14,18 @@ CONNECT_SECONDS = 10
 
 class HttpSessions:
     def __init__(self) -> None:
-        self._keeping = _new_session(keep_connections=True)
-        self._closing = _new_session(keep_connections=False)
+        self._keep_alive = _new_session(keep_connections=True)
+        self._single_use = _new_session(keep_connections=False)
 
     async def send(
         self, method: str, url: str, headers: Mapping[str, str], body: Any, *, repeatable: bool
     ) -> aiohttp.ClientResponse:
         """Servers close a kept connection whenever they like, and llama.cpp does after every stream.
 
-        A `repeatable` request that meets one goes again. Any other gets a new connection, since it might have arrived.
+        A `repeatable` request is sent again if its reused connection was closed. Any other request always gets a new
+        connection: a failed attempt might have arrived, so it could not be retried.
         """
-        session = self._keeping if repeatable else self._closing
+        session = self._keep_alive if repeatable else self._single_use
         while True:
             connection = SimpleNamespace(reused=False)
             try:
@@ -36,19 +37,19 @@ class HttpSessions:
                     raise
 
     async def close(self) -> None:
-        await self._keeping.close()
-        await self._closing.close()
+        await self._keep_alive.close()
+        await self._single_use.close()
 
 
 def _new_session(*, keep_connections: bool) -> aiohttp.ClientSession:
-    watcher = aiohttp.TraceConfig()
-    watcher.on_connection_reuseconn.append(_note_reuse)
+    trace_config = aiohttp.TraceConfig()
+    trace_config.on_connection_reuseconn.append(_note_reuse)
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, socket_factory=_open_socket, force_close=not keep_connections),
         cookie_jar=aiohttp.DummyCookieJar(),
-        # Silence and total time are the dispatcher's to limit, alike for every kind of agent.
+        # The dispatcher limits idle and total time, in the same way for every kind of agent.
         timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
-        trace_configs=[watcher],
+        trace_configs=[trace_config],
     )
 
 

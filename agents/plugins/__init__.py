@@ -44,8 +44,8 @@ def load(modules: Iterable[str]) -> None:
     for module in modules:
         try:
             registry = getattr(importlib.import_module(module), "registry", None)
-            for pattern, target in registry if isinstance(registry, AgentRegistry) else ():
-                entries.append((pattern, target if isinstance(target, Transport) else as_agent_class(target)))
+            if isinstance(registry, AgentRegistry):
+                _add_entries(registry)
         except Exception as error:
             raise PluginError(f'cannot import "{module}": {_describe(error)}') from error
 
@@ -54,7 +54,17 @@ def patterns() -> list[str]:
     return [pattern for pattern, _ in entries]
 
 
+def _add_entries(registry: AgentRegistry) -> None:
+    for pattern, target in registry:
+        if isinstance(target, Transport):
+            entries.append((pattern, target))
+        else:
+            entries.append((pattern, as_agent_class(target)))
+
+
 def _describe(error: Exception) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
-    where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{where}"
+    description = f"{type(error).__name__}: {error}"
+    if frames:
+        description += f" ({frames[-1].filename}, line {frames[-1].lineno})"
+    return description

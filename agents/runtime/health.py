@@ -26,24 +26,31 @@ class AgentHealth:
 
 async def check(registered: RegisteredAgent, start_error: str = "") -> str:
     """Store how the agent is, and what it says about itself. Returns what is wrong with it."""
-    status, trouble, advert = "unhealthy", start_error, None
+    status = "unhealthy"
+    trouble = start_error
+    card = None
     try:
         async with asyncio.timeout(CHECK_SECONDS):
-            advert = await registered.check_health()
+            card = await registered.check_health()
     except TimeoutError:
         trouble = f"no answer in {CHECK_SECONDS} s"
     except AgentError as error:
-        status, trouble = "unconfigured" if isinstance(error, Unconfigured) else status, str(error)
-    await database.run(_store, registered.name, status if trouble else "healthy", trouble := loggable(trouble), advert)
+        trouble = str(error)
+        if isinstance(error, Unconfigured):
+            status = "unconfigured"
+    if not trouble:
+        status = "healthy"
+    trouble = loggable(trouble)
+    await database.run(_store, registered.name, status, trouble, card)
     return trouble
 
 
 def check_now(registered_agents: Iterable[RegisteredAgent]) -> dict[str, str]:
-    async def each() -> dict[str, str]:
+    async def check_all() -> dict[str, str]:
         tasks = {registered.name: asyncio.create_task(check(registered)) for registered in registered_agents}
         return {name: await task for name, task in tasks.items()}
 
-    return resources.run(each())
+    return resources.run(check_all())
 
 
 def current_health(*, with_text: bool) -> dict[str, AgentHealth]:
@@ -64,7 +71,7 @@ def note_trial(name: str, finding: TrialFinding) -> None:
         CallTrouble.of_trial(name, finding.text, permanent=permanent).store()
 
 
-def _store(name: str, status: str, trouble: str, advert: AgentCard | None) -> None:
+def _store(name: str, status: str, trouble: str, card: AgentCard | None) -> None:
     """Writes only what has changed."""
     before = Health.objects.filter(agent=name).first()
     if not before or (before.status, before.trouble) != (status, trouble):
@@ -72,5 +79,5 @@ def _store(name: str, status: str, trouble: str, advert: AgentCard | None) -> No
         if status == "unhealthy":
             logger.warning("%s is unhealthy: %s", name, trouble)
     agent = AgentConfig.objects.filter(name=name)
-    if advert and agent.values_list("advert", flat=True).first() != advert:
-        agent.update(advert=advert)
+    if card and agent.values_list("advert", flat=True).first() != card:
+        agent.update(advert=card)

@@ -41,13 +41,15 @@ class InstancePool:
         self._stopping: set[asyncio.Task[None]] = set()
 
     def has_room(self, registered: RegisteredAgent, agent_id: str) -> bool:
-        """An agent called by its own name always has: only a pattern's ids are without number."""
+        """Only ids matched by a pattern count against the capacity, since there can be any number of them."""
         if not registered.stateful or agent_id == registered.name or (registered.name, agent_id) in self._live:
             return True
-        return sum(name != each for name, each in self._live) < self._capacity
+        pattern_instances = sum(name != live_id for name, live_id in self._live)
+        return pattern_instances < self._capacity
 
     def _find(self, registered: RegisteredAgent, agent_id: str) -> _Instance:
-        instance = self._live.get(key := (registered.name, agent_id))
+        key = (registered.name, agent_id)
+        instance = self._live.get(key)
         if instance is None or instance.registered.settings != registered.settings:
             self._retire(key)
             instance = _Instance(registered, agent_id)
@@ -57,7 +59,7 @@ class InstancePool:
 
     @contextmanager
     def hold(self, registered: RegisteredAgent, agent_id: str) -> Iterator[_Instance]:
-        """Keep the id's place for the length of the block. One that never started gives it up again."""
+        """Reserve the id's place in the pool during the block. It is freed afterwards if the agent never started."""
         instance = self._find(registered, agent_id)
         instance.turns += 1
         try:
@@ -65,8 +67,9 @@ class InstancePool:
         finally:
             instance.turns -= 1
             instance.used = time.monotonic()
-            if not (instance.agent or instance.turns) and self._live.get((registered.name, agent_id)) is instance:
-                self._retire((registered.name, agent_id))
+            key = (registered.name, agent_id)
+            if not instance.agent and not instance.turns and self._live.get(key) is instance:
+                self._retire(key)
             self._stop_if_done(instance)
 
     @asynccontextmanager
@@ -105,7 +108,8 @@ class InstancePool:
         await asyncio.gather(*self._stopping)
 
     def _retire(self, key: tuple[str, str]) -> None:
-        if instance := self._live.pop(key, None):
+        instance = self._live.pop(key, None)
+        if instance:
             instance.retired = True
             self._stop_if_done(instance)
 

@@ -1,4 +1,4 @@
-"""The hub's committee: stored agents and those of plug-ins' registries, each ready to be made for an id."""
+"""The hub's agents: stored ones and those of plug-ins' registries, each ready to be built for an id."""
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -38,17 +38,17 @@ class RegisteredAgent:
 
 
 def register_agents(specs: Iterable[AgentSpec], providers: Providers) -> list[RegisteredAgent]:
-    registered_agents = {spec.name: _stored(spec, providers) for spec in (*specs, _TASK)}
+    registered_agents = {spec.name: _from_spec(spec, providers) for spec in (*specs, _TASK)}
     for pattern, build in plugins.entries:
-        registered_agents.setdefault(pattern, _registered(pattern, build))
+        registered_agents.setdefault(pattern, _from_plugin_entry(pattern, build))
     return list(registered_agents.values())
 
 
 def registry_of(registered_agents: Sequence[RegisteredAgent]) -> AgentRegistry:
     registry = AgentRegistry()
-    for registered in sorted(
-        registered_agents, key=lambda registered: registered.name not in (FALLBACK, TASK)
-    ):  # nothing shadows these
+    # The built-in agents go first, so that no other agent's pattern can shadow them.
+    built_ins_first = sorted(registered_agents, key=lambda registered: registered.name not in (FALLBACK, TASK))
+    for registered in built_ins_first:
         if registered.spec.pattern != registered.name:
             registry.register(re.escape(registered.name), registered)
         if registered.spec.pattern:
@@ -57,14 +57,14 @@ def registry_of(registered_agents: Sequence[RegisteredAgent]) -> AgentRegistry:
 
 
 def with_card(spec: AgentSpec, card: AgentCard) -> AgentSpec:
-    """With what the agent says about itself. The operator's own description wins."""
+    """The spec with the description and examples from the agent's card. The operator's own description wins."""
     if card.get("url") != spec.url:
         return spec
     examples = tuple(dict.fromkeys([*spec.examples, *card["examples"]]))
     return spec.model_copy(update={"description": spec.description or card["description"], "examples": examples})
 
 
-def _stored(spec: AgentSpec, providers: Providers) -> RegisteredAgent:
+def _from_spec(spec: AgentSpec, providers: Providers) -> RegisteredAgent:
     kind = KINDS[spec.kind]
     return RegisteredAgent(
         spec,
@@ -77,13 +77,14 @@ def _stored(spec: AgentSpec, providers: Providers) -> RegisteredAgent:
     )
 
 
-def _registered(pattern: str, build: Callable[[str], Agent]) -> RegisteredAgent:
+def _from_plugin_entry(pattern: str, build: Callable[[str], Agent]) -> RegisteredAgent:
     """A plug-in's entry has no name of its own, so its pattern stands for one."""
     is_remote = isinstance(build, Transport)
-    spec = AgentSpec.model_construct(
-        name=pattern, kind="http" if is_remote else "python", pattern=pattern, routed=False
-    )
-    check_health = (build if isinstance(build, Transport) else Transport()).check_health
+    kind = "http" if is_remote else "python"
+    spec = AgentSpec.model_construct(name=pattern, kind=kind, pattern=pattern, routed=False)
+    check_health = Transport().check_health
+    if isinstance(build, Transport):
+        check_health = build.check_health
 
     async def try_out(tools: Sequence[RegisteredTool]) -> TrialResult:
         await check_health()

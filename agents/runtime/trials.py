@@ -13,7 +13,7 @@ TRIAL_SECONDS = 30
 
 @dataclass(frozen=True)
 class TrialFinding:
-    """The request held nothing of a caller's, so neither does this."""
+    """The outcome of a trial. It is not private: the trial's request held no caller's text."""
 
     # What was seen to work, or else the cause of the failure.
     text: str
@@ -35,7 +35,7 @@ async def run_trial(trial: Awaitable[TrialResult], seconds: float = TRIAL_SECOND
         return TrialFinding(loggable(str(error)), error.fault, setting=error.setting)
     except AgentError as error:
         return TrialFinding(loggable(str(error)), error.fault)
-    except Refusal as refusal:  # nothing in the hub's message could offend
+    except Refusal as refusal:  # the test message is harmless, so refusing it is a fault
         return TrialFinding(loggable(refusal.detail or str(refusal)), Fault.REJECTED)
     except Exception as error:
         return TrialFinding(loggable(f"{type(error).__name__}: {error}"), Fault.CRASH)

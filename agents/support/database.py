@@ -30,16 +30,17 @@ class DatabasePool:
     def __init__(self, threads: int, name: str) -> None:
         self._executor = ThreadPoolExecutor(threads, thread_name_prefix=name)
         self._thread = threading.local()
-        self._progressed = 0.0
+        self._last_success = 0.0
 
     async def run(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         work = partial(function, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._executor, self._do, work)
 
     async def run_with_timeout(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """For work that a caller is waiting on. If that is given up on, it may still be done later.
+        """For work that a caller is waiting on. Work that has timed out may still be done later.
 
-        A long queue is no outage for as long as it moves.
+        The timeout runs from when the work starts. While it is queued, it runs from the pool's last successful job,
+        so a long queue that keeps moving does not count as an outage.
         """
         began = 0.0
 
@@ -50,11 +51,14 @@ class DatabasePool:
 
         job = asyncio.get_running_loop().run_in_executor(self._executor, self._do, work)
         try:
-            left: float = TIMEOUT_SECONDS
-            while not (await asyncio.wait([job], timeout=left))[0]:
-                if (left := (began or self._progressed) + TIMEOUT_SECONDS - time.monotonic()) <= 0:
-                    raise _too_slow()
-            return job.result()
+            seconds_left: float = TIMEOUT_SECONDS
+            while seconds_left > 0:
+                done, _ = await asyncio.wait([job], timeout=seconds_left)
+                if done:
+                    return job.result()
+                last_progress = began or self._last_success
+                seconds_left = last_progress + TIMEOUT_SECONDS - time.monotonic()
+            raise _timeout_error()
         finally:
             job.cancel()
 
@@ -73,24 +77,25 @@ class DatabasePool:
         except OUTAGE:
             _outages += 1
             raise
-        self._progressed = time.monotonic()
+        self._last_success = time.monotonic()
         return result
 
 
 # Like Django's own connections, this belongs to the process: commands and pages use it too.
 _shared = DatabasePool(4, "database")
-run, run_with_timeout = _shared.run, _shared.run_with_timeout
+run = _shared.run
+run_with_timeout = _shared.run_with_timeout
 
 
-def _too_slow() -> db.OperationalError:
+def _timeout_error() -> db.OperationalError:
     return db.OperationalError(f"no answer in {TIMEOUT_SECONDS} s")
 
 
 @asynccontextmanager
 async def time_limit() -> AsyncIterator[None]:
-    """Turns too long a wait into the error that a database which is away would give."""
+    """Raises `OperationalError`, as an unreachable database would, if the block takes too long."""
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
             yield
     except TimeoutError:
-        raise _too_slow() from None
+        raise _timeout_error() from None

@@ -1,4 +1,4 @@
-"""What few hubs need is installed as an extra."""
+"""Optional dependencies, which are installed as extras."""
 
 import json
 import shlex
@@ -9,7 +9,11 @@ DISTRIBUTION = "agent-hub-server"
 
 def missing_extra(extra: str) -> str:
     """The hub is not on PyPI, so the command names the file, folder or repository that it was installed from."""
-    origin = json.loads(metadata.distribution(DISTRIBUTION).read_text("direct_url.json") or '{"url": "file:."}')
-    vcs = origin.get("vcs_info", {})
-    url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
-    return f"needs the `{extra}` extra: pip install {shlex.quote(f'{DISTRIBUTION}[{extra}] @ {url}')}"
+    direct_url = metadata.distribution(DISTRIBUTION).read_text("direct_url.json")
+    origin = json.loads(direct_url or '{"url": "file:."}')
+    url = origin["url"]
+    vcs = origin.get("vcs_info")
+    if vcs:
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    requirement = f"{DISTRIBUTION}[{extra}] @ {url}"
+    return f"needs the `{extra}` extra: pip install {shlex.quote(requirement)}"

@@ -14,7 +14,7 @@ _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
 def require_reference(value: str) -> str:
-    """Accept a reference, after a scheme such as `Bearer` at most."""
+    """Accept only a reference to a secret, optionally after a scheme such as `Bearer`."""
     if value and not re.fullmatch(rf"([A-Za-z-]+[ =])?{_REFERENCE.pattern}", value):
         raise ValueError(
             "must name a secret, as in ${HUB_SECRET_NAME}; put the value itself in that environment variable"
@@ -42,9 +42,10 @@ def check_headers(headers: dict[str, str]) -> dict[str, str]:
 
 def reveal(value: str) -> str:
     def lookup(reference: re.Match[str]) -> str:
-        if secret := os.environ.get(reference[1], "").strip():
-            return secret
-        raise Unconfigured(reference[1])
+        secret = os.environ.get(reference[1], "").strip()
+        if not secret:
+            raise Unconfigured(reference[1])
+        return secret
 
     return _REFERENCE.sub(lookup, value)
 
@@ -54,7 +55,7 @@ def reveal_all(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def redact(text: str) -> str:
-    """Upstreams like to quote the key that they refused."""
+    """Replaces each secret with its variable's name. Upstreams often quote the key that they refused."""
     for name, secret in os.environ.items():
         if name.startswith(_SECRET_VARIABLES) and len(secret.strip()) >= 4:
             text = text.replace(secret.strip(), f"[{name}]")

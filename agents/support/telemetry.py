@@ -48,7 +48,8 @@ _depth: ContextVar[int] = ContextVar("depth", default=0)
 @contextmanager
 def timed() -> Iterator[Timeline]:
     """Collects the steps that begin inside the block."""
-    token = _timeline.set(timeline := Timeline())
+    timeline = Timeline()
+    token = _timeline.set(timeline)
     try:
         yield timeline
     finally:
@@ -64,8 +65,10 @@ class Step:
 
     @property
     def trace_id(self) -> str:
-        found = self.span.get_span_context()
-        return trace.format_trace_id(found.trace_id) if found.is_valid else ""
+        span_context = self.span.get_span_context()
+        if not span_context.is_valid:
+            return ""
+        return trace.format_trace_id(span_context.trace_id)
 
     def set(self, attributes: Mapping[str, Any]) -> None:
         self.span.set_attributes(attributes)
@@ -74,7 +77,7 @@ class Step:
         self.set({INPUT_TOKENS: usage.input_tokens, OUTPUT_TOKENS: usage.output_tokens, "hub.cost": usage.cost})
 
     def set_content(self, message: str, reply: Iterable[str]) -> None:
-        """Only if the operator has opted in."""
+        """Puts the message and the reply on the span, but only if the operator has opted in."""
         if os.environ.get(CAPTURE_CONTENT, "").lower() == "true":
             for side, role, text in (("input", "user", message), ("output", "assistant", "".join(reply))):
                 content = [{"role": role, "parts": [{"type": "text", "content": text}]}]
@@ -90,14 +93,14 @@ class Step:
 @contextmanager
 def leaf(name: str, attributes: Mapping[str, Any] | None = None, kind: SpanKind = SpanKind.INTERNAL) -> Iterator[Step]:
     """A step that never becomes the current span, and so is safe to hold across a `yield`."""
-    clock = _timeline.get() or Timeline()
-    entry: dict[str, Any] = {"name": name, "depth": _depth.get(), "start": clock.ms(), "ms": 0}
-    clock.steps.append(entry)
+    timeline = _timeline.get() or Timeline()
+    entry: dict[str, Any] = {"name": name, "depth": _depth.get(), "start": timeline.ms(), "ms": 0}
+    timeline.steps.append(entry)
     span = tracer.start_span(name, kind=kind, attributes=attributes)
     try:
         yield Step(span, entry)
     finally:
-        entry["ms"] = round(clock.ms() - entry["start"], 2)
+        entry["ms"] = round(timeline.ms() - entry["start"], 2)
         span.end()
 
 
@@ -105,10 +108,10 @@ def leaf(name: str, attributes: Mapping[str, Any] | None = None, kind: SpanKind 
 def step(name: str, attributes: Mapping[str, Any] | None = None, kind: SpanKind = SpanKind.INTERNAL) -> Iterator[Step]:
     """A step that is the parent of whatever starts inside it. Never `yield` within one."""
     with leaf(name, attributes, kind) as current:
-        attached = context.attach(trace.set_span_in_context(current.span))
-        deeper = _depth.set(_depth.get() + 1)
+        context_token = context.attach(trace.set_span_in_context(current.span))
+        depth_token = _depth.set(_depth.get() + 1)
         try:
             yield current
         finally:
-            _depth.reset(deeper)
-            context.detach(attached)
+            _depth.reset(depth_token)
+            context.detach(context_token)

@@ -15,26 +15,33 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def require_storable(text: str) -> str:
-    if found := _UNSTORABLE.search(text):
-        what = "a NUL character" if found[0] == "\x00" else "a lone surrogate, or bytes that are not UTF-8"
-        raise ValueError(f"contains {what} (at character {found.start() + 1})")
-    return text
+    found = _UNSTORABLE.search(text)
+    if not found:
+        return text
+    what = "a lone surrogate, or bytes that are not UTF-8"
+    if found[0] == "\x00":
+        what = "a NUL character"
+    raise ValueError(f"contains {what} (at character {found.start() + 1})")
 
 
 def storable(text: str) -> str:
-    """For text from agents and upstreams, which cannot be sent back to be corrected."""
+    """Replaces unstorable characters. For text from agents and upstreams, which cannot be asked to correct it."""
     return _UNSTORABLE.sub("\ufffd", text)
 
 
 def excerpt(text: str, length: int = 80) -> str:
     line = " ".join(text[: length * 4].split())
-    return line if len(line) <= length else line[: length - 1] + "…"
+    if len(line) <= length:
+        return line
+    return line[: length - 1] + "…"
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_lower = {each.lower(): each for each in known}
     close = difflib.get_close_matches(name[:100].lower(), by_lower, n=1)
-    return f' (did you mean "{by_lower[close[0]]}"?)' if close else ""
+    if not close:
+        return ""
+    return f' (did you mean "{by_lower[close[0]]}"?)'
 
 
 def unknown(thing: str, name: str, known: Iterable[str]) -> str:

@@ -51,11 +51,11 @@ async def discover(server: McpServerSpec) -> tuple[Listing | None, str]:
 def discover_now(servers: Iterable[McpServerSpec]) -> dict[str, tuple[Listing | None, str]]:
     """For commands, which have no event loop."""
 
-    async def each() -> dict[str, tuple[Listing | None, str]]:
+    async def discover_all() -> dict[str, tuple[Listing | None, str]]:
         tasks = {server.name: asyncio.create_task(discover(server)) for server in servers}
         return {name: await task for name, task in tasks.items()}
 
-    return resources.run(each())
+    return resources.run(discover_all())
 
 
 async def keep_listed(server: McpServerSpec) -> None:
@@ -63,13 +63,17 @@ async def keep_listed(server: McpServerSpec) -> None:
     listing, trouble = await discover(server)
 
     def store() -> None:
-        if row := McpServer.objects.filter(name=server.name).first():
-            current = row.listing if listing is None else listing
-            if (row.listing, row.trouble) != (current, trouble):
-                logger.log(
-                    logging.WARNING if trouble else logging.INFO, trouble or f"{server.name} has listed its tools"
-                )
-                McpServer.objects.filter(pk=row.pk).update(listing=current, trouble=trouble)
+        row = McpServer.objects.filter(name=server.name).first()
+        if row is None:
+            return
+        current = row.listing if listing is None else listing
+        if row.listing == current and row.trouble == trouble:
+            return
+        if trouble:
+            logger.warning(trouble)
+        else:
+            logger.info("%s has listed its tools", server.name)
+        McpServer.objects.filter(pk=row.pk).update(listing=current, trouble=trouble)
 
     await database.run(store)
 
@@ -80,7 +84,7 @@ def _add(tools: ToolRegistry, server: McpServerSpec, name: str, listed: dict[str
 
     description = listed["description"]
     if not description and name != f"{server.name}.{listed['name']}":
-        description = listed["name"]  # its own spelling is all that says what it does
+        description = listed["name"]  # the hub renamed the tool, and only its original name says what it does
     tools.register(
         name,
         call,

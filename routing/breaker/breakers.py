@@ -48,31 +48,30 @@ class Breakers:
         state = self.state(agent.name)
         if state.status is BreakerStatus.CLOSED:
             return BreakerPermit(state.generation, probe=False)
-        # Within twice its timeout, a probe has either gone silent for too long or proved itself by talking.
+        # Within twice the agent's timeout, a probe has either timed out or begun to reply.
         probing = rules.probe(state, self._clock(), lease=2 * agent.timeout)
         if not probing:
             return None
-        permit, swap = (
-            BreakerPermit(probing.generation, probe=True),
-            asyncio.create_task(self._swap(agent.name, probing)),
-        )
+        permit = BreakerPermit(probing.generation, probe=True)
+        swap = asyncio.create_task(self._swap(agent.name, probing))
         try:
-            return permit if await asyncio.shield(swap) else None
+            won = await asyncio.shield(swap)
         except asyncio.CancelledError:
             if await swap:  # a probe that nobody holds would block all others until its deadline
                 await self.settle(agent, permit, CallResult())
             raise
+        return permit if won else None
 
     async def settle(self, agent: AgentSpec, permit: BreakerPermit, result: CallResult) -> None:
-        state, counts = self.state(agent.name), self._counts.get(agent.name, RecentResults())
-        proposed, self._counts[agent.name] = rules.settle(
-            state, counts, agent.breaker, self._clock(), permit.generation, result
-        )
+        state = self.state(agent.name)
+        counts = self._counts.get(agent.name, RecentResults())
+        proposed, counts = rules.settle(state, counts, agent.breaker, self._clock(), permit.generation, result)
+        self._counts[agent.name] = counts
         if proposed:
             await self._swap(agent.name, proposed)
 
     async def trip(self, agent: AgentSpec, reason: str) -> None:
-        """Open it on other evidence than its own count. One that staff have forced open stays so."""
+        """Open the breaker whatever its count of failures. One that staff have forced open is left alone."""
         state = self.state(agent.name)
         if state.status is not BreakerStatus.FORCED_OPEN:
             await self._swap(agent.name, rules.trip(state, agent.breaker, self._clock(), reason))

@@ -29,7 +29,9 @@ class BreakerState:
         """Whole seconds after which another try makes sense."""
         if self.status is BreakerStatus.FORCED_OPEN:
             return MAX_OPEN_SECONDS
-        return max(math.ceil(self.until - now), 1) if self.status is BreakerStatus.OPEN else 1
+        if self.status is BreakerStatus.OPEN:
+            return max(math.ceil(self.until - now), 1)
+        return 1
 
     def as_dict(self) -> dict[str, Any]:
         return {"breaker": self.status.value, "generation": self.generation, "until": self.until, "reason": self.reason}
@@ -51,14 +53,19 @@ class RecentResults:
     in_a_row: int = 0
 
     def after(self, failed: bool) -> "RecentResults":
-        return RecentResults(self.generation, (*self.failed, failed)[-WINDOW:], self.in_a_row + 1 if failed else 0)
+        window = (*self.failed, failed)[-WINDOW:]
+        in_a_row = self.in_a_row + 1 if failed else 0
+        return RecentResults(self.generation, window, in_a_row)
 
     def verdict(self, spec: BreakerSpec) -> str:
         """Why the breaker should open, or nothing."""
         if self.in_a_row >= spec.failures:
-            return f"{self.in_a_row} failures in a row" if self.in_a_row > 1 else "1 failure"
-        failures, calls = sum(self.failed), len(self.failed)
-        # An operator who allows more failures than this rule would gets what they asked for.
+            if self.in_a_row > 1:
+                return f"{self.in_a_row} failures in a row"
+            return "1 failure"
+        failures = sum(self.failed)
+        calls = len(self.failed)
+        # The failure rate never opens the breaker on fewer failures than the operator has allowed.
         if calls >= MIN_CALLS and 2 * failures >= calls and failures >= spec.failures:
             return f"{failures} of the last {calls} calls failed"
         return ""
@@ -72,7 +79,8 @@ def probe(state: BreakerState, now: float, lease: float) -> BreakerState | None:
 
 
 def trip(state: BreakerState, spec: BreakerSpec, now: float, reason: str, retry_after: float = 0) -> BreakerState:
-    backoff = min(spec.open_seconds * 2 ** min(state.trips, 32), max(MAX_OPEN_SECONDS, spec.open_seconds))
+    max_backoff = max(MAX_OPEN_SECONDS, spec.open_seconds)
+    backoff = min(spec.open_seconds * 2 ** min(state.trips, 32), max_backoff)
     seconds = max(backoff, min(retry_after, MAX_RETRY_AFTER))
     return _next(state, BreakerStatus.OPEN, reason, until=now + seconds, trips=state.trips + 1)
 
@@ -104,9 +112,13 @@ def settle(
         return close(state, "the probe succeeded"), counts
     if result.failed is None:
         return None, counts
-    counts = (counts if counts.generation == generation else RecentResults(generation)).after(result.failed)
+    if counts.generation != generation:
+        counts = RecentResults(generation)
+    counts = counts.after(result.failed)
     reason = counts.verdict(spec)
-    return (trip(state, spec, now, reason, result.retry_after) if reason else None), counts
+    if not reason:
+        return None, counts
+    return trip(state, spec, now, reason, result.retry_after), counts
 
 
 def _next(state: BreakerState, status: BreakerStatus, reason: str, **changes: Any) -> BreakerState:

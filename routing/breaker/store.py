@@ -21,7 +21,13 @@ def load_states() -> dict[str, BreakerState]:
 
 def swap(agent: str, proposed: BreakerState) -> tuple[bool, BreakerState]:
     """Store `proposed` if it follows the stored generation. Returns whether it did, and what is stored."""
-    stored = _change(agent, lambda state: proposed if proposed.generation == state.generation + 1 else state)
+
+    def accept_if_next(state: BreakerState) -> BreakerState:
+        if proposed.generation == state.generation + 1:
+            return proposed
+        return state
+
+    stored = _change(agent, accept_if_next)
     return stored is proposed, stored
 
 
@@ -35,7 +41,7 @@ def reset(agent: str, by: str) -> BreakerState:
 
 
 def start_afresh(agent: str) -> None:
-    """For an agent whose set-up has changed, so that its failures say nothing now. One that staff opened stays so."""
+    """Forget an agent's failures after its configuration has changed. A breaker that staff forced open stays open."""
 
     def close_unless_forced(state: BreakerState) -> BreakerState:
         if state.status in (BreakerStatus.OPEN, BreakerStatus.HALF_OPEN):

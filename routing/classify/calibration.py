@@ -36,7 +36,9 @@ class Calibration:
 
     @classmethod
     def default(cls, left_out_tops: Floats, *, has_encoder: bool) -> "Calibration":
-        typical = float(np.median(left_out_tops)) if len(left_out_tops) else 0.0
+        typical = 0.0
+        if len(left_out_tops):
+            typical = float(np.median(left_out_tops))
         return cls(typical, np.array(WITH_ENCODER if has_encoder else N_GRAMS_ONLY))
 
     @property
@@ -71,7 +73,8 @@ class Calibration:
 
     def _features(self, scores: list[float], nearness: list[float]) -> tuple[float, ...]:
         """On lists, because numpy is slower for one short row."""
-        first, top = max(scores), scores.index(max(scores))
+        first = max(scores)
+        top = scores.index(first)
         second = sorted([*scores, 0])[-2]  # a lone agent competes with 0
         rival_nearness = max([*nearness[:top], *nearness[top + 1 :], 0])
         return first, second, nearness[top], self.typical, second / max(first, 0.01), rival_nearness, 1

@@ -46,7 +46,7 @@ class Encoder:
             self._tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer)).compile()
         except Exception as error:  # these libraries share no base class
             raise EncoderError(f"The encoder {name} could not be loaded: {excerpt(str(error), 200)}") from error
-        # Stored vectors belong to these very weights, whatever they are called.
+        # Stored vectors are valid only for these weights, so the id comes from the file's content and not its name.
         with model.open("rb") as weights:
             self.id = hashlib.file_digest(weights, lambda: hashlib.sha256(VERSION)).hexdigest()
         self._truncation = tokenizers.Truncation(max_length=MAX_TOKENS)
@@ -62,19 +62,22 @@ class Encoder:
         known = [each for each in ids if each not in self._unknown]
         vector = self._embed(known or ids)
         if len(known) < len(ids):
-            if not (found := words(text)[:MAX_TOKENS]):
-                # Emoji have no n-grams either. This vector is like that of the same text, and of no other.
+            text_words = words(text)[:MAX_TOKENS]
+            if not text_words:
+                # Emoji have no n-grams either, so use a hash as the vector: it matches only the same text.
                 digest = hashlib.shake_128(text.strip().encode(errors="replace")).digest(len(vector))
                 vector = np.frombuffer(digest, np.int8).astype(np.float32)
-            elif self._unknown_share(found) >= UNREADABLE:
+            elif self._unknown_share(text_words) >= UNREADABLE:
                 return np.zeros_like(vector)
         return vector / np.linalg.norm(vector)
 
     def _ids(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids)
 
-    def _unknown_share(self, found: list[str]) -> float:
-        return sum(len(word) for word in found if self._unknown.intersection(self._ids(word))) / sum(map(len, found))
+    def _unknown_share(self, text_words: list[str]) -> float:
+        unknown_letters = sum(len(word) for word in text_words if self._unknown.intersection(self._ids(word)))
+        all_letters = sum(len(word) for word in text_words)
+        return unknown_letters / all_letters
 
     def _embed(self, tokens: list[int]) -> Array:
         """One text a call: a quantized model scales by the batch, so batching would change the vectors."""
@@ -113,8 +116,12 @@ def _from_hub(name: str) -> tuple[Path, Path]:
         path = try_to_load_from_cache(name, file)
         return Path(path) if isinstance(path, str) else None
 
-    if (tokenizer := cached(TOKENIZER_FILE)) and (model := next(filter(None, map(cached, MODEL_FILES)), None)):
-        return model, tokenizer
+    tokenizer = cached(TOKENIZER_FILE)
+    if tokenizer:
+        for file in MODEL_FILES:
+            model = cached(file)
+            if model:
+                return model, tokenizer
     logger.info("Downloading the encoder %s. This happens once.", name)
     # Offline, a download retries for half a minute, and would at every start. This fails at once.
     get_hf_file_metadata(hf_hub_url(name, TOKENIZER_FILE), timeout=REACH_SECONDS)

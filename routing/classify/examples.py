@@ -35,9 +35,13 @@ class Example:
 def examples_of(agents: Iterable[AgentSpec], reviewed: Iterable[Example] = ()) -> tuple[Example, ...]:
     """Disabled agents are included: their messages should go to `fallback`, not to the nearest other agent."""
     routed = {agent.name: agent for agent in agents if agent.routed}
-    found = [example for agent in routed.values() for example in _written_for(agent)]
+    found = []
+    for agent in routed.values():
+        found += _written_for(agent)
     found += [example for example in reviewed if example.agent in routed]
-    return tuple(found) if any(example.agent != FALLBACK for example in found) else ()
+    if all(example.agent == FALLBACK for example in found):
+        return ()
+    return tuple(found)
 
 
 def with_reviewed(agents: Iterable[AgentSpec], reviewed: Iterable[Example]) -> tuple[AgentSpec, ...]:
@@ -46,20 +50,22 @@ def with_reviewed(agents: Iterable[AgentSpec], reviewed: Iterable[Example]) -> t
 
     def examples(agent: AgentSpec) -> tuple[str, ...]:
         uncontested = [text for text in agent.examples if identity(text) not in newest]
-        return (*uncontested, *(" ".join(each.text.split()) for each in newest.values() if each.agent == agent.name))
+        from_reviews = [" ".join(each.text.split()) for each in newest.values() if each.agent == agent.name]
+        return (*uncontested, *from_reviews)
 
     return tuple(agent.model_copy(update={"examples": examples(agent)}) for agent in agents)
 
 
 def distinct(examples: Iterable[Example]) -> list[Example]:
-    """A repeat would vouch for its twin when that is left out, and make the model look surer than it is.
+    """Drops repeated texts. In leave-one-out scoring a repeat would match its copy, and inflate the confidence.
 
-    Within a source the first agent in order keeps a contested text, but the newest review does.
+    When two agents have the same text from the same source, the first keeps it. Among reviews, the newest wins.
     """
     kept: dict[str, Example] = {}
     for example in examples:
-        rival = kept.get(key := identity(example.text))
-        if not rival or example.source > rival.source or example.source is Source.REVIEW:
+        key = identity(example.text)
+        existing = kept.get(key)
+        if not existing or example.source > existing.source or example.source is Source.REVIEW:
             kept[key] = example
     return list(kept.values())
 
@@ -73,9 +79,9 @@ def _written_for(agent: AgentSpec) -> list[Example]:
     keywords_only = agent.keywords and not agent.examples
     if keywords_only or agent.name == FALLBACK or not (agent.examples or agent.description):
         return examples
-    phrases = filter(None, (phrase.strip(" .") for phrase in _PHRASE_END.split(agent.description)))
-    return [
-        Example(_NAME_BREAK.sub(" ", agent.name).lower(), agent.name, Source.NAME),
-        *(Example(phrase, agent.name, Source.DESCRIPTION) for phrase in phrases),
-        *examples,
-    ]
+    derived = [Example(_NAME_BREAK.sub(" ", agent.name).lower(), agent.name, Source.NAME)]
+    for piece in _PHRASE_END.split(agent.description):
+        phrase = piece.strip(" .")
+        if phrase:
+            derived.append(Example(phrase, agent.name, Source.DESCRIPTION))
+    return derived + examples

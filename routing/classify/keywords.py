@@ -10,13 +10,16 @@ from routing.classify.words import LETTER, fold_phrase
 
 
 def match(text: str, agents: Iterable[AgentSpec]) -> Intent | None:
-    keywords = [(agent.name, keyword) for agent in agents for keyword in agent.keywords]
-    text = fold_phrase(text) if keywords else ""
-    for agent, keyword in keywords:
-        folded, pattern = _compile(keyword)
-        if folded in text and pattern.search(text):
-            reason = f'The message contains the keyword "{keyword}".'
-            return Intent(agent, 1.0, Stage.KEYWORD, reason, (Candidate(agent, 1.0),))
+    agents_with_keywords = [agent for agent in agents if agent.keywords]
+    if not agents_with_keywords:
+        return None
+    text = fold_phrase(text)
+    for agent in agents_with_keywords:
+        for keyword in agent.keywords:
+            folded, pattern = _compile(keyword)
+            if folded in text and pattern.search(text):
+                reason = f'The message contains the keyword "{keyword}".'
+                return Intent(agent.name, 1.0, Stage.KEYWORD, reason, (Candidate(agent.name, 1.0),))
     return None
 
 
@@ -24,6 +27,9 @@ def match(text: str, agents: Iterable[AgentSpec]) -> Intent | None:
 def _compile(keyword: str) -> tuple[str, re.Pattern[str]]:
     """Only an edge that is a letter needs a boundary: `\\b` would never match around `C++` or `发票`."""
     folded = fold_phrase(keyword)
-    before = f"(?<!{LETTER})" if re.match(LETTER, folded) else ""
-    after = rf"(?!{LETTER}|\+\+|#)" if re.match(LETTER, folded[-1:]) else ""
-    return folded, re.compile(before + re.escape(folded) + after)
+    pattern = re.escape(folded)
+    if re.match(LETTER, folded):
+        pattern = f"(?<!{LETTER})" + pattern
+    if re.match(LETTER, folded[-1:]):
+        pattern += rf"(?!{LETTER}|\+\+|#)"
+    return folded, re.compile(pattern)

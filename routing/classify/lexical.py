@@ -15,21 +15,30 @@ _DIGIT = re.compile(r"\d")
 
 
 class Lexicon:
-    """The two halves weigh the same: words carry the meaning, characters survive typos and inflection."""
+    """Word and character n-grams weigh the same: words carry the meaning, characters survive typos and inflection."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         tokens = [_tokens(text) for text in texts]
-        self._halves = (_Index(tokens, _word_grams), _Index(tokens, _character_grams))
+        self._word_index = _Index(tokens, _word_grams)
+        self._character_index = _Index(tokens, _character_grams)
 
     def similarities(self, text: str) -> Array:
         """The cosine between `text` and each of the lexicon's texts."""
         tokens = _tokens(text)
-        return (self._halves[0].similarities(tokens) + self._halves[1].similarities(tokens)) / 2
+        return (self._word_index.similarities(tokens) + self._character_index.similarities(tokens)) / 2
 
 
 def _tokens(text: str) -> list[str]:
-    """One number is like another to a router, and so is one code: `A17` should match an example's `C41`."""
-    return ["0" if word.isdigit() else "x0" if _DIGIT.search(word) else word for word in words(text)]
+    """The words, with one token for all numbers and one for all codes: `A17` should match an example's `C41`."""
+    tokens = []
+    for word in words(text):
+        if word.isdigit():
+            tokens.append("0")
+        elif _DIGIT.search(word):
+            tokens.append("x0")
+        else:
+            tokens.append(word)
+    return tokens
 
 
 def _word_grams(tokens: list[str]) -> list[str]:
@@ -37,8 +46,13 @@ def _word_grams(tokens: list[str]) -> list[str]:
 
 
 def _character_grams(tokens: list[str]) -> list[str]:
-    padded = [f" {token} " for token in tokens]
-    return [word[at : at + size] for word in padded for size in (3, 4, 5) for at in range(len(word) - size + 1)]
+    grams = []
+    for token in tokens:
+        padded = f" {token} "
+        for size in (3, 4, 5):
+            for start in range(len(padded) - size + 1):
+                grams.append(padded[start : start + size])
+    return grams
 
 
 class _Index:
@@ -59,7 +73,8 @@ class _Index:
         weights = weights / np.sqrt(np.bincount(rows, weights**2, self._size))[rows]
 
         order = np.argsort(columns, kind="stable")
-        self._rows, self._weights = rows[order], weights[order].astype(np.float32)
+        self._rows = rows[order]
+        self._weights = weights[order].astype(np.float32)
         self._starts = np.concatenate(([0], np.cumsum(frequencies)))
 
     def similarities(self, tokens: list[str]) -> Array:

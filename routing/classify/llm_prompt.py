@@ -45,16 +45,26 @@ class RouterAnswer(BaseModel):
 
 def messages(text: str, agents: Mapping[str, AgentSpec], history: Sequence[Message], hint: str) -> list[dict[str, str]]:
     """With a `hint`, this is the second try: it shows examples, and more of the conversation."""
-    turns, length = (10, 1000) if hint else (4, 300)
-    roster = [_describe(agent, 8 if hint else 0 if agent.description else 3) for agent in agents.values()]
-    conversation = [
-        {"from": f"agent {each.agent}" if each.agent else "user", "text": _ends(each.text, length)}
-        for each in history[-turns:]
-    ]
+    if hint:
+        max_turns = 10
+        max_chars = 1000
+    else:
+        max_turns = 4
+        max_chars = 300
+
+    roster = [_describe(agent, _example_count(agent, second_try=bool(hint))) for agent in agents.values()]
+    system = INSTRUCTIONS + "\n".join(roster)
+    if hint:
+        system += f"\n\n{hint}"
+
+    conversation = []
+    for message in history[-max_turns:]:
+        sender = f"agent {message.agent}" if message.agent else "user"
+        conversation.append({"from": sender, "text": _truncate_middle(message.text, max_chars)})
     # JSON keeps what people wrote from passing for the hub's own words.
     question = json.dumps({"conversation": conversation, "message": text}, ensure_ascii=False)
     return [
-        {"role": "system", "content": INSTRUCTIONS + "\n".join(roster) + (f"\n\n{hint}" if hint else "")},
+        {"role": "system", "content": system},
         {"role": "user", "content": question},
     ]
 
@@ -80,33 +90,50 @@ def read(reply: str, agents: Mapping[str, AgentSpec]) -> RouterAnswer:
         raise MalformedAnswer(describe(next(problems(error)))) from None
     except (ValueError, RecursionError):
         raise MalformedAnswer("it was not a JSON object") from None
-    answer.agent = _known(answer.agent, agents)
+    answer.agent = _resolve_agent_name(answer.agent, agents)
     for part in answer.parts or []:
-        part.agent = _known(part.agent, agents)
+        part.agent = _resolve_agent_name(part.agent, agents)
     return answer
 
 
-def _known(name: str, agents: Mapping[str, AgentSpec]) -> str:
-    def loose(text: str) -> str:
+def _resolve_agent_name(name: str, agents: Mapping[str, AgentSpec]) -> str:
+    def normalize(text: str) -> str:
         return re.sub(r"[\s_-]+", "_", text.strip("`'\" \n").casefold())
 
     if name in agents:
         return name
-    if found := next((known for known in agents if loose(known) == loose(name)), None):
-        return found
+    for known in agents:
+        if normalize(known) == normalize(name):
+            return known
     raise MalformedAnswer("it named an agent that is not in the list")
 
 
-def _describe(agent: AgentSpec, examples: int) -> str:
-    about = "Anything that no other agent fits" if agent.name == FALLBACK else excerpt(agent.description, 600)
-    spread = agent.examples[:: max(len(agent.examples) // examples, 1)][:examples] if examples else ()
-    shown = json.dumps([excerpt(text, 150) for text in spread], ensure_ascii=False)
-    return f"- {agent.name}: {about}" + (f" (for example: {shown})" if spread else "")
+def _example_count(agent: AgentSpec, *, second_try: bool) -> int:
+    if second_try:
+        return 8
+    if agent.description:
+        return 0
+    return 3
 
 
-def _ends(text: str, length: int) -> str:
-    """A question to the user is at the end."""
-    return text if len(text) <= length else f"{text[: length // 2]} … {text[-length // 2 :]}"
+def _describe(agent: AgentSpec, example_count: int) -> str:
+    about = excerpt(agent.description, 600)
+    if agent.name == FALLBACK:
+        about = "Anything that no other agent fits"
+    line = f"- {agent.name}: {about}"
+    if example_count and agent.examples:
+        step = max(len(agent.examples) // example_count, 1)
+        evenly_spaced = agent.examples[::step][:example_count]
+        shown = json.dumps([excerpt(text, 150) for text in evenly_spaced], ensure_ascii=False)
+        line += f" (for example: {shown})"
+    return line
+
+
+def _truncate_middle(text: str, length: int) -> str:
+    """Keeps the end as well as the start, because an agent's question to the user comes last."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length // 2]} … {text[-length // 2 :]}"
 
 
 def _object(**properties: Any) -> dict[str, Any]:

@@ -56,7 +56,10 @@ class LocalModel:
         self._encode = encode
 
         texts = [example.text for example in self.examples]
-        vectors = np.stack([(known or encode)(text) for text in texts]) if encode else None
+        vectors = None
+        if encode:
+            encode_example = known or encode
+            vectors = np.stack([encode_example(text) for text in texts])
         labels = np.searchsorted(self.agents, [example.agent for example in self.examples])
         self._ridge = Ridge(texts, vectors, labels)
         self.calibration = self._calibrate(labels, vectors)
@@ -65,9 +68,11 @@ class LocalModel:
         text = text[:MAX_CHARS]
         vector = self._encode(text) if self._encode else None
         scores, nearness, similarity = self._ridge.score(text, vector)
-        top, calibration = scores.index(max(scores)), self.calibration
+        top = scores.index(max(scores))
+        calibration = self.calibration
         wordless = nearness[top] < SAME and not words(text)
-        floor, scale = calibration.floor * calibration.unit, calibration.scale
+        floor = calibration.floor * calibration.unit
+        scale = calibration.scale
         if calibration.head_start and self.agents[top] != FALLBACK:
             floor = max(floor, scores[self.agents.index(FALLBACK)] + calibration.head_start)
         return Guess(
@@ -99,15 +104,16 @@ class LocalModel:
     def misfits(self) -> list[tuple[Example, str]]:
         """Each example that the others would clearly send elsewhere, and where to. The clearest come first."""
         scores = self._ridge.left_out.scores / self.calibration.scale
-        leads = [
-            (scores[row].max() - scores[row, self.agents.index(e.agent)], row) for row, e in enumerate(self.examples)
-        ]
-        return [
-            (self.examples[row], self.agents[scores[row].argmax()])
-            for lead, row in sorted(leads, reverse=True)
-            if lead > 0.8 and self.examples[row].source >= Source.EXAMPLE
-            if self.examples[row].agent not in self.barely_known
-        ]
+        leads = []
+        for row, example in enumerate(self.examples):
+            if example.source < Source.EXAMPLE or example.agent in self.barely_known:
+                continue
+            own_score = scores[row, self.agents.index(example.agent)]
+            lead = scores[row].max() - own_score
+            if lead > 0.8:
+                leads.append((lead, row))
+        leads.sort(reverse=True)
+        return [(self.examples[row], self.agents[scores[row].argmax()]) for _, row in leads]
 
     def _nearest(self, guess: Guess, agent: str) -> Example:
         return self.examples[self._ridge.nearest(guess.similarity, self.agents.index(agent))]
@@ -118,11 +124,14 @@ class LocalModel:
         out_of_scope = np.array([example.agent == FALLBACK for example in self.examples])
         typical = ~out_of_scope & (sources != Source.NAME)
         # An example that the encoder cannot read scores on n-grams alone, and so lower than the others.
-        if vectors is not None and (readable := typical & vectors.any(axis=1)).any():
-            typical = readable
+        if vectors is not None:
+            readable = typical & vectors.any(axis=1)
+            if readable.any():
+                typical = readable
         tops = left_out.scores.max(axis=1)[typical]
         calibration = Calibration.default(tops, has_encoder=bool(self._encode))
-        if not (reviewed := sources == Source.REVIEW).any():
+        reviewed = sources == Source.REVIEW
+        if not reviewed.any():
             return calibration
         scored = Scores(left_out.scores[reviewed], left_out.nearness[reviewed])
         return calibration.refit(scored, labels[reviewed], out_of_scope[reviewed])

@@ -39,19 +39,25 @@ class Ridge:
     def __init__(self, texts: Sequence[str], vectors: Array | None, labels: Indices) -> None:
         """`labels` must be in ascending order, with none missing."""
         targets = np.eye(labels[-1] + 1)[labels]
-        self.landmarks = np.arange(len(texts)) if len(texts) <= LANDMARKS else _choose(vectors, labels, targets)
+        self.landmarks: Indices = np.arange(len(texts))
+        if len(texts) > LANDMARKS:
+            self.landmarks = _choose(vectors, labels, targets)
         self._lexicon = Lexicon([texts[row] for row in self.landmarks])
         self._vectors = None if vectors is None else vectors[self.landmarks]
         self._starts = np.searchsorted(labels[self.landmarks], np.arange(targets.shape[1]))
 
-        kernel, nearness = np.empty((len(texts), len(self.landmarks)), np.float32), np.empty(targets.shape)
+        kernel = np.empty((len(texts), len(self.landmarks)), np.float32)
+        nearness = np.empty(targets.shape)
         for block in _blocks(len(texts)):
             lexical = np.stack([self._lexicon.similarities(text) for text in texts[block]])
-            kernel[block], similarity = self._compare(lexical, None if vectors is None else vectors[block])
+            block_vectors = None if vectors is None else vectors[block]
+            kernel[block], similarity = self._compare(lexical, block_vectors)
             others = np.where(np.arange(len(texts))[block, None] == self.landmarks, 0, similarity)
             nearness[block] = np.maximum.reduceat(others, self._starts, axis=1)
-        exact = len(self.landmarks) == len(texts)
-        weights, left_out = _fit(kernel, targets) if exact else _fit_landmarks(kernel, targets, self.landmarks)
+        if len(self.landmarks) == len(texts):
+            weights, left_out = _fit(kernel, targets)
+        else:
+            weights, left_out = _fit_landmarks(kernel, targets, self.landmarks)
         self._weights = weights.astype(np.float32)
         self.left_out = Scores(left_out + NEAREST_WEIGHT * nearness, nearness)
 
@@ -62,11 +68,16 @@ class Ridge:
         nearness = np.maximum.reduceat(similarity, self._starts)
         scores = kernel @ self._weights + NEAREST_WEIGHT * nearness
         # A text that the encoder cannot read has a cosine of 0 with everything.
-        return scores.tolist(), nearness.tolist(), similarity if similarity.any() else lexical
+        if not similarity.any():
+            similarity = lexical
+        return scores.tolist(), nearness.tolist(), similarity
 
     def nearest(self, similarity: Array, label: int) -> int:
         """The row of the label's most similar example."""
-        start, end = self._starts[label], self._starts[label + 1] if label + 1 < len(self._starts) else None
+        start = self._starts[label]
+        end = None
+        if label + 1 < len(self._starts):
+            end = self._starts[label + 1]
         return int(self.landmarks[start + similarity[start:end].argmax()])
 
     def _compare(self, lexical: Array, vectors: Array | None) -> tuple[Array, Array]:

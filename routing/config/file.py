@@ -24,7 +24,7 @@ def read(path: Path) -> Config:
     with suppress(ValueError, RecursionError):
         return Config.parse(json.loads(data))
     try:
-        _measure(data)
+        _check_structure(data)
         return Config.parse(yaml.load(data, _Loader))
     except yaml.MarkedYAMLError as error:
         raise ConfigError(_describe(error, data)) from None
@@ -58,7 +58,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 def _type_scalars(node: yaml.Node) -> None:
-    """No schema says what a model's parameters are, so there an unquoted number or boolean is one."""
+    """Tags unquoted numbers and booleans as such. A model's parameters have no schema that would convert them."""
     if isinstance(node, yaml.MappingNode):
         for _, value in node.value:
             _type_scalars(value)
@@ -82,12 +82,15 @@ class _Dumper(yaml.SafeDumper):
         # Outside double quotes, U+0085 would be read back as a line break, and `1e5` as a number.
         if "\x85" in value or (tag.endswith(":str") and _DECIMAL.fullmatch(value)):
             style = '"'
-        return super().represent_scalar(tag, value, style or ("|" if "\n" in value else None))
+        elif not style and "\n" in value:
+            style = "|"
+        return super().represent_scalar(tag, value, style)
 
 
-def _measure(data: bytes) -> None:
+def _check_structure(data: bytes) -> None:
     """Refuse deep nesting and alias bombs from the parser's events, before anything is built."""
-    total, sizes = 0, dict[str | None, int]()
+    total = 0
+    sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     for event in yaml.parse(data, _Loader):
         if getattr(event, "tag", None):
@@ -100,7 +103,10 @@ def _measure(data: bytes) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = opened.pop()
             sizes[anchor] = total - before
-        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.AliasEvent):
+            total += sizes.get(event.anchor, 1)
+        else:
+            total += 1
         if len(opened) > MAX_DEPTH:
             raise ConfigError(f"the file is nested more than {MAX_DEPTH} levels deep")
         if total > MAX_VALUES:
@@ -118,8 +124,9 @@ def _describe(error: yaml.MarkedYAMLError, data: bytes) -> str:
         return f"{message}; indent with spaces, not tabs"
     if line.startswith(b"```"):
         return f"{message}; remove the Markdown fence around the file"
-    if pasted := [at for at, each in enumerate(lines[: mark.line + 1], 1) if _STRAY_SPACE.search(each)]:
-        return f"{message}; line {pasted[0]} has a no-break space where YAML needs an ordinary one"
+    for number, text in enumerate(lines[: mark.line + 1], start=1):
+        if _STRAY_SPACE.search(text):
+            return f"{message}; line {number} has a no-break space where YAML needs an ordinary one"
     if "mapping values are not allowed" in message:
         return f'{message}; check the indentation, and put text that contains ": " in quotes'
     if error.context and error.context_mark:

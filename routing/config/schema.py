@@ -27,8 +27,10 @@ class ConfigError(FileError):
     @classmethod
     def of(cls, found: Iterable[Problem]) -> "ConfigError":
         lines = [describe(problem) for problem in found]
-        more = [f"and {len(lines) - MAX_PROBLEMS} more"] if len(lines) > MAX_PROBLEMS else []
-        return cls("\n".join(lines[:MAX_PROBLEMS] + more))
+        shown = lines[:MAX_PROBLEMS]
+        if len(lines) > MAX_PROBLEMS:
+            shown.append(f"and {len(lines) - MAX_PROBLEMS} more")
+        return cls("\n".join(shown))
 
 
 class Config(Spec):
@@ -48,7 +50,9 @@ class Config(Spec):
     @classmethod
     def parse(cls, data: Any) -> "Config":
         if not isinstance(data, dict):
-            raise ConfigError('expected a mapping with a list of "agents"' if data else "the file is empty")
+            if not data:
+                raise ConfigError("the file is empty")
+            raise ConfigError('expected a mapping with a list of "agents"')
         try:
             return cls.model_validate(data)
         except ValidationError as error:
@@ -93,11 +97,22 @@ def _with_hint(problem: Problem, data: Any) -> Problem:
 def _fields_at(location: Location) -> Iterable[str]:
     model: Any = Config
     for part in location:
-        model = model.model_fields[part].annotation if isinstance(part, str) else get_args(model)[0]
-    return model.model_fields if issubclass(model, BaseModel) else ()
+        if isinstance(part, str):
+            field = model.model_fields[part]
+            model = field.annotation
+        else:  # an index into a tuple of models
+            model = get_args(model)[0]
+    if not issubclass(model, BaseModel):
+        return ()
+    return list(model.model_fields)
 
 
 def _value_at(location: Location, data: Any) -> Any:
     for part in location:
-        data = data.get(part) if isinstance(data, dict) else data[part] if isinstance(data, list) else None  # type: ignore[index]
+        if isinstance(data, dict):
+            data = data.get(part)
+        elif isinstance(data, list):
+            data = data[part]  # type: ignore[index]
+        else:
+            return None
     return data

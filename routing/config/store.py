@@ -23,8 +23,12 @@ class ConfigChange:
     fields: Sequence[str] = ()
 
     def __str__(self) -> str:
-        what = f"{self.section}: {self.name}" if self.name else self.section
-        return f"{self.action} {what}" + (f" ({', '.join(self.fields)})" if self.fields else "")
+        text = f"{self.action} {self.section}"
+        if self.name:
+            text += f": {self.name}"
+        if self.fields:
+            text += f" ({', '.join(self.fields)})"
+        return text
 
 
 @dataclass(frozen=True)
@@ -58,14 +62,13 @@ def plan(config: Config, current: Config, *, prune: bool = False, listings: List
     """
     merged: dict[str, Any] = {name: _merge(getattr(current, name), getattr(config, name), prune) for name in SECTIONS}
     result = Config.model_construct(**merged).with_fallback()
-    if found := list(config.check(result, listings)):
-        raise ConfigError.of(found)
-    changes = [
-        change for section in SECTIONS for change in _diff(section, getattr(current, section), getattr(result, section))
-    ]
-    kept = {agent.name: set(agent.examples) for agent in result.agents}
-    lost = {agent.name: len(set(agent.examples) - kept[agent.name]) for agent in current.agents if agent.name in kept}
-    return ConfigPlan(result, changes, {name: count for name, count in lost.items() if count})
+    problems = list(config.check(result, listings))
+    if problems:
+        raise ConfigError.of(problems)
+    changes = []
+    for section in SECTIONS:
+        changes += _diff(section, getattr(current, section), getattr(result, section))
+    return ConfigPlan(result, changes, _count_lost_examples(current, result))
 
 
 def apply(config: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
@@ -81,37 +84,64 @@ def apply(config: Config, *, prune: bool = False, listings: Listings = NO_LISTIN
 
 def differs(config: Config) -> bool:
     current = load_config()
-    return any(
-        _diff(name, getattr(current, name), _merge(getattr(current, name), getattr(config, name), prune=False))
-        for name in SECTIONS
-    )
+    for section in SECTIONS:
+        before = getattr(current, section)
+        after = _merge(before, getattr(config, section), prune=False)
+        if _diff(section, before, after):
+            return True
+    return False
+
+
+def _count_lost_examples(before: Config, after: Config) -> dict[str, int]:
+    kept = {agent.name: set(agent.examples) for agent in after.agents}
+    counts = {}
+    for agent in before.agents:
+        if agent.name in kept:
+            lost = set(agent.examples) - kept[agent.name]
+            if lost:
+                counts[agent.name] = len(lost)
+    return counts
 
 
 def _merge(current: Sequence[Any], given: Sequence[Any], prune: bool) -> tuple[Any, ...]:
-    """The given items take, in their own order, the places that they had, and then the end."""
-    names, queue = {item.name for item in given}, iter(given)
-    merged = [next(queue) if item.name in names else item for item in current if item.name in names or not prune]
-    return (*merged, *queue)
+    """The given items, in their own order, fill the places of the current items that they name. The rest go last."""
+    given_names = {item.name for item in given}
+    remaining = iter(given)
+    merged = []
+    for item in current:
+        if item.name in given_names:
+            merged.append(next(remaining))
+        elif not prune:
+            merged.append(item)
+    return (*merged, *remaining)
 
 
 def _diff(section: str, before: Sequence[Any], after: Sequence[Any]) -> list[ConfigChange]:
-    old, new = {item.name: item for item in before}, {item.name: item for item in after}
+    old = {item.name: item for item in before}
+    new = {item.name: item for item in after}
     changes = [ConfigChange("remove", section, name) for name in old if name not in new]
     for name, item in new.items():
         if name not in old:
             changes.append(ConfigChange("add", section, name))
-        elif fields := [field for field, value in item.model_dump().items() if old[name].model_dump()[field] != value]:
+            continue
+        old_values = old[name].model_dump()
+        fields = [field for field, value in item.model_dump().items() if old_values[field] != value]
+        if fields:
             changes.append(ConfigChange("update", section, name, fields))
-    if section == "agents" and [name for name in old if name in new] != [name for name in new if name in old]:
-        changes.append(ConfigChange("reorder", section))
+    if section == "agents":
+        old_order = [name for name in old if name in new]
+        new_order = [name for name in new if name in old]
+        if old_order != new_order:
+            changes.append(ConfigChange("reorder", section))
     return changes
 
 
 def _write(config: Config) -> None:
-    providers = {
-        spec.name: Provider.objects.update_or_create(name=spec.name, defaults=spec.model_dump())[0]
-        for spec in config.providers
-    }
+    providers = {}
+    for provider in config.providers:
+        providers[provider.name], _ = Provider.objects.update_or_create(
+            name=provider.name, defaults=provider.model_dump()
+        )
     agents = {}
     for position, spec in enumerate(config.agents, start=1):
         columns = AgentConfig.columns(spec) | {"position": position, "provider": providers.get(spec.provider)}

@@ -29,7 +29,7 @@ def group_of(owner: str) -> str:
 class Feed:
     """The channel layer reaches this worker's sockets, and Redis carries each batch to the other workers' layers.
 
-    So a socket can open, and hears of its own worker, while Redis is away.
+    So while Redis is away, a socket can still open and receive its own worker's events.
     """
 
     def __init__(self, cluster: Cluster, background: BackgroundTasks) -> None:
@@ -45,7 +45,7 @@ class Feed:
         self._publish([{"type": "breaker", "name": agent, **state.as_dict()}])
 
     def conversation(self, owner: str, name: str) -> None:
-        """It changed without its page: an approval moved on, or a reply outlived its socket."""
+        """A conversation changed outside its page: an approval was updated, or a reply outlived its socket."""
         self._publish([{"type": "conversation", "owner": owner, "conversation": name}])
 
     def approval(self, call: ToolCall) -> None:
@@ -66,7 +66,8 @@ class Feed:
     async def _send(self) -> None:
         await asyncio.sleep(FIRST_BATCH_SECONDS)
         while self._items:
-            items, self._items = self._items, []
+            items = self._items
+            self._items = []
             await _deliver(items)
             if self._cluster.up:
                 await self._cluster.publish(json.dumps(items).encode())
@@ -75,8 +76,9 @@ class Feed:
 
 
 async def _deliver(items: list[FeedItem]) -> None:
-    """The batch travels as text, made once: the layer copies a message for each reader."""
-    layer, shown = get_channel_layer(), [item for item in items if item["type"] != "conversation"]
+    """The batch is serialised once, here, because the channel layer copies a message for each reader."""
+    layer = get_channel_layer()
+    shown = [item for item in items if item["type"] != "conversation"]
     batch = {
         "type": "feed.items",
         "text": json.dumps({"items": shown}),

@@ -33,7 +33,8 @@ class Prediction:
         return set(self.agents) == set(self.row.labels)
 
     def as_dict(self) -> dict[str, Any]:
-        first, labels = self.intents[0], self.row.labels
+        first = self.intents[0]
+        labels = self.row.labels
         return {
             "text": self.row.text,
             "label": labels[0] if len(labels) == 1 else list(labels),
@@ -65,19 +66,19 @@ async def predict(
     turns: dict[str, list[Prediction]] = defaultdict(list)
     for row in rows:
         earlier = turns[row.conversation] if row.conversation else []
-        chosen = [agent for turn in earlier for agent in turn.agents if agent != FALLBACK]
-        history = [
-            message
-            for turn in earlier
-            for message in (Message("user", turn.row.text), Message("assistant", "…", turn.agents[-1]))
-        ]
-        query = RoutingQuery(
-            row.text, agents, acting, previous=PreviousAgent(chosen[-1]) if chosen else None, history=history
-        )
+        previous = None
+        history = []
+        for turn in earlier:
+            history.append(Message("user", turn.row.text))
+            history.append(Message("assistant", "…", turn.agents[-1]))
+            for agent in turn.agents:
+                if agent != FALLBACK:
+                    previous = PreviousAgent(agent)
+        query = RoutingQuery(row.text, agents, acting, previous=previous, history=history)
         started = time.perf_counter()
         intents = await router.classify(query, model)
         ms = (time.perf_counter() - started) * 1000
-        earlier.append(
-            Prediction(row, intents, ms, query.usage, bool(earlier) and earlier[-1].row.labels != row.labels)
-        )
-        yield earlier[-1]
+        switches = bool(earlier) and earlier[-1].row.labels != row.labels
+        prediction = Prediction(row, intents, ms, query.usage, switches)
+        earlier.append(prediction)
+        yield prediction

@@ -40,14 +40,19 @@ class InboxItem:
 def inbox() -> list[InboxItem]:
     """A message that came several times is listed once, and one that has a label is not listed again."""
     labels = list(Label.objects.values_list("decision", "part", "text"))
-    done, done_texts = {label[:2] for label in labels}, {identity(label[2]) for label in labels}
+    labelled_parts = {(decision, part) for decision, part, _ in labels}
+    labelled_texts = {identity(text) for _, _, text in labels}
     items: dict[str, InboxItem] = {}
     for item in sorted(_candidates(), key=lambda item: REASONS.index(item.reason)):
         key = identity(item.text)
-        if (item.decision.pk, item.index) in done or (key in done_texts and item.reason != REASONS[0]):
+        if (item.decision.pk, item.index) in labelled_parts:
             continue
-        if items.setdefault(key, item) is not item:
+        if key in labelled_texts and item.reason != "thumbs down":
+            continue
+        if key in items:
             items[key].repeats += 1
+        else:
+            items[key] = item
     return sorted(items.values(), key=lambda item: (REASONS.index(item.reason), -item.repeats, item.part.confidence))
 
 
@@ -55,7 +60,8 @@ def _candidates() -> Iterator[InboxItem]:
     routed = Decision.objects.exclude(stage__in=["", Stage.NAMED]).exclude(message="").defer("response", "steps")
     for decision in dict.fromkeys([*routed.filter(good=False)[:THUMBS], *routed[:RECENT]]):
         for index, part in enumerate(decision.parts):
-            if reason := _reason(decision, part):
+            reason = _reason(decision, part)
+            if reason:
                 yield InboxItem(decision, index, reason)
 
 
@@ -68,4 +74,6 @@ def _reason(decision: Decision, part: DecisionPart) -> str:
         return "unmatched"
     if part.stage != Stage.FOLLOW_UP and part.confidence < min(settings.HUB_ROUTER_THRESHOLD, 0.9):
         return "unsure"
-    return "spot check" if decision.pk.int % SPOT_CHECK == 0 else ""
+    if decision.pk.int % SPOT_CHECK == 0:
+        return "spot check"
+    return ""

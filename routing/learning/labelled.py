@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -58,7 +58,8 @@ def read(path: Path, columns: Columns = USUAL) -> list[LabelledMessage]:
         line = data.count(b"\n", 0, error.start) + 1
         raise FileError(f'line {line}: this is not UTF-8 text; save the file as "CSV UTF-8"') from None
     is_json = content.lstrip().startswith(("{", "[")) or path.suffix.lower() in (".jsonl", ".json")
-    rows = [_row(line, fields, columns) for line, fields in (_json_lines if is_json else _csv_rows)(content, columns)]
+    parse = _json_lines if is_json else _csv_rows
+    rows = [_row(line, fields, columns) for line, fields in parse(content, columns)]
     if not rows:
         raise FileError("the file has no labelled messages")
     return rows
@@ -73,7 +74,9 @@ def respell(rows: list[LabelledMessage], agents: Collection[str] = ()) -> list[L
     spellings = {fold(name): name for name in (*agents, FALLBACK)}
 
     def spell(label: str) -> str:
-        return label if label in agents else spellings.setdefault(fold(label), label)
+        if label in agents:
+            return label
+        return spellings.setdefault(fold(label), label)
 
     return [replace(row, labels=tuple(map(spell, row.labels))) for row in rows]
 
@@ -99,14 +102,14 @@ def _csv_rows(content: str, columns: Columns) -> Iterator[Fields]:
     lines = io.StringIO(content, newline="").readlines()
     for delimiter in ",;\t|":
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        if header := next(filter(columns.are_in, map(_names, islice(reader, TITLE_ROWS))), None):
+        header = _find_header(reader, columns)
+        if header:
             break
     else:
-        first = excerpt(storable(next((line for line in lines if line.strip()), "")))
-        hint = f"; the first row is `{first}`. Name yours with --text-column and --label-column" if first else ""
-        raise FileError(f"no header row with the columns {columns} was found{hint}")
-    if repeated := [name for name in (columns.text, columns.label, "conversation") if header.count(name) > 1]:
-        raise FileError(f'line {reader.line_num}: there are two "{repeated[0]}" columns')
+        raise _no_header_error(lines, columns)
+    for name in (columns.text, columns.label, "conversation"):
+        if header.count(name) > 1:
+            raise FileError(f'line {reader.line_num}: there are two "{name}" columns')
     width = max(at for at, name in enumerate(header, start=1) if name)
     line = reader.line_num + 1
     for cells in reader:
@@ -117,6 +120,24 @@ def _csv_rows(content: str, columns: Columns) -> Iterator[Fields]:
         if any(cell.strip() for cell in cells) and not columns.are_in(_names(cells)):
             yield line, dict(zip(header, cells, strict=False))
         line = reader.line_num + 1
+
+
+def _find_header(rows: Iterable[list[str]], columns: Columns) -> list[str] | None:
+    """Consumes `rows` up to and including the header, and returns its column names."""
+    for cells in islice(rows, TITLE_ROWS):
+        names = _names(cells)
+        if columns.are_in(names):
+            return names
+    return None
+
+
+def _no_header_error(lines: list[str], columns: Columns) -> FileError:
+    message = f"no header row with the columns {columns} was found"
+    first_line = next((line for line in lines if line.strip()), "")
+    first_row = excerpt(storable(first_line))
+    if first_row:
+        message += f"; the first row is `{first_row}`. Name yours with --text-column and --label-column"
+    return FileError(message)
 
 
 def _require_closed_quotes(line: int, record: list[str], delimiter: str) -> None:
@@ -133,11 +154,17 @@ def _names(cells: list[str]) -> list[str]:
 
 def _row(line: int, fields: dict[str, Any], columns: Columns) -> LabelledMessage:
     label = fields.get(columns.label)
-    labels = label.split(" + ") if isinstance(label, str) else label if isinstance(label, list) else [label]
+    labels: list[Any]
+    if isinstance(label, str):
+        labels = label.split(" + ")
+    elif isinstance(label, list):
+        labels = label or [None]  # so that an empty list is reported as a missing label
+    else:
+        labels = [label]
     text = _cell(line, columns.text, fields.get(columns.text))
     if len(text) > MAX_MESSAGE_CHARS:
         raise FileError(f"line {line}: text is longer than {MAX_MESSAGE_CHARS:,} characters")
-    names = tuple(_cell(line, columns.label, each) for each in labels or [None])
+    names = tuple(_cell(line, columns.label, each) for each in labels)
     if any("\n" in name for name in names):
         raise FileError(f"line {line}: label runs over several lines; is a closing quotation mark missing?")
     return LabelledMessage(line, text, names, _conversation(fields.get("conversation")))
@@ -145,13 +172,16 @@ def _row(line: int, fields: dict[str, Any], columns: Columns) -> LabelledMessage
 
 def _conversation(value: Any) -> str:
     """A data frame writes an empty cell as NaN, which must not join unrelated rows into one conversation."""
-    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    return str(value).strip()
 
 
 def _cell(line: int, column: str, value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | None):
         raise FileError(f"line {line}: {column} must be text")
-    if not (text := "" if value is None else str(value).strip()):
+    text = "" if value is None else str(value).strip()
+    if not text:
         raise FileError(f"line {line}: {column} is missing")
     try:
         return require_storable(text)

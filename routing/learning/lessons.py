@@ -32,13 +32,16 @@ def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
     by_context = agent == decision.previous and routed.stage in (Stage.FOLLOW_UP, Stage.LLM)
     # A part that belongs with another part's agent means that the message was one request.
     was_whole = agent != routed.intent and any(other.intent == agent for other in decision.parts)
+    text = decision.message
+    if routed.subject and not was_whole:
+        text = routed.subject
     with Revision.change():
         Label.objects.filter(decision=decision.pk, part=part, lesson=None).delete()
         return Label.objects.create(
             decision=decision.pk,
             part=part,
             owner=decision.owner,
-            text=(decision.message if was_whole else routed.subject or decision.message)[:MAX_CHARS],
+            text=text[:MAX_CHARS],
             agent=agent,
             trains=bool(agent) and not by_context,
             author=actor.name,
@@ -51,10 +54,12 @@ def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
 def edit(agent: AgentConfig, examples: Sequence[str], actor: Actor) -> None:
     """Draft `examples` as the agent's whole list."""
     actor.require(CHANGE_AGENTS)
-    old, new = set(agent.examples), set(examples)
+    old = set(agent.examples)
+    new = set(examples)
     ExampleEdit.objects.filter(agent=agent.name, lesson=None).delete()
     if old != new:
-        added, removed = [text for text in examples if text not in old], [t for t in agent.examples if t not in new]
+        added = [text for text in examples if text not in old]
+        removed = [text for text in agent.examples if text not in new]
         ExampleEdit.objects.create(agent=agent.name, added=added, removed=removed)
 
 
@@ -62,12 +67,14 @@ def edits_from(rows: list[labelled.LabelledMessage]) -> list[ExampleEdit]:
     """What importing `rows` would add, unsaved."""
     known = {name: set(examples) for name, examples in AgentConfig.objects.values_list("name", "examples")}
     added: dict[str, list[str]] = defaultdict(list)
-    begun: set[str] = set()
+    seen_conversations: set[str] = set()
     for row in labelled.respell(rows, known):
-        if row.conversation in begun:
+        if row.conversation in seen_conversations:
             continue  # a later turn, such as "yes", means nothing by itself
-        begun |= {row.conversation} - {""}
-        agent, text = row.labels[0], " ".join(row.text.split())
+        if row.conversation:
+            seen_conversations.add(row.conversation)
+        agent = row.labels[0]
+        text = " ".join(row.text.split())
         if len(row.labels) > 1:
             raise FileError(f"line {row.line}: an example has one label, and this has {len(row.labels)}")
         if agent not in known:
@@ -81,7 +88,9 @@ def edits_from(rows: list[labelled.LabelledMessage]) -> list[ExampleEdit]:
 
 
 def drafts() -> tuple[list[Label], list[ExampleEdit]]:
-    return list(Label.objects.filter(lesson=None).exclude(agent="")), list(ExampleEdit.objects.filter(lesson=None))
+    labels = list(Label.objects.filter(lesson=None).exclude(agent=""))
+    edits = list(ExampleEdit.objects.filter(lesson=None))
+    return labels, edits
 
 
 def discard(labels: Sequence[Label], edits: Sequence[ExampleEdit], actor: Actor) -> None:

@@ -49,7 +49,11 @@ def measure(predictions: Sequence[Prediction], threshold: float) -> dict[str, An
 
 def _share(flags: Iterable[bool]) -> float | None:
     counted = list(flags)
-    return sum(counted) / len(counted) if counted else None
+    return _ratio(sum(counted), len(counted))
+
+
+def _ratio(part: float, whole: int) -> float | None:
+    return part / whole if whole else None
 
 
 def _best_is_right(prediction: Prediction) -> bool:
@@ -69,20 +73,27 @@ def _calibration_error(predictions: Sequence[Prediction]) -> float | None:
     gaps: dict[int, float] = defaultdict(float)
     for each in predictions:
         confidence = each.intents[0].confidence
-        gaps[min(int(confidence * BINS), BINS - 1)] += confidence - _best_is_right(each)
-    return sum(map(abs, gaps.values())) / len(predictions) if predictions else None
+        bin_index = min(int(confidence * BINS), BINS - 1)
+        gaps[bin_index] += confidence - _best_is_right(each)
+    return _ratio(sum(abs(gap) for gap in gaps.values()), len(predictions))
 
 
 def _by_agent(predictions: Sequence[Prediction]) -> list[dict[str, Any]]:
-    wanted = Counter(agent for each in predictions for agent in set(each.row.labels))
-    chosen = Counter(agent for each in predictions for agent in set(each.agents))
-    both = Counter(agent for each in predictions for agent in set(each.agents) & set(each.row.labels))
+    wanted: Counter[str] = Counter()
+    chosen: Counter[str] = Counter()
+    both: Counter[str] = Counter()
+    for prediction in predictions:
+        labels = set(prediction.row.labels)
+        agents = set(prediction.agents)
+        wanted.update(labels)
+        chosen.update(agents)
+        both.update(labels & agents)
     return [
         {
             "agent": agent,
             "messages": wanted[agent],
-            "recall": both[agent] / wanted[agent] if wanted[agent] else None,
-            "precision": both[agent] / chosen[agent] if chosen[agent] else None,
+            "recall": _ratio(both[agent], wanted[agent]),
+            "precision": _ratio(both[agent], chosen[agent]),
         }
         for agent in sorted(wanted | chosen)
     ]

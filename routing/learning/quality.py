@@ -37,14 +37,18 @@ def _band(label: Label) -> str:
         return "Unmatched"
     if label.stage != Stage.LOCAL:
         return {"keyword": "Keyword", "follow_up": "Follow-up", "llm": "LLM router"}.get(label.stage, "Named")
-    confidence = label.confidence
-    return "Local, " + ("90% or more" if confidence >= 0.9 else "50 to 90%" if confidence >= 0.5 else "under 50%")
+    if label.confidence >= 0.9:
+        return "Local, 90% or more"
+    if label.confidence >= 0.5:
+        return "Local, 50 to 90%"
+    return "Local, under 50%"
 
 
 def warnings(snapshot: Snapshot, model: LocalModel | None) -> Iterator[tuple[str, str]]:
     """An agent, and what to mend in it."""
     examples = [example for example in snapshot.examples if example.source >= Source.EXAMPLE]
-    counts = Counter(agent for agent, _ in {(example.agent, identity(example.text)) for example in examples})
+    distinct_examples = {(example.agent, identity(example.text)) for example in examples}
+    counts = Counter(agent for agent, _ in distinct_examples)
     for name, agent in snapshot.routable.items():
         keywords_only = agent.keywords and not counts[name]
         if name != FALLBACK and not keywords_only and counts[name] < ENOUGH_EXAMPLES:
@@ -53,9 +57,13 @@ def warnings(snapshot: Snapshot, model: LocalModel | None) -> Iterator[tuple[str
     owners: dict[str, dict[str, str]] = defaultdict(dict)
     for example in examples:
         owners[identity(example.text)].setdefault(example.agent, example.text)
-    for claims in [claims for claims in owners.values() if len(claims) > 1][:SHOWN]:
+    contested = [claims for claims in owners.values() if len(claims) > 1]
+    for claims in contested[:SHOWN]:
         first, *others = claims
         yield first, f'has the example "{excerpt(claims[first])}", which is also given to {", ".join(others)}.'
-    for example, rival in model.misfits()[:SHOWN] if model else ():
+
+    if model is None:
+        return
+    for example, rival in model.misfits()[:SHOWN]:
         if example.source is Source.EXAMPLE and len(owners[identity(example.text)]) == 1:
             yield example.agent, f'has the example "{excerpt(example.text)}", which is far more like those of {rival}.'

@@ -29,7 +29,11 @@ class RoutingChange:
 
     @property
     def effect(self) -> str:
-        return "fixed" if self.label == self.after else "broken" if self.label == self.before else "changed"
+        if self.label == self.after:
+            return "fixed"
+        if self.label == self.before:
+            return "broken"
+        return "changed"
 
 
 @dataclass(frozen=True)
@@ -45,19 +49,20 @@ class Replay:
 
 
 def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encoder | None) -> Replay:
-    snapshot, live = Snapshot.load(), list(Label.objects.exclude(lesson=None))
+    snapshot = Snapshot.load()
+    live = list(Label.objects.exclude(lesson=None))
     agents = dict(snapshot.agents)
     for edit in edits:
-        if agent := agents.get(edit.agent):
+        agent = agents.get(edit.agent)
+        if agent:
             agents[edit.agent] = agent.model_copy(update={"examples": tuple(edit.applied_to(list(agent.examples)))})
     encode = cache(encoder.encode) if encoder else None
     current = train(snapshot.examples, encoder, encode=encode)
     proposed = train(examples_of(agents.values(), reviewed([*live, *labels])), encoder, encode=encode)
 
     def route(text: str, previous: str, model: LocalModel | None) -> str:
-        query = RoutingQuery(
-            text, snapshot.routable, snapshot.acting, previous=PreviousAgent(previous) if previous else None
-        )
+        previous_agent = PreviousAgent(previous) if previous else None
+        query = RoutingQuery(text, snapshot.routable, snapshot.acting, previous=previous_agent)
         return " + ".join(intent.agent for intent in LocalStages(query, model).run().intents)
 
     moves = [
@@ -65,9 +70,10 @@ def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encod
         for (text, previous), label in _traffic([*live, *labels]).items()
     ]
     drafted = {label.text for label in labels}
+    changed = [move for move in moves if move.before != move.after]
     return Replay(
         replayed=len(moves),
-        moves=sorted((move for move in moves if move.before != move.after), key=lambda m: EFFECTS.index(m.effect)),
+        moves=sorted(changed, key=lambda move: EFFECTS.index(move.effect)),
         unfixed=[move for move in moves if move.text in drafted and move.label not in ("", move.after)],
     )
 

@@ -52,7 +52,9 @@ class Limiter:
         """Holds one of the account's slots for the length of the block."""
         claim = self._claim(access, request_count)
         try:
-            verdict = await self._ask_cluster(claim) or self._judge_alone(claim, request_count)
+            verdict = await self._ask_cluster(claim)
+            if not verdict:
+                verdict = self._judge_alone(claim, request_count)
             if isinstance(verdict, str):
                 raise _refusal(verdict, claim)
             if not verdict.granted:
@@ -71,22 +73,27 @@ class Limiter:
 
     async def take(self, key: str, rate: Rate) -> Quota:
         """Count one of anything against a rate."""
-        return await self.shared.take(key, rate) or self._windows.take(key, rate, time.monotonic())
+        quota = await self.shared.take(key, rate)
+        if quota is None:
+            quota = self._windows.take(key, rate, time.monotonic())
+        return quota
 
     async def give_back(self, key: str, rate: Rate) -> None:
         await self.shared.give_back(key, rate)
         self._windows.give_back(key, rate)
 
     async def charge(self, account: str, cost: float) -> None:
-        """Count a cost at once. Storing it, for a restart, is the journal's job."""
+        """Count a cost at once. The journal stores it, so that it survives a restart."""
         if cost:
-            await self.shared.charge(account, day := today(), cost)
+            day = today()
+            await self.shared.charge(account, day, cost)
             self._spent[day, account] = self._spent.get((day, account), 0) + cost
 
     async def should_log_refusal(self, access: Access) -> bool:
         """Once in each of the caller's windows, so that a caller over its limit cannot fill the disk."""
-        once = Rate(1, "minute" if access.rate.unit == "second" else access.rate.unit)
-        return (await self.take(f"refusal:{_counted_as(access)}", once)).granted
+        unit = "minute" if access.rate.unit == "second" else access.rate.unit
+        quota = await self.take(f"refusal:{_counted_as(access)}", Rate(1, unit))
+        return quota.granted
 
     async def refresh(self) -> None:
         day = today()
@@ -99,7 +106,8 @@ class Limiter:
         await self.shared.renew(list(self._leased))
 
     def _claim(self, access: Access, request_count: RequestCount | None) -> AdmissionRequest:
-        account, day = access.caller.account, today()
+        account = access.caller.account
+        day = today()
         return AdmissionRequest(
             account=account,
             counted_as=_counted_as(access),
@@ -148,4 +156,6 @@ def _is_over_budget(claim: AdmissionRequest) -> bool:
 def _refusal(limit: str, claim: AdmissionRequest) -> Limited:
     if limit == "budget":
         return OverBudget(claim.budget or 0, retry_after=_DAY - int(time.time()) % _DAY)
-    return ConversationFull(claim.max_requests) if limit == "conversation" else TooManyAtOnce(claim.concurrency or 0)
+    if limit == "conversation":
+        return ConversationFull(claim.max_requests)
+    return TooManyAtOnce(claim.concurrency or 0)

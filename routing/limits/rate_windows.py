@@ -28,7 +28,8 @@ class RateWindows:
         return Quota(rate, granted, max(rate.count - len(expiries), 0), reset)
 
     def give_back(self, key: str, rate: Rate) -> None:
-        if expiries := self._expiries.get((key, rate.seconds)):
+        expiries = self._expiries.get((key, rate.seconds))
+        if expiries:
             expiries.pop()
 
     def _sweep(self, now: float) -> None:

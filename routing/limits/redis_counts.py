@@ -106,8 +106,12 @@ class AdmissionRequest:
 
     @property
     def leases(self) -> list[str]:
-        slot = [] if self.concurrency is None else [f"slots:{self.account}"]
-        return [*slot, f"talking:{self.conversation}"] if self.conversation else slot
+        keys = []
+        if self.concurrency is not None:
+            keys.append(f"slots:{self.account}")
+        if self.conversation:
+            keys.append(f"talking:{self.conversation}")
+        return keys
 
 
 class RedisCounts:
@@ -134,11 +138,20 @@ class RedisCounts:
             claim.requests if claim.conversation else "",
             claim.max_requests,
         )
-        return result[0].decode() if result and len(result) == 1 else _quota(claim.rate, result)
+        if result and len(result) == 1:
+            limit_name: str = result[0].decode()
+            return limit_name
+        return _quota(claim.rate, result)
 
     async def renew(self, claims: list[AdmissionRequest]) -> None:
-        if held := [(key, claim.token) for claim in claims for key in claim.leases]:
-            await self._cluster.run(_RENEW, [key for key, _ in held], *(token for _, token in held))
+        keys = []
+        tokens = []
+        for claim in claims:
+            for key in claim.leases:
+                keys.append(key)
+                tokens.append(claim.token)
+        if keys:
+            await self._cluster.run(_RENEW, keys, *tokens)
 
     async def release(self, claim: AdmissionRequest) -> None:
         await self._cluster.run(_RELEASE, claim.leases, claim.token)
@@ -162,4 +175,7 @@ def _window(key: str, rate: Rate) -> str:
 
 
 def _quota(rate: Rate, result: list[int] | None) -> Quota | None:
-    return Quota(rate, not result[0], result[1], result[2]) if result else None
+    if not result:
+        return None
+    refusal, remaining, reset = result
+    return Quota(rate, granted=not refusal, remaining=remaining, reset=reset)

@@ -43,13 +43,15 @@ _breaker = _meter.create_gauge("hub.breaker.open", description="1 unless the age
 
 
 def request(draft: DecisionDraft) -> None:
-    verdict, usage = draft.verdict(), draft.usage()
+    verdict = draft.verdict()
+    usage = draft.usage()
     attributes = {"hub.intent": verdict["intent"], "hub.door": draft.request.door, "hub.outcome": verdict["outcome"]}
     _duration.record(draft.timeline.ms() / 1000, attributes)
     if draft.parts:
         _routing.record(draft.parts[0].route_ms / 1000, {"hub.stage": verdict["stage"]})
-    for attempt in (attempt for part in draft.parts for attempt in part.attempts):
-        _attempts.add(1, attempt.agent, attempt.result)
+    for part in draft.parts:
+        for attempt in part.attempts:
+            _attempts.add(1, attempt.agent, attempt.result)
     if usage.input_tokens or usage.output_tokens or usage.cost:
         _tokens.add(usage.input_tokens, verdict["intent"], "input")
         _tokens.add(usage.output_tokens, verdict["intent"], "output")

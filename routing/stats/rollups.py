@@ -30,18 +30,21 @@ _FAILED = (Outcome.UNAVAILABLE, Outcome.FAILED)
 def roll_up() -> bool:
     """Count one batch. Returns whether more may be waiting."""
     waiting = Decision.objects.filter(counted=False)
-    if not (decisions := list(waiting.defer("message", "response", "steps", "reason")[:BATCH])):
+    decisions = list(waiting.defer("message", "response", "steps", "reason")[:BATCH])
+    if not decisions:
         return False
     buckets: dict[tuple[int, int], Counts] = defaultdict(dict)
     for decision in decisions:
-        at, counts = int(decision.created.timestamp()), dict[str, Any]()
+        at = int(decision.created.timestamp())
+        counts: Counts = {}
         for *path, amount in _count(decision):
             _add(counts, path, amount)
         for seconds in (MINUTE, HOUR, DAY):
             if at > time.time() - KEPT_SECONDS.get(seconds, math.inf):
                 merge(buckets[seconds, at - at % seconds], counts)
     with transaction.atomic():
-        if waiting.filter(pk__in=[each.pk for each in decisions]).update(counted=True) < len(decisions):
+        marked = waiting.filter(pk__in=[each.pk for each in decisions]).update(counted=True)
+        if marked < len(decisions):
             transaction.set_rollback(True)  # another process was quicker
             return True
         for (seconds, start), counts in sorted(buckets.items()):
@@ -54,7 +57,10 @@ def roll_up() -> bool:
 
 def merge(into: Counts, counts: Mapping[str, Any]) -> Counts:
     for name, value in counts.items():
-        into[name] = merge(into.get(name, {}), value) if isinstance(value, dict) else into.get(name, 0) + value
+        if isinstance(value, dict):
+            into[name] = merge(into.get(name, {}), value)
+        else:
+            into[name] = into.get(name, 0) + value
     return into
 
 
@@ -68,7 +74,8 @@ def total(many: Iterable[Counts]) -> Counts:
 def percentile(bins: Mapping[str, int], share: float) -> float | None:
     remaining = share * sum(bins.values())
     for index in sorted(bins, key=int):
-        if (remaining := remaining - bins[index]) <= 0:
+        remaining -= bins[index]
+        if remaining <= 0:
             return round(BIN_RATIO ** int(index), 1)
     return None
 

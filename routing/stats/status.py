@@ -27,11 +27,14 @@ def status(agents: Iterable[AgentSpec], *, with_text: bool = True) -> dict[str, 
 
 
 def through_time(agents: Iterable[AgentSpec], period: str, *, with_text: bool = True) -> dict[str, Any]:
-    (seconds, count), now = PERIODS[period], time.time()
-    starts = [int(now) - int(now) % seconds - seconds * back for back in reversed(range(count))]
+    seconds, count = PERIODS[period]
+    now = time.time()
+    latest_start = int(now) - int(now) % seconds
+    starts = [latest_start - seconds * back for back in reversed(range(count))]
     stored = dict(Rollup.objects.filter(seconds=seconds, start__gte=starts[0]).values_list("start", "counts"))
     buckets = [stored.get(start, {}) for start in starts]
-    summary = _summary(agents, counts := total(buckets), with_text)
+    counts = total(buckets)
+    summary = _summary(agents, counts, with_text)
     for agent in summary["agents"]:
         agent["series"] = [bucket.get("agents", {}).get(agent["name"], {}).get("attempts", 0) for bucket in buckets]
     if summary["router"]:
@@ -42,7 +45,8 @@ def through_time(agents: Iterable[AgentSpec], period: str, *, with_text: bool = 
         "minutes": (now - starts[0]) / MINUTE,
         "series": [{"start": start, **_figures(bucket)} for start, bucket in zip(starts, buckets, strict=True)],
         "confidence": [counts.get("confidence", {}).get(str(tenth), 0) for tenth in range(10)],
-        **{name: counts.get(name, {}) for name in ("stages", "handovers")},
+        "stages": counts.get("stages", {}),
+        "handovers": counts.get("handovers", {}),
     }
 
 
@@ -54,11 +58,15 @@ def _summary(agents: Iterable[AgentSpec], counts: Counts, with_text: bool) -> di
         return _card(own_counts, breakers.get(name, BreakerState()), conditions.get(name, AgentHealth()))
 
     router = {"name": ROUTER, "model": router_model.name(), **card(ROUTER, counts.get("router", {}))}
-    if router["health"] == "unknown" and router["p50_ms"] is not None:  # it has no check but its calls
+    # The router has no health check, so an answered call is what shows that it is healthy.
+    if router["health"] == "unknown" and router["p50_ms"] is not None:
         router["health"] = "healthy"
+    routed_without_llm = None
+    if counts.get("routed"):
+        routed_without_llm = 1 - counts["by_llm"] / counts["routed"]
     return {
         **_figures(counts),
-        "routed_without_llm": 1 - counts["by_llm"] / counts["routed"] if counts.get("routed") else None,
+        "routed_without_llm": routed_without_llm,
         "outcomes": counts.get("outcomes", {}),
         "router": router if router_model.is_on() else None,
         "agents": [_about(agent) | card(agent.name, counts.get("agents", {}).get(agent.name, {})) for agent in agents],
@@ -67,9 +75,11 @@ def _summary(agents: Iterable[AgentSpec], counts: Counts, with_text: bool) -> di
 
 def _figures(counts: Counts) -> dict[str, Any]:
     errors = counts.get("errors", 0)
+    if isinstance(errors, dict):  # an agent's and the router's are counted by kind
+        errors = sum(errors.values())
     return {
         "requests": counts.get("requests", 0),
-        "errors": sum(errors.values()) if isinstance(errors, dict) else errors,
+        "errors": errors,
         "p50_ms": percentile(counts.get("latency", {}), 0.5),
         "p95_ms": percentile(counts.get("latency", {}), 0.95),
         "tokens": counts.get("tokens", 0),

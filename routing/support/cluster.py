@@ -60,14 +60,15 @@ class Cluster:
         try:
             return await _cancellable(self._scripts[script](named, args))
         except self._errors as error:
-            return self._lost(error)
+            self._mark_down(error)
+            return None
 
     async def publish(self, data: bytes) -> None:
         try:
             if self.up:
                 await _cancellable(self._redis.publish(self._channel, self._id + data))
         except self._errors as error:
-            self._lost(error)
+            self._mark_down(error)
 
     async def close(self) -> None:
         self.up = False
@@ -86,23 +87,23 @@ class Cluster:
                     while True:
                         # A write, since a Redis that is full or read-only still answers a ping.
                         await _cancellable(self._redis.set(f"{settings.HUB_REDIS_PREFIX}:alive", 1, ex=60))
-                        self._found()
+                        self._mark_up()
                         due = clock() + RETRY_SECONDS
                         while clock() < due:
                             message = await _cancellable(subscription.get_message(timeout=RETRY_SECONDS))
                             if message and not message["data"].startswith(self._id):
                                 hear(message["data"][len(self._id) :])
-            except Exception as error:  # whatever it was, the worker must not go on deaf
-                self._lost(error)
+            except Exception as error:  # whatever the error, the worker must subscribe again
+                self._mark_down(error)
                 await asyncio.sleep(RETRY_SECONDS)
 
-    def _found(self) -> None:
+    def _mark_up(self) -> None:
         if self._tried.is_set() and not self.up:
             logger.info("Redis is back")
         self.up = True
         self._tried.set()
 
-    def _lost(self, error: Exception) -> None:
+    def _mark_down(self, error: Exception) -> None:
         if self.up or not self._tried.is_set():
             logger.error("REDIS_URL: until Redis answers, this worker counts limits alone: %s", error)
         self.up = False

@@ -13,7 +13,7 @@ from django.conf import settings
 from routing.errors import Rejected
 
 T = TypeVar("T")
-# By name: a configuration, and how to look.
+# By service name: its configuration, and the function that checks it.
 HealthChecks = dict[str, tuple[object, Callable[[], Coroutine[Any, Any, Any]]]]
 
 logger = logging.getLogger(__name__)
@@ -41,7 +41,10 @@ class BackgroundTasks:
 
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()) and not isinstance(error, Rejected):
+        if task.cancelled():
+            return
+        error = task.exception()
+        if error and not isinstance(error, Rejected):
             logger.error("Work in the background failed", exc_info=error)
 
 
@@ -65,26 +68,35 @@ class PeriodicTask:
                 healthy = False
 
 
-class HealthPoller:
-    """Looks at each outside service now and then, and at once when its configuration changes.
+@dataclass(frozen=True)
+class _LastCheck:
+    configuration: object
+    next_due: float
+    task: asyncio.Task[Any]
 
-    Each look is a task of its own, so a service that hangs holds up no other.
+
+class HealthPoller:
+    """Checks each outside service periodically, and at once when its configuration changes.
+
+    Each check is a task of its own, so a service that hangs holds up no other.
     """
 
     def __init__(self) -> None:
         self._background = BackgroundTasks()
-        self._last: dict[str, tuple[object, float, asyncio.Task[Any]]] = {}
+        self._last: dict[str, _LastCheck] = {}
 
     def run(self, services: HealthChecks) -> None:
         for name in self._last.keys() - services.keys():
-            self._last.pop(name)[2].cancel()
+            self._last.pop(name).task.cancel()
         for name, (configuration, check) in services.items():
-            if last := self._last.get(name):
-                if last[0] == configuration and (time.monotonic() < last[1] or not last[2].done()):
+            last = self._last.get(name)
+            if last:
+                is_due = time.monotonic() >= last.next_due and last.task.done()
+                if last.configuration == configuration and not is_due:
                     continue
-                last[2].cancel()
-            due = time.monotonic() + settings.HUB_CHECK_SECONDS
-            self._last[name] = (configuration, due, self._background.start(check()))
+                last.task.cancel()
+            next_due = time.monotonic() + settings.HUB_CHECK_SECONDS
+            self._last[name] = _LastCheck(configuration, next_due, self._background.start(check()))
 
     def cancel(self) -> None:
         self.run({})

@@ -16,7 +16,7 @@ from agents.support import resources
 
 
 class HTTPTransport(Transport):
-    """Calls `url/REMOTE_ID`. To such a server the id is the conversation, so by default it is made from ours."""
+    """Calls `url/REMOTE_ID`. The server keeps history by that id, so by default it includes the conversation."""
 
     def __init__(
         self,
@@ -51,14 +51,18 @@ class _HTTPAgent(Agent):
         self.transport = transport
 
     async def reply(self, turn: Turn) -> AsyncIterator[str]:
-        given, base = placeholders.values(self.id, turn), self.transport.url
+        base = self.transport.url
+        given = placeholders.values(self.id, turn)
         headers = placeholders.fill_all(self.transport.headers, given)
         remote_id = quote(placeholders.fill(self.transport.remote_id, given), "@%")
         if not remote_id.strip("."):
             raise AgentError(Fault.REJECTED, f'"{remote_id}" cannot be a remote id')
 
         unstreamed = resources.cache(UnstreamedServers)
-        for streamed in (False,) if base in unstreamed else (True, False):
+        streaming_modes = [True, False]
+        if base in unstreamed:
+            streaming_modes = [False]
+        for streamed in streaming_modes:
             url = _url(base, remote_id, streamed=streamed)
             async with outbound.request("POST", url, headers, {"action": "chat", "message": turn.text}) as response:
                 if streamed and response.status in (403, 404, 405):  # gateways answer 403 for a route that they lack
@@ -74,24 +78,31 @@ class _HTTPAgent(Agent):
 
 def _url(base: str, remote_id: str, *, streamed: bool) -> str:
     parts = urlsplit(base)
-    path = f"{parts.path.rstrip('/')}/{remote_id}" + ("/chat" if streamed else "")
-    return parts._replace(path=path, query="&".join(filter(None, [parts.query, "stream=true" * streamed]))).geturl()
+    path = f"{parts.path.rstrip('/')}/{remote_id}"
+    query = parts.query
+    if streamed:
+        path += "/chat"
+        if query:
+            query += "&"
+        query += "stream=true"
+    return parts._replace(path=path, query=query).geturl()
 
 
 async def _pieces(response: aiohttp.ClientResponse) -> AsyncGenerator[str]:
     if response.content_type != "text/event-stream":
-        body = outbound.parse_json(raw := await outbound.read(response))
+        raw = await outbound.read(response)
+        body = outbound.parse_json(raw)
         if not isinstance(body, dict) or not isinstance(body.get("response"), str):
             raise AgentError(Fault.BAD_REPLY, f'the reply has no "response": {outbound.quoted(raw)}')
         yield body["response"]
         return
-    spoke = False
+    has_yielded = False
     async with aclosing(outbound.events(response)) as events:
         async for name, data in events:
             if name == "error":
                 raise AgentError(Fault.UPSTREAM, outbound.quoted(data))
-            if name == "chunk" or (name == "end" and not spoke):
-                spoke = True
+            if name == "chunk" or (name == "end" and not has_yielded):
+                has_yielded = True
                 yield outbound.parse_json(data)
             if name == "end":
                 return

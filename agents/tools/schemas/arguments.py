@@ -26,7 +26,7 @@ _SCHEMA_FORMATS = FormatChecker(())
 
 
 def _is_integer(_: Any, value: Any) -> bool:
-    """The standard counts 1.0 as one."""
+    """Stricter than the standard, which counts 1.0 as an integer."""
     return isinstance(value, int) and not isinstance(value, bool)
 
 
@@ -62,7 +62,9 @@ class ArgumentValidator:
         if not isinstance(args, dict):
             raise BadArguments("the arguments must be a JSON object")
         try:
-            found = list(_unsound(args, "")) or self._violations(args)
+            found = list(_unstorable_values(args, ""))
+            if not found:
+                found = self._violations(args)
         except (Unresolvable, RecursionError, OverflowError, re.error):
             raise BadArguments("the arguments cannot be checked against this tool's schema") from None
         if found:
@@ -74,7 +76,10 @@ class ArgumentValidator:
             is_missing_argument = error.validator == "required" and error.schema is self.schema and not error.path
             if not is_missing_argument:
                 found.append(_describe(error))
-        return found + [f'missing argument "{name}"' for name in self.schema.get("required", ()) if name not in args]
+        for name in self.schema.get("required", ()):
+            if name not in args:
+                found.append(f'missing argument "{name}"')
+        return found
 
 
 def _closed(schema: Any, *, top: bool = False) -> Any:
@@ -94,7 +99,8 @@ def _closed(schema: Any, *, top: bool = False) -> Any:
         schema["prefixItems"] = [_closed(each) for each in schema["prefixItems"]]
     if "anyOf" in schema and not schema.get("properties"):
         schema["anyOf"] = [_closed(each) for each in schema["anyOf"]]
-    if not (top or schema.get("properties")) or any(key in schema for key in _OPENERS):
+    lists_fields = top or schema.get("properties")
+    if not lists_fields or any(key in schema for key in _OPENERS):
         return schema
 
     for name in schema.get("required", ()):  # a required field counts as listed
@@ -121,7 +127,7 @@ def _extends_definitions(schema: Schema) -> bool:
     return False
 
 
-def _unsound(value: Any, path: str, depth: int = 0) -> Iterator[str]:
+def _unstorable_values(value: Any, path: str, depth: int = 0) -> Iterator[str]:
     """What JSON Schema lets through, although JSON or the database cannot hold it."""
     if depth > MAX_DEPTH:
         yield f'argument "{excerpt(path, 40)}" is nested too deeply'
@@ -134,14 +140,16 @@ def _unsound(value: Any, path: str, depth: int = 0) -> Iterator[str]:
             if not isinstance(name, str) or storable(name) != name:
                 yield f"the argument name {name!r} is not valid text"
             else:
-                yield from _unsound(each, f"{path}.{name}" if path else name, depth + 1)
+                child_path = f"{path}.{name}" if path else name
+                yield from _unstorable_values(each, child_path, depth + 1)
     elif isinstance(value, list):
         for index, each in enumerate(value):
-            yield from _unsound(each, f"{path}[{index}]", depth + 1)
+            yield from _unstorable_values(each, f"{path}[{index}]", depth + 1)
 
 
 def _describe(error: ValidationError) -> str:
-    error = best_match([error]) if error.context else error
+    if error.context:
+        error = best_match([error])
     path = error.json_path.removeprefix("$").removeprefix(".")
     if (
         error.validator == "additionalProperties"
@@ -150,5 +158,11 @@ def _describe(error: ValidationError) -> str:
     ):
         known = error.schema.get("properties", {})
         extra = [f'"{excerpt(name, 40)}"{did_you_mean(name, known)}' for name in error.instance if name not in known]
-        return f"unexpected argument {', '.join(extra[:5])}" + (f' in "{path}"' if path else "")
-    return f'argument "{path}": {excerpt(error.message, 200)}' if path else excerpt(error.message, 200)
+        message = f"unexpected argument {', '.join(extra[:5])}"
+        if path:
+            message += f' in "{path}"'
+        return message
+    message = excerpt(error.message, 200)
+    if path:
+        return f'argument "{path}": {message}'
+    return message

@@ -15,12 +15,14 @@ _JSON_TYPES = (str, int, float, bool, list, dict, type(None), Any)
 
 def schema_of(function: Callable[..., Any]) -> Schema:
     hints = typing.get_type_hints(function, include_extras=True)
-    properties, required = {}, []
+    properties = {}
+    required = []
     for name, parameter in inspect.signature(function).parameters.items():
         where = f'parameter "{name}" of {function.__name__}'
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise TypeError(f"{where}: a tool's parameters must each be named")
-        if not _is_json(hint := hints.get(name, Any)):
+        hint = hints.get(name, Any)
+        if not _is_json(hint):
             raise TypeError(
                 f"{where}: arguments are never converted, so use str, int, float, bool, list, dict or Literal"
             )
@@ -33,7 +35,8 @@ def schema_of(function: Callable[..., Any]) -> Schema:
 
 
 def _is_json(hint: Any) -> bool:
-    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    origin = typing.get_origin(hint)
+    parts = typing.get_args(hint)
     if origin is Annotated:
         return _is_json(parts[0])
     if origin in (Union, types.UnionType, list, dict):
