@@ -12,15 +12,28 @@ from django.core.management import execute_from_command_line, load_command_class
 from agents.support.text import storable
 
 COMMANDS = (
-    *("serve", "signin", "chat", "ask", "status", "doctor", "apply", "export", "eval", "examples", "keys"),
-    *("prune", "erase", "backup", "download"),
+    "serve",
+    "signin",
+    "chat",
+    "ask",
+    "status",
+    "doctor",
+    "apply",
+    "export",
+    "eval",
+    "examples",
+    "keys",
+    "prune",
+    "erase",
+    "backup",
+    "download",
 )
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hubsite.settings")
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    gc.disable()  # all that is made here lasts, so looking through it for garbage would only slow every command
+    gc.disable()  # django.setup() makes only long-lived objects, so collecting during it would slow every command
     try:
         django.setup()
     except ImproperlyConfigured as error:

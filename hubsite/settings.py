@@ -48,14 +48,20 @@ HUB_APPROVAL_SECONDS = _env.HUB_APPROVAL_SECONDS
 HUB_HISTORY_CHARS = _env.HUB_HISTORY_CHARS
 
 # Reading the settings writes nothing. `hubsite.boot.setup` stores a new key when it prepares the data folder.
-SECRET_KEY_FILE = None if _env.DJANGO_SECRET_KEY else HUB_DATA_DIR / "secret-key"
-_stored_key = SECRET_KEY_FILE.read_text().strip() if SECRET_KEY_FILE and os.access(SECRET_KEY_FILE, os.R_OK) else ""
-SECRET_KEY = _env.DJANGO_SECRET_KEY or _stored_key or secrets.token_urlsafe(50)
+SECRET_KEY_FILE: Path | None = None
+SECRET_KEY = _env.DJANGO_SECRET_KEY
+if not SECRET_KEY:
+    SECRET_KEY_FILE = HUB_DATA_DIR / "secret-key"
+    if os.access(SECRET_KEY_FILE, os.R_OK):
+        SECRET_KEY = SECRET_KEY_FILE.read_text().strip()
+if not SECRET_KEY:
+    SECRET_KEY = secrets.token_urlsafe(50)
 
 DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *(name.replace("_", "-") for name in HUB_ALLOWED_HOSTS)]
 if HUB_PUBLIC_URL:
-    ALLOWED_HOSTS.append(urlsplit(HUB_PUBLIC_URL).netloc.removesuffix(f":{urlsplit(HUB_PUBLIC_URL).port}"))
+    _public_url = urlsplit(HUB_PUBLIC_URL)
+    ALLOWED_HOSTS.append(_public_url.netloc.removesuffix(f":{_public_url.port}"))
     CSRF_TRUSTED_ORIGINS = [HUB_PUBLIC_URL]
 if HUB_PUBLIC_URL.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
@@ -68,7 +74,7 @@ if HUB_PUBLIC_URL.startswith("https:"):
     ]
 SESSION_COOKIE_NAME = "hub_session"
 CSRF_COOKIE_NAME = "hub_csrf"
-DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # the replay names each draft that it showed
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # the replay page posts a field for each draft that it showed
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 2**20
 
 INSTALLED_APPS = [
@@ -98,7 +104,7 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "hubsite.urls"
 ASGI_APPLICATION = "hubsite.asgi.application"
-# With several workers too: `routing.journal.feed` carries its batches between them.
+# In memory even with several workers: `routing.journal.feed` relays its batches between them through Redis.
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
 _SQLITE = {
@@ -111,17 +117,17 @@ _SQLITE = {
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON",
     },
 }
-DATABASES: dict[str, Any] = {"default": dj_database_url.parse(_env.DATABASE_URL) if _env.DATABASE_URL else _SQLITE}
+DATABASES: dict[str, Any] = {"default": _SQLITE}
 if _env.DATABASE_URL:
+    DATABASES["default"] = dj_database_url.parse(_env.DATABASE_URL)
     # Without these, a server that has vanished would hold a connection for hours. The URL can override them.
     _timeouts = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
     DATABASES["default"]["OPTIONS"] = _timeouts | DATABASES["default"].get("OPTIONS", {})
 
 REDIS_URL = _env.REDIS_URL
-# Hubs that share a Redis must not hear each other, and its channels ignore database numbers.
-HUB_REDIS_PREFIX = (
-    "agenthub:" + hashlib.sha256(f"{SECRET_KEY} {DATABASES['default']['NAME']}".encode()).hexdigest()[:12]
-)
+# Keeps apart hubs that share a Redis. A database number would not, because pub/sub channels ignore it.
+_hub_identity = f"{SECRET_KEY} {DATABASES['default']['NAME']}"
+HUB_REDIS_PREFIX = "agenthub:" + hashlib.sha256(_hub_identity.encode()).hexdigest()[:12]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 _package = Path(__file__).resolve().parent
@@ -162,7 +168,9 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["collector"]}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        **{package: {"level": _env.HUB_LOG_LEVEL} for package in ("agents", "routing", "hubsite")},
+        "agents": {"level": _env.HUB_LOG_LEVEL},
+        "routing": {"level": _env.HUB_LOG_LEVEL},
+        "hubsite": {"level": _env.HUB_LOG_LEVEL},
         "django": {"handlers": [], "level": "WARNING"},
         "huggingface_hub": {"propagate": False},  # it has a handler of its own
         "django.request": {"level": "ERROR"},

@@ -28,7 +28,7 @@ for module in (agents, tools, approvals, decisions):
     api.add_router("", module.router)
 
 
-def _with_doors(generate: Any) -> Any:
+def _with_door_paths(generate: Any) -> Any:
     def schema(**options: Any) -> Any:
         document = generate(**options)
         document["paths"] = native.openapi_paths() | document["paths"]
@@ -37,32 +37,36 @@ def _with_doors(generate: Any) -> Any:
     return schema
 
 
-api.get_openapi_schema = _with_doors(api.get_openapi_schema)  # type: ignore[method-assign]
+api.get_openapi_schema = _with_door_paths(api.get_openapi_schema)  # type: ignore[method-assign]
 
 
-def _respond(request: HttpRequest, error: Any) -> HttpResponse:
+def _error_response(request: HttpRequest, error: Any) -> HttpResponse:
     match error:
         case Http404():
             error = errors.NotFound("There is nothing at this address.")
         case ValidationError():
             found = [f"{each['loc'][-1]}: {wording(each)}" for each in error.errors[:5]]
             error = errors.Invalid(storable("; ".join(found)))
+        case HttpError() if isinstance(error.__cause__, errors.Rejected):
+            error = error.__cause__
         case HttpError():
-            error = error.__cause__ if isinstance(error.__cause__, errors.Rejected) else errors.Invalid(str(error))
+            error = errors.Invalid(str(error))
         case errors.FileError():
             error = errors.Invalid(storable(str(error)))
         case db.OperationalError():
             error = errors.DatabaseDown()
-    headers = {"Retry-After": str(error.retry_after)} if error.retry_after else {}
+    headers = {}
+    if error.retry_after:
+        headers["Retry-After"] = str(error.retry_after)
     if isinstance(error, errors.Unauthenticated):
         headers["WWW-Authenticate"] = "Bearer"
     return JsonResponse(native.error_body(error), status=status_of(error), headers=headers)
 
 
 for kind in (errors.Rejected, errors.FileError, Http404, ValidationError, HttpError, db.OperationalError):
-    api.add_exception_handler(kind, _respond)
+    api.add_exception_handler(kind, _error_response)
 
 
 @csrf_exempt
 def not_found(request: HttpRequest) -> HttpResponse:
-    return _respond(request, Http404())
+    return _error_response(request, Http404())

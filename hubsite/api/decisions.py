@@ -56,9 +56,10 @@ def read_decision(request: ApiRequest, id: uuid.UUID) -> Any:  # noqa: A002
 @router.post("/decisions/{uuid:id}/label", response=responses(dict[str, Any]), auth=AdminKey())
 def label_decision(request: ApiRequest, id: uuid.UUID, body: LabelIn) -> Any:  # noqa: A002
     """Teaches the router where it should have gone. This goes live at once; the review page can undo it."""
-    label = lessons.label(get_object_or_404(Decision, pk=id), body.part, body.label, Actor.of_key(request.auth))
+    decision = get_object_or_404(Decision, pk=id)
+    label = lessons.label(decision, body.part, body.label, Actor.of_key(request.auth))
     service_for(request).teach([label], [])
-    current_hub()
+    current_hub()  # makes the running hub load the change
     on_hub(lambda hub: hub.services.trainer.settled())
     return {"decision": id, "label": label.agent}
 
@@ -66,7 +67,8 @@ def label_decision(request: ApiRequest, id: uuid.UUID, body: LabelIn) -> Any:  #
 @router.post("/decisions/{uuid:id}/feedback", response=responses(dict[str, Any]))
 def give_feedback(request: ApiRequest, id: uuid.UUID, body: Thumb) -> Any:  # noqa: A002
     """A thumb from the caller who asked. Thumbs down go to the review inbox."""
-    if not give_thumb(request.auth.on_behalf_of(body.user or "").caller, id, body.good):
+    caller = request.auth.on_behalf_of(body.user or "").caller
+    if not give_thumb(caller, id, body.good):
         raise Http404
     return {"decision": id, "good": body.good}
 

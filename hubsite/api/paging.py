@@ -19,7 +19,9 @@ class Page(Schema):
 
 def page(rows: QuerySet[Any], cursor: Cursor, describe: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
     """Newest first. Ids grow with time, so a page deep in a long log costs what the first does."""
-    rows = rows.filter(pk__lt=cursor.before) if cursor.before else rows
+    if cursor.before:
+        rows = rows.filter(pk__lt=cursor.before)
     found = list(rows.order_by("-pk")[: cursor.limit + 1])
-    more = len(found) > cursor.limit
-    return {"items": [*map(describe, found[: cursor.limit])], "next": str(found[-2].pk) if more else None}
+    shown = found[: cursor.limit]
+    has_more = len(found) > cursor.limit
+    return {"items": [describe(row) for row in shown], "next": str(shown[-1].pk) if has_more else None}

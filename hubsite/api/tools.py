@@ -9,15 +9,18 @@ from routing.gate.directory import describe_tools
 
 router = Router(tags=["tools"])
 
+_PUBLIC_FIELDS = ("name", "description", "schema", "side_effects", "timeout", "callable")
+
 
 @router.get("/tools", response=responses(dict[str, list[dict[str, Any]]]))
 def list_tools(request: ApiRequest) -> Any:
     """Those that this key may call, with their schemas. An admin key sees all, and who may use each."""
     access = request.auth
-    tools = [
-        each | {"callable": is_granted(each["name"], access.tools)} for each in describe_tools(current_hub().snapshot)
-    ]
-    if access.admin:
-        return {"items": tools}
-    public = ("name", "description", "schema", "side_effects", "timeout", "callable")
-    return {"items": [{field: each[field] for field in public} for each in tools if each["callable"]]}
+    items = []
+    for tool in describe_tools(current_hub().snapshot):
+        item = tool | {"callable": is_granted(tool["name"], access.tools)}
+        if access.admin:
+            items.append(item)
+        elif item["callable"]:
+            items.append({field: item[field] for field in _PUBLIC_FIELDS})
+    return {"items": items}

@@ -12,16 +12,16 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 
-class _Tokens(PasswordResetTokenGenerator):
+class _SignInTokenGenerator(PasswordResetTokenGenerator):
     key_salt = "hubsite.pages.signin"
 
     def _make_hash_value(self, user: AbstractBaseUser, timestamp: int) -> str:
-        """Signing in moves `last_login`, which is what uses the link up. Django's own drops the microseconds."""
+        """Signing in changes `last_login`, so a link works once. Django's version ignores its microseconds."""
         return f"{user.pk}:{user.password}:{user.last_login}:{timestamp}"
 
 
 def link(user: User, base_url: str) -> str:
-    return base_url + reverse("signin", args=[user.pk, _Tokens().make_token(user)])
+    return base_url + reverse("signin", args=[user.pk, _SignInTokenGenerator().make_token(user)])
 
 
 @require_GET
@@ -29,7 +29,7 @@ def link(user: User, base_url: str) -> str:
 @transaction.atomic
 def follow(request: HttpRequest, pk: int, token: str) -> HttpResponse:
     user = User.objects.select_for_update().filter(pk=pk, is_active=True).first()
-    if user and _Tokens().check_token(user, token):
+    if user and _SignInTokenGenerator().check_token(user, token):
         auth.login(request, user)
     elif not request.user.is_authenticated:
         return render(request, "hub/link_expired.html", status=403)

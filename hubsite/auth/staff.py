@@ -19,7 +19,7 @@ may_read_text = user_passes_test(_can_read_text)
 
 
 def staff_only(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    """Visitors are asked to sign in. Other users are told no, since signing in again would not help."""
+    """Visitors are asked to sign in. Users who are not staff get a 403, since signing in again would not help."""
 
     @login_required
     @wraps(view)

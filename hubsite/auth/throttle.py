@@ -13,7 +13,7 @@ from hubsite.http.hub_bridge import on_hub
 from routing.hub import Hub
 from routing.support.rate import Quota, Rate
 
-# Both go by address, so that a stranger cannot lock a user out.
+# Both are counted for each client address, so that a stranger cannot lock a user out.
 PER_USERNAME = Rate(5, "minute")
 PER_ADDRESS = Rate(30, "minute")
 
@@ -28,22 +28,23 @@ def throttled(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespon
         limits = {f"login:{address}": PER_ADDRESS, f"login:{address} {storable(username)}": PER_USERNAME}
         # Counted before the password is checked, or many guesses at once would all get through.
         for key, rate in limits.items():
-            if not (quota := on_hub(partial(_count, key, rate))).granted:
+            quota = on_hub(partial(_count_attempt, key, rate))
+            if not quota.granted:
                 refusal = render(request, "hub/throttled.html", {"seconds": quota.reset}, status=429)
                 refusal["Retry-After"] = quota.reset
                 return refusal
         response = view(request, *args, **kwargs)
         if request.user.is_authenticated and request.user.get_username().casefold() == username:
             for key, rate in limits.items():
-                on_hub(partial(_forgive, key, rate))
+                on_hub(partial(_refund_attempt, key, rate))
         return response
 
     return guarded
 
 
-async def _count(key: str, rate: Rate, hub: Hub) -> Quota:
+async def _count_attempt(key: str, rate: Rate, hub: Hub) -> Quota:
     return await hub.services.limits.take(key, rate)
 
 
-async def _forgive(key: str, rate: Rate, hub: Hub) -> None:
+async def _refund_attempt(key: str, rate: Rate, hub: Hub) -> None:
     await hub.services.limits.give_back(key, rate)

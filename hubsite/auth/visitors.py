@@ -13,10 +13,12 @@ _SESSION_KEY = "visitor"
 
 
 def chat_access(request: HttpRequest, address: str = "") -> Access | None:
-    if isinstance(user := request.user, User):
-        return login_access(user)
+    if isinstance(request.user, User):
+        return login_access(request.user)
     name = request.session.get(_SESSION_KEY)
-    return visitor_access(name, address) if name and settings.HUB_PUBLIC_CHAT else None
+    if name and settings.HUB_PUBLIC_CHAT:
+        return visitor_access(name, address)
+    return None
 
 
 def welcome(request: HttpRequest) -> None:

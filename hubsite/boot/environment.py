@@ -19,10 +19,10 @@ from agents.support.extras import missing_extra
 from routing.support.rate import Rate
 
 MAX_DAYS = 36_500
-_FOR_WORKERS = ("DATABASE_URL", "REDIS_URL", "DJANGO_SECRET_KEY")
+_NEEDED_FOR_WORKERS = ("DATABASE_URL", "REDIS_URL", "DJANGO_SECRET_KEY")
 
 
-def _origin(url: str) -> str:
+def _parse_origin(url: str) -> str:
     parts = urlsplit(check_url(url))
     if parts.path.strip("/") or parts.query:
         raise ValueError("must have no path: the hub is served at the root of its host")
@@ -30,13 +30,13 @@ def _origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
 
 
-def _modules(text: str) -> list[str]:
+def _parse_modules(text: str) -> list[str]:
     """Module names, or the paths of their files under the working directory."""
     paths = filter(None, re.split(r"[,\s]+", text))
     return [path.removeprefix("./").removesuffix(".py").replace("/", ".") for path in paths]
 
 
-def _host_names(text: str) -> list[str]:
+def _parse_host_names(text: str) -> list[str]:
     """A host is matched by its name alone, so a scheme or a port that was typed with it is left off."""
     names = []
     for entry in filter(None, re.split(r"[,\s]+", text.lower())):
@@ -47,18 +47,18 @@ def _host_names(text: str) -> list[str]:
     return names
 
 
-def _json_object(text: str) -> Any:
+def _parse_json(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError as error:
         raise ValueError(f'must be JSON, such as {{"reasoning_effort": "low"}}: {error}') from None
 
 
-def _service(url: str, library: str, *schemes: str) -> SplitResult:
-    """No message quotes the URL, which has a password in it."""
+def _parse_service_url(url: str, library: str, *schemes: str) -> SplitResult:
+    """Error messages never quote the URL, because it may contain a password."""
     try:
         parts = urlsplit(url)
-        _ = parts.port
+        _ = parts.port  # raises ValueError if the port is invalid
         if "@" in parts.path + parts.query + parts.fragment:
             raise ValueError
     except ValueError:
@@ -70,19 +70,20 @@ def _service(url: str, library: str, *schemes: str) -> SplitResult:
     return parts
 
 
-def _postgresql(url: str) -> str:
-    if not _service(url, "psycopg", "postgresql", "postgres").path.strip("/"):
+def _check_postgresql_url(url: str) -> str:
+    parts = _parse_service_url(url, "psycopg", "postgresql", "postgres")
+    if not parts.path.strip("/"):
         raise ValueError("must end in the name of a database")
     return url
 
 
-def _redis(url: str) -> str:
-    _service(url, "redis", "redis", "rediss", "unix")
+def _check_redis_url(url: str) -> str:
+    _parse_service_url(url, "redis", "redis", "rediss", "unix")
     from redis.asyncio import ConnectionPool
 
     try:
         pool = ConnectionPool.from_url(url)
-        pool.connection_class(**pool.connection_kwargs)  # which does not connect
+        pool.connection_class(**pool.connection_kwargs)  # checks the options without connecting
     except TypeError as error:
         raise ValueError(f"has an unknown option, {str(error).split()[-1]}") from None
     return url
@@ -95,9 +96,9 @@ class Environment(BaseModel):
     HUB_DATA_DIR: Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())] = Field(
         Path("hub-data"), validate_default=True
     )
-    HUB_PUBLIC_URL: Annotated[str, AfterValidator(_origin)] = ""
-    HUB_ALLOWED_HOSTS: Annotated[list[str], BeforeValidator(_host_names)] = []
-    HUB_PLUGINS: Annotated[list[str], BeforeValidator(_modules)] = []
+    HUB_PUBLIC_URL: Annotated[str, AfterValidator(_parse_origin)] = ""
+    HUB_ALLOWED_HOSTS: Annotated[list[str], BeforeValidator(_parse_host_names)] = []
+    HUB_PLUGINS: Annotated[list[str], BeforeValidator(_parse_modules)] = []
     HUB_DOCS_DIR: Annotated[DirectoryPath | None, BeforeValidator(os.path.expanduser)] = None
     HUB_LOG_LEVEL: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"
     HUB_LOG_FORMAT: Annotated[Literal["text", "json"], BeforeValidator(str.lower)] = "text"
@@ -107,8 +108,8 @@ class Environment(BaseModel):
     HUB_RETENTION_DAYS: float = Field(0, ge=0, le=MAX_DAYS)
     HUB_LOG_TEXT: bool = True
 
-    DATABASE_URL: Annotated[str, AfterValidator(_postgresql)] = ""
-    REDIS_URL: Annotated[str, AfterValidator(_redis)] = ""
+    DATABASE_URL: Annotated[str, AfterValidator(_check_postgresql_url)] = ""
+    REDIS_URL: Annotated[str, AfterValidator(_check_redis_url)] = ""
     DJANGO_SECRET_KEY: str = ""
 
     OPENROUTER_API_KEY: str = ""
@@ -116,7 +117,7 @@ class Environment(BaseModel):
     HUB_LLM_API_KEY: str = ""
     HUB_AGENT_MODEL: str = "~anthropic/claude-sonnet-latest"
     HUB_ROUTER_MODEL: str = ""
-    HUB_ROUTER_PARAMETERS: Annotated[Parameters, BeforeValidator(_json_object)] = {}
+    HUB_ROUTER_PARAMETERS: Annotated[Parameters, BeforeValidator(_parse_json)] = {}
     HUB_ROUTER_THRESHOLD: float = Field(0.9, ge=0, le=1)
     HUB_ROUTER_TIMEOUT: float = Field(4, gt=0, le=600)
     HUB_ENCODER: str = "Xenova/all-MiniLM-L6-v2"
@@ -134,20 +135,25 @@ class Environment(BaseModel):
 
     @property
     def lacks_for_workers(self) -> str:
-        return " and ".join(name for name in _FOR_WORKERS if not getattr(self, name))
+        return " and ".join(name for name in _NEEDED_FOR_WORKERS if not getattr(self, name))
 
     @model_validator(mode="after")
-    def _whole_cluster(self) -> Self:
+    def _check_cluster_settings(self) -> Self:
         if self.REDIS_URL and self.lacks_for_workers:
             raise ValueError(f"REDIS_URL is for several workers, which also need {self.lacks_for_workers}.")
         return self
 
 
 def misspelt() -> list[str]:
-    """Variables that are nearly a setting. They would be ignored without a word."""
-    strangers = sorted(name for name in os.environ.keys() - Environment.model_fields.keys() if "_SECRET_" not in name)
-    near = {name: get_close_matches(name.upper(), Environment.model_fields, 1, 0.85) for name in strangers}
-    return [f"{name} is not a setting. Did you mean {meant[0]}?" for name, meant in near.items() if meant]
+    """A warning for each variable whose name is close to a setting's. It would otherwise be silently ignored."""
+    warnings = []
+    for name in sorted(os.environ):
+        if name in Environment.model_fields or "_SECRET_" in name:
+            continue
+        matches = get_close_matches(name.upper(), Environment.model_fields, n=1, cutoff=0.85)
+        if matches:
+            warnings.append(f"{name} is not a setting. Did you mean {matches[0]}?")
+    return warnings
 
 
 def read() -> Environment:
@@ -156,7 +162,11 @@ def read() -> Environment:
         load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
     except ValueError:
         raise ImproperlyConfigured(".env is not UTF-8 text. Save it as UTF-8.") from None
-    given = {name: value for name in Environment.model_fields if (value := os.environ.get(name, "").strip())}
+    given = {}
+    for name in Environment.model_fields:
+        value = os.environ.get(name, "").strip()
+        if value:
+            given[name] = value
     try:
         return Environment.model_validate(given)
     except ValidationError as error:

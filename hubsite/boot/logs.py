@@ -11,7 +11,7 @@ COLLECTOR_QUIET_SECONDS = 300
 
 
 class Formatter(logging.Formatter):
-    """Every line carries its request's trace id, and none carries a secret."""
+    """Adds the request's trace id to each line, and redacts secrets."""
 
     def __init__(self, as_json: bool) -> None:
         super().__init__()
@@ -20,24 +20,30 @@ class Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         span = trace.get_current_span().get_span_context()
         trace_id = trace.format_trace_id(span.trace_id) if span.is_valid else None
-        when, message = datetime.fromtimestamp(record.created, UTC), redact(super().format(record))
+        when = datetime.fromtimestamp(record.created, UTC)
+        message = redact(super().format(record))
         if self._as_json:
             fields = {"time": when.isoformat(), "level": record.levelname, "logger": record.name}
             return json.dumps(fields | {"message": message, "trace_id": trace_id})
-        return f"{when:%Y-%m-%d %H:%M:%S} {record.levelname} " + (f"[{trace_id}] " if trace_id else "") + message
+        prefix = f"{when:%Y-%m-%d %H:%M:%S} {record.levelname}"
+        if trace_id:
+            return f"{prefix} [{trace_id}] {message}"
+        return f"{prefix} {message}"
 
 
 class QuietCollector(logging.Filter):
-    """Exporters complain of every batch, with a traceback. A dead collector is worth a line now and then."""
+    """Limits OpenTelemetry to an occasional line. With the collector down, it logs a traceback for every batch."""
 
-    _next = 0.0
+    _quiet_until = 0.0
 
     def filter(self, record: logging.LogRecord) -> bool:
         if not record.name.startswith("opentelemetry"):
             return True
-        if time.monotonic() < self._next:
+        if time.monotonic() < self._quiet_until:
             return False
-        self._next = time.monotonic() + COLLECTOR_QUIET_SECONDS
+        self._quiet_until = time.monotonic() + COLLECTOR_QUIET_SECONDS
         cause = f" {record.exc_info[1]}" if record.exc_info else ""
-        record.msg, record.args, record.exc_info = f"Telemetry: {record.getMessage()}{cause}", (), None
+        record.msg = f"Telemetry: {record.getMessage()}{cause}"
+        record.args = ()
+        record.exc_info = None
         return True

@@ -22,7 +22,8 @@ from hubsite.boot.running import running_hub
 reactor: Any = daphne.server.reactor
 
 LINGER_SECONDS = 2
-# With this much unsent, a response waits for its client. One that takes none of it for so long is cut off.
+# A response pauses while more than MAX_UNSENT bytes are unsent. A client that then reads nothing for STALL_SECONDS
+# is disconnected.
 MAX_UNSENT = 2**20
 STALL_SECONDS = 10
 
@@ -34,11 +35,11 @@ class SizeLimitedRequest(WebRequest):
     refused = False
 
     def __init__(self, channel: Any, *args: Any, **kwargs: Any) -> None:
-        super().__init__(channel, parsePOSTFormSubmission=False)  # that is Django's job, and no door's
+        super().__init__(channel, parsePOSTFormSubmission=False)  # Django parses forms, and doors take none
 
     def gotLength(self, length: int | None) -> None:
         super().gotLength(0)  # keeps the body in memory instead of in a temporary file
-        if (length or 0) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+        if length is not None and length > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
             self._refuse()
 
     def handleContentChunk(self, data: bytes) -> None:
@@ -101,9 +102,9 @@ class Server(daphne.server.Server):
         self._on_ready = on_ready
 
     def _listen(self) -> None:
-        _allow_many_sockets()
+        _raise_open_file_limit()
         asyncio.get_event_loop().run_until_complete(running_hub())
-        _spare_the_collector()
+        _tune_garbage_collector()
         self._listener.setblocking(False)
         self._port = reactor.adoptStreamPort(self._listener.fileno(), self._listener.family, SizeLimitedFactory(self))
         self._listener.close()
@@ -111,9 +112,9 @@ class Server(daphne.server.Server):
 
     async def handle_reply(self, protocol: Any, message: Any) -> None:
         """Daphne would buffer without bound for a client that never reads."""
-        if _unsent(protocol) > MAX_UNSENT and not await _drained(protocol, MAX_UNSENT):
+        if _unsent_bytes(protocol) > MAX_UNSENT and not await _wait_for_drain(protocol, MAX_UNSENT):
             protocol.transport.abortConnection()
-            await asyncio.sleep(0.01)  # the application hears of the disconnect
+            await asyncio.sleep(0.01)  # lets the application receive the disconnect
         else:
             await super().handle_reply(protocol, message)
 
@@ -123,54 +124,70 @@ class Server(daphne.server.Server):
 
     async def _shut_down(self) -> None:
         self._port.stopListening()
-        hub, deadline = await running_hub(), time.monotonic() + settings.HUB_GRACE_SECONDS
+        hub = await running_hub()
+        deadline = time.monotonic() + settings.HUB_GRACE_SECONDS
         hub.services.readiness.stopping = True
         await self._finish_responses(deadline)
         await hub.close(max(deadline - time.monotonic(), 0))
-        await self._finish_responses(time.monotonic() + LINGER_SECONDS)  # the last events of those that were stopped
-        running = [task for details in self.connections.values() if (task := details.get("application_instance"))]
+        # Requests that closing the hub stopped still have their last events to send.
+        await self._finish_responses(time.monotonic() + LINGER_SECONDS)
+        running = []
+        for details in self.connections.values():
+            task = details.get("application_instance")
+            if task:
+                running.append(task)
         for task in running:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
 
     async def _finish_responses(self, deadline: float) -> None:
-        def busy() -> bool:
-            tasks = [
-                about.get("application_instance")
-                for each, about in self.connections.items()
-                if type(each) is SizeLimitedRequest
-            ]
-            return any(task and not task.done() for task in tasks) or bool(reactor.getWriters())
-
         await asyncio.sleep(0.05)
-        while busy() and time.monotonic() < deadline:
+        while self._has_unfinished_responses() and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
 
+    def _has_unfinished_responses(self) -> bool:
+        for protocol, details in self.connections.items():
+            if type(protocol) is not SizeLimitedRequest:
+                continue
+            task = details.get("application_instance")
+            if task and not task.done():
+                return True
+        return bool(reactor.getWriters())
 
-def _unsent(protocol: Any) -> int:
+
+def _unsent_bytes(protocol: Any) -> int:
     transport = protocol.transport
-    return len(transport.dataBuffer) - transport.offset + transport._tempDataLen if transport else 0
+    if not transport:
+        return 0
+    unsent: int = len(transport.dataBuffer) - transport.offset + transport._tempDataLen
+    return unsent
 
 
-async def _drained(protocol: Any, level: int) -> bool:
-    least, deadline = math.inf, 0.0
-    while (unsent := _unsent(protocol)) > level and protocol.transport.connected:
-        if unsent < least:
-            least, deadline = unsent, time.monotonic() + STALL_SECONDS
+async def _wait_for_drain(protocol: Any, level: int) -> bool:
+    """Wait until at most `level` bytes are unsent, or the client has gone. False if the client stops reading."""
+    least_unsent = math.inf
+    deadline = 0.0
+    while True:
+        unsent = _unsent_bytes(protocol)
+        if unsent <= level or not protocol.transport.connected:
+            return True
+        if unsent < least_unsent:
+            least_unsent = unsent
+            deadline = time.monotonic() + STALL_SECONDS
         if time.monotonic() > deadline:
             return False
         await asyncio.sleep(0.02)
-    return True
 
 
-def _allow_many_sockets() -> None:
-    """A stream takes two, and many systems begin a process with room for 1,024."""
+def _raise_open_file_limit() -> None:
+    """Each stream uses two sockets, and many systems limit a process to 1,024 open files by default."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = min(hard, 65536) if hard > 0 else 10240
     with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536) if hard > 0 else 10240), hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-def _spare_the_collector() -> None:
-    """What start-up made lasts, and most of what a request makes goes by reference counting."""
+def _tune_garbage_collector() -> None:
+    """Collect rarely: start-up's objects are never garbage, and reference counting frees most of a request's."""
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)

@@ -15,15 +15,21 @@ from filelock import FileLock
 FIRST_ADMIN = "admin"
 OPERATORS = "operators"
 OPERATORS_MAY = (
-    *("read_text", "view_decision", "view_toolcall", "change_breaker"),
-    *("add_agentconfig", "change_agentconfig", "add_policy", "change_policy"),
+    "read_text",
+    "view_decision",
+    "view_toolcall",
+    "change_breaker",
+    "add_agentconfig",
+    "change_agentconfig",
+    "add_policy",
+    "change_policy",
 )
 _ADVISORY_LOCK = int.from_bytes(b"agenthub")
 
 
 @contextmanager
 def setup_lock() -> Iterator[None]:
-    """Make the folder and the secret key, and keep out others that start at the same time, on any host."""
+    """Make the folder and the secret key, and lock out other processes that are starting, on any host."""
     with ExitStack() as held:
         if settings.SECRET_KEY_FILE or connection.vendor == "sqlite":
             _prepare_folder(held)
@@ -38,7 +44,8 @@ def _prepare_folder(held: ExitStack) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         held.enter_context(FileLock(folder / "setup.lock", is_singleton=True))
-        if key_file := settings.SECRET_KEY_FILE:
+        key_file = settings.SECRET_KEY_FILE
+        if key_file:
             key_file.touch(mode=0o600)
             if not key_file.read_text().strip():
                 key_file.write_text(settings.SECRET_KEY)
@@ -54,7 +61,7 @@ def prepare() -> None:
 
 
 def database_exists() -> bool:
-    """Asked without connecting, since connecting to SQLite makes the file."""
+    """For SQLite this looks for the file, since connecting would create it."""
     if connection.vendor == "sqlite":
         return os.path.exists(connection.settings_dict["NAME"])  # noqa: PTH110
     return bool(connection.introspection.table_names())

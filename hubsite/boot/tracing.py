@@ -23,7 +23,7 @@ JAEGER = "http://localhost:16686/trace/{trace_id}"
 
 @cache
 def configure() -> None:
-    """Spans are always made, so that every decision has a trace id. They leave only if an exporter is set."""
+    """Spans are always made, so that every decision has a trace id. They are sent only if an exporter is set."""
     provider = TracerProvider(resource=_resource())
     for exporter in _exporters("traces"):
         provider.add_span_processor(BatchSpanProcessor(exporter))
@@ -37,8 +37,12 @@ def configure_metrics() -> None:
 
 
 def trace_url(trace_id: str) -> str:
-    template = settings.HUB_TRACE_URL or (JAEGER if _names("traces") else "")
-    return template.replace("{trace_id}", trace_id) if trace_id else ""
+    if not trace_id:
+        return ""
+    template = settings.HUB_TRACE_URL
+    if not template and _exporter_names("traces"):
+        template = JAEGER
+    return template.replace("{trace_id}", trace_id)
 
 
 def _resource() -> Resource:
@@ -46,7 +50,7 @@ def _resource() -> Resource:
 
 
 def _exporters(signal: str) -> Iterator[Any]:
-    for name in _names(signal):
+    for name in _exporter_names(signal):
         installed = entry_points(group=f"opentelemetry_{signal}_exporter")
         if name not in installed.names:
             raise ImproperlyConfigured(
@@ -57,11 +61,22 @@ def _exporters(signal: str) -> Iterator[Any]:
         yield installed[name].load()()
 
 
-def _names(signal: str) -> list[str]:
-    def otlp(option: str) -> str | None:
-        return os.getenv(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{option}") or os.getenv(f"OTEL_EXPORTER_OTLP_{option}")
+def _exporter_names(signal: str) -> list[str]:
+    listed = os.getenv(f"OTEL_{signal.upper()}_EXPORTER", "")
+    if not listed and _otlp_option(signal, "ENDPOINT"):
+        listed = "otlp"
+    names = []
+    for name in listed.replace(",", " ").split():
+        if name in ("none", "prometheus"):  # Prometheus metrics are always served
+            continue
+        if name != "otlp":
+            names.append(name)
+        elif _otlp_option(signal, "PROTOCOL") == "grpc":
+            names.append("otlp_proto_grpc")
+        else:
+            names.append("otlp_proto_http")
+    return names
 
-    listed = os.getenv(f"OTEL_{signal.upper()}_EXPORTER") or ("otlp" if otlp("ENDPOINT") else "")
-    protocol = "otlp_proto_grpc" if otlp("PROTOCOL") == "grpc" else "otlp_proto_http"
-    names = [name for name in listed.replace(",", " ").split() if name not in ("none", "prometheus")]  # always served
-    return [protocol if name == "otlp" else name for name in names]
+
+def _otlp_option(signal: str, option: str) -> str | None:
+    return os.getenv(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{option}") or os.getenv(f"OTEL_EXPORTER_OTLP_{option}")

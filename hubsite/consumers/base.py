@@ -55,7 +55,7 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
                 task.cancel()
 
     async def dispatch(self, message: dict[str, Any]) -> None:
-        """Channels' own visits a thread before each message, to close connections that the hub never opens there."""
+        """Skips Channels' switch to a thread before each message, to close connections that the hub never opens."""
         try:
             await getattr(self, get_handler_name(message))(message)
         except database.OUTAGE:
@@ -63,21 +63,22 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
 
     async def connect(self) -> None:
         headers = headers_of(self.scope)
-        self._session_key = storable(parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME, ""))
+        cookies = parse_cookie(headers.get("cookie", ""))
+        self._session_key = storable(cookies.get(settings.SESSION_COOKIE_NAME, ""))
         self._address = hosts.client_address(self.scope["client"][0], headers.get("x-forwarded-for", ""))
         if not hosts.is_own_origin(headers.get("origin", ""), headers.get("host", "")):
             await self.close()
         elif await self.signed_in():
             await self.accept()
             await self.opened()
-            self.spawn(self._keep_checking())
+            self.spawn(self._recheck_login_forever())
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
-        """Clients say nothing, unless a subclass listens."""
+        """Messages from the client are ignored, unless a subclass overrides this."""
 
     async def signed_in(self) -> bool:
-        """Signing out does not close a socket, so the session is read afresh. Closes the socket if it is over."""
-        access, self.is_staff, self.reads_text = await database.run_with_timeout(self._look_up)
+        """Signing out does not close a socket, so the session is read afresh. Closes the socket if it has ended."""
+        access, self.is_staff, self.reads_text = await database.run_with_timeout(self._read_session)
         if not access or (self.staff_only and not self.is_staff):
             await self.close(SIGNED_OUT)
             return False
@@ -85,17 +86,17 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
         return True
 
     async def join(self, group: str) -> None:
-        self.groups = [group]  # which Channels leaves on disconnect
+        self.groups = [group]  # Channels leaves these groups on disconnect
         await self.channel_layer.group_add(group, self.channel_name)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """Work beside the consumer, which handles one message at a time. It ends with the socket."""
+        """Run `work` in a task, since a consumer handles one message at a time. It is cancelled with the socket."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _keep_checking(self) -> None:
+    async def _recheck_login_forever(self) -> None:
         while True:
             await asyncio.sleep(RECHECK_SECONDS - time.monotonic() % RECHECK_SECONDS)
             try:
@@ -105,8 +106,11 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
             except db.Error as error:
                 logger.debug("A websocket could not read the database: %s", error)
 
-    def _look_up(self) -> tuple[Access | None, bool, bool]:
+    def _read_session(self) -> tuple[Access | None, bool, bool]:
         request = HttpRequest()
         request.session = import_module(settings.SESSION_ENGINE).SessionStore(self._session_key)
-        user = request.user = auth.get_user(request)
-        return visitors.chat_access(request, self._address), user.is_staff, self.staff_only and user.has_perm(READ_TEXT)
+        user = auth.get_user(request)
+        request.user = user
+        access = visitors.chat_access(request, self._address)
+        reads_text = self.staff_only and user.has_perm(READ_TEXT)
+        return access, user.is_staff, reads_text

@@ -1,4 +1,4 @@
-"""Which Host and Origin headers the hub answers to, and whose address it believes."""
+"""Which Host and Origin headers the hub answers to, and how it finds the client's address."""
 
 import ipaddress
 from urllib.parse import urlsplit
@@ -20,7 +20,7 @@ def for_django(host: str) -> str:
 
 
 def is_address(host: str) -> bool:
-    """Probes and scrapers reach a worker by its address, which unlike a name no web page can make its own."""
+    """Probes and scrapers reach a worker by IP address. That is safe to allow, as DNS rebinding needs a name."""
     try:
         ipaddress.ip_address(split_domain_port(host)[0].strip("[]"))
     except ValueError:
@@ -39,12 +39,17 @@ def is_own_origin(origin: str, host: str) -> bool:
     """The whole origin is compared, since a page on another port of the same machine shares its cookies."""
     if origin and origin == settings.HUB_PUBLIC_URL:
         return True
-    is_public = host == urlsplit(settings.HUB_PUBLIC_URL).netloc
-    schemes = ("http", urlsplit(settings.HUB_PUBLIC_URL).scheme or "http")
-    return is_allowed(host) and not is_public and origin in [f"{scheme}://{host}" for scheme in schemes]
+    public_url = urlsplit(settings.HUB_PUBLIC_URL)
+    if not is_allowed(host) or host == public_url.netloc:
+        return False
+    public_scheme = public_url.scheme or "http"
+    return origin in (f"http://{host}", f"{public_scheme}://{host}")
 
 
 def client_address(peer: str, forwarded_for: str) -> str:
     """Behind a proxy, the address that the proxy itself added. Those before it are the client's own claim."""
     behind_proxy = settings.HUB_PUBLIC_URL and not ipaddress.ip_address(peer).is_global
-    return (storable(forwarded_for.rpartition(",")[2].strip()[:64]) if behind_proxy else "") or peer
+    if not behind_proxy:
+        return peer
+    last_forwarded = forwarded_for.rpartition(",")[2].strip()
+    return storable(last_forwarded[:64]) or peer

@@ -13,13 +13,14 @@ _TEXT = "text/plain; charset=utf-8"
 
 
 class GuardMiddleware:
-    """Checks the host, sets a strict content security policy, and explains a refusal or a database that is away."""
+    """Checks the host, sets a strict content security policy, and turns a refusal or an outage into a response."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
-        if not hosts.is_allowed(host := request.headers.get("Host") or request.META["SERVER_NAME"]):
+        host = request.headers.get("Host") or request.META["SERVER_NAME"]
+        if not hosts.is_allowed(host):
             return HttpResponseBadRequest(hosts.refusal(host), content_type=_TEXT)
         request.META["HTTP_HOST"] = hosts.for_django(host)
         if _has_nul(request):
@@ -38,8 +39,11 @@ class GuardMiddleware:
 
 
 def _has_nul(request: HttpRequest) -> bool:
-    """PostgreSQL refuses one in a query. The API and the hub's own forms check their input themselves."""
-    sent = [*request.COOKIES.values(), "" if request.path.startswith("/api/") else request.path]
+    """PostgreSQL refuses a NUL character in a query. The API and the hub's own forms check their input themselves."""
+    sent = list(request.COOKIES.values())
+    if not request.path.startswith("/api/"):
+        sent.append(request.path)
     if request.path.startswith("/admin/"):
-        sent += [value for _, values in request.GET.lists() for value in values]
+        for _, values in request.GET.lists():
+            sent.extend(values)
     return "\x00" in "".join(sent)

@@ -21,31 +21,47 @@ class HttpRouter:
     def __init__(self, doors: Sequence[Door], django: Callable[..., Awaitable[None]]) -> None:
         self._doors = [(re.compile(f"{door.path}/?"), door) for door in doors]
         self._django = django
-        self._room = asyncio.Semaphore(DJANGO_AT_ONCE)
+        self._django_slots = asyncio.Semaphore(DJANGO_AT_ONCE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        matches = [(door, found) for pattern, door in self._doors if (found := pattern.fullmatch(scope["path"]))]
-        if matches:
-            door, found = max(matches, key=lambda match: match[0].method == scope["method"])
-            await serve(door, HttpContext(scope, receive, send), found.groupdict())
-        elif probe := PROBES.get(scope["path"]):
+        door_match = self._find_door(scope)
+        if door_match:
+            door, path_arguments = door_match
+            await serve(door, HttpContext(scope, receive, send), path_arguments)
+        elif scope["path"] in PROBES:
+            probe = PROBES[scope["path"]]
             http = HttpContext(scope, receive, send)
-            if hosts.is_allowed(host := http.headers.get("host", "")) or hosts.is_address(host):
+            host = http.headers.get("host", "")
+            if hosts.is_allowed(host) or hosts.is_address(host):
                 await probe(http, await running_hub())
             else:
                 await http.respond_with(hosts.refusal(host).encode(errors="replace"), "text/plain; charset=utf-8", 400)
         else:
             await self._to_django(scope, receive, send)
 
+    def _find_door(self, scope: Scope) -> tuple[Door, dict[str, str]] | None:
+        """The door for this path and method. Failing that, the first for this path, which will refuse the method."""
+        first_for_path = None
+        for pattern, door in self._doors:
+            match = pattern.fullmatch(scope["path"])
+            if not match:
+                continue
+            if door.method == scope["method"]:
+                return door, match.groupdict()
+            if first_for_path is None:
+                first_for_path = (door, match.groupdict())
+        return first_for_path
+
     async def _to_django(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             async with asyncio.timeout(DJANGO_QUEUE_SECONDS):
-                await self._room.acquire()
+                await self._django_slots.acquire()
         except TimeoutError:
-            http, error = HttpContext(scope, receive, send), Overloaded()
+            http = HttpContext(scope, receive, send)
+            error = Overloaded()
             http.response_headers["Retry-After"] = str(error.retry_after)
             return await http.respond(error_body(error), 503)
         try:
             return await self._django(scope, receive, send)
         finally:
-            self._room.release()
+            self._django_slots.release()

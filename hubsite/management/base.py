@@ -54,20 +54,26 @@ class HubCommand(BaseCommand):
         self.stdout.write(f"{verb} {listed or 'nothing'}.")
 
     def list_mcp_tools(self, config: Config) -> Listings:
-        """Grants and policies can be checked only against what the servers themselves say that they have."""
-        found = discover_now(config.mcp_servers) if config.mcp_servers else {}
-        for _, trouble in found.values():
+        """Ask each MCP server for its tools, which grants and policies are checked against."""
+        if not config.mcp_servers:
+            return {}
+        listings = {}
+        for name, (listing, trouble) in discover_now(config.mcp_servers).items():
             if trouble:
                 self.note(f"Warning: {trouble}")
-        return {name: listing for name, (listing, _) in found.items() if listing is not None}
+            if listing is not None:
+                listings[name] = listing
+        return listings
 
     def read_agent_cards(self, config: Config) -> None:
-        """So that an agent given by its URL alone can be routed to from the first message on."""
-        if names := [agent.name for agent in config.agents if agent.enabled and KINDS[agent.kind].has_card]:
-            registered_agents = Snapshot.load().registered_agents
-            for name, trouble in health.check_now([registered_agents[name] for name in names]).items():
-                if trouble:
-                    self.note(f"Warning: {name}: {trouble}. A running hub will keep trying.")
+        """Fetch the cards now, so that an agent given only by its URL can be routed to from the first message."""
+        names = [agent.name for agent in config.agents if agent.enabled and KINDS[agent.kind].has_card]
+        if not names:
+            return
+        registered_agents = Snapshot.load().registered_agents
+        for name, trouble in health.check_now([registered_agents[name] for name in names]).items():
+            if trouble:
+                self.note(f"Warning: {name}: {trouble}. A running hub will keep trying.")
 
     def prepare_committee(self) -> None:
         """Prepare the hub, with the starter committee if it has never been configured."""
@@ -80,7 +86,7 @@ class HubCommand(BaseCommand):
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """End in a message, and not in a traceback."""
+    """Turn expected errors into a message or an exit code, instead of a traceback."""
     try:
         yield
     except (Rejected, ImproperlyConfigured) as error:
@@ -96,7 +102,7 @@ def explained() -> Iterator[None]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Name the file in each of its problems."""
+    """Turn a FileError into a CommandError that has the file's path on each line."""
     try:
         yield
     except FileError as error:

@@ -15,6 +15,6 @@ def add_column_options(parser: CommandParser) -> None:
 
 def chosen_columns(options: Mapping[str, Any]) -> Columns:
     columns = Columns(options["text_column"], options["label_column"])
-    if not (columns.text and columns.label) or columns.text == columns.label:
+    if not columns.text or not columns.label or columns.text == columns.label:
         raise CommandError("--text-column and --label-column must name two different columns")
     return columns

@@ -27,17 +27,18 @@ def print_evaluation(report: dict[str, Any], threshold: float) -> None:
     ]
     rows = [(name, _percent(report[key]), note) for name, key, note in figures if report[key] is not None]
     rows.append(("Latency", f"{latency['p50']:.1f} ms", f"median; {latency['p95']:.1f} ms at the 95th percentile"))
-    if asked := report["stages"].get("llm"):
+    asked = report["stages"].get("llm")
+    if asked:
         rows.append(("LLM router", f"{asked:,}", f"messages, for ${report['cost_usd']:.4f}"))
-    _table(None, rows)
-    _table(
+    _print_table(None, rows)
+    _print_table(
         ("agent", "messages", "recall", "precision"),
         [
             (row["agent"], row["messages"], _percent(row["recall"]), _percent(row["precision"]))
             for row in report["agents"]
         ],
     )
-    _table(
+    _print_table(
         ("most confused", "went to", "times"),
         [(row["label"], row["intent"], row["count"]) for row in report["confused"]],
     )
@@ -45,27 +46,35 @@ def print_evaluation(report: dict[str, Any], threshold: float) -> None:
         (row["line"], excerpt(row["text"], 60), row["label"], " + ".join(row["intents"]), f"{row['confidence']:.0%}")
         for row in report["misses"][:LINES]
     ]
-    _table(("line", "most confident misses", "label", "went to", "confidence"), misses)
-    if (more := len(report["misses"]) - LINES) > 0:
+    _print_table(("line", "most confident misses", "label", "went to", "confidence"), misses)
+    more = len(report["misses"]) - LINES
+    if more > 0:
         print(f"and {more:,} more; --json lists them all")
 
 
 def print_replay(replay: Replay) -> None:
     print(f"Of {replay.replayed:,} recent and labelled messages, {replay.summary()}.")
     rows = [(excerpt(move.text, 60), move.before, move.after, move.effect) for move in replay.moves[:LINES]]
-    _table(("message", "now", "would go to", "effect"), rows)
+    _print_table(("message", "now", "would go to", "effect"), rows)
 
 
 def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def _table(headings: tuple[str, ...] | None, rows: list[Any]) -> None:
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, list):
+        return " + ".join(cell)
+    return str(cell)
+
+
+def _print_table(headings: tuple[str, ...] | None, rows: list[Any]) -> None:
     if not rows:
         return
-    table = Table(*headings or (), box=None, pad_edge=False, show_header=bool(headings))
+    table = Table(*(headings or ()), box=None, pad_edge=False, show_header=bool(headings))
     for row in rows:
-        table.add_row(*(printable(" + ".join(cell) if isinstance(cell, list) else str(cell)) for cell in row))
+        table.add_row(*(printable(_cell_text(cell)) for cell in row))
     console = Console(highlight=False, markup=False, emoji=False)
-    console.width = console.width if console.is_terminal else 160
+    if not console.is_terminal:
+        console.width = 160
     console.print(table, "")

@@ -14,11 +14,12 @@ from routing.stats.status import PERIODS
 
 @staff_only
 def page(request: HttpRequest) -> HttpResponse:
-    hub, period = current_hub(), request.GET.get("period")
+    hub = current_hub()
+    period = request.GET.get("period")
+    uses_default_model = any(agent.kind == "llm" and not agent.provider for agent in hub.snapshot.agents.values())
     context = {
         "encoder_warning": hub.services.encoder_warning,
-        "needs_model": not has_default_model()
-        and any(a.kind == "llm" and not a.provider for a in hub.snapshot.agents.values()),
+        "needs_model": not has_default_model() and uses_default_model,
         "periods": PERIODS,
         "period": period if period in PERIODS else "1h",
         "agents": list(hub.snapshot.agents),
@@ -43,5 +44,5 @@ def operate(request: HttpRequest) -> HttpResponse:
             set_enabled(request, [name], enabled=action == "enable")
         case _:
             raise Http404
-    current_hub()
+    current_hub()  # makes the running hub load the change
     return HttpResponse(status=204)

@@ -1,24 +1,22 @@
 """The log: a list to search and export, and the page that explains one decision."""
 
-import csv
-import io
 import uuid
-from collections.abc import AsyncIterator, Iterable
 from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 
 from agents.models import AgentConfig
-from agents.support import database
 from hubsite.auth.staff import staff_only
 from hubsite.boot import tracing
 from hubsite.pages import markdown
+from hubsite.pages.decision_rows import older_than, withhold_text
+from hubsite.pages.decisions_csv import csv_response
 from hubsite.pages.review import LabelForm
 from hubsite.templatetags.hub import in_words
 from routing.access.permissions import Actor
@@ -30,19 +28,12 @@ from routing.models.decision import READ_TEXT
 from routing.models.outcome import Outcome
 
 PAGE_LENGTH = 50
-EXPORT_ROWS = 100_000
-EXPORT_BATCH = 200
-CELL_CHARS = 32_000  # a spreadsheet's cell holds little more
-COLUMNS = (
-    *("id", "created", "door", "caller", "user", "conversation", "message", "response", "intent", "agent", "stage"),
-    *("confidence", "reason", "outcome", "route_ms", "total_ms", "input_tokens", "output_tokens", "cost", "trace_id"),
-)
 _UNLOGGED = "Not kept: text is not logged for this hub, this agent or an agent earlier in the conversation."
 _FORBIDDEN = "You do not have the permission to read this."
 
 
-def _choices(everything: str, names: Any) -> list[tuple[str, str]]:
-    return [("", everything), *((str(name), in_words(str(name))) for name in names)]
+def _choices(blank_label: str, names: Any) -> list[tuple[str, str]]:
+    return [("", blank_label), *((str(name), in_words(str(name))) for name in names)]
 
 
 class DecisionSearchForm(forms.Form):
@@ -80,23 +71,20 @@ class DecisionSearchForm(forms.Form):
             found = found.filter(Q(caller=data["caller"]) | Q(user=data["caller"]))
         if data["hours"]:
             found = found.filter(created__gte=timezone.now() - timedelta(hours=data["hours"]))
-        return found.filter(_search(data["q"], with_text)) if data["q"] else found
+        if data["q"]:
+            found = found.filter(_search_filter(data["q"], with_text))
+        return found
 
 
-def _search(text: str, with_text: bool) -> Q:
-    """Searching text is a way of reading it."""
+def _search_filter(text: str, with_text: bool) -> Q:
+    """Those who may not read text can search only by id, since a match would reveal the text."""
     try:
-        return Q(pk=(identifier := uuid.UUID(text))) | Q(trace_id=identifier.hex)
+        identifier = uuid.UUID(text)
     except ValueError:
-        return Q(message__icontains=text) | Q(response__icontains=text) if with_text else Q(pk=None)
-
-
-def _older_than(decisions: QuerySet[Decision], last: Decision | None) -> QuerySet[Decision]:
-    return (
-        decisions.filter(created__lte=last.created).exclude(created=last.created, pk__gte=last.pk)
-        if last
-        else decisions
-    )
+        if not with_text:
+            return Q(pk=None)
+        return Q(message__icontains=text) | Q(response__icontains=text)
+    return Q(pk=identifier) | Q(trace_id=identifier.hex)
 
 
 @staff_only
@@ -107,77 +95,74 @@ def index(request: HttpRequest) -> HttpResponseBase:
     with_text = request.user.has_perm(READ_TEXT)
     decisions = form.decisions(with_text=with_text)
     if request.GET.get("format") == "csv" and form.is_valid():
-        headers = {"Content-Disposition": 'attachment; filename="decisions.csv"'}
-        return StreamingHttpResponse(
-            _csv(decisions, with_text), content_type="text/csv; charset=utf-8", headers=headers
-        )
-    last = Decision.objects.filter(pk=before).first() if (before := form.cleaned_data.get("before")) else None
-    found = list(_older_than(decisions, last).defer("response", "steps")[: PAGE_LENGTH + 1])
-    _screen(found, with_text)
-    context = {
-        "form": form,
-        "decisions": found[:PAGE_LENGTH],
-        "next": found[-2].pk if len(found) > PAGE_LENGTH else None,
-    }
-    return render(request, "hub/decisions.html", context)
-
-
-def _screen(rows: Iterable[Decision | ToolCall], with_text: bool) -> None:
-    for row in () if with_text else rows:
-        row.withhold_text()
-
-
-async def _csv(decisions: QuerySet[Decision], with_text: bool) -> AsyncIterator[str]:
-    yield "\ufeff" + ",".join(COLUMNS) + "\r\n"  # the mark tells Excel that this is UTF-8
+        return csv_response(decisions, with_text)
+    before = form.cleaned_data.get("before")
     last = None
-    for _ in range(EXPORT_ROWS // EXPORT_BATCH):
-        batch: list[Decision] = await database.run(list, _older_than(decisions, last)[:EXPORT_BATCH])
-        if not batch:
-            return
-        _screen(batch, with_text)
-        text, last = io.StringIO(), batch[-1]
-        rows = ([_cell(getattr(decision, column)) for column in COLUMNS] for decision in batch)
-        csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
-        yield text.getvalue()
-
-
-def _cell(value: Any) -> Any:
-    """A spreadsheet would run text that begins like a formula."""
-    if not isinstance(value, str):
-        return value
-    is_formula = value.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) or value.startswith(("\t", "\r"))
-    return "'" * is_formula + value[:CELL_CHARS]
+    if before:
+        last = Decision.objects.filter(pk=before).first()
+    found = list(older_than(decisions, last).defer("response", "steps")[: PAGE_LENGTH + 1])
+    if not with_text:
+        withhold_text(found)
+    shown = found[:PAGE_LENGTH]
+    has_more = len(found) > PAGE_LENGTH
+    context = {"form": form, "decisions": shown, "next": shown[-1].pk if has_more else None}
+    return render(request, "hub/decisions.html", context)
 
 
 @staff_only
 def detail(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
-    decision, with_text = get_object_or_404(Decision, pk=pk), request.user.has_perm(READ_TEXT)
-    if request.method == "POST" and (form := LabelForm(request.POST)).is_valid():
-        try:
-            lessons.label(decision, actor=Actor.of_user(request.user), **form.cleaned_data)
-        except Invalid as error:
-            messages.error(request, str(error))
-        return redirect("decision", pk)
-    labels = {label.part: label for label in Label.objects.filter(decision=pk).exclude(agent="")}
-    whole = max([decision.total_ms, *(step["start"] + step["ms"] for step in decision.steps), 0.01])
-    made = ToolCall.objects.filter(Q(decision=pk) | Q(pk=decision.follows))
-    calls = list(made.select_related("approval").order_by("created"))
-    _screen([decision, *calls], with_text)
+    decision = get_object_or_404(Decision, pk=pk)
+    with_text = request.user.has_perm(READ_TEXT)
+    if request.method == "POST":
+        form = LabelForm(request.POST)
+        if form.is_valid():
+            try:
+                lessons.label(decision, actor=Actor.of_user(request.user), **form.cleaned_data)
+            except Invalid as error:
+                messages.error(request, str(error))
+            return redirect("decision", pk)
+    step_ends = [step["start"] + step["ms"] for step in decision.steps]
+    timeline_ms = max([decision.total_ms, *step_ends, 0.01])
+    related_calls = ToolCall.objects.filter(Q(decision=pk) | Q(pk=decision.follows))
+    calls = list(related_calls.select_related("approval").order_by("created"))
+    if not with_text:
+        withhold_text([decision, *calls])
     context = {
         "decision": decision,
-        "absent": (_UNLOGGED if decision.parts else "Not kept.") if with_text else _FORBIDDEN,
+        "absent": _why_text_is_absent(decision, with_text),
         "reply": markdown.render(decision.response),
-        "parts": [
-            dict(part) | {"label": labels.get(at), "scores": list(zip(part.candidates, part.examples, strict=True))}
-            for at, part in enumerate(decision.parts)
-        ],
+        "parts": _labelled_parts(decision),
         "calls": calls,
-        "steps": [
-            step | {"x": 100 * step["start"] / whole, "width": max(100 * step["ms"] / whole, 0.4)}
-            for step in decision.steps
-        ],
-        "whole": whole,
+        "steps": _timeline_bars(decision, timeline_ms),
+        "whole": timeline_ms,
         "agents": AgentConfig.objects.filter(routed=True).values_list("name", flat=True),
         "trace_url": tracing.trace_url(decision.trace_id),
     }
     return render(request, "hub/decision.html", context)
+
+
+def _why_text_is_absent(decision: Decision, with_text: bool) -> str:
+    if not with_text:
+        return _FORBIDDEN
+    if decision.parts:
+        return _UNLOGGED
+    return "Not kept."
+
+
+def _labelled_parts(decision: Decision) -> list[dict[str, Any]]:
+    labels = {label.part: label for label in Label.objects.filter(decision=decision.pk).exclude(agent="")}
+    parts = []
+    for position, part in enumerate(decision.parts):
+        scores = list(zip(part.candidates, part.examples, strict=True))
+        parts.append(dict(part) | {"label": labels.get(position), "scores": scores})
+    return parts
+
+
+def _timeline_bars(decision: Decision, timeline_ms: float) -> list[dict[str, Any]]:
+    """Each step, with its position and width as percentages of the timeline."""
+    bars = []
+    for step in decision.steps:
+        x = 100 * step["start"] / timeline_ms
+        width = max(100 * step["ms"] / timeline_ms, 0.4)
+        bars.append(step | {"x": x, "width": width})
+    return bars

@@ -5,7 +5,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
-# Each one starts a search for a link, and many thousands take the parser seconds.
+# Each "[" makes the parser search for a link, and many thousands of them take it seconds.
 MAX_BRACKETS = 3000
 
 _parser = MarkdownIt("js-default", {"breaks": True}).disable("image")

@@ -29,6 +29,7 @@ from routing.pipeline.request import MAX_MESSAGE_CHARS
 
 PAGE_LENGTH = 50
 CHOICES = 9  # one for each digit key
+MAX_ID_DIGITS = 18  # a longer id could overflow the database's 64-bit integer
 
 may_edit_agents = permission_required(CHANGE_AGENTS, raise_exception=True)
 
@@ -57,17 +58,22 @@ class ChosenForm(forms.Form):
 @staff_only
 @may_read_text
 def page(request: HttpRequest) -> HttpResponse:
-    hub, items = current_hub(), inbox()
+    hub = current_hub()
+    items = inbox()
     agents = list(hub.snapshot.routable)
-    # In a small hub each agent keeps its digit. In a large one the likeliest agents get them.
-    shown = [
-        (item, agents if len(agents) <= CHOICES else _likeliest(item.part, agents)) for item in items[:PAGE_LENGTH]
-    ]
+    many_agents = len(agents) > CHOICES
+    shown = []
+    for item in items[:PAGE_LENGTH]:
+        # With few agents, each always has the same digit key. With many, the keys go to the item's likeliest agents.
+        if many_agents:
+            shown.append((item, _likeliest_agents(item.part, agents)))
+        else:
+            shown.append((item, agents))
     context = {
         "items": shown,
         "waiting": len(items),
         "agents": agents,
-        "many_agents": len(agents) > CHOICES,
+        "many_agents": many_agents,
         "drafts": _count_drafts(),
         "training_trouble": hub.services.trainer.trouble,
         "lesson": Lesson.objects.first(),
@@ -82,7 +88,7 @@ def _count_drafts() -> int:
     return len(labels) + len(edits)
 
 
-def _likeliest(part: DecisionPart, agents: list[str]) -> list[str]:
+def _likeliest_agents(part: DecisionPart, agents: list[str]) -> list[str]:
     names = [part.intent, *(candidate.agent for candidate in part.candidates), FALLBACK]
     return [name for name in dict.fromkeys(names) if name in agents]
 
@@ -91,9 +97,12 @@ def _likeliest(part: DecisionPart, agents: list[str]) -> list[str]:
 @may_read_text
 @require_POST
 def try_it(request: HttpRequest) -> HttpResponse:
-    form, hub, intents = TryForm(request.POST), current_hub(), []
+    form = TryForm(request.POST)
+    hub = current_hub()
+    intents = []
     if form.is_valid():
-        previous = PreviousAgent(name) if (name := form.cleaned_data["previous"]) else None
+        previous_name = form.cleaned_data["previous"]
+        previous = PreviousAgent(previous_name) if previous_name else None
         query = RoutingQuery(form.cleaned_data["text"], hub.snapshot.routable, hub.snapshot.acting, previous=previous)
         intents = LocalStages(query, hub.services.trainer.model).run().intents
     return render(request, "hub/review_try.html", {"intents": intents, "form": form})
@@ -122,9 +131,11 @@ def examples(request: HttpRequest, name: str) -> HttpResponse:
     for edit in ExampleEdit.objects.filter(agent=name, lesson=None):
         drafted = edit.applied_to(drafted)
     form = ExamplesForm(request.POST if request.method == "POST" else None, initial={"examples": drafted})
-    if form.is_valid() and (spec := validated(form, AgentSpec, {"name": name, "kind": agent.kind} | form.cleaned_data)):
-        lessons.edit(agent, spec.examples, Actor.of_user(request.user))
-        return redirect("review-replay")
+    if form.is_valid():
+        spec = validated(form, AgentSpec, {"name": name, "kind": agent.kind} | form.cleaned_data)
+        if spec:
+            lessons.edit(agent, spec.examples, Actor.of_user(request.user))
+            return redirect("review-replay")
     return render(request, "hub/review_examples.html", {"agent": agent, "form": form})
 
 
@@ -132,18 +143,22 @@ def examples(request: HttpRequest, name: str) -> HttpResponse:
 @may_read_text
 def preview(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
-        return _decide(request)
+        return _apply_or_discard(request)
     labels, edits = lessons.drafts()
-    result = replay(labels, edits, current_hub().services.trainer.encoder) if labels or edits else None
+    result = None
+    if labels or edits:
+        result = replay(labels, edits, current_hub().services.trainer.encoder)
     return render(request, "hub/review_replay.html", {"labels": labels, "edits": edits, "replay": result})
 
 
-def _decide(request: HttpRequest) -> HttpResponse:
-    form, ids = ChosenForm(request.POST), request.POST.getlist("labels") + request.POST.getlist("edits")
-    if any(len(each) > 18 for each in ids) or not form.is_valid():
+def _apply_or_discard(request: HttpRequest) -> HttpResponse:
+    form = ChosenForm(request.POST)
+    ids = request.POST.getlist("labels") + request.POST.getlist("edits")
+    if any(len(pk) > MAX_ID_DIGITS for pk in ids) or not form.is_valid():
         messages.error(request, "The drafts have changed since that replay. Here is a new one.")
         return redirect("review-replay")
-    labels, edits = form.cleaned_data["labels"], form.cleaned_data["edits"]
+    labels = form.cleaned_data["labels"]
+    edits = form.cleaned_data["edits"]
     if "discard" in request.POST:
         lessons.discard(list(labels), list(edits), Actor.of_user(request.user))
         return redirect("review-replay")
@@ -157,7 +172,8 @@ def _decide(request: HttpRequest) -> HttpResponse:
 @may_read_text
 @require_POST
 def undo(request: HttpRequest, lesson: int) -> HttpResponse:
-    if found := Lesson.objects.filter(pk=lesson).first():
+    found = Lesson.objects.filter(pk=lesson).first()
+    if found:
         service_for(request).undo(found)
         messages.success(request, "Undone. Those corrections are drafts again.")
     return redirect("review")

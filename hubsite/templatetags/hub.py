@@ -16,7 +16,7 @@ TONES = {
     **dict.fromkeys(("unconfigured", "refused", "declined", "skipped"), "warn"),
     **dict.fromkeys(("unmatched", "cancelled", "running", "disabled", "untried", "withdrawn", "joined"), ""),
 }
-# A decision keeps its outcome for good, so the words must still be true once staff have decided.
+# A decision's outcome is never updated, so its wording must stay true after staff approve or decline.
 WORDS = {"unknown": "result unknown", "awaiting_approval": "sent for approval"}
 
 
@@ -27,13 +27,17 @@ def in_words(name: str) -> str:
 
 @register.filter
 def state(name: str) -> SafeString:
-    """A state in shape, word and colour. Whatever is not listed is a failure."""
+    """The badge for a state. A state that is not in TONES is shown as a failure."""
     return format_html('<span class="state {}">{}</span>', TONES.get(name, "bad"), in_words(name))
 
 
 @register.filter
 def duration(ms: float) -> str:
-    return f"{ms:.1f} ms" if ms < 10 else f"{ms:.0f} ms" if ms < 1000 else f"{ms / 1000:.1f} s"
+    if ms < 10:
+        return f"{ms:.1f} ms"
+    if ms < 1000:
+        return f"{ms:.0f} ms"
+    return f"{ms / 1000:.1f} s"
 
 
 @register.filter

@@ -30,8 +30,16 @@ class KeyAdmin(ConfigAdmin):
     form = LimitsForm
     list_display = ["name", "hint", "admin", "delegate", "rate", "daily_cost", "expires", "revoked"]
     fields = [
-        *("name", "admin", "read_text", "delegate", "expires"),
-        *("agents", "tools", "rate", "concurrency", "daily_cost"),
+        "name",
+        "admin",
+        "read_text",
+        "delegate",
+        "expires",
+        "agents",
+        "tools",
+        "rate",
+        "concurrency",
+        "daily_cost",
     ]
     actions = ["rotate", "revoke"]
 
@@ -42,21 +50,23 @@ class KeyAdmin(ConfigAdmin):
             request.META["hub.issued"] = [(obj.name, service_for(request).issue_key(obj))]
 
     def response_add(self, request: HttpRequest, obj: Key, post_url_continue: str | None = None) -> HttpResponse:
-        return self._show(request, request.META["hub.issued"])
+        return self._show_secrets(request, request.META["hub.issued"])
 
     @admin.action(description="Rotate: replace the secret", permissions=["change"])
     def rotate(self, request: HttpRequest, keys: QuerySet[Key]) -> HttpResponse:
-        return self._show(
-            request, [(key.name, service_for(request).issue_key(key)) for key in keys.filter(revoked=None)]
-        )
+        issued = []
+        for key in keys.filter(revoked=None):
+            secret = service_for(request).issue_key(key)
+            issued.append((key.name, secret))
+        return self._show_secrets(request, issued)
 
     @admin.action(description="Revoke", permissions=["change"])
     def revoke(self, request: HttpRequest, keys: QuerySet[Key]) -> None:
         count = service_for(request).revoke_keys(list(keys))
         self.message_user(request, f"Revoked {count} key(s).", messages.SUCCESS)
 
-    def _show(self, request: HttpRequest, issued: list[tuple[str, str]]) -> HttpResponse:
-        """In the response itself: a flash message would put the secret in a cookie."""
+    def _show_secrets(self, request: HttpRequest, issued: list[tuple[str, str]]) -> HttpResponse:
+        """Secrets go in the response itself, because a flash message would put them in a cookie."""
         context = self.admin_site.each_context(request) | {"title": "Store this now", "issued": issued}
         return TemplateResponse(request, "admin/issued_keys.html", context)
 

@@ -27,11 +27,20 @@ from routing.models.decision import READ_TEXT
 
 
 def set_enabled(request: HttpRequest, names: Sequence[str], *, enabled: bool) -> int:
-    """With an entry in each agent's history."""
+    """Enable or disable the agents, and add an entry to the admin history of each that changed."""
     changed = service_for(request).set_enabled(names, enabled=enabled)
     for agent in changed:
         admin.site.get_model_admin(AgentConfig).log_change(request, agent, "Enabled." if enabled else "Disabled.")
     return len(changed)
+
+
+def _fields_of_all_kinds() -> list[str]:
+    fields = []
+    for kind in KINDS.values():
+        for field in kind.fields:
+            if field not in fields:
+                fields.append(field)
+    return fields
 
 
 @admin.register(Provider)
@@ -61,7 +70,7 @@ class AgentAdmin(ConfigAdmin):
     search_fields = ["name", "description"]
     fieldsets: ClassVar[Any] = [
         (None, {"fields": ["name", "kind", "description", "enabled", "log_text"]}),
-        ("What answers", {"fields": list(dict.fromkeys(field for kind in KINDS.values() for field in kind.fields))}),
+        ("What answers", {"fields": _fields_of_all_kinds()}),
         ("Routing", {"fields": ["routed", "side_effects", "examples", "keywords", "pattern", "position"]}),
         ("When it fails", {"fields": ["stand_in", "timeout", "breaker_failures", "breaker_open_seconds"]}),
     ]
@@ -84,18 +93,21 @@ class AgentAdmin(ConfigAdmin):
     def response_add(
         self, request: HttpRequest, obj: AgentConfig, post_url_continue: str | None = None
     ) -> HttpResponse:
-        return self._tested(request, obj) or super().response_add(request, obj, post_url_continue)
+        if "_test" in request.POST:
+            return self._test_after_save(request, obj)
+        return super().response_add(request, obj, post_url_continue)
 
     def response_change(self, request: HttpRequest, obj: AgentConfig) -> HttpResponse:
-        return self._tested(request, obj) or super().response_change(request, obj)
+        if "_test" in request.POST:
+            return self._test_after_save(request, obj)
+        return super().response_change(request, obj)
 
-    def _tested(self, request: HttpRequest, agent: AgentConfig) -> HttpResponse | None:
-        if "_test" not in request.POST:
-            return None
-
+    def _test_after_save(self, request: HttpRequest, agent: AgentConfig) -> HttpResponse:
         def test() -> None:
             spec = agent.spec()
-            providers = {agent.provider.name: agent.provider.spec()} if agent.provider else {}
+            providers = {}
+            if agent.provider:
+                providers[agent.provider.name] = agent.provider.spec()
             tools = [tool for tool in stored_catalogue() if is_granted(tool.name, spec.tools)]
             finding = resources.run(run_trial(KINDS[spec.kind].try_out(spec, providers, tools)))
             health.note_trial(agent.name, finding)
@@ -130,7 +142,8 @@ class AgentAdmin(ConfigAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         specs = [agent.spec() for agent in AgentConfig.objects.select_related("provider", "stand_in")]
-        registry, resolved = registry_of(register_agents(specs, {})), None
+        registry = registry_of(register_agents(specs, {}))
+        resolved = None
         with suppress(ValueError):
             resolved = cast(RegisteredAgent, registry.resolve(request.GET.get("q", "").strip())).name
         patterns = [(pattern, cast(RegisteredAgent, registered).name) for pattern, registered in registry]
@@ -140,7 +153,8 @@ class AgentAdmin(ConfigAdmin):
         self, request: HttpRequest, obj: AgentConfig | None = None, change: bool = False, **kwargs: Any
     ) -> Any:
         form = super().get_form(request, obj, change, **kwargs)
-        if obj and (examples := form.base_fields.get("examples")):
+        examples = form.base_fields.get("examples")
+        if obj and examples:
             link = reverse("review-examples", args=[obj.name])
             examples.help_text = format_html(
                 '{} Saving here goes live at once; <a href="{}">edit with a replay</a> to see the effect first.',
@@ -154,7 +168,7 @@ class AgentAdmin(ConfigAdmin):
         return len(agent.examples)
 
     def get_readonly_fields(self, request: HttpRequest, obj: AgentConfig | None = None) -> list[str]:
-        """Keys, breakers and the log go by the name."""
+        """An agent cannot be renamed, because keys, breakers and the log refer to it by name."""
         return ["name"] if obj else []
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
@@ -164,4 +178,6 @@ class AgentAdmin(ConfigAdmin):
         return deleted, counts, lacking, protected
 
     def has_delete_permission(self, request: HttpRequest, obj: AgentConfig | None = None) -> bool:
-        return super().has_delete_permission(request, obj) and not (obj and obj.name == FALLBACK)
+        if obj and obj.name == FALLBACK:
+            return False
+        return super().has_delete_permission(request, obj)

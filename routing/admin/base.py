@@ -14,7 +14,7 @@ def pretty(value: Any) -> str:
 
 
 class ConfigAdmin(admin.ModelAdmin[Any]):
-    """For configuration, which only the service writes."""
+    """Saves and deletes through ConfigService, which alone writes configuration."""
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         service_for(request).save(obj)

@@ -16,11 +16,11 @@ from routing.models import Breaker, BreakerChange
 from routing.models.states import BreakerStatus
 
 
-def _guarded() -> list[str]:
-    return [
-        *AgentConfig.objects.values_list("name", flat=True),
-        *([router_model.ROUTER] if router_model.is_on() else []),
-    ]
+def _names_with_breakers() -> list[str]:
+    names = list(AgentConfig.objects.values_list("name", flat=True))
+    if router_model.is_on():
+        names.append(router_model.ROUTER)
+    return names
 
 
 @admin.register(Breaker)
@@ -31,14 +31,18 @@ class BreakerAdmin(ReadOnlyAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         # An agent that has never failed has no row, but staff may still want to force it open.
-        Breaker.objects.bulk_create([Breaker(agent=name) for name in _guarded()], ignore_conflicts=True)
+        Breaker.objects.bulk_create([Breaker(agent=name) for name in _names_with_breakers()], ignore_conflicts=True)
         return super().changelist_view(request, extra_context)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Breaker]:
-        return super().get_queryset(request).filter(Q(agent__in=_guarded()) | ~Q(status=BreakerStatus.CLOSED))
+        return (
+            super().get_queryset(request).filter(Q(agent__in=_names_with_breakers()) | ~Q(status=BreakerStatus.CLOSED))
+        )
 
     def next_probe(self, breaker: Breaker) -> datetime | None:
-        return datetime.fromtimestamp(breaker.until, UTC) if breaker.status == BreakerStatus.OPEN else None
+        if breaker.status != BreakerStatus.OPEN:
+            return None
+        return datetime.fromtimestamp(breaker.until, UTC)
 
     def has_operate_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm(CHANGE_BREAKERS)

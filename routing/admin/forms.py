@@ -1,4 +1,4 @@
-"""Admin forms. They hold what is typed to the same rules as hub.yaml."""
+"""Admin forms. They validate input by the same rules as hub.yaml."""
 
 import json
 from collections.abc import Iterable
@@ -46,11 +46,14 @@ class NamesField(forms.MultipleChoiceField):
 
 def set_choices(form: forms.BaseForm, field: str, names: Iterable[str]) -> None:
     """The names that are already chosen stay on offer, so that saving never drops one unseen."""
-    if isinstance(choices := form.fields.get(field), forms.ChoiceField):
-        chosen = form.initial.get(field) or ()
-        choices.choices = [
-            (name, name) for name in dict.fromkeys([*names, *([chosen] if isinstance(chosen, str) else chosen)])
-        ]
+    choice_field = form.fields.get(field)
+    if not isinstance(choice_field, forms.ChoiceField):
+        return
+    chosen = form.initial.get(field) or []
+    if isinstance(chosen, str):
+        chosen = [chosen]
+    unique_names = dict.fromkeys([*names, *chosen])
+    choice_field.choices = [(name, name) for name in unique_names]
 
 
 def validated(form: forms.BaseForm, spec: type[S], data: dict[str, Any]) -> S | None:
@@ -62,9 +65,12 @@ def validated(form: forms.BaseForm, spec: type[S], data: dict[str, Any]) -> S | 
     except ValidationError as error:
         for location, message in problems(error):
             field = "_".join(part for part in location if isinstance(part, str))
-            if lines := [part for part in location if isinstance(part, int)]:
-                message = f"line {lines[0] + 1} {message}"
-            add_problem(form, field if field in form.fields else str(location[0]), message)
+            if field not in form.fields:
+                field = str(location[0])
+            indexes = [part for part in location if isinstance(part, int)]
+            if indexes:
+                message = f"line {indexes[0] + 1} {message}"
+            add_problem(form, field, message)
         return None
 
 
@@ -117,7 +123,8 @@ class AgentForm(forms.ModelForm[AgentConfig]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if not self.instance.pk:
-            self.initial["position"] = (AgentConfig.objects.aggregate(last=Max("position"))["last"] or 0) + 1
+            last_position = AgentConfig.objects.aggregate(last=Max("position"))["last"] or 0
+            self.initial["position"] = last_position + 1
         if "target" in self.fields:  # absent for staff who may only view
             names = sorted({*plugins.targets, self.instance.target} - {""})
             choices = [("", "The one with this agent's name"), *((name, name) for name in names)]
@@ -134,8 +141,13 @@ class AgentForm(forms.ModelForm[AgentConfig]):
         for field in registry.foreign_fields(data["kind"]):
             data[field] = AgentConfig._meta.get_field(field).get_default()  # type: ignore[union-attr]
         data["remote_id"] = data["remote_id"] or DEFAULT_REMOTE_ID
-        draft = AgentConfig(**{"name": self.instance.name} | data).spec()
-        if spec := validated(self, AgentSpec, dict(draft) | {"breaker": dict(draft.breaker)}):
-            data.update({field: value for field, value in AgentConfig.columns(spec).items() if field in data})
-            for field, message in check_agent(spec, ConfigNames.stored()):
-                add_problem(self, field, message)
+        values = {"name": self.instance.name} | data
+        draft = AgentConfig(**values).spec()
+        spec = validated(self, AgentSpec, dict(draft) | {"breaker": dict(draft.breaker)})
+        if not spec:
+            return
+        for field, value in AgentConfig.columns(spec).items():
+            if field in data:
+                data[field] = value
+        for field, message in check_agent(spec, ConfigNames.stored()):
+            add_problem(self, field, message)

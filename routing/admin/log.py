@@ -13,22 +13,28 @@ class LogAdmin(ReadOnlyAdmin):
     """Shows a row's text only to those who may read it."""
 
     def get_object(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        if (row := super().get_object(request, *args, **kwargs)) and not request.user.has_perm(READ_TEXT):
+        row = super().get_object(request, *args, **kwargs)
+        if row and not request.user.has_perm(READ_TEXT):
             row.withhold_text()
         return row
 
     def get_list_display(self, request: HttpRequest) -> Any:
-        return [each for each in self.list_display if each != "__str__" or request.user.has_perm(READ_TEXT)]
+        if request.user.has_perm(READ_TEXT):
+            return list(self.list_display)
+        return [column for column in self.list_display if column != "__str__"]
 
     def get_search_fields(self, request: HttpRequest) -> Any:
-        return [each for each in self.search_fields if each != "message" or request.user.has_perm(READ_TEXT)]
+        if request.user.has_perm(READ_TEXT):
+            return list(self.search_fields)
+        return [field for field in self.search_fields if field != "message"]
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Any column can be filtered by in the address, which would read text a guess at a time."""
+        """The query string can filter on any column, which would let a user find out hidden text by guessing."""
         may_read = request and request.user.has_perm(READ_TEXT)
-        return bool(may_read or lookup.partition("__")[0] in self.list_filter) and super().lookup_allowed(
-            lookup, value, request
-        )
+        field = lookup.partition("__")[0]
+        if not may_read and field not in self.list_filter:
+            return False
+        return super().lookup_allowed(lookup, value, request)
 
 
 @admin.register(Decision)

@@ -10,7 +10,7 @@ from django.db import connection
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 
-_MAGIC = b"SQLite format 3\x00"
+_SQLITE_HEADER = b"SQLite format 3\x00"
 
 
 class Command(HubCommand):
@@ -25,12 +25,14 @@ class Command(HubCommand):
         setup.require_database()
         database = Path(connection.settings_dict["NAME"])
         try:
-            _check_target(target := file.resolve(), database)
+            target = file.resolve()
+            _check_target(target, database)
             replaced = ", replacing the earlier backup" if target.exists() else ""
             with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
-                (copy := Path(folder) / "copy").touch(mode=0o600)
+                copy = Path(folder) / "copy"
+                copy.touch(mode=0o600)
                 with closing(sqlite3.connect(database)) as source:
-                    source.execute("vacuum into ?", [str(copy)])  # reads one snapshot, and holds up no writer
+                    source.execute("vacuum into ?", [str(copy)])  # reads one snapshot, and does not block writers
                 copy.replace(target)
         except (OSError, sqlite3.Error) as error:
             raise CommandError(f"{file}: {getattr(error, 'strerror', error)}") from None
@@ -46,5 +48,5 @@ def _check_target(file: Path, database: Path) -> None:
         if file.samefile(database):
             raise CommandError(f"{file}: this is the hub's own database")
         with file.open("rb") as existing:
-            if existing.read(len(_MAGIC)) not in (_MAGIC, b""):
+            if existing.read(len(_SQLITE_HEADER)) not in (_SQLITE_HEADER, b""):
                 raise CommandError(f"{file}: exists and is not a backup, so it was left alone")

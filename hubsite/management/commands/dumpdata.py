@@ -6,8 +6,10 @@ from django.core.management.commands import dumpdata
 from hubsite.boot import setup
 from hubsite.management.base import explained
 
-# Every database makes the first two for itself, with ids of its own. Tools are code, and have no table.
-NOT_DATA = ["contenttypes", "auth.permission", "routing.tool"]
+# Every database creates these rows for itself, with ids of its own.
+GENERATED_MODELS = ["contenttypes", "auth.permission"]
+# Tools are code, and have no table.
+TOOL_MODEL = "routing.tool"
 
 
 class Command(dumpdata.Command):
@@ -17,8 +19,11 @@ class Command(dumpdata.Command):
         with explained():
             setup.require_current()
         if options["output"]:
-            os.umask(0o077)  # it has messages, password hashes and sessions
+            os.umask(0o077)  # the dump contains messages, password hashes and sessions
+        excluded = list(options["exclude"])
         if not labels:
             options["use_natural_foreign_keys"] = True
-        options["exclude"] = [*options["exclude"], *(NOT_DATA if not labels else NOT_DATA[-1:])]
+            excluded.extend(GENERATED_MODELS)
+        excluded.append(TOOL_MODEL)
+        options["exclude"] = excluded
         return super().handle(*labels, **options)

@@ -22,12 +22,22 @@ class Command(HubCommand):
     def handle(self, *, user: str, key: str | None, login: bool, everyone: bool, dry_run: bool, **options: Any) -> None:
         if not user.strip():
             raise CommandError("user: is empty")
-        (setup.require_current if dry_run else setup.prepare)()
-        owners = set() if key is not None else erasure.logins_named(user)
-        owners |= set() if login else erasure.end_users_named(user, None if key is None else find_key(key))
+        if dry_run:
+            setup.require_current()
+        else:
+            setup.prepare()
+        owners: set[str] = set()
+        if key is None:
+            owners |= erasure.logins_named(user)
+        if not login:
+            only_key = None if key is None else find_key(key)
+            owners |= erasure.end_users_named(user, only_key)
         found = {what: rows.count() for what, rows in erasure.belonging_to(owners).items()}
         if not any(found.values()):
             raise CommandError(f'the hub holds nothing of "{user}". Names are matched exactly, in their case.')
         if len(owners) > 1 and not everyone:
             raise CommandError(f'{len(owners)} callers go by "{user}". Choose with --key or --login, or give --all.')
-        self.counts("Would erase" if dry_run else "Erased", found if dry_run else erasure.erase(owners))
+        if dry_run:
+            self.counts("Would erase", found)
+        else:
+            self.counts("Erased", erasure.erase(owners))

@@ -32,7 +32,9 @@ class Command(HubCommand):
         )
         parser.add_argument("--json", dest="as_json", action="store_true")
         parser.add_argument("--predictions", type=Path, metavar="OUT", help="write one JSON line for each message")
-        parser.add_argument("--min-accuracy", type=_share, metavar="X", help="exit with 1 under this: 0.9, 90 or 90%%")
+        parser.add_argument(
+            "--min-accuracy", type=_parse_share, metavar="X", help="exit with 1 under this: 0.9, 90 or 90%%"
+        )
         add_column_options(parser)
 
     def handle(self, *, test: Path, train: Path | None, predictions: Path | None, **options: Any) -> None:
@@ -47,17 +49,24 @@ class Command(HubCommand):
                 agents = evaluation.agents_from(labelled.respell(labelled.read(train, columns)))
             loaded, _ = encoder.load(settings.HUB_ENCODER)
             examples = examples_of(agents.values())
+            encode = loaded.encode if loaded else None
             with Console(stderr=True).status("Training"):
-                model = LocalModel(examples, loaded.encode if loaded else None) if examples else None
+                model = LocalModel(examples, encode) if examples else None
         else:
             self.prepare_committee()
             snapshot = Snapshot.load()
-            agents, acting = dict(snapshot.routable), snapshot.acting
-            model = trainer.train(snapshot.examples, encoder.load(settings.HUB_ENCODER)[0], keep=True)
+            agents = dict(snapshot.routable)
+            acting = snapshot.acting
+            loaded, _ = encoder.load(settings.HUB_ENCODER)
+            model = trainer.train(snapshot.examples, loaded, keep=True)
 
         rows = labelled.respell(rows, agents)
-        strangers = {label: row.line for row in reversed(rows) for label in row.labels if label not in agents}
-        for label, line in reversed(strangers.items()):
+        unknown_labels = {}
+        for row in reversed(rows):  # backwards, so that each label ends up with its first line
+            for label in row.labels:
+                if label not in agents:
+                    unknown_labels[label] = row.line
+        for label, line in reversed(unknown_labels.items()):
             self.note(f"{test}: line {line}: {unknown('routed agent', label, agents)}; its messages count as misses")
         if router_model.is_on():
             self.note(f"Unsure messages go to {router_model.name()}. HUB_ROUTER_MODEL=none leaves it out.")
@@ -86,14 +95,16 @@ async def _with_progress(predictions: AsyncIterator[Prediction], total: int) -> 
     return results
 
 
-def _share(text: str) -> float:
+def _parse_share(text: str) -> float:
     try:
         number = float(text.removesuffix("%"))
     except ValueError:
         number = -1
     if not 0 <= number <= 100:
         raise argparse.ArgumentTypeError(f'"{text}" is not a share, such as 0.9, 90 or 90%')
-    return number / 100 if number > 1 or text.endswith("%") else number
+    if number > 1 or text.endswith("%"):
+        return number / 100
+    return number
 
 
 def _check_writable(path: Path, inputs: list[Path | None]) -> None:

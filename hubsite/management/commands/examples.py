@@ -34,11 +34,15 @@ class Command(HubCommand):
             edits = lessons.edits_from(rows)
         for edit in edits:
             self.stdout.write(f"{edit.agent}: {len(edit.added):,} new example(s)")
-        if known := len(rows) - sum(len(edit.added) for edit in edits):
-            turns = ", or are later turns of a conversation" if any(row.conversation for row in rows) else ""
-            self.stdout.write(f"{known:,} row(s) were already known{turns}")
+        known = len(rows) - sum(len(edit.added) for edit in edits)
+        if known:
+            message = f"{known:,} row(s) were already known"
+            if any(row.conversation for row in rows):
+                message += ", or are later turns of a conversation"
+            self.stdout.write(message)
         if dry_run:
-            print_replay(replay([], edits, encoder.load(settings.HUB_ENCODER)[0]))
+            loaded, _ = encoder.load(settings.HUB_ENCODER)
+            print_replay(replay([], edits, loaded))
             self.note("This was a dry run: nothing was changed.")
         elif edits:
             ConfigService(Actor.at_terminal(f"import of {path.name}")).teach([], edits)

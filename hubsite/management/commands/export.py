@@ -22,7 +22,8 @@ class Command(HubCommand):
     def handle(self, *, with_labels: bool, **options: Any) -> None:
         setup.prepare()
         if store.is_configured():
-            config, labels = store.load_config(), reviewed(Label.objects.exclude(lesson=None))
+            config = store.load_config()
+            labels = reviewed(Label.objects.exclude(lesson=None))
             if with_labels:
                 config = config.model_copy(update={"agents": with_reviewed(config.agents, labels)})
             elif labels:

@@ -29,11 +29,15 @@ class Command(HubCommand):
             "--no-text", dest="read_text", action="store_false", help="an admin key that cannot read logged messages"
         )
         create.add_argument("--delegate", action="store_true", help="may speak for end users")
-        create.add_argument("--agents", type=_names, default=[], metavar="A,B", help="default: every agent")
-        create.add_argument("--tools", type=_names, default=[], metavar="A,B", help="to call directly; default: none")
+        create.add_argument("--agents", type=_parse_names, default=[], metavar="A,B", help="default: every agent")
+        create.add_argument(
+            "--tools", type=_parse_names, default=[], metavar="A,B", help="to call directly; default: none"
+        )
         create.add_argument("--concurrency", type=int, metavar="N", help="requests at once")
         create.add_argument("--daily-cost", type=float, metavar="USD")
-        create.add_argument("--expires", type=_moment, metavar="WHEN", help="a number of days, or an ISO date or time")
+        create.add_argument(
+            "--expires", type=_parse_expiry, metavar="WHEN", help="a number of days, or an ISO date or time"
+        )
         create.add_argument("--rate", default="", help="such as 60/minute; default: HUB_RATE_LIMIT")
         actions.add_parser("list")
         actions.add_parser("rotate", help="replace the secret; conversations and limits stay").add_argument("name")
@@ -66,11 +70,10 @@ class Command(HubCommand):
     def _list(self, **options: Any) -> None:
         table = Table("name", "begins with", "may", "agents", "tools", "rate", "state", box=None, pad_edge=False)
         for key in Key.objects.all():
-            expired = key.expires and key.expires <= timezone.now()
-            state = "revoked" if key.revoked else "expired" if expired else "active"
             roles = ", ".join(role for role in ("admin", "delegate") if getattr(key, role))
-            scope = (", ".join(key.agents) or "all", ", ".join(key.tools))
-            table.add_row(key.name, key.hint, roles, *scope, str(key_access(key).rate), state)
+            agents = ", ".join(key.agents) or "all"
+            tools = ", ".join(key.tools)
+            table.add_row(key.name, key.hint, roles, agents, tools, str(key_access(key).rate), _key_state(key))
         Console(width=200, markup=False).print(table)
 
     def _issue(self, key: Key) -> None:
@@ -79,25 +82,40 @@ class Command(HubCommand):
 
 
 def find_key(name: str) -> Key:
-    if key := Key.objects.filter(name=name).first():
+    key = Key.objects.filter(name=name).first()
+    if key:
         return key
     raise CommandError(unknown("key", name, Key.objects.values_list("name", flat=True)))
 
 
-def _names(text: str) -> list[str]:
-    if names := [name.strip() for name in text.split(",") if name.strip()]:
+def _key_state(key: Key) -> str:
+    if key.revoked:
+        return "revoked"
+    if key.expires and key.expires <= timezone.now():
+        return "expired"
+    return "active"
+
+
+def _parse_names(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",") if name.strip()]
+    if names:
         return names
     raise argparse.ArgumentTypeError("give at least one name, or leave the option out")
 
 
-def _moment(text: str) -> datetime:
+def _parse_expiry(text: str) -> datetime:
     try:
-        moment = datetime.fromisoformat(text) if "-" in text else timezone.now() + timedelta(days=float(text))
+        if "-" in text:
+            moment = datetime.fromisoformat(text)
+        else:
+            days = float(text)
+            moment = timezone.now() + timedelta(days=days)
     except (ValueError, OverflowError):
         raise argparse.ArgumentTypeError(
             f'"{text}" is neither a number of days nor a date such as 2030-01-31'
         ) from None
-    moment = moment if moment.tzinfo else timezone.make_aware(moment)
-    if not (moment.year < 9999 and moment > timezone.now()):
+    if not moment.tzinfo:
+        moment = timezone.make_aware(moment)
+    if moment.year >= 9999 or moment <= timezone.now():
         raise argparse.ArgumentTypeError(f'"{text}" is in the past, or too far ahead')
     return moment

@@ -15,7 +15,7 @@ from routing.models import Conversation, Decision, Key, ToolCall
 
 
 class Command(loaddata.Command):
-    """Django's own, but a new hub takes another's dump whole, and running hubs follow."""
+    """Django's own, but it can load a whole hub's dump into a new hub, and running hubs then reload."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
         with explained():
@@ -23,7 +23,7 @@ class Command(loaddata.Command):
             return super().execute(*args, **options)
 
     def save_obj(self, obj: Any) -> bool:
-        """Only a whole hub's dump has the revision. Its rows would replace any that have the same ids."""
+        """Refuse a whole hub's dump, known by its Revision row, if it could overwrite rows with the same ids."""
         if self._in_use and isinstance(obj.object, Revision):
             raise CommandError(
                 "this hub is already in use, and nothing was loaded. Load a dump into an empty database."
@@ -37,19 +37,20 @@ class Command(loaddata.Command):
         super().loaddata(fixture_labels)
         demo.seed_if_empty()
         if connection.vendor == "postgresql":
-            _retire_ids()
-        with Revision.change():
+            _advance_id_sequences()
+        with Revision.change():  # a new revision makes running hubs reload
             pass
 
 
-def _retire_ids() -> None:
+def _advance_id_sequences() -> None:
     """A dump has no sequences. A new key or login must not get a deleted one's id, and its conversations with it."""
     models: tuple[Any, ...] = (Conversation, Decision, ToolCall)
-    owners = {
-        owner for model in models for owner in model.objects.order_by().values_list("owner", flat=True).distinct()
-    }
+    owners: set[str] = set()
+    for model in models:
+        owners.update(model.objects.order_by().values_list("owner", flat=True).distinct())
     for kind, model in (("key", Key), ("login", User)):
         used = [int(owner.split(":")[1]) for owner in owners if owner.startswith(f"{kind}:")]
-        if highest := max([0, *used, *model.objects.values_list("pk", flat=True)]):
+        highest = max([0, *used, *model.objects.values_list("pk", flat=True)])
+        if highest:
             sql = "select setval(pg_get_serial_sequence(%s, 'id'), %s)"
             connection.cursor().execute(sql, [model._meta.db_table, highest])

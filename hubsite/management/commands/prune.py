@@ -17,7 +17,7 @@ class Command(HubCommand):
     help = "Remove old decisions, conversations and tool calls."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--older-than", type=_days, required=True, metavar="DAYS")
+        parser.add_argument("--older-than", type=_parse_days, required=True, metavar="DAYS")
         parser.add_argument("--dry-run", action="store_true", help="only count them")
 
     def handle(self, *, older_than: timedelta, dry_run: bool, **options: Any) -> None:
@@ -35,7 +35,7 @@ class Command(HubCommand):
         self.counts("Removed", removed)
 
 
-def _days(text: str) -> timedelta:
+def _parse_days(text: str) -> timedelta:
     try:
         if 0 <= float(text) <= MAX_DAYS:
             return timedelta(days=float(text))

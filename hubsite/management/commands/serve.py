@@ -17,6 +17,8 @@ from hubsite.management.base import HubCommand, command_name, reading
 from routing.config import file, store
 from routing.config.schema import Config
 
+_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
 
 class Command(HubCommand):
     help = "Serve the chat, the dashboard, the admin and the API."
@@ -42,45 +44,58 @@ class Command(HubCommand):
             else:
                 self.prepare_committee()
             greeting = self._greeting(host, listener.getsockname()[1])
+            self._warn_about_setup(host)
             connection.close()
             Server(application, listener, lambda: print(greeting, flush=True)).run()
 
     def _initialise(self, path: Path) -> None:
         with reading(path):
             config = file.read(path)
-            if exists := setup.database_exists():
+            if setup.database_exists():
                 setup.prepare()
-            if not (exists and store.is_configured()):
-                listings = self.list_mcp_tools(config)
-                store.plan(config, Config(), listings=listings)  # a broken file leaves not even the folder
-                with setup.setup_lock():
-                    setup.prepare()
-                    if store.is_configured():  # by a worker that started at the same time
-                        return
-                    self.service.apply(config, listings=listings)
-                self.read_agent_cards(config)
-                self.note(f"Loaded {path}.")
-            elif store.differs(config):
-                self.note(
-                    f"{path} differs from this hub and was not loaded. `{command_name()} apply {path}` does that."
-                )
+                if store.is_configured():
+                    if store.differs(config):
+                        self.note(
+                            f"{path} differs from this hub and was not loaded. "
+                            f"`{command_name()} apply {path}` does that."
+                        )
+                    return
+            listings = self.list_mcp_tools(config)
+            # Check the file first, so that a broken one does not even create the data folder.
+            store.plan(config, Config(), listings=listings)
+            with setup.setup_lock():
+                setup.prepare()
+                if store.is_configured():  # by a worker that started at the same time
+                    return
+                self.service.apply(config, listings=listings)
+            self.read_agent_cards(config)
+            self.note(f"Loaded {path}.")
 
     def _greeting(self, host: str, port: int) -> str:
-        shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-        url = settings.HUB_PUBLIC_URL or f"http://{shown}:{port}"
-        lines = [f"Agent Hub is ready at {url}" + (f" (listening on {host}:{port})" if settings.HUB_PUBLIC_URL else "")]
-        if (admin := setup.first_admin()) and not admin.has_usable_password():
+        if settings.HUB_PUBLIC_URL:
+            url = settings.HUB_PUBLIC_URL
+            lines = [f"Agent Hub is ready at {url} (listening on {host}:{port})"]
+        else:
+            local_host = _LOOPBACK_FOR_WILDCARD.get(host, host)
+            url = f"http://{_bracket_ipv6(local_host)}:{port}"
+            lines = [f"Agent Hub is ready at {url}"]
+        admin = setup.first_admin()
+        if admin and not admin.has_usable_password():
+            port_option = f" --port {port}" if port != 8000 else ""
             lines += [
                 "",
                 f"  Sign in as {admin.username} (works once, for an hour):",
                 f"  {signin.link(admin, url)}",
                 "",
-                f"  Another link:    {command_name()} signin" + (f" --port {port}" if port != 8000 else ""),
+                f"  Another link:    {command_name()} signin{port_option}",
                 f"  Set a password:  {command_name()} changepassword {admin.username}",
                 "",
             ]
+        return "\n".join(lines)
+
+    def _warn_about_setup(self, host: str) -> None:
         has_other_names = settings.HUB_PUBLIC_URL or settings.HUB_ALLOWED_HOSTS
-        if not has_other_names and not hosts.is_allowed(f"[{host}]" if ":" in host else host):
+        if not has_other_names and not hosts.is_allowed(_bracket_ipv6(host)):
             self.note(
                 "Only requests addressed to localhost are answered. "
                 "Set HUB_PUBLIC_URL or HUB_ALLOWED_HOSTS to allow others."
@@ -93,7 +108,6 @@ class Command(HubCommand):
             )
         if not has_default_model() and AgentConfig.objects.filter(kind="llm", provider=None).exists():
             self.note("No default model is set. Set OPENROUTER_API_KEY or HUB_LLM_BASE_URL for llm agents to answer.")
-        return "\n".join(lines)
 
     def _is_only_server(self) -> bool:
         self._serving = FileLock(settings.HUB_DATA_DIR / "serve.lock", blocking=False)
@@ -102,14 +116,17 @@ class Command(HubCommand):
         return self._serving.is_locked
 
 
+def _bracket_ipv6(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
 def _bind(host: str, port: int) -> socket.socket:
-    """Before anything else, so that a port in use changes nothing."""
+    """Called before any set-up, so that nothing has been changed if the port is in use."""
     if not 0 <= port <= 65535:
         raise CommandError(f"--port: {port} is not between 0 and 65535")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
+        return socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         cause = str(error.strerror).partition(" (while")[0]
         raise CommandError(f"cannot listen on {host}:{port}: {cause}. Choose another --host or --port.") from None

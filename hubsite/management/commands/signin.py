@@ -19,9 +19,12 @@ class Command(HubCommand):
 
     def handle(self, *, username: str | None, port: int, **options: Any) -> None:
         setup.prepare()
-        admin, active = setup.first_admin(), User.objects.filter(is_active=True)
-        user = active.filter(username=username).first() if username else admin
+        user = setup.first_admin()
+        if username:
+            active = User.objects.filter(is_active=True)
+            user = active.filter(username=username).first()
+            if not user:
+                raise CommandError(unknown("active user", username, active.values_list("username", flat=True)))
         if not user:
-            names = active.values_list("username", flat=True)
-            raise CommandError(unknown("active user", username, names) if username else "no admin is active")
+            raise CommandError("no admin is active")
         self.stdout.write(signin.link(user, settings.HUB_PUBLIC_URL or f"http://127.0.0.1:{port}"))
