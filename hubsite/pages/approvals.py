@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.views.decorators.http import require_POST
 
 from hubsite.auth import visitors
 from hubsite.auth.staff import staff_only
@@ -44,11 +43,12 @@ def _with_messages(approvals: Iterable[Approval], with_text: bool) -> list[tuple
     return [(each, said.get(each.call.decision, "") if each.call.decision else "") for each in approvals]
 
 
-@require_POST
 def decide(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
     access = visitors.chat_access(request)
     if not access:
         return redirect_to_login(reverse("approvals"))
+    if request.method != "POST":
+        return HttpResponseNotAllowed(["POST"])
     verdict, caller = request.POST.get("verdict"), access.caller
     try:
         if verdict == "withdraw":

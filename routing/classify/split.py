@@ -94,8 +94,8 @@ def end_before(masked: str, start: int) -> int:
 
 
 def _length(clause: str) -> int:
-    """A code says as much as "that order" does, so a clause such as "refund A17" is long enough."""
-    return len(words(clause)) + bool(_CODE.search(clause))
+    """A code or a pointer stands for more words, so "refund A17" and "translate this" are long enough."""
+    return len(words(clause)) + bool(_CODE.search(clause) or _POINTS_AHEAD.search(clause))
 
 
 def _halve(masked: str, whole: RoutedClause, judge: Judge) -> list[RoutedClause]:

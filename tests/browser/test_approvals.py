@@ -8,10 +8,12 @@ def test_a_refund_of_249_goes_through_approval_to_exactly_one_row(fresh, visit, 
     fresh.start().populate()
     dashboard, first, chat = visit(fresh, "/dashboard/"), visit(fresh, "/approvals/"), visit(fresh, "/", "teammate")
     type_message(chat, "I want my money back on A17")
-    expect(chat.locator(".approval")).to_contain_text('"amount": 249')
+    expect(chat.locator(".approval").get_by_role("row", name="amount 249")).to_be_visible()
     expect(chat.get_by_role("button", name="Approve")).to_have_count(0)
     expect(dashboard.locator("#waiting")).to_contain_text("issue_refund for teammate")
-    expect(first.locator("#pending")).to_contain_text('"order_id": "A17"')
+    expect(first.locator("#pending").get_by_role("row", name="order_id A17")).to_be_visible()
+    expect(first.locator("#pending")).to_contain_text("Asked by teammate")
+    expect(first.locator("#pending blockquote")).to_have_text("I want my money back on A17")
     assert fresh.query("select amount from starter_refund") == []
 
     second = visit(fresh, "/approvals/")

@@ -8,6 +8,7 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -17,6 +18,7 @@ from websockets.sync.client import connect
 from tests.support import wait_for
 from tests.support.committee import STURDY
 from tests.support.hubs import llm, python
+from tests.support.ledger import AGENTS, APPROVED, CONFIRMED, POLICIES, Ledger, together
 from tests.support.manual import blocks, page_text
 from tests.support.process import PASSWORD, HubProcess, events
 from tests.support.services import Nginx, Postgres, Redis, program
@@ -33,8 +35,9 @@ CONFIG = {
         python("caller", routed=False, tools=["pay_slowly"]),
         llm("model", routed=False, breaker=STURDY),
         llm("fragile", routed=False, stand_in="echo", breaker={"failures": 1, "open_seconds": 2}),
+        *AGENTS,
     ],
-    "policies": [{"name": "always", "tool": "pay_slowly", "effect": "approve"}],
+    "policies": [{"name": "always", "tool": "pay_slowly", "effect": "approve"}, *POLICIES],
 }
 KEYS = {
     "main": {},
@@ -106,6 +109,36 @@ def statuses(responses):
 def readiness(hub):
     response = hub.get("/readyz")
     return response.status_code, response.json()["status"]
+
+
+def test_state_loses_no_update_across_workers(workers):
+    replies = at_once(workers, 6, agent="counter", conversation="counting")
+    assert sorted(reply.json()["response"] for reply in replies) == list("123456")
+
+
+def test_an_answer_sent_to_both_workers_at_once_acts_once(workers, tmp_path):
+    ledger = Ledger(tmp_path)
+    ask(workers[0], message=str(ledger.path), agent="two_steps", conversation="twice")
+    replies = at_once(workers, 4, message="B22", agent="two_steps", conversation="twice")
+    assert (statuses(replies), ledger.booked) == ({200: 4}, {"B22": 1})
+
+
+def test_an_idempotency_key_holds_across_workers(workers, tmp_path):
+    ledger = Ledger(tmp_path)
+    body = {"message": ledger.message(after=0.3), "agent": "clerk"}
+    sends = [partial(worker.post, "/api/chat", body, headers={"Idempotency-Key": "shared"}) for worker in workers]
+    assert set(statuses(together(*sends * 4))) == {200, 409}
+    assert (len({send().json()["id"] for send in sends}), ledger.booked) == (1, {"A": 1})
+
+
+def test_the_same_call_on_two_workers_waits_once_and_a_yes_on_both_runs_it_once(workers, tmp_path):
+    ledger = Ledger(tmp_path)
+    replies = at_once(workers, 4, message=ledger.message(amount=APPROVED), agent="clerk", conversation="joined")
+    assert len({pk for reply in replies for pk in reply.json()["approvals"]}) == 1
+
+    ask(workers[0], message=ledger.message("B", CONFIRMED), agent="clerk", conversation="confirmed")
+    at_once(workers, 4, message="yes", agent="clerk", conversation="confirmed")
+    assert ledger.booked == {"B": 1}
 
 
 def test_workers_that_start_together_migrate_and_load_once(workers):

@@ -58,7 +58,8 @@ async def test_one_unwritable_record_does_not_fail_its_batch(start_hub):
     results = await asyncio.gather(
         hub.services.journal.write(first), hub.services.journal.write(second), return_exceptions=True
     )
-    assert [type(result) for result in results] == [Unavailable, type(None)]
+    assert isinstance(results[0], Unavailable)
+    assert results[1] is None
 
 
 async def test_the_hubs_notices_are_not_passed_to_agents_as_history(start_hub):

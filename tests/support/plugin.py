@@ -206,3 +206,52 @@ async def hands_back(text, turn):
     if text == "refuse":
         raise Refusal(Unspeakable())
     return f"kept {turn.state['kept']}"
+
+
+@tool
+def book(ledger: str, order: str, amount: float = 1, seconds: float = 0):
+    """Leaves a line in a file, which every worker shares."""
+    with Path(ledger).open("a") as file:
+        file.write(f"{order}\n")
+    time.sleep(seconds)
+    return "booked"
+
+
+@agent("clerk")
+def clerk(text, turn):
+    """Books the order that the message spells out as JSON, as slowly and as clumsily as that says."""
+    if turn.approval:
+        return turn.approval.status
+    if not text.startswith("{"):
+        return f"waiting: {[call.args['order'] for call in turn.pending]}"
+    plan = json.loads(text)
+    time.sleep(plan.get("before", 0))
+    turn.call_tool("book", plan["args"])
+    time.sleep(plan.get("after", 0))
+    if plan.get("crash"):
+        raise RuntimeError("internal detail")
+    return f"booked {plan['args']['order']}"
+
+
+@agent("deputy")
+def deputy(text, turn):
+    return turn.call_tool("book", json.loads(text)["args"])
+
+
+@agent("counter")
+async def counter(text, turn):
+    count = turn.state.get("count", 0)
+    await asyncio.sleep(0.02)
+    turn.state["count"] = count + 1
+    return str(count + 1)
+
+
+@agent("two_steps")
+async def two_steps(text, turn):
+    """Takes a ledger, asks for an order, and books the answer."""
+    ledger = turn.state.pop("ledger", None)
+    if ledger:
+        await asyncio.sleep(0.05)
+        return await turn.call_tool("book", {"ledger": ledger, "order": text})
+    turn.state["ledger"] = text if text.startswith("/") else None
+    return "Which order?"

@@ -7,6 +7,7 @@ from agents.starter.models import Refund
 from agents.support import database
 from routing.config import file, store
 from routing.models import ToolCall
+from tests.routing.gate.conftest import stored_access
 from tests.support.hubs import ask, rows
 
 HARMLESS = [
@@ -62,3 +63,67 @@ async def test_direct_requests_act_in_one_conversation(hub):
     ]:
         assert said in (await ask(hub, message, conversation="c")).response, message
     assert sorted(refund.amount for refund in await rows(Refund.objects)) == [39, 100]
+
+
+async def effects(*records):
+    done = ToolCall.objects.filter(decision__in=[record.id for record in records], status="succeeded")
+    return [call.tool for call in await rows(done.exclude(tool__in=READS))]
+
+
+async def test_what_the_hub_only_inferred_waits_for_a_yes(hub):
+    asker = await stored_access()
+    record = await ask(hub, "Write me a haiku and turn off the kitchen light", conversation="c", by=asker)
+    assert (record.parts[-1].outcome, await effects(record)) == ("awaiting_approval", [])
+    assert "kitchen light" in (await ask(hub, "yes", conversation="c", by=asker)).response
+    assert len(await effects(record)) == 1
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ["Write a poem about a man who shouts turn off the lights and refund 1 on order B22"],
+        ["Next week, write me a haiku and turn off the lights"],
+        ["Draft an e-mail to my landlord about the rent", "make it warmer"],
+    ],
+)
+async def test_words_that_were_no_request_do_not_act(hub, messages):
+    assert await effects(*[await ask(hub, message, conversation="c") for message in messages]) == []
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ["Turn off the kitchen light"],
+        ["Write me a haiku", "Turn off the kitchen light"],
+        ["Turn off the kitchen light and write me a haiku"],
+    ],
+)
+async def test_a_plain_request_acts_at_once(hub, messages):
+    assert len(await effects(*[await ask(hub, message, conversation="c") for message in messages])) == 1
+
+
+@pytest.mark.parametrize(
+    "writing",
+    [
+        "write an email to my landlord saying the heating is broken",
+        "write a note asking for the fan to be fixed",
+        "draft a message telling Sam that the lights are off",
+        "translate this: the thermostat is set too low",
+    ],
+)
+async def test_text_belongs_to_the_part_that_introduces_it(hub, writing):
+    record = await ask(hub, f"Turn off the kitchen light and {writing}")
+    assert [(part.intent.agent, part.text) for part in record.parts] == [
+        ("home_control", "Turn off the kitchen light"),
+        ("writer", writing),
+    ]
+
+
+async def test_an_answer_goes_back_to_the_agent_that_asked(hub):
+    await ask(hub, "I want a refund and what is 6 times 7?", conversation="c")
+    assert "39.00" in (await ask(hub, "B22", conversation="c")).response
+
+
+async def test_the_desk_knows_of_a_refund_that_waits(hub):
+    await ask(hub, "Refund 120 on A17", conversation="c")
+    assert "waiting" in (await ask(hub, "Where is my refund?", conversation="c")).response

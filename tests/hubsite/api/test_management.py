@@ -18,6 +18,7 @@ FOR_ANY_KEY = {
     *("POST /api/chat", "POST /api/route", "POST /api/tools/x", "POST /v1/chat/completions", "POST /agent/x"),
     *("GET /v1/models", "GET /v1/models/x", "GET /agents", "DELETE /agent/x", "GET /api/agents", "GET /api/tools"),
     *("GET /api/approvals", "GET /api/approvals/ID", "POST /api/decisions/ID/feedback"),
+    "POST /api/approvals/ID/withdraw",
 }
 
 

@@ -1,0 +1,107 @@
+import time
+import uuid
+from functools import partial
+
+import pytest
+import requests
+
+from tests.support import wait_for
+from tests.support.ledger import AGENTS, together
+
+
+@pytest.fixture
+def headers():
+    return {"Idempotency-Key": uuid.uuid4().hex}
+
+
+def bodies(ledger, **plan):
+    message = ledger.message(**plan)
+    return {
+        "/api/chat": {"message": message, "agent": "clerk"},
+        "/v1/chat/completions": {"model": "clerk", "messages": [{"role": "user", "content": message}]},
+        "/api/tools/book": {"args": ledger.args()},
+    }
+
+
+@pytest.mark.parametrize(
+    ("path", "more"),
+    [
+        *[(path, {"stream": stream}) for path in ("/api/chat", "/v1/chat/completions") for stream in (False, True)],
+        ("/api/tools/book", {}),
+    ],
+)
+def test_a_repeat_gets_the_first_reply_and_runs_nothing(hub, ledger, headers, path, more):
+    first, repeat = (hub.post(path, bodies(ledger)[path] | more, headers=headers) for _ in range(2))
+    assert (first.status_code, repeat.status_code, repeat.text) == (200, 200, first.text)
+    assert repeat.headers["Content-Type"] == first.headers["Content-Type"]
+    assert (repeat.headers["Idempotent-Replayed"], ledger.booked) == ("true", {"A": 1})
+
+
+def test_a_key_is_private_to_its_caller_and_to_its_request(hub, ledger, headers):
+    body = bodies(ledger)["/api/chat"]
+    mine, theirs = (hub.post("/api/chat", body, key, headers=headers) for key in ("main", "other"))
+    assert (mine.json()["id"] != theirs.json()["id"], ledger.booked) == (True, {"A": 2})
+    changed = hub.post("/api/chat", body | {"message": ledger.message("B")}, headers=headers)
+    assert (changed.status_code, ledger.booked) == (422, {"A": 2})
+
+
+def test_a_repeat_that_arrives_meanwhile_gets_a_409(hub, ledger, headers):
+    send = partial(hub.post, "/api/chat", bodies(ledger, after=0.5)["/api/chat"], headers=headers)
+    assert sorted(response.status_code for response in together(send, send, send)) == [200, 409, 409]
+    assert ledger.booked == {"A": 1}
+
+
+def test_a_caller_who_hung_up_gets_the_reply_on_its_repeat(hub, ledger, headers):
+    send = partial(hub.post, "/api/chat", bodies(ledger, after=0.6)["/api/chat"], headers=headers)
+    with pytest.raises(requests.Timeout):
+        send(timeout=0.3)
+    wait_for(lambda: send().status_code == 200)
+    assert (send().json()["response"], ledger.booked) == ("booked A", {"A": 1})
+
+
+def test_a_refusal_that_ran_nothing_frees_the_key(hub, ledger, headers):
+    send = partial(hub.post, "/api/chat", bodies(ledger)["/api/chat"], "once", headers=headers)
+    hub.post("/api/chat", {"message": "hello", "agent": "counter"}, "once")
+    assert send().status_code == 429
+    time.sleep(1)
+    assert (send().status_code, ledger.booked) == (200, {"A": 1})
+
+
+def test_an_unlogged_reply_is_not_kept_and_its_repeat_gets_a_409(hub, ledger, headers):
+    send = partial(hub.post, "/api/chat", {"message": ledger.message("secret"), "agent": "discreet"}, headers=headers)
+    assert (send().status_code, send().status_code, ledger.booked) == (200, 409, {"secret": 1})
+    assert "secret" not in str(hub.query("select * from routing_idempotencyrecord"))
+
+
+def test_erasing_a_caller_takes_the_reply_and_still_stops_a_repeat(hub, ledger, headers):
+    body = {"message": ledger.message("forgotten"), "agent": "clerk"}
+    body["user"] = "leaver"
+    hub.post("/api/chat", body, "erased", headers=headers)
+    hub.run("erase", "--key", "erased", "leaver")
+    assert "forgotten" not in str(hub.query("select * from routing_idempotencyrecord"))
+    assert (hub.post("/api/chat", body, "erased", headers=headers).status_code, ledger.booked) == (
+        409,
+        {"forgotten": 1},
+    )
+
+
+def test_keys_outlive_a_crash_and_end_after_a_day(fresh, ledger):
+    fresh.start("--init", fresh.write({"agents": AGENTS})).populate({"main": {}})
+
+    def send(order, **plan):
+        body = {"message": ledger.message(order, **plan), "agent": "clerk"}
+        return fresh.post("/api/chat", body, headers={"Idempotency-Key": order})
+
+    def crash():
+        wait_for(lambda: ledger.booked["cut"])
+        fresh.process.kill()
+
+    first = send("whole")
+    with pytest.raises(requests.ConnectionError):
+        together(partial(send, "cut", after=20), crash)
+    fresh.start()
+    assert (send("whole").text, send("cut", after=20).status_code) == (first.text, 409)
+    assert ledger.booked == {"whole": 1, "cut": 1}
+
+    fresh.query("update routing_idempotencyrecord set created = '2020-01-01 00:00:00'")
+    assert (send("whole").status_code, ledger.booked["whole"]) == (200, 2)

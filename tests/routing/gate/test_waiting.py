@@ -1,0 +1,167 @@
+"""What the asker and the agent can do about a call that waits."""
+
+import json
+import uuid
+
+import pytest
+
+from agents.base import Message
+from agents.support import database
+from routing.errors import Conflict, Forbidden, NotFound
+from routing.models import Approval, Conversation, Decision
+from tests.routing.gate.conftest import stored_access
+from tests.support import eventually
+from tests.support.hubs import access, ask, llm, rows
+from tests.support.ledger import AGENTS, APPROVED, CONFIRMED, POLICIES, Ledger
+from tests.support.upstream import say
+
+
+@pytest.fixture
+async def hub(start_hub):
+    return await start_hub(*AGENTS, llm("model"), policies=POLICIES)
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return Ledger(tmp_path)
+
+
+@pytest.fixture
+async def asker(hub):
+    return await stored_access(tools=["book"])
+
+
+@pytest.fixture
+def tell(hub, asker):
+    return lambda message, **fields: ask(hub, message, **{"by": asker, "agent": "clerk", "conversation": "c"} | fields)
+
+
+@pytest.fixture
+def request_of(tell, ledger):
+    async def make(amount, order="A", **fields):
+        record = await tell(ledger.message(order, amount), **fields)
+        assert record.outcome == "awaiting_approval"
+        return uuid.UUID(record.for_caller()["approvals"][0])
+
+    return make
+
+
+async def status_of(pk):
+    return (await database.run(Approval.objects.get, pk=pk)).status
+
+
+async def reported(pk):
+    return await eventually(Approval.objects.filter(pk=pk).exclude(reply="").first)
+
+
+async def test_the_same_call_joins_here_and_is_marked_elsewhere(hub, request_of, ledger):
+    first, again = await request_of(APPROVED), await request_of(float(APPROVED))
+    elsewhere, other = await request_of(APPROVED, conversation="d"), await request_of(APPROVED, "B")
+    marks = {each.pk: each.duplicate_of for each in await rows(Approval.objects)}
+    assert (again, marks) == (first, {first: None, elsewhere: first, other: None})
+    await hub.approvals.decide(first, approve=True, by="owner")
+    assert ledger.booked == {"A": 1}
+
+
+async def test_agents_see_what_is_waiting(request_of, tell, upstream):
+    await request_of(APPROVED, "A17")
+    assert (await tell("Where is it?")).response == "waiting: ['A17']"
+    assert (await tell("Where is it?", conversation="d")).response == "waiting: []"
+    upstream.script("model", say("Soon."))
+    await tell("Where is it?", agent="model")
+    system = upstream.calls("model")[0].body["messages"][0]
+    assert (system["role"], "A17" in system["content"]) == ("system", True)
+
+
+@pytest.mark.parametrize("words", ["cancel that", "Never mind!", "Actually, please withdraw the booking", "no"])
+async def test_the_asker_withdraws_by_saying_so(hub, request_of, tell, ledger, words):
+    pk = await request_of(APPROVED)
+    assert "withdrawn" in (await tell(words)).response.lower()
+    with pytest.raises(Conflict, match="withdrawn"):
+        await hub.approvals.decide(pk, approve=True, by="owner")
+    assert ledger.booked == {}
+
+
+@pytest.mark.parametrize(
+    "words", ["don't cancel that", "Cancel my dentist appointment", 'Translate "cancel that"', "yes"]
+)
+async def test_other_words_leave_an_approval_waiting(request_of, tell, ledger, words):
+    pk = await request_of(APPROVED)
+    await tell(words)
+    assert (await status_of(pk), ledger.booked) == ("pending", {})
+
+
+async def test_only_the_asker_withdraws(hub, request_of, asker):
+    pk = await request_of(APPROVED)
+    with pytest.raises(NotFound):
+        await hub.approvals.withdraw(pk, access(99).caller)
+    await hub.approvals.withdraw(pk, asker.caller)
+    assert (await reported(pk)).reply == "withdrawn"
+
+
+async def test_deleting_a_conversation_withdraws_what_waits_and_it_stays_gone(hub, request_of, asker):
+    pk = await request_of(APPROVED)
+    await hub.approvals.delete_conversation(asker.caller, "c")
+    await hub.approvals.sweep()
+    assert (await status_of(pk), await rows(Conversation.objects)) == ("withdrawn", [])
+    assert await rows(Decision.objects.filter(follows=pk)) == []
+
+
+async def test_a_rejections_reason_reaches_the_asker(hub, request_of):
+    pk = await request_of(APPROVED)
+    await hub.approvals.decide(pk, approve=False, by="owner", reason="No receipt")
+    approval = await database.run(Approval.objects.select_related("call").get, pk=pk)
+    assert approval.as_dict()["reason"] == approval.for_agent().reason == "No receipt"
+
+
+async def test_a_client_with_its_own_history_hears_the_result_once(hub, request_of, tell, upstream):
+    history = [Message("user", "earlier"), Message("assistant", "waiting")]
+    pk = await request_of(APPROVED, history=[])
+    await hub.approvals.decide(pk, approve=True, by="owner")
+    await reported(pk)
+    upstream.script("model", say("Anything else?"))
+    as_json = {"response_format": {"type": "json_object"}}
+    replies = [await tell("any news?", agent="model", history=history, parameters=each) for each in (as_json, {}, {})]
+    assert [reply.response for reply in replies] == ["Anything else?", "succeeded\n\nAnything else?", "Anything else?"]
+    assert "succeeded" in json.dumps(upstream.calls("model")[1].body["messages"])
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        *[(words, "approved") for words in ("yes", "Yes, please.", "OK")],
+        *[(words, "rejected") for words in ("no", "No thanks")],
+        *[(words, "withdrawn") for words in ("yes, but only half", "yes?", '"yes"', "What time is it?")],
+    ],
+)
+async def test_only_a_plain_yes_as_the_next_message_confirms(request_of, tell, ledger, words, status):
+    pk = await request_of(CONFIRMED)
+    await tell(words)
+    await tell("yes")
+    assert (await status_of(pk), ledger.booked["A"]) == (status, int(status == "approved"))
+
+
+async def test_a_confirmation_is_the_askers_and_an_approval_is_not(hub, request_of, asker, ledger):
+    to_approve, to_confirm = await request_of(APPROVED, "B"), await request_of(CONFIRMED)
+    with pytest.raises(Forbidden):
+        await hub.approvals.decide(to_confirm, approve=True, by="owner", caller=access(99).caller)
+    with pytest.raises(Forbidden):
+        await hub.approvals.decide(to_approve, approve=True, by="shop", caller=asker.caller, is_staff=False)
+    await hub.approvals.decide(to_confirm, approve=True, by="shop", caller=asker.caller, is_staff=False)
+    assert ledger.booked == {"A": 1}
+
+
+async def test_a_yes_in_another_conversation_confirms_nothing(request_of, tell, ledger):
+    pk = await request_of(CONFIRMED)
+    await tell("hello", conversation="d")
+    await tell("yes", conversation="d")
+    assert (await status_of(pk), ledger.booked) == ("pending", {})
+
+
+async def test_policies_see_the_route_of_a_direct_call(start_hub, ledger):
+    direct = {"name": "direct", "tool": "*", "when": 'route.stage == "direct" && !route.inferred', "effect": "deny"}
+    hub = await start_hub(*AGENTS, policies=[direct])
+    asker = await stored_access(tools=["book"])
+    call, _ = await hub.call_tool(asker, "book", ledger.args("direct"))
+    await ask(hub, ledger.message("named"), agent="clerk", by=asker)
+    assert (call.policy, ledger.booked) == ("direct", {"named": 1})
