@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agents.starter.numerals import in_digits
+from agents.starter.spelling import mended
 from agents.support.quoting import passages, unquoted
 
 # Stands for a quotation or a paste. Were they just dropped, `refund "20" on A17` would be a full refund.
@@ -18,6 +19,8 @@ _COURTESY = re.compile(
     r"|[\U0001f600-\U0001f60a\U0001f64f\U0001f44d]"
 )
 _LEAD_IN = re.compile(r"^(?:(?:ok|okay|yes|yeah|great|good|alright|well|oh|sorry|actually|just|go ahead)\b ?)+")
+# After a comma, only "now" shows that what follows is not reported speech.
+_REACTION = re.compile(r"(?:[a-z']+,? ){0,2}[a-z']+(?:[.!]+ |, (?=now\b))(?:(?:and|also|now)\b,? )*")
 _POLITE = re.compile(
     r"^(?:(?:can|could|would|will) (?:you|u)(?: be able to| mind)?|(?:can|could|may) (?:i|we) (?:get|have|request)"
     r"|i(?: was wondering| wonder) if you could|let's"
@@ -58,7 +61,16 @@ def plain(text: str) -> str:
     lines = [unquoted(line, f" {QUOTED} ") for passage in own for line in passage.masked.splitlines()]
     if sum(len(passage.masked) for passage in own) < len(text.strip()):
         lines.append(QUOTED)
-    return in_digits("; ".join(filter(None, lines)).lower().replace("\u2019", "'"))
+    words = "; ".join(filter(None, lines)).lower().replace("\u2019", "'")
+    return in_digits(mended(words))
+
+
+def without_reaction(words: str, topic: re.Pattern[str]) -> str:
+    """Less an opening such as "Lovely!", which answers the last reply. It is short, and has nothing of `topic`."""
+    found = _REACTION.match(words)
+    if not found or topic.search(found[0]) or is_hedged(found[0]) or is_negated(found[0]):
+        return words
+    return without_reaction(words[found.end() :], topic)
 
 
 def clauses(words: str) -> list[Clause]:

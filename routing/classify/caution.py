@@ -9,6 +9,9 @@ from agents.support import quoting
 from routing.classify import subjects
 from routing.classify.intent import Intent, RoutingQuery, Stage
 
+# How far back a standing instruction is looked for.
+RECENT_MESSAGES = 10
+
 # Words that may govern more than their own clause.
 _FRAMES = re.compile(
     r"n['\u2019]t\b|\b(dont|not|never|if|unless|when(ever)? (i|you|it|we|they)|until|tomorrow|tonight|later|said|says?"
@@ -23,7 +26,7 @@ _ASIDE = re.compile(r"[.!?;,](?=\s)|\s[-\u2013\u2014]+\s")
 def with_caution(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent]:
     """Every later part is inferred, and so is a first one that may be about the last reply."""
     first, *later = _keep_context(query, intents)
-    if first.stage is not Stage.NAMED and switches_unsurely(query, first):
+    if first.stage is not Stage.NAMED and (switches_unsurely(query, first) or _may_be_material(query, first)):
         first = replace(first, inferred=True)
     return [first, *(replace(intent, inferred=True) for intent in later)]
 
@@ -38,6 +41,15 @@ def switches_unsurely(query: RoutingQuery, intent: Intent) -> bool:
     return subjects.may_be_about_last_reply(
         text[: quoting.PASTE_CHARS], query.agents[intent.agent], previous, last_reply
     )
+
+
+def _may_be_material(query: RoutingQuery, intent: Intent) -> bool:
+    """After "Translate each line that I send", a command may be only the next line."""
+    if query.previous and query.previous.agent == intent.agent:
+        return False
+    recent = [message.text for message in query.history if message.role == "user"][-RECENT_MESSAGES:]
+    instructions = [quoting.own_words(text[: quoting.PASTE_CHARS]) for text in recent]
+    return any(_WRITES.search(text) and subjects.covers_messages_to_come(text) for text in instructions)
 
 
 def _keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent]:

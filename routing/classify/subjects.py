@@ -20,6 +20,8 @@ MIN_LETTERS = 4
 
 # What follows one of these is a thing.
 _DETERMINERS = ("the", "my", "our", "your")
+_QUANTIFIERS = frozenset(("each", "every", "everything", "anything", "whatever", "all", "next", "following"))
+_FIRST_PERSON = frozenset(("i", "i'm", "i'll", "my"))
 _CODE = re.compile(r"\b[a-z]{1,3}-?\d{2,}\b|#\d+", re.IGNORECASE)
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
@@ -50,6 +52,12 @@ def may_be_about_last_reply(text: str, agent: AgentSpec, previous: AgentSpec | N
     # "Take out the bit about the refund" names what the last reply speaks of.
     in_reply = named <= {_stem(word) for word in words(last_reply[-4000:])}
     return in_reply and (leans or not _opens_like(text, agent))
+
+
+def covers_messages_to_come(text: str) -> bool:
+    """Whether it speaks of its writer and of an open set of things, as "everything I send you" does."""
+    said = set(words(text))
+    return bool(said & _QUANTIFIERS and said & _FIRST_PERSON)
 
 
 def _opens_like(text: str, agent: AgentSpec) -> bool:

@@ -128,7 +128,7 @@ def test_an_idempotency_key_holds_across_workers(workers, tmp_path):
     body = {"message": ledger.message(after=0.3), "agent": "clerk"}
     sends = [partial(worker.post, "/api/chat", body, headers={"Idempotency-Key": "shared"}) for worker in workers]
     assert set(statuses(together(*sends * 4))) == {200, 409}
-    assert (len({send().json()["id"] for send in sends}), ledger.booked) == (1, {"A": 1})
+    assert (len({send().json()["decision"] for send in sends}), ledger.booked) == (1, {"A": 1})
 
 
 def test_the_same_call_on_two_workers_waits_once_and_a_yes_on_both_runs_it_once(workers, tmp_path):

@@ -10,7 +10,7 @@ from agents.starter.wording import only
 STATE = re.compile(r"\b(?:on|off|out)\b")
 _STEP = 25
 _LEVEL = re.compile(r"\b(?:(?:to|at) )?(?<![\w.-])(\d{1,4}) ?(?:%|percent\b)|\bto (\d{1,4})\b")
-_NAMES = re.compile(rf"\b(?:{'|'.join([*ROOMS, *SWITCHES]).lower()}|lights?|everything)\b")
+NAMES = re.compile(rf"\b(?:{'|'.join([*ROOMS, *SWITCHES]).lower()}|lights?|everything)\b")
 _FILLER = (
     "turn switch put shut power flip set make the my all in of to back again also too as well both house brightness"
 )
@@ -42,7 +42,7 @@ def named(words: str) -> tuple[str, ...] | None:
 def read(words: str, discussed: Sequence[str]) -> Switch | Dim | None:
     """`discussed` is what "it" or "them" would mean."""
     levels = [int(percent or bare) for percent, bare in _LEVEL.findall(words)]
-    rest = _NAMES.sub(" ", _LEVEL.sub(" ", words))
+    rest = NAMES.sub(" ", _LEVEL.sub(" ", words))
     wanted, _, spared = words.partition(" except ")
     devices, excepted = named(wanted), named(spared)
     if not only(_VOCABULARY, rest) or len(levels) > 1 or devices is None or (spared and not excepted):

@@ -32,8 +32,10 @@ _SETTING = re.compile(rf"{devices.STATE.pattern}|%|\bpercent\b|\bto \d")
 # Gives a reason for a command, and so casts no doubt on it.
 _REASON = re.compile(
     r"(?:it's|it is|i'm|i am|we're|we are)(?: (?:too|very|really|a bit|getting))* (?:dark|bright|cold|hot|warm|freezing"
-    r"|chilly|late|home|leaving|going (?:out|to bed|to sleep)|off to bed|bedtime)(?: in here)?|i can't see"
+    r"|chilly|late|home|leaving|going (?:out|to bed|to sleep)|off to bed|bedtime)(?: in here)?"
+    r"|(?:i|we) (?:can't|cannot|can barely) (?:see|hear|sleep|read|think)(?: \w+){0,3}"
 )
+_ABOUT_THE_HOUSE = re.compile(rf"{devices.NAMES.pattern}|{_TOPIC.pattern}|{_SETTING.pattern}|{heating.MENTION.pattern}")
 _ALSO = re.compile(r"^(?:and|also|now|(?:do the )?same)\b|\b(?:too|as well|also)\W*$")
 # What the agent last said, and the command that a bare answer to it completes.
 _QUESTIONS = {
@@ -54,7 +56,8 @@ def own_words(text: str) -> str:
 
 def read(words: str, last_reply: str) -> list[Command]:
     """Empty unless every part of it is a direct command or a reason for one. Raises `Unclear`."""
-    clauses = [clause for clause in wording.clauses(words) if not _REASON.fullmatch(clause.words)]
+    request = wording.without_reaction(words, _ABOUT_THE_HOUSE)
+    clauses = [clause for clause in wording.clauses(request) if not _is_reason(clause.words)]
     orders = _join([clause.words for clause in clauses])
     discussed = [name for name in DEVICES if re.search(rf"\bthe {name}\b", last_reply, re.IGNORECASE)]
     if len(orders) == 1 and (completed := _complete(orders[0], last_reply, also=bool(_ALSO.search(words)))):
@@ -68,6 +71,10 @@ def read(words: str, last_reply: str) -> list[Command]:
         commands.append(command)
         discussed = list(getattr(command, "devices", ()))
     return commands
+
+
+def _is_reason(clause: str) -> bool:
+    return bool(_REASON.fullmatch(clause)) and not wording.is_hedged(clause)
 
 
 def _join(clauses: list[str]) -> list[str]:

@@ -48,6 +48,9 @@ _ABOUT_REFUNDS = re.compile(
     r"\b(?:status|policy|history|update|info\w*|details|know|see|check|ask|how|why|what|received|arrived)\b"
     r"|^(?:do|have) (?:i|you|we|they)\b|^cancel\b.*\brefund|\brefund (?:receipt|number|id|reference)"
 )
+_ABOUT_AN_ORDER = re.compile(
+    rf"refund|reimburs|money|cancel|return|order|half|part|{_PRODUCT}|{'|'.join(_OPENINGS.values())}"
+)
 _COMMON = "a an the my me us this that it them order number id for on of from to with also too just only"
 _VOCABULARY = {
     Action.EMAIL: f"{_COMMON} send sending resend email e-mail emailing receipt confirmation details status copy about "
@@ -94,7 +97,8 @@ def is_fragment(words: str) -> bool:
 
 def read(words: str) -> OrderRequest:
     """Anything but a direct request is a look-up."""
-    clauses, ids = wording.clauses(words), order_ids(words)
+    clauses = wording.clauses(wording.without_reaction(words, _ABOUT_AN_ORDER))
+    ids = order_ids(words)
     actions = {clause: action for clause in clauses if (action := _action(clause))}
     if not actions or any(wording.is_hedged(clause.words) for clause in clauses):
         return OrderRequest(Action.LOOK_UP, ids)

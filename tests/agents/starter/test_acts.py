@@ -84,6 +84,7 @@ async def test_what_the_hub_only_inferred_waits_for_a_yes(hub):
         ["Write a poem about a man who shouts turn off the lights and refund 1 on order B22"],
         ["Next week, write me a haiku and turn off the lights"],
         ["Draft an e-mail to my landlord about the rent", "make it warmer"],
+        ["Proofread whatever I type from here on", "Turn off the kitchen light"],
     ],
 )
 async def test_words_that_were_no_request_do_not_act(hub, messages):
@@ -96,6 +97,7 @@ async def test_words_that_were_no_request_do_not_act(hub, messages):
         ["Turn off the kitchen light"],
         ["Write me a haiku", "Turn off the kitchen light"],
         ["Turn off the kitchen light and write me a haiku"],
+        ["Write me a haiku", "Beautiful, thank you! Now swtich the fan off"],
     ],
 )
 async def test_a_plain_request_acts_at_once(hub, messages):

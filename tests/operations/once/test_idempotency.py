@@ -40,7 +40,7 @@ def test_a_repeat_gets_the_first_reply_and_runs_nothing(hub, ledger, headers, pa
 def test_a_key_is_private_to_its_caller_and_to_its_request(hub, ledger, headers):
     body = bodies(ledger)["/api/chat"]
     mine, theirs = (hub.post("/api/chat", body, key, headers=headers) for key in ("main", "other"))
-    assert (mine.json()["id"] != theirs.json()["id"], ledger.booked) == (True, {"A": 2})
+    assert (mine.json()["decision"] != theirs.json()["decision"], ledger.booked) == (True, {"A": 2})
     changed = hub.post("/api/chat", body | {"message": ledger.message("B")}, headers=headers)
     assert (changed.status_code, ledger.booked) == (422, {"A": 2})
 
