@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 _WORDS = (
-    "please switch light lights kitchen bedroom living bathroom hallway office thermostat temperature degrees refund "
-    "order"
+    "please turn switch light lights kitchen bedroom living bathroom hallway office thermostat temperature degrees "
+    "refund order"
 )
 _OFF = re.compile(r"\b(turn|switch|shut) of\b(?= (?:the|my|all)\b)")
 

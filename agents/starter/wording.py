@@ -16,11 +16,13 @@ _COURTESY = re.compile(
     r"\b(?:please|pls|plz|kindly|thanks(?: a lot| in advance)?|thank you(?: very much)?|thx|cheers|for me"
     r"|right (?:now|away)|now|asap|immediately|if (?:you can|you could|possible|you don't mind))\b"
     r"|^\W*(?:(?:hi|hello|hey)(?: there)?|good (?:morning|afternoon|evening|night)|goodnight)\b"
-    r"|[\U0001f600-\U0001f60a\U0001f64f\U0001f44d]"
+    r"|:-?\)|[\U0001f600-\U0001f60a\U0001f64f\U0001f44d]"
 )
 _LEAD_IN = re.compile(r"^(?:(?:ok|okay|yes|yeah|great|good|alright|well|oh|sorry|actually|just|go ahead)\b ?)+")
-# After a comma, only "now" shows that what follows is not reported speech.
-_REACTION = re.compile(r"(?:[a-z']+,? ){0,2}[a-z']+(?:[.!]+ |, (?=now\b))(?:(?:and|also|now)\b,? )*")
+# A comma may introduce reported speech or follow a name, unless "now" comes next or the word is a noise like "brr".
+_REACTION = re.compile(
+    r"(?:(?:[a-z']+,? ){0,2}[a-z']+(?:[.!]+ |, (?=now\b))|[b-df-hj-np-tv-xz]{2,}, )(?:(?:and|also|now)\b,? )*"
+)
 _POLITE = re.compile(
     r"^(?:(?:can|could|would|will) (?:you|u)(?: be able to| mind)?|(?:can|could|may) (?:i|we) (?:get|have|request)"
     r"|i(?: was wondering| wonder) if you could|let's"

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from agents.support.text import excerpt, storable
 from hubsite.http.context import HttpContext
 from hubsite.http.door import Door
+from hubsite.http.idempotent import replayed
 from hubsite.http.plain_reply import PlainReply
 from routing.access.rights import Access
 from routing.errors import Invalid, NotFound, Rejected
@@ -40,6 +41,8 @@ async def chat(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> No
     request = HubRequest(
         access.on_behalf_of(body.user), body.message, "ai-query", _conversation(http, agent_id), agent_id
     )
+    if await replayed(http, request.access.caller):
+        return None
     async with hub.handle(request) as stream:
         reply = PlainReply(http, stream)
         if mode == "false":

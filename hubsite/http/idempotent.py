@@ -23,7 +23,8 @@ async def replayed(http: HttpContext, caller: Caller) -> bool:
     given = http.headers.get("idempotency-key", "").strip()
     if not given:
         return False
-    request = [http.scope["path"].rstrip("/"), [http.headers.get(name) for name in _REQUEST_HEADERS]]
+    address = [http.scope["path"].rstrip("/"), http.scope["query_string"].decode("latin-1")]
+    request = [*address, [http.headers.get(name) for name in _REQUEST_HEADERS]]
     key = IdempotencyKey(caller, given, json.dumps([*request, load_object(http.body)], sort_keys=True))
     http.recorder = IdempotentRecorder(http, key)
     try:

@@ -48,8 +48,10 @@ def _may_be_material(query: RoutingQuery, intent: Intent) -> bool:
     if query.previous and query.previous.agent == intent.agent:
         return False
     recent = [message.text for message in query.history if message.role == "user"][-RECENT_MESSAGES:]
-    instructions = [quoting.own_words(text[: quoting.PASTE_CHARS]) for text in recent]
-    return any(_WRITES.search(text) and subjects.covers_messages_to_come(text) for text in instructions)
+    said = [quoting.own_words(text[: quoting.PASTE_CHARS]) for text in recent]
+    if said and subjects.announces_more(said[-1]):
+        return True
+    return any(_WRITES.search(text) and subjects.covers_messages_to_come(text) for text in said)
 
 
 def _keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent]:
@@ -62,7 +64,10 @@ def _keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent
     words = quoting.own_words(query.text)
     kept = []
     for intent in intents:
-        is_framed = _is_taken_back(intents) if intent is intents[0] else _is_framed(words, intent)
+        if intent is intents[0]:
+            is_framed = _is_taken_back(intents) or _is_spoken_of(words, intents[1])
+        else:
+            is_framed = _is_framed(words, intent)
         if is_framed and intent.agent in query.acting:
             intent = replace(intent, text=query.text, inferred=True)
         kept.append(intent)
@@ -77,6 +82,13 @@ def _is_taken_back(intents: Sequence[Intent]) -> bool:
         if any(_FRAMES.search(stretch) for stretch in stretches if stretch is not request):
             return True
     return False
+
+
+def _is_spoken_of(words: str, second: Intent) -> bool:
+    """For the first part. "How do you say that in French?" makes it a text, where "and …" would add a request."""
+    before = words.partition(second.subject or words)[0]
+    has_own_text = second.text != second.subject
+    return subjects.points_back(second.subject) and not (has_own_text or _JOINED.search(before))
 
 
 def _is_framed(words: str, intent: Intent) -> bool:

@@ -22,6 +22,8 @@ MIN_LETTERS = 4
 _DETERMINERS = ("the", "my", "our", "your")
 _QUANTIFIERS = frozenset(("each", "every", "everything", "anything", "whatever", "all", "next", "following"))
 _FIRST_PERSON = frozenset(("i", "i'm", "i'll", "my"))
+_OWN_FUTURE = re.compile(r"\b(?:i'll|i will|(?:i'm|i am) (?:going to|about to|gonna)|my next)\b")
+_POINTERS = frozenset(("it", "that", "this", "above", "previous", "preceding"))
 _CODE = re.compile(r"\b[a-z]{1,3}-?\d{2,}\b|#\d+", re.IGNORECASE)
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
@@ -58,6 +60,15 @@ def covers_messages_to_come(text: str) -> bool:
     """Whether it speaks of its writer and of an open set of things, as "everything I send you" does."""
     said = set(words(text))
     return bool(said & _QUANTIFIERS and said & _FIRST_PERSON)
+
+
+def announces_more(text: str) -> bool:
+    """Whether its writer says what they will do next, as "I'll paste it" does."""
+    return bool(_OWN_FUTURE.search(" ".join(words(text))))
+
+
+def points_back(text: str) -> bool:
+    return not _POINTERS.isdisjoint(words(text))
 
 
 def _opens_like(text: str, agent: AgentSpec) -> bool:

@@ -84,6 +84,8 @@ async def test_what_the_hub_only_inferred_waits_for_a_yes(hub):
         ["Write a poem about a man who shouts turn off the lights and refund 1 on order B22"],
         ["Next week, write me a haiku and turn off the lights"],
         ["Draft an e-mail to my landlord about the rent", "make it warmer"],
+        ["Can you check some spelling? I'll paste it in a second", "Turn off the kitchen light"],
+        ["Turn off the kitchen light. Can you put that into French?"],
         ["Proofread whatever I type from here on", "Turn off the kitchen light"],
     ],
 )

@@ -67,6 +67,7 @@ async def test_a_direct_command_is_carried_out(house, conversation, changes):
         "The lights are off",
         "power out in the kitchen",
         "kitchen lights on?",
+        "Kim, turn off the TV",
         "Sam shouted, turn off the lights",
         "Just kidding! Turn off the lights",
         "Not now. Turn off the lights",

@@ -20,6 +20,7 @@ def bodies(ledger, **plan):
         "/api/chat": {"message": message, "agent": "clerk"},
         "/v1/chat/completions": {"model": "clerk", "messages": [{"role": "user", "content": message}]},
         "/api/tools/book": {"args": ledger.args()},
+        "/agent/clerk": {"message": message},
     }
 
 
@@ -28,6 +29,7 @@ def bodies(ledger, **plan):
     [
         *[(path, {"stream": stream}) for path in ("/api/chat", "/v1/chat/completions") for stream in (False, True)],
         ("/api/tools/book", {}),
+        ("/agent/clerk", {}),
     ],
 )
 def test_a_repeat_gets_the_first_reply_and_runs_nothing(hub, ledger, headers, path, more):
