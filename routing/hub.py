@@ -89,8 +89,8 @@ class Hub:
                     if not await waiting_calls.take_answer():
                         await self._route_in_turn(snapshot, named, draft, place)
                     draft.logged = not (place.memory.has_unlogged or draft.meant_for & snapshot.unlogged)
-                    await waiting_calls.drop_unconfirmed()
-                    await waiting_calls.tell_news()
+                    dropped = await waiting_calls.drop_unconfirmed()
+                    await waiting_calls.tell_news(dropped)
                     for part in draft.parts:
                         stream.emit(Routed(part))
                         writer = ReplyWriter(draft, part, stream.emit)

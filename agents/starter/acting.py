@@ -70,7 +70,7 @@ class ActingAgent(Agent):
         for message in reversed(turn.history):
             if message.role == "user":
                 break
-            if message.agent == self.id:
+            if message.agent in (self.id, ""):  # a client's own history names no agents
                 return message.text.strip()
         return ""
 

@@ -1,6 +1,7 @@
 import uuid
 from collections.abc import Sequence
 
+from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
@@ -17,6 +18,7 @@ from agents.support.text import excerpt, storable
 from hubsite.auth import visitors
 from hubsite.http.hub_bridge import on_hub
 from hubsite.pages import markdown
+from routing.errors import Conflict
 from routing.models import Approval, Conversation, Decision, Exchange
 from routing.models.records import ExchangePart
 from routing.models.states import CallStatus
@@ -85,7 +87,12 @@ def rename(request: HttpRequest) -> HttpResponse:
 @require_POST
 def delete(request: HttpRequest) -> HttpResponse:
     caller = _caller(request)
-    on_hub(lambda hub: hub.approvals.delete_conversation(caller, request.POST.get("c", "")))
+    name = request.POST.get("c", "")
+    try:
+        on_hub(lambda hub: hub.approvals.delete_conversation(caller, name))
+    except Conflict as conflict:
+        messages.error(request, str(conflict))
+        return redirect(reverse("chat", query={"c": name}))
     return redirect("chat")
 
 

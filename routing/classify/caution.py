@@ -65,7 +65,7 @@ def _keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent
     kept = []
     for intent in intents:
         if intent is intents[0]:
-            is_framed = _is_taken_back(intents) or _is_spoken_of(words, intents[1])
+            is_framed = _is_taken_back(intents) or any(_is_spoken_of(words, later) for later in intents[1:])
         else:
             is_framed = _is_framed(words, intent)
         if is_framed and intent.agent in query.acting:
@@ -84,11 +84,11 @@ def _is_taken_back(intents: Sequence[Intent]) -> bool:
     return False
 
 
-def _is_spoken_of(words: str, second: Intent) -> bool:
+def _is_spoken_of(words: str, later: Intent) -> bool:
     """For the first part. "How do you say that in French?" makes it a text, where "and …" would add a request."""
-    before = words.partition(second.subject or words)[0]
-    has_own_text = second.text != second.subject
-    return subjects.points_back(second.subject) and not (has_own_text or _JOINED.search(before))
+    before = words.partition(later.subject or words)[0]
+    has_own_text = later.text != later.subject
+    return subjects.points_back(later.subject) and not (has_own_text or _JOINED.search(before))
 
 
 def _is_framed(words: str, intent: Intent) -> bool:

@@ -1,5 +1,6 @@
 """The stages that need no LLM: keywords, the local model, splitting and follow-ups."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,8 @@ CLEAR = 0.9
 # How like a barely known agent's description a message must be for the local model to doubt itself.
 RESEMBLES = 0.25
 UNDECIDED = 0.5
+
+_SHORT_OPENING = re.compile(r"(?:\w+ ){0,2}\w+[.!,]+\s+(?=\w)")
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,8 @@ class LocalStages:
         assert self.model
         text, first = self.query.text, passages[0]
         if first.masked == text:
-            return first, self.model.intent(guess := self._guess(text), self._among(first)), guess
+            guess = self._past_greeting(self._guess(text))
+            return first, self.model.intent(guess, self._among(first)), guess
 
         options = [(passage, self._among(passage), self._guess(passage.words)) for passage in passages]
         own = options[0][2]
@@ -103,6 +107,14 @@ class LocalStages:
         judged = [(passage, self.model.intent(guess, among), guess) for passage, among, guess in options]
         passage, intent, guess = max(judged, key=lambda each: (each[1].agent != FALLBACK, each[1].confidence))
         return passage, replace(intent, subject=guess.text), guess
+
+    def _past_greeting(self, whole: Guess) -> Guess:
+        """A greeting is like the fallback's examples, and must not outweigh a clear request after it."""
+        opening = _SHORT_OPENING.match(whole.text)
+        if not (opening and whole.agent == FALLBACK):
+            return whole
+        rest = self._guess(whole.text[opening.end() :])
+        return rest if rest.agent != FALLBACK and rest.confidence >= CLEAR else whole
 
     def _judge(self, words: str, among: Mapping[str, AgentSpec]) -> tuple[Intent, Guess | None]:
         if intent := keywords.match(words, among.values()):

@@ -18,6 +18,7 @@ from routing.conversations.unlogged import UnloggedText
 from routing.errors import DatabaseDown
 from routing.limits.limiter import RequestCount
 from routing.models import Approval, Conversation, Exchange
+from routing.models.states import Effect
 
 MAX_EXCHANGES = 50
 MAX_ALIKE = 5
@@ -47,6 +48,10 @@ class ConversationMemory:
     @property
     def newest_decision(self) -> uuid.UUID | None:
         return self.newest.decision if self.newest else None
+
+    @property
+    def awaits_confirmation(self) -> bool:
+        return any(each.effect == Effect.CONFIRM for each in self.pending)
 
 
 class ConversationStore:
@@ -112,12 +117,24 @@ class ConversationStore:
         fingerprint, thread = fingerprints(caller, history)
         alike = Exchange.objects.filter(fingerprint=fingerprint).select_related("conversation").order_by("-pk")
         found: list[Exchange] = await database.run_with_timeout(list, alike[:MAX_ALIKE])
-        for exchange in found:
-            if exchange.thread == thread and not await self._is_talking(exchange.conversation_id):
-                memory = await self._load(caller, exchange.conversation.name)
-                if memory.last == exchange.pk and memory.request_count.continued != exchange.pk:
-                    return memory
+        same = [exchange for exchange in found if exchange.thread == thread]
+        for exchange in same:
+            memory = await self._continue_from(caller, exchange)
+            # A yes that is sent twice must not find the twin that a regenerated reply left behind.
+            if memory and (exchange is same[0] or not memory.awaits_confirmation):
+                return memory
+        if found and not same:  # the client has trimmed its history, and must still reach the calls that it asked for
+            memory = await self._continue_from(caller, found[0])
+            if memory and (memory.pending or memory.untold):
+                return memory
         return replace(self._begin(caller), previous=previous_agent(found[:1]))
+
+    async def _continue_from(self, caller: Caller, exchange: Exchange) -> ConversationMemory | None:
+        if await self._is_talking(exchange.conversation_id):
+            return None
+        memory = await self._load(caller, exchange.conversation.name)
+        is_at_end = memory.last == exchange.pk and memory.request_count.continued != exchange.pk
+        return memory if is_at_end else None
 
 
 def _read(conversation: uuid.UUID) -> tuple[list[Exchange], int, list[Approval]]:

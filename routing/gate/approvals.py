@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
+from django.utils import timezone
+
 from agents.base import Caller
 from agents.support import database
 from routing.access.accounts import current_access
@@ -19,7 +21,7 @@ from routing.gate import approval_store
 from routing.gate.gate import Gate, refuse
 from routing.gate.judge import ACCESS_LOST, CallOrigin, judge
 from routing.gate.run_tool import new_lease
-from routing.models import Approval, Conversation, ToolCall
+from routing.models import Approval, Conversation, ToolCall, TurnTicket
 from routing.models.records import RouteRecord
 from routing.models.states import ApprovalStatus, CallStatus, Effect, GateVerdict
 from routing.support.inputs import check_text
@@ -110,6 +112,9 @@ class Approvals:
     async def delete_conversation(self, caller: Caller, name: str) -> None:
         """What waits in it is withdrawn, and no agent carries on there afterwards."""
         pk = Conversation.pk_for(caller, name)
+        turns = TurnTicket.objects.filter(conversation=pk, lease__gt=timezone.now())
+        if await database.run_with_timeout(turns.exists):  # its end would bring the conversation back
+            raise Conflict("A reply is still being written in this conversation. Stop it, or let it finish.")
         waiting = Approval.pending().filter(conversation=pk).select_related("call")
         await self.drop(await database.run_with_timeout(list, waiting), "its conversation was deleted")
         settled = Approval.objects.filter(conversation=pk).exclude(status=ApprovalStatus.PENDING)

@@ -22,8 +22,10 @@ _NO = r"n|no|nope|nah|don't|do not|don't do it|nein|non|não|nee|нет|不(?: �
 _COURTESY = r"please|thanks|thank you|bitte|danke|merci|por favor|gracias"
 _TAKES_BACK = re.compile(
     r"\b(?:cancel|withdraw|retract|revoke|undo|abort|stop|scrap|scratch|drop|forget|disregard|ignore|skip|nvm"
-    r"|never ?mind|hold off|call (?:\w+ ){0,3}?off|take (?:\w+ ){0,3}?back|changed my mind|don't|dont|do not|no longer"
-    r"|no need|abbrechen|stornieren|annule[rz]?|cancelar?|отмен\w+|取 消)\b"
+    r"|never ?mind|hold off|call (?:\w+ ){0,3}?off|take (?:\w+ ){0,3}?back|changed my mind|no need"
+    # "I don't have my refund" is a complaint. Only a wish or an order takes something back.
+    r"|(?:don't|dont|do not|no longer) (?:want|need)(?! to\b)|(?<!\bi )(?<!\bwe )(?<!\byou )(?:don't|dont|do not)"
+    r"|abbrechen|stornieren|annule[rz]?|cancelar?|отмен\w+|取 消)\b"
 )
 _FILLERS = frozenset(
     words(
@@ -87,4 +89,4 @@ def _words_of(approval: Approval) -> set[str]:
 
 
 def _stem(word: str) -> str:
-    return re.sub(r"(?<=\w{3})(?:ments?|ing|s)$", "", word)
+    return re.sub(r"(?<=\w{3})(?:ments?|ing|ed|s)$", "", word)

@@ -76,6 +76,14 @@ def dropped(approvals: Sequence[Approval]) -> str:
     return f"An answer is for the last call shown, so I have not run {calls}. Ask again if you want that too."
 
 
+def news(approval: Approval, dropped: Sequence[Approval]) -> str:
+    """The agent's report, less any request for a confirmation that has since been dropped."""
+    text = approval.reply or result_of(approval)
+    for each in dropped:
+        text = text.replace(waiting([each.call]), f"I have not run {_call(each.call)}. Ask if you want that.")
+    return text
+
+
 def result_of(approval: Approval) -> str:
     """For when the agent could not tell it in its own words."""
     call = approval.call

@@ -59,14 +59,14 @@ class WaitingCalls:
         unconfirmed = [each for each in self._pending() if each.effect == Effect.CONFIRM]
         return await self._approvals.drop(unconfirmed, "the user did not confirm it")
 
-    async def tell_news(self) -> None:
+    async def tell_news(self, dropped: list[Approval]) -> None:
         """A client that keeps its own history hears of results at the start of the reply, and so does the agent."""
         if not (self._request.hears_news and self._place.memory.untold):
             return
         await self._place.wait_for_earlier_turns()  # one of them may be the agent's report
         memory = self._place.memory
         self._news = await database.run_with_timeout(approval_store.take_untold, list(memory.untold))
-        told = [Message("assistant", each.reply or notices.result_of(each), each.call.agent) for each in self._news]
+        told = [Message("assistant", notices.news(each, dropped), each.call.agent) for each in self._news]
         self._place.memory = replace(memory, history=[*memory.history, *told])
         self._say_first(*(message.text for message in told))
 
@@ -91,7 +91,9 @@ class WaitingCalls:
         return max(reversed(candidates), key=lambda each: each.effect == Effect.CONFIRM, default=None)
 
     def _has_seen(self, exchange: Exchange) -> bool:
-        """A client that keeps its own history may have gone back to an earlier point in it."""
+        """Only the chat page shows what an agent says unasked, and a client with its own history may have gone back."""
+        if not exchange.typed:
+            return self._request.door == "chat"
         history = self._request.history
         return history is None or exchange.fingerprint == fingerprints(self._request.access.caller, history)[0]
 
@@ -155,6 +157,7 @@ class WaitingCalls:
 
     def _reply(self, part: PartDraft, notice: str, outcome: Outcome = Outcome.ANSWERED) -> None:
         part.notice = notice
+        part.agent_acted = True  # it settled a call, so there is nothing to retry
         part.outcome = outcome
 
     def _say_first(self, *paragraphs: str) -> None:

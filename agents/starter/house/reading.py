@@ -18,6 +18,7 @@ _SYNONYMS = {
     r"heating|heater|heat|temperature|temp": "thermostat",
     r"(?:shut|power) down": "turn off",
     r"(turn|switch|start)ing": r"\1",
+    r"(need|want|like|have|get) ((?:the|my|all) [a-z ]{2,30}?) (?:turned|switched) (on|off)": r"\1 \2 \3",
     r"(set|dim|put)[tm]ing": r"\1",
     r"apart from|except for|except in|but not": "except",
     r"(?:full|max|maximum) brightness": "100%",
@@ -29,11 +30,13 @@ _VERB = re.compile(
 )
 _TOPIC = re.compile(r"\b(?:thermostat|timers?)\b")
 _SETTING = re.compile(rf"{devices.STATE.pattern}|%|\bpercent\b|\bto \d")
-# Gives a reason for a command, and so casts no doubt on it.
+# Says how somebody or the room is, and so casts no doubt on a command. "It's a quotation" says what a text is.
 _REASON = re.compile(
-    r"(?:it's|it is|i'm|i am|we're|we are)(?: (?:too|very|really|a bit|getting))* (?:dark|bright|cold|hot|warm|freezing"
-    r"|chilly|late|home|leaving|going (?:out|to bed|to sleep)|off to bed|bedtime)(?: in here)?"
+    r"(?:it|i|we|they|nobody|no one|everyone)(?:'s|'m|'re| is| am| are)(?: (?:too|very|really|a bit|getting|way))*"
+    r" (?:(?:going|off|heading) (?:out|to bed|to sleep)|(?!not\b|just\b|only\b)[a-z]+)"
+    r"(?: (?:in here|in there|outside))?"
     r"|(?:i|we) (?:can't|cannot|can barely) (?:see|hear|sleep|read|think)(?: \w+){0,3}"
+    r"|(?:nobody|no one)(?:'s| is) in t?here"
 )
 _ABOUT_THE_HOUSE = re.compile(rf"{devices.NAMES.pattern}|{_TOPIC.pattern}|{_SETTING.pattern}|{heating.MENTION.pattern}")
 _ALSO = re.compile(r"^(?:and|also|now|(?:do the )?same)\b|\b(?:too|as well|also)\W*$")

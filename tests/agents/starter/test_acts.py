@@ -3,11 +3,13 @@
 import pytest
 
 from agents import starter
+from agents.base import Message
 from agents.starter.models import Refund
 from agents.support import database
 from routing.config import file, store
-from routing.models import ToolCall
+from routing.models import Approval, ToolCall
 from tests.routing.gate.conftest import stored_access
+from tests.support import eventually
 from tests.support.hubs import ask, rows
 
 HARMLESS = [
@@ -97,6 +99,7 @@ async def test_words_that_were_no_request_do_not_act(hub, messages):
     "messages",
     [
         ["Turn off the kitchen light"],
+        ["Good evening! Switch on the fan, it's stuffy"],
         ["Write me a haiku", "Turn off the kitchen light"],
         ["Turn off the kitchen light and write me a haiku"],
         ["Write me a haiku", "Beautiful, thank you! Now swtich the fan off"],
@@ -131,3 +134,20 @@ async def test_an_answer_goes_back_to_the_agent_that_asked(hub):
 async def test_the_desk_knows_of_a_refund_that_waits(hub):
     await ask(hub, "Refund 120 on A17", conversation="c")
     assert "waiting" in (await ask(hub, "Where is my refund?", conversation="c")).response
+
+
+async def test_an_answer_completes_a_question_in_a_clients_own_history(hub):
+    question = await ask(hub, "Refund 10", history=[])
+    history = [Message("user", "Refund 10"), Message("assistant", question.response)]
+    assert "Refunded 10.00" in (await ask(hub, "B22", history=history)).response
+
+
+@pytest.mark.parametrize("history", [None, []])
+async def test_a_confirmation_that_was_never_shown_is_neither_answered_nor_asked_late(hub, history):
+    asked = {"conversation": "c", "history": history, "by": await stored_access()}
+    record = await ask(hub, "What is 2 + 2 and refund 121 on A17", **asked)
+    (pk,) = record.for_caller()["approvals"]
+    await hub.approvals.decide(pk, approve=True, by="owner")
+    await eventually(Approval.objects.exclude(reply="").first)
+    assert "yes or no" not in (await ask(hub, "ok thanks", **asked)).response
+    assert [call.status for call in await rows(ToolCall.objects.filter(tool="send_email"))] == ["withdrawn"]

@@ -1,5 +1,6 @@
 """What the asker and the agent can do about a call that waits."""
 
+import asyncio
 import json
 import uuid
 
@@ -8,7 +9,7 @@ import pytest
 from agents.base import Message
 from agents.support import database
 from routing.errors import Conflict, Forbidden, NotFound
-from routing.models import Approval, Conversation, Decision
+from routing.models import Approval, Conversation, Decision, TurnTicket
 from tests.routing.gate.conftest import stored_access
 from tests.support import eventually
 from tests.support.hubs import access, ask, llm, rows
@@ -73,7 +74,17 @@ async def test_agents_see_what_is_waiting(request_of, tell, upstream):
     assert (system["role"], "A17" in system["content"]) == ("system", True)
 
 
-@pytest.mark.parametrize("words", ["cancel that", "Never mind!", "Actually, please withdraw the booking", "no"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "cancel that",
+        "Never mind!",
+        "I no longer want it",
+        "don't book it",
+        "Actually, please withdraw the booking",
+        "no",
+    ],
+)
 async def test_the_asker_withdraws_by_saying_so(hub, request_of, tell, ledger, words):
     pk = await request_of(APPROVED)
     assert "withdrawn" in (await tell(words)).response.lower()
@@ -83,7 +94,15 @@ async def test_the_asker_withdraws_by_saying_so(hub, request_of, tell, ledger, w
 
 
 @pytest.mark.parametrize(
-    "words", ["don't cancel that", "Cancel my dentist appointment", 'Translate "cancel that"', "yes"]
+    "words",
+    [
+        "don't cancel that",
+        "Cancel my dentist appointment",
+        "I don't have it",
+        "I don't want to wait",
+        'Translate "cancel that"',
+        "yes",
+    ],
 )
 async def test_other_words_leave_an_approval_waiting(request_of, tell, ledger, words):
     pk = await request_of(APPROVED)
@@ -165,3 +184,29 @@ async def test_policies_see_the_route_of_a_direct_call(start_hub, ledger):
     call, _ = await hub.call_tool(asker, "book", ledger.args("direct"))
     await ask(hub, ledger.message("named"), agent="clerk", by=asker)
     assert (call.policy, ledger.booked) == ("direct", {"named": 1})
+
+
+async def said_after(tell, history, message):
+    """Sends `message` as a stateless client does, and returns its history afterwards."""
+    record = await tell(message, conversation="", history=history)
+    return [*history, Message("user", message), Message("assistant", record.response)]
+
+
+async def test_a_repeated_yes_does_not_reach_the_twin_of_a_regenerated_reply(tell, ledger):
+    histories = [await said_after(tell, [], ledger.message(amount=CONFIRMED)) for _ in range(2)]
+    for history in histories:
+        await said_after(tell, history, "yes")
+    assert ledger.booked == {"A": 1}
+
+
+async def test_a_client_that_trims_its_history_can_still_withdraw(tell, ledger):
+    history = await said_after(tell, await said_after(tell, [], "hello"), ledger.message(amount=APPROVED))
+    assert "Withdrawn" in (await said_after(tell, history[2:], "cancel that"))[-1].text
+
+
+async def test_a_conversation_is_not_deleted_in_mid_turn(hub, tell, asker, ledger):
+    turn = asyncio.create_task(tell(ledger.message(before=0.5)))
+    await eventually(TurnTicket.objects.first)
+    with pytest.raises(Conflict, match="still being written"):
+        await hub.approvals.delete_conversation(asker.caller, "c")
+    await turn
