@@ -147,7 +147,8 @@ class AgentAdmin(ConfigAdmin):
         with suppress(ValueError):
             resolved = cast(RegisteredAgent, registry.resolve(request.GET.get("q", "").strip())).name
         patterns = [(pattern, cast(RegisteredAgent, registered).name) for pattern, registered in registry]
-        return super().changelist_view(request, {"patterns": patterns, "resolved": resolved})
+        context = {**(extra_context or {}), "patterns": patterns, "resolved": resolved}
+        return super().changelist_view(request, context)
 
     def get_form(
         self, request: HttpRequest, obj: AgentConfig | None = None, change: bool = False, **kwargs: Any

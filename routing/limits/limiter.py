@@ -73,10 +73,11 @@ class Limiter:
 
     async def take(self, key: str, rate: Rate) -> Quota:
         """Count one of anything against a rate."""
-        quota = await self.shared.take(key, rate)
-        if quota is None:
-            quota = self._windows.take(key, rate, time.monotonic())
-        return quota
+        shared = await self.shared.take(key, rate)
+        if shared and not shared.granted:
+            return shared
+        own = self._windows.take(key, rate, time.monotonic())
+        return shared or own
 
     async def give_back(self, key: str, rate: Rate) -> None:
         await self.shared.give_back(key, rate)

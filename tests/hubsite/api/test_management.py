@@ -25,8 +25,9 @@ FOR_ANY_KEY = {
 def routes(server):
     """From the code and from the OpenAPI document, so that a new route cannot be missed."""
     found = {f"{door.method} {re.sub(r'[(][?]P.*?[)]', 'x', door.path).partition('(')[0]}" for door in DOORS}
-    for path, methods in server.get("/api/openapi.json", None).json()["paths"].items():
-        found |= {f"{method.upper()} {re.sub('{.*?}', 'x', path.replace('{id}', 'ID'))}" for method in methods}
+    for template, methods in server.get("/api/openapi.json", None).json()["paths"].items():
+        path = template.replace("{id}", "ID").replace("approvals/ID/{action}", "approvals/ID/approve")
+        found |= {f"{method.upper()} {re.sub('{.*?}', 'x', path)}" for method in methods}
     return found
 
 

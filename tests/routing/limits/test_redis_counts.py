@@ -7,6 +7,7 @@ from routing.limits import redis_counts
 from routing.limits.errors import TooManyAtOnce
 from routing.limits.limiter import Limiter
 from routing.support.cluster import Cluster
+from routing.support.rate import Rate
 from tests.support.hubs import access
 from tests.support.services import Redis
 
@@ -32,3 +33,14 @@ async def test_a_slot_lasts_while_its_worker_renews_it_and_no_longer(settings, m
             await stack.enter_async_context(other.admit(one_at_once))
         await asyncio.sleep(1.6)  # its worker has died
         assert (await stack.enter_async_context(other.admit(one_at_once))).granted
+
+
+async def test_what_was_counted_in_redis_still_counts_when_redis_has_gone(settings):
+    once = Rate.parse("1/minute")
+    with closing(Redis().start()) as redis:
+        settings.REDIS_URL = redis.url
+        await (cluster := Cluster()).start(print)
+        limiter = Limiter(cluster)
+        assert (await limiter.take("sign-in", once)).granted
+    assert not (await limiter.take("sign-in", once)).granted
+    await cluster.close()
