@@ -50,6 +50,8 @@ class ExampleEdit(models.Model):
     agent = models.CharField(max_length=200)
     added = models.JSONField()
     removed = models.JSONField()
+    author = models.CharField(max_length=200, blank=True, db_default="")
+    model_written = models.BooleanField(db_default=False, default=False)
     lesson = models.ForeignKey(Lesson, models.SET_NULL, null=True, blank=True, related_name="+")
 
     class Meta:
