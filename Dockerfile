@@ -12,6 +12,8 @@ USER hub
 # Plug-ins and hub.yaml are looked for here.
 WORKDIR /home/hub
 ENV PATH=/opt/hub/bin:$PATH HUB_DATA_DIR=/data
+ARG HUB_ENCODER=Xenova/all-MiniLM-L6-v2
+ENV HUB_ENCODER=$HUB_ENCODER
 RUN agenthub download
 VOLUME /data
 EXPOSE 8000

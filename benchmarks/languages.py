@@ -1,6 +1,6 @@
 """Routing accuracy by language, for each encoder named.
 
-    .venv/bin/python -m benchmarks.languages none Xenova/all-MiniLM-L6-v2 FOLDER
+    .venv/bin/python -m benchmarks.languages none Xenova/all-MiniLM-L6-v2 multilingual
 
 docs/languages.md describes the data, which is model-written and model-labelled. No LLM is called.
 """
@@ -56,7 +56,7 @@ async def score(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("encoders", nargs="+", help="values of HUB_ENCODER: a Hugging Face name, a folder or none")
+    parser.add_argument("encoders", nargs="+", help="values of HUB_ENCODER: a name, a folder, multilingual or none")
     for name in parser.parse_args().encoders:
         try:
             encoder = None if name.lower() == "none" else Encoder(name)

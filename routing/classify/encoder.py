@@ -2,21 +2,17 @@
 
 import hashlib
 import logging
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agents.support.text import excerpt
+from routing.classify.encoders import files
 from routing.classify.words import words
 
 Array = NDArray[np.float32]
 
 MAX_TOKENS = 128
-MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-REACH_SECONDS = 20
-TOKENIZER_FILE = "tokenizer.json"
 UNKNOWN_TOKENS = ("[UNK]", "<unk>")
 # The encoder cannot read a text that has this share of its letters outside the vocabulary.
 UNREADABLE = 1 / 3
@@ -32,7 +28,7 @@ class EncoderError(Exception):
 
 class Encoder:
     def __init__(self, name: str) -> None:
-        """`name` is a folder, or a Hugging Face repository that is downloaded the first time."""
+        """`name` is a folder, `multilingual` or a Hugging Face repository. The last two are downloaded once."""
         # Imported here because they take a second, which most commands should not pay.
         import onnxruntime
         import tokenizers
@@ -41,7 +37,7 @@ class Encoder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         try:
-            model, tokenizer = _in_folder(Path(name).expanduser()) or _from_hub(name)
+            model, tokenizer = files.find(name)
             self._session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
             self._tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer)).compile()
         except Exception as error:  # these libraries share no base class
@@ -97,36 +93,3 @@ def load(name: str) -> tuple[Encoder | None, str]:
         warning = f"Routing runs on n-grams only, which is less accurate. {error}"
         logger.warning(warning)
         return None, warning
-
-
-def _in_folder(folder: Path) -> tuple[Path, Path] | None:
-    if not folder.is_dir():
-        return None
-    for file in MODEL_FILES:
-        if (folder / file).is_file():
-            return folder / file, folder / TOKENIZER_FILE
-    raise FileNotFoundError(f"the folder has none of {', '.join(MODEL_FILES)}")
-
-
-def _from_hub(name: str) -> tuple[Path, Path]:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
-    from huggingface_hub.errors import RemoteEntryNotFoundError
-
-    def cached(file: str) -> Path | None:
-        path = try_to_load_from_cache(name, file)
-        return Path(path) if isinstance(path, str) else None
-
-    tokenizer = cached(TOKENIZER_FILE)
-    if tokenizer:
-        for file in MODEL_FILES:
-            model = cached(file)
-            if model:
-                return model, tokenizer
-    logger.info("Downloading the encoder %s. This happens once.", name)
-    # Offline, a download retries for half a minute, and would at every start. This fails at once.
-    get_hf_file_metadata(hf_hub_url(name, TOKENIZER_FILE), timeout=REACH_SECONDS)
-    tokenizer = Path(hf_hub_download(name, TOKENIZER_FILE))
-    for file in MODEL_FILES:
-        with suppress(RemoteEntryNotFoundError):
-            return Path(hf_hub_download(name, file)), tokenizer
-    raise FileNotFoundError(f"the repository has none of {', '.join(MODEL_FILES)}")

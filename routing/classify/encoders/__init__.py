@@ -1,0 +1,1 @@
+"""Where an encoder's files come from. Nothing here needs Django."""
