@@ -13,10 +13,13 @@ from agents.errors import Fault
 from agents.kinds.llm.provider import default_is_openrouter
 from agents.runtime.registered import RegisteredAgent
 from agents.runtime.trials import TRIAL_SECONDS, TrialFinding, run_trial
+from agents.support import database
 from agents.tools import catalogue
 from agents.tools.mcp import Listing
 from routing.classify import router_model
+from routing.classify.encoder import Encoder, EncoderError
 from routing.config.snapshot import Snapshot
+from routing.doctor.encoder_fit import find_poor_fit
 from routing.policies import advice
 
 # Many agents often share one provider, and must not trip its rate limit.
@@ -27,7 +30,7 @@ _DEFAULT_URL = "Check HUB_LLM_BASE_URL, which usually ends in /v1"
 
 @dataclass(frozen=True)
 class Check:
-    kind: Literal["agent", "router", "mcp_server", "policies"]
+    kind: Literal["agent", "router", "mcp_server", "policies", "encoder"]
     name: str
     # `unproven`: nothing was wrong, but the hub could not safely make it answer.
     status: Literal["ok", "unproven", "warning", "failed"]
@@ -54,7 +57,23 @@ async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing])
     checks = list(await asyncio.gather(*map(check_agent, registered_agents)))
     if router_model.is_on():
         checks.append(await _check_router(snapshot))
-    return checks + [check for check, _ in servers] + _check_policies(snapshot)
+    checks += [check for check, _ in servers]
+    if settings.HUB_ENCODER.lower() != "none":
+        checks.append(await _check_encoder(snapshot))
+    return checks + _check_policies(snapshot)
+
+
+async def _check_encoder(snapshot: Snapshot) -> Check:
+    """Never a failure, since the hub routes without one."""
+    try:
+        encoder = await asyncio.to_thread(Encoder, settings.HUB_ENCODER)
+    except EncoderError as error:
+        fix = "Until it loads, routing runs on n-grams only. Check HUB_ENCODER, and run `agenthub download` online."
+        return Check("encoder", "(encoder)", "warning", str(error), fix)
+    poor_fit = await database.run(find_poor_fit, encoder, snapshot.examples)
+    if poor_fit:
+        return Check("encoder", "(encoder)", "warning", poor_fit.detail, poor_fit.fix)
+    return Check("encoder", "(encoder)", "ok", f"{encoder.name} is loaded")
 
 
 def _check_policies(snapshot: Snapshot) -> list[Check]:

@@ -12,7 +12,13 @@ from hubsite.management.terminal import printable
 from routing.config.snapshot import Snapshot
 from routing.doctor.checks import Check, examine_hub
 
-_SUBJECTS = {"agent": "agent {}", "router": "LLM router", "mcp_server": "MCP server {}", "policies": "policies"}
+_SUBJECTS = {
+    "agent": "agent {}",
+    "router": "LLM router",
+    "mcp_server": "MCP server {}",
+    "policies": "policies",
+    "encoder": "encoder",
+}
 
 
 class Command(HubCommand):

@@ -12,6 +12,7 @@ from tests.routing.admin.test_agents import FORM
 from tests.support import plugin
 from tests.support.dialects import Dialect, OpenAIReasoning, bad_request
 from tests.support.hubs import llm, python
+from tests.support.languages import messages_in
 from tests.support.process import ROOT
 from tests.support.upstream import call_tools, delta, error, say, stream, whole
 
@@ -102,6 +103,26 @@ def test_a_parameter_that_had_to_be_dropped_is_a_warning(upstream):
     upstream.script("a", OpenAIReasoning())
     code, checks = doctor(llm("a", parameters={"temperature": 0.2, "max_tokens": 500}))
     assert (code, checks["a"]["status"], "refuses temperature," in checks["a"]["fix"]) == (0, "warning", True)
+
+
+def test_an_encoder_that_suits_the_examples_is_ok(settings, encoder):
+    settings.HUB_ENCODER = encoder.name
+    assert doctor(python("echo", examples=messages_in("en")))[1]["(encoder)"]["status"] == "ok"
+
+
+def test_examples_that_the_encoder_reads_badly_are_a_warning(settings, encoder):
+    settings.HUB_ENCODER = encoder.name
+    code, printed = doctor(python("echo", examples=messages_in("ru")), as_json=False)
+    assert code == 0
+    assert "warning  encoder: The encoder is poor at reading 100% of the agents' examples" in printed
+    assert "HUB_ENCODER=multilingual" in printed
+
+
+def test_an_encoder_that_cannot_be_loaded_is_a_warning(settings):
+    settings.HUB_ENCODER = "nobody/not-downloaded"
+    code, checks = doctor(python("echo"))
+    assert (code, checks["(encoder)"]["status"]) == (0, "warning")
+    assert "nobody/not-downloaded could not be loaded" in checks["(encoder)"]["detail"]
 
 
 @pytest.mark.parametrize(
