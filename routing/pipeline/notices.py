@@ -93,7 +93,8 @@ def result_of(approval: Approval) -> str:
 
 
 def _call(call: ToolCall) -> str:
-    rows = Approval(call=call).argument_rows
+    # Sorted, so that a stored call reads as it did when it was made: PostgreSQL does not keep the order of keys.
+    rows = sorted(Approval(call=call).argument_rows)
     if not rows:
         return _code(call.tool)
     return f"{_code(call.tool)} with {_code(', '.join(f'{name}: {value}' for name, value in rows))}"
