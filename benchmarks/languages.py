@@ -16,7 +16,7 @@ from benchmarks import scratch  # noqa: F401  # isort: skip
 from agents.base import FALLBACK
 from routing.classify.encoder import Encoder, EncoderError
 from routing.classify.examples import examples_of
-from routing.classify.local import LocalModel
+from routing.classify.local import fit
 from routing.learning import evaluation, labelled
 
 DATA = Path(__file__).with_name("languages_data")
@@ -42,7 +42,7 @@ async def score(
     training: list[labelled.LabelledMessage], test: list[labelled.LabelledMessage], encoder: Encoder | None
 ) -> str:
     agents = evaluation.agents_from(training)
-    model = LocalModel(examples_of(agents.values(), []), encoder.encode if encoder else None)
+    model = fit(examples_of(agents.values()), encoder)
     predictions = [each async for each in evaluation.predict(test, agents, model)]
     in_scope = [each for each in predictions if each.row.labels != (FALLBACK,)]
     refused = [each.right for each in predictions if each.row.labels == (FALLBACK,)]

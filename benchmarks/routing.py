@@ -26,7 +26,7 @@ from hubsite.boot import setup
 from routing.classify.encoder import Encoder
 from routing.classify.examples import Example, Source, examples_of
 from routing.classify.intent import RoutingQuery
-from routing.classify.stages import LocalStages
+from routing.classify.stages import route_locally
 from routing.classify.trainer import train
 from routing.learning import evaluation, labelled, metrics
 from routing.learning.inbox import inbox
@@ -73,7 +73,7 @@ class Hub:
         """As the peer is timed: with no hop to the classify thread, and no conversation."""
         started = time.perf_counter()
         for row in test:
-            LocalStages(RoutingQuery(row.text, self.agents), self.model).run()
+            route_locally(RoutingQuery(row.text, self.agents), self.model)
         return round((time.perf_counter() - started) * 1000 / len(test), 2)
 
     def offered(self, traffic: list[LabelledMessage]) -> list[LabelledMessage]:

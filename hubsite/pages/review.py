@@ -18,7 +18,7 @@ from routing.access.permissions import CHANGE_AGENTS, Actor
 from routing.admin.base import service_for
 from routing.admin.forms import LinesField, validated
 from routing.classify.intent import PreviousAgent, RoutingQuery
-from routing.classify.stages import LocalStages
+from routing.classify.stages import route_locally
 from routing.errors import Invalid
 from routing.learning import lessons, quality
 from routing.learning.inbox import inbox
@@ -104,7 +104,7 @@ def try_it(request: HttpRequest) -> HttpResponse:
         previous_name = form.cleaned_data["previous"]
         previous = PreviousAgent(previous_name) if previous_name else None
         query = RoutingQuery(form.cleaned_data["text"], hub.snapshot.routable, hub.snapshot.acting, previous=previous)
-        intents = LocalStages(query, hub.services.trainer.model).run().intents
+        intents = route_locally(query, hub.services.trainer.model).intents
     return render(request, "hub/review_try.html", {"intents": intents, "form": form})
 
 

@@ -1,16 +1,17 @@
 """Turns scores into a confidence, and says when they are too low to act on."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from routing.classify.encoder import Array
+from routing.classify.examples import Source
 from routing.classify.ridge import Floats, Indices, Scores
+from routing.classify.training_set import TrainingSet
 
-# Logistic weights for `_features`, fitted on the validation sets that docs/benchmarks.md names.
-WITH_ENCODER = (8.24, -4.75, 3.26, -2.39, -0.18, -1.92, -0.99)
-N_GRAMS_ONLY = (6.59, -0.16, -1.95, -1.52, -2.28, 0.0, 0.38)
 # Abstain under this share of what an example typically scores.
 FLOOR = 0.5
 # How much reviewed evidence it takes to move the weights, the floor and the head start.
@@ -35,11 +36,11 @@ class Calibration:
     head_start: float = 0.0
 
     @classmethod
-    def default(cls, left_out_tops: Floats, *, has_encoder: bool) -> "Calibration":
+    def default(cls, left_out_tops: Floats, weights: Sequence[float]) -> "Calibration":
         typical = 0.0
         if len(left_out_tops):
             typical = float(np.median(left_out_tops))
-        return cls(typical, np.array(WITH_ENCODER if has_encoder else N_GRAMS_ONLY))
+        return cls(typical, np.array(weights))
 
     @property
     def unit(self) -> float:
@@ -52,11 +53,11 @@ class Calibration:
         return max(self.unit, 0.4)
 
     def confidence(self, scores: list[float], nearness: list[float]) -> float:
-        return 0.5 + 0.5 * math.tanh(self.weights.dot(self._features(scores, nearness)) / 2)
+        return 0.5 + 0.5 * math.tanh(self.weights.dot(self.features(scores, nearness)) / 2)
 
     def refit(self, reviewed: Scores, labels: Indices, out_of_scope: NDArray[np.bool_]) -> "Calibration":
         """Move from the defaults towards what staff found, judging each reviewed message as if left out."""
-        features = np.array(list(map(self._features, reviewed.scores.tolist(), reviewed.nearness.tolist())))
+        features = np.array(list(map(self.features, reviewed.scores.tolist(), reviewed.nearness.tolist())))
         right = reviewed.scores.argmax(axis=1) == labels
         # Newton's method with the Hessian's upper bound, which cannot overshoot.
         step = np.linalg.inv(features.T @ features / 4 + WEIGHT_PRIOR * np.eye(len(self.weights)))
@@ -71,10 +72,25 @@ class Calibration:
         head_start = HEAD_START * self.unit * int(out_of_scope.sum()) / (len(labels) + HEAD_START_PRIOR)
         return replace(self, weights=weights, floor=float(floors[gains.argmax()]), head_start=head_start)
 
-    def _features(self, scores: list[float], nearness: list[float]) -> tuple[float, ...]:
+    def features(self, scores: list[float], nearness: list[float]) -> tuple[float, ...]:
         """On lists, because numpy is slower for one short row."""
         first = max(scores)
         top = scores.index(first)
         second = sorted([*scores, 0])[-2]  # a lone agent competes with 0
         rival_nearness = max([*nearness[:top], *nearness[top + 1 :], 0])
         return first, second, nearness[top], self.typical, second / max(first, 0.01), rival_nearness, 1
+
+
+def calibrate(training: TrainingSet, left_out: Scores, vectors: Array | None, weights: Sequence[float]) -> Calibration:
+    typical = ~training.out_of_scope & (training.sources != Source.NAME)
+    # An example that the encoder cannot read scores on n-grams alone, and so lower than the others.
+    if vectors is not None:
+        readable = typical & vectors.any(axis=1)
+        if readable.any():
+            typical = readable
+    calibration = Calibration.default(left_out.scores.max(axis=1)[typical], weights)
+    reviewed = training.sources == Source.REVIEW
+    if not reviewed.any():
+        return calibration
+    scored = Scores(left_out.scores[reviewed], left_out.nearness[reviewed])
+    return calibration.refit(scored, training.labels[reviewed], training.out_of_scope[reviewed])

@@ -2,12 +2,13 @@
 
 import hashlib
 import logging
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from agents.support.text import excerpt
-from routing.classify.encoders import files
+from routing.classify.encoders import files, token_table
 from routing.classify.words import words
 
 Array = NDArray[np.float32]
@@ -40,22 +41,27 @@ class Encoder:
             model, tokenizer = files.find(name)
             self._session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
             self._tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer)).compile()
+            self.id = _digest(model)
+            self.vocabulary_size: int = self._tokenizer.get_vocab_size()
+            self.token_table = token_table.load(model, self.id, self.vocabulary_size)
         except Exception as error:  # these libraries share no base class
             raise EncoderError(f"The encoder {name} could not be loaded: {excerpt(str(error), 200)}") from error
-        # Stored vectors are valid only for these weights, so the id comes from the file's content and not its name.
-        with model.open("rb") as weights:
-            self.id = hashlib.file_digest(weights, lambda: hashlib.sha256(VERSION)).hexdigest()
         self._truncation = tokenizers.Truncation(max_length=MAX_TOKENS)
         self._inputs = [each.name for each in self._session.get_inputs()]
-        self._unknown = {self._tokenizer.token_to_id(token) for token in UNKNOWN_TOKENS}
+        self.unknown_ids = {self._tokenizer.token_to_id(token) for token in UNKNOWN_TOKENS}
+        # Those that the tokenizer puts around every text.
+        self.marker_ids = set(self.token_ids("")) - self.unknown_ids
+        # A vocabulary lists its words from the most frequent down, so a token's place says how rare it is.
+        commonest = max(self.token_ids("the"))
+        self._rarity = np.log(np.maximum(np.arange(self.vocabulary_size, dtype=np.float32) - commonest + 6, 2))
 
     def encode(self, text: str) -> Array:
         """A unit vector, or zeros for a text that the encoder cannot read, which leaves it to the n-grams.
 
         Whatever is outside the vocabulary becomes the same token, which would make all such texts look alike.
         """
-        ids = self._ids(text)
-        known = [each for each in ids if each not in self._unknown]
+        ids = self.token_ids(text)
+        known = [each for each in ids if each not in self.unknown_ids]
         vector = self._embed(known or ids)
         if len(known) < len(ids):
             text_words = words(text)[:MAX_TOKENS]
@@ -67,11 +73,20 @@ class Encoder:
                 return np.zeros_like(vector)
         return vector / np.linalg.norm(vector)
 
-    def _ids(self, text: str) -> list[int]:
+    def skim(self, text: str) -> Array:
+        """A rough `encode` in a hundredth of the time: the sum of the tokens' own vectors, weighted by their rarity."""
+        assert self.token_table is not None
+        ids = [each for each in self.token_ids(text) if each not in self.marker_ids]
+        if not ids or not self.unknown_ids.isdisjoint(ids):
+            return np.zeros(self.token_table.shape[1], np.float32)
+        vector: Array = self._rarity[ids] @ self.token_table[ids].astype(np.float32)
+        return vector / (np.linalg.norm(vector) or 1)
+
+    def token_ids(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids)
 
     def _unknown_share(self, text_words: list[str]) -> float:
-        unknown_letters = sum(len(word) for word in text_words if self._unknown.intersection(self._ids(word)))
+        unknown_letters = sum(len(word) for word in text_words if self.unknown_ids.intersection(self.token_ids(word)))
         all_letters = sum(len(word) for word in text_words)
         return unknown_letters / all_letters
 
@@ -93,3 +108,9 @@ def load(name: str) -> tuple[Encoder | None, str]:
         warning = f"Routing runs on n-grams only, which is less accurate. {error}"
         logger.warning(warning)
         return None, warning
+
+
+def _digest(model: Path) -> str:
+    """Stored vectors are valid only for these weights, so the id comes from the file's content and not its name."""
+    with model.open("rb") as weights:
+        return hashlib.file_digest(weights, lambda: hashlib.sha256(VERSION)).hexdigest()

@@ -19,10 +19,12 @@ _NAME_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[_.-]")
 class Source(IntEnum):
     """Of two equal texts, the one from the later source is kept."""
 
-    NAME = 0
-    DESCRIPTION = 1
-    EXAMPLE = 2
-    REVIEW = 3
+    # A message with the router model's verdict on it.
+    LEARNED = 0
+    NAME = 1
+    DESCRIPTION = 2
+    EXAMPLE = 3
+    REVIEW = 4
 
 
 @dataclass(frozen=True)
@@ -30,15 +32,17 @@ class Example:
     text: str
     agent: str
     source: Source = Source.EXAMPLE
+    # For a learned one: the agents or their descriptions have changed since the verdict.
+    outdated: bool = False
 
 
-def examples_of(agents: Iterable[AgentSpec], reviewed: Iterable[Example] = ()) -> tuple[Example, ...]:
+def examples_of(agents: Iterable[AgentSpec], from_traffic: Iterable[Example] = ()) -> tuple[Example, ...]:
     """Disabled agents are included: their messages should go to `fallback`, not to the nearest other agent."""
     routed = {agent.name: agent for agent in agents if agent.routed}
     found = []
     for agent in routed.values():
         found += _written_for(agent)
-    found += [example for example in reviewed if example.agent in routed]
+    found += [example for example in from_traffic if example.agent in routed]
     if all(example.agent == FALLBACK for example in found):
         return ()
     return tuple(found)

@@ -4,8 +4,8 @@ import re
 
 from agents.base import FALLBACK
 from routing.classify.calibration import sigmoid
+from routing.classify.classifier import Guess
 from routing.classify.intent import PreviousAgent
-from routing.classify.local import Guess
 from routing.classify.words import words
 
 # To take over, another agent must lead by SWITCH + BREVITY / words: a short message says less about itself.

@@ -1,6 +1,5 @@
 """The local model: scores a text against every agent's examples, in a few milliseconds of one CPU."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,63 +7,57 @@ import numpy as np
 
 from agents.base import FALLBACK
 from agents.support.text import excerpt
-from routing.classify.calibration import Calibration
-from routing.classify.encoder import Array
-from routing.classify.examples import FEW_EXAMPLES, Example, Source, distinct
+from routing.classify import tuning
+from routing.classify.calibration import calibrate, sigmoid
+from routing.classify.classifier import MAX_CHARS, CutWording, Guess
+from routing.classify.encoder import Array, Encoder
+from routing.classify.examples import Example, Source
 from routing.classify.intent import Candidate, Intent, Stage
-from routing.classify.ridge import Indices, Ridge, Scores
+from routing.classify.ridge import Ridge
+from routing.classify.similarity import Vectors
+from routing.classify.training_set import TrainingSet
 from routing.classify.words import words
 
-MAX_CHARS = 1000
 CANDIDATES = 5
 EXAMPLE_CHARS = 200
 # A text with no words, such as an emoji, is routed only by an example that is all but the same.
 SAME = 0.98
+# A verdict speaks for a message that is this much nearer to it than to a barely known agent.
+VERDICT_LEAD = 0.2
+# An outdated example needs a current one that is at least this share as near to the message.
+CURRENT_SHARE = 0.75
 
 Encode = Callable[[str], Array]
 
 
 @dataclass(frozen=True)
-class Guess:
-    text: str
-    top: str
-    confidence: float
-    # Whether the top score is too low to act on.
-    weak: bool
-    # By agent, in units of what an example typically scores.
-    scores: Mapping[str, float]
+class LocalGuess(Guess):
+    # By agent, and to each landmark.
     nearness: Mapping[str, float]
-    vector: Array | None
     similarity: Array
-
-    @property
-    def agent(self) -> str:
-        return FALLBACK if self.weak else self.top
-
-    @property
-    def score(self) -> float:
-        return self.scores[self.top]
+    vector: Array | None
 
 
 class LocalModel:
-    def __init__(self, examples: Sequence[Example], encode: Encode | None, known: Encode | None = None) -> None:
-        """`known` gives the examples' vectors, if there is a quicker way to them than `encode`."""
-        self.examples = sorted(distinct(examples), key=lambda example: example.agent)
-        self.agents = sorted({example.agent for example in self.examples})
-        counts = Counter(example.agent for example in self.examples if example.source >= Source.EXAMPLE)
-        self.barely_known = {agent for agent in self.agents if counts[agent] < FEW_EXAMPLES} - {FALLBACK}
+    """A `Classifier`. `fit` makes one."""
+
+    def __init__(
+        self, training: TrainingSet, lexical: Array, vectors: Array | None, encode: Encode | None, fitted: tuning.Tuning
+    ) -> None:
+        self.name = fitted.name
+        self.first_stage: LocalModel | None = None
+        self.examples = training.examples
+        self.agents = training.agents
+        self._training = training
+        self._tuning = fitted
         self._encode = encode
+        self._ridge = Ridge(training.landmarks, lexical, vectors, training.labels, training.noise)
+        self.calibration = calibrate(training, self._ridge.left_out, vectors, fitted.confidence)
+        rows = training.landmarks.rows
+        self._is_current = ~training.outdated[rows]
+        self._is_current_verdict = training.learned[rows] & self._is_current
 
-        texts = [example.text for example in self.examples]
-        vectors = None
-        if encode:
-            encode_example = known or encode
-            vectors = np.stack([encode_example(text) for text in texts])
-        labels = np.searchsorted(self.agents, [example.agent for example in self.examples])
-        self._ridge = Ridge(texts, vectors, labels)
-        self.calibration = self._calibrate(labels, vectors)
-
-    def guess(self, text: str) -> Guess:
+    def guess(self, text: str) -> LocalGuess:
         text = text[:MAX_CHARS]
         vector = self._encode(text) if self._encode else None
         scores, nearness, similarity = self._ridge.score(text, vector)
@@ -75,23 +68,22 @@ class LocalModel:
         scale = calibration.scale
         if calibration.head_start and self.agents[top] != FALLBACK:
             floor = max(floor, scores[self.agents.index(FALLBACK)] + calibration.head_start)
-        return Guess(
+        return LocalGuess(
             text=text,
             top=self.agents[top],
             confidence=0.0 if wordless else calibration.confidence(scores, nearness),
             weak=wordless or scores[top] < floor,
             scores={agent: score / scale for agent, score in zip(self.agents, scores, strict=True)},
             nearness=dict(zip(self.agents, nearness, strict=True)),
-            vector=vector,
             similarity=similarity,
+            vector=vector,
         )
 
-    def intent(self, guess: Guess, among: Collection[str]) -> Intent:
-        """The guess, explained. An agent that is not `among` those allowed is neither chosen nor named."""
+    def intent(self, guess: LocalGuess, among: Collection[str]) -> Intent:
         ranked = sorted((agent for agent in self.agents if agent in among), key=lambda agent: -guess.scores[agent])
         nearest = {agent: self._nearest(guess, agent) for agent in ranked[:CANDIDATES]}
         candidates = tuple(
-            Candidate(agent, guess.scores[agent] * self.calibration.scale, excerpt(example.text, EXAMPLE_CHARS))
+            Candidate(agent, guess.scores[agent] * self.calibration.scale, _quotation(example))
             for agent, example in nearest.items()
         )
         if guess.top not in among:
@@ -101,12 +93,39 @@ class LocalModel:
             return Intent(FALLBACK, guess.confidence, Stage.LOCAL, reason, candidates, passed_over=guess.top)
         return Intent(guess.top, guess.confidence, Stage.LOCAL, _reason(nearest[guess.top]), candidates)
 
+    def has_blind_spot(self, guess: LocalGuess, among: Collection[str]) -> bool:
+        # What was learned before the agents changed cannot speak for a new agent.
+        if self._nearness_among(guess, self._is_current) < CURRENT_SHARE * guess.nearness[guess.top]:
+            return True
+        # An agent with little more than a description could never outscore those with examples.
+        resemblances = [guess.nearness[agent] for agent in self._training.barely_known if agent in among]
+        if not resemblances or max(resemblances) < min(self._tuning.resembles, guess.nearness[guess.top]):
+            return False
+        # Unless the router model, which knew of that agent, has judged a message like this one.
+        return self._nearness_among(guess, self._is_current_verdict) < min(max(resemblances) + VERDICT_LEAD, SAME)
+
+    def chance_of_two(self, whole: LocalGuess, first: LocalGuess, second: LocalGuess, wording: CutWording) -> float:
+        cosine = 0.0
+        if first.vector is not None and second.vector is not None:
+            cosine = float(first.vector @ second.vector)
+        weaker = min(first.confidence, second.confidence)
+        gain = first.score + second.score - whole.score
+        evidence = (weaker, gain, cosine, wording.statements, wording.adds_another, 1)
+        return float(sigmoid(np.dot(self._tuning.two_requests, evidence)))
+
+    def left_out_guesses(self) -> dict[Example, tuple[str, bool]]:
+        """For each example: the agent that the others would send it to, and whether they would be sure enough to."""
+        scores = self._ridge.left_out.scores
+        tops = [self.agents[label] for label in scores.argmax(axis=1)]
+        sure = scores.max(axis=1) >= self.calibration.floor * self.calibration.unit
+        return dict(zip(self.examples, zip(tops, sure.tolist(), strict=True), strict=True))
+
     def misfits(self) -> list[tuple[Example, str]]:
         """Each example that the others would clearly send elsewhere, and where to. The clearest come first."""
         scores = self._ridge.left_out.scores / self.calibration.scale
         leads = []
         for row, example in enumerate(self.examples):
-            if example.source < Source.EXAMPLE or example.agent in self.barely_known:
+            if example.source < Source.EXAMPLE or example.agent in self._training.barely_known:
                 continue
             own_score = scores[row, self.agents.index(example.agent)]
             lead = scores[row].max() - own_score
@@ -115,32 +134,51 @@ class LocalModel:
         leads.sort(reverse=True)
         return [(self.examples[row], self.agents[scores[row].argmax()]) for _, row in leads]
 
-    def _nearest(self, guess: Guess, agent: str) -> Example:
-        return self.examples[self._ridge.nearest(guess.similarity, self.agents.index(agent))]
+    def _nearest(self, guess: LocalGuess, agent: str) -> Example:
+        landmarks = self._training.landmarks
+        own = landmarks.of_label(self.agents.index(agent))
+        return self.examples[int(landmarks.rows[own.start + guess.similarity[own].argmax()])]
 
-    def _calibrate(self, labels: Indices, vectors: Array | None) -> Calibration:
-        left_out = self._ridge.left_out
-        sources = np.array([example.source for example in self.examples])
-        out_of_scope = np.array([example.agent == FALLBACK for example in self.examples])
-        typical = ~out_of_scope & (sources != Source.NAME)
-        # An example that the encoder cannot read scores on n-grams alone, and so lower than the others.
-        if vectors is not None:
-            readable = typical & vectors.any(axis=1)
-            if readable.any():
-                typical = readable
-        tops = left_out.scores.max(axis=1)[typical]
-        calibration = Calibration.default(tops, has_encoder=bool(self._encode))
-        reviewed = sources == Source.REVIEW
-        if not reviewed.any():
-            return calibration
-        scored = Scores(left_out.scores[reviewed], left_out.nearness[reviewed])
-        return calibration.refit(scored, labels[reviewed], out_of_scope[reviewed])
+    def _nearness_among(self, guess: LocalGuess, chosen: np.ndarray) -> float:
+        """To the nearest of the top agent's landmarks that are `chosen`."""
+        own = self._training.landmarks.of_label(self.agents.index(guess.top))
+        return float(guess.similarity[own].max(where=chosen[own], initial=0))
+
+
+def fit(
+    examples: Sequence[Example], encoder: Encoder | None, vectors: Vectors = None, *, with_first_stage: bool = True
+) -> LocalModel:
+    """`vectors` are the examples', if they are known already."""
+    if encoder and vectors is None:
+        vectors = {example.text: encoder.encode(example.text) for example in examples}
+    training = TrainingSet(examples, vectors)
+    lexical = training.landmarks.lexical_similarities(training.texts)
+    if not encoder:
+        return LocalModel(training, lexical, None, None, tuning.N_GRAMS)
+    model = LocalModel(training, lexical, training.vectors, encoder.encode, tuning.SENTENCE_VECTORS)
+    if with_first_stage and encoder.token_table is not None:
+        skimmed = np.stack([encoder.skim(text) for text in training.texts])
+        model.first_stage = LocalModel(training, lexical, skimmed, encoder.skim, tuning.TOKEN_VECTORS)
+    return model
+
+
+def _quotation(example: Example) -> str:
+    """A learned message stays in its own row alone, where erasure and retention reach it."""
+    if example.source is Source.LEARNED:
+        return ""
+    return excerpt(example.text, EXAMPLE_CHARS)
 
 
 def _reason(example: Example) -> str:
-    return {
-        Source.NAME: "Closest to the agent's name.",
-        Source.DESCRIPTION: f'Closest to "{excerpt(example.text)}" in the agent\'s description.',
-        Source.EXAMPLE: f'Closest to the example "{excerpt(example.text)}".',
-        Source.REVIEW: "Closest to a message that staff have reviewed.",  # somebody else's, so not quoted
-    }[example.source]
+    """A reviewed or learned message is somebody else's, so it is not quoted."""
+    match example.source:
+        case Source.LEARNED:
+            return "Closest to a message that the router model sent to this agent."
+        case Source.NAME:
+            return "Closest to the agent's name."
+        case Source.DESCRIPTION:
+            return f'Closest to "{excerpt(example.text)}" in the agent\'s description.'
+        case Source.EXAMPLE:
+            return f'Closest to the example "{excerpt(example.text)}".'
+        case Source.REVIEW:
+            return "Closest to a message that staff have reviewed."

@@ -2,20 +2,21 @@
 
 import asyncio
 from dataclasses import replace
+from typing import Any
 
 from agents.base import FALLBACK
+from routing.classify.classifier import Classifier
 from routing.classify.intent import PreviousAgent, RoutingQuery
-from routing.classify.local import LocalModel
-from routing.classify.stages import LocalStages
+from routing.classify.stages import route_locally
 
 TURNS = 4
 
 
-async def infer_previous(query: RoutingQuery, model: LocalModel | None) -> PreviousAgent | None:
+async def infer_previous(query: RoutingQuery, model: Classifier[Any] | None) -> PreviousAgent | None:
     def route_again() -> PreviousAgent | None:
         previous = None
         for text in [message.text for message in query.history if message.role == "user"][-TURNS:]:
-            agent = LocalStages(replace(query, text=text, previous=previous), model).run().intents[-1].agent
+            agent = route_locally(replace(query, text=text, previous=previous), model).intents[-1].agent
             previous = previous if agent == FALLBACK else PreviousAgent(agent)
         return previous and PreviousAgent.after(previous.agent, query.history[-1].text)
 

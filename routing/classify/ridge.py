@@ -35,50 +35,62 @@ class Scores:
     nearness: Floats
 
 
-class Ridge:
+class Landmarks:
+    """The examples that carry a weight. Models of the same examples share them, and their n-grams."""
+
     def __init__(self, texts: Sequence[str], vectors: Array | None, labels: Indices) -> None:
         """`labels` must be in ascending order, with none missing."""
-        targets = np.eye(labels[-1] + 1)[labels]
-        self.landmarks: Indices = np.arange(len(texts))
+        self.rows: Indices = np.arange(len(texts))
         if len(texts) > LANDMARKS:
-            self.landmarks = _choose(vectors, labels, targets)
-        self._lexicon = Lexicon([texts[row] for row in self.landmarks])
-        self._vectors = None if vectors is None else vectors[self.landmarks]
-        self._starts = np.searchsorted(labels[self.landmarks], np.arange(targets.shape[1]))
+            self.rows = _choose(vectors, labels)
+        self.lexicon = Lexicon([texts[row] for row in self.rows])
+        # Where each label's landmarks begin.
+        self.starts = np.searchsorted(labels[self.rows], np.arange(labels[-1] + 1))
 
-        kernel = np.empty((len(texts), len(self.landmarks)), np.float32)
+    def of_label(self, label: int) -> slice:
+        end = self.starts[label + 1] if label + 1 < len(self.starts) else len(self.rows)
+        return slice(self.starts[label], end)
+
+    def lexical_similarities(self, texts: Sequence[str]) -> Array:
+        similarities = np.empty((len(texts), len(self.rows)), np.float32)
+        for row, text in enumerate(texts):
+            similarities[row] = self.lexicon.similarities(text)
+        return similarities
+
+
+class Ridge:
+    def __init__(
+        self, landmarks: Landmarks, lexical: Array, vectors: Array | None, labels: Indices, noise: Floats
+    ) -> None:
+        """The arrays have a row for each example. One with more `noise` is more easily outvoted by its neighbours."""
+        self._landmarks = landmarks
+        self._vectors = None if vectors is None else vectors[landmarks.rows]
+        targets = _one_hot(labels)
+
+        kernel = np.empty_like(lexical)
         nearness = np.empty(targets.shape)
-        for block in _blocks(len(texts)):
-            lexical = np.stack([self._lexicon.similarities(text) for text in texts[block]])
+        for block in _blocks(len(labels)):
             block_vectors = None if vectors is None else vectors[block]
-            kernel[block], similarity = self._compare(lexical, block_vectors)
-            others = np.where(np.arange(len(texts))[block, None] == self.landmarks, 0, similarity)
-            nearness[block] = np.maximum.reduceat(others, self._starts, axis=1)
-        if len(self.landmarks) == len(texts):
-            weights, left_out = _fit(kernel, targets)
+            kernel[block], similarity = self._compare(lexical[block], block_vectors)
+            others = np.where(np.arange(len(labels))[block, None] == landmarks.rows, 0, similarity)
+            nearness[block] = np.maximum.reduceat(others, landmarks.starts, axis=1)
+        if len(landmarks.rows) == len(labels):
+            weights, left_out = _fit(kernel, targets, noise)
         else:
-            weights, left_out = _fit_landmarks(kernel, targets, self.landmarks)
+            weights, left_out = _fit_landmarks(kernel, targets, landmarks.rows, noise)
         self._weights = weights.astype(np.float32)
         self.left_out = Scores(left_out + NEAREST_WEIGHT * nearness, nearness)
 
     def score(self, text: str, vector: Array | None) -> tuple[list[float], list[float], Array]:
         """The text's score and nearness for each label, and its similarity to each landmark."""
-        lexical = self._lexicon.similarities(text)
+        lexical = self._landmarks.lexicon.similarities(text)
         kernel, similarity = self._compare(lexical, vector)
-        nearness = np.maximum.reduceat(similarity, self._starts)
+        nearness = np.maximum.reduceat(similarity, self._landmarks.starts)
         scores = kernel @ self._weights + NEAREST_WEIGHT * nearness
         # A text that the encoder cannot read has a cosine of 0 with everything.
         if not similarity.any():
             similarity = lexical
         return scores.tolist(), nearness.tolist(), similarity
-
-    def nearest(self, similarity: Array, label: int) -> int:
-        """The row of the label's most similar example."""
-        start = self._starts[label]
-        end = None
-        if label + 1 < len(self._starts):
-            end = self._starts[label + 1]
-        return int(self.landmarks[start + similarity[start:end].argmax()])
 
     def _compare(self, lexical: Array, vectors: Array | None) -> tuple[Array, Array]:
         if vectors is None or self._vectors is None:
@@ -96,28 +108,36 @@ def _blocks(rows: int) -> list[slice]:
     return [slice(start, start + BLOCK) for start in range(0, rows, BLOCK)]
 
 
-def _fit(kernel: Array, targets: Floats) -> tuple[Floats, Floats]:
-    inverse = np.linalg.inv(kernel + RIDGE * np.eye(len(kernel)))
+def _one_hot(labels: Indices) -> Floats:
+    targets: Floats = np.eye(labels[-1] + 1)[labels]
+    return targets
+
+
+def _fit(kernel: Array, targets: Floats, noise: Floats | float = RIDGE) -> tuple[Floats, Floats]:
+    inverse = np.linalg.inv(kernel + noise * np.eye(len(kernel)))
     weights = inverse @ targets
     return weights, targets - weights / np.diag(inverse)[:, None]
 
 
-def _fit_landmarks(kernel: Array, targets: Floats, landmarks: Indices) -> tuple[Floats, Floats]:
+def _fit_landmarks(kernel: Array, targets: Floats, landmarks: Indices, noise: Floats) -> tuple[Floats, Floats]:
     blocks = _blocks(len(kernel))
+    trust = (RIDGE / noise)[:, None]
     normal = RIDGE * kernel[landmarks].astype(float) + 1e-4 * np.eye(len(landmarks))
     for block in blocks:
-        rows = kernel[block].astype(float)
+        rows = kernel[block] * np.sqrt(trust[block])
         normal += rows.T @ rows
     root = np.linalg.inv(np.linalg.cholesky(normal))
-    weights = root.T @ (root @ np.sum([kernel[block].T @ targets[block] for block in blocks], axis=0))
+    totals = np.sum([kernel[block].T @ (trust * targets)[block] for block in blocks], axis=0)
+    weights = root.T @ (root @ totals)
     whiten = root.T.astype(np.float32)
     leverage = np.concatenate([np.square(kernel[block] @ whiten).sum(axis=1) for block in blocks])
     residuals = targets - kernel @ weights.astype(np.float32)
-    return weights, targets - residuals / np.maximum(1 - leverage, 1e-3)[:, None]
+    return weights, targets - residuals / np.maximum(1 - trust * leverage[:, None], 1e-3)
 
 
-def _choose(vectors: Array | None, labels: Indices, targets: Floats) -> Indices:
+def _choose(vectors: Array | None, labels: Indices) -> Indices:
     """Half of the landmarks at random, evenly by label; then, in rounds, the examples that those serve worst."""
+    targets = _one_hot(labels)
     shuffled = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
     rank_in_label = np.arange(len(labels)) - np.searchsorted(labels, labels)
     evenly = shuffled[np.argsort(rank_in_label, kind="stable")]

@@ -6,18 +6,22 @@ It always finds an intent, and never calls an agent.
 import asyncio
 import contextvars
 from concurrent.futures import Executor
+from typing import Any
 
 from agents.support import telemetry
 from routing.classify import llm_router
 from routing.classify.caution import with_caution
+from routing.classify.classifier import Classifier
 from routing.classify.intent import Candidate, Intent, RoutingQuery, Stage
-from routing.classify.local import LocalModel
-from routing.classify.stages import LocalStages
+from routing.classify.stages import route_locally
 from routing.health.calls import CallHealth
 
 
 async def classify(
-    query: RoutingQuery, model: LocalModel | None, health: CallHealth | None = None, threads: Executor | None = None
+    query: RoutingQuery,
+    model: Classifier[Any] | None,
+    health: CallHealth | None = None,
+    threads: Executor | None = None,
 ) -> list[Intent]:
     """One intent for each request in the message."""
     with telemetry.step("classify") as step:
@@ -28,12 +32,12 @@ async def classify(
 
 
 async def _decide(
-    query: RoutingQuery, model: LocalModel | None, health: CallHealth | None, threads: Executor | None
+    query: RoutingQuery, model: Classifier[Any] | None, health: CallHealth | None, threads: Executor | None
 ) -> list[Intent]:
     if query.named:
         return [Intent(query.named, 1.0, Stage.NAMED, "The caller named this agent.", (Candidate(query.named, 1.0),))]
-    stages = LocalStages(query, model)
-    local = await asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, stages.run)
+    loop = asyncio.get_running_loop()
+    local = await loop.run_in_executor(threads, contextvars.copy_context().run, route_locally, query, model)
     if llm_router.is_needed(local):
         return await llm_router.reconsider(query, local, health)
     return local.intents

@@ -3,20 +3,17 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from agents.base import FALLBACK
 from agents.support.quoting import Passage, unquoted
-from routing.classify.calibration import sigmoid
+from routing.classify.classifier import Classifier, CutWording, Guess
 from routing.classify.intent import Intent, RoutingQuery
-from routing.classify.local import Guess
 from routing.classify.words import words
 
 MAX_PARTS = 4
 MIN_WORDS = 3
 CUTS_TRIED = 3
-# Logistic weights for the evidence in `_chance_of_two`, fitted on the validation sets that docs/benchmarks.md names.
-WITH_ENCODER = (1.47, 6.30, -9.97, -2.23, 5.95, -4.57)
-N_GRAMS_ONLY = (3.92, 1.81, 0.0, -2.08, 6.60, -3.78)
 
 # "My card was declined, how do I get a new one?" has one request, and its background.
 _STATEMENT = re.compile(
@@ -46,10 +43,10 @@ class RoutedClause:
 Judge = Callable[[str], tuple[Intent, Guess | None]]
 
 
-def split(masked: str, whole: RoutedClause, judge: Judge) -> list[RoutedClause]:
+def split(masked: str, whole: RoutedClause, judge: Judge, model: Classifier[Any] | None) -> list[RoutedClause]:
     clauses, at = [whole], 0
     while at < len(clauses) < MAX_PARTS:
-        clauses[at : at + 1] = parts = _halve(masked, clauses[at], judge)
+        clauses[at : at + 1] = parts = _halve(masked, clauses[at], judge, model)
         at += len(parts) == 1
     return clauses
 
@@ -98,7 +95,7 @@ def _length(clause: str) -> int:
     return len(words(clause)) + bool(_CODE.search(clause) or _POINTS_AHEAD.search(clause))
 
 
-def _halve(masked: str, whole: RoutedClause, judge: Judge) -> list[RoutedClause]:
+def _halve(masked: str, whole: RoutedClause, judge: Judge, model: Classifier[Any] | None) -> list[RoutedClause]:
     """Its two requests, or itself. Either way, the confidence allows for that being the wrong choice."""
 
     def balance(cut: re.Match[str]) -> int:
@@ -118,29 +115,22 @@ def _halve(masked: str, whole: RoutedClause, judge: Judge) -> list[RoutedClause]
     if not tried:
         return [whole]
     cut, (first, second) = max(tried, key=lambda each: each[1][0].intent.confidence * each[1][1].intent.confidence)
-    chance = _chance_of_two(whole, first, second, cut[0])
+    chance = _chance_of_two(whole, first, second, cut[0], model)
     return [
         replace(clause, intent=replace(clause.intent, confidence=clause.intent.confidence * max(chance, 1 - chance)))
         for clause in ([first, second] if chance > 0.5 else [whole])
     ]
 
 
-def _chance_of_two(whole: RoutedClause, first: RoutedClause, second: RoutedClause, joint: str) -> float:
+def _chance_of_two(
+    whole: RoutedClause, first: RoutedClause, second: RoutedClause, joint: str, model: Classifier[Any] | None
+) -> float:
     if first.intent.agent == second.intent.agent:
         return 0
     weaker = min(first.intent.confidence, second.intent.confidence)
-    if not (whole.guess and first.guess and second.guess):
+    if not (model and whole.guess and first.guess and second.guess):
         # A keyword is an override, so it takes more than a comma to set part of the message free of it.
         return float(weaker >= 0.9 and joint.strip() != ",")
-    a, b = first.guess, second.guess
-    cosine = None if a.vector is None or b.vector is None else float(a.vector @ b.vector)
-    evidence = (
-        weaker,
-        a.score + b.score - whole.guess.score,
-        cosine or 0,
-        sum(bool(_STATEMENT.match(guess.text)) for guess in (a, b)),
-        bool(_ADDS_ANOTHER.search(joint)),
-        1,
-    )
-    weights = N_GRAMS_ONLY if cosine is None else WITH_ENCODER
-    return float(sigmoid(sum(weight * value for weight, value in zip(weights, evidence, strict=True))))
+    statements = sum(bool(_STATEMENT.match(guess.text)) for guess in (first.guess, second.guess))
+    wording = CutWording(statements, adds_another=bool(_ADDS_ANOTHER.search(joint)))
+    return model.chance_of_two(whole.guess, first.guess, second.guess, wording)

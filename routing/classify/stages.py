@@ -3,6 +3,9 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
+
+from django.conf import settings
 
 from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
@@ -10,13 +13,13 @@ from agents.support import quoting, telemetry
 from agents.support.quoting import Passage
 from routing.classify import follow_up, keywords, split
 from routing.classify.caution import switches_unsurely
+from routing.classify.classifier import MAX_CHARS, Classifier, Guess
 from routing.classify.intent import Intent, RoutingQuery, Stage
-from routing.classify.local import MAX_CHARS, Guess, LocalModel
 
 # The user's own words decide alone when they are this clear.
 CLEAR = 0.9
-# How like a barely known agent's description a message must be for the local model to doubt itself.
-RESEMBLES = 0.25
+# The first stage decides alone when it is this sure.
+FIRST_STAGE_SURE = 0.95
 UNDECIDED = 0.5
 
 _SHORT_OPENING = re.compile(r"(?:\w+ ){0,2}\w+[.!,]+\s+(?=\w)")
@@ -32,10 +35,27 @@ class LocalResult:
     certainty: float
 
 
-class LocalStages:
-    """Classifies one message. This blocks for milliseconds, so the hub runs it off the event loop."""
+def route_locally(query: RoutingQuery, model: Classifier[Any] | None) -> LocalResult:
+    """This may block for milliseconds, so the hub runs it off the event loop."""
+    return route_by_first_stage(query, model) or LocalStages(query, model).run()
 
-    def __init__(self, query: RoutingQuery, model: LocalModel | None) -> None:
+
+def route_by_first_stage(query: RoutingQuery, model: Classifier[Any] | None) -> LocalResult | None:
+    if not (model and model.first_stage):
+        return None
+    result = LocalStages(query, model.first_stage).run()
+    if result.certainty < max(FIRST_STAGE_SURE, settings.HUB_ROUTER_THRESHOLD):
+        return None
+    # Telling a follow-up from a change of subject takes the finer model.
+    if query.previous and result.intents[0].agent != query.previous.agent:
+        return None
+    return result
+
+
+class LocalStages:
+    """Takes one message through the stages, with one classifier."""
+
+    def __init__(self, query: RoutingQuery, model: Classifier[Any] | None) -> None:
         self.query = query
         self.model = model
         self._guesses: dict[str, Guess] = {}
@@ -57,14 +77,14 @@ class LocalStages:
             passage, intent = self._by_keyword(passages)
         guess = None
         if not intent and self.model:
-            with telemetry.step("classify local"):
+            with telemetry.step("classify local", {"hub.classifier": self.model.name}):
                 passage, intent, guess = self._by_model(passages)
         intent = intent or Intent(FALLBACK, 0.0, Stage.KEYWORD, "No keyword matched, and no agent has examples.")
         among = self._among(passage)
 
         with telemetry.step("classify split"):
             whole = split.RoutedClause(0, len(passage.masked), intent, guess)
-            clauses = split.split(passage.masked, whole, lambda words: self._judge(words, among))
+            clauses = split.split(passage.masked, whole, lambda words: self._judge(words, among), self.model)
         if len(clauses) > 1:
             certainty = min(self._certainty(clause.intent, clause.guess) for clause in clauses)
             return LocalResult(split.shares(self.query, passage, clauses), passage, among, certainty)
@@ -141,8 +161,6 @@ class LocalStages:
     def _certainty(self, intent: Intent, guess: Guess | None) -> float:
         if not (guess and self.model):
             return intent.confidence
-        # An agent with little more than a description could never outscore those with examples.
-        for agent in self.model.barely_known & self.query.agents.keys():
-            if guess.nearness[agent] >= min(RESEMBLES, guess.nearness[guess.top]):
-                return 0
-        return 0 if guess.weak else intent.confidence
+        if guess.weak or self.model.has_blind_spot(guess, self.query.agents):
+            return 0
+        return intent.confidence

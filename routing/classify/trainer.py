@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from django.db import connection
 
 from routing.classify.encoder import Encoder
 from routing.classify.examples import Example
-from routing.classify.local import Encode, LocalModel
+from routing.classify.local import LocalModel, fit
+from routing.classify.similarity import Vectors
 from routing.models import Embedding
 
 logger = logging.getLogger(__name__)
@@ -76,19 +77,22 @@ class Trainer:
             connection.close()
 
 
-def train(
-    examples: Sequence[Example], encoder: Encoder | None, *, keep: bool = False, encode: Encode | None = None
-) -> LocalModel | None:
+def train(examples: Sequence[Example], encoder: Encoder | None, *, keep: bool = False) -> LocalModel | None:
     """A model from stored vectors, encoding only what is new. With `keep`, the store then matches `examples`."""
     if not examples:
         return None
-    if not encoder:
-        return LocalModel(examples, None)
-    texts = {example.text for example in examples}
-    vectors = Embedding.load(encoder.id, texts)
-    if len(new := texts - vectors.keys()) >= SLOW_TO_ENCODE:
-        logger.info("Encoding %d new examples", len(new))
-    vectors |= {text: encoder.encode(text) for text in new}
-    if keep:
+    vectors = vectors_of((example.text for example in examples), encoder)
+    if keep and encoder and vectors:
         Embedding.replace(encoder.id, vectors)
-    return LocalModel(examples, encode or encoder.encode, vectors.__getitem__)
+    return fit(examples, encoder, vectors)
+
+
+def vectors_of(texts: Iterable[str], encoder: Encoder | None) -> Vectors:
+    if not encoder:
+        return None
+    wanted = set(texts)
+    vectors = Embedding.load(encoder.id, wanted)
+    new = wanted - vectors.keys()
+    if len(new) >= SLOW_TO_ENCODE:
+        logger.info("Encoding %d new examples", len(new))
+    return vectors | {text: encoder.encode(text) for text in new}

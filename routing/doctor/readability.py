@@ -41,10 +41,9 @@ class Readability:
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
-        vocabulary = encoder._tokenizer.get_vocab_size()
+        vocabulary = encoder.vocabulary_size
         self.is_multilingual = vocabulary >= MULTILINGUAL_VOCABULARY
         self._common_below = vocabulary * COMMON_TOKENS
-        self._markers = set(encoder._ids("")) - encoder._unknown
         self._words: dict[str, _Word] = {}
 
     def reads_badly(self, text: str) -> bool:
@@ -57,8 +56,8 @@ class Readability:
 
     def _word(self, word: str) -> _Word:
         if word not in self._words:
-            tokens = [token for token in self._encoder._ids(word) if token not in self._markers]
-            unknown = not self._encoder._unknown.isdisjoint(tokens)
+            tokens = [token for token in self._encoder.token_ids(word) if token not in self._encoder.marker_ids]
+            unknown = not self._encoder.unknown_ids.isdisjoint(tokens)
             # Single letters come early in a vocabulary whatever their language.
             common = len(word) > 1 and len(tokens) == 1 and tokens[0] < self._common_below and not unknown
             self._words[word] = _Word(len(word), max(len(tokens) - 1, 0), unknown, common)

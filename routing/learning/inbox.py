@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from agents.base import FALLBACK
+from routing.classify.classifier import MAX_CHARS
 from routing.classify.examples import identity
 from routing.classify.intent import Stage
-from routing.classify.local import MAX_CHARS
 from routing.models import Decision, Label
 from routing.models.records import DecisionPart
 

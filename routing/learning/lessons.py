@@ -7,8 +7,8 @@ from agents.config.spec import MAX_EXAMPLE_CHARS
 from agents.models import AgentConfig, Revision
 from agents.support.text import unknown
 from routing.access.permissions import CHANGE_AGENTS, Actor
+from routing.classify.classifier import MAX_CHARS
 from routing.classify.intent import Stage
-from routing.classify.local import MAX_CHARS
 from routing.errors import FileError, Invalid
 from routing.learning import labelled
 from routing.models import Decision, ExampleEdit, Label

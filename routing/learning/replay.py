@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from routing.classify.encoder import Encoder
 from routing.classify.examples import examples_of
 from routing.classify.intent import PreviousAgent, RoutingQuery, Stage
 from routing.classify.local import LocalModel
-from routing.classify.stages import LocalStages
+from routing.classify.stages import route_locally
 from routing.classify.trainer import train
 from routing.config.snapshot import Snapshot, reviewed
 from routing.models import Decision, ExampleEdit, Label
@@ -56,14 +55,13 @@ def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encod
         agent = agents.get(edit.agent)
         if agent:
             agents[edit.agent] = agent.model_copy(update={"examples": tuple(edit.applied_to(list(agent.examples)))})
-    encode = cache(encoder.encode) if encoder else None
-    current = train(snapshot.examples, encoder, encode=encode)
-    proposed = train(examples_of(agents.values(), reviewed([*live, *labels])), encoder, encode=encode)
+    current = train(snapshot.examples, encoder)
+    proposed = train(examples_of(agents.values(), reviewed([*live, *labels])), encoder)
 
     def route(text: str, previous: str, model: LocalModel | None) -> str:
         previous_agent = PreviousAgent(previous) if previous else None
         query = RoutingQuery(text, snapshot.routable, snapshot.acting, previous=previous_agent)
-        return " + ".join(intent.agent for intent in LocalStages(query, model).run().intents)
+        return " + ".join(intent.agent for intent in route_locally(query, model).intents)
 
     moves = [
         RoutingChange(text, route(text, previous, current), route(text, previous, proposed), label)

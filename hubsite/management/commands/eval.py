@@ -16,7 +16,7 @@ from hubsite.management.columns import add_column_options, chosen_columns
 from hubsite.management.report import print_evaluation
 from routing.classify import encoder, router_model, trainer
 from routing.classify.examples import examples_of
-from routing.classify.local import LocalModel
+from routing.classify.local import fit
 from routing.config.snapshot import Snapshot
 from routing.learning import evaluation, labelled, metrics
 from routing.learning.evaluation import Prediction
@@ -49,9 +49,8 @@ class Command(HubCommand):
                 agents = evaluation.agents_from(labelled.respell(labelled.read(train, columns)))
             loaded, _ = encoder.load(settings.HUB_ENCODER)
             examples = examples_of(agents.values())
-            encode = loaded.encode if loaded else None
             with Console(stderr=True).status("Training"):
-                model = LocalModel(examples, encode) if examples else None
+                model = fit(examples, loaded) if examples else None
         else:
             self.prepare_committee()
             snapshot = Snapshot.load()

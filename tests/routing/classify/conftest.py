@@ -2,8 +2,8 @@ import pytest
 
 from routing.classify.examples import examples_of
 from routing.classify.intent import PreviousAgent, RoutingQuery
-from routing.classify.local import LocalModel
-from routing.classify.stages import LocalStages
+from routing.classify.local import fit
+from routing.classify.stages import route_locally
 from routing.config.schema import Config
 
 
@@ -13,11 +13,11 @@ class Committee:
         examples = examples_of(specs, reviewed)
         self.agents = {agent.name: agent for agent in specs if agent.routed}
         self.acting = {*acting, *(agent.name for agent in specs if agent.side_effects)}
-        self.model = LocalModel(examples, encoder and encoder.encode) if examples else None
+        self.model = fit(examples, encoder) if examples else None
 
     def intents(self, text, after=None, asked=False):
         query = RoutingQuery(text, self.agents, self.acting, previous=after and PreviousAgent(after, asked))
-        return LocalStages(query, self.model).run().intents
+        return route_locally(query, self.model).intents
 
     def route(self, text, **options):
         return " + ".join(intent.agent for intent in self.intents(text, **options))
