@@ -7,7 +7,7 @@ from hubsite.auth import signin, throttle
 from hubsite.consumers.base import RefuseConsumer
 from hubsite.consumers.chat import ChatConsumer
 from hubsite.consumers.dashboard import DashboardConsumer
-from hubsite.pages import approvals, chat, dashboard, decisions, review
+from hubsite.pages import approvals, chat, dashboard, decisions, drafts, review
 
 admin.site.site_header = admin.site.site_title = "Agent Hub"
 admin.site.index_title = "Admin"
@@ -23,8 +23,8 @@ urlpatterns = [
     path("review/", review.page, name="review"),
     path("review/try/", review.try_it, name="review-try"),
     path("review/label/<uuid:decision>/", review.label, name="review-label"),
-    path("review/examples/<name>/", review.examples, name="review-examples"),
-    path("review/replay/", review.preview, name="review-replay"),
+    path("review/examples/<name>/", drafts.examples, name="review-examples"),
+    path("review/replay/", drafts.preview, name="review-replay"),
     path("review/undo/<int:lesson>/", review.undo, name="review-undo"),
     path("approvals/", approvals.page, name="approvals"),
     path("approvals/<uuid:pk>/", approvals.decide, name="approval-decide"),
