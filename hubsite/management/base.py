@@ -14,6 +14,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from agents import starter
 from agents.kinds.registry import KINDS
+from agents.models import AgentConfig
 from agents.runtime import health
 from agents.tools.catalogue import discover_now
 from hubsite.boot import setup
@@ -82,6 +83,10 @@ class HubCommand(BaseCommand):
             if not store.is_configured():
                 self.service.apply(file.read(starter.CONFIG))
                 self.note("Loaded the starter committee.")
+
+    def agent_names(self) -> list[str]:
+        self.prepare_committee()
+        return list(AgentConfig.objects.values_list("name", flat=True))
 
 
 @contextmanager

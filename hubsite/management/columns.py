@@ -7,6 +7,8 @@ from django.core.management.base import CommandError, CommandParser
 
 from routing.learning.labelled import USUAL, Columns, column_name
 
+LABELLED_FILE = "CSV or JSON Lines with text and label, CSV of two columns with no header, or Rasa's nlu.yml"
+
 
 def add_column_options(parser: CommandParser) -> None:
     for option, usual, what in (("--text-column", USUAL.text, "message"), ("--label-column", USUAL.label, "agent")):

@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from agents.support import resources
 from agents.support.text import unknown
 from hubsite.management.base import HubCommand, reading
-from hubsite.management.columns import add_column_options, chosen_columns
+from hubsite.management.columns import LABELLED_FILE, add_column_options, chosen_columns
 from hubsite.management.report import print_evaluation
 from routing.classify import encoder, router_model, trainer
 from routing.classify.examples import examples_of
@@ -26,7 +26,7 @@ class Command(HubCommand):
     help = "Score the router on a file of labelled messages."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("test", type=Path, metavar="TEST", help="JSON Lines or CSV, with text and label")
+        parser.add_argument("test", type=Path, metavar="TEST", help=LABELLED_FILE)
         parser.add_argument(
             "--train", type=Path, metavar="FILE", help="its labels are the agents, instead of this hub's"
         )
@@ -39,14 +39,16 @@ class Command(HubCommand):
 
     def handle(self, *, test: Path, train: Path | None, predictions: Path | None, **options: Any) -> None:
         columns = chosen_columns(options)
+        agents = {}
+        if train:
+            with reading(train):
+                agents = evaluation.agents_from(labelled.respell(labelled.read(train, columns)))
         with reading(test):
-            rows = labelled.read(test, columns)
+            rows = labelled.read(test, columns, agents.keys if train else self.agent_names)
         if predictions:
             _check_writable(predictions, inputs=[test, train])
         acting: frozenset[str] = frozenset()
         if train:
-            with reading(train):
-                agents = evaluation.agents_from(labelled.respell(labelled.read(train, columns)))
             loaded, _ = encoder.load(settings.HUB_ENCODER)
             examples = examples_of(agents.values())
             encode = loaded.encode if loaded else None

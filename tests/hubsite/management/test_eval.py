@@ -68,3 +68,31 @@ def test_a_sheet_with_its_own_headings_is_imported_and_scored(run):
     assert json.loads(run("eval", "sheet.csv", "--train", "sheet.csv", "--json", *named))["accuracy"] == 1
     with pytest.raises(CommandError, match="two different columns"):
         run("eval", "sheet.csv", "--text-column", "label")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("pairs.csv", "travel,Book a flight\nfallback,Zeppelin\n"),
+        (
+            "nlu.yml",
+            "nlu:\n- intent: travel/air\n  examples: |\n    - Book a [flight](mode)\n"
+            "- intent: out_of_scope\n  examples: |\n    - Zeppelin\n",
+        ),
+    ],
+)
+def test_a_file_with_no_header_is_imported_and_scored(run, name, content):
+    Path(name).write_text(content)
+    assert run("examples", "import", name) == "travel: 1 new example(s)\nfallback: 1 new example(s)\n"
+    assert json.loads(run("eval", name, "--json"))["accuracy"] == 1
+
+
+def test_one_error_lists_every_intent_that_is_no_agent(run):
+    entries = [f"- intent: {name}\n  examples: |\n    - One\n    - Two\n" for name in ("greet", "travel", "biling")]
+    Path("nlu.yml").write_text("nlu:\n" + "".join(entries))
+    with pytest.raises(CommandError) as raised:
+        run("examples", "import", "nlu.yml")
+    assert str(raised.value).splitlines()[:-1] == [
+        'nlu.yml: line 4: no agent named "greet"',
+        'nlu.yml: line 12: no agent named "biling" (did you mean "billing"?)',
+    ]
