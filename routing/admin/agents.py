@@ -13,7 +13,7 @@ from django.utils.html import format_html
 
 from agents.base import FALLBACK
 from agents.kinds.registry import KINDS
-from agents.models import AgentConfig, McpServer, Provider
+from agents.models import AgentConfig, McpServer, Provider, Revision
 from agents.runtime import health
 from agents.runtime.registered import RegisteredAgent, register_agents, registry_of
 from agents.runtime.trials import run_trial
@@ -22,7 +22,8 @@ from agents.support.admin import ReadOnlyAdmin
 from agents.tools.catalogue import stored_catalogue
 from agents.tools.registry import is_granted
 from routing.admin.base import ConfigAdmin, service_for
-from routing.admin.forms import AgentForm, ProviderForm
+from routing.admin.forms import AgentForm, ProviderForm, shown_lines
+from routing.learning import differences
 from routing.models.decision import READ_TEXT
 
 
@@ -90,6 +91,15 @@ class AgentAdmin(ConfigAdmin):
         count = set_enabled(request, [agent.name for agent in agents], enabled=False)
         self.message_user(request, f"Disabled {count} agent(s). Fallback stays on.")
 
+    def save_model(self, request: HttpRequest, obj: AgentConfig, form: Any, change: bool) -> None:
+        """Examples that others have added or removed since the form was opened stay so."""
+        shown = shown_lines(form, "examples")
+        with Revision.change():
+            if change and shown is not None:
+                current = AgentConfig.objects.get(pk=obj.pk).examples
+                obj.examples = differences.merged(shown, obj.examples, current)
+            super().save_model(request, obj, form, change)
+
     def response_add(
         self, request: HttpRequest, obj: AgentConfig, post_url_continue: str | None = None
     ) -> HttpResponse:
@@ -156,6 +166,7 @@ class AgentAdmin(ConfigAdmin):
         form = super().get_form(request, obj, change, **kwargs)
         examples = form.base_fields.get("examples")
         if obj and examples:
+            examples.show_hidden_initial = True
             link = reverse("review-examples", args=[obj.name])
             examples.help_text = format_html(
                 '{} Saving here goes live at once; <a href="{}">edit with a replay</a> to see the effect first.',

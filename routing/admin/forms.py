@@ -34,6 +34,15 @@ class LinesField(forms.CharField):
         return [line.strip() for line in (value or "").splitlines() if line.strip()]
 
 
+def shown_lines(form: forms.BaseForm, field: str) -> list[str] | None:
+    """What a `LinesField` with `show_hidden_initial` held when its page was opened. None if that was not sent."""
+    sent = form.data.get(form[field].html_initial_name)
+    if sent is None:
+        return None
+    lines: list[str] = LinesField().to_python(sent)
+    return lines
+
+
 class NamesField(forms.MultipleChoiceField):
     """A list of names, ticked from those that `set_choices` gives it."""
 

@@ -1,7 +1,7 @@
 """Drafts of what the router is to be taught. `ConfigService.teach` takes them live."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from agents.config.spec import MAX_EXAMPLE_CHARS
 from agents.models import AgentConfig, Revision
@@ -10,7 +10,7 @@ from routing.access.permissions import CHANGE_AGENTS, Actor
 from routing.classify.intent import Stage
 from routing.classify.local import MAX_CHARS
 from routing.errors import FileError, Invalid
-from routing.learning import labelled
+from routing.learning import differences, labelled
 from routing.models import Decision, ExampleEdit, Label
 from routing.models.decision import READ_TEXT
 
@@ -51,23 +51,42 @@ def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
         )
 
 
-def edit(agent: AgentConfig, examples: Sequence[str], actor: Actor) -> None:
-    """Draft `examples` as the agent's whole list."""
+def drafted_examples(agent: AgentConfig) -> list[str]:
+    """The agent's examples as they will be if every draft is applied."""
+    return _after(agent.examples, ExampleEdit.objects.filter(agent=agent.name, lesson=None))
+
+
+def edit(agent: AgentConfig, examples: Sequence[str], actor: Actor, shown: Sequence[str] | None = None) -> None:
+    """Draft how `examples` differ from those that the editor was `shown`, which by default are the live ones."""
     actor.require(CHANGE_AGENTS)
-    old = set(agent.examples)
-    new = set(examples)
-    ExampleEdit.objects.filter(agent=agent.name, lesson=None).delete()
-    if old != new:
-        added = [text for text in examples if text not in old]
-        removed = [text for text in agent.examples if text not in new]
-        ExampleEdit.objects.create(agent=agent.name, added=added, removed=removed)
+    if shown is None:
+        shown = agent.examples
+    draft = differences.between(shown, examples)
+    if not draft.added and not draft.removed:
+        return
+    with Revision.change():
+        waiting = list(ExampleEdit.objects.filter(agent=agent.name, lesson=None))
+        # Drafts apply in order, so joining one that is not the last would overrule those after it.
+        if waiting and waiting[-1].author == actor.name and not waiting[-1].model_written:
+            previous = waiting.pop()
+            draft = differences.combined(previous, draft, before=_after(agent.examples, waiting))
+            previous.delete()  # a new id keeps a replay of the old draft from applying the new one
+        if draft.added or draft.removed:
+            ExampleEdit.objects.create(agent=agent.name, added=draft.added, removed=draft.removed, author=actor.name)
 
 
-def edits_from(rows: list[labelled.LabelledMessage]) -> list[ExampleEdit]:
+def _after(examples: list[str], edits: Iterable[ExampleEdit]) -> list[str]:
+    for each in edits:
+        examples = each.applied_to(examples)
+    return examples
+
+
+def edits_from(rows: list[labelled.LabelledMessage], author: str = "") -> list[ExampleEdit]:
     """What importing `rows` would add, unsaved."""
     known = {name: set(examples) for name, examples in AgentConfig.objects.values_list("name", "examples")}
     added: dict[str, list[str]] = defaultdict(list)
     seen_conversations: set[str] = set()
+    unknown_labels: dict[str, int] = {}
     for row in labelled.respell(rows, known):
         if row.conversation in seen_conversations:
             continue  # a later turn, such as "yes", means nothing by itself
@@ -78,13 +97,18 @@ def edits_from(rows: list[labelled.LabelledMessage]) -> list[ExampleEdit]:
         if len(row.labels) > 1:
             raise FileError(f"line {row.line}: an example has one label, and this has {len(row.labels)}")
         if agent not in known:
-            raise FileError(f"line {row.line}: {unknown('agent', agent, known)}")
+            unknown_labels.setdefault(agent, row.line)
+            continue
         if len(text) > MAX_EXAMPLE_CHARS:
             raise FileError(f"line {row.line}: an example has up to {MAX_EXAMPLE_CHARS:,} characters")
         if text not in known[agent]:
             known[agent].add(text)
             added[agent].append(text)
-    return [ExampleEdit(agent=agent, added=texts, removed=[]) for agent, texts in added.items()]
+    if unknown_labels:
+        problems = [f"line {line}: {unknown('agent', name, known)}" for name, line in unknown_labels.items()]
+        advice = "nothing was imported: add those agents first, or rename or remove those labels (Rasa's intents)"
+        raise FileError("\n".join([*problems, advice]))
+    return [ExampleEdit(agent=agent, added=texts, removed=[], author=author) for agent, texts in added.items()]
 
 
 def drafts() -> tuple[list[Label], list[ExampleEdit]]:
@@ -93,9 +117,20 @@ def drafts() -> tuple[list[Label], list[ExampleEdit]]:
     return labels, edits
 
 
-def discard(labels: Sequence[Label], edits: Sequence[ExampleEdit], actor: Actor) -> None:
-    """Anyone may discard their own labels."""
-    if edits or any(label.author != actor.name for label in labels):
+def discard(
+    labels: Sequence[Label], edits: Sequence[ExampleEdit], actor: Actor, *, confirmed: bool = False
+) -> tuple[list[Label], list[ExampleEdit]]:
+    """Anyone may discard their own drafts. Other people's stay, and are returned, until that is `confirmed`."""
+    others_labels = [label for label in labels if label.author != actor.name]
+    others_edits = [edit for edit in edits if edit.author != actor.name]
+    if others_labels or others_edits:
         actor.require(CHANGE_AGENTS)
-    Label.objects.filter(pk__in=[label.pk for label in labels], lesson=None).delete()
-    ExampleEdit.objects.filter(pk__in=[edit.pk for edit in edits], lesson=None).delete()
+    chosen_labels = Label.objects.filter(pk__in=[label.pk for label in labels], lesson=None)
+    chosen_edits = ExampleEdit.objects.filter(pk__in=[edit.pk for edit in edits], lesson=None)
+    if confirmed:
+        chosen_labels.delete()
+        chosen_edits.delete()
+        return [], []
+    chosen_labels.filter(author=actor.name).delete()
+    chosen_edits.filter(author=actor.name).delete()
+    return others_labels, others_edits
