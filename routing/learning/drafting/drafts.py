@@ -1,0 +1,153 @@
+"""Chooses the agents to write for, and makes drafts of what the model wrote."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from agents.base import FALLBACK
+from agents.config.spec import AgentSpec
+from agents.models import AgentConfig, Revision
+from agents.support import resources
+from agents.support.text import storable, unknown
+from routing.access.permissions import CHANGE_AGENTS, Actor
+from routing.classify.examples import identity
+from routing.config.snapshot import Snapshot
+from routing.errors import Invalid, UnknownAgent
+from routing.learning.drafting import model
+from routing.learning.drafting.prompt import Assignment
+from routing.learning.drafting.reply import Written
+from routing.models import ExampleEdit
+
+
+@dataclass(frozen=True)
+class Plan:
+    assignments: list[Assignment]
+    # Which agents are passed over and why, and what else to know before applying.
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Drafted:
+    edits: list[ExampleEdit]
+    # The earlier model-written drafts whose place these take.
+    replaced: list[ExampleEdit]
+    # How many of the model's messages were invalid, repeats, or for an agent that was not being written for.
+    left_out: int
+    # The cause, by agent.
+    failures: Mapping[str, str]
+
+    def summary(self) -> list[str]:
+        lines = []
+        for edit in self.edits:
+            line = f"{edit.agent}: {len(edit.added)} model-written example(s)"
+            authors = sorted({earlier.author for earlier in self.replaced if earlier.agent == edit.agent})
+            if authors:
+                line += f", in place of the earlier model-written draft by {', '.join(authors)}"
+            lines.append(f"{line}.")
+        if self.left_out:
+            lines.append(f"{self.left_out} message(s) were left out: already known, invalid or for another agent.")
+        return lines
+
+
+def plan(name: str | None, languages: Sequence[str]) -> Plan:
+    """For the named agent, or else for all that suit it. Out-of-scope messages, for `fallback`, come with either."""
+    agents = Snapshot.load().agents
+    routed = {agent.name: agent for agent in agents.values() if agent.routed}
+    if name is None:
+        chosen, notes = _choose_all(routed.values())
+    else:
+        chosen, notes = _choose_named(name, agents)
+    if not any(agent.description for agent in routed.values() if agent.name != FALLBACK):
+        raise Invalid("No routed agent has a description to write examples from. Describe what each one does first.")
+    model.require_configured()
+    return Plan([Assignment(each, routed, languages) for each in (*chosen, FALLBACK)], notes)
+
+
+def write(planned: Plan, actor: Actor, *, store: bool = True) -> Drafted:
+    """The model may take minutes, so this must not be called in a transaction."""
+    actor.require(CHANGE_AGENTS)
+    answers = resources.run(model.ask_all(planned.assignments))
+    if not store or not answers.written:
+        return _drafts_of(answers, actor)
+    with Revision.change():  # of two runs that end together, the second must see the first one's drafts
+        drafted = _drafts_of(answers, actor)
+        for earlier in drafted.replaced:
+            earlier.delete()
+        for edit in drafted.edits:
+            edit.save()
+    return drafted
+
+
+def _choose_all(routed: Collection[AgentSpec]) -> tuple[list[str], list[str]]:
+    chosen = []
+    notes = []
+    for agent in routed:
+        if agent.name == FALLBACK:
+            continue
+        if not agent.description:
+            notes.append(f"{agent.name} is passed over: it has no description to write examples from.")
+        elif _is_keywords_only(agent):
+            notes.append(f"{agent.name} is passed over: only its keywords reach it. Name it to give it examples too.")
+        else:
+            chosen.append(agent.name)
+    return chosen, notes
+
+
+def _choose_named(name: str, agents: Mapping[str, AgentSpec]) -> tuple[list[str], list[str]]:
+    agent = agents.get(name)
+    if not agent:
+        raise UnknownAgent(storable(unknown("agent", name, agents)))
+    if name == FALLBACK:
+        return [], []
+    if not agent.routed:
+        raise Invalid(f'The router never chooses {name}, so examples would do nothing. Turn on its "routed" first.')
+    if not agent.description:
+        raise Invalid(f"{name} has no description to write examples from. Describe what it does, and save it, first.")
+    if _is_keywords_only(agent):
+        return [name], [f"Only its keywords reach {name} now. With examples, messages without a keyword will too."]
+    return [name], []
+
+
+def _is_keywords_only(agent: AgentSpec) -> bool:
+    return bool(agent.keywords) and not agent.examples
+
+
+def _drafts_of(answers: model.Answers, actor: Actor) -> Drafted:
+    waiting = list(ExampleEdit.objects.filter(lesson=None))
+    earlier = [edit for edit in waiting if edit.model_written and edit.agent in answers.written]
+    staying = [edit for edit in waiting if edit not in earlier]
+    added = _new_texts(answers.written, _known_texts(staying))
+    edits = [
+        ExampleEdit(agent=agent, added=texts, removed=[], author=actor.name, model_written=True)
+        for agent, texts in added.items()
+        if texts
+    ]
+    offered = sum(len(written.examples) + written.left_out for written in answers.written.values())
+    return Drafted(
+        edits=edits,
+        replaced=[edit for edit in earlier if added[edit.agent]],
+        left_out=offered - sum(len(edit.added) for edit in edits),
+        failures=answers.failures,
+    )
+
+
+def _known_texts(edits: Sequence[ExampleEdit]) -> set[str]:
+    """A line that a draft removes counts too: the model must not bring back what someone took out."""
+    texts = []
+    for examples in AgentConfig.objects.values_list("examples", flat=True):
+        texts += examples
+    for edit in edits:
+        texts += edit.added + edit.removed
+    return set(map(identity, texts))
+
+
+def _new_texts(written: Mapping[str, Written], known: set[str]) -> dict[str, list[str]]:
+    """Only the agents that were written for get any. A stray near miss must not replace a neighbour's whole draft."""
+    added: dict[str, list[str]] = {agent: [] for agent in written}
+    seen = set(known)
+    for each in written.values():
+        for example in each.examples:
+            key = identity(example.text)
+            if example.agent in added and key not in seen:
+                seen.add(key)
+                added[example.agent].append(example.text)
+    return added
