@@ -24,6 +24,7 @@ urlpatterns = [
     path("review/try/", review.try_it, name="review-try"),
     path("review/label/<uuid:decision>/", review.label, name="review-label"),
     path("review/examples/<name>/", drafts.examples, name="review-examples"),
+    path("review/examples/<name>/draft/", drafts.draft_with_model, name="review-draft"),
     path("review/replay/", drafts.preview, name="review-replay"),
     path("review/undo/<int:lesson>/", review.undo, name="review-undo"),
     path("approvals/", approvals.page, name="approvals"),

@@ -1,10 +1,13 @@
-"""Drafts: editing an agent's examples, the replay, and applying or discarding."""
+"""Drafts: editing an agent's examples, having a model write some, the replay, and applying or discarding."""
+
+from collections import Counter
 
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import permission_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
 from agents.config.spec import AgentSpec
 from agents.models import AgentConfig
@@ -12,10 +15,13 @@ from hubsite.auth.staff import may_read_text, staff_only
 from hubsite.http.hub_bridge import current_hub
 from routing.access.permissions import CHANGE_AGENTS, Actor
 from routing.admin.base import service_for
-from routing.admin.forms import LinesField, validated
+from routing.admin.forms import LinesField, shown_lines, validated
+from routing.errors import Invalid, UnknownAgent
 from routing.learning import lessons
+from routing.learning.drafting import drafts, languages
 from routing.learning.replay import replay
 from routing.models import ExampleEdit, Label
+from routing.models.decision import READ_TEXT
 
 MAX_ID_DIGITS = 18  # a longer id could overflow the database's 64-bit integer
 
@@ -23,7 +29,7 @@ may_edit_agents = permission_required(CHANGE_AGENTS, raise_exception=True)
 
 
 class ExamplesForm(forms.Form):
-    examples = LinesField(required=False, widget=forms.Textarea({"rows": 24}))
+    examples = LinesField(required=False, show_hidden_initial=True, widget=forms.Textarea({"rows": 24}))
 
 
 class ChosenForm(forms.Form):
@@ -38,16 +44,45 @@ class ChosenForm(forms.Form):
 @may_edit_agents
 def examples(request: HttpRequest, name: str) -> HttpResponse:
     agent = get_object_or_404(AgentConfig, name=name)
-    drafted = agent.examples
-    for edit in ExampleEdit.objects.filter(agent=name, lesson=None):
-        drafted = edit.applied_to(drafted)
-    form = ExamplesForm(request.POST if request.method == "POST" else None, initial={"examples": drafted})
+    initial = {"examples": lessons.drafted_examples(agent)}
+    form = ExamplesForm(request.POST if request.method == "POST" else None, initial=initial)
     if form.is_valid():
         spec = validated(form, AgentSpec, {"name": name, "kind": agent.kind} | form.cleaned_data)
         if spec:
-            lessons.edit(agent, spec.examples, Actor.of_user(request.user))
+            lessons.edit(agent, spec.examples, Actor.of_user(request.user), shown_lines(form, "examples"))
             return redirect("review-replay")
     return render(request, "hub/review_examples.html", {"agent": agent, "form": form})
+
+
+@staff_only
+@may_edit_agents
+@require_POST
+def draft_with_model(request: HttpRequest, name: str) -> HttpResponse:
+    agent = get_object_or_404(AgentConfig, name=name)
+    has_drafts = _write_and_report(request, agent)
+    if not request.user.has_perm(READ_TEXT):
+        if has_drafts:
+            messages.info(request, "Nothing is live yet. Someone who may read messages can replay and apply these.")
+        return redirect("admin:agents_agentconfig_change", agent.pk)
+    if has_drafts:
+        return redirect("review-replay")
+    return redirect("review-examples", name)
+
+
+def _write_and_report(request: HttpRequest, agent: AgentConfig) -> bool:
+    """Returns whether any draft was stored."""
+    try:
+        planned = drafts.plan(agent.name, languages.parse(request.POST.get("languages", "")))
+    except (Invalid, UnknownAgent) as error:
+        messages.error(request, str(error))
+        return False
+    drafted = drafts.write(planned, Actor.of_user(request.user))
+    for name, cause in drafted.failures.items():
+        messages.error(request, f"Nothing was written for {name}: {cause}")
+    report = " ".join([*drafted.summary(), *planned.notes])
+    if report:
+        messages.info(request, report)
+    return bool(drafted.edits)
 
 
 @staff_only
@@ -71,9 +106,24 @@ def _apply_or_discard(request: HttpRequest) -> HttpResponse:
     labels = form.cleaned_data["labels"]
     edits = form.cleaned_data["edits"]
     if "discard" in request.POST:
-        lessons.discard(list(labels), list(edits), Actor.of_user(request.user))
-        return redirect("review-replay")
+        return _discard(request, list(labels), list(edits))
     if labels or edits:
         service_for(request).teach(list(labels), list(edits))
         messages.success(request, "Applied. The router is retraining, and switches over as soon as it is done.")
     return redirect("review")
+
+
+def _discard(request: HttpRequest, labels: list[Label], edits: list[ExampleEdit]) -> HttpResponse:
+    confirmed = "confirmed" in request.POST
+    others_labels, others_edits = lessons.discard(labels, edits, Actor.of_user(request.user), confirmed=confirmed)
+    authors = [label.author for label in others_labels] + [edit.author for edit in others_edits]
+    if not authors:
+        return redirect("review-replay")
+    context = {
+        "labels": others_labels,
+        "edits": others_edits,
+        "authors": Counter(authors).most_common(),
+        "total": len(authors),
+        "own": len(labels) + len(edits) - len(authors),
+    }
+    return render(request, "hub/review_discard.html", context)
