@@ -96,7 +96,7 @@ class Hub:
                         writer = ReplyWriter(draft, part, stream.emit)
                         await Dispatch(self.services.dispatch, snapshot, place, writer).run()
                 await waiting_calls.keep_unheard_news()
-                await self._write_decision(draft, place)
+                await self._write_decision(snapshot, draft, place)
         if named and draft.outcome is Outcome.UNAVAILABLE and not draft.response:
             raise Unavailable(draft.parts[0].error, draft.parts[0].retry_after)
         stream.emit(Done(draft))
@@ -220,14 +220,16 @@ class Hub:
             query = replace(query, previous=await infer_previous(query, model))
         return await router.classify(query, model, self.services.call_health, self.services.classify_threads)
 
-    async def _write_decision(self, draft: DecisionDraft, place: ConversationPlace) -> None:
+    async def _write_decision(self, snapshot: Snapshot, draft: DecisionDraft, place: ConversationPlace) -> None:
         metrics.request(draft)
-        entry = journal_entry(draft, is_queued=place.is_queued)
+        verdict = self.services.verdicts.verdict_on(draft, snapshot, place.memory.history)
+        entry = journal_entry(draft, is_queued=place.is_queued, verdict=verdict)
         if entry.exchange and not draft.logged:
             await self.services.unlogged.keep(entry.exchange)
             entry.withhold_text()
         await self.services.limits.charge(entry.account, entry.decision.cost)
         await self.services.journal.write(entry, may_have_acted=draft.may_have_acted)
+        self.services.verdicts.maybe_sample(draft, snapshot, place.memory.history)
 
     async def _carry_on(self, approval: Approval, access: Access) -> None:
         await self.handle(request_after(approval, access)).collect()

@@ -120,6 +120,8 @@ class Environment(BaseModel):
     HUB_ROUTER_PARAMETERS: Annotated[Parameters, BeforeValidator(_parse_json)] = {}
     HUB_ROUTER_THRESHOLD: float = Field(0.9, ge=0, le=1)
     HUB_ROUTER_TIMEOUT: float = Field(4, gt=0, le=600)
+    HUB_LEARN: Annotated[Literal["on", "review", "off"], BeforeValidator(str.lower)] = "on"
+    HUB_LEARN_SAMPLE: float = Field(0, ge=0, le=1)
     HUB_ENCODER: str = "Xenova/all-MiniLM-L6-v2"
 
     HUB_RATE_LIMIT: _Rate = "60/minute"

@@ -14,12 +14,14 @@ from routing.classify.training_set import TrainingSet
 
 # Abstain under this share of what an example typically scores.
 FLOOR = 0.5
+# Verdicts are on the hard messages, which pull the typical score down. This is the floor when all are learned.
+LEARNED_FLOOR = 0.65
 # How much reviewed evidence it takes to move the weights, the floor and the head start.
 WEIGHT_PRIOR = 3.0
 FLOOR_PRIOR = 300.0
 HEAD_START_PRIOR = 50
 # Examples cover what is out of scope less well than any agent's subject, so `fallback` gets a head start:
-# this much of a typical score, times the share of reviewed messages that were out of scope.
+# this much of a typical score, times the share of reviewed and learned messages that were out of scope.
 HEAD_START = 0.35
 
 
@@ -34,6 +36,8 @@ class Calibration:
     weights: Floats
     floor: float = FLOOR
     head_start: float = 0.0
+    # Added to the log-odds of every confidence. See `drift.py`.
+    drift: float = 0.0
 
     @classmethod
     def default(cls, left_out_tops: Floats, weights: Sequence[float]) -> "Calibration":
@@ -52,8 +56,11 @@ class Calibration:
         """What differences between scores are measured in. With a handful of examples, `unit` would magnify noise."""
         return max(self.unit, 0.4)
 
-    def confidence(self, scores: list[float], nearness: list[float]) -> float:
-        return 0.5 + 0.5 * math.tanh(self.weights.dot(self.features(scores, nearness)) / 2)
+    def confidence(self, scores: list[float], nearness: list[float], *, in_scope: bool) -> float:
+        log_odds = self.weights.dot(self.features(scores, nearness))
+        if in_scope:
+            log_odds += self.drift
+        return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
     def refit(self, reviewed: Scores, labels: Indices, out_of_scope: NDArray[np.bool_]) -> "Calibration":
         """Move from the defaults towards what staff found, judging each reviewed message as if left out."""
@@ -68,9 +75,8 @@ class Calibration:
 
         floors = np.linspace(0.2, 0.8, 25)
         answered = sigmoid((features[:, 0] - floors[:, None] * self.unit) / 0.03)
-        gains = answered @ (right.astype(float) - out_of_scope) - FLOOR_PRIOR * (floors - FLOOR) ** 2
-        head_start = HEAD_START * self.unit * int(out_of_scope.sum()) / (len(labels) + HEAD_START_PRIOR)
-        return replace(self, weights=weights, floor=float(floors[gains.argmax()]), head_start=head_start)
+        gains = answered @ (right.astype(float) - out_of_scope) - FLOOR_PRIOR * (floors - self.floor) ** 2
+        return replace(self, weights=weights, floor=float(floors[gains.argmax()]))
 
     def features(self, scores: list[float], nearness: list[float]) -> tuple[float, ...]:
         """On lists, because numpy is slower for one short row."""
@@ -90,6 +96,14 @@ def calibrate(training: TrainingSet, left_out: Scores, vectors: Array | None, we
             typical = readable
     calibration = Calibration.default(left_out.scores.max(axis=1)[typical], weights)
     reviewed = training.sources == Source.REVIEW
+    from_traffic = reviewed | training.learned
+    share_out_of_scope = (from_traffic & training.out_of_scope).sum() / (from_traffic.sum() + HEAD_START_PRIOR)
+    calibration = replace(
+        calibration,
+        floor=FLOOR + float(training.learned.mean()) * (LEARNED_FLOOR - FLOOR),
+        head_start=HEAD_START * calibration.unit * float(share_out_of_scope),
+        drift=training.drift,
+    )
     if not reviewed.any():
         return calibration
     scored = Scores(left_out.scores[reviewed], left_out.nearness[reviewed])

@@ -23,6 +23,8 @@ class Guess:
     weak: bool
     # By agent: about 1 for a message that is typical of it, and 0 for one that has nothing to do with it.
     scores: Mapping[str, float]
+    # The chance that it is for no agent, or 0 if the classifier cannot tell.
+    out_of_scope: float
 
     @property
     def agent(self) -> str:
@@ -54,6 +56,10 @@ class Classifier(Protocol[G]):
     @property
     def first_stage(self) -> "Classifier[Any] | None":
         """A quicker classifier of the same agents, which decides alone when it is very sure."""
+
+    @property
+    def is_wary(self) -> bool:
+        """Whether it has been too sure of this hub's traffic. It then decides only what its first stage agrees with."""
 
     def guess(self, text: str) -> G: ...
 

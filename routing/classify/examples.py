@@ -1,5 +1,7 @@
 """What the local model learns from."""
 
+import hashlib
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,6 +9,7 @@ from enum import IntEnum
 
 from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
+from routing.classify.drift import Forecast
 from routing.classify.words import words
 
 # With fewer examples than this, the local model does not know an agent well enough to rule it in or out.
@@ -34,6 +37,7 @@ class Example:
     source: Source = Source.EXAMPLE
     # For a learned one: the agents or their descriptions have changed since the verdict.
     outdated: bool = False
+    forecast: Forecast | None = None
 
 
 def examples_of(agents: Iterable[AgentSpec], from_traffic: Iterable[Example] = ()) -> tuple[Example, ...]:
@@ -76,6 +80,12 @@ def distinct(examples: Iterable[Example]) -> list[Example]:
 
 def identity(text: str) -> str:
     return " ".join(words(text)) or text.strip()
+
+
+def roster_of(agents: Iterable[AgentSpec]) -> str:
+    """A digest of what the router model is told of the agents that it may choose among."""
+    described = sorted((agent.name, agent.description) for agent in agents if agent.enabled and agent.routed)
+    return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
 
 
 def _written_for(agent: AgentSpec) -> list[Example]:

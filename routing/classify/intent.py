@@ -37,6 +37,9 @@ class RouterCall:
     result: str = ""
     ms: float = 0
     usage: Usage = field(default_factory=Usage)
+    # What the local stages had made of the message, and whether the answer found several requests in it.
+    local: Sequence["Intent"] = ()
+    found_parts: bool = False
 
 
 @dataclass(frozen=True)

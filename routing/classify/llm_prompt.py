@@ -42,6 +42,10 @@ class RouterAnswer(BaseModel):
     reasoning: str | None = Field(default="", validation_alias=AliasChoices("reasoning", "reason"))
     parts: list[RouterAnswerPart] | None = None
 
+    @property
+    def has_several_requests(self) -> bool:
+        return len({part.agent for part in self.parts or ()}) > 1
+
 
 def messages(text: str, agents: Mapping[str, AgentSpec], history: Sequence[Message], hint: str) -> list[dict[str, str]]:
     """With a `hint`, this is the second try: it shows examples, and more of the conversation."""

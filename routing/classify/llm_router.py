@@ -51,6 +51,7 @@ async def reconsider(query: RoutingQuery, local: LocalResult, health: CallHealth
             failure = await _ask(query, local, answers)
             if answers:
                 call.result, result = "answered", CallResult(failed=False)
+                call.local, call.found_parts = local.intents, answers[-1].has_several_requests
                 if health:
                     await health.answered(spec.name)
                 return _intents(query, local, answers[-1])
@@ -125,7 +126,7 @@ def _intents(query: RoutingQuery, local: LocalResult, answer: RouterAnswer) -> l
     intent = Intent(answer.agent, answer.confidence, Stage.LLM, reason, first.candidates, subject=first.subject)
     if clauses := _clauses(local.passage.masked, answer, intent):
         return split.shares(query, local.passage, clauses)
-    if len(local.intents) > 1 and len({part.agent for part in answer.parts or ()}) > 1:
+    if len(local.intents) > 1 and answer.has_several_requests:
         return local.intents  # both see several requests, and only the local cut can be used
     subject = first.subject if len(local.intents) == 1 else ""
     return [replace(intent, overruled=first.agent if first.agent != answer.agent else "", subject=subject)]

@@ -14,6 +14,7 @@ from routing.classify.encoder import Array, Encoder
 from routing.classify.examples import Example, Source
 from routing.classify.intent import Candidate, Intent, Stage
 from routing.classify.ridge import Ridge
+from routing.classify.scope import fit_scope
 from routing.classify.similarity import Vectors
 from routing.classify.training_set import TrainingSet
 from routing.classify.words import words
@@ -53,7 +54,10 @@ class LocalModel:
         self._encode = encode
         self._ridge = Ridge(training.landmarks, lexical, vectors, training.labels, training.noise)
         self.calibration = calibrate(training, self._ridge.left_out, vectors, fitted.confidence)
+        self._scope = fit_scope(training, self._ridge.left_out)
+        self.is_wary = training.drift < 0
         rows = training.landmarks.rows
+        self._is_reviewed = training.sources[rows] == Source.REVIEW
         self._is_current = ~training.outdated[rows]
         self._is_current_verdict = training.learned[rows] & self._is_current
 
@@ -66,14 +70,16 @@ class LocalModel:
         wordless = nearness[top] < SAME and not words(text)
         floor = calibration.floor * calibration.unit
         scale = calibration.scale
-        if calibration.head_start and self.agents[top] != FALLBACK:
+        in_scope = self.agents[top] != FALLBACK
+        if calibration.head_start and in_scope:
             floor = max(floor, scores[self.agents.index(FALLBACK)] + calibration.head_start)
         return LocalGuess(
             text=text,
             top=self.agents[top],
-            confidence=0.0 if wordless else calibration.confidence(scores, nearness),
+            confidence=0.0 if wordless else calibration.confidence(scores, nearness, in_scope=in_scope),
             weak=wordless or scores[top] < floor,
             scores={agent: score / scale for agent, score in zip(self.agents, scores, strict=True)},
+            out_of_scope=self._scope.chance_out_of_scope(scores) if self._scope else 0,
             nearness=dict(zip(self.agents, nearness, strict=True)),
             similarity=similarity,
             vector=vector,
@@ -94,6 +100,8 @@ class LocalModel:
         return Intent(guess.top, guess.confidence, Stage.LOCAL, _reason(nearest[guess.top]), candidates)
 
     def has_blind_spot(self, guess: LocalGuess, among: Collection[str]) -> bool:
+        if self._nearness_among(guess, self._is_reviewed) >= SAME:
+            return False
         # What was learned before the agents changed cannot speak for a new agent.
         if self._nearness_among(guess, self._is_current) < CURRENT_SHARE * guess.nearness[guess.top]:
             return True

@@ -20,6 +20,8 @@ from routing.classify.intent import Intent, RoutingQuery, Stage
 CLEAR = 0.9
 # The first stage decides alone when it is this sure.
 FIRST_STAGE_SURE = 0.95
+# And this is how sure it must be to agree with a wary classifier.
+FIRST_STAGE_AGREES = 0.85
 UNDECIDED = 0.5
 
 _SHORT_OPENING = re.compile(r"(?:\w+ ){0,2}\w+[.!,]+\s+(?=\w)")
@@ -34,22 +36,30 @@ class LocalResult:
     # How far the local stages can vouch for this. Under the threshold, the LLM router is asked.
     certainty: float
 
+    @property
+    def agents(self) -> list[str]:
+        return [intent.agent for intent in self.intents]
+
 
 def route_locally(query: RoutingQuery, model: Classifier[Any] | None) -> LocalResult:
     """This may block for milliseconds, so the hub runs it off the event loop."""
-    return route_by_first_stage(query, model) or LocalStages(query, model).run()
-
-
-def route_by_first_stage(query: RoutingQuery, model: Classifier[Any] | None) -> LocalResult | None:
     if not (model and model.first_stage):
-        return None
-    result = LocalStages(query, model.first_stage).run()
-    if result.certainty < max(FIRST_STAGE_SURE, settings.HUB_ROUTER_THRESHOLD):
-        return None
-    # Telling a follow-up from a change of subject takes the finer model.
-    if query.previous and result.intents[0].agent != query.previous.agent:
-        return None
+        return LocalStages(query, model).run()
+    rough = LocalStages(query, model.first_stage).run()
+    if _stands_alone(query, rough) and not model.is_wary:
+        return rough
+    result = LocalStages(query, model).run()
+    agrees = rough.agents == result.agents and rough.certainty >= FIRST_STAGE_AGREES
+    if model.is_wary and not agrees and result.agents != [FALLBACK]:
+        return replace(result, certainty=min(result.certainty, rough.certainty, FIRST_STAGE_AGREES))
     return result
+
+
+def _stands_alone(query: RoutingQuery, rough: LocalResult) -> bool:
+    # Telling a follow-up from a change of subject takes the finer model.
+    if query.previous and rough.agents[0] != query.previous.agent:
+        return False
+    return rough.certainty >= max(FIRST_STAGE_SURE, settings.HUB_ROUTER_THRESHOLD)
 
 
 class LocalStages:
@@ -92,6 +102,10 @@ class LocalStages:
         intent = clauses[0].intent
         if guess and (kept := self._follow_up(intent, guess, among)):
             return LocalResult([kept], passage, among, 0)
+        if guess and self._is_out_of_scope(intent, guess):
+            reason = "It is like the messages that the router model has found no agent for."
+            intent = replace(intent, confidence=guess.out_of_scope, passed_over="", reason=reason)
+            return LocalResult([intent], passage, among, intent.confidence)
         return LocalResult([intent], passage, among, self._certainty(intent, guess))
 
     def _guess(self, words: str) -> Guess:
@@ -157,6 +171,13 @@ class LocalStages:
         reason = f"The conversation is with {previous.agent}, and no other agent clearly fits better."
         overruled = intent.agent if intent.agent != FALLBACK else ""
         return Intent(previous.agent, confidence, Stage.FOLLOW_UP, reason, intent.candidates, overruled=overruled)
+
+    def _is_out_of_scope(self, intent: Intent, guess: Guess) -> bool:
+        """In mid-conversation, a message that is like no example is more often a follow-up."""
+        assert self.model
+        if self.query.previous or guess.agent != FALLBACK or guess.out_of_scope < max(CLEAR, intent.confidence):
+            return False
+        return not self.model.has_blind_spot(guess, self.query.agents)
 
     def _certainty(self, intent: Intent, guess: Guess | None) -> float:
         if not (guess and self.model):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from django.db import connection
 
 from routing.classify.encoder import Encoder
-from routing.classify.examples import Example
+from routing.classify.examples import Example, Source
 from routing.classify.local import LocalModel, fit
 from routing.classify.similarity import Vectors
 from routing.models import Embedding
@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 SLOW_TO_ENCODE = 1000
 FIRST_RETRY_SECONDS = 1
 MAX_RETRY_SECONDS = 300
+# Learning rests this many times as long as it has worked, which bounds its share of the CPU.
+REST = 4
 
 
 class Trainer:
@@ -31,6 +33,7 @@ class Trainer:
         self._task: asyncio.Task[None] | None = None
         self._failures = 0
         self._retry_at = 0.0
+        self._rested_at = 0.0
 
     def follow(self, examples: Sequence[Example]) -> None:
         """Retrain in the background if the examples changed. The old model serves until the new one is done."""
@@ -38,9 +41,13 @@ class Trainer:
         if not self._task or self._task.done():
             self._task = asyncio.create_task(self._catch_up())
 
-    def retry_if_due(self) -> None:
-        if self.trouble and time.monotonic() >= self._retry_at:
+    def resume_if_due(self) -> None:
+        """After a failure, or a rest."""
+        if self._wanted is not self._trained and time.monotonic() >= self._retry_at:
             self.follow(self._wanted)
+
+    def is_trained_on(self, examples: Sequence[Example]) -> bool:
+        return self._trained is examples
 
     async def settled(self) -> None:
         if self._task:
@@ -49,6 +56,9 @@ class Trainer:
     async def _catch_up(self) -> None:
         while self._wanted != self._trained:
             examples = self._wanted
+            started = time.monotonic()
+            if started < self._rested_at and _written(examples) == _written(self._trained):
+                return
             try:
                 self.model = await asyncio.to_thread(self._retrain, examples)
             except Exception as error:
@@ -57,6 +67,8 @@ class Trainer:
                     return
             else:
                 self._trained = examples
+                self._rested_at = time.monotonic() + REST * (time.monotonic() - started)
+        self._trained = self._wanted
         self.trouble = ""
         self._failures = 0
 
@@ -75,6 +87,10 @@ class Trainer:
             return train(examples, self.encoder, keep=True)
         finally:
             connection.close()
+
+
+def _written(examples: Sequence[Example]) -> list[Example]:
+    return [example for example in examples if example.source is not Source.LEARNED]
 
 
 def train(examples: Sequence[Example], encoder: Encoder | None, *, keep: bool = False) -> LocalModel | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agents.base import FALLBACK
+from routing.classify import drift
 from routing.classify.encoder import Array
 from routing.classify.examples import FEW_EXAMPLES, Example, Source, distinct
 from routing.classify.outranked import without_outranked
@@ -13,7 +14,7 @@ from routing.classify.ridge import RIDGE, Landmarks
 from routing.classify.similarity import Vectors
 
 # A verdict may be a slip, so it holds the model less tightly than what a person wrote.
-LEARNED_NOISE = 0.2
+LEARNED_NOISE = 0.15
 
 
 class TrainingSet:
@@ -27,6 +28,7 @@ class TrainingSet:
         self.out_of_scope = np.array([example.agent == FALLBACK for example in self.examples])
         self.learned = self.sources == Source.LEARNED
         self.noise = np.where(self.learned, LEARNED_NOISE, RIDGE)
+        self.drift = drift.estimate([example.forecast for example in examples if example.forecast])
         self.vectors: Array | None = None
         if vectors is not None:
             self.vectors = np.stack([vectors[text] for text in self.texts])

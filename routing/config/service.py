@@ -1,7 +1,9 @@
 """The one way to change a hub. The admin, the dashboard, the API, the commands and review all come through here."""
 
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 from django.contrib.auth import get_permission_codename
@@ -15,11 +17,11 @@ from agents.support.text import storable, unknown
 from routing.access.permissions import CHANGE_AGENTS, CHANGE_BREAKERS, Actor
 from routing.breaker import store as breaker_store
 from routing.breaker.rules import BreakerState
-from routing.config import lessons, store
+from routing.config import learned, lessons, store
 from routing.config.schema import Config, ConfigError
 from routing.config.store import NO_LISTINGS, ConfigPlan, Listings
 from routing.errors import Conflict, Invalid, UnknownAgent
-from routing.models import ExampleEdit, Key, Label, Lesson, Policy
+from routing.models import ExampleEdit, Key, Label, LearningRound, Lesson, Policy
 
 # The fields that decide whether a call to an agent works.
 _SETUP = {"kind", "target", "provider", "model", "prompt", "parameters", "url", "remote_id", "headers", "tools"}
@@ -90,6 +92,19 @@ class ConfigService:
     def undo(self, lesson: Lesson) -> None:
         with self._change(CHANGE_AGENTS):
             lessons.undo(lesson)
+
+    def apply_verdicts(self, until: datetime) -> int:
+        """With `HUB_LEARN=review`: those that staff have seen go into the next round of learning."""
+        with self._change(CHANGE_AGENTS):
+            return learned.release_held(until)
+
+    def drop_learned(self, decisions: Collection[uuid.UUID]) -> int:
+        with self._change(CHANGE_AGENTS):
+            return learned.drop(decisions)
+
+    def undo_round(self, learning_round: LearningRound) -> None:
+        with self._change(CHANGE_AGENTS):
+            learned.undo(learning_round, self._actor.name)
 
     def force_open(self, agent: str) -> BreakerState:
         self._actor.require(CHANGE_BREAKERS)

@@ -18,7 +18,8 @@ from agents.tools.catalogue import catalogue, stored_listings
 from agents.tools.registry import RegisteredTool, ToolRegistry, is_granted
 from routing.access.keys import key_access
 from routing.access.rights import Access
-from routing.classify.examples import Example, Source, examples_of
+from routing.classify.examples import Example, Source, examples_of, roster_of
+from routing.config.learned import live_examples
 from routing.config.store import load_config
 from routing.models import Key, Label
 from routing.policies.rules import compiled
@@ -31,6 +32,7 @@ class Snapshot:
     registered_agents: Mapping[str, RegisteredAgent]
     registry: AgentRegistry
     examples: tuple[Example, ...]
+    roster: str
     keys: Mapping[str, Access]
     servers: Sequence[McpServerSpec]
     tools: ToolRegistry
@@ -46,6 +48,8 @@ class Snapshot:
         cards = dict(AgentConfig.objects.values_list("name", "advert"))
         agents = [with_card(agent, cards.get(agent.name, {})) for agent in config.agents]
         registered_agents = register_agents(agents, {provider.name: provider for provider in config.providers})
+        roster = roster_of(agents)
+        from_traffic = [*reviewed(Label.objects.exclude(lesson=None)), *live_examples(roster)]
         policies = defaultdict(list)
         for policy in config.policies:
             policies[policy.tool].append(policy)
@@ -53,7 +57,8 @@ class Snapshot:
             revision=revision,
             registered_agents={registered.name: registered for registered in registered_agents},
             registry=registry_of(registered_agents),
-            examples=examples_of(agents, reviewed(Label.objects.exclude(lesson=None))),
+            examples=examples_of(agents, from_traffic),
+            roster=roster,
             keys={key.digest: key_access(key) for key in Key.objects.filter(revoked=None)},
             servers=config.mcp_servers,
             tools=catalogue(config.mcp_servers, stored_listings()),
@@ -86,6 +91,10 @@ class Snapshot:
             name for name in self.registered_agents if all(registered.spec.log_text for registered in self.chain(name))
         ]
         return frozenset(self.registered_agents.keys() - (logged if settings.HUB_LOG_TEXT else ()))
+
+    @property
+    def learned(self) -> list[Example]:
+        return [example for example in self.examples if example.source is Source.LEARNED]
 
     def routable_for(self, access: Access) -> Mapping[str, AgentSpec]:
         if access.agents not in self._scoped:

@@ -51,7 +51,7 @@ def find_poor_fit(encoder: Encoder, examples: Sequence[Example]) -> PoorFit | No
 
 def _sample_examples(examples: Sequence[Example]) -> list[str]:
     """Evenly spread, because they are in order of agent."""
-    texts = [example.text for example in examples if example.source is not Source.NAME]
+    texts = [example.text for example in examples if example.source not in (Source.NAME, Source.LEARNED)]
     count = min(len(texts), MAX_EXAMPLES)
     return [texts[number * len(texts) // count][:MAX_CHARACTERS] for number in range(count)]
 

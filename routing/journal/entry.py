@@ -3,7 +3,7 @@
 import uuid
 from dataclasses import dataclass
 
-from routing.models import Conversation, Decision, Exchange
+from routing.models import Conversation, Decision, Exchange, LearnedExample
 
 UNTITLED = "Unlogged conversation"
 
@@ -22,6 +22,8 @@ class JournalEntry:
     retries: uuid.UUID | None = None
     # What the agent said of an approval's result. The approval keeps it, logged or not.
     approval_reply: str = ""
+    # The message with the router model's verdict, if that may be learned from.
+    verdict: LearnedExample | None = None
 
     def withhold_text(self) -> None:
         self.decision.withhold_text()

@@ -15,7 +15,7 @@ from routing.access.callers import CallerId, may_be_end_user, owned_by_kind
 from routing.classify.local import EXAMPLE_CHARS
 from routing.journal.idempotency import forget_replies
 from routing.journal.retention import in_batches
-from routing.models import Conversation, Decision, Embedding, IdempotencyRecord, Key, Label, ToolCall
+from routing.models import Conversation, Decision, Embedding, IdempotencyRecord, Key, Label, LearnedExample, ToolCall
 
 
 def logins_named(name: str) -> set[str]:
@@ -29,7 +29,7 @@ def end_users_named(name: str, key: Key | None) -> set[str]:
     """The callers' ids, under one key or else under any, and among visitors."""
     if key:
         return {Caller(key.name, name, "key", key.pk).id}
-    models: tuple[Any, ...] = (Decision, Conversation, ToolCall, Label)
+    models: tuple[Any, ...] = (Decision, Conversation, ToolCall, Label, LearnedExample)
     owners = set()
     for model in models:
         for owner in model.objects.filter(may_be_end_user(name)).order_by().values_list("owner", flat=True).distinct():
@@ -44,13 +44,15 @@ def belonging_to(owners: Collection[str]) -> dict[str, QuerySet[Any]]:
     return {
         "reviewed labels": Label.objects.filter(theirs),
         "decisions": Decision.objects.filter(theirs),
+        # After the decisions, since a sampled verdict is stored only while its decision is there.
+        "learned messages": LearnedExample.objects.filter(theirs),
         "conversations": Conversation.objects.filter(theirs),
         "tool calls": ToolCall.objects.filter(theirs),
     }
 
 
 def erase(owners: Collection[str]) -> dict[str, int]:
-    """Running hubs retrain without the labels. It can be run again if it is cut short."""
+    """Running hubs retrain without the labels and what they learned. It can be run again if it is cut short."""
     _unquote(Label.objects.filter(owner__in=owners))
     CallTrouble.objects.filter(owner__in=owners).update(detail="", owner="")
     forget_replies(IdempotencyRecord.objects.filter(owner__in=owners))

@@ -11,7 +11,16 @@ from django.utils import timezone
 
 from agents.models import CallTrouble
 from routing.journal.idempotency import forget_replies
-from routing.models import BreakerChange, Conversation, Decision, Exchange, IdempotencyRecord, Spend, ToolCall
+from routing.models import (
+    BreakerChange,
+    Conversation,
+    Decision,
+    Exchange,
+    IdempotencyRecord,
+    LearnedExample,
+    Spend,
+    ToolCall,
+)
 from routing.models.states import CallStatus
 
 # Rows go in short transactions, so that a running hub's journal never waits long.
@@ -22,6 +31,7 @@ def expired(before: datetime) -> dict[str, QuerySet[Any]]:
     settled = ToolCall.objects.exclude(status__in=[CallStatus.WAITING, CallStatus.RUNNING])
     return {
         "decisions": Decision.objects.filter(created__lt=before),
+        "learned messages": LearnedExample.objects.filter(created__lt=before),
         "exchanges": Exchange.objects.filter(created__lt=before),
         "tool calls": settled.filter(created__lt=before).exclude(approval__reported=False),
         "breaker changes": BreakerChange.objects.filter(created__lt=before),

@@ -11,7 +11,7 @@ from django.db import transaction
 from agents.support import database
 from routing.errors import Unrecorded
 from routing.journal.entry import JournalEntry
-from routing.models import Approval, Conversation, Decision, Exchange, Spend, TurnTicket
+from routing.models import Approval, Conversation, Decision, Exchange, LearnedExample, Spend, TurnTicket
 
 MAX_BATCH = 200
 # Most of a commit's cost is the same for one decision as for many, so a busy journal lets a few gather.
@@ -119,6 +119,7 @@ def _insert(batch: list[JournalEntry]) -> None:
             update_fields=["updated"],
         )
         Exchange.objects.bulk_create(exchanges)
+        LearnedExample.objects.bulk_create([entry.verdict for entry in batch if entry.verdict])
         _update_related(batch)
         for (account, day), cost in sorted(_costs(batch).items()):
             Spend.add(account, day, cost)

@@ -49,6 +49,7 @@ def warnings(snapshot: Snapshot, model: LocalModel | None) -> Iterator[tuple[str
     examples = [example for example in snapshot.examples if example.source >= Source.EXAMPLE]
     distinct_examples = {(example.agent, identity(example.text)) for example in examples}
     counts = Counter(agent for agent, _ in distinct_examples)
+    counts.update(example.agent for example in snapshot.learned)
     for name, agent in snapshot.routable.items():
         keywords_only = agent.keywords and not counts[name]
         if name != FALLBACK and not keywords_only and counts[name] < ENOUGH_EXAMPLES:

@@ -5,6 +5,7 @@ from routing.models.conversation import Conversation, Exchange, TurnTicket
 from routing.models.decision import Decision
 from routing.models.embedding import Embedding
 from routing.models.idempotency import IdempotencyRecord
+from routing.models.learned import LearnedExample, LearningRound
 from routing.models.review import ExampleEdit, Label, Lesson
 from routing.models.rollup import Rollup
 from routing.models.tools import Policy, Tool, ToolCall
@@ -22,6 +23,8 @@ __all__ = [
     "IdempotencyRecord",
     "Key",
     "Label",
+    "LearnedExample",
+    "LearningRound",
     "Lesson",
     "Policy",
     "Rollup",

@@ -8,7 +8,7 @@ from agents.base import Message
 from agents.support.text import excerpt
 from routing.conversations.fingerprints import fingerprints
 from routing.journal.entry import JournalEntry
-from routing.models import Conversation, Decision, Exchange
+from routing.models import Conversation, Decision, Exchange, LearnedExample
 from routing.models.outcome import Outcome
 from routing.models.records import AttemptRecord, UsageRecord
 from routing.pipeline.draft import DecisionDraft
@@ -17,7 +17,9 @@ from routing.pipeline.draft import DecisionDraft
 AFTER_APPROVAL = "After an approval"
 
 
-def journal_entry(draft: DecisionDraft, *, is_queued: bool = False) -> JournalEntry:
+def journal_entry(
+    draft: DecisionDraft, *, is_queued: bool = False, verdict: LearnedExample | None = None
+) -> JournalEntry:
     caller = draft.request.access.caller
     now = timezone.now()
     decision = _decision(draft, now)
@@ -33,7 +35,8 @@ def journal_entry(draft: DecisionDraft, *, is_queued: bool = False) -> JournalEn
     )
     exchange = _exchange(draft, conversation)
     report = draft.response if draft.request.approval else ""
-    return JournalEntry(caller.account, decision, conversation, exchange, is_queued, draft.request.retry_of, report)
+    retries = draft.request.retry_of
+    return JournalEntry(caller.account, decision, conversation, exchange, is_queued, retries, report, verdict)
 
 
 def _decision(draft: DecisionDraft, now: datetime) -> Decision:

@@ -15,6 +15,7 @@ from agents.tools.mcp import McpClient
 from routing.conversations import queue
 from routing.gate.approvals import Approvals
 from routing.journal import idempotency, retention
+from routing.learning.verdicts import rounds
 from routing.limits.redis_counts import LEASE_SECONDS
 from routing.runtime.services import Services
 from routing.stats.rollups import roll_up
@@ -47,6 +48,8 @@ class PeriodicTasks:
         self._start(1, self._approvals.sweep)
         self._start(RETENTION_SECONDS, _prune)
         self._start(TIDY_SECONDS, _tidy)
+        if settings.HUB_LEARN != "off":
+            self._start(1, self._learn)
 
     def cancel(self) -> list[asyncio.Task[None]]:
         """Returns the tasks, to be waited for."""
@@ -58,6 +61,9 @@ class PeriodicTasks:
     def _start(self, seconds: float, work: Callable[[], Awaitable[object]]) -> None:
         with self._services.resources.active():
             self._running.append(asyncio.create_task(PeriodicTask(seconds, work).repeat()))
+
+    async def _learn(self) -> None:
+        await rounds.learn_if_due(self._services.config.snapshot, self._services.trainer)
 
     async def _poll_health(self) -> None:
         snapshot = self._services.config.snapshot
@@ -89,3 +95,4 @@ async def _prune() -> None:
 async def _tidy() -> None:
     await database.run(idempotency.remove_expired)
     await database.run(queue.remove_lapsed)
+    await database.run(rounds.tidy)

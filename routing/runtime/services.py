@@ -21,6 +21,7 @@ from routing.gate.gate import Gate
 from routing.health.calls import CallHealth
 from routing.journal.feed import Feed
 from routing.journal.writer import Journal
+from routing.learning.verdicts.collector import VerdictCollector
 from routing.limits.limiter import Limiter
 from routing.pipeline.attempt import DispatchServices
 from routing.runtime.readiness import Readiness
@@ -48,6 +49,7 @@ class Services:
         self.classify_threads = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="classify")
         self.breakers = Breakers(self._breaker_changed)
         self.call_health = CallHealth(self.breakers, self.limits.take)
+        self.verdicts = VerdictCollector(self.trainer, self.breakers, self.background)
         self.instances = InstancePool(settings.HUB_MAX_INSTANCES)
         self.gate = Gate(self.config, self.background, self.resources, self.feed.approval, metrics.tool_call)
         self.dispatch = DispatchServices(self.breakers, self.call_health, self.instances, self.gate)
@@ -66,7 +68,7 @@ class Services:
         await self.breakers.refresh()
         await self.call_health.refresh()
         await self.limits.refresh()
-        self.trainer.retry_if_due()
+        self.trainer.resume_if_due()
         self.unlogged.evict()
         self.instances.evict(settings.HUB_IDLE_SECONDS)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db import transaction
 
+from agents.base import Usage
 from agents.errors import Fault
 from routing.classify.intent import Stage
 from routing.models import Decision, Rollup
@@ -22,6 +23,8 @@ BIN_RATIO = 1.1
 
 # Nested by name, with numbers at the leaves.
 Counts = dict[str, Any]
+# By their length and start, in seconds.
+Buckets = dict[tuple[int, int], Counts]
 
 _FAULTS = {fault.value for fault in Fault if fault is not Fault.DECLINED}
 _FAILED = (Outcome.UNAVAILABLE, Outcome.FAILED)
@@ -33,26 +36,31 @@ def roll_up() -> bool:
     decisions = list(waiting.defer("message", "response", "steps", "reason")[:BATCH])
     if not decisions:
         return False
-    buckets: dict[tuple[int, int], Counts] = defaultdict(dict)
+    buckets: Buckets = defaultdict(dict)
     for decision in decisions:
-        at = int(decision.created.timestamp())
-        counts: Counts = {}
-        for *path, amount in _count(decision):
-            _add(counts, path, amount)
-        for seconds in (MINUTE, HOUR, DAY):
-            if at > time.time() - KEPT_SECONDS.get(seconds, math.inf):
-                merge(buckets[seconds, at - at % seconds], counts)
+        _spread(buckets, decision.created.timestamp(), _count(decision))
     with transaction.atomic():
         marked = waiting.filter(pk__in=[each.pk for each in decisions]).update(counted=True)
         if marked < len(decisions):
             transaction.set_rollback(True)  # another process was quicker
             return True
-        for (seconds, start), counts in sorted(buckets.items()):
-            row, created = Rollup.objects.select_for_update().get_or_create(seconds=seconds, start=start)
-            Rollup.objects.filter(pk=row.pk).update(counts=merge(row.counts, counts))
-            if created and seconds in KEPT_SECONDS:
-                Rollup.objects.filter(seconds=seconds, start__lt=time.time() - KEPT_SECONDS[seconds]).delete()
+        _store(buckets)
     return len(decisions) == BATCH
+
+
+def count_sample(usage: Usage, agreed: bool | None) -> None:
+    """A check of a local decision by the router model, which is in no decision. None: it gave no sure verdict."""
+    amounts: list[tuple[Any, ...]] = [
+        ("sample", "calls", 1),
+        ("sample", "judged", int(agreed is not None)),
+        ("sample", "agreed", int(bool(agreed))),
+    ]
+    for path in ((), ("router",)):
+        amounts += [(*path, "tokens", usage.input_tokens + usage.output_tokens), (*path, "cost", usage.cost)]
+    buckets: Buckets = defaultdict(dict)
+    _spread(buckets, time.time(), amounts)
+    with transaction.atomic():
+        _store(buckets)
 
 
 def merge(into: Counts, counts: Mapping[str, Any]) -> Counts:
@@ -80,6 +88,24 @@ def percentile(bins: Mapping[str, int], share: float) -> float | None:
     return None
 
 
+def _spread(buckets: Buckets, when: float, amounts: Iterable[tuple[Any, ...]]) -> None:
+    at = int(when)
+    counts: Counts = {}
+    for *path, amount in amounts:
+        _add(counts, path, amount)
+    for seconds in (MINUTE, HOUR, DAY):
+        if at > time.time() - KEPT_SECONDS.get(seconds, math.inf):
+            merge(buckets[seconds, at - at % seconds], counts)
+
+
+def _store(buckets: Buckets) -> None:
+    for (seconds, start), counts in sorted(buckets.items()):
+        row, created = Rollup.objects.select_for_update().get_or_create(seconds=seconds, start=start)
+        Rollup.objects.filter(pk=row.pk).update(counts=merge(row.counts, counts))
+        if created and seconds in KEPT_SECONDS:
+            Rollup.objects.filter(seconds=seconds, start__lt=time.time() - KEPT_SECONDS[seconds]).delete()
+
+
 def _bin(ms: float) -> str:
     return str(round(math.log(max(ms, 0.1), BIN_RATIO)))
 
@@ -103,6 +129,7 @@ def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
     if decision.stage not in ("", Stage.NAMED):
         yield "routed", 1
         yield "by_llm", int(decision.stage == Stage.LLM)
+        yield "by_local_model", int(decision.stage == Stage.LOCAL and not decision.router_call)
         yield "confidence", str(min(int(decision.confidence * 10), 9)), 1
     for part in decision.parts:
         yield "stages", part.stage, part.intent, 1

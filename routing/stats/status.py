@@ -43,7 +43,7 @@ def through_time(agents: Iterable[AgentSpec], period: str, *, with_text: bool = 
         "now": now,
         "period": period,
         "minutes": (now - starts[0]) / MINUTE,
-        "series": [{"start": start, **_figures(bucket)} for start, bucket in zip(starts, buckets, strict=True)],
+        "series": [_point(start, bucket) for start, bucket in zip(starts, buckets, strict=True)],
         "confidence": [counts.get("confidence", {}).get(str(tenth), 0) for tenth in range(10)],
         "stages": counts.get("stages", {}),
         "handovers": counts.get("handovers", {}),
@@ -61,15 +61,34 @@ def _summary(agents: Iterable[AgentSpec], counts: Counts, with_text: bool) -> di
     # The router has no health check, so an answered call is what shows that it is healthy.
     if router["health"] == "unknown" and router["p50_ms"] is not None:
         router["health"] = "healthy"
-    routed_without_llm = None
-    if counts.get("routed"):
-        routed_without_llm = 1 - counts["by_llm"] / counts["routed"]
     return {
         **_figures(counts),
-        "routed_without_llm": routed_without_llm,
+        "routed_without_llm": _share_without_llm(counts),
+        "learning": _learning(counts) if router_model.is_on() else None,
         "outcomes": counts.get("outcomes", {}),
         "router": router if router_model.is_on() else None,
         "agents": [_about(agent) | card(agent.name, counts.get("agents", {}).get(agent.name, {})) for agent in agents],
+    }
+
+
+def _point(start: int, counts: Counts) -> dict[str, Any]:
+    return {"start": start, **_figures(counts), "routed_without_llm": _share_without_llm(counts)}
+
+
+def _share_without_llm(counts: Counts) -> float | None:
+    if not counts.get("routed"):
+        return None
+    return float(1 - counts["by_llm"] / counts["routed"])
+
+
+def _learning(counts: Counts) -> dict[str, Any]:
+    """A message that the local model decided saved a call, unless it was then sampled."""
+    sample = counts.get("sample", {})
+    judged = sample.get("judged", 0)
+    return {
+        "calls_saved": max(counts.get("by_local_model", 0) - sample.get("calls", 0), 0),
+        "sampled": judged,
+        "agreement": sample["agreed"] / judged if judged else None,
     }
 
 

@@ -9,7 +9,7 @@ from routing.journal import erasure
 
 
 class Command(HubCommand):
-    help = "Remove one person's conversations, decisions, tool calls and reviewed messages."
+    help = "Remove one person's conversations, decisions, tool calls, and reviewed and learned messages."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("user", help="a login's username, or an end user as a key names them")

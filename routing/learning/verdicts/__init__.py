@@ -1,0 +1,1 @@
+"""Learning from the router model's verdicts, with nobody labelling."""

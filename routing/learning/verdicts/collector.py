@@ -1,0 +1,93 @@
+"""Gathers verdicts: those that requests needed, and a sample on messages that the local model was sure of."""
+
+import asyncio
+import random
+from collections.abc import Sequence
+
+from django.conf import settings
+from django.db import transaction
+
+from agents.base import Message, Usage
+from agents.errors import AgentError, Refusal
+from agents.support import database, telemetry
+from routing.breaker.breakers import Breakers
+from routing.classify import llm_prompt, router_model
+from routing.classify.intent import Intent, Stage
+from routing.classify.llm_prompt import MalformedAnswer, RouterAnswer
+from routing.classify.trainer import Trainer
+from routing.config.snapshot import Snapshot
+from routing.learning.verdicts import eligible
+from routing.models import Decision, LearnedExample
+from routing.models.states import BreakerStatus
+from routing.pipeline.draft import DecisionDraft
+from routing.stats import rollups
+from routing.support.tasks import BackgroundTasks
+
+# A sample beyond these is skipped, so that a slow model leaves no backlog.
+SAMPLES_AT_ONCE = 8
+
+
+class VerdictCollector:
+    def __init__(self, trainer: Trainer, breakers: Breakers, background: BackgroundTasks) -> None:
+        self._trainer = trainer
+        self._breakers = breakers
+        self._background = background
+        self._sampling: set[asyncio.Task[None]] = set()
+
+    def verdict_on(self, draft: DecisionDraft, snapshot: Snapshot, history: Sequence[Message]) -> LearnedExample | None:
+        """For the journal to write with the decision."""
+        call = draft.router_call
+        if settings.HUB_LEARN == "off" or len(call.local) != 1 or call.found_parts:
+            return None
+        if not eligible.may_learn_from(draft, snapshot, history):
+            return None
+        verdict = draft.parts[0].intent
+        if verdict.stage is not Stage.LLM or verdict.confidence < eligible.SURE:
+            return None
+        return self._row(draft, snapshot, verdict.agent, call.local[0])
+
+    def maybe_sample(self, draft: DecisionDraft, snapshot: Snapshot, history: Sequence[Message]) -> None:
+        """Call this once the decision is written. The caller neither waits nor pays for it."""
+        if random.random() >= settings.HUB_LEARN_SAMPLE or len(self._sampling) >= SAMPLES_AT_ONCE:
+            return
+        if draft.router_call.result or not eligible.may_learn_from(draft, snapshot, history):
+            return
+        is_up = router_model.is_on() and self._breakers.state(router_model.ROUTER).status is BreakerStatus.CLOSED
+        if is_up and draft.parts[0].intent.stage is Stage.LOCAL:
+            task = self._background.start(self._sample(draft, snapshot))
+            self._sampling.add(task)
+            task.add_done_callback(self._sampling.discard)
+
+    async def _sample(self, draft: DecisionDraft, snapshot: Snapshot) -> None:
+        local = draft.parts[0].intent
+        usage = Usage()
+        answer = await _ask(draft.request.message, snapshot, usage)
+        if not answer or answer.confidence < eligible.SURE:
+            await database.run(rollups.count_sample, usage, None)
+            return
+        agreed = answer.agent == local.agent and not answer.has_several_requests
+        await database.run(rollups.count_sample, usage, agreed)
+        if settings.HUB_LEARN != "off" and not answer.has_several_requests and answer.agent not in snapshot.unlogged:
+            await database.run(_store_unless_erased, self._row(draft, snapshot, answer.agent, local))
+
+    def _row(self, draft: DecisionDraft, snapshot: Snapshot, agent: str, local: Intent) -> LearnedExample:
+        model = self._trainer.model
+        return eligible.to_row(draft, snapshot, agent, local, model.calibration.drift if model else 0)
+
+
+async def _ask(message: str, snapshot: Snapshot, usage: Usage) -> RouterAnswer | None:
+    """A failure is left to the requests that need the model to find."""
+    with telemetry.step("classify sample") as step:
+        try:
+            async with asyncio.timeout(settings.HUB_ROUTER_TIMEOUT):
+                question = llm_prompt.messages(message, snapshot.routable, (), hint="")
+                return await router_model.ask(question, snapshot.routable, usage)
+        except (TimeoutError, AgentError, Refusal, MalformedAnswer) as error:
+            step.fail(type(error).__name__)
+            return None
+
+
+@transaction.atomic
+def _store_unless_erased(row: LearnedExample) -> None:
+    if Decision.objects.select_for_update().filter(pk=row.decision).values_list("pk").first():
+        row.save(force_insert=True)

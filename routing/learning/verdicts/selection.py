@@ -1,0 +1,102 @@
+"""Decides, for one round, which verdicts are learned and which learned examples go."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from enum import StrEnum
+
+from routing.classify.encoder import Encoder
+from routing.classify.examples import Example, Source
+from routing.classify.local import LocalModel, fit
+from routing.classify.similarity import Vectors
+from routing.classify.trainer import vectors_of
+from routing.config.learned import as_examples
+from routing.config.snapshot import Snapshot
+from routing.learning.verdicts import contributors, guard, variety
+from routing.models import LearnedExample
+
+# How many models a round may fit in search of one that is no worse.
+TRIES = 3
+
+
+class LeftOut(StrEnum):
+    """Why a verdict was not learned, in the words that staff see."""
+
+    REPEAT = "already learned"
+    DROPPED = "dropped by staff before"
+    OUTDATED = "judged before the agents changed"
+    OVER_SHARE = "over one contributor's share"
+    DISPUTED = "from a contributor whom others contradict"
+    SURPLUS = "too like others, with the set full"
+    WORSE = "worse for written examples or labels"
+
+
+class Selection:
+    """After `run`, `new` holds the verdicts to learn."""
+
+    def __init__(
+        self, snapshot: Snapshot, encoder: Encoder | None, live: Sequence[LearnedExample], new: Sequence[LearnedExample]
+    ) -> None:
+        self._snapshot = snapshot
+        self._encoder = encoder
+        self._written = [example for example in snapshot.examples if example.source is not Source.LEARNED]
+        self.live = [row for row in live if row.agent in snapshot.agents]
+        self.new = list(new)
+        self._vectors: Vectors = None
+        self.left_out: Counter[str] = Counter()
+
+    def run(self, live_model: LocalModel | None, dropped: Collection[tuple[str, str]]) -> None:
+        """`dropped` are the digests and agents of what staff have dropped."""
+        roster = self._snapshot.roster
+        self._leave_out(LeftOut.OUTDATED, [row for row in self.new if row.roster != roster])
+        self._leave_out(LeftOut.DROPPED, [row for row in self.new if (row.digest, row.agent) in dropped])
+        self._leave_out(LeftOut.REPEAT, self._repeats())
+        self._leave_out(LeftOut.OVER_SHARE, contributors.over_their_share(self.live, self.new))
+        if not self.new:
+            return
+        texts = [example.text for example in self._written] + [row.text for row in (*self.live, *self.new)]
+        self._vectors = vectors_of(texts, self._encoder)
+        self._leave_out(LeftOut.DISPUTED, contributors.disputed(self.kept(), self._written, self._vectors))
+        self._keep_no_worse_than(live_model)
+
+    def kept(self) -> list[LearnedExample]:
+        """The whole learned set. A new verdict on a message takes the place of the old one."""
+        judged_again = {row.digest for row in self.new}
+        return [row for row in self.live if row.digest not in judged_again] + self.new
+
+    def _keep_no_worse_than(self, live_model: LocalModel | None) -> None:
+        for _ in range(TRIES):
+            rows = self.kept()
+            surplus = set(variety.surplus(rows, self._snapshot.roster, self._vectors))
+            broken = self._broken_by([row for row in rows if row not in surplus], live_model)
+            if not broken:
+                self._leave_out(LeftOut.SURPLUS, surplus)
+                return
+            self._leave_out(LeftOut.WORSE, guard.to_blame(broken, self.new, self._vectors))
+        self._leave_out(LeftOut.WORSE, self.new)
+
+    def _broken_by(self, rows: Sequence[LearnedExample], live_model: LocalModel | None) -> list[Example]:
+        if not (live_model and self.new and any(each.source >= Source.EXAMPLE for each in self._written)):
+            return []
+        routed = [row for row in rows if self._snapshot.agents[row.agent].routed]
+        examples = [*self._written, *as_examples(routed, self._snapshot.roster)]
+        return guard.broken_by(fit(examples, self._encoder, self._vectors, with_first_stage=False), live_model)
+
+    def _repeats(self) -> list[LearnedExample]:
+        """Of several verdicts on one message, the commonest stands. A learned one counts too, and wins a tie."""
+        current = [row for row in self.live if row.roster == self._snapshot.roster]
+        rows = [*current, *self.new]
+        votes = Counter((row.digest, row.agent) for row in rows)
+        standing: dict[str, LearnedExample] = {}
+        for row in rows:
+            best = standing.setdefault(row.digest, row)
+            if votes[row.digest, row.agent] > votes[best.digest, best.agent]:
+                standing[row.digest] = row
+        return [row for row in self.new if standing[row.digest] is not row]
+
+    def _leave_out(self, reason: LeftOut, rows: Iterable[LearnedExample]) -> None:
+        unwanted = set(rows)
+        count = len(unwanted.intersection(self.new))
+        if count:
+            self.left_out[reason.value] += count
+        self.new = [row for row in self.new if row not in unwanted]
+        self.live = [row for row in self.live if row not in unwanted]
