@@ -3,8 +3,10 @@
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import Any
 
 import aiohttp
+import pydantic_core
 from opentelemetry.trace import SpanKind
 
 from agents.base import Usage
@@ -90,12 +92,20 @@ def _read_whole(data: bytes) -> Chunk:
 
 def _read(data: bytes, *, streamed: bool) -> Chunk:
     try:
-        parsed = json.loads(data.decode(errors="replace"))
+        parsed = _parse_json(data)
         if isinstance(parsed, list) and len(parsed) == 1:  # as Gemini wraps an error
             parsed = parsed[0]
         return wire.read_chunk(parsed, streamed=streamed) if isinstance(parsed, dict) else Chunk()
     except (ValueError, RecursionError, wire.NotACompletion):
         raise _not_a_completion(data) from None
+
+
+def _parse_json(data: bytes) -> Any:
+    """Pydantic's parser is the faster. Python's also takes broken UTF-8, half a surrogate pair and deep nesting."""
+    try:
+        return pydantic_core.from_json(data)
+    except ValueError:
+        return json.loads(data.decode(errors="replace"))
 
 
 def _not_a_completion(data: bytes) -> AgentError:
