@@ -1,5 +1,6 @@
 """Reads a chunk of a chat completion, or a whole one. Providers differ, so what is odd and not needed is ignored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,11 +22,11 @@ class Delta:
 
     text: str = ""
     refusal: str = ""
-    tool_calls: list[Json] = field(default_factory=list)
+    tool_calls: Sequence[Json] = ()
     # By field, as they came.
     reasoning: Json = field(default_factory=dict)
     # The parts of the content that are reasoning.
-    thinking_parts: list[Json] = field(default_factory=list)
+    thinking_parts: Sequence[Json] = ()
     # True for a whole message, whose tool calls are not fragments.
     whole: bool = False
     # The provider counted tokens of reasoning, which it need not show.
@@ -45,7 +46,9 @@ class Chunk:
 
 
 def read_chunk(data: Json, *, streamed: bool) -> Chunk:
-    chunk = Chunk(error=data.get("error"), usage=_usage_in(data))
+    chunk = Chunk()
+    chunk.error = data.get("error")
+    chunk.usage = _usage_in(data)
     choices = data.get("choices")
     if not choices:
         return chunk
@@ -61,8 +64,9 @@ def read_chunk(data: Json, *, streamed: bool) -> Chunk:
         chunk.finish_reason = finish_reason.lower()
     # Some servers send both members, and only one of them holds the news.
     for member in ("delta", "message") if streamed else ("message", "delta"):
-        if isinstance(choice.get(member), dict):
-            chunk.delta = _read_delta(choice[member])
+        message = choice.get(member)
+        if isinstance(message, dict):
+            chunk.delta = _read_delta(message)
             chunk.delta.whole = member == "message"
             break
     return chunk
@@ -89,8 +93,7 @@ def _read_delta(message: Json) -> Delta:
         if len(message) == 1:  # as nearly all are
             return delta
     elif content:
-        for part in content if isinstance(content, list) else [content]:
-            _read_part(part, delta)
+        _read_parts(content if isinstance(content, list) else [content], delta)
     if isinstance(message.get("refusal"), str):
         delta.refusal += message["refusal"]
     calls = message.get("tool_calls")
@@ -102,20 +105,24 @@ def _read_delta(message: Json) -> Delta:
     return delta
 
 
-def _read_part(part: Any, delta: Delta) -> None:
-    if isinstance(part, str):
-        delta.text += part
-        return
-    kind = str(_member(part, "type") or "text")
-    if "thinking" in kind or "reasoning" in kind or _member(part, "thought") is True:
-        delta.thinking_parts.append(part)
-    elif kind in ("text", "output_text") and isinstance(_member(part, "text"), str):
-        delta.text += part["text"]
-    elif kind == "refusal":
-        delta.refusal += str(part.get("refusal") or "refused")
+def _read_parts(parts: list[Any], delta: Delta) -> None:
+    thinking_parts = []
+    for part in parts:
+        kind = str(_member(part, "type") or "text")
+        if isinstance(part, str):
+            delta.text += part
+        elif "thinking" in kind or "reasoning" in kind or _member(part, "thought") is True:
+            thinking_parts.append(part)
+        elif kind in ("text", "output_text") and isinstance(_member(part, "text"), str):
+            delta.text += part["text"]
+        elif kind == "refusal":
+            delta.refusal += str(part.get("refusal") or "refused")
+    delta.thinking_parts = thinking_parts
 
 
 def _usage_in(data: Json) -> Json | None:
+    if "usage" not in data and "x_groq" not in data:
+        return None
     usage = data.get("usage") or _member(data.get("x_groq"), "usage")
     return usage if isinstance(usage, dict) else None
 
