@@ -6,6 +6,7 @@ and it lives to log the decision when the door has gone.
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, Self
@@ -25,7 +26,9 @@ class EventStream:
     """Read it with `async with stream: async for event in stream`. Leaving early cancels the request."""
 
     def __init__(self, pipeline: Callable[["EventStream"], Coroutine[Any, Any, None]]) -> None:
-        self._events: asyncio.Queue[Event | None] = asyncio.Queue()
+        # An `asyncio.Queue` would do, at several times the cost for each piece of a reply. None marks the end.
+        self._events: deque[Event | None] = deque()
+        self._has_news = asyncio.Event()
         self._stopped = False
         self.notice = ""
         self._scope: asyncio.Timeout | None = None
@@ -33,7 +36,8 @@ class EventStream:
         self.task.add_done_callback(self._finish)
 
     def emit(self, event: Event) -> None:
-        self._events.put_nowait(event)
+        self._events.append(event)
+        self._has_news.set()
 
     def stop(self, notice: str = "") -> None:
         """Cancel the work. The decision is still logged, and `Done` still arrives.
@@ -75,7 +79,7 @@ class EventStream:
     @property
     def caught_up(self) -> bool:
         """False while more events are ready, so that a door can write them together, though never very many."""
-        return self._events.qsize() % _EVENTS_PER_WRITE == 0
+        return len(self._events) % _EVENTS_PER_WRITE == 0
 
     async def collect(self) -> DecisionDraft:
         async with self:
@@ -94,12 +98,17 @@ class EventStream:
         return self
 
     async def __anext__(self) -> Event:
-        if event := await self._events.get():
+        while not self._events:
+            self._has_news.clear()
+            await self._has_news.wait()
+        event = self._events.popleft()
+        if event:
             return event
         self.task.result()
         raise StopAsyncIteration
 
     def _finish(self, task: asyncio.Task[None]) -> None:
-        self._events.put_nowait(None)
+        self._events.append(None)
+        self._has_news.set()
         if not task.cancelled() and (error := task.exception()) and not isinstance(error, Rejected):
             logger.error("A request failed inside the hub", exc_info=error)
