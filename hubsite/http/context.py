@@ -74,18 +74,17 @@ class HttpContext:
 
     def note(self, event: Event) -> None:
         """Put what `event` tells into the response's headers, for as long as those have not been sent."""
-        match event:
-            case TextChunk():
-                if "X-Hub-Agent" not in self.response_headers:
-                    self.response_headers["X-Hub-Agent"] = quote(event.agent)
-            case Admitted(draft, quota):
-                self.draft = draft
-                self.response_headers["X-Hub-Decision"] = str(draft.id)
-                self.response_headers["X-Hub-Conversation"] = quote(draft.conversation)
-                if quota:
-                    self.report(quota)
-            case Routed(part):
-                self.response_headers.setdefault("X-Hub-Intent", quote(part.intent.agent))
+        if isinstance(event, TextChunk):
+            if "X-Hub-Agent" not in self.response_headers:
+                self.response_headers["X-Hub-Agent"] = quote(event.agent)
+        elif isinstance(event, Admitted):
+            self.draft = event.draft
+            self.response_headers["X-Hub-Decision"] = str(event.draft.id)
+            self.response_headers["X-Hub-Conversation"] = quote(event.draft.conversation)
+            if event.quota:
+                self.report(event.quota)
+        elif isinstance(event, Routed):
+            self.response_headers.setdefault("X-Hub-Intent", quote(event.part.intent.agent))
 
     def conversation(self) -> str:
         return unquote(self.headers.get("x-hub-conversation", ""), errors="surrogateescape")

@@ -24,13 +24,12 @@ class PlainReply:
         """Ends once the decision is committed, and raises `CutOff` if the reply is incomplete."""
         async for event in self._stream:
             self._http.note(event)
-            match event:
-                case TextChunk():
-                    yield event.text
-                case Admitted(draft):
-                    self.draft = draft
-                case Interrupted(message) if len(self.draft.parts) > 1:
-                    yield f"\n\n[{message}]"  # an error would lose the parts that were answered
+            if isinstance(event, TextChunk):
+                yield event.text
+            elif isinstance(event, Admitted):
+                self.draft = event.draft
+            elif isinstance(event, Interrupted) and len(self.draft.parts) > 1:
+                yield f"\n\n[{event.message}]"  # an error would lose the parts that were answered
         parts = self.draft.parts
         error = parts[0].error if parts else self.draft.early_reason
         if len(parts) < 2 and self.draft.outcome is Outcome.FAILED and error:
