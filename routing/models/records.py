@@ -29,7 +29,7 @@ class AttemptRecord(StoredRecord):
     id: Safe[str] = ""
     probe: Safe[bool] = False
     ms: Safe[float] = 0
-    usage: Safe[UsageRecord] = UsageRecord()
+    usage: Safe[UsageRecord] = Field(default_factory=UsageRecord)
 
     def also_safe(self) -> tuple[str, ...]:
         return ("detail",) if self.result == "skipped" else ()
