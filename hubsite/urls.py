@@ -7,7 +7,7 @@ from hubsite.auth import signin, throttle
 from hubsite.consumers.base import RefuseConsumer
 from hubsite.consumers.chat import ChatConsumer
 from hubsite.consumers.dashboard import DashboardConsumer
-from hubsite.pages import approvals, chat, dashboard, decisions, drafts, review
+from hubsite.pages import approvals, chat, dashboard, decisions, drafts, learned, review, uncovered
 
 admin.site.site_header = admin.site.site_title = "Agent Hub"
 admin.site.index_title = "Admin"
@@ -27,6 +27,12 @@ urlpatterns = [
     path("review/examples/<name>/draft/", drafts.draft_with_model, name="review-draft"),
     path("review/replay/", drafts.preview, name="review-replay"),
     path("review/undo/<int:lesson>/", review.undo, name="review-undo"),
+    path("review/subject/give/", uncovered.give, name="review-give"),
+    path("review/subject/agent/", uncovered.make_agent, name="review-make-agent"),
+    path("review/learned/", learned.page, name="review-learned"),
+    path("review/learned/drop/", learned.drop, name="review-learned-drop"),
+    path("review/learned/apply/", learned.apply, name="review-learned-apply"),
+    path("review/learned/undo/<int:pk>/", learned.undo, name="review-learned-undo"),
     path("approvals/", approvals.page, name="approvals"),
     path("approvals/<uuid:pk>/", approvals.decide, name="approval-decide"),
     path("login/", throttle.throttled(LoginView.as_view()), name="login"),

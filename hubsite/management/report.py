@@ -54,8 +54,8 @@ def print_evaluation(report: dict[str, Any], threshold: float) -> None:
 
 def print_replay(replay: Replay) -> None:
     print(f"Of {replay.replayed:,} recent and labelled messages, {replay.summary()}.")
-    rows = [(excerpt(move.text, 60), move.before, move.after, move.effect) for move in replay.moves[:LINES]]
-    _print_table(("message", "now", "would go to", "effect"), rows)
+    rows = [(excerpt(move.text, 60), move.before, move.after or "?", move.effect) for move in replay.moves[:LINES]]
+    _print_table(("message", "went to", "would go to", "effect"), rows)
 
 
 def _percent(share: float | None) -> str:

@@ -18,6 +18,8 @@ from routing.classify.stages import route_locally
 from routing.errors import Invalid
 from routing.learning import lessons, quality
 from routing.learning.inbox import inbox
+from routing.learning.uncovered import uncovered_subjects
+from routing.learning.verdicts.overview import overview
 from routing.models import Decision, Lesson
 from routing.models.records import DecisionPart
 from routing.pipeline.request import MAX_MESSAGE_CHARS
@@ -40,7 +42,10 @@ class LabelForm(forms.Form):
 @may_read_text
 def page(request: HttpRequest) -> HttpResponse:
     hub = current_hub()
-    items = inbox()
+    waiting = inbox()
+    subjects = uncovered_subjects(waiting, hub.services.trainer.encoder)
+    grouped = {id(item) for subject in subjects for item in subject.items}
+    items = [item for item in waiting if id(item) not in grouped]
     agents = list(hub.snapshot.routable)
     many_agents = len(agents) > CHOICES
     shown = []
@@ -52,7 +57,10 @@ def page(request: HttpRequest) -> HttpResponse:
             shown.append((item, agents))
     context = {
         "items": shown,
-        "waiting": len(items),
+        "waiting": len(waiting),
+        "unshown": max(len(items) - PAGE_LENGTH, 0),
+        "subjects": subjects,
+        "learning": overview(),
         "agents": agents,
         "many_agents": many_agents,
         "drafts": _count_drafts(),

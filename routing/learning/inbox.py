@@ -38,16 +38,19 @@ class InboxItem:
 
 
 def inbox() -> list[InboxItem]:
-    """A message that came several times is listed once, and one that has a label is not listed again."""
-    labels = list(Label.objects.values_list("decision", "part", "text"))
-    labelled_parts = {(decision, part) for decision, part, _ in labels}
-    labelled_texts = {identity(text) for _, _, text in labels}
+    """A message that came several times is listed once, and one label settles them all.
+
+    It comes back only with a thumbs-down on a later reply, which says that the label did not help.
+    """
+    labels = list(Label.objects.values_list("decision", "part", "text", "created"))
+    labelled_parts = {(decision, part) for decision, part, _, _ in labels}
+    labelled_at = {identity(text): created for _, _, text, created in labels}
     items: dict[str, InboxItem] = {}
     for item in sorted(_candidates(), key=lambda item: REASONS.index(item.reason)):
         key = identity(item.text)
         if (item.decision.pk, item.index) in labelled_parts:
             continue
-        if key in labelled_texts and item.reason != "thumbs down":
+        if key in labelled_at and (item.reason != "thumbs down" or item.decision.created < labelled_at[key]):
             continue
         if key in items:
             items[key].repeats += 1

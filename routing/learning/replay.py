@@ -1,11 +1,16 @@
-"""What drafts would change: recent and labelled messages, routed with them and without. No LLM is asked."""
+"""What drafts would change for recent and labelled messages, beside where those really went. No LLM is asked."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 
+from agents.config.spec import AgentSpec
+from routing.access.accounts import current_access
+from routing.access.callers import CallerId
+from routing.classify import llm_router
 from routing.classify.encoder import Encoder
-from routing.classify.examples import examples_of
+from routing.classify.examples import examples_of, identity
 from routing.classify.intent import PreviousAgent, RoutingQuery, Stage
 from routing.classify.local import LocalModel
 from routing.classify.stages import route_locally
@@ -15,19 +20,51 @@ from routing.models import Decision, ExampleEdit, Label
 
 RECENT = 300
 LABELLED = 700
-EFFECTS = ("broken", "fixed", "changed")
+LEFT_TO_LLM = "left to the LLM"
+NEWLY_LOCAL = "newly local"
+# The most urgent first.
+EFFECTS = ("broken", "fixed", "changed", LEFT_TO_LLM, NEWLY_LOCAL)
+
+
+@dataclass(frozen=True)
+class Route:
+    # Empty where the LLM router would be asked, and nobody knows what it would say.
+    agents: str
+    by_llm: bool
+
+
+@dataclass(frozen=True)
+class PastMessage:
+    text: str
+    went: Route
+    previous: str = ""
+    owner: str = ""
+    # Where staff said that it should go, if they have, and whether that is one of the drafts.
+    label: str = ""
+    is_drafted: bool = False
 
 
 @dataclass(frozen=True)
 class RoutingChange:
     text: str
-    before: str
-    after: str
-    # Where staff said that it should go, if they have.
+    was: Route
+    would_be: Route
     label: str
 
     @property
+    def before(self) -> str:
+        return self.was.agents
+
+    @property
+    def after(self) -> str:
+        return self.would_be.agents
+
+    @property
     def effect(self) -> str:
+        if self.would_be.by_llm:
+            return LEFT_TO_LLM
+        if self.after == self.before:
+            return NEWLY_LOCAL
         if self.label == self.after:
             return "fixed"
         if self.label == self.before:
@@ -39,50 +76,88 @@ class RoutingChange:
 class Replay:
     replayed: int
     moves: Sequence[RoutingChange]
-    # Drafted labels that would still go elsewhere, such as to a keyword's agent.
+    # Drafted labels that would still go elsewhere, such as to a keyword's agent, or be left to the LLM router.
     unfixed: Sequence[RoutingChange]
 
     def summary(self) -> str:
         counts = Counter(move.effect for move in self.moves)
-        return f"{counts['fixed']} would be fixed, {counts['broken']} broken and {counts['changed']} otherwise moved"
+        text = f"{counts['fixed']} would be fixed, {counts['broken']} broken and {counts['changed']} otherwise moved"
+        newly_local = sum(move.was.by_llm for move in self.moves)
+        if newly_local or counts[LEFT_TO_LLM]:
+            text += f"; {newly_local} would newly be decided locally and {counts[LEFT_TO_LLM]} left to the LLM router"
+        return text
 
 
 def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encoder | None) -> Replay:
     snapshot = Snapshot.load()
     live = list(Label.objects.exclude(lesson=None))
-    agents = dict(snapshot.agents)
-    for edit in edits:
-        agent = agents.get(edit.agent)
-        if agent:
-            agents[edit.agent] = agent.model_copy(update={"examples": tuple(edit.applied_to(list(agent.examples)))})
     current = train(snapshot.examples, encoder)
-    proposed = train(examples_of(agents.values(), reviewed([*live, *labels])), encoder)
+    from_traffic = [*reviewed([*live, *labels]), *snapshot.learned]
+    proposed = train(examples_of(_edited(snapshot.agents, edits), from_traffic), encoder)
 
-    def route(text: str, previous: str, model: LocalModel | None) -> str:
-        previous_agent = PreviousAgent(previous) if previous else None
-        query = RoutingQuery(text, snapshot.routable, snapshot.acting, previous=previous_agent)
-        return " + ".join(intent.agent for intent in route_locally(query, model).intents)
+    @cache
+    def agents_for(owner: str) -> Mapping[str, AgentSpec]:
+        access = current_access(CallerId.parse(owner))
+        return snapshot.routable_for(access) if access else snapshot.routable
 
-    moves = [
-        RoutingChange(text, route(text, previous, current), route(text, previous, proposed), label)
-        for (text, previous), label in _traffic([*live, *labels]).items()
-    ]
-    drafted = {label.text for label in labels}
-    changed = [move for move in moves if move.before != move.after]
-    return Replay(
-        replayed=len(moves),
-        moves=sorted(changed, key=lambda move: EFFECTS.index(move.effect)),
-        unfixed=[move for move in moves if move.text in drafted and move.label not in ("", move.after)],
-    )
+    def route(message: PastMessage, model: LocalModel | None) -> Route:
+        previous = PreviousAgent(message.previous) if message.previous else None
+        query = RoutingQuery(message.text, agents_for(message.owner), snapshot.acting, previous=previous)
+        local = route_locally(query, model)
+        if llm_router.is_needed(local):
+            return Route("", by_llm=True)
+        return Route(" + ".join(local.agents), by_llm=False)
+
+    traffic = _traffic(live, labels)
+    moves, unfixed = [], []
+    for message in traffic:
+        now, would_be = route(message, current), route(message, proposed)
+        change = RoutingChange(message.text, _as_things_are(message, now), would_be, message.label)
+        if message.is_drafted and change.after != message.label:
+            unfixed.append(change)
+        stays_with_llm = change.was.by_llm and would_be.by_llm
+        if (now != would_be or message.is_drafted) and change.was != would_be and not stays_with_llm:
+            moves.append(change)
+    return Replay(len(traffic), sorted(moves, key=lambda move: EFFECTS.index(move.effect)), unfixed)
 
 
-def _traffic(labels: Sequence[Label]) -> dict[tuple[str, str], str]:
-    """Each distinct message and the agent before it, with its label if it has one."""
-    labelled = {(label.text, ""): label.agent for label in labels[-LABELLED:] if label.trains}
-    recent = Decision.objects.exclude(stage__in=["", Stage.NAMED]).exclude(message="")
-    unlabelled = [
-        (text, previous)
-        for text, previous in recent.values_list("message", "previous")[:RECENT]
-        if (text, "") not in labelled
-    ]
-    return labelled | dict.fromkeys(unlabelled, "")
+def _as_things_are(message: PastMessage, now: Route) -> Route:
+    """Where it really went, unless the router has changed since and would now decide it otherwise by itself."""
+    if message.is_drafted:
+        return message.went
+    if now.by_llm:
+        return replace(message.went, by_llm=True)
+    return now
+
+
+def _edited(agents: Mapping[str, AgentSpec], edits: Sequence[ExampleEdit]) -> list[AgentSpec]:
+    edited = dict(agents)
+    for edit in edits:
+        agent = edited.get(edit.agent)
+        if agent:
+            edited[edit.agent] = agent.model_copy(update={"examples": tuple(edit.applied_to(list(agent.examples)))})
+    return list(edited.values())
+
+
+def _traffic(live: Sequence[Label], drafted: Sequence[Label]) -> list[PastMessage]:
+    """Each distinct message, with the agent before it. Of those that came several times, the newest."""
+    labelled = {}
+    for label in [*live, *drafted][-LABELLED:]:
+        if label.trains:
+            went = Route(label.intent, by_llm=label.stage == Stage.LLM)
+            labelled[label.text] = PastMessage(label.text, went, label=label.agent, is_drafted=not label.lesson_id)
+    known = {(identity(text), "") for text in labelled}
+    traffic = list(labelled.values())
+    for message in _recent():
+        key = (identity(message.text), message.previous)
+        if key not in known:
+            known.add(key)
+            traffic.append(message)
+    return traffic
+
+
+def _recent() -> Iterator[PastMessage]:
+    routed = Decision.objects.exclude(stage__in=["", Stage.NAMED]).exclude(message="").filter(follows=None)
+    for decision in routed.only("message", "previous", "owner", "stage", "parts")[:RECENT]:
+        went = Route(" + ".join(part.intent for part in decision.parts), by_llm=decision.stage == Stage.LLM)
+        yield PastMessage(decision.message, went, decision.previous, decision.owner)

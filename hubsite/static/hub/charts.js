@@ -1,5 +1,5 @@
 import { element, shape } from "./dom.js";
-import { count, duration, money } from "./format.js";
+import { count, duration, money, percent } from "./format.js";
 
 /** Bars in layers, back to front. Each layer is a class and its values. */
 export function bars(layers, label, titles = []) {
@@ -20,7 +20,7 @@ function figure(title, note, layers, titles, [from, to]) {
     element("p", { class: "row" }, element("span", {}, from), element("span", {}, to)));
 }
 
-export function charts({ series, confidence, period }) {
+export function charts({ series, confidence, period, learning }) {
   const style = period.endsWith("h") ? { timeStyle: "short", hourCycle: "h23" } : { month: "short", day: "numeric" };
   const format = new Intl.DateTimeFormat([], { ...style, timeZone: "UTC" });
   const when = (bucket) => format.format(bucket.start * 1000);
@@ -28,6 +28,11 @@ export function charts({ series, confidence, period }) {
   const peak = (name, show) => (Math.max(...values(name)) ? `peak ${show(Math.max(...values(name)))}` : "none");
   const titles = (describe) => series.map((bucket) => `${when(bucket)}: ${describe(bucket)}`);
   const ends = [when(series[0]), "now"];
+  const shares = series.map((bucket) => bucket.routed_without_llm);
+  const latestShare = shares.findLast((share) => share !== null);
+  const localShare = () => figure("Routed locally", latestShare === undefined ? "none" : `latest ${percent(latestShare)}`,
+    [["faint", shares.map((share) => (share === null ? 0 : 1))], ["", values("routed_without_llm")]],
+    titles((each) => percent(each.routed_without_llm)), ends);
   return [
     figure("Requests and errors", peak("requests", count), [["", values("requests")], ["bad", values("errors")]],
       titles((each) => `${count(each.requests)} requests, ${count(each.errors)} errors`), ends),
@@ -36,5 +41,6 @@ export function charts({ series, confidence, period }) {
     figure("Cost", peak("cost_usd", money), [["", values("cost_usd")]], titles((each) => money(each.cost_usd)), ends),
     figure("Confidence", `${count(confidence.reduce((a, b) => a + b))} routed`, [["", confidence]],
       confidence.map((number, tenth) => `${tenth * 10} to ${tenth * 10 + 10}%: ${count(number)}`), ["0%", "100%"]),
+    ...(learning ? [localShare()] : []),
   ];
 }

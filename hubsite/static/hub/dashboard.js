@@ -74,6 +74,11 @@ function drawFigures(status) {
     Tokens: count(status.tokens),
     Cost: money(status.cost_usd),
   };
+  if (status.learning) {
+    const { calls_saved: saved, sampled, agreement } = status.learning;
+    figures["LLM calls saved"] = count(saved);
+    figures[sampled ? `LLM agrees, of ${count(sampled)}` : "LLM agrees"] = sampled ? percent(agreement) : "no sample";
+  }
   byId("figures").replaceChildren(...Object.entries(figures).map(([name, value]) =>
     element("div", { class: "card" }, element("dt", {}, name), element("dd", {}, value))));
 }

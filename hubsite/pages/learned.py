@@ -1,0 +1,102 @@
+"""What the router has taught itself. Staff can read it, drop any of it, undo a round, and apply what is held."""
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from hubsite.auth.staff import may_read_text, staff_only
+from hubsite.http.hub_bridge import current_hub
+from routing.admin.base import service_for
+from routing.learning.verdicts.overview import overview
+from routing.models import LearnedExample, LearningRound
+from routing.models.learned import LearnedQuerySet, LearnedStatus
+
+PAGE_LENGTH = 100
+ROUNDS = 15
+
+
+class FilterForm(forms.Form):
+    q = forms.CharField(required=False, max_length=200)
+    agent = forms.CharField(required=False, max_length=200)
+    round = forms.IntegerField(required=False, min_value=1, max_value=2**62)
+    held = forms.BooleanField(required=False)
+
+
+class DropForm(forms.Form):
+    chosen = forms.ModelMultipleChoiceField(LearnedExample.objects.all())
+
+
+class ApplyForm(forms.Form):
+    until = forms.DateTimeField()
+
+
+@staff_only
+@may_read_text
+def page(request: HttpRequest) -> HttpResponse:
+    snapshot = current_hub().snapshot
+    form = FilterForm(request.GET)
+    form.is_valid()
+    examples = _filtered(form).reverse()
+    newest_held = LearnedExample.objects.filter(status=LearnedStatus.HELD).last()
+    context = {
+        "learning": overview(),
+        "filters": form.cleaned_data,
+        "page": Paginator(examples, PAGE_LENGTH).get_page(request.GET.get("page")),
+        "rounds": LearningRound.objects.annotate(learned=Count("examples")).order_by("-pk")[:ROUNDS],
+        "agents": list(snapshot.routable),
+        "roster": snapshot.roster,
+        "held_until": newest_held and newest_held.created.isoformat(),
+    }
+    return render(request, "hub/review_learned.html", context)
+
+
+@staff_only
+@may_read_text
+@require_POST
+def drop(request: HttpRequest) -> HttpResponse:
+    form = DropForm(request.POST)
+    if form.is_valid():
+        count = service_for(request).drop_learned([row.pk for row in form.cleaned_data["chosen"]])
+        messages.success(request, f"Dropped {count}. The router will not learn the same verdict again.")
+    else:
+        messages.error(request, "Nothing was dropped: no message was ticked, or the list has changed. Try again.")
+    return redirect(f"{reverse('review-learned')}?{request.GET.urlencode()}")
+
+
+@staff_only
+@may_read_text
+@require_POST
+def undo(request: HttpRequest, pk: int) -> HttpResponse:
+    found = LearningRound.objects.filter(pk=pk).first()
+    if found:
+        service_for(request).undo_round(found)
+        messages.success(request, "Undone. Those messages go to the router model again, and may be learned anew.")
+    return redirect("review-learned")
+
+
+@staff_only
+@may_read_text
+@require_POST
+def apply(request: HttpRequest) -> HttpResponse:
+    form = ApplyForm(request.POST)
+    if form.is_valid():
+        count = service_for(request).apply_verdicts(form.cleaned_data["until"])
+        messages.success(request, f"{count} verdict(s) go into the next round, which starts in a moment.")
+    return redirect("review-learned")
+
+
+def _filtered(form: FilterForm) -> LearnedQuerySet:
+    filters = form.cleaned_data
+    examples = LearnedExample.objects.filter(status=LearnedStatus.HELD if filters["held"] else LearnedStatus.LIVE)
+    if filters.get("q"):
+        examples = examples.filter(text__icontains=filters["q"])
+    if filters.get("agent"):
+        examples = examples.filter(agent=filters["agent"])
+    if filters.get("round"):
+        examples = examples.filter(round=filters["round"])
+    return examples
