@@ -22,6 +22,7 @@ from routing.stats.rollups import roll_up
 from routing.support.tasks import HealthChecks, HealthPoller, PeriodicTask
 
 POLL_SECONDS = 0.5
+LEARN_SECONDS = 1
 RETENTION_SECONDS = 5
 TIDY_SECONDS = 60
 # A long backlog must leave the database to others too.
@@ -49,7 +50,7 @@ class PeriodicTasks:
         self._start(RETENTION_SECONDS, _prune)
         self._start(TIDY_SECONDS, _tidy)
         if settings.HUB_LEARN != "off":
-            self._start(1, self._learn)
+            self._start(LEARN_SECONDS, self._learn)
 
     def cancel(self) -> list[asyncio.Task[None]]:
         """Returns the tasks, to be waited for."""

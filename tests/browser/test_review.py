@@ -3,7 +3,10 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.conftest import type_message
+from tests.routing.learning.test_uncovered import CANTEEN
 from tests.support import wait_for
+from tests.support.hubs import python
+from tests.support.teacher import teacher
 
 
 def test_a_thumbs_down_is_labelled_from_the_keyboard_replayed_applied_and_undone(server, visit):
@@ -47,3 +50,44 @@ def test_edited_examples_wait_for_their_replay(server, visit):
     page.get_by_role("button", name="Discard all").click()
     expect(page.locator("main")).to_contain_text("There are no drafts")
     assert "Only this one" not in str(server.query("select examples from agents_agentconfig"))
+
+
+def test_a_subject_that_nobody_covers_becomes_an_agent_and_what_is_learned_can_be_dropped(fresh, provider, visit):
+    provider.reset()
+    provider.script("router", teacher(zeppelin="travel"))
+    fresh.env |= {"HUB_LLM_BASE_URL": provider.url, "HUB_ROUTER_MODEL": "router"}
+    config = {"agents": [python("travel", "echo", description="Flights, hotels and trains")]}
+    fresh.start("--init", fresh.write(config)).populate({"main": {}})
+    zeppelin = "Is the <b>zeppelin</b> late?"
+    for message in (zeppelin, *CANTEEN):
+        assert fresh.chat(message)["stage"] == "llm"
+
+    def route(message):
+        routed = fresh.post("/api/route", {"message": message}).json()
+        return routed["intent"], routed["stage"]
+
+    page = visit(fresh, "/review/learned/")
+    wait_for(lambda: page.reload() and page.get_by_text(zeppelin).count(), 30)
+    wait_for(lambda: fresh.chat(zeppelin)["stage"] == "local")
+    page.get_by_label(zeppelin).check()
+    page.get_by_role("button", name="Drop the ticked").click()
+    expect(page.locator("main")).to_contain_text("Dropped 1.")
+    expect(page.locator("#learned")).not_to_contain_text("zeppelin")
+
+    page.goto(f"{fresh.url}/review/")
+    expect(page.locator(".item", has_text="canteen")).to_have_count(0)
+    page.get_by_text("5 messages", exact=True).click()
+    page.get_by_role("button", name="Make an agent from these").click()
+    page.get_by_label("Name").fill("travel")
+    page.get_by_label("Description").fill("Lunch at work")
+    page.get_by_role("button", name="Make the agent").click()
+    expect(page.get_by_role("alert")).to_contain_text('"travel" exists')
+    page.get_by_label("Name").fill("canteen")
+    page.get_by_role("button", name="Make the agent").click()
+    expect(page.locator("#summary")).to_contain_text("5 would be fixed, 0 broken")
+    page.get_by_role("button", name="Apply").click()
+    wait_for(lambda: route(CANTEEN[1]) == ("canteen", "local"))
+
+    page.goto(f"{fresh.url}/dashboard/")
+    expect(page.locator("#figures")).to_contain_text("LLM calls saved1")
+    expect(page.locator("#charts")).to_contain_text("Routed locally")

@@ -1,6 +1,6 @@
 """Keeps any one key or person from deciding what the router learns."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -23,6 +23,10 @@ ALIKE = 0.55
 # A contributor is in dispute when this many of their verdicts, and this share of those that can be compared, differ.
 DISPUTES = 6
 DISPUTED_SHARE = 0.55
+# Or, with nobody to compare with: when of this many that are this like a written text, this share differ from it.
+COMPARISONS = 15
+LIKE_WRITTEN = 0.45
+CONTRARY_SHARE = 0.8
 
 
 def over_their_share(live: Sequence[LearnedExample], new: Sequence[LearnedExample]) -> list[LearnedExample]:
@@ -33,20 +37,46 @@ def over_their_share(live: Sequence[LearnedExample], new: Sequence[LearnedExampl
 
 
 def disputed(rows: Sequence[LearnedExample], written: Sequence[Example], vectors: Vectors) -> list[LearnedExample]:
-    """All the verdicts of contributors whose messages are mostly judged otherwise than other people's like them.
-
-    A dispute has two sides, and the one that is further from the written examples and descriptions loses it.
-    """
+    """All the verdicts of contributors whom the written examples and descriptions, or other people, contradict."""
     owners = np.array([row.owner for row in rows])
-    if len(set(owners)) < 2:
-        return []
+    departs, losers = _against_written(rows, written, vectors)
+    if len(set(owners)) > 1:
+        losers |= _against_each_other(rows, owners, departs, losers, vectors)
+    return [row for row in rows if row.owner in losers]
+
+
+def _against_written(
+    rows: Sequence[LearnedExample], written: Sequence[Example], vectors: Vectors
+) -> tuple[np.ndarray, set[str]]:
+    """For each verdict, whether the nearest written text is another agent's. And who nearly always departs so."""
+    if not written:
+        return np.zeros(len(rows)), set()
+    alike = similarities([row.text for row in rows], [each.text for each in written], vectors)
+    nearest_agents = [written[at].agent for at in alike.argmax(axis=1)]
+    departs = np.array([row.agent != agent for row, agent in zip(rows, nearest_agents, strict=True)])
+    comparable = defaultdict(list)
+    for at in np.flatnonzero(alike.max(axis=1) >= LIKE_WRITTEN).tolist():
+        comparable[rows[at].owner].append(at)
+    contrary = set()
+    for owner, theirs in comparable.items():
+        # On one or two subjects, it is as likely the descriptions that mislead.
+        subjects = {nearest_agents[at] for at in theirs if departs[at]}
+        if len(theirs) >= COMPARISONS and len(subjects) > 2 and departs[theirs].mean() >= CONTRARY_SHARE:
+            contrary.add(owner)
+    return departs, contrary
+
+
+def _against_each_other(
+    rows: Sequence[LearnedExample], owners: np.ndarray, departs: np.ndarray, already_out: set[str], vectors: Vectors
+) -> set[str]:
+    """A dispute has two sides, and the one that `departs` more from what is written loses it."""
     texts = [row.text for row in rows]
     agents = np.array([row.agent for row in rows])
     alike = similarities(texts, texts, vectors)
     alike[owners[:, None] == owners] = 0
-    departs = _departs_from_written(rows, written, vectors)
-    losers: set[str] = set()
+    losers = set(already_out)
     while True:
+        alike[:, np.isin(owners, list(losers))] = 0
         compared = (alike.max(axis=1) >= ALIKE) & ~np.isin(owners, list(losers))
         differs = compared & (agents[alike.argmax(axis=1)] != agents)
         comparisons = Counter(owners[compared])
@@ -56,10 +86,8 @@ def disputed(rows: Sequence[LearnedExample], written: Sequence[Example], vectors
             if count >= DISPUTES and count >= DISPUTED_SHARE * comparisons[owner]
         ]
         if not in_dispute:
-            return [row for row in rows if row.owner in losers]
-        loser = max(in_dispute, key=lambda owner: departs[owners == owner].mean())
-        losers.add(loser)
-        alike[:, owners == loser] = 0
+            return losers
+        losers.add(max(in_dispute, key=lambda owner: departs[owners == owner].mean()))
 
 
 def _excess(
@@ -83,11 +111,3 @@ def _excess(
 def _key_of(row: LearnedExample) -> str:
     caller = CallerId.parse(row.owner)
     return str(caller.pk) if caller and caller.kind == "key" else ""
-
-
-def _departs_from_written(rows: Sequence[LearnedExample], written: Sequence[Example], vectors: Vectors) -> np.ndarray:
-    """For each verdict, whether the nearest written text is another agent's."""
-    if not written:
-        return np.zeros(len(rows))
-    nearest = similarities([row.text for row in rows], [each.text for each in written], vectors).argmax(axis=1)
-    return np.array([written[at].agent != row.agent for row, at in zip(rows, nearest, strict=True)])

@@ -25,7 +25,7 @@ class LeftOut(StrEnum):
     DROPPED = "dropped by staff before"
     OUTDATED = "judged before the agents changed"
     OVER_SHARE = "over one contributor's share"
-    DISPUTED = "from a contributor whom others contradict"
+    DISPUTED = "from a contributor who is mostly contradicted"
     SURPLUS = "too like others, with the set full"
     WORSE = "worse for written examples or labels"
 
