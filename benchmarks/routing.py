@@ -17,16 +17,16 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from django.conf import settings
 from django.utils import timezone
 
 from benchmarks import scratch  # noqa: F401  # isort: skip
 from hubsite.boot import setup
+from routing.classify import first_stage
 from routing.classify.encoder import Encoder
 from routing.classify.examples import Example, Source, examples_of
-from routing.classify.intent import RoutingQuery
-from routing.classify.stages import route_locally
 from routing.classify.trainer import train
 from routing.learning import evaluation, labelled, metrics
 from routing.learning.inbox import inbox
@@ -44,6 +44,7 @@ RUNS = [
     ("sofmattress/train", "sofmattress/test"),
 ]
 REVIEWED, DRAWS = 200, 10
+TURN = 100
 
 
 class Hub:
@@ -66,15 +67,12 @@ class Hub:
 
     def score(self, test: list[LabelledMessage]) -> dict[str, Any]:
         report = metrics.measure(self.predict(test), settings.HUB_ROUTER_THRESHOLD)
+        # What needs no LLM is counted with the first stage as careful as it is beside a router model.
+        with patch.object(first_stage, "DECIDES_UNAIDED", first_stage.DECIDES):
+            careful = metrics.measure(self.predict(test), settings.HUB_ROUTER_THRESHOLD)
+        report |= {name: careful[name] for name in ("local_share", "local_precision")}
         shares = {name: round(100 * value, 1) for name, value in report.items() if isinstance(value, float) and value}
         return shares | {"mean_ms": round(report["latency_ms"]["mean"], 2), "retrain_seconds": self.retrain_seconds}
-
-    def in_thread_ms(self, test: list[LabelledMessage]) -> float:
-        """As the peer is timed: with no hop to the classify thread, and no conversation."""
-        started = time.perf_counter()
-        for row in test:
-            route_locally(RoutingQuery(row.text, self.agents), self.model)
-        return round((time.perf_counter() - started) * 1000 / len(test), 2)
 
     def offered(self, traffic: list[LabelledMessage]) -> list[LabelledMessage]:
         """What the review inbox lists after this traffic, in its order."""
@@ -103,10 +101,26 @@ def after_review(
     return means | {"accuracy_range": [bound(run["accuracy"] for run in runs) for bound in (min, max)]}
 
 
-def peer(python: str, training: Path, test: Path) -> dict[str, Any]:
-    command = [python, "-m", "benchmarks.semantic_router_peer", settings.HUB_ENCODER, str(training), str(test)]
-    result: dict[str, Any] = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return result
+def beside_peer(python: str, hub: Hub, training: Path, test: list[LabelledMessage]) -> dict[str, Any]:
+    """The two take turns, a few messages at a time, so that a noisy machine slows both alike."""
+    command = [python, "-m", "benchmarks.semantic_router_peer", settings.HUB_ENCODER, str(training)]
+    picks = []
+    peer_ms = hub_ms = 0.0
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+        assert peer.stdin
+        assert peer.stdout
+        for start in range(0, len(test), TURN):
+            rows = test[start : start + TURN]
+            print(json.dumps([row.text for row in rows]), file=peer.stdin, flush=True)
+            answer = json.loads(peer.stdout.readline())
+            picks += answer["picks"]
+            peer_ms += answer["ms"]
+            hub_ms += sum(each.ms for each in hub.predict(rows))
+    right = sum((pick,) == row.labels for pick, row in zip(picks, test, strict=True))
+    return {
+        "semantic-router": {"accuracy": round(100 * right / len(test), 1), "mean_ms": round(peer_ms / len(test), 2)},
+        "time_ratio": round(hub_ms / peer_ms, 2),
+    }
 
 
 def main() -> None:
@@ -122,13 +136,11 @@ def main() -> None:
         paths = [args.data / f"{name}.jsonl" for name in names]
         training, test = map(labelled.read, paths)
         hub = Hub(training, encoder)
-        figures = hub.score(test) | {"in_thread_ms": hub.in_thread_ms(test)}
+        figures = hub.score(test)
         figures["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
         result: dict[str, Any] = {"train": names[0], "test": names[1], "hub": figures}
         if args.peer_python:
-            result["semantic-router"] = theirs = peer(args.peer_python, *paths)
-            result["time_ratio"] = round(figures["mean_ms"] / theirs["mean_ms"], 2)
-            result["in_thread_ratio"] = round(figures["in_thread_ms"] / theirs["mean_ms"], 2)
+            result |= beside_peer(args.peer_python, hub, paths[0], test)
         if names[0].startswith("sofmattress"):
             result["hub after random review"] = after_review(training, test, encoder, from_inbox=False)
             result["hub after inbox review"] = after_review(training, test, encoder, from_inbox=True)

@@ -1,4 +1,7 @@
-"""semantic-router's side of `benchmarks.routing`, run in an environment of its own around the hub's encoder."""
+"""semantic-router's side of `benchmarks.routing`, run in an environment of its own around the hub's encoder.
+
+Each line of its input is a JSON list of messages. It answers with a line of their routes, and the time that they took.
+"""
 
 import asyncio
 import json
@@ -30,7 +33,7 @@ sys.modules["agents"].__path__ = [str(Path(__file__).parents[1] / "agents")]
 from routing.classify.encoder import Encoder  # noqa: E402
 
 
-async def measure(encoder: Encoder, training: list[dict[str, Any]], test: list[dict[str, Any]]) -> dict[str, float]:
+async def serve(encoder: Encoder, training: list[dict[str, Any]]) -> None:
     class SameEncoder(DenseEncoder):
         def __call__(self, docs: list[Any]) -> list[list[float]]:
             return [encoder.encode(doc).tolist() for doc in docs]
@@ -53,14 +56,13 @@ async def measure(encoder: Encoder, training: list[dict[str, Any]], test: list[d
     router = build(training, calibrator=calibrating.calibrator)
     await router.acall("warm up")
 
-    started = time.perf_counter()
-    picks = [(await router.acall(row["text"])).name or "fallback" for row in test]
-    mean_ms = (time.perf_counter() - started) * 1000 / len(test)
-    right = sum(pick == row["label"] for pick, row in zip(picks, test, strict=True))
-    return {"accuracy": round(100 * right / len(test), 1), "mean_ms": round(mean_ms, 2)}
+    for line in sys.stdin:
+        texts = json.loads(line)
+        started = time.perf_counter()
+        picks = [(await router.acall(text)).name or "fallback" for text in texts]
+        print(json.dumps({"picks": picks, "ms": (time.perf_counter() - started) * 1000}), flush=True)
 
 
 if __name__ == "__main__":
-    name, *paths = sys.argv[1:]
-    files = [[json.loads(line) for line in Path(path).read_text().splitlines()] for path in paths]
-    print(json.dumps(asyncio.run(measure(Encoder(name), *files))))
+    name, path = sys.argv[1:]
+    asyncio.run(serve(Encoder(name), [json.loads(line) for line in Path(path).read_text().splitlines()]))

@@ -1,5 +1,6 @@
 """TF-IDF similarity over word and character n-grams, from an inverted index."""
 
+import math
 import re
 from array import array
 from collections import Counter
@@ -84,10 +85,11 @@ class _Index:
         unseen = len(self._ids)
         columns = np.array([self._ids.get(gram, unseen) for gram in counts])
         weights = (1 + np.log(list(counts.values()))) * self._idf[columns]
-        weights /= np.linalg.norm(weights)  # unseen n-grams count here, so unfamiliar text scores low
+        weights /= math.sqrt(weights @ weights)  # unseen n-grams count here, so unfamiliar text scores low
 
         starts = self._starts[columns]
         lengths = self._starts[columns + 1] - starts
-        postings = np.arange(lengths.sum()) + np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
-        products = self._weights[postings] * np.repeat(weights, lengths)
+        ends = lengths.cumsum()
+        postings = np.arange(ends[-1]) + (starts - ends + lengths).repeat(lengths)
+        products = self._weights[postings] * weights.repeat(lengths)
         return np.bincount(self._rows[postings], products, self._size).astype(np.float32)

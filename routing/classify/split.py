@@ -85,6 +85,10 @@ def _introducer(subjects: Sequence[str], harmless: Sequence[bool], passage: Pass
     return candidates[-1] if after.strip() else candidates[0]
 
 
+def may_hold_two(masked: str) -> bool:
+    return any(_balance(masked, cut, 0, len(masked)) >= MIN_WORDS for cut in _CUT.finditer(masked))
+
+
 def end_before(masked: str, start: int) -> int:
     """Where the clause before the one at `start` ends, less the words that join them."""
     return next((cut.start() for cut in _CUT.finditer(masked, 0, start) if cut.end() == start), start)
@@ -95,11 +99,16 @@ def _length(clause: str) -> int:
     return len(words(clause)) + bool(_CODE.search(clause) or _POINTS_AHEAD.search(clause))
 
 
+def _balance(masked: str, cut: re.Match[str], start: int, end: int) -> int:
+    """The length of the shorter half."""
+    return min(_length(masked[start : cut.start()]), _length(masked[cut.end() : end]))
+
+
 def _halve(masked: str, whole: RoutedClause, judge: Judge, model: Classifier[Any] | None) -> list[RoutedClause]:
     """Its two requests, or itself. Either way, the confidence allows for that being the wrong choice."""
 
     def balance(cut: re.Match[str]) -> int:
-        return min(_length(masked[whole.start : cut.start()]), _length(masked[cut.end() : whole.end]))
+        return _balance(masked, cut, whole.start, whole.end)
 
     def halves(cut: re.Match[str]) -> list[RoutedClause]:
         """The shorter is judged first: it is the likelier to be for no agent, which saves encoding the other."""

@@ -5,23 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from django.conf import settings
-
 from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
 from agents.support import quoting, telemetry
 from agents.support.quoting import Passage
-from routing.classify import follow_up, keywords, split
+from routing.classify import first_stage, follow_up, keywords, split
 from routing.classify.caution import switches_unsurely
 from routing.classify.classifier import MAX_CHARS, Classifier, Guess
 from routing.classify.intent import Intent, RoutingQuery, Stage
 
 # The user's own words decide alone when they are this clear.
 CLEAR = 0.9
-# The first stage decides alone when it is this sure.
-FIRST_STAGE_SURE = 0.95
-# And this is how sure it must be to agree with a wary classifier.
-FIRST_STAGE_AGREES = 0.85
 UNDECIDED = 0.5
 
 _SHORT_OPENING = re.compile(r"(?:\w+ ){0,2}\w+[.!,]+\s+(?=\w)")
@@ -42,28 +36,12 @@ class LocalResult:
 
 
 def route_locally(query: RoutingQuery, model: Classifier[Any] | None) -> LocalResult:
-    """This may block for milliseconds, so the hub runs it off the event loop."""
-    if not (model and model.first_stage):
-        return LocalStages(query, model).run()
-    rough = LocalStages(query, model.first_stage).run()
-    if _stands_alone(query, rough) and not model.is_wary:
-        return rough
-    result = LocalStages(query, model).run()
-    agrees = rough.agents == result.agents and rough.certainty >= FIRST_STAGE_AGREES
-    if model.is_wary and not agrees and result.agents != [FALLBACK]:
-        return replace(result, certainty=min(result.certainty, rough.certainty, FIRST_STAGE_AGREES))
-    return result
-
-
-def _stands_alone(query: RoutingQuery, rough: LocalResult) -> bool:
-    # Telling a follow-up from a change of subject takes the finer model.
-    if query.previous and rough.agents[0] != query.previous.agent:
-        return False
-    return rough.certainty >= max(FIRST_STAGE_SURE, settings.HUB_ROUTER_THRESHOLD)
+    """This blocks for milliseconds."""
+    return LocalStages(query, model).run()
 
 
 class LocalStages:
-    """Takes one message through the stages, with one classifier."""
+    """Takes one message through the stages."""
 
     def __init__(self, query: RoutingQuery, model: Classifier[Any] | None) -> None:
         self.query = query
@@ -87,8 +65,9 @@ class LocalStages:
             passage, intent = self._by_keyword(passages)
         guess = None
         if not intent and self.model:
-            with telemetry.step("classify local", {"hub.classifier": self.model.name}):
+            with telemetry.step("classify local") as step:
                 passage, intent, guess = self._by_model(passages)
+                step.set({"hub.classifier": self.model.name})
         intent = intent or Intent(FALLBACK, 0.0, Stage.KEYWORD, "No keyword matched, and no agent has examples.")
         among = self._among(passage)
 
@@ -129,7 +108,11 @@ class LocalStages:
         assert self.model
         text, first = self.query.text, passages[0]
         if first.masked == text:
-            guess = self._past_greeting(self._guess(text))
+            guess = first_stage.sure_guess(self.query, self.model)
+            if guess:
+                self.model = self.model.first_stage or self.model  # it explains its own guess
+            else:
+                guess = self._past_greeting(self._guess(text))
             return first, self.model.intent(guess, self._among(first)), guess
 
         options = [(passage, self._among(passage), self._guess(passage.words)) for passage in passages]
@@ -184,4 +167,6 @@ class LocalStages:
             return intent.confidence
         if guess.weak or self.model.has_blind_spot(guess, self.query.agents):
             return 0
+        if intent.confidence > UNDECIDED and first_stage.lacks_second_opinion(guess, self.model):
+            return UNDECIDED
         return intent.confidence

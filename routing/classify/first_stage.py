@@ -1,0 +1,46 @@
+"""When a classifier's quick first stage decides in its place, and when it must agree with it."""
+
+from typing import Any
+
+from django.conf import settings
+
+from agents.base import FALLBACK
+from routing.classify import router_model, split
+from routing.classify.classifier import Classifier, Guess
+from routing.classify.intent import RoutingQuery
+
+# Deciding here keeps a message from the router model, so the first stage must be as precise as the finer one.
+DECIDES = 0.97
+# With no router model, it need only be as often right as the finer one would be on the same messages.
+DECIDES_UNAIDED = 0.82
+AGREES = 0.8
+
+
+def sure_guess(query: RoutingQuery, model: Classifier[Any]) -> Guess | None:
+    """The first stage's guess at a message with nothing quoted in it, if that can stand.
+
+    Finding a second request, and telling a follow-up from a change of subject, take the finer model.
+    """
+    if not model.first_stage or model.is_wary or split.may_hold_two(query.text):
+        return None
+    guess: Guess = model.first_stage.guess(query.text)
+    if guess.confidence < _least_confidence():
+        return None
+    if guess.agent == FALLBACK or guess.agent not in query.agents:
+        return None
+    if query.previous and query.previous.agent != guess.agent:
+        return None
+    return None if model.first_stage.has_blind_spot(guess, query.agents) else guess
+
+
+def lacks_second_opinion(guess: Guess, model: Classifier[Any]) -> bool:
+    if not (model.is_wary and model.first_stage) or guess.agent == FALLBACK:
+        return False
+    second = model.first_stage.guess(guess.text)
+    return bool(second.agent != guess.agent or second.confidence < AGREES)
+
+
+def _least_confidence() -> float:
+    if router_model.is_on():
+        return float(max(DECIDES, settings.HUB_ROUTER_THRESHOLD))
+    return DECIDES_UNAIDED
