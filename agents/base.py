@@ -27,6 +27,8 @@ class Caller:
     kind: CallerKind = "terminal"
     # The row behind the name, so that a reused name inherits nothing.
     pk: int = 0
+    # The names of the person's groups. A key has none, unless it has matched its end user to a person.
+    groups: frozenset[str] = frozenset()
 
     @property
     def account(self) -> str:

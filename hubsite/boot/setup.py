@@ -12,8 +12,9 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from routing.models.people import OPERATORS
+
 FIRST_ADMIN = "admin"
-OPERATORS = "operators"
 OPERATORS_MAY = (
     "read_text",
     "view_decision",

@@ -29,7 +29,6 @@ async def authenticate(secret: str, keys: Keys, reload: Callable[[], Awaitable[K
 def key_access(key: Key) -> Access:
     access = Access(
         Caller(key.name, kind="key", pk=key.pk),
-        tools=frozenset(key.tools),
         expires=key.expires,
         admin=key.admin,
         delegate=key.delegate,

@@ -44,7 +44,8 @@ class Access:
         return replace(
             self,
             rate=Rate.parse(limits.rate) if limits.rate else self.rate,
-            agents=frozenset(limits.agents) or None,
+            agents=limits.reach,
+            tools=frozenset(limits.tools),
             concurrency=limits.concurrency,
             daily_cost=limits.daily_cost,
         )

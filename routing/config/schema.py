@@ -12,13 +12,14 @@ from agents.support.text import did_you_mean
 from agents.tools.catalogue import catalogue
 from agents.tools.mcp import Listing
 from agents.validation import ConfigNames, check_agent
+from routing.config.groups import GroupSpec, check_group
 from routing.errors import FileError
 from routing.policies.spec import PolicySpec
 from routing.policies.validation import check_policy
 
 VERSION = 1
 MAX_PROBLEMS = 20
-SECTIONS = ("providers", "agents", "mcp_servers", "policies")
+SECTIONS = ("providers", "agents", "mcp_servers", "groups", "policies")
 
 _FALLBACK = AgentSpec(name=FALLBACK, kind="python", description="Gets what no other agent fits")
 
@@ -38,6 +39,7 @@ class Config(Spec):
     providers: tuple[ProviderSpec, ...] = ()
     agents: tuple[AgentSpec, ...] = ()
     mcp_servers: tuple[McpServerSpec, ...] = ()
+    groups: tuple[GroupSpec, ...] = ()
     policies: tuple[PolicySpec, ...] = ()
 
     @field_validator("version")
@@ -80,6 +82,9 @@ class Config(Spec):
         for index, agent in enumerate(self.agents):
             for field, message in check_agent(agent, names):
                 yield ("agents", index, field), message
+        for index, group in enumerate(self.groups):
+            for field, message in check_group(group, names):
+                yield ("groups", index, field), message
         for index, policy in enumerate(self.policies):
             for field, message in check_policy(policy, names):
                 yield ("policies", index, field), message

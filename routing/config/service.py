@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from django.contrib.auth import get_permission_codename
+from django.contrib.auth.models import Group
 from django.db import models
 from django.utils import timezone
 
@@ -21,7 +22,7 @@ from routing.config import learned, lessons, store
 from routing.config.schema import Config, ConfigError
 from routing.config.store import NO_LISTINGS, ConfigPlan, Listings
 from routing.errors import Conflict, Invalid, UnknownAgent
-from routing.models import ExampleEdit, Key, Label, LearningRound, Lesson, Policy
+from routing.models import Allowance, ExampleEdit, Key, Label, LearningRound, Lesson, Policy
 
 # The fields that decide whether a call to an agent works.
 _SETUP = {"kind", "target", "provider", "model", "prompt", "parameters", "url", "remote_id", "headers", "tools"}
@@ -35,7 +36,9 @@ class ConfigService:
 
     def apply(self, config: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
         """A whole hub.yaml, which may change anything."""
-        kinds = (AgentConfig, Provider, McpServer, Policy)
+        kinds: list[type[models.Model]] = [AgentConfig, Provider, McpServer, Policy]
+        if config.groups:
+            kinds += [Group, Allowance]
         with self._change(*(_permission(action, kind) for kind in kinds for action in ("add", "change", "delete"))):
             return store.apply(config, prune=prune, listings=listings)
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from agents.models import AgentConfig, McpServer, Provider, Revision
 from agents.tools.catalogue import stored_listings
 from agents.tools.mcp import Listing
+from routing.config.groups import NEVER_PRUNED, GroupSpec, load_groups, write_groups
 from routing.config.schema import SECTIONS, Config, ConfigError
 from routing.models import Policy
 from routing.policies.spec import PolicySpec
@@ -51,6 +52,7 @@ def load_config() -> Config:
         agents=agents,
         providers=tuple(row.spec() for row in Provider.objects.all()),
         mcp_servers=tuple(row.spec() for row in McpServer.objects.all()),
+        groups=load_groups(),
         policies=tuple(PolicySpec.model_construct(**row) for row in Policy.objects.values(*PolicySpec.model_fields)),
     )
 
@@ -61,6 +63,7 @@ def plan(config: Config, current: Config, *, prune: bool = False, listings: List
     Pruning makes the hub what the file says, so a `fallback` that the file leaves out returns to its default.
     """
     merged: dict[str, Any] = {name: _merge(getattr(current, name), getattr(config, name), prune) for name in SECTIONS}
+    merged["groups"] = _merge_groups(current.groups, config.groups, prune)
     result = Config.model_construct(**merged).with_fallback()
     problems = list(config.check(result, listings))
     if problems:
@@ -116,6 +119,13 @@ def _merge(current: Sequence[Any], given: Sequence[Any], prune: bool) -> tuple[A
     return (*merged, *remaining)
 
 
+def _merge_groups(current: Sequence[GroupSpec], given: Sequence[GroupSpec], prune: bool) -> tuple[GroupSpec, ...]:
+    """A file that has no groups says nothing about them."""
+    given_names = {group.name for group in given}
+    kept = [group for group in current if not (prune and given) or group.name in (*given_names, *NEVER_PRUNED)]
+    return _merge(kept, given, prune=False)
+
+
 def _diff(section: str, before: Sequence[Any], after: Sequence[Any]) -> list[ConfigChange]:
     old = {item.name: item for item in before}
     new = {item.name: item for item in after}
@@ -137,6 +147,7 @@ def _diff(section: str, before: Sequence[Any], after: Sequence[Any]) -> list[Con
 
 
 def _write(config: Config) -> None:
+    write_groups(config.groups)  # first, since removing an agent then takes it out of their allowances
     providers = {}
     for provider in config.providers:
         providers[provider.name], _ = Provider.objects.update_or_create(

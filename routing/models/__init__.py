@@ -6,6 +6,7 @@ from routing.models.decision import Decision
 from routing.models.embedding import Embedding
 from routing.models.idempotency import IdempotencyRecord
 from routing.models.learned import LearnedExample, LearningRound
+from routing.models.people import GroupRole, Person
 from routing.models.review import ExampleEdit, Label, Lesson
 from routing.models.rollup import Rollup
 from routing.models.tools import Policy, Tool, ToolCall
@@ -20,12 +21,14 @@ __all__ = [
     "Embedding",
     "ExampleEdit",
     "Exchange",
+    "GroupRole",
     "IdempotencyRecord",
     "Key",
     "Label",
     "LearnedExample",
     "LearningRound",
     "Lesson",
+    "Person",
     "Policy",
     "Rollup",
     "Spend",

@@ -2,12 +2,15 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 from datetime import date
+from typing import Any
 
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
+from django.utils import timezone
 
 from agents import plugins
 from agents.base import TASK
@@ -20,10 +23,18 @@ from routing.support.rate import Rate
 KEY_PREFIX = "hub_"
 
 
+def grantable_agents(configured: Iterable[str]) -> list[str]:
+    return [*configured, *plugins.patterns(), TASK]
+
+
 class AccessLimits(Revisioned):
     """What keys and allowances have in common."""
 
-    agents = models.JSONField(default=list, blank=True, help_text="None ticked: all. `task` is the bare default model.")
+    all_agents = models.BooleanField(default=True, db_default=True, help_text="Those added later too.")
+    agents = models.JSONField(default=list, blank=True, help_text="`task` is the bare default model.")
+    tools = models.JSONField(
+        default=list, db_default=[], blank=True, help_text="To call directly. Agents have their own."
+    )
     rate = models.CharField(
         max_length=32, blank=True, help_text="For each person, such as 60/minute. Empty: the default."
     )
@@ -37,6 +48,24 @@ class AccessLimits(Revisioned):
     class Meta:
         abstract = True
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """A list is never also "all", so taking its last name away leaves none."""
+        self.all_agents = self.all_agents and not self.agents
+        super().save(*args, **kwargs)
+
+    @property
+    def reach(self) -> frozenset[str] | None:
+        """The agents that it allows. None is every agent."""
+        if self.all_agents and not self.agents:
+            return None
+        return frozenset(self.agents)
+
+    @property
+    def agents_in_words(self) -> str:
+        if self.reach is None:
+            return "all"
+        return ", ".join(self.agents) or "none"
+
     def clean(self) -> None:
         known, problems = ConfigNames.stored(), {}
         try:
@@ -48,9 +77,11 @@ class AccessLimits(Revisioned):
             problems["daily_cost"] = "must be an amount of 0 or more"
         # A hub that has never been configured cannot tell yet which names it will have.
         if known.agents:
-            names = [*known.agents, *plugins.patterns(), TASK]
+            names = grantable_agents(known.agents)
             if strangers := [name for name in self.agents if name not in names]:
                 problems["agents"] = unknown("agent", strangers[0], names)
+            for problem in check_grants(self.tools, known):
+                problems["tools"] = problem
         if problems:
             raise ValidationError(problems)
 
@@ -68,9 +99,13 @@ class Key(AccessLimits):
     name = models.CharField(max_length=64, unique=True, validators=[_validate_name])
     digest = models.CharField(max_length=64, unique=True, editable=False)
     hint = models.CharField("begins with", max_length=12, editable=False)
-    tools = models.JSONField(default=list, blank=True, help_text="To call directly. Agents have their own.")
     admin = models.BooleanField(default=False, help_text="May manage the hub, read the log and decide approvals.")
     delegate = models.BooleanField(default=False, help_text="May speak for end users, as a chat bot does.")
+    match_users = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Its end user is the hub's user of that name or e-mail, and gets no more than both allow.",
+    )
     read_text = models.BooleanField(
         default=True, db_default=True, help_text="Off: an admin key reads the log without its messages and replies."
     )
@@ -98,17 +133,19 @@ class Key(AccessLimits):
         self.save()
         return secret
 
-    def clean(self) -> None:
-        super().clean()
-        if self.tools and (known := ConfigNames.stored()).agents:
-            for problem in check_grants(self.tools, known):
-                raise ValidationError({"tools": problem})
+    @property
+    def state(self) -> str:
+        if self.revoked:
+            return "revoked"
+        if self.expires and self.expires <= timezone.now():
+            return "expired"
+        return "active"
 
 
 class Allowance(AccessLimits):
     """What each member of a group is allowed. Someone in several gets the most generous of each limit."""
 
-    group = models.OneToOneField(Group, models.CASCADE, related_name="+")
+    group = models.OneToOneField(Group, models.CASCADE, related_name="allowance")
 
     def __str__(self) -> str:
         return self.group.name

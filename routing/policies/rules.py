@@ -12,7 +12,7 @@ from routing.models.records import RouteRecord
 from routing.models.states import Effect
 from routing.policies.spec import PolicySpec
 
-CALLER_FIELDS = ("name", "user", "kind")
+CALLER_FIELDS = ("name", "user", "kind", "groups")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def call_facts(
     return {
         "args": bind_arguments(args, tool.schema),
         "agent": agent,
-        "caller": {field: getattr(caller, field) for field in CALLER_FIELDS},
+        "caller": {"name": caller.name, "user": caller.user, "kind": caller.kind, "groups": sorted(caller.groups)},
         "route": route.model_dump(),
     }
 

@@ -71,9 +71,8 @@ class Command(HubCommand):
         table = Table("name", "begins with", "may", "agents", "tools", "rate", "state", box=None, pad_edge=False)
         for key in Key.objects.all():
             roles = ", ".join(role for role in ("admin", "delegate") if getattr(key, role))
-            agents = ", ".join(key.agents) or "all"
             tools = ", ".join(key.tools)
-            table.add_row(key.name, key.hint, roles, agents, tools, str(key_access(key).rate), _key_state(key))
+            table.add_row(key.name, key.hint, roles, key.agents_in_words, tools, str(key_access(key).rate), key.state)
         Console(width=200, markup=False).print(table)
 
     def _issue(self, key: Key) -> None:
@@ -86,14 +85,6 @@ def find_key(name: str) -> Key:
     if key:
         return key
     raise CommandError(unknown("key", name, Key.objects.values_list("name", flat=True)))
-
-
-def _key_state(key: Key) -> str:
-    if key.revoked:
-        return "revoked"
-    if key.expires and key.expires <= timezone.now():
-        return "expired"
-    return "active"
 
 
 def _parse_names(text: str) -> list[str]:

@@ -1,0 +1,52 @@
+"""Keeps true what groups imply: that there is an `everyone`, and who is staff through a group."""
+
+from typing import Any
+
+from django.apps import AppConfig
+from django.apps.registry import Apps
+from django.contrib.auth.models import Group, User
+from django.db.models.signals import m2m_changed, post_delete, post_migrate, post_save
+from django.dispatch import receiver
+
+from routing.models import Allowance, GroupRole, Person
+from routing.models.people import EVERYONE
+
+
+def ensure_everyone() -> None:
+    """A new hub's allows every agent. The group cannot be deleted, so this never brings back what was taken away."""
+    group, is_new = Group.objects.get_or_create(name=EVERYONE)
+    if is_new:
+        # No snapshot holds it, so this need not change the revision.
+        Allowance._base_manager.bulk_create([Allowance(group=group, all_agents=True)])
+
+
+def sync_staff() -> None:
+    """Someone who was made staff by hand stays so, whatever their groups."""
+    for user in User.objects.filter(groups__role__staff=True, is_staff=False).distinct():
+        Person.objects.update_or_create(user=user, defaults={"staff_by_group": True})
+        User.objects.filter(pk=user.pk).update(is_staff=True)
+    left = Person.objects.filter(staff_by_group=True).exclude(user__groups__role__staff=True)
+    former = list(left.values_list("user", flat=True))
+    if former:
+        User.objects.filter(pk__in=former, is_superuser=False).update(is_staff=False)
+        Person.objects.filter(user__in=former).update(staff_by_group=False)
+
+
+@receiver(post_migrate)
+def _migrated(sender: AppConfig, apps: Apps | None = None, **kwargs: Any) -> None:
+    """`flush` sends this too, with no `apps`. A migration to an earlier state has no place for the allowance."""
+    is_current = apps is None or "person" in apps.all_models["routing"]
+    if sender.label == "routing" and is_current:
+        ensure_everyone()
+
+
+@receiver(m2m_changed, sender=User.groups.through)
+def _membership_changed(action: str, **kwargs: Any) -> None:
+    if action.startswith("post_"):
+        sync_staff()
+
+
+@receiver([post_save, post_delete], sender=GroupRole)
+def _role_changed(raw: bool = False, **kwargs: Any) -> None:
+    if not raw:
+        sync_staff()

@@ -1,0 +1,42 @@
+"""What the hub knows of users and groups, beyond Django's own tables."""
+
+from django.contrib.auth.models import Group, User
+from django.db import models
+
+# Its allowance is for people who are in no other group with one. Nobody needs to be its member.
+EVERYONE = "everyone"
+OPERATORS = "operators"
+VISITORS = "visitors"
+
+
+class GroupRole(models.Model):
+    group = models.OneToOneField(Group, models.CASCADE, related_name="role")
+    oidc_group = models.CharField(
+        "identity provider's group",
+        max_length=200,
+        blank=True,
+        help_text="At each sign-in, people with this in their token join the group, and others leave it.",
+    )
+    staff = models.BooleanField(default=False, help_text="Its members are staff for as long as they are members.")
+
+    def __str__(self) -> str:
+        return self.group.name
+
+
+class Person(models.Model):
+    user = models.OneToOneField(User, models.CASCADE, related_name="person")
+    # Who they are at the identity provider. Empty for a local account.
+    issuer = models.CharField(max_length=500, blank=True)
+    subject = models.CharField(max_length=255, blank=True)
+    verified_email = models.CharField(max_length=254, blank=True, db_index=True, help_text="In lower case.")
+    staff_by_group = models.BooleanField(default=False, help_text="Whether they are staff only through a group.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["issuer", "subject"], condition=~models.Q(subject=""), name="one_person_per_subject"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.user.get_username()
