@@ -17,7 +17,7 @@ from opentelemetry.trace import SpanKind
 
 from agents.runtime.registered import RegisteredAgent
 from agents.support import database, telemetry
-from routing.access import keys
+from routing.access import keys, matching
 from routing.access.rights import Access
 from routing.classify import router
 from routing.classify.intent import Intent, RouterCall, RoutingQuery
@@ -68,6 +68,12 @@ class Hub:
 
         return await keys.authenticate(secret, self.snapshot.keys, reload_keys)
 
+    async def match_user(self, access: Access) -> Access:
+        """For a key that matches its end users to the hub's own. Every request passes this, whoever named the user."""
+        if not access.needs_matching:
+            return access
+        return await database.run_with_timeout(matching.matched, access)
+
     def handle(self, request: HubRequest) -> EventStream:
         stream = EventStream(partial(self._pipeline, request))
         self._streams.add(stream)
@@ -75,6 +81,8 @@ class Hub:
         return stream
 
     async def _pipeline(self, request: HubRequest, stream: EventStream) -> None:
+        if request.access.needs_matching:
+            request = replace(request, access=await self.match_user(request.access))
         # An approval's follow-up was admitted with its first request.
         scope = self._request_scope("request", request.door, request.access, skip_admission=bool(request.approval))
         with scope as (step, timeline):
@@ -117,19 +125,20 @@ class Hub:
 
     async def route(self, request: HubRequest) -> tuple[list[Intent], Quota]:
         """Classify only. It counts against the caller's limits, and leaves no decision."""
-        account = request.access.caller.account
+        request = replace(request, access=await self.match_user(request.access))
         call = RouterCall()
         with self._request_scope("route", request.door, request.access):
             memory = (await self._find_place(request)).memory
             async with self.services.limits.admit(request.access) as quota:
                 intents = await self._classify(self.snapshot, None, request, memory, call)
-            if call.usage.cost:
+            for account in request.access.accounts if call.usage.cost else ():
                 await self.services.limits.charge(account, call.usage.cost)
                 await database.run_with_timeout(Spend.add, account, today(), call.usage.cost)
             return intents, quota
 
     async def call_tool(self, access: Access, name: str, args: Any) -> tuple[ToolCall, Quota]:
         """For an agent that runs elsewhere. It passes the same gate, with the caller's own grants."""
+        access = await self.match_user(access)
         with self._request_scope("tool", "api", access):
             async with self.services.limits.admit(access) as quota:
                 return await self.services.gate.call(CallOrigin(access), name, args), quota
@@ -227,7 +236,8 @@ class Hub:
         if entry.exchange and not draft.logged:
             await self.services.unlogged.keep(entry.exchange)
             entry.withhold_text()
-        await self.services.limits.charge(entry.account, entry.decision.cost)
+        for account in entry.accounts:
+            await self.services.limits.charge(account, entry.decision.cost)
         await self.services.journal.write(entry, may_have_acted=draft.may_have_acted)
         self.services.verdicts.maybe_sample(draft, snapshot, place.memory.history)
 

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.http import HttpRequest
 
-from routing.access.accounts import login_access, visitor_access
+from routing.access.allowances import login_access, visitor_access
 from routing.access.rights import Access
 
 _SESSION_KEY = "visitor"

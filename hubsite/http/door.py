@@ -113,7 +113,7 @@ async def identify(hub: Hub, headers: Mapping[str, str]) -> Access:
     access = await hub.authenticate(secret.strip())
     # Open WebUI sends its header to every provider, so only a key that may name users is held to it.
     forwarded = headers.get("x-openwebui-user-email") if access.delegate else None
-    return access.on_behalf_of(headers.get("x-hub-user") or forwarded)
+    return await hub.match_user(access.on_behalf_of(headers.get("x-hub-user") or forwarded))
 
 
 async def _while_connected(http: HttpContext, hub: Hub, work: Coroutine[Any, Any, None]) -> None:

@@ -1,50 +1,19 @@
-"""What logins and visitors are allowed, from the allowances of their groups."""
+"""What a stored caller is allowed now, which may be less than when it asked."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from contextlib import suppress
 
 from django.conf import settings
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import User
 from django.utils import timezone
 
 from agents.base import Caller
+from routing.access.allowances import login_access, visitor_access
 from routing.access.callers import CallerId
 from routing.access.keys import key_access
-from routing.access.rights import Access, default_rate, terminal_access
-from routing.models import Allowance, Key
-from routing.models.people import EVERYONE, VISITORS
-from routing.support.rate import Rate
-
-
-def login_caller(user: User, groups: Iterable[Group] = ()) -> Caller:
-    return Caller(user.get_username(), kind="login", pk=user.pk, groups=frozenset(group.name for group in groups))
-
-
-def login_access(user: User) -> Access:
-    groups = Group.objects.filter(user=user).select_related("allowance")
-    return member_access(user, groups, everyones_allowance)
-
-
-def member_access(user: User, groups: Iterable[Group], default: Callable[[], Allowance]) -> Access:
-    """`default` gives the allowance of someone who has no other."""
-    own = [group for group in groups if group.name != EVERYONE]
-    allowances = [group.allowance for group in own if hasattr(group, "allowance")]
-    return _most_generous(login_caller(user, own), allowances or [default()], default_rate())
-
-
-def visitor_access(name: str, address: str = "") -> Access:
-    """Visitors are the end users of one account, so they share its budget and its concurrency."""
-    allowance = Allowance.objects.filter(group__name=VISITORS).first()
-    if not allowance:
-        allowance = everyones_allowance()
-        allowance.rate = ""  # a visitor could always become a new one, so theirs is the public rate
-    access = _most_generous(Caller(VISITORS, name, "visitor"), [allowance], Rate.parse(settings.HUB_PUBLIC_RATE_LIMIT))
-    return replace(access, address=address)
-
-
-def everyones_allowance() -> Allowance:
-    """If it has been taken away, it allows nothing."""
-    return Allowance.objects.filter(group__name=EVERYONE).first() or Allowance(all_agents=False)
+from routing.access.matching import matched
+from routing.access.rights import Access, terminal_access
+from routing.errors import Forbidden
+from routing.models import Key
 
 
 def current_access(caller: CallerId | Caller | None) -> Access | None:
@@ -55,7 +24,8 @@ def current_access(caller: CallerId | Caller | None) -> Access | None:
         case "key":
             key = Key.objects.filter(pk=caller.pk, revoked=None).exclude(expires__lte=timezone.now()).first()
             if key and (key.delegate or not caller.user):
-                return key_access(key).on_behalf_of(caller.user)
+                with suppress(Forbidden):
+                    return matched(key_access(key).on_behalf_of(caller.user))
         case "login":
             user = User.objects.filter(pk=caller.pk, is_active=True).first()
             if user:
@@ -65,21 +35,3 @@ def current_access(caller: CallerId | Caller | None) -> Access | None:
         case "terminal":
             return terminal_access()
     return None
-
-
-def _most_generous(caller: Caller, allowances: Sequence[Allowance], rate: Rate) -> Access:
-    unlimited = Access(caller, rate, revocable=True)
-    each = [unlimited.limited_by(allowance) for allowance in allowances]
-    scopes = [access.agents for access in each if access.agents is not None]
-    slots = [access.concurrency for access in each if access.concurrency is not None]
-    budgets = [access.daily_cost for access in each if access.daily_cost is not None]
-    # A limit holds only if every one of the allowances has it.
-    return Access(
-        caller,
-        rate=max((access.rate for access in each), key=lambda rate: rate.count / rate.seconds),
-        agents=frozenset().union(*scopes) if len(scopes) == len(each) else None,
-        tools=frozenset().union(*(access.tools for access in each)),
-        concurrency=max(slots) if len(slots) == len(each) else None,
-        daily_cost=max(budgets) if len(budgets) == len(each) else None,
-        revocable=True,
-    )

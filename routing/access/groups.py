@@ -5,7 +5,8 @@ from typing import Any
 from django.apps import AppConfig
 from django.apps.registry import Apps
 from django.contrib.auth.models import Group, User
-from django.db.models.signals import m2m_changed, post_delete, post_migrate, post_save
+from django.db import models
+from django.db.models.signals import m2m_changed, post_delete, post_migrate, post_save, pre_delete
 from django.dispatch import receiver
 
 from routing.models import Allowance, GroupRole, Person
@@ -18,6 +19,13 @@ def ensure_everyone() -> None:
     if is_new:
         # No snapshot holds it, so this need not change the revision.
         Allowance._base_manager.bulk_create([Allowance(group=group, all_agents=True)])
+
+
+def make_room_for_dump() -> None:
+    """A whole hub's dump has its own `everyone`, perhaps under another id. Call `ensure_everyone` afterwards."""
+    for group in Group.objects.filter(name=EVERYONE):
+        group.name = ""
+        group.delete()
 
 
 def sync_staff() -> None:
@@ -38,6 +46,12 @@ def _migrated(sender: AppConfig, apps: Apps | None = None, **kwargs: Any) -> Non
     is_current = apps is None or "person" in apps.all_models["routing"]
     if sender.label == "routing" and is_current:
         ensure_everyone()
+
+
+@receiver(pre_delete, sender=Group)
+def _keep_everyone(instance: Group, **kwargs: Any) -> None:
+    if instance.name == EVERYONE:
+        raise models.ProtectedError(f"The group {EVERYONE} cannot be removed.", {instance})
 
 
 @receiver(m2m_changed, sender=User.groups.through)

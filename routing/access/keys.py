@@ -32,6 +32,7 @@ def key_access(key: Key) -> Access:
         expires=key.expires,
         admin=key.admin,
         delegate=key.delegate,
+        match_users=key.match_users,
         read_text=key.read_text,
         revocable=True,
     )

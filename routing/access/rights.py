@@ -36,6 +36,26 @@ class Access:
     read_text: bool = True
     # Whether it comes from a key or a login, and so may be taken away in the middle of a turn.
     revocable: bool = False
+    # Whether its end users are to be matched to the hub's own. `routing.access.matching` does that.
+    match_users: bool = False
+    # Once they are: the end user's own access, whose limits hold beside the key's.
+    personal: "Access | None" = None
+
+    @property
+    def person(self) -> int | None:
+        """The user whom the end user was matched to."""
+        if self.personal and self.personal.caller.kind == "login":
+            return self.personal.caller.pk
+        return None
+
+    @property
+    def needs_matching(self) -> bool:
+        return bool(self.match_users and self.caller.user and not self.personal)
+
+    @property
+    def accounts(self) -> list[str]:
+        """Those whose budgets a cost counts against."""
+        return [each.caller.account for each in (self, self.personal) if each]
 
     def reaches(self, agent: str) -> bool:
         return self.agents is None or agent in self.agents or agent == FALLBACK

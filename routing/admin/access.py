@@ -6,35 +6,65 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from agents import plugins
-from agents.base import TASK
 from agents.validation import ConfigNames
 from routing.admin.base import ConfigAdmin, service_for
 from routing.admin.forms import NamesField, set_choices
+from routing.admin.guarded import GuardedAdmin
 from routing.models import Allowance, Key
+from routing.models.access import AccessLimits, grantable_agents
 
 
 class LimitsForm(forms.ModelForm[Any]):
+    all_agents = forms.BooleanField(
+        label="May use",
+        required=False,
+        widget=forms.RadioSelect(
+            choices=[(True, "All agents, those added later too"), (False, "Only the agents ticked below")]
+        ),
+    )
+
     class Meta:
         field_classes = {"agents": NamesField, "tools": NamesField}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         names = ConfigNames.stored()
-        set_choices(self, "agents", [*names.agents, *plugins.patterns(), TASK])
+        set_choices(self, "agents", grantable_agents(names.agents))
         set_choices(self, "tools", names.grants())
+        self.initial["all_agents"] = self.instance.reach is None
+
+    def clean(self) -> None:
+        super().clean()
+        data = self.cleaned_data
+        if self.add_prefix("all_agents") not in self.data:
+            data["all_agents"] = self.instance.reach is None
+        if data.get("all_agents") and data.get("agents") and not self.initial["all_agents"]:
+            self.add_error("all_agents", "Choose all agents or tick some, not both.")
+
+
+class LimitsAdmin(GuardedAdmin, ConfigAdmin):
+    form = LimitsForm
+
+    @admin.display(description="agents")
+    def allowed_agents(self, limits: AccessLimits) -> str:
+        return limits.agents_in_words
+
+    @admin.display(description="tools")
+    def allowed_tools(self, limits: AccessLimits) -> str:
+        return ", ".join(limits.tools) or "none"
 
 
 @admin.register(Key)
-class KeyAdmin(ConfigAdmin):
-    form = LimitsForm
-    list_display = ["name", "hint", "admin", "delegate", "rate", "daily_cost", "expires", "revoked"]
+class KeyAdmin(LimitsAdmin):
+    list_display = ["name", "hint", "state", "allowed_agents", "admin", "delegate", "rate", "daily_cost", "expires"]
     fields = [
         "name",
         "admin",
         "read_text",
         "delegate",
+        "match_users",
         "expires",
+        "all_agents",
         "agents",
         "tools",
         "rate",
@@ -72,7 +102,7 @@ class KeyAdmin(ConfigAdmin):
 
 
 @admin.register(Allowance)
-class AllowanceAdmin(ConfigAdmin):
-    form = LimitsForm
-    list_display = ["group", "agents", "rate", "concurrency", "daily_cost"]
-    fields = ["group", "agents", "rate", "concurrency", "daily_cost"]
+class AllowanceAdmin(LimitsAdmin):
+    list_display = ["group", "allowed_agents", "allowed_tools", "rate", "concurrency", "daily_cost"]
+    list_select_related = ["group"]
+    fields = ["group", "all_agents", "agents", "tools", "rate", "concurrency", "daily_cost"]

@@ -1,6 +1,7 @@
 """What one request leaves in the database."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from routing.models import Conversation, Decision, Exchange, LearnedExample
@@ -11,7 +12,7 @@ UNTITLED = "Unlogged conversation"
 @dataclass(frozen=True)
 class JournalEntry:
     # Who pays for it.
-    account: str
+    accounts: Sequence[str]
     decision: Decision
     # A request that was turned away has neither.
     conversation: Conversation | None = None

@@ -10,7 +10,7 @@ from django.db.models import Min, Q, QuerySet
 from agents.base import Caller
 from agents.models import CallTrouble
 from agents.support.text import excerpt
-from routing.access.accounts import login_caller
+from routing.access.allowances import login_caller
 from routing.access.callers import CallerId, may_be_end_user, owned_by_kind
 from routing.classify.local import EXAMPLE_CHARS
 from routing.journal.idempotency import forget_replies

@@ -142,5 +142,6 @@ def _costs(batch: list[JournalEntry]) -> dict[tuple[str, date], float]:
     costs: dict[tuple[str, date], float] = defaultdict(float)
     for entry in batch:
         if entry.decision.cost:
-            costs[entry.account, entry.decision.created.date()] += entry.decision.cost
+            for account in entry.accounts:
+                costs[account, entry.decision.created.date()] += entry.decision.cost
     return costs

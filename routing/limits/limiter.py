@@ -8,7 +8,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
@@ -49,7 +49,19 @@ class Limiter:
 
     @asynccontextmanager
     async def admit(self, access: Access, request_count: RequestCount | None = None) -> AsyncIterator[Quota]:
-        """Holds one of the account's slots for the length of the block."""
+        """Holds one of the account's slots for the length of the block, and one of a matched person's own."""
+        async with self._admit(access, request_count) as quota, AsyncExitStack() as held:
+            if access.personal:
+                try:
+                    personal = await held.enter_async_context(self._admit(access.personal, None))
+                except Limited:
+                    await self.give_back(_counted_as(access), access.rate)
+                    raise
+                quota = min(quota, personal, key=lambda each: each.remaining)
+            yield quota
+
+    @asynccontextmanager
+    async def _admit(self, access: Access, request_count: RequestCount | None) -> AsyncIterator[Quota]:
         claim = self._claim(access, request_count)
         try:
             verdict = await self._ask_cluster(claim)

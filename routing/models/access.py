@@ -133,6 +133,11 @@ class Key(AccessLimits):
         self.save()
         return secret
 
+    def clean(self) -> None:
+        super().clean()
+        if self.match_users and not self.delegate:
+            raise ValidationError({"match_users": "is for a key that speaks for end users: make it a delegate too"})
+
     @property
     def state(self) -> str:
         if self.revoked:

@@ -21,11 +21,12 @@ def journal_entry(
     draft: DecisionDraft, *, is_queued: bool = False, verdict: LearnedExample | None = None
 ) -> JournalEntry:
     caller = draft.request.access.caller
+    accounts = draft.request.access.accounts
     now = timezone.now()
     decision = _decision(draft, now)
     if draft.outcome is Outcome.LIMITED:
         decision.conversation = decision.message = ""
-        return JournalEntry(caller.account, decision)
+        return JournalEntry(accounts, decision)
     conversation = Conversation(
         id=Conversation.pk_for(caller, draft.conversation),
         owner=caller.id,
@@ -36,7 +37,7 @@ def journal_entry(
     exchange = _exchange(draft, conversation)
     report = draft.response if draft.request.approval else ""
     retries = draft.request.retry_of
-    return JournalEntry(caller.account, decision, conversation, exchange, is_queued, retries, report, verdict)
+    return JournalEntry(accounts, decision, conversation, exchange, is_queued, retries, report, verdict)
 
 
 def _decision(draft: DecisionDraft, now: datetime) -> Decision:

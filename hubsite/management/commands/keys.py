@@ -14,7 +14,18 @@ from hubsite.management.base import HubCommand
 from routing.access.keys import key_access
 from routing.models import Key
 
-_FIELDS = ("admin", "read_text", "delegate", "agents", "tools", "rate", "concurrency", "daily_cost", "expires")
+_FIELDS = (
+    "admin",
+    "read_text",
+    "delegate",
+    "match_users",
+    "agents",
+    "tools",
+    "rate",
+    "concurrency",
+    "daily_cost",
+    "expires",
+)
 
 
 class Command(HubCommand):
@@ -29,6 +40,9 @@ class Command(HubCommand):
             "--no-text", dest="read_text", action="store_false", help="an admin key that cannot read logged messages"
         )
         create.add_argument("--delegate", action="store_true", help="may speak for end users")
+        create.add_argument(
+            "--match-users", action="store_true", help="an end user is the hub's user of that name or e-mail"
+        )
         create.add_argument("--agents", type=_parse_names, default=[], metavar="A,B", help="default: every agent")
         create.add_argument(
             "--tools", type=_parse_names, default=[], metavar="A,B", help="to call directly; default: none"

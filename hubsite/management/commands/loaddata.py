@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import User
 from django.core.management import CommandError
 from django.core.management.commands import loaddata
 from django.db import connection
@@ -10,10 +10,9 @@ from agents.models import Revision
 from agents.starter import demo
 from hubsite.boot import setup
 from hubsite.management.base import explained
-from routing.access.groups import ensure_everyone
+from routing.access.groups import ensure_everyone, make_room_for_dump
 from routing.config import store
 from routing.models import Conversation, Decision, Key, ToolCall
-from routing.models.people import EVERYONE
 
 
 class Command(loaddata.Command):
@@ -36,7 +35,7 @@ class Command(loaddata.Command):
         self._in_use = store.is_configured() or Key.objects.exists()
         if not self._in_use:
             demo.clear()  # the dump has its own shop and house
-            Group.objects.filter(name=EVERYONE).delete()  # and its own groups
+            make_room_for_dump()
         super().loaddata(fixture_labels)
         ensure_everyone()
         demo.seed_if_empty()

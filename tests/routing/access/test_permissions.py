@@ -8,7 +8,8 @@ from django.utils import timezone
 
 from agents.base import Message
 from agents.support import database
-from routing.access.accounts import current_access, login_access, visitor_access
+from routing.access.accounts import current_access
+from routing.access.allowances import login_access, visitor_access
 from routing.access.callers import CallerId
 from routing.access.keys import key_access
 from routing.errors import Forbidden, Unauthenticated, UnknownAgent

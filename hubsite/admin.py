@@ -1,0 +1,78 @@
+"""The admin of users. It is here, and not in `routing`, because it makes sign-in links."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin, messages
+from django.contrib.auth import admin as auth_admin
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+
+from hubsite.auth import signin
+from routing.access.allowances import login_access
+from routing.access.groups import sync_staff
+from routing.admin.guarded import GuardedAdmin
+
+admin.site.unregister(User)
+
+
+@admin.register(User)
+class UserAdmin(GuardedAdmin, auth_admin.UserAdmin[User]):
+    list_display = ["username", "email", "signs_in", "group_names", "allowed_agents", "is_staff", "is_active"]
+    actions = ["make_sign_in_links"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).select_related("person").prefetch_related("groups")
+
+    def save_related(self, *args: Any, **kwargs: Any) -> None:
+        super().save_related(*args, **kwargs)
+        sync_staff()
+
+    @admin.action(description="Make a sign-in link", permissions=["change"])
+    def make_sign_in_links(self, request: HttpRequest, users: QuerySet[User]) -> HttpResponse | None:
+        base_url = settings.HUB_PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
+        links = []
+        for user in users:
+            obstacle = _obstacle_to_link(user, is_by_superuser=request.user.is_superuser)
+            if obstacle:
+                self.message_user(request, f"No link was made for {user}: {obstacle}.", messages.ERROR)
+            else:
+                links.append((user, signin.link(user, base_url)))
+                self.log_change(request, user, "Made a sign-in link.")
+        if not links:
+            return None
+        context = self.admin_site.each_context(request) | {"title": "Sign-in links", "links": links}
+        return TemplateResponse(request, "admin/sign_in_links.html", context)
+
+    def signs_in(self, user: User) -> str:
+        if _is_of_provider(user):
+            return "with the provider"
+        return "with a password" if user.has_usable_password() else "by link"
+
+    @admin.display(description="groups")
+    def group_names(self, user: User) -> str:
+        return ", ".join(sorted(group.name for group in user.groups.all()))
+
+    @admin.display(description="agents")
+    def allowed_agents(self, user: User) -> str:
+        agents = login_access(user).agents
+        if agents is None:
+            return "all"
+        return ", ".join(sorted(agents)) or "none"
+
+
+def _is_of_provider(user: User) -> bool:
+    return hasattr(user, "person") and bool(user.person.subject)
+
+
+def _obstacle_to_link(user: User, *, is_by_superuser: bool) -> str:
+    """Whoever has a link can act as its user."""
+    if not user.is_active:
+        return "the account is not active"
+    if _is_of_provider(user):
+        return "they sign in with the identity provider"
+    if user.is_staff and not is_by_superuser:
+        return "only a superuser may make one for staff"
+    return ""

@@ -1,0 +1,56 @@
+"""With `--match-users`, a delegate key's end user is one of the hub's own people, and gets no more than both allow."""
+
+import hashlib
+from dataclasses import replace
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+
+from agents.base import Caller
+from agents.tools.registry import is_granted
+from routing.access.allowances import everyones_allowance, login_access
+from routing.access.rights import Access
+from routing.errors import Forbidden
+
+
+def person_named(name: str) -> User | None:
+    """By a local account's exact username, or an e-mail address that the identity provider has verified."""
+    is_local = Q(person=None) | Q(person__subject="")
+    found = list(User.objects.filter((Q(username=name) & is_local) | Q(person__verified_email=name.lower()))[:2])
+    if len(found) > 1:
+        raise Forbidden("More than one of the hub's users goes by this end user's name, so it matches none of them.")
+    if found and not found[0].is_active:
+        raise Forbidden("This end user's account in the hub has been deactivated.")
+    return found[0] if found else None
+
+
+def matched(access: Access) -> Access:
+    if not access.needs_matching:
+        return access
+    user = person_named(access.caller.user)
+    personal = login_access(user) if user else _stranger_access(access.caller)
+    return replace(
+        access,
+        caller=replace(access.caller, groups=personal.caller.groups),
+        agents=_agents_of_both(access, personal),
+        tools=_granted_by(access, personal) | _granted_by(personal, access),
+        personal=personal,
+    )
+
+
+def _stranger_access(caller: Caller) -> Access:
+    """`everyone`'s limits are for each person, so each stranger is counted as an account of their own."""
+    number = int.from_bytes(hashlib.sha256(caller.id.encode()).digest()[:7])
+    return Access(Caller(caller.user, kind="visitor", pk=number)).limited_by(everyones_allowance())
+
+
+def _agents_of_both(first: Access, second: Access) -> frozenset[str] | None:
+    if first.agents is None:
+        return second.agents
+    if second.agents is None:
+        return first.agents
+    return first.agents & second.agents
+
+
+def _granted_by(access: Access, other: Access) -> frozenset[str]:
+    return frozenset(grant for grant in access.tools if is_granted(grant, other.tools))

@@ -1,0 +1,94 @@
+"""Finds whose access a change would widen, by comparing what everyone is allowed before and after it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+
+from django.conf import settings
+from django.contrib.auth.models import User
+
+from agents.tools.registry import is_granted
+from routing.access.allowances import everyones_allowance, member_access, visitor_access
+from routing.access.keys import key_access
+from routing.access.rights import Access
+from routing.models import Key
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A user, a key or the visitors, with what they are allowed."""
+
+    name: str
+    access: Access
+    # Such as "staff". One who cannot call at all lacks "access".
+    powers: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Widening:
+    name: str
+    gains: list[str]
+
+
+def census() -> dict[str, Holder]:
+    """By account, so that a change of name is no change of holder."""
+    holders = [*_users(), *_keys()]
+    if settings.HUB_PUBLIC_CHAT:
+        holders.append(Holder("Visitors", visitor_access(""), _powers(access=True)))
+    # Whoever joins next, or comes through a key that matches users without being one.
+    newcomer = member_access(User(pk=0), (), everyones_allowance)
+    holders.append(Holder("Anyone in no group with an allowance", newcomer, _powers(access=True)))
+    return {holder.access.caller.account: holder for holder in holders}
+
+
+def widenings(before: Mapping[str, Holder], after: Mapping[str, Holder]) -> list[Widening]:
+    """A user or key that is new had nothing to widen."""
+    found = []
+    for account, holder in after.items():
+        if account in before and "access" in holder.powers:
+            gains = list(_gains(before[account], holder))
+            if gains:
+                found.append(Widening(holder.name, gains))
+    return found
+
+
+def _users() -> Iterator[Holder]:
+    default = cache(everyones_allowance)
+    for user in User.objects.prefetch_related("groups__allowance").order_by("username"):
+        powers = _powers(access=user.is_active, staff=user.is_staff, superuser=user.is_superuser)
+        yield Holder(user.get_username(), member_access(user, user.groups.all(), default), powers)
+
+
+def _keys() -> Iterator[Holder]:
+    for key in Key.objects.all():
+        powers = _powers(access=key.state == "active", admin=key.admin, delegate=key.delegate)
+        holder = Holder(f"The key {key.name}", key_access(key), powers)
+        if key.admin and key.read_text:
+            holder = replace(holder, powers=holder.powers | {"reading text"})
+        if key.delegate and not key.match_users:
+            holder = replace(holder, powers=holder.powers | {"end users who are not held to their own groups"})
+        yield holder
+
+
+def _powers(**held: bool) -> frozenset[str]:
+    return frozenset(name for name, is_held in held.items() if is_held)
+
+
+def _gains(before: Holder, after: Holder) -> Iterator[str]:
+    yield from sorted(after.powers - before.powers)
+    old, new = before.access, after.access
+    if old.agents is not None and new.agents is None:
+        yield "every agent"
+    elif old.agents is not None and new.agents:
+        yield from (f"the agent {name}" for name in sorted(new.agents) if not old.reaches(name))
+    yield from (f"the tool {name}" for name in sorted(new.tools) if not is_granted(name, old.tools))
+    if new.rate.count * old.rate.seconds > old.rate.count * new.rate.seconds:
+        yield f"a rate of {new.rate}"
+    if _is_looser(old.concurrency, new.concurrency):
+        yield "more requests at once"
+    if _is_looser(old.daily_cost, new.daily_cost):
+        yield "a larger budget"
+
+
+def _is_looser(old: float | None, new: float | None) -> bool:
+    return old is not None and (new is None or new > old)

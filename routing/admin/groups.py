@@ -1,0 +1,77 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth import admin as auth_admin
+from django.contrib.auth.models import Group
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest
+
+from routing.admin.access import AllowanceAdmin, LimitsForm
+from routing.admin.base import ConfigAdmin
+from routing.admin.guarded import GuardedAdmin
+from routing.models import Allowance, GroupRole
+from routing.models.people import EVERYONE, VISITORS
+
+admin.site.unregister(Group)
+
+
+class RoleInline(admin.StackedInline[GroupRole, Group]):
+    model = GroupRole
+    can_delete = False
+    verbose_name = "membership"
+
+
+class AllowanceInline(admin.StackedInline[Allowance, Group]):
+    model = Allowance
+    form = LimitsForm
+    fields = [name for name in AllowanceAdmin.fields if name != "group"]
+    extra = 0
+
+
+class GroupForm(forms.ModelForm[Group]):
+    pass
+
+
+@admin.register(Group)
+class GroupAdmin(GuardedAdmin, ConfigAdmin, auth_admin.GroupAdmin):
+    form = GroupForm
+    list_display = ["name", "members", "allowed_agents", "provider_group", "makes_staff"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
+        groups: QuerySet[Group] = super().get_queryset(request).annotate(member_count=Count("user"))
+        return groups.select_related("role", "allowance")
+
+    def get_inlines(self, request: HttpRequest, obj: Group | None) -> list[Any]:
+        if obj and obj.name in (EVERYONE, VISITORS):
+            return [AllowanceInline]
+        return [RoleInline, AllowanceInline]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Group | None = None) -> list[str]:
+        return ["name"] if obj and obj.name == EVERYONE else []
+
+    def get_exclude(self, request: HttpRequest, obj: Group | None = None) -> list[str]:
+        """`everyone` has no members for a permission to reach."""
+        return ["permissions"] if obj and obj.name == EVERYONE else []
+
+    def has_delete_permission(self, request: HttpRequest, obj: Group | None = None) -> bool:
+        if obj and obj.name == EVERYONE:
+            return False
+        return super().has_delete_permission(request, obj)
+
+    def members(self, group: Any) -> str:
+        if group.name == EVERYONE:
+            return "people in no other group with an allowance"
+        return str(group.member_count)
+
+    @admin.display(description="agents")
+    def allowed_agents(self, group: Group) -> str:
+        return group.allowance.agents_in_words if hasattr(group, "allowance") else "no allowance"
+
+    @admin.display(description="identity provider's group")
+    def provider_group(self, group: Group) -> str:
+        return group.role.oidc_group if hasattr(group, "role") else ""
+
+    @admin.display(boolean=True)
+    def makes_staff(self, group: Group) -> bool:
+        return hasattr(group, "role") and group.role.staff

@@ -1,0 +1,71 @@
+"""Tries each change to access in a transaction, and keeps it only if it is safe or has been confirmed."""
+
+import hashlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.contrib import admin, messages
+from django.contrib.auth.models import User
+from django.contrib.messages.storage import default_storage
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+
+from routing.access.widening import Widening, census, widenings
+from routing.models.locks import lock_until_commit
+
+CONFIRMATION = "_widen"
+LOCKED_OUT = "Nothing was changed: this would leave the hub with no active admin. Make someone else a superuser first."
+
+
+class GuardedAdmin(admin.ModelAdmin[Any]):
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._guard(request, partial(super().changeform_view, request, *args, **kwargs))
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._guard(request, partial(super().delete_view, request, *args, **kwargs))
+
+    def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self._guard(request, partial(super().changelist_view, request, *args, **kwargs))
+
+    def _guard(self, request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:
+        if request.method != "POST":
+            return view()
+        with transaction.atomic():
+            lock_until_commit("access")
+            before, had_admin = census(), _has_admin()
+            response = view()
+            locks_out = had_admin and not _has_admin()
+            widened = widenings(before, census())
+            is_confirmed = not widened or request.POST.get(CONFIRMATION) == _digest(widened)
+            if is_confirmed and not locks_out:
+                return response
+            transaction.set_rollback(True)
+        # A new store, without the view's word that it has saved.
+        request._messages = default_storage(request)  # type: ignore[attr-defined]
+        if locks_out:
+            messages.error(request, LOCKED_OUT)
+            return redirect(request.get_full_path())
+        return self._ask(request, widened)
+
+    def _ask(self, request: HttpRequest, widened: list[Widening]) -> HttpResponse:
+        sent = [(name, value) for name, values in request.POST.lists() for value in values]
+        context = self.admin_site.each_context(request) | {
+            "title": "This would widen access",
+            "opts": self.opts,
+            "widened": widened,
+            "fields": [(name, value) for name, value in sent if name not in (CONFIRMATION, "csrfmiddlewaretoken")],
+            "digest": _digest(widened),
+        }
+        return TemplateResponse(request, "admin/widening.html", context)
+
+
+def _has_admin() -> bool:
+    return User.objects.filter(is_active=True, is_staff=True, is_superuser=True).exists()
+
+
+def _digest(widened: list[Widening]) -> str:
+    """A confirmation holds only for the list that was shown."""
+    return hashlib.sha256(repr(widened).encode()).hexdigest()

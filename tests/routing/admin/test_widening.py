@@ -1,0 +1,105 @@
+import html
+import re
+
+import pytest
+from django.contrib.auth.models import Group, Permission, User
+
+from routing.access.allowances import login_access
+from routing.models import Allowance, Key
+from tests.routing.access.test_groups import apply, member
+
+
+@pytest.fixture
+def limited(db):
+    apply({"name": "helpdesk", "agents": ["it"]})
+    return member("teammate", "helpdesk")
+
+
+def hidden_fields(page):
+    fields = {}
+    for name, value in re.findall(r'<input type="hidden" name="([^"]+)"(?: value="([^"]*)")?', page):
+        fields.setdefault(name, []).append(html.unescape(value))
+    return fields
+
+
+def user_form(user, **changes):
+    joined = {"date_joined_0": "2026-01-01", "date_joined_1": "00:00"}
+    return f"/admin/auth/user/{user.pk}/change/", {"username": user.username, "is_active": "on", **joined, **changes}
+
+
+def ways_to_lose_the_allowance(user):
+    group, allowance = user.groups.get(), Allowance.objects.get(group__name="helpdesk")
+    selected = {"action": "delete_selected", "_selected_action": group.pk, "post": "yes"}
+    return {
+        "leave": user_form(user),
+        "delete group": (f"/admin/auth/group/{group.pk}/delete/", {"post": "yes"}),
+        "delete selected": ("/admin/auth/group/", selected),
+        "delete allowance": (f"/admin/routing/allowance/{allowance.pk}/delete/", {"post": "yes"}),
+    }
+
+
+@pytest.mark.parametrize("way", ["leave", "delete group", "delete selected", "delete allowance"])
+def test_a_change_that_widens_access_says_whose_and_waits_for_a_yes(admin_client, limited, way):
+    path, form = ways_to_lose_the_allowance(limited)[way]
+    page = admin_client.post(path, form).text
+    assert "<td>teammate</td><td>every agent</td>" in page
+    assert "success" not in page + admin_client.get("/admin/").text
+    assert login_access(limited).agents == {"it"}
+    assert admin_client.post(path, hidden_fields(page)).status_code == 302
+    assert login_access(limited).agents is None
+
+
+def test_a_yes_does_not_cover_someone_who_was_not_listed(admin_client, limited):
+    path, form = ways_to_lose_the_allowance(limited)["delete group"]
+    confirmation = hidden_fields(admin_client.post(path, form).text)
+    member("latecomer", "helpdesk")
+    assert "latecomer" in admin_client.post(path, confirmation).text
+    assert Group.objects.filter(name="helpdesk").exists()
+
+
+def test_unticking_the_last_agent_narrows_at_once(admin_client, limited):
+    key = Key(name="app", agents=["deleted"])
+    key.issue()
+    allowance = Allowance.objects.get(group__name="helpdesk")
+    for path, form in (
+        (f"/admin/routing/key/{key.pk}/change/", {"name": "app"}),
+        (f"/admin/routing/allowance/{allowance.pk}/change/", {"group": allowance.group_id}),
+    ):
+        form = hidden_fields(admin_client.get(path).text) | form | {"all_agents": "False"}
+        assert admin_client.post(path, form).status_code == 302
+    assert (Key.objects.get().reach, login_access(limited).agents) == (set(), set())
+    assert ">none<" in admin_client.get("/admin/routing/key/").text
+
+
+def test_the_last_admin_cannot_lock_themselves_out(admin_client, admin_user):
+    attempts = [
+        user_form(admin_user, is_staff="on"),
+        user_form(admin_user, is_superuser="on"),
+        user_form(admin_user, is_staff="on", is_superuser="on", is_active=""),
+        (f"/admin/auth/user/{admin_user.pk}/delete/", {"post": "yes"}),
+    ]
+    for path, form in attempts:
+        assert "no active admin" in admin_client.post(path, form, follow=True).text
+    User.objects.create_superuser("second")
+    admin_client.post(*attempts[0])
+    assert not User.objects.get(pk=admin_user.pk).is_superuser
+
+
+def test_everyone_cannot_be_deleted(admin_client):
+    everyone = Group.objects.get(name="everyone")
+    admin_client.post(f"/admin/auth/group/{everyone.pk}/delete/", {"post": "yes"})
+    admin_client.post("/admin/auth/group/", {"action": "delete_selected", "_selected_action": everyone.pk, "post": "y"})
+    assert Allowance.objects.get(group=everyone).reach is None
+
+
+def test_a_sign_in_link_from_the_admin_works_once_and_is_no_way_to_become_staff(client, admin_user, limited):
+    manager = member("manager", is_staff=True)
+    manager.user_permissions.add(Permission.objects.get(codename="change_user"))
+    client.force_login(manager)
+    chosen = {"action": "make_sign_in_links", "_selected_action": [limited.pk, admin_user.pk]}
+    page = client.post("/admin/auth/user/", chosen).text
+    assert "only a superuser may" in page
+    (link,) = re.findall(r"<code>http://testserver(.*?)</code>", page)
+    for status in (302, 403):
+        client.logout()
+        assert client.get(link).status_code == status
