@@ -1,8 +1,11 @@
 """What the router has taught itself. Staff can read it, drop any of it, undo a round, and apply what is held."""
 
+from datetime import UTC, datetime
+
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -32,19 +35,26 @@ class DropForm(forms.Form):
 
 
 class ApplyForm(forms.Form):
-    until = forms.DateTimeField()
+    until = forms.DateTimeField(
+        validators=[
+            MinValueValidator(datetime(2000, 1, 1, tzinfo=UTC)),
+            MaxValueValidator(datetime(9000, 1, 1, tzinfo=UTC)),
+        ]
+    )
 
 
 @staff_only
 @may_read_text
 def page(request: HttpRequest) -> HttpResponse:
     snapshot = current_hub().snapshot
-    form = FilterForm(request.GET)
+    learning = overview()
+    # What waits for staff comes first.
+    form = FilterForm(request.GET or {"held": bool(learning.held)})
     form.is_valid()
     examples = _filtered(form).reverse()
     newest_held = LearnedExample.objects.filter(status=LearnedStatus.HELD).last()
     context = {
-        "learning": overview(),
+        "learning": learning,
         "filters": form.cleaned_data,
         "page": Paginator(examples, PAGE_LENGTH).get_page(request.GET.get("page")),
         "rounds": LearningRound.objects.annotate(learned=Count("examples")).order_by("-pk")[:ROUNDS],

@@ -82,6 +82,10 @@ def identity(text: str) -> str:
     return " ".join(words(text)) or text.strip()
 
 
+def digest_of(text: str) -> str:
+    return hashlib.sha256(identity(text).encode()).hexdigest()[:32]
+
+
 def roster_of(agents: Iterable[AgentSpec]) -> str:
     """A digest of what the router model is told of the agents that it may choose among."""
     described = sorted((agent.name, agent.description) for agent in agents if agent.enabled and agent.routed)

@@ -34,9 +34,14 @@ class Trainer:
         self._failures = 0
         self._retry_at = 0.0
         self._rested_at = 0.0
+        self._roster = ""
+        self._must_hurry = False
 
-    def follow(self, examples: Sequence[Example]) -> None:
+    def follow(self, examples: Sequence[Example], roster: str) -> None:
         """Retrain in the background if the examples changed. The old model serves until the new one is done."""
+        if roster != self._roster:  # what was learned may now shadow an agent
+            self._roster = roster
+            self._must_hurry = True
         self._wanted = examples
         if not self._task or self._task.done():
             self._task = asyncio.create_task(self._catch_up())
@@ -44,7 +49,7 @@ class Trainer:
     def resume_if_due(self) -> None:
         """After a failure, or a rest."""
         if self._wanted is not self._trained and time.monotonic() >= self._retry_at:
-            self.follow(self._wanted)
+            self.follow(self._wanted, self._roster)
 
     def is_trained_on(self, examples: Sequence[Example]) -> bool:
         return self._trained is examples
@@ -57,8 +62,10 @@ class Trainer:
         while self._wanted != self._trained:
             examples = self._wanted
             started = time.monotonic()
-            if started < self._rested_at and _written(examples) == _written(self._trained):
+            is_urgent = self._must_hurry or _written(examples) != _written(self._trained)
+            if started < self._rested_at and not is_urgent:
                 return
+            self._must_hurry = False
             try:
                 self.model = await asyncio.to_thread(self._retrain, examples)
             except Exception as error:

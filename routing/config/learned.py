@@ -1,4 +1,4 @@
-"""The learned examples as a snapshot takes them, and staff's changes to them, which come through `ConfigService`."""
+"""The learned examples as a snapshot takes them, and changes to them. Staff's come through `ConfigService`."""
 
 import uuid
 from collections.abc import Collection, Iterable

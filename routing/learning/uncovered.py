@@ -39,10 +39,9 @@ def uncovered_subjects(items: Sequence[InboxItem], encoder: Encoder | None) -> l
     alike = similarities(texts, texts, vectors)
     subjects = []
     for rows in _groups(alike, BY_ENCODER if encoder else BY_N_GRAMS):
-        if len(rows) > 1:
-            typical_first = sorted(rows, key=lambda row: -alike[row, rows].sum())
-            subjects.append(Subject([newest[row] for row in typical_first]))
-    return sorted(subjects, key=lambda subject: -subject.size)
+        typical_first = sorted(rows, key=lambda row: -alike[row, rows].sum())
+        subjects.append(Subject([newest[row] for row in typical_first]))
+    return sorted((subject for subject in subjects if subject.size > 1), key=lambda subject: -subject.size)
 
 
 def _groups(alike: Array, least: float) -> list[list[int]]:

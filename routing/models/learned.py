@@ -28,7 +28,7 @@ class LearnedStatus(models.TextChoices):
     # For the next round.
     WAITING = "waiting"
     LIVE = "live"
-    # By staff. The row stays, without its text, so that the same verdict is not learned again.
+    # By staff or a thumbs-down. The row stays, without its text, so that the same verdict is not learned again.
     DROPPED = "dropped"
 
 

@@ -84,7 +84,7 @@ class Services:
 
     def _take_up(self, snapshot: Snapshot) -> None:
         self.instances.keep(snapshot.registered_agents.values())
-        self.trainer.follow(snapshot.examples)
+        self.trainer.follow(snapshot.examples, snapshot.roster)
 
     def _breaker_changed(self, agent: str, state: BreakerState) -> None:
         self.feed.breaker(agent, state)

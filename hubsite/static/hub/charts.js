@@ -36,7 +36,7 @@ export function charts({ series, confidence, period, learning }) {
   return [
     figure("Requests and errors", peak("requests", count), [["", values("requests")], ["bad", values("errors")]],
       titles((each) => `${count(each.requests)} requests, ${count(each.errors)} errors`), ends),
-    figure("Latency, p50 and p95", peak("p95_ms", duration), [["faint", values("p95_ms")], ["", values("p50_ms")]],
+    figure("Latency p50, p95", peak("p95_ms", duration), [["faint", values("p95_ms")], ["", values("p50_ms")]],
       titles((each) => `p50 ${duration(each.p50_ms)}, p95 ${duration(each.p95_ms)}`), ends),
     figure("Cost", peak("cost_usd", money), [["", values("cost_usd")]], titles((each) => money(each.cost_usd)), ends),
     figure("Confidence", `${count(confidence.reduce((a, b) => a + b))} routed`, [["", confidence]],

@@ -68,7 +68,7 @@ class VerdictCollector:
         agreed = answer.agent == local.agent and not answer.has_several_requests
         await database.run(rollups.count_sample, usage, agreed)
         if settings.HUB_LEARN != "off" and not answer.has_several_requests and answer.agent not in snapshot.unlogged:
-            await database.run(_store_unless_erased, self._row(draft, snapshot, answer.agent, local))
+            await database.run(_store_unless_withdrawn, self._row(draft, snapshot, answer.agent, local))
 
     def _row(self, draft: DecisionDraft, snapshot: Snapshot, agent: str, local: Intent) -> LearnedExample:
         model = self._trainer.model
@@ -88,6 +88,6 @@ async def _ask(message: str, snapshot: Snapshot, usage: Usage) -> RouterAnswer |
 
 
 @transaction.atomic
-def _store_unless_erased(row: LearnedExample) -> None:
-    if Decision.objects.select_for_update().filter(pk=row.decision).values_list("pk").first():
+def _store_unless_withdrawn(row: LearnedExample) -> None:
+    if Decision.objects.select_for_update().filter(pk=row.decision).exclude(good=False).values_list("pk").first():
         row.save(force_insert=True)

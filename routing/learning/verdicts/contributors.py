@@ -11,10 +11,11 @@ from routing.classify.similarity import Vectors, similarities
 from routing.models import LearnedExample
 
 # Shares are limited once this many other contributors have supplied this many verdicts between them.
+# With fewer, a few people trying the hub out would stop it learning from its one real caller.
 SEVERAL_OTHERS = 2
-OTHERS_VERDICTS = 30
+OTHERS_VERDICTS = 80
 # One may then supply the most of: so many, so many times the others' mean, and this share of the others' total.
-ALWAYS_ALLOWED = 30
+ALWAYS_ALLOWED = 50
 TIMES_THE_MEAN = 1.5
 SMALL_SHARE = 0.1
 

@@ -1,6 +1,5 @@
 """Which messages may be learned from, and the row that a verdict on one becomes."""
 
-import hashlib
 from collections.abc import Sequence
 
 from django.conf import settings
@@ -9,7 +8,7 @@ from django.utils import timezone
 from agents.base import FALLBACK, Message
 from agents.support import quoting
 from routing.classify import drift
-from routing.classify.examples import identity
+from routing.classify.examples import digest_of
 from routing.classify.follow_up import leans_on_context
 from routing.classify.intent import Intent
 from routing.classify.words import words
@@ -33,7 +32,7 @@ def may_learn_from(draft: DecisionDraft, snapshot: Snapshot, history: Sequence[M
         return False
     if len(draft.parts) != 1 or not _is_one_typed_request(request.message):
         return False
-    return not (history or draft.previous) or _changes_subject(draft, history)
+    return not (history or draft.previous) or _changes_subject(draft)
 
 
 def to_row(draft: DecisionDraft, snapshot: Snapshot, agent: str, local: Intent, local_drift: float) -> LearnedExample:
@@ -44,7 +43,7 @@ def to_row(draft: DecisionDraft, snapshot: Snapshot, agent: str, local: Intent, 
         created=timezone.now(),
         owner=draft.request.access.caller.id,
         text=text,
-        digest=hashlib.sha256(identity(text).encode()).hexdigest()[:32],
+        digest=digest_of(text),
         agent=agent,
         roster=snapshot.roster,
         status=LearnedStatus.HELD if settings.HUB_LEARN == "review" else LearnedStatus.WAITING,
@@ -62,10 +61,9 @@ def _is_one_typed_request(message: str) -> bool:
     return quoting.passages(message)[0].masked == message
 
 
-def _changes_subject(draft: DecisionDraft, history: Sequence[Message]) -> bool:
+def _changes_subject(draft: DecisionDraft) -> bool:
     """Whether a message in mid-conversation plainly owes nothing to what came before."""
     intent = draft.parts[0].intent
     if not draft.previous or intent.inferred or leans_on_context(draft.request.message):
         return False
-    earlier_agents = {draft.previous.agent, *(message.agent for message in history)}
-    return intent.agent != FALLBACK and intent.agent not in earlier_agents
+    return intent.agent not in (FALLBACK, draft.previous.agent)

@@ -6,7 +6,6 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import Q
 from django.utils import timezone
 
 from agents.models import Revision
@@ -17,15 +16,15 @@ from routing.classify.trainer import REST, Trainer
 from routing.config.snapshot import Snapshot
 from routing.learning.verdicts.selection import Selection
 from routing.learning.verdicts.variety import MAX_LEARNED
-from routing.models import Decision, LearnedExample, LearningRound
+from routing.models import LearnedExample, LearningRound
 from routing.models.learned import LearnedQuerySet, LearnedStatus
 from routing.models.locks import lock_until_commit
 
 # A round starts once a verdict has waited this long, so that those of a burst are learned together.
 GATHER_SECONDS = 5
 MAX_BATCH = 1000
-# After this, a round is taken to have died with its worker.
-LEASE = timedelta(minutes=2)
+# After this, a round is taken to have died with its worker. If it has not, two at once do no harm.
+LEASE = timedelta(seconds=25)
 # Rounds that have no examples are kept for staff to see while they are among the newest.
 ROUNDS_KEPT = 20
 
@@ -60,10 +59,9 @@ def _waiting() -> LearnedQuerySet:
 
 def _claim(snapshot: Snapshot) -> LearningRound | None:
     """It writes nothing while there is nothing to do."""
-    thumbs_down = Decision.objects.filter(good=False).order_by().values("pk")
-    unwanted = Q(pk__in=thumbs_down) | Q(agent__in=snapshot.unlogged)
-    withdrawn = LearnedExample.objects.filter(unwanted).exclude(status=LearnedStatus.DROPPED)
-    if withdrawn.exists():
+    learnable = snapshot.agents.keys() - snapshot.unlogged
+    withdrawn = LearnedExample.objects.exclude(agent__in=learnable).exclude(status=LearnedStatus.DROPPED)
+    if withdrawn.exists() and Revision.current() == snapshot.revision:
         withdrawn.delete()
         return None
     now = timezone.now()

@@ -12,18 +12,19 @@ from routing.classify.trainer import vectors_of
 from routing.config.learned import as_examples
 from routing.config.snapshot import Snapshot
 from routing.learning.verdicts import contributors, guard, variety
+from routing.learning.verdicts.variety import MAX_LEARNED
 from routing.models import LearnedExample
 
-# How many models a round may fit in search of one that is no worse.
-TRIES = 3
+# A round fits a model for each of these in turn, until one is no worse. After one that is worse, it leaves out this
+# many verdicts for each example that broke.
+BLAMED = (3, 15, MAX_LEARNED, MAX_LEARNED)
 
 
 class LeftOut(StrEnum):
     """Why a verdict was not learned, in the words that staff see."""
 
     REPEAT = "already learned"
-    DROPPED = "dropped by staff before"
-    OUTDATED = "judged before the agents changed"
+    DROPPED = "dropped before, by staff or a thumbs-down"
     OVER_SHARE = "over one contributor's share"
     DISPUTED = "from a contributor who is mostly contradicted"
     SURPLUS = "too like others, with the set full"
@@ -40,14 +41,12 @@ class Selection:
         self._encoder = encoder
         self._written = [example for example in snapshot.examples if example.source is not Source.LEARNED]
         self.live = [row for row in live if row.agent in snapshot.agents]
-        self.new = list(new)
+        self.new = [row for row in new if row.agent in snapshot.agents]
         self._vectors: Vectors = None
         self.left_out: Counter[str] = Counter()
 
     def run(self, live_model: LocalModel | None, dropped: Collection[tuple[str, str]]) -> None:
         """`dropped` are the digests and agents of what staff have dropped."""
-        roster = self._snapshot.roster
-        self._leave_out(LeftOut.OUTDATED, [row for row in self.new if row.roster != roster])
         self._leave_out(LeftOut.DROPPED, [row for row in self.new if (row.digest, row.agent) in dropped])
         self._leave_out(LeftOut.REPEAT, self._repeats())
         self._leave_out(LeftOut.OVER_SHARE, contributors.over_their_share(self.live, self.new))
@@ -64,32 +63,40 @@ class Selection:
         return [row for row in self.live if row.digest not in judged_again] + self.new
 
     def _keep_no_worse_than(self, live_model: LocalModel | None) -> None:
-        for _ in range(TRIES):
+        for count in BLAMED:
             rows = self.kept()
             surplus = set(variety.surplus(rows, self._snapshot.roster, self._vectors))
             broken = self._broken_by([row for row in rows if row not in surplus], live_model)
             if not broken:
                 self._leave_out(LeftOut.SURPLUS, surplus)
                 return
-            self._leave_out(LeftOut.WORSE, guard.to_blame(broken, self.new, self._vectors))
+            self._leave_out(LeftOut.WORSE, guard.to_blame(broken, self.new, count, self._vectors))
         self._leave_out(LeftOut.WORSE, self.new)
 
-    def _broken_by(self, rows: Sequence[LearnedExample], live_model: LocalModel | None) -> list[Example]:
+    def _broken_by(self, rows: Sequence[LearnedExample], live_model: LocalModel | None) -> dict[Example, str]:
         if not (live_model and self.new and any(each.source >= Source.EXAMPLE for each in self._written)):
-            return []
+            return {}
         routed = [row for row in rows if self._snapshot.agents[row.agent].routed]
         examples = [*self._written, *as_examples(routed, self._snapshot.roster)]
         return guard.broken_by(fit(examples, self._encoder, self._vectors, with_first_stage=False), live_model)
 
     def _repeats(self) -> list[LearnedExample]:
-        """Of several verdicts on one message, the commonest stands. A learned one counts too, and wins a tie."""
-        current = [row for row in self.live if row.roster == self._snapshot.roster]
-        rows = [*current, *self.new]
-        votes = Counter((row.digest, row.agent) for row in rows)
+        """One verdict on each message stands: a current one, then the commonest, then the newest.
+
+        So a sample can overturn what was learned.
+        """
+        rows = [*self.live, *self.new]
+        is_current = {row: row.roster == self._snapshot.roster for row in rows}
+        votes = Counter((row.digest, row.agent, is_current[row]) for row in rows)
+
+        def strength(row: LearnedExample) -> tuple[bool, int]:
+            return is_current[row], votes[row.digest, row.agent, is_current[row]]
+
         standing: dict[str, LearnedExample] = {}
         for row in rows:
             best = standing.setdefault(row.digest, row)
-            if votes[row.digest, row.agent] > votes[best.digest, best.agent]:
+            is_newer_rival = strength(row) == strength(best) and row.agent != best.agent
+            if strength(row) > strength(best) or is_newer_rival:
                 standing[row.digest] = row
         return [row for row in self.new if standing[row.digest] is not row]
 

@@ -103,10 +103,14 @@ async def test_unlogged_text_is_neither_learned_nor_sampled(learning, start_hub,
     assert await rows(LearnedExample.objects) == []
 
 
-async def test_a_thumbs_down_unlearns_the_message(hub):
+@pytest.mark.parametrize("on_a_repeat", [False, True])
+async def test_a_thumbs_down_unlearns_the_message_for_good(hub, on_a_repeat):
     record = await learn(hub)
+    if on_a_repeat:
+        record = await ask(hub, MESSAGE.upper())
     await database.run(give_thumb, access().caller, record.id, False)
-    await eventually(lambda: not LearnedExample.objects.exists())
+    assert await routed(hub) == ("travel", "llm")
+    await learn(hub)
     assert await routed(hub) == ("travel", "llm")
 
 
@@ -204,7 +208,7 @@ async def test_a_changed_description_is_not_shadowed(hub, upstream):
     assert await routed(hub) == ("billing", "llm")
 
 
-async def test_a_sample_is_off_the_requests_path_measured_weighed_and_charged_to_nobody(hub, settings, upstream):
+async def test_a_sample_is_off_the_requests_path_measured_learned_and_charged_to_nobody(hub, settings, upstream):
     await learn(hub)
     settings.HUB_LEARN_SAMPLE = 1
     answered = threading.Event()
@@ -216,7 +220,7 @@ async def test_a_sample_is_off_the_requests_path_measured_weighed_and_charged_to
     figures = await database.run(status, hub.snapshot.agents.values())
     assert figures["learning"] == {"calls_saved": 0, "sampled": 1, "agreement": 0}
     assert (figures["cost_usd"], [row.cost for row in await rows(Spend.objects)]) == (0.004, [0.002])
-    assert (await database.run(LearningRound.objects.first)).left_out == {"already learned": 1}
+    assert await routed(hub) == ("billing", "local")
 
 
 async def test_a_sample_that_ends_after_an_erasure_stores_nothing(hub, settings, upstream):
@@ -260,3 +264,24 @@ async def test_verdicts_that_nobody_applies_are_bounded(hub, settings, monkeypat
     await database.run(rounds.tidy)
     assert [row.text for row in await rows(LearnedExample.objects)] == ["zeppelin 2", "zeppelin 3"]
     assert len(await rows(Decision.objects)) == 4
+
+
+async def test_held_verdicts_outlast_a_change_of_agents_and_a_deleted_agents_go_with_it(hub, settings):
+    settings.HUB_LEARN = "review"
+    for message in (MESSAGE, "I lost a receipt"):
+        await ask(hub, message)
+    await configure(AGENTS[1], prune=True)
+    await eventually(lambda: LearnedExample.objects.count() == 1)
+    await database.run(SERVICE.apply_verdicts, timezone.now())
+    await caught_up(hub)
+    assert [(each.text, each.outdated) for each in hub.snapshot.learned] == [(MESSAGE, True)]
+
+
+async def test_an_agent_that_is_enabled_again_does_not_wait_for_learning_to_rest(hub, monkeypatch):
+    await configure(AGENTS[1] | {"enabled": False})
+    await caught_up(hub)
+    monkeypatch.setattr(trainer, "REST", 10**6)
+    await learn(hub)
+    assert await routed(hub) == ("fallback", "local")
+    await configure(AGENTS[1])
+    assert await routed(hub) == ("travel", "llm")

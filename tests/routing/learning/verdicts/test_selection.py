@@ -54,7 +54,7 @@ def test_one_key_may_supply_everything(snapshot):
 
 @pytest.mark.parametrize("flooder", ["login:99:", "key:99:", "key:99:user-{}"])
 def test_among_several_one_key_or_person_supplies_a_small_share(snapshot, flooder):
-    others = [row for pk in range(20) for row in verdicts(snapshot, f"key:{pk}:", synthetic(5, 100 + pk))]
+    others = [row for pk in range(35) for row in verdicts(snapshot, f"key:{pk}:", synthetic(5, 100 + pk))]
     flood = verdicts(snapshot, "", [(f"{text} again", agent) for text, agent in synthetic(300, 99)])
     for number, row in enumerate(flood):
         row.owner = flooder.format(number)
