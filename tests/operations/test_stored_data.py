@@ -80,6 +80,50 @@ def test_a_released_hub_opens_whole(released):
     assert_in_use(released.start())
 
 
+ACCESS_NOW = """
+import json
+from django.contrib.auth.models import User
+from routing.access.allowances import login_access, visitor_access
+from routing.access.keys import key_access
+from routing.models import Key
+held = {f"key {key}": key_access(key) for key in Key.objects.all()} | {"visitor": visitor_access("v")}
+held |= {user.username: login_access(user) for user in User.objects.all()}
+print(json.dumps({
+    name: [each.agents and sorted(each.agents), sorted(each.tools), str(each.rate), each.concurrency, each.daily_cost]
+    for name, each in held.items()
+}, default=list))
+"""
+
+
+def test_each_key_and_user_of_a_released_hub_has_the_access_that_they_had(released):
+    """What is expected is what the release's own `key_access` and `login_access` give for these rows."""
+    released.query("""update routing_key set agents = '["echo", "deleted"]' where name = 'bot'""")
+    for pk, name, agents in ((2, "everyone", '["poet"]'), (3, "unlimited", "[]")):
+        released.query("insert into auth_group values (?, ?)", pk, name)
+        released.query("insert into routing_allowance (agents, rate, group_id) values (?, '', ?)", agents, pk)
+    for name, groups in (("poets", [2]), ("both", [1, 2]), ("wide", [1, 3]), ("support", [1]), ("alone", [])):
+        columns = "username, password, is_superuser, is_staff, is_active, first_name, last_name, email, date_joined"
+        released.query(f"insert into auth_user ({columns}) values (?, '', 0, 0, 1, '', '', '', '2026-01-01')", name)
+        for group in groups:
+            joining = "insert into auth_user_groups (user_id, group_id) select id, ? from auth_user where username = ?"
+            released.query(joining, group, name)
+    released.run("migrate")
+    access = json.loads(released.run("shell", "--no-imports", "-c", ACCESS_NOW).stdout)
+    default = "9999/minute"
+    expected = {
+        "key main": [None, [], "100/minute", 3, 5.0],
+        "key admin": [None, [], default, None, None],
+        "key bot": [["deleted", "echo"], ["pay"], default, None, None],
+        "visitor": [None, [], "10/minute", None, None],
+        "poets": [["poet"], [], default, None, None],
+        "both": [["echo", "poet"], [], default, None, None],
+        "wide": [None, [], default, None, None],
+        "support": [["echo"], [], "5/minute", None, None],
+        "alone": [None, [], default, None, None],
+    }
+    assert {name: access[name] for name in expected} == expected
+
+
 def test_a_backup_of_a_busy_hub_restores(released, tmp_path):
     released.start()
     with ThreadPoolExecutor() as pool:

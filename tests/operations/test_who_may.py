@@ -1,0 +1,192 @@
+"""Every page, socket and route against every kind of caller. A new route needs a line in `ROUTES`."""
+
+import re
+import uuid
+
+import pytest
+import requests
+from django.urls import URLResolver, get_resolver
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from hubsite.doors import DOORS
+from hubsite.doors.probes import PROBES
+from hubsite.urls import websocket_urlpatterns
+from tests.support.hubs import python
+from tests.support.process import HubProcess
+
+ID = uuid.uuid4()
+
+SUPERUSER = {"superuser"}
+READERS = SUPERUSER | {"reader"}
+STAFF = READERS | {"staff"}
+USERS = STAFF | {"user"}
+CHATTERS = USERS | {"visitor"}
+ADMIN_KEYS = {"admin key", "textless key"}
+BEARERS = ADMIN_KEYS | {"key", "delegate key"}
+ANYONE = CHATTERS | BEARERS | {"nobody", "deactivated user", "revoked key", "expired key"}
+
+# By pattern: each request to try, with who is let in. What they then get, such as a 404 for the made-up id, is for
+# other tests.
+ROUTES = {
+    "login/": {"GET /login/": ANYONE},
+    "logout/": {"GET /logout/": ANYONE},
+    "signin/<int:pk>/<token>/": {"GET /signin/1/wrong/": USERS},
+    "conversations/rename/": {"POST /conversations/rename/ name=c&title=t": CHATTERS},
+    "conversations/delete/": {"POST /conversations/delete/": CHATTERS},
+    "dashboard/": {"GET /dashboard/": STAFF},
+    "dashboard/operate/": {"POST /dashboard/operate/ agent=echo&action=reset": SUPERUSER},
+    "decisions/": {"GET /decisions/": STAFF},
+    "decisions/<uuid:pk>/": {f"GET /decisions/{ID}/": STAFF},
+    "approvals/": {"GET /approvals/": STAFF},
+    "approvals/<uuid:pk>/": {f"POST /approvals/{ID}/ verdict=approve": STAFF},
+    "review/": {"GET /review/": READERS},
+    "review/try/": {"POST /review/try/": READERS},
+    "review/label/<uuid:decision>/": {f"POST /review/label/{ID}/": READERS},
+    "review/examples/<name>/": {"GET /review/examples/echo/": SUPERUSER},
+    "review/examples/<name>/draft/": {"POST /review/examples/echo/draft/": SUPERUSER},
+    "review/replay/": {"GET /review/replay/": READERS},
+    "review/undo/<int:lesson>/": {"POST /review/undo/1/": READERS},
+    "review/subject/give/": {"POST /review/subject/give/": READERS},
+    "review/subject/agent/": {"POST /review/subject/agent/ name=echo&description=Taken": SUPERUSER},
+    "review/learned/": {"GET /review/learned/": READERS},
+    "review/learned/drop/": {"POST /review/learned/drop/": READERS},
+    "review/learned/apply/": {"POST /review/learned/apply/ until=2026-01-01": SUPERUSER},
+    "review/learned/undo/<int:pk>/": {"POST /review/learned/undo/1/": READERS},
+    "admin/": {"GET /admin/": STAFF},
+    "admin/login/": {"GET /admin/login/": ANYONE},
+    "ws/chat/": {"SOCKET /ws/chat/": CHATTERS},
+    "ws/dashboard/": {"SOCKET /ws/dashboard/": STAFF},
+    "/healthz": {"GET /healthz": ANYONE},
+    "/readyz": {"GET /readyz": ANYONE},
+    "/metrics": {"GET /metrics": ADMIN_KEYS},
+    "/api/chat": {"POST /api/chat": BEARERS},
+    "/api/route": {"POST /api/route": BEARERS},
+    "/api/tools/(?P<name>[^/]+)": {"POST /api/tools/none": BEARERS},
+    "/v1/chat/completions": {"POST /v1/chat/completions": BEARERS},
+    "/v1/models": {"GET /v1/models": BEARERS},
+    "/v1/models/(?P<model>[^/]+)": {"GET /v1/models/echo": BEARERS},
+    "/agents": {"GET /agents": BEARERS},
+    "/agent/(?P<agent_id>[^/]+)": {"DELETE /agent/echo": BEARERS},
+    "/agent/(?P<agent_id>[^/]+)(?:/chat)?": {"POST /agent/echo/chat": BEARERS},
+    "/agent/(?P<agent_id>[^/]+)/invoke": {"POST /agent/echo/invoke": BEARERS},
+    "^(?:api|v1|agent)/": {"GET /v1/nothing": ANYONE},
+    "api/": {"GET /api/": ANYONE},
+    "api/docs": {"GET /api/docs": ANYONE},
+    "api/openapi.json": {"GET /api/openapi.json": ANYONE},
+    "api/agents": {"GET /api/agents": BEARERS, "POST /api/agents": ADMIN_KEYS},
+    "api/agents/<name>": {f"{method} /api/agents/none": ADMIN_KEYS for method in ("GET", "PATCH", "DELETE")},
+    "api/breakers": {"GET /api/breakers": ADMIN_KEYS},
+    "api/breakers/<name>/<action>": {"POST /api/breakers/none/reset": ADMIN_KEYS},
+    "api/status": {"GET /api/status": ADMIN_KEYS},
+    "api/tools": {"GET /api/tools": BEARERS},
+    "api/approvals": {"GET /api/approvals": BEARERS},
+    "api/approvals/<uuidstr:id>": {f"GET /api/approvals/{ID}": BEARERS},
+    "api/approvals/<uuidstr:id>/withdraw": {f"POST /api/approvals/{ID}/withdraw": BEARERS},
+    "api/approvals/<uuidstr:id>/<action>": {f"POST /api/approvals/{ID}/approve": ADMIN_KEYS},
+    "api/decisions": {"GET /api/decisions": ADMIN_KEYS},
+    "api/decisions/<uuidstr:id>": {f"GET /api/decisions/{ID}": ADMIN_KEYS},
+    "api/decisions/<uuidstr:id>/label": {f"POST /api/decisions/{ID}/label": ADMIN_KEYS},
+    "api/decisions/<uuidstr:id>/feedback": {f"POST /api/decisions/{ID}/feedback": BEARERS},
+    # Last, since it makes a visitor of a user who has been deactivated.
+    "": {"GET /": ANYONE},
+}
+# The pages of a model in the admin take that model's permission, which only the superuser here has.
+MODEL_LIST = re.compile(r"admin/\w+/\w+/")
+
+SET_UP = """
+from django.contrib.auth.models import Permission, User
+from routing.models import Key
+password = User.objects.get(username="owner").password
+User.objects.create(username="staff", password=password, is_staff=True)
+reader = User.objects.create(username="reader", password=password, is_staff=True)
+reader.user_permissions.add(Permission.objects.get(codename="read_text"))
+Key.objects.filter(name="expired").update(expires="2020-01-01T00:00Z")
+"""
+KEYS = {
+    "key": ("main", {}),
+    "delegate key": ("bot", {"delegate": True, "match_users": True}),
+    "admin key": ("admin", {"admin": True}),
+    "textless key": ("textless", {"admin": True, "read_text": False}),
+    "revoked key": ("revoked", {}),
+    "expired key": ("expired", {}),
+}
+LOGINS = {
+    "superuser": "owner",
+    "reader": "reader",
+    "staff": "staff",
+    "user": "teammate",
+    "deactivated user": "outsider",
+}
+
+
+def patterns(entries, prefix=""):
+    for entry in entries:
+        if isinstance(entry, URLResolver):
+            yield from patterns(entry.url_patterns, prefix + str(entry.pattern))
+        else:
+            yield prefix + str(entry.pattern)
+
+
+def test_every_route_is_in_the_table():
+    pages = {*patterns(get_resolver().url_patterns), *patterns(websocket_urlpatterns)}
+    own = {each for each in pages if not each.startswith("admin/") or each in ("admin/", "admin/login/")}
+    assert {*own, *PROBES, *(door.path for door in DOORS)} == set(ROUTES)
+
+
+@pytest.fixture(scope="module")
+def hub(tmp_path_factory):
+    hub = HubProcess(tmp_path_factory.mktemp("who"), HUB_PUBLIC_CHAT="true", HUB_RATE_LIMIT="10000/minute")
+    try:
+        hub.start("--init", hub.write({"agents": [python("echo")]})).populate(dict(KEYS.values()))
+        hub.run("shell", "--no-imports", "-c", SET_UP)
+        yield hub
+    finally:
+        hub.stop()
+
+
+def session_of(hub, caller):
+    session = hub.sign_in(LOGINS[caller]) if caller in LOGINS else requests.Session()
+    session.get(hub.url + ("/" if caller == "visitor" else "/login/"))
+    session.headers["X-CSRFToken"] = session.cookies["hub_csrf"]
+    if caller in KEYS:
+        session.headers["Authorization"] = f"Bearer {hub.keys[KEYS[caller][0]]}"
+    if caller == "delegate key":
+        session.headers["X-Hub-User"] = "owner"  # matching a superuser confers nothing
+    if caller == "deactivated user":
+        hub.query("update auth_user set is_active = false where username = 'outsider'")
+    return session
+
+
+def is_let_in(hub, session, request):
+    method, path, *form = request.split()
+    # The cookies are copied, so that one request, such as a first visit to the chat, does not change the next.
+    cookies, headers = session.cookies.get_dict(), {"Origin": hub.url, **session.headers}
+    if method == "SOCKET":
+        headers = {
+            "Cookie": "; ".join(map("=".join, cookies.items())),
+            "Authorization": headers.get("Authorization", ""),
+        }
+        try:
+            with connect(hub.url.replace("http", "ws") + path, origin=hub.url, additional_headers=headers, proxy=None):
+                return True
+        except InvalidStatus:
+            return False
+    if form:
+        headers["Content-Type"] = "application/x-www-form-urlencoded"
+    response = requests.request(
+        method, hub.url + path, data="".join(form), cookies=cookies, headers=headers, allow_redirects=False, timeout=30
+    )
+    assert response.status_code < 500, request
+    return response.status_code not in (401, 403) and "login/?next" not in response.headers.get("Location", "")
+
+
+@pytest.mark.parametrize("caller", sorted(ANYONE))
+def test_each_caller_is_let_in_exactly_where_the_table_says(hub, caller):
+    table = {request: allowed for tried in ROUTES.values() for request, allowed in tried.items()}
+    for pattern in filter(MODEL_LIST.fullmatch, patterns(get_resolver().url_patterns)):
+        if pattern != "admin/password_change/done/":
+            table[f"GET /{pattern}"] = SUPERUSER
+    session = session_of(hub, caller)
+    wrong = [request for request, allowed in table.items() if is_let_in(hub, session, request) != (caller in allowed)]
+    assert wrong == []
