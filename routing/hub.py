@@ -81,6 +81,7 @@ class Hub:
             snapshot, named = await find_named_agent(self.services.config, request)
             place = await self._find_place(request)
             draft = DecisionDraft(request, place.memory.conversation, step.trace_id, timeline, place.memory.previous)
+            draft.revision = snapshot.revision_number
             draft.logged = not snapshot.unlogged  # until it is routed, it might be for any agent
             waiting_calls = WaitingCalls(self.approvals, snapshot, draft, place)
             async with self._admit(draft, named, place.memory) as quota, place.held(draft.id):

@@ -36,6 +36,7 @@ COLUMNS = (
     "output_tokens",
     "cost",
     "trace_id",
+    "revision",
 )
 _BYTE_ORDER_MARK = "\ufeff"  # tells Excel that the file is UTF-8
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # and their full-width forms

@@ -1,1 +1,1 @@
-from routing.admin import access, agents, breakers, log, tools  # noqa: F401
+from routing.admin import access, agents, breakers, history, log, tools  # noqa: F401

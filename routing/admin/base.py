@@ -1,11 +1,11 @@
 import json
 from typing import Any
 
-from django.contrib import admin
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
 from routing.access.permissions import Actor
+from routing.admin.stale import RefusesStaleEdits
 from routing.config.service import ConfigService
 
 
@@ -13,8 +13,15 @@ def pretty(value: Any) -> str:
     return format_html("<pre>{}</pre>", json.dumps(value, indent=2, ensure_ascii=False))
 
 
-class ConfigAdmin(admin.ModelAdmin[Any]):
+class ConfigAdmin(RefusesStaleEdits):
     """Saves and deletes through ConfigService, which alone writes configuration."""
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        """One revision holds the row and what `save_related` saves. Nothing changes between the check and the save."""
+        if request.method != "POST":
+            return super().changeform_view(request, *args, **kwargs)
+        with service_for(request).one_revision():
+            return super().changeform_view(request, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         service_for(request).save(obj)

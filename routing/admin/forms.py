@@ -106,6 +106,8 @@ class ProviderForm(forms.ModelForm[Provider]):
 
 
 class AgentForm(forms.ModelForm[AgentConfig]):
+    merged_fields = ("examples",)
+
     kind = forms.ChoiceField(
         choices=[(name, kind.label) for name, kind in registry.KINDS.items()],
         widget=forms.Select(

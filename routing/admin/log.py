@@ -45,6 +45,7 @@ class DecisionAdmin(LogAdmin):
     fieldsets = [
         (None, {"fields": ["created", "caller", "user", "door", "conversation", "message", "response"]}),
         ("Routing", {"fields": ["intent", "agent", "outcome", "stage", "confidence", "reason", "attempts"]}),
+        ("Configuration", {"fields": ["revision"]}),
         ("Cost", {"fields": ["input_tokens", "output_tokens", "cost"]}),
         ("Timings", {"fields": ["route_ms", "first_text_ms", "total_ms", "trace_id", "timeline"]}),
     ]

@@ -32,9 +32,12 @@ def read(path: Path) -> Config:
         raise ConfigError(f"the file is not UTF-8 text: {getattr(error, 'reason', error)}") from None
 
 
+def as_data(config: Config) -> dict[str, Any]:
+    return {"version": VERSION} | config.model_dump(mode="json", exclude_defaults=True)
+
+
 def dump(config: Config) -> str:
-    data = {"version": VERSION} | config.model_dump(mode="json", exclude_defaults=True)
-    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
+    return yaml.dump(as_data(config), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
 
 
 class _Loader(yaml.CSafeLoader):

@@ -8,6 +8,7 @@ from django import db
 
 from agents.models import Revision
 from agents.support import database
+from routing.config import history
 from routing.config.snapshot import Snapshot
 
 
@@ -19,7 +20,7 @@ class LiveConfig:
         self._refreshing = asyncio.Lock()
 
     async def load(self) -> None:
-        self.snapshot = await database.run(Snapshot.load)
+        self.snapshot = await database.run(_load_with_revision)
         self._on_load(self.snapshot)
 
     async def refresh(self) -> None:
@@ -34,3 +35,12 @@ class LiveConfig:
             async with database.time_limit():
                 await self.refresh()
         return self.snapshot
+
+
+def _load_with_revision() -> Snapshot:
+    snapshot = Snapshot.load()
+    if snapshot.revision_number is None:
+        with suppress(db.Error):  # a database that takes no writes must not keep the configuration from loading
+            history.catch_up()
+            snapshot = Snapshot.load()
+    return snapshot

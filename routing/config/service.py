@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -17,11 +17,11 @@ from agents.support.text import storable, unknown
 from routing.access.permissions import CHANGE_AGENTS, CHANGE_BREAKERS, Actor
 from routing.breaker import store as breaker_store
 from routing.breaker.rules import BreakerState
-from routing.config import learned, lessons, store
+from routing.config import history, learned, lessons, rollback, store
 from routing.config.schema import Config, ConfigError
 from routing.config.store import NO_LISTINGS, ConfigPlan, Listings
 from routing.errors import Conflict, Invalid, UnknownAgent
-from routing.models import ExampleEdit, Key, Label, LearningRound, Lesson, Policy
+from routing.models import ConfigRevision, ExampleEdit, Key, Label, LearningRound, Lesson, Policy
 
 # The fields that decide whether a call to an agent works.
 _SETUP = {"kind", "target", "provider", "model", "prompt", "parameters", "url", "remote_id", "headers", "tools"}
@@ -35,9 +35,28 @@ class ConfigService:
 
     def apply(self, config: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
         """A whole hub.yaml, which may change anything."""
-        kinds = (AgentConfig, Provider, McpServer, Policy)
-        with self._change(*(_permission(action, kind) for kind in kinds for action in ("add", "change", "delete"))):
+        with self._change(*apply_permissions()):
             return store.apply(config, prune=prune, listings=listings)
+
+    def rollback(
+        self,
+        revision: ConfigRevision,
+        *,
+        with_servers: bool = False,
+        listings: Listings = NO_LISTINGS,
+        newest_seen: str | None = None,
+    ) -> ConfigPlan:
+        """Only the command passes `with_servers`. `newest_seen` is the newest revision when a page showed the plan."""
+        with self._change(*apply_permissions(), note=f"rollback to revision {revision.pk}"):
+            if newest_seen not in (None, str(history.newest_number())):
+                raise Conflict("The configuration has changed since you saw what going back would do.")
+            if not with_servers:
+                rollback.plan_without_servers(revision, store.load_config())
+            return store.apply(history.config_of(revision), prune=True, listings=listings)
+
+    def one_revision(self) -> AbstractContextManager[None]:
+        """All that the block changes, by whatever means, is one revision. Other changes wait until it ends."""
+        return history.recording(self._actor.name)
 
     def create_agent(self, spec: AgentSpec) -> AgentSpec:
         with self._change(_permission("add", AgentConfig)):
@@ -115,16 +134,21 @@ class ConfigService:
         return breaker_store.reset(agent, self._actor.name)
 
     @contextmanager
-    def _change(self, *permissions: str) -> Iterator[None]:
+    def _change(self, *permissions: str, note: str = "") -> Iterator[None]:
         """An agent that was out of order gets another chance as soon as its set-up changes."""
         self._actor.require(*permissions)
-        with Revision.change():
+        with Revision.change(), history.recording(self._actor.name, note):
             down = list(CallTrouble.objects.filter(permanent=True).values_list("agent", flat=True))
             before = _setups(down)
             yield
             for name, setup in _setups(down).items():
                 if setup != before.get(name):
                     breaker_store.start_afresh(name)
+
+
+def apply_permissions() -> list[str]:
+    kinds = (AgentConfig, Provider, McpServer, Policy)
+    return [_permission(action, kind) for kind in kinds for action in ("add", "change", "delete")]
 
 
 def find_agent(name: str) -> AgentConfig:

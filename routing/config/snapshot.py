@@ -19,6 +19,7 @@ from agents.tools.registry import RegisteredTool, ToolRegistry, is_granted
 from routing.access.keys import key_access
 from routing.access.rights import Access
 from routing.classify.examples import Example, Source, examples_of, roster_of
+from routing.config import history
 from routing.config.learned import live_examples
 from routing.config.store import load_config
 from routing.models import Key, Label
@@ -29,6 +30,8 @@ from routing.policies.spec import EVERY_TOOL, PolicySpec
 @dataclass(frozen=True)
 class Snapshot:
     revision: uuid.UUID | None
+    # Its number in the history. None if it has not been recorded yet.
+    revision_number: int | None
     registered_agents: Mapping[str, RegisteredAgent]
     registry: AgentRegistry
     examples: tuple[Example, ...]
@@ -44,7 +47,8 @@ class Snapshot:
     def load(cls) -> "Snapshot":
         # Read first: a change that lands meanwhile then leaves this snapshot marked as stale.
         revision = Revision.current()
-        config = load_config().with_fallback()
+        stored = load_config()
+        config = stored.with_fallback()
         cards = dict(AgentConfig.objects.values_list("name", "advert"))
         agents = [with_card(agent, cards.get(agent.name, {})) for agent in config.agents]
         registered_agents = register_agents(agents, {provider.name: provider for provider in config.providers})
@@ -55,6 +59,7 @@ class Snapshot:
             policies[policy.tool].append(policy)
         snapshot = cls(
             revision=revision,
+            revision_number=history.number_of(stored),
             registered_agents={registered.name: registered for registered in registered_agents},
             registry=registry_of(registered_agents),
             examples=examples_of(agents, from_traffic),

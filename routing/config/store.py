@@ -65,10 +65,7 @@ def plan(config: Config, current: Config, *, prune: bool = False, listings: List
     problems = list(config.check(result, listings))
     if problems:
         raise ConfigError.of(problems)
-    changes = []
-    for section in SECTIONS:
-        changes += _diff(section, getattr(current, section), getattr(result, section))
-    return ConfigPlan(result, changes, _count_lost_examples(current, result))
+    return ConfigPlan(result, changes_between(current, result), _count_lost_examples(current, result))
 
 
 def apply(config: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
@@ -90,6 +87,13 @@ def differs(config: Config) -> bool:
         if _diff(section, before, after):
             return True
     return False
+
+
+def changes_between(before: Config, after: Config) -> list[ConfigChange]:
+    changes = []
+    for section in SECTIONS:
+        changes += _diff(section, getattr(before, section), getattr(after, section))
+    return changes
 
 
 def _count_lost_examples(before: Config, after: Config) -> dict[str, int]:

@@ -4,6 +4,7 @@ from routing.models.breaker import Breaker, BreakerChange
 from routing.models.conversation import Conversation, Exchange, TurnTicket
 from routing.models.decision import Decision
 from routing.models.embedding import Embedding
+from routing.models.history import ConfigRevision
 from routing.models.idempotency import IdempotencyRecord
 from routing.models.learned import LearnedExample, LearningRound
 from routing.models.review import ExampleEdit, Label, Lesson
@@ -15,6 +16,7 @@ __all__ = [
     "Approval",
     "Breaker",
     "BreakerChange",
+    "ConfigRevision",
     "Conversation",
     "Decision",
     "Embedding",

@@ -41,6 +41,9 @@ class Decision(Redactable):
     )
     previous = models.CharField(max_length=200, blank=True, help_text="Whom the conversation was with.")
     follows = models.UUIDField(null=True, help_text="The approval whose result this passed to the agent.")
+    revision = models.PositiveBigIntegerField(
+        null=True, db_default=None, help_text="The revision of the configuration that served it."
+    )
     good = models.BooleanField("thumb", null=True, help_text="The caller's verdict on the reply.")
 
     route_ms = models.FloatField("routing (ms)", default=0)
@@ -54,7 +57,7 @@ class Decision(Redactable):
     counted = models.BooleanField(default=False, editable=False, help_text="Whether it is in the rollups yet.")
 
     safe_fields = (
-        *("id", "created", "door", "caller", "user", "owner", "conversation", "trace_id", "counted"),
+        *("id", "created", "door", "caller", "user", "owner", "conversation", "trace_id", "counted", "revision"),
         *("intent", "agent", "confidence", "stage", "outcome", "parts", "router_call", "previous", "follows", "good"),
         *("route_ms", "first_text_ms", "total_ms", "steps", "input_tokens", "output_tokens", "cost"),
     )

@@ -94,6 +94,8 @@ class DecisionDraft:
     parts: list[PartDraft] = field(default_factory=list)
     router_call: RouterCall = field(default_factory=RouterCall)
     first_text_ms: float | None = None
+    # Of the configuration that serves it.
+    revision: int | None = None
     # Whether its text may be stored.
     logged: bool = True
     # What the hub says before the first agent does.

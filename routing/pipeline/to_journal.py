@@ -59,6 +59,7 @@ def _decision(draft: DecisionDraft, now: datetime) -> Decision:
         steps=[dict(step) for step in draft.timeline.steps],
         **vars(draft.usage()),
         trace_id=draft.trace_id,
+        revision=draft.revision,
     )
     if draft.parts:
         decision.reason = draft.parts[0].intent.reason

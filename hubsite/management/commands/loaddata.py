@@ -10,7 +10,7 @@ from agents.models import Revision
 from agents.starter import demo
 from hubsite.boot import setup
 from hubsite.management.base import explained
-from routing.config import store
+from routing.config import history, store
 from routing.models import Conversation, Decision, Key, ToolCall
 
 
@@ -32,9 +32,12 @@ class Command(loaddata.Command):
 
     def loaddata(self, fixture_labels: Sequence[str]) -> None:
         self._in_use = store.is_configured() or Key.objects.exists()
-        if not self._in_use:
-            demo.clear()  # the dump has its own shop and house
-        super().loaddata(fixture_labels)
+        if self._in_use:
+            with history.recording("terminal", "loaddata"):
+                super().loaddata(fixture_labels)
+        else:
+            demo.clear()  # the dump has its own shop and house, and its own history
+            super().loaddata(fixture_labels)
         demo.seed_if_empty()
         if connection.vendor == "postgresql":
             _advance_id_sequences()

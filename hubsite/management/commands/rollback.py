@@ -1,0 +1,29 @@
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from hubsite.boot import setup
+from hubsite.management.base import HubCommand
+from routing.config import history
+from routing.config.schema import ConfigError
+
+
+class Command(HubCommand):
+    help = "Go back to a revision of the configuration, as a new revision."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("number", type=int, metavar="N", help="as `history` lists it")
+
+    def handle(self, *, number: int, **options: Any) -> None:
+        setup.require_database()
+        setup.prepare()
+        revision = history.find(number)
+        try:
+            config = history.config_of(revision)
+            plan = self.service.rollback(revision, with_servers=True, listings=self.list_mcp_tools(config))
+        except ConfigError as error:
+            raise CommandError(f"revision {number} would not work now, and nothing was changed:\n{error}") from None
+        self.read_agent_cards(config)
+        self.stdout.write("\n".join(map(str, plan.changes)) or "No changes.")
+        for name, count in plan.lost_examples.items():
+            self.note(f"{name} loses {count:,} example(s) that revision {number} did not have.")

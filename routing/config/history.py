@@ -1,0 +1,128 @@
+"""Revisions: what plain `export` printed after each change, who made the change, and when."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+
+from django.db import transaction
+from django.db.models.functions import Length
+
+from agents.models import Revision
+from routing.config import diff, file, store
+from routing.config.schema import Config, ConfigError
+from routing.config.store import ConfigChange
+from routing.errors import Conflict, NotFound
+from routing.models import ConfigRevision
+
+# Beyond this, the oldest revisions lose their content. They keep who, when and the diff.
+MAX_CONTENT_BYTES = 100 * 2**20
+MAX_DIFF_ENTRIES = 50
+MAX_SUMMARY_CHANGES = 5
+UNKNOWN = "unknown"
+
+_is_recording = ContextVar("is_recording", default=False)
+
+
+@contextmanager
+def recording(by: str, note: str = "") -> Iterator[None]:
+    """A transaction that ends in a revision if it changed what `export` prints. One inside another is part of it."""
+    if _is_recording.get():
+        yield
+        return
+    with transaction.atomic():
+        list(Revision.objects.select_for_update())  # other changes wait, so that none is taken for part of this one
+        before = store.load_config()
+        if _is_unrecorded(before):
+            _record_as_found(before)
+        token = _is_recording.set(True)
+        try:
+            yield
+        finally:
+            _is_recording.reset(token)
+        after = store.load_config()
+        if _digest(after) != _digest(before):
+            _record(before, after, by, note)
+
+
+def catch_up() -> None:
+    """Give a revision to configuration that has none: it is older than the history, or was written to the tables."""
+    if _is_unrecorded(store.load_config()):
+        with recording(UNKNOWN):
+            pass
+
+
+def number_of(config: Config) -> int | None:
+    """The newest revision that holds exactly this configuration."""
+    return ConfigRevision.objects.filter(digest=_digest(config)).values_list("pk", flat=True).first()
+
+
+def newest_number() -> int | None:
+    return ConfigRevision.objects.values_list("pk", flat=True).first()
+
+
+def find(number: int) -> ConfigRevision:
+    revision = ConfigRevision.objects.filter(pk=number).first()
+    if not revision:
+        raise NotFound(f"There is no revision {number}. `agenthub history` lists them.")
+    return revision
+
+
+def config_of(revision: ConfigRevision) -> Config:
+    """Raises `ConfigError` if it would be refused as a hub.yaml today."""
+    if revision.content is None:
+        raise Conflict(f"{revision} is too old to go back to: only its diff is kept.")
+    return Config.parse(json.loads(zlib.decompress(revision.content)))
+
+
+def _is_unrecorded(config: Config) -> bool:
+    if not config.agents:  # the hub has never been configured
+        return False
+    return ConfigRevision.objects.values_list("digest", flat=True).first() != _digest(config)
+
+
+def _record_as_found(config: Config) -> None:
+    newest = ConfigRevision.objects.first()
+    if not newest:
+        _record(Config(), config, UNKNOWN, "as it was when the history began")
+        return
+    before = Config()
+    with suppress(ConfigError, Conflict):
+        before = config_of(newest)
+    _record(before, config, UNKNOWN, "changed by an upgrade or in the database")
+
+
+def _record(before: Config, after: Config, by: str, note: str) -> None:
+    changes = store.changes_between(before, after)
+    ConfigRevision.objects.create(
+        by=by,
+        summary=": ".join(filter(None, [note, _summary(changes)])),
+        digest=_digest(after),
+        diff="\n".join(diff.describe(changes, before, after, max_entries=MAX_DIFF_ENTRIES)),
+        content=zlib.compress(json.dumps(file.as_data(after)).encode()),
+    )
+    _drop_oldest_content()
+
+
+def _summary(changes: Sequence[ConfigChange]) -> str:
+    phrases = [str(change) for change in changes[:MAX_SUMMARY_CHANGES]]
+    if len(changes) > len(phrases):
+        phrases.append(f"and {len(changes) - len(phrases):,} more")
+    return "; ".join(phrases)
+
+
+def _digest(config: Config) -> str:
+    # Sorted, because PostgreSQL and SQLite give a mapping's keys in different orders.
+    return hashlib.sha256(json.dumps(file.as_data(config), sort_keys=True).encode()).hexdigest()
+
+
+def _drop_oldest_content() -> None:
+    with_content = ConfigRevision.objects.filter(content__isnull=False)
+    total = 0
+    for number, size in with_content.values_list("pk", Length("content")):
+        total += size
+        if total > MAX_CONTENT_BYTES:
+            with_content.filter(pk__lt=number).update(content=None)
+            return

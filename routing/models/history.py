@@ -1,0 +1,22 @@
+from django.db import models
+from django.utils import timezone
+
+
+class ConfigRevision(models.Model):
+    """The configuration after one change. `agents.models.Revision` is only the token that running hubs watch."""
+
+    at = models.DateTimeField("when", default=timezone.now)
+    by = models.CharField("who", max_length=200)
+    summary = models.TextField()
+    digest = models.CharField(max_length=64, db_index=True)
+    diff = models.TextField()
+    # What `export` printed, as compressed JSON. None once it has been dropped to save space.
+    content = models.BinaryField(null=True)
+
+    class Meta:
+        ordering = ["-id"]
+        verbose_name = "revision"
+        default_permissions = ["view"]
+
+    def __str__(self) -> str:
+        return f"Revision {self.pk}"
