@@ -20,8 +20,7 @@ from routing.models import ConfigRevision
 @admin.register(ConfigRevision)
 class RevisionAdmin(ReadOnlyAdmin):
     list_display = ["revision", "at", "by", "summary"]
-    list_filter = ["by"]
-    search_fields = ["summary", "diff"]
+    search_fields = ["by", "summary", "diff"]
     fields = ["at", "by", "summary"]
 
     @admin.display(ordering="id")
