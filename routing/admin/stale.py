@@ -6,6 +6,7 @@ person's values in the fields that were left alone, and can then be saved.
 
 import hashlib
 import json
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -31,6 +32,11 @@ class RefusesStaleEdits(admin.ModelAdmin[Any]):
         if SHOWN in request.POST:
             return type(form.__name__, (Deleted, form), {})
         return form
+
+    def get_formsets_with_inlines(self, request: HttpRequest, obj: Any = None) -> Iterator[Any]:
+        for formset, inline in super().get_formsets_with_inlines(request, obj):
+            formset.form = type(formset.form.__name__, (StaleCheck, formset.form), {})
+            yield formset, inline
 
     def changeform_view(
         self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
@@ -62,9 +68,9 @@ class StaleCheck(forms.BaseForm):
         merged = getattr(self, "merged_fields", ())
         # Taken now, since validating writes what was typed into the instance.
         self._stored = {
-            bound.name: _fingerprint(bound.field, bound.initial)
-            for bound in self
-            if bound.name not in merged and not bound.is_hidden and not bound.field.disabled
+            name: _fingerprint(field, self.get_initial_for_field(field, name))
+            for name, field in self.fields.items()
+            if name not in merged and not field.widget.is_hidden and not field.disabled
         }
 
     def __getitem__(self, name: str) -> forms.BoundField:
@@ -74,11 +80,12 @@ class StaleCheck(forms.BaseForm):
 
     def shown_input(self) -> str:
         pairs = " ".join(f"{name}={fingerprint}" for name, fingerprint in self._stored.items())
-        return format_html('<input type="hidden" name="{}" value="{}">', SHOWN, pairs)
+        return format_html('<input type="hidden" name="{}" value="{}">', self.add_prefix(SHOWN), pairs)
 
     def full_clean(self) -> None:
         super().full_clean()
-        shown = dict(pair.partition("=")[::2] for pair in self.data.get(SHOWN, "").split())
+        pairs = self.data.get(self.add_prefix(SHOWN), "").split()
+        shown = dict(pair.partition("=")[::2] for pair in pairs)
         labels = []
         for name, stored in self._stored.items():
             if shown.get(name, stored) == stored:

@@ -1,4 +1,5 @@
 import pytest
+from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.utils import timezone
 
@@ -59,6 +60,23 @@ def test_every_form_keeps_both_peoples_changes(admin_client, model, theirs, type
     assert row.values(*typed).get() != typed
     assert form.save() is None
     assert row.values(*theirs, *typed).get() == theirs | typed
+
+
+def test_a_row_inside_another_rows_form_is_checked_too(admin_client, monkeypatch):
+    class Inline(admin.StackedInline):
+        model = AgentConfig
+        fields = ["provider", "enabled", "model"]
+        extra = 1
+
+    monkeypatch.setattr(admin.site.get_model_admin(Provider), "inlines", [Inline])
+    SERVICE.change_agent("billing", {"provider": "own"})
+    form = open_form(admin_client, Provider.objects.get())
+    SERVICE.set_enabled(["billing"], enabled=False)
+    typed = next(name for name in form.values if name.endswith("0-model"))
+    form = form.save(**{typed: "mine"})
+    assert REFUSED in form.text
+    assert form.save() is None
+    assert (billing().enabled, billing().model) == (False, "mine")
 
 
 def test_a_field_that_both_changed_shows_both_values(admin_client):
