@@ -14,12 +14,13 @@ from hubsite.auth import signin
 from routing.access.allowances import login_access
 from routing.access.groups import sync_staff
 from routing.admin.guarded import GuardedAdmin
+from routing.admin.stale import RefusesStaleEdits
 
 admin.site.unregister(User)
 
 
 @admin.register(User)
-class UserAdmin(GuardedAdmin, auth_admin.UserAdmin[User]):
+class UserAdmin(GuardedAdmin, RefusesStaleEdits, auth_admin.UserAdmin[User]):
     list_display = ["username", "email", "signs_in", "group_names", "allowed_agents", "is_staff", "is_active"]
     actions = ["make_sign_in_links"]
 

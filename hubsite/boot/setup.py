@@ -12,6 +12,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from routing.config import history
 from routing.models.people import OPERATORS
 
 FIRST_ADMIN = "admin"
@@ -93,6 +94,7 @@ def first_admin() -> User | None:
         with setup_lock():
             if not User.objects.exists():
                 User.objects.create_superuser(FIRST_ADMIN, email="", password=None)
-                group, _ = Group.objects.get_or_create(name=OPERATORS)
+                with history.recording("terminal"):
+                    group, _ = Group.objects.get_or_create(name=OPERATORS)
                 group.permissions.add(*Permission.objects.filter(codename__in=OPERATORS_MAY))
     return User.objects.filter(is_superuser=True, is_active=True).order_by("pk").first()

@@ -13,8 +13,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
+from agents.models import Revision
 from routing.access.widening import Widening, census, widenings
-from routing.models.locks import lock_until_commit
 
 CONFIRMATION = "_widen"
 LOCKED_OUT = "Nothing was changed: this would leave the hub with no active admin. Make someone else a superuser first."
@@ -22,19 +22,19 @@ LOCKED_OUT = "Nothing was changed: this would leave the hub with no active admin
 
 class GuardedAdmin(admin.ModelAdmin[Any]):
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return self._guard(request, partial(super().changeform_view, request, *args, **kwargs))
+        return self.guard(request, partial(super().changeform_view, request, *args, **kwargs))
 
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return self._guard(request, partial(super().delete_view, request, *args, **kwargs))
+        return self.guard(request, partial(super().delete_view, request, *args, **kwargs))
 
     def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return self._guard(request, partial(super().changelist_view, request, *args, **kwargs))
+        return self.guard(request, partial(super().changelist_view, request, *args, **kwargs))
 
-    def _guard(self, request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:
+    def guard(self, request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:
         if request.method != "POST":
             return view()
         with transaction.atomic():
-            lock_until_commit("access")
+            list(Revision.objects.select_for_update())  # other changes wait, so that none is taken for this one
             before, had_admin = census(), _has_admin()
             response = view()
             locks_out = had_admin and not _has_admin()

@@ -32,7 +32,7 @@ ROUTES = {
     "login/": {"GET /login/": ANYONE},
     "logout/": {"GET /logout/": ANYONE},
     "signin/<int:pk>/<token>/": {"GET /signin/1/wrong/": USERS},
-    "conversations/rename/": {"POST /conversations/rename/ name=c&title=t": CHATTERS},
+    "conversations/rename/": {"POST /conversations/rename/ c=c&title=t": CHATTERS},
     "conversations/delete/": {"POST /conversations/delete/": CHATTERS},
     "dashboard/": {"GET /dashboard/": STAFF},
     "dashboard/operate/": {"POST /dashboard/operate/ agent=echo&action=reset": SUPERUSER},

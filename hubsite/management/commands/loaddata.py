@@ -11,7 +11,7 @@ from agents.starter import demo
 from hubsite.boot import setup
 from hubsite.management.base import explained
 from routing.access.groups import ensure_everyone, make_room_for_dump
-from routing.config import store
+from routing.config import history, store
 from routing.models import Conversation, Decision, Key, ToolCall
 
 
@@ -33,11 +33,14 @@ class Command(loaddata.Command):
 
     def loaddata(self, fixture_labels: Sequence[str]) -> None:
         self._in_use = store.is_configured() or Key.objects.exists()
-        if not self._in_use:
-            demo.clear()  # the dump has its own shop and house
+        if self._in_use:
+            with history.recording("terminal", "loaddata"):
+                super().loaddata(fixture_labels)
+        else:
+            demo.clear()  # the dump has its own shop and house, and its own history
             make_room_for_dump()
-        super().loaddata(fixture_labels)
-        ensure_everyone()
+            super().loaddata(fixture_labels)
+            ensure_everyone()
         demo.seed_if_empty()
         if connection.vendor == "postgresql":
             _advance_id_sequences()

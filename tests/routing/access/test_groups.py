@@ -9,7 +9,7 @@ from routing.config import file, store
 from routing.config.schema import Config, ConfigError
 from routing.errors import Forbidden, NotFound
 from routing.limits.errors import OverBudget, RateLimited
-from routing.models import Allowance, Key, Person
+from routing.models import Allowance, ConfigRevision, Key, Person
 from tests.support.hubs import SERVICE, ask, llm, python
 
 AGENTS = [python("it", "echo"), python("legal", "echo")]
@@ -147,3 +147,14 @@ async def test_a_matched_person_has_one_rate_and_budget_on_every_door_and_polici
         await ask(hub, agent="it", by=await login("sso"))
     with pytest.raises(RateLimited):
         await ask(hub, agent="it", by=key.on_behalf_of("sso@example.com"))
+
+
+def test_a_rollback_takes_back_a_groups_allowance_and_leaves_its_members(db):
+    apply()
+    before = ConfigRevision.objects.first()
+    apply({"name": "helpdesk", "agents": ["it"], "staff": True}, {"name": "unused"})
+    user = member("teammate", "helpdesk")
+    SERVICE.rollback(before)
+    assert [group.name for group in user.groups.all()] == ["helpdesk"]
+    assert (login_access(user).agents, User.objects.get().is_staff) == (None, False)
+    assert not Group.objects.filter(name="unused").exists()

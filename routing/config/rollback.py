@@ -1,0 +1,34 @@
+"""What going back to a revision would do. `ConfigService.rollback` does it."""
+
+from django.contrib.auth.models import Group
+from django.db.models import Q
+
+from agents.tools.catalogue import stored_listings
+from routing.config import history, store
+from routing.config.groups import NEVER_PRUNED, GroupSpec
+from routing.config.schema import Config
+from routing.config.store import ConfigPlan
+from routing.errors import Forbidden
+from routing.models import ConfigRevision
+
+
+def target(revision: ConfigRevision) -> Config:
+    """A group that has been made since keeps its members, and loses only what hub.yaml could give it."""
+    config = history.config_of(revision)
+    newer = Group.objects.exclude(name__in=[group.name for group in config.groups])
+    kept = newer.filter(Q(user__isnull=False) | Q(name__in=NEVER_PRUNED)).distinct()
+    bare = [GroupSpec.model_construct(name=group.name) for group in kept]
+    return config.model_copy(update={"groups": (*config.groups, *bare)})
+
+
+def plan_without_servers(revision: ConfigRevision, current: Config) -> ConfigPlan:
+    """For a rollback from a web page, where nobody should be able to have the hub run a command."""
+    config = target(revision)
+    changes = store.changes_between(current, config)
+    servers = [change.name for change in changes if change.section == "mcp_servers"]
+    if servers:
+        raise Forbidden(
+            f"Going back would change MCP servers ({', '.join(servers)}), which only the command may do: "
+            f"run `agenthub rollback {revision.pk}`."
+        )
+    return store.plan(config, current, prune=True, listings=stored_listings())
