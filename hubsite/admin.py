@@ -22,6 +22,7 @@ admin.site.unregister(User)
 @admin.register(User)
 class UserAdmin(GuardedAdmin, RefusesStaleEdits, auth_admin.UserAdmin[User]):
     list_display = ["username", "email", "signs_in", "group_names", "allowed_agents", "is_staff", "is_active"]
+    readonly_fields = ["last_login", "date_joined"]
     actions = ["make_sign_in_links"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:

@@ -26,7 +26,7 @@ QUOTED_CHARS = 500
 
 class RefusesStaleEdits(admin.ModelAdmin[Any]):
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
-        form = super().get_form(request, obj, change, **kwargs)
+        form = super().get_form(request, obj, change=change, **kwargs)
         if obj is not None:
             return type(form.__name__, (StaleCheck, form), {})
         if SHOWN in request.POST:

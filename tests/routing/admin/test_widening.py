@@ -23,8 +23,7 @@ def hidden_fields(page):
 
 
 def user_form(user, **changes):
-    joined = {"date_joined_0": "2026-01-01", "date_joined_1": "00:00"}
-    return f"/admin/auth/user/{user.pk}/change/", {"username": user.username, "is_active": "on", **joined, **changes}
+    return f"/admin/auth/user/{user.pk}/change/", {"username": user.username, "is_active": "on", **changes}
 
 
 def ways_to_lose_the_allowance(user):
