@@ -86,7 +86,7 @@ INSTALLED_APPS = [
     "agents",
     "channels",
     "ninja",  # serves the API's docs from its own files instead of a CDN
-    "django.contrib.admin",
+    "hubsite.admin_site.HubAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",

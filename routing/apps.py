@@ -9,3 +9,4 @@ class RoutingConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("routing.breaker.store")  # it listens for agents being removed
+        import_module("routing.config.dependants")  # and so does this

@@ -34,6 +34,7 @@ from routing.models import Approval, Spend, ToolCall
 from routing.models.outcome import Outcome
 from routing.pipeline import notices
 from routing.pipeline.after_approval import request_after
+from routing.pipeline.disabled_agents import past_disabled
 from routing.pipeline.dispatch import Dispatch
 from routing.pipeline.draft import DecisionDraft
 from routing.pipeline.events import Admitted, Done, Routed
@@ -207,7 +208,7 @@ class Hub:
         model = self.services.trainer.model
         query = RoutingQuery(
             request.message,
-            agents=snapshot.routable_for(request.access),
+            agents=snapshot.choices_for(request.access),
             acting=snapshot.acting,
             named=named.name if named else "",
             previous=memory.previous,
@@ -218,7 +219,8 @@ class Hub:
         )
         if request.history and not (named or memory.previous):
             query = replace(query, previous=await infer_previous(query, model))
-        return await router.classify(query, model, self.services.call_health, self.services.classify_threads)
+        intents = await router.classify(query, model, self.services.call_health, self.services.classify_threads)
+        return [past_disabled(intent, snapshot, request.access) for intent in intents]
 
     async def _write_decision(self, snapshot: Snapshot, draft: DecisionDraft, place: ConversationPlace) -> None:
         metrics.request(draft)

@@ -72,7 +72,7 @@ class AgentConfig(Revisioned):
     name = models.CharField(max_length=64, unique=True, help_text="How programs and the log refer to it.")
     kind = models.CharField(max_length=16)
     description = models.TextField(blank=True, help_text="What it is for. Users read this, and so does the router.")
-    enabled = models.BooleanField(default=True, help_text="Off: its messages go to the fallback agent.")
+    enabled = models.BooleanField(default=True, help_text="Off: its messages go to its stand-in, or else to fallback.")
     position = models.PositiveIntegerField(
         default=0, help_text="When two agents' keywords or patterns match, the lower position wins."
     )

@@ -60,7 +60,7 @@ def read_agent(request: ApiRequest, name: str) -> Any:
 
 @router.patch("/agents/{name}", response=responses(dict[str, Any]), auth=AdminKey())
 def change_agent(request: ApiRequest, name: str, changes: Body[dict[str, Any]]) -> Any:
-    """Changes the given fields and keeps the others. `null` returns one to its default."""
+    """Changes the given fields and keeps the others. `null` returns one to its default, and `name` renames it."""
     changed = service_for(request).change_agent(name, changes)
     current_hub()
     return changed.model_dump(mode="json")

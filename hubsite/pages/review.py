@@ -12,6 +12,7 @@ from agents.base import FALLBACK
 from hubsite.auth.staff import may_read_text, staff_only
 from hubsite.http.hub_bridge import current_hub
 from routing.access.permissions import Actor
+from routing.access.rights import terminal_access
 from routing.admin.base import service_for
 from routing.classify.intent import PreviousAgent, RoutingQuery
 from routing.classify.stages import route_locally
@@ -22,6 +23,7 @@ from routing.learning.uncovered import uncovered_subjects
 from routing.learning.verdicts.overview import overview
 from routing.models import Decision, Lesson
 from routing.models.records import DecisionPart
+from routing.pipeline.disabled_agents import past_disabled
 from routing.pipeline.request import MAX_MESSAGE_CHARS
 
 PAGE_LENGTH = 50
@@ -92,8 +94,9 @@ def try_it(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         previous_name = form.cleaned_data["previous"]
         previous = PreviousAgent(previous_name) if previous_name else None
-        query = RoutingQuery(form.cleaned_data["text"], hub.snapshot.routable, hub.snapshot.acting, previous=previous)
-        intents = route_locally(query, hub.services.trainer.model).intents
+        query = RoutingQuery(form.cleaned_data["text"], hub.snapshot.choices, hub.snapshot.acting, previous=previous)
+        chosen = route_locally(query, hub.services.trainer.model).intents
+        intents = [past_disabled(intent, hub.snapshot, terminal_access()) for intent in chosen]
     return render(request, "hub/review_try.html", {"intents": intents, "form": form})
 
 

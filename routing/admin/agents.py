@@ -1,5 +1,5 @@
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar, cast
 
@@ -23,8 +23,11 @@ from agents.tools.catalogue import stored_catalogue
 from agents.tools.registry import is_granted
 from routing.admin.base import ConfigAdmin, service_for
 from routing.admin.forms import AgentForm, ProviderForm, shown_lines
+from routing.config.dependants import describe_dependants
 from routing.learning import differences
 from routing.models.decision import READ_TEXT
+
+_RENAMING = "Keys, allowances, policies and conversations follow a new name. Programs that call it by name do not."
 
 
 def set_enabled(request: HttpRequest, names: Sequence[str], *, enabled: bool) -> int:
@@ -33,6 +36,10 @@ def set_enabled(request: HttpRequest, names: Sequence[str], *, enabled: bool) ->
     for agent in changed:
         admin.site.get_model_admin(AgentConfig).log_change(request, agent, "Enabled." if enabled else "Disabled.")
     return len(changed)
+
+
+def _dependants_of(agents: Iterable[AgentConfig]) -> dict[str, Any]:
+    return {"dependants": {agent.name: describe_dependants(agent.name) for agent in agents}}
 
 
 def _fields_of_all_kinds() -> list[str]:
@@ -164,6 +171,8 @@ class AgentAdmin(ConfigAdmin):
         self, request: HttpRequest, obj: AgentConfig | None = None, change: bool = False, **kwargs: Any
     ) -> Any:
         form = super().get_form(request, obj, change, **kwargs)
+        if obj and "name" in form.base_fields:
+            form.base_fields["name"].help_text = _RENAMING
         examples = form.base_fields.get("examples")
         if obj and examples:
             examples.show_hidden_initial = True
@@ -180,8 +189,17 @@ class AgentAdmin(ConfigAdmin):
         return len(agent.examples)
 
     def get_readonly_fields(self, request: HttpRequest, obj: AgentConfig | None = None) -> list[str]:
-        """An agent cannot be renamed, because keys, breakers and the log refer to it by name."""
-        return ["name"] if obj else []
+        return ["name"] if obj and obj.name == FALLBACK else []
+
+    def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> Any:
+        return super().render_delete_form(request, context | _dependants_of([context["object"]]))
+
+    def response_action(self, request: HttpRequest, queryset: QuerySet[AgentConfig]) -> Any:
+        response = super().response_action(request, queryset)
+        context = getattr(response, "context_data", {})
+        if "deletable_objects" in context:
+            context.update(_dependants_of(context["queryset"]))
+        return response
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         deleted, counts, lacking, protected = super().get_deleted_objects(objs, request)

@@ -15,6 +15,8 @@ from agents.kinds import registry
 from agents.models import AgentConfig, Provider
 from agents.support.text import storable
 from agents.validation import ConfigNames, check_agent
+from routing.config import renaming
+from routing.errors import Rejected
 
 S = TypeVar("S", bound=Spec)
 
@@ -144,12 +146,15 @@ class AgentForm(forms.ModelForm[AgentConfig]):
 
     def clean(self) -> None:
         super().clean()
+        data = self.cleaned_data
+        if "kind" in data:
+            self._drop_foreign_fields(data["kind"])
         if self.errors:
             return
-        data = self.cleaned_data
-        for field in registry.foreign_fields(data["kind"]):
-            data[field] = AgentConfig._meta.get_field(field).get_default()  # type: ignore[union-attr]
         data["remote_id"] = data["remote_id"] or DEFAULT_REMOTE_ID
+        is_renamed = self.instance.pk and data.get("name", self.instance.name) != self.instance.name
+        if is_renamed:
+            data.update(renaming.pinned_fields(self.instance, data))
         values = {"name": self.instance.name} | data
         draft = AgentConfig(**values).spec()
         spec = validated(self, AgentSpec, dict(draft) | {"breaker": dict(draft.breaker)})
@@ -160,3 +165,17 @@ class AgentForm(forms.ModelForm[AgentConfig]):
                 data[field] = value
         for field, message in check_agent(spec, ConfigNames.stored()):
             add_problem(self, field, message)
+        if is_renamed:
+            self._check_rename(spec.name)
+
+    def _drop_foreign_fields(self, kind: str) -> None:
+        """The page hides them and they are not saved, so what is wrong with them must not hold up the form."""
+        for field in registry.foreign_fields(kind):
+            self.errors.pop(field, None)
+            self.cleaned_data[field] = AgentConfig._meta.get_field(field).get_default()  # type: ignore[union-attr]
+
+    def _check_rename(self, name: str) -> None:
+        try:
+            renaming.check_agent_rename(self.instance.name, name)
+        except Rejected as refusal:
+            self.add_error("name", str(refusal))

@@ -1,7 +1,7 @@
 """Breakers' states in the database, changed by compare-and-set on a generation number."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from django.db import transaction
@@ -50,6 +50,16 @@ def start_afresh(agent: str) -> None:
 
     CallTrouble.objects.filter(agent=agent).delete()
     _change(agent, close_unless_forced)
+
+
+def rename(old: str, new: str) -> None:
+    """Workers take up only a later generation than they have seen for a name, so both names keep their rows."""
+    carried = load_states().get(old)
+    if not carried:
+        return
+    BreakerChange.objects.filter(agent=old).update(agent=new)
+    _change(new, lambda state: replace(carried, generation=state.generation + 1))
+    _change(old, lambda state: rules.close(state, f"the agent was renamed to {new}"))
 
 
 def _change(agent: str, rule: Callable[[BreakerState], BreakerState]) -> BreakerState:

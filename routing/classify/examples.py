@@ -41,7 +41,7 @@ class Example:
 
 
 def examples_of(agents: Iterable[AgentSpec], from_traffic: Iterable[Example] = ()) -> tuple[Example, ...]:
-    """Disabled agents are included: their messages should go to `fallback`, not to the nearest other agent."""
+    """Disabled agents are included: their messages should go to a stand-in, not to the nearest other agent."""
     routed = {agent.name: agent for agent in agents if agent.routed}
     found = []
     for agent in routed.values():

@@ -17,10 +17,10 @@ from agents.support.text import storable, unknown
 from routing.access.permissions import CHANGE_AGENTS, CHANGE_BREAKERS, Actor
 from routing.breaker import store as breaker_store
 from routing.breaker.rules import BreakerState
-from routing.config import learned, lessons, store
+from routing.config import learned, lessons, renaming, store
 from routing.config.schema import Config, ConfigError
 from routing.config.store import NO_LISTINGS, ConfigPlan, Listings
-from routing.errors import Conflict, Invalid, UnknownAgent
+from routing.errors import Conflict, UnknownAgent
 from routing.models import ExampleEdit, Key, Label, LearningRound, Lesson, Policy
 
 # The fields that decide whether a call to an agent works.
@@ -46,15 +46,18 @@ class ConfigService:
             return _store_agent(spec.model_dump())
 
     def change_agent(self, name: str, changes: dict[str, Any]) -> AgentSpec:
-        """Changes the given fields and keeps the others. None returns one to its default."""
+        """Changes the given fields and keeps the others. None returns one to its default. `name` renames it."""
         with self._change(CHANGE_AGENTS):
-            if changes.get("name", name) != name:
-                raise Invalid("name: cannot be changed, because keys, breakers and the log go by it")
-            current = find_agent(name).spec().model_dump()
+            stored = find_agent(name)
+            current = stored.spec().model_dump()
             fields = current | changes
             if isinstance(changes.get("breaker"), dict):
                 fields["breaker"] = current["breaker"] | changes["breaker"]
-            return _store_agent(fields)
+            new_name = _parse_agent(fields).agents[0].name
+            if new_name == name:
+                return _store_agent(fields)
+            with _renamed(stored, new_name):
+                return _store_agent(fields | renaming.pinned_fields(stored, fields))
 
     def set_enabled(self, names: Sequence[str], *, enabled: bool) -> list[AgentConfig]:
         """Returns the agents that changed. The fallback agent stays on."""
@@ -66,7 +69,7 @@ class ConfigService:
     def save(self, row: models.Model) -> None:
         """A row of configuration that a form has validated."""
         with self._change(_permission("change" if row.pk else "add", type(row))):
-            row.save()
+            _save(row)
 
     def delete(self, *rows: models.Model) -> None:
         with self._change(*(_permission("delete", type(row)) for row in rows)):
@@ -80,6 +83,14 @@ class ConfigService:
         """Returns the new secret of a new key, or of a stored one."""
         with self._change(_permission("change" if key.pk else "add", Key)):
             return key.issue()
+
+    def rotate_key(self, key: Key, *, hint: str) -> str:
+        """Replaces the secret that begins with `hint`. A repeat finds that one gone, and is refused."""
+        with self._change(_permission("change", Key)):
+            stored = Key.objects.filter(pk=key.pk, hint=hint, revoked=None).first()
+            if not stored:
+                raise Conflict(f"The key {key} has already been rotated or revoked, and is left as it is.")
+            return stored.issue()
 
     def revoke_keys(self, keys: Sequence[Key]) -> int:
         with self._change(_permission("change", Key)):
@@ -138,13 +149,55 @@ def _permission(action: str, model: type[models.Model]) -> str:
     return f"{model._meta.app_label}.{get_permission_codename(action, model._meta)}"
 
 
+def _parse_agent(fields: dict[str, Any]) -> Config:
+    with _as_one_agent():
+        return Config.parse({"agents": [fields]})
+
+
 def _store_agent(fields: dict[str, Any]) -> AgentSpec:
-    try:
-        config = Config.parse({"agents": [fields]})
+    config = _parse_agent(fields)
+    with _as_one_agent():
         store.apply(config)
+    return config.agents[0]
+
+
+@contextmanager
+def _as_one_agent() -> Iterator[None]:
+    try:
+        yield
     except ConfigError as error:
         raise ConfigError(str(error).replace("agents[0].", "")) from None
-    return config.agents[0]
+
+
+def _save(row: models.Model) -> None:
+    """Whatever goes by the row's name follows a change of it."""
+    if isinstance(row, Key):
+        renaming.follow_key(row)
+    if isinstance(row, AgentConfig):
+        _save_agent(row)
+    else:
+        row.save()
+
+
+def _save_agent(row: AgentConfig) -> None:
+    stored = AgentConfig.objects.filter(pk=row.pk).first()
+    if not stored or stored.name == row.name:
+        row.save()
+        return
+    for field, value in renaming.pinned_fields(stored, dict(row.spec())).items():
+        setattr(row, field, value)
+    with _renamed(stored, row.name):
+        row.save()
+
+
+@contextmanager
+def _renamed(stored: AgentConfig, name: str) -> Iterator[None]:
+    """The block makes the agent's other changes. A new name alone does not give it another chance."""
+    renaming.rename_agent(stored, name)
+    before = _setups([name])
+    yield
+    if _setups([name]) != before and CallTrouble.objects.filter(agent=name, permanent=True).exists():
+        breaker_store.start_afresh(name)
 
 
 def _setups(names: Sequence[str]) -> dict[str, Any]:

@@ -39,6 +39,7 @@ class Snapshot:
     # By tool.
     policies: Mapping[str, Sequence[PolicySpec]]
     _scoped: dict[frozenset[str] | None, Mapping[str, AgentSpec]] = field(default_factory=dict)
+    _choices: dict[frozenset[str] | None, Mapping[str, AgentSpec]] = field(default_factory=dict)
 
     @classmethod
     def load(cls) -> "Snapshot":
@@ -76,8 +77,22 @@ class Snapshot:
 
     @cached_property
     def routable(self) -> Mapping[str, AgentSpec]:
-        """Those that the router may choose."""
+        """Those that the router may choose, and that can answer."""
         return {name: each for name, each in self.agents.items() if (each.enabled and each.routed) or name == FALLBACK}
+
+    @cached_property
+    def disabled(self) -> frozenset[str]:
+        return frozenset(name for name, each in self.agents.items() if not each.enabled)
+
+    @cached_property
+    def choices(self) -> Mapping[str, AgentSpec]:
+        """What the router chooses among. A disabled agent's messages are still its own, for its stand-in to take.
+
+        One that has no stand-in goes last, so that another agent with the same keyword wins.
+        """
+        routed = [each for each in self.agents.values() if each.routed or each.name == FALLBACK]
+        routed.sort(key=lambda each: not (each.enabled or each.stand_in))
+        return {each.name: each for each in routed}
 
     @cached_property
     def acting(self) -> frozenset[str]:
@@ -100,6 +115,11 @@ class Snapshot:
         if access.agents not in self._scoped:
             self._scoped[access.agents] = {name: each for name, each in self.routable.items() if access.reaches(name)}
         return self._scoped[access.agents]
+
+    def choices_for(self, access: Access) -> Mapping[str, AgentSpec]:
+        if access.agents not in self._choices:
+            self._choices[access.agents] = {name: each for name, each in self.choices.items() if access.reaches(name)}
+        return self._choices[access.agents]
 
     def listed_for(self, access: Access) -> list[AgentSpec]:
         return [agent for agent in self.agents.values() if agent.enabled and access.reaches(agent.name)]

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections import OrderedDict
 from collections.abc import Sequence
+from typing import Any
 
 from routing.models import Exchange
 from routing.models.records import ExchangePart
@@ -37,9 +38,15 @@ class UnloggedText:
         for exchange, text in zip(withheld, shared or [None] * len(withheld), strict=True):
             if text := text or self._kept.get(exchange.decision, (0, ""))[1]:
                 exchange.message, parts = json.loads(text)
-                exchange.parts = [ExchangePart(**part) for part in parts]
+                exchange.parts = list(map(_with_stored_names, parts, exchange.parts))
         return any(each.message for each in withheld)
 
     def evict(self) -> None:
         while self._kept and (len(self._kept) > MAX_KEPT or next(iter(self._kept.values()))[0] < time.monotonic()):
             self._kept.popitem(last=False)
+
+
+def _with_stored_names(kept: dict[str, Any], stored: ExchangePart) -> ExchangePart:
+    """An agent may have been renamed since its text was kept."""
+    part = ExchangePart(**kept)
+    return part.with_agents_renamed({part.intent: stored.intent, part.agent: stored.agent})

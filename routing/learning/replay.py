@@ -8,6 +8,7 @@ from functools import cache
 from agents.config.spec import AgentSpec
 from routing.access.accounts import current_access
 from routing.access.callers import CallerId
+from routing.access.rights import Access, terminal_access
 from routing.classify import llm_router
 from routing.classify.encoder import Encoder
 from routing.classify.examples import examples_of, identity
@@ -17,6 +18,7 @@ from routing.classify.stages import route_locally
 from routing.classify.trainer import train
 from routing.config.snapshot import Snapshot, reviewed
 from routing.models import Decision, ExampleEdit, Label
+from routing.pipeline.disabled_agents import past_disabled
 
 RECENT = 300
 LABELLED = 700
@@ -96,17 +98,18 @@ def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encod
     proposed = train(examples_of(_edited(snapshot.agents, edits), from_traffic), encoder)
 
     @cache
-    def agents_for(owner: str) -> Mapping[str, AgentSpec]:
-        access = current_access(CallerId.parse(owner))
-        return snapshot.routable_for(access) if access else snapshot.routable
+    def access_of(owner: str) -> Access:
+        return current_access(CallerId.parse(owner)) or terminal_access()
 
     def route(message: PastMessage, model: LocalModel | None) -> Route:
         previous = PreviousAgent(message.previous) if message.previous else None
-        query = RoutingQuery(message.text, agents_for(message.owner), snapshot.acting, previous=previous)
+        access = access_of(message.owner)
+        query = RoutingQuery(message.text, snapshot.choices_for(access), snapshot.acting, previous=previous)
         local = route_locally(query, model)
         if llm_router.is_needed(local):
             return Route("", by_llm=True)
-        return Route(" + ".join(local.agents), by_llm=False)
+        agents = [past_disabled(intent, snapshot, access).agent for intent in local.intents]
+        return Route(" + ".join(agents), by_llm=False)
 
     traffic = _traffic(live, labels)
     moves, unfixed = [], []

@@ -1,6 +1,7 @@
 """The parts, attempts and calls that decisions and exchanges keep in their JSON columns."""
 
 import operator
+from collections.abc import Mapping
 from typing import Any, Self
 
 from pydantic import Field
@@ -114,6 +115,15 @@ class ExchangePart(PartSummary):
     def may_have_acted(self) -> bool:
         """Whether answering the same message again could do something twice."""
         return self.agent_acted or any(call.acted or call.status == CallStatus.WAITING for call in self.calls)
+
+    def with_agents_renamed(self, names: Mapping[str, str]) -> Self:
+        """`names` gives each new name by the old one."""
+        changes = {
+            "intent": names.get(self.intent, self.intent),
+            "agent": names.get(self.agent, self.agent),
+            "states": {names.get(agent, agent): state for agent, state in self.states.items()},
+        }
+        return self.model_copy(update=changes)
 
     def for_caller(self) -> dict[str, Any]:
         shown = self.model_dump(exclude={"calls", "agent_acted", "states", "reasoning"})

@@ -5,10 +5,12 @@ from django.core.management.base import CommandParser
 
 from agents import starter
 from agents.base import FALLBACK
+from agents.models import AgentConfig
 from agents.tools.catalogue import catalogue, stored_listings
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand, reading
 from routing.config import file, store
+from routing.config.dependants import describe_dependants
 from routing.config.schema import Config
 from routing.policies import advice
 
@@ -22,6 +24,7 @@ class Command(HubCommand):
         parser.add_argument("--dry-run", action="store_true", help="only show the changes")
 
     def handle(self, *, path: Path, prune: bool, dry_run: bool, **options: Any) -> None:
+        dependants: list[str] = []
         with reading(path):
             config = file.read(path)
             listings = self.list_mcp_tools(config)
@@ -30,11 +33,15 @@ class Command(HubCommand):
             elif dry_run:
                 setup.require_current()
                 plan = store.plan(config, store.load_config(), prune=prune, listings={**stored_listings(), **listings})
+                dependants = _dependants_of_unlisted(config) if prune else []
             if not dry_run:
                 setup.prepare()
+                dependants = _dependants_of_unlisted(config) if prune else []
                 plan = self.service.apply(config, prune=prune, listings=listings)
                 self.read_agent_cards(config)
         self.stdout.write("\n".join(map(str, plan.changes)) or "No changes.")
+        for line in dependants:
+            self.note(line)
         for name, count in plan.lost_examples.items():
             self.note(f"{name} loses {count:,} example(s) that the file does not list.")
         if dry_run:
@@ -56,3 +63,11 @@ class Command(HubCommand):
         if unguarded:
             self.note(f"Note: {advice.describe_risk(unguarded)}. To have the user confirm first, add this policy:")
             self.note(f"  - {advice.WHEN_UNSURE}")
+
+
+def _dependants_of_unlisted(config: Config) -> list[str]:
+    listed = {FALLBACK, *(agent.name for agent in config.agents)}
+    lines = []
+    for agent in AgentConfig.objects.exclude(name__in=listed):
+        lines += [f"Removing {agent}: {line}" for line in describe_dependants(agent.name)]
+    return lines

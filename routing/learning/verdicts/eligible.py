@@ -31,6 +31,8 @@ def may_learn_from(draft: DecisionDraft, snapshot: Snapshot, history: Sequence[M
     # A choice among a few agents says nothing about the others.
     if len(snapshot.routable_for(request.access)) < len(snapshot.routable):
         return False
+    if draft.meant_for & snapshot.disabled:  # where it went is not where it belongs
+        return False
     if len(draft.parts) != 1 or not _is_one_typed_request(request.message):
         return False
     return not (history or draft.previous) or _changes_subject(draft, history)

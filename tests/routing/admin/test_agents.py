@@ -5,6 +5,7 @@ from django.db.models import ProtectedError
 from agents.models import AgentConfig, Provider, Revision
 from routing.config import store
 from routing.config.schema import Config
+from routing.models import Key, Policy
 from tests.support.hubs import python
 
 ADD = "/admin/agents/agentconfig/add/"
@@ -83,3 +84,37 @@ def test_every_way_of_writing_changes_the_revision(change):
     before = Revision.current()
     change(AgentConfig.objects.filter(name="echo"))
     assert Revision.current() != before
+
+
+def test_an_error_in_a_field_of_another_kind_does_not_hold_up_the_form(admin_client):
+    assert admin_client.post(ADD, FORM | {"headers": "{not json", "url": "x" * 600}).status_code == 302
+    assert AgentConfig.objects.get(name="billing").headers == {}
+
+
+def test_a_renamed_python_agent_keeps_its_code_unless_a_policy_stands_in_the_way(admin_client):
+    AgentConfig.objects.filter(name="echo").update(target="")
+    url = f"/admin/agents/agentconfig/{AgentConfig.objects.get(name='echo').pk}/change/"
+    form = FORM | {"name": "repeat", "kind": "python", "target": ""}
+    policy = Policy.objects.create(name="rule", tool="pay", when='agent.endsWith("cho")', effect="deny")
+    assert "policy rule" in admin_client.post(url, form).context["adminform"].form.errors["name"][0]
+    policy.delete()
+    Key(name="app", agents=["echo"]).issue()
+    assert admin_client.post(url, form).status_code == 302
+    assert (AgentConfig.objects.get(name="repeat").target, Key.objects.get().agents) == ("echo", ["repeat"])
+
+
+def test_deleting_lists_what_depends_on_the_agent(admin_client):
+    store.apply(Config.parse({"agents": [python("parrot", stand_in="echo")]}))
+    Key(name="app", agents=["echo"]).issue()
+    Policy.objects.create(name="rule", tool="pay", when='agent == "echo"', effect="deny")
+    pk = AgentConfig.objects.get(name="echo").pk
+    one = admin_client.get(f"/admin/agents/agentconfig/{pk}/delete/")
+    several = admin_client.post("/admin/agents/agentconfig/", {"action": "delete_selected", "_selected_action": pk})
+    for line in ("parrot loses its stand-in", "The key app loses it", "The policy rule names it"):
+        assert line in one.text
+        assert line in several.text
+
+
+def test_the_admin_lists_the_registry_first_and_the_demo_last(admin_client):
+    sections = [section["app_label"] for section in admin_client.get("/admin/").context["app_list"]]
+    assert (sections[0], sections[-1]) == ("agents", "starter")

@@ -1,0 +1,108 @@
+"""Issuing, rotating, revoking and renaming keys in the admin. No page here does anything again when it is reloaded."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+
+from routing.admin.base import ConfigAdmin, service_for
+from routing.config import renaming
+from routing.errors import Conflict
+from routing.models import Key
+
+_LAST_ADDED = "hub.last_added_key"
+_ONCE = "A secret is shown only once. If you did not store it, rotate the key."
+
+
+class _ChecksRenaming(forms.ModelForm[Key]):
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if self.instance.pk and name != self.instance.name:
+            try:
+                renaming.check_key_rename(self.instance.name, name)
+            except Conflict as conflict:
+                raise forms.ValidationError(str(conflict)) from None
+        return name
+
+
+class KeyActions(ConfigAdmin):
+    actions = ["rotate", "revoke"]
+
+    def get_form(self, request: HttpRequest, obj: Key | None = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        return type(form.__name__, (form, _ChecksRenaming), {})
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        pk, submission = request.session.get(_LAST_ADDED, (None, ""))
+        if request.method == "POST" and submission == _digest_of_form(request):
+            key = Key.objects.filter(pk=pk).first()
+            if key:
+                notice = f"The key {key} was already made, and is unchanged. {_ONCE}"
+                self.message_user(request, notice, messages.WARNING)
+                return redirect("admin:routing_key_changelist")
+        return super().add_view(request, form_url, extra_context)
+
+    def save_model(self, request: HttpRequest, obj: Key, form: Any, change: bool) -> None:
+        if change:
+            super().save_model(request, obj, form, change)
+            return
+        request.META["hub.issued"] = [(obj.name, service_for(request).issue_key(obj))]
+        request.session[_LAST_ADDED] = (obj.pk, _digest_of_form(request))
+
+    def response_add(self, request: HttpRequest, obj: Key, post_url_continue: str | None = None) -> HttpResponse:
+        return self._show_secrets(request, request.META["hub.issued"])
+
+    @admin.action(description="Rotate: replace the secret", permissions=["change"])
+    def rotate(self, request: HttpRequest, selected: QuerySet[Key]) -> HttpResponse | None:
+        keys = self._without_revoked(request, selected, "is revoked, so it was not rotated. Add a new key instead.")
+        if keys and "post" not in request.POST:
+            warning = "The present secret stops working at once. Whatever uses it will need the new one."
+            return self._ask(request, "rotate", keys, warning)
+        issued = []
+        for key in keys:
+            try:
+                secret = service_for(request).rotate_key(key, hint=request.POST.get(f"hint-{key.pk}", ""))
+            except Conflict as conflict:
+                self.message_user(request, f"{conflict} {_ONCE}", messages.WARNING)
+            else:
+                self.log_change(request, key, "Rotated.")
+                issued.append((key.name, secret))
+        return self._show_secrets(request, issued) if issued else None
+
+    @admin.action(description="Revoke", permissions=["change"])
+    def revoke(self, request: HttpRequest, selected: QuerySet[Key]) -> HttpResponse | None:
+        keys = self._without_revoked(request, selected, "was already revoked.")
+        if keys and "post" not in request.POST:
+            warning = "Whatever uses a revoked key is refused from then on, and its waiting calls will not run."
+            return self._ask(request, "revoke", keys, warning)
+        for key in keys:
+            if service_for(request).revoke_keys([key]):
+                self.log_change(request, key, "Revoked.")
+                self.message_user(request, f"Revoked {key}.", messages.SUCCESS)
+        return None
+
+    def _without_revoked(self, request: HttpRequest, selected: QuerySet[Key], notice: str) -> list[Key]:
+        for key in selected.exclude(revoked=None):
+            self.message_user(request, f"The key {key} {notice}", messages.WARNING)
+        return list(selected.filter(revoked=None))
+
+    def _ask(self, request: HttpRequest, action: str, keys: Sequence[Key], warning: str) -> HttpResponse:
+        which = "this key" if len(keys) == 1 else f"these {len(keys)} keys"
+        context = {"title": f"{action.capitalize()} {which}?", "action": action, "keys": keys, "warning": warning}
+        return TemplateResponse(request, "admin/confirm_keys.html", self.admin_site.each_context(request) | context)
+
+    def _show_secrets(self, request: HttpRequest, issued: list[tuple[str, str]]) -> HttpResponse:
+        """Secrets go in the response itself, because a flash message would put them in a cookie."""
+        context = self.admin_site.each_context(request) | {"title": "Store this now", "issued": issued}
+        return TemplateResponse(request, "admin/issued_keys.html", context)
+
+
+def _digest_of_form(request: HttpRequest) -> str:
+    """A form's CSRF token differs each time that it is opened, so only a reload sends the very same."""
+    return hashlib.sha256(request.POST.urlencode().encode()).hexdigest()

@@ -1,0 +1,58 @@
+"""What refers to an agent or a group by its name, and what becomes of that when an agent is deleted."""
+
+from typing import Any
+
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+
+from agents.models import AgentConfig
+from routing.models import Allowance, Approval, ExampleEdit, Key, Label, LearnedExample, Policy
+from routing.policies import mentions
+
+
+def policies_naming_group(name: str) -> list[str]:
+    """The policies that have this group among their approvers, or its name as a string in their condition."""
+    return [
+        policy.name
+        for policy in Policy.objects.all()
+        if name in getattr(policy, "approvers", ()) or name in mentions.literals(policy.when)
+    ]
+
+
+def grants_of(agent: str) -> list[Key | Allowance]:
+    """Revoked keys count, because rotating one brings it back."""
+    rows: list[Key | Allowance] = [*Key.objects.all(), *Allowance.objects.select_related("group")]
+    return [row for row in rows if agent in row.agents]
+
+
+def withdraw_grants(agent: str) -> None:
+    for row in grants_of(agent):
+        row.agents = [name for name in row.agents if name != agent]
+        row.save(update_fields=["agents"])
+
+
+def describe_dependants(agent: str) -> list[str]:
+    """A sentence for each thing that deleting the agent would touch."""
+    lines = [f"The agent {each} loses its stand-in." for each in AgentConfig.objects.filter(stand_in__name=agent)]
+    for row in grants_of(agent):
+        holder = f"The key {row}" if isinstance(row, Key) else f"The allowance of {row}"
+        if set(row.agents) == {agent}:
+            lines.append(f"{holder} loses it, and lists no other agent.")
+        else:
+            lines.append(f"{holder} loses it.")
+    for policy in Policy.objects.all():
+        if mentions.names(policy.when, mentions.AGENT, agent):
+            lines.append(f"The policy {policy} names it, and would apply to a later agent of the same name.")
+    counted = {
+        "waiting call(s) can no longer run": Approval.pending().filter(call__agent=agent).count(),
+        "label(s) from review stop being used": Label.objects.filter(agent=agent).count(),
+        "learned example(s) stop being used": LearnedExample.objects.live().filter(agent=agent).count(),
+        "draft(s) of its examples stop being used": ExampleEdit.objects.filter(agent=agent, lesson=None).count(),
+    }
+    return lines + [f"{count:,} {what}." for what, count in counted.items() if count]
+
+
+@receiver(post_delete, sender=AgentConfig)
+def _withdraw_on_removal(instance: AgentConfig, **kwargs: Any) -> None:
+    """A new agent of the same name must not be open to those who had this one."""
+    withdraw_grants(instance.name)

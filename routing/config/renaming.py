@@ -1,0 +1,153 @@
+"""Renames an agent or a key, with all that goes by its name. Changes come here through `ConfigService`.
+
+The log keeps the names that it was written with.
+"""
+
+import json
+from typing import Any
+from urllib.parse import quote
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+
+from agents import plugins
+from agents.base import FALLBACK
+from agents.kinds.registry import KINDS
+from agents.models import AgentConfig, CallTrouble, Health
+from agents.runtime.registered import with_card
+from routing.access.accounts import VISITORS
+from routing.access.rights import terminal_access
+from routing.breaker import store as breaker_store
+from routing.classify.examples import roster_of
+from routing.config import dependants
+from routing.errors import Conflict, Invalid
+from routing.models import ExampleEdit, Exchange, Key, Label, LearnedExample, Policy, ToolCall
+from routing.policies import mentions
+
+_BATCH = 200
+
+
+def check_agent_rename(old: str, new: str) -> None:
+    """Raises `Invalid` or `Conflict` if the agent cannot take this name."""
+    if old == FALLBACK:
+        raise Invalid("The fallback agent cannot be renamed.")
+    if AgentConfig.objects.filter(name=new).exists() or new in plugins.patterns():
+        raise Conflict(f'An agent named "{new}" exists.')
+    _rewritten_policies(mentions.AGENT, old, new)
+
+
+def check_key_rename(old: str, new: str) -> None:
+    """Raises `Conflict` if a policy could not follow. To a policy, a key's name and a user's are both `caller.name`."""
+    policies = _rewritten_policies(mentions.CALLER, old, new)
+    if not policies:
+        return
+    other_callers = {VISITORS, terminal_access().caller.name}
+    for name in (old, new):
+        if name in other_callers or User.objects.filter(username=name).exists():
+            raise Conflict(
+                f'The policy {policies[0]} names this key, and "{name}" is also the name of another caller. '
+                "Change the policy first, or keep the name."
+            )
+
+
+def pinned_fields(stored: AgentConfig, edited: dict[str, Any]) -> dict[str, Any]:
+    """What the agent took from its old name, spelt out so that the same code or remote agent answers.
+
+    A field that `edited` changes is left to that edit.
+    """
+    pinned: dict[str, Any] = {"target": stored.target or stored.name}
+    if not stored.pattern:  # with one, `{id}` is whatever the caller asked for
+        pinned["remote_id"] = stored.remote_id.replace("{id}", stored.name)
+        in_header = quote(stored.name)
+        pinned["headers"] = {name: value.replace("{id}", in_header) for name, value in stored.headers.items()}
+    if edited.get("kind", stored.kind) != stored.kind:
+        return {}
+    kept = {}
+    for field, value in pinned.items():
+        current = getattr(stored, field)
+        if field in KINDS[stored.kind].fields and edited.get(field, current) == current:
+            kept[field] = value
+    return kept
+
+
+def rename_agent(stored: AgentConfig, new: str) -> None:
+    old = stored.name
+    check_agent_rename(old, new)
+    roster = _roster()
+    AgentConfig.objects.filter(pk=stored.pk).update(name=new, **pinned_fields(stored, {}))
+    # The router model chose among the same agents, so its verdicts are not outdated.
+    LearnedExample.objects.filter(roster=roster).update(roster=_roster())
+    for model in (LearnedExample, Label, ExampleEdit):
+        model.objects.filter(agent=old).update(agent=new)
+    Label.objects.filter(intent=old).update(intent=new)
+    _carry_policies(mentions.AGENT, old, new)
+    _carry_grants(old, new)
+    _carry_health(old, new)
+    _carry_open_calls(old, new)
+    _carry_conversations(old, new)
+
+
+def follow_key(key: Key) -> None:
+    """Before a key is saved. All but policies know it by its row."""
+    old = Key.objects.filter(pk=key.pk).values_list("name", flat=True).first()
+    if old and old != key.name:
+        check_key_rename(old, key.name)
+        _carry_policies(mentions.CALLER, old, key.name)
+
+
+def _roster() -> str:
+    rows = AgentConfig.objects.select_related("provider", "stand_in")
+    return roster_of(with_card(row.spec(), row.advert) for row in rows)
+
+
+def _rewritten_policies(subject: mentions.Subject, old: str, new: str) -> list[Policy]:
+    """Those that the new name changes, unsaved."""
+    rewritten = []
+    for policy in Policy.objects.all():
+        when = mentions.renamed(policy.when, subject, old, new)
+        if when is None:
+            raise Conflict(
+                f'The policy {policy} may treat "{new}" differently from "{old}", and the hub cannot rewrite it. '
+                "Change the policy first, or choose another name."
+            )
+        if when != policy.when:
+            policy.when = when
+            rewritten.append(policy)
+    return rewritten
+
+
+def _carry_policies(subject: mentions.Subject, old: str, new: str) -> None:
+    for policy in _rewritten_policies(subject, old, new):
+        policy.save(update_fields=["when"])
+
+
+def _carry_grants(old: str, new: str) -> None:
+    dependants.withdraw_grants(new)  # an earlier release kept the grants of a deleted agent
+    for row in dependants.grants_of(old):
+        row.agents = [new if name == old else name for name in row.agents]
+        row.save(update_fields=["agents"])
+
+
+def _carry_health(old: str, new: str) -> None:
+    for model in (Health, CallTrouble):
+        model.objects.filter(agent=new).delete()
+        model.objects.filter(agent=old).update(agent=new)
+    breaker_store.rename(old, new)
+
+
+def _carry_open_calls(old: str, new: str) -> None:
+    """Those that wait, and those whose result the agent or its user has yet to hear."""
+    calls = ToolCall.objects.filter(Q(approval__reported=False) | Q(approval__untold=True), agent=old)
+    calls.filter(agent_id=old).update(agent_id=new)
+    calls.update(agent=new)
+
+
+def _carry_conversations(old: str, new: str) -> None:
+    # SQLite keeps JSON with its escapes, and PostgreSQL without.
+    may_name_it = Q(parts__icontains=json.dumps(old)) | Q(parts__icontains=f'"{old}"')
+    found = list(Exchange.objects.filter(may_name_it).values_list("pk", flat=True))
+    for start in range(0, len(found), _BATCH):
+        exchanges = list(Exchange.objects.filter(pk__in=found[start : start + _BATCH]).only("parts"))
+        for exchange in exchanges:
+            exchange.parts = [part.with_agents_renamed({old: new}) for part in exchange.parts]
+        Exchange.objects.bulk_update(exchanges, ["parts"])
