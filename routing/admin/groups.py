@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from routing.admin.access import AllowanceAdmin, LimitsForm
 from routing.admin.base import ConfigAdmin
 from routing.admin.guarded import GuardedAdmin
+from routing.config.dependants import policies_naming_group
 from routing.models import Allowance, GroupRole
 from routing.models.people import EVERYONE, VISITORS
 
@@ -30,7 +31,15 @@ class AllowanceInline(admin.StackedInline[Allowance, Group]):
 
 
 class GroupForm(forms.ModelForm[Group]):
-    pass
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if self.instance.pk and name != self.instance.name:
+            policies = policies_naming_group(self.instance.name)
+            if policies:
+                raise forms.ValidationError(
+                    f"These policies name this group: {', '.join(policies)}. Change them first."
+                )
+        return name
 
 
 @admin.register(Group)

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
+from django.contrib.auth.models import Group
 from django.db import transaction
 from django.db.models.functions import Length
 
-from agents.models import Revision
+from agents.models import AgentConfig, Revision
 from routing.config import diff, file, store
 from routing.config.schema import Config, ConfigError
 from routing.config.store import ConfigChange
@@ -22,6 +23,8 @@ MAX_CONTENT_BYTES = 100 * 2**20
 MAX_DIFF_ENTRIES = 50
 MAX_SUMMARY_CHANGES = 5
 UNKNOWN = "unknown"
+
+Renamed = dict[str, dict[str, str]]
 
 _is_recording = ContextVar("is_recording", default=False)
 
@@ -37,6 +40,7 @@ def recording(by: str, note: str = "") -> Iterator[None]:
         before = store.load_config()
         if _is_unrecorded(before):
             _record_as_found(before)
+        old_names = _names()
         token = _is_recording.set(True)
         try:
             yield
@@ -44,7 +48,7 @@ def recording(by: str, note: str = "") -> Iterator[None]:
             _is_recording.reset(token)
         after = store.load_config()
         if _digest(after) != _digest(before):
-            _record(before, after, by, note)
+            _record(before, after, by, note, _renamed(old_names))
 
 
 def catch_up() -> None:
@@ -77,6 +81,23 @@ def config_of(revision: ConfigRevision) -> Config:
     return Config.parse(json.loads(zlib.decompress(revision.content)))
 
 
+def _names() -> dict[str, dict[int, str]]:
+    return {
+        "agents": dict(AgentConfig.objects.values_list("pk", "name")),
+        "groups": dict(Group.objects.values_list("pk", "name")),
+    }
+
+
+def _renamed(old_names: dict[str, dict[int, str]]) -> Renamed:
+    renamed: Renamed = {}
+    for section, names in _names().items():
+        for pk, name in names.items():
+            old = old_names[section].get(pk, name)
+            if old != name:
+                renamed.setdefault(section, {})[name] = old
+    return renamed
+
+
 def _is_unrecorded(config: Config) -> bool:
     if not config.agents:  # the hub has never been configured
         return False
@@ -94,13 +115,14 @@ def _record_as_found(config: Config) -> None:
     _record(before, config, UNKNOWN, "changed by an upgrade or in the database")
 
 
-def _record(before: Config, after: Config, by: str, note: str) -> None:
+def _record(before: Config, after: Config, by: str, note: str, renamed: Renamed | None = None) -> None:
     changes = store.changes_between(before, after)
     ConfigRevision.objects.create(
         by=by,
         summary=": ".join(filter(None, [note, _summary(changes)])),
         digest=_digest(after),
         diff="\n".join(diff.describe(changes, before, after, max_entries=MAX_DIFF_ENTRIES)),
+        renamed=renamed or {},
         content=zlib.compress(json.dumps(file.as_data(after)).encode()),
     )
     _drop_oldest_content()

@@ -3,8 +3,9 @@
 from django.contrib.auth.models import Group
 from django.db.models import Q
 
+from agents.models import AgentConfig
 from agents.tools.catalogue import stored_listings
-from routing.config import history, store
+from routing.config import history, renaming, store
 from routing.config.groups import NEVER_PRUNED, GroupSpec
 from routing.config.schema import Config
 from routing.config.store import ConfigPlan
@@ -19,6 +20,18 @@ def target(revision: ConfigRevision) -> Config:
     kept = newer.filter(Q(user__isnull=False) | Q(name__in=NEVER_PRUNED)).distinct()
     bare = [GroupSpec.model_construct(name=group.name) for group in kept]
     return config.model_copy(update={"groups": (*config.groups, *bare)})
+
+
+def undo_renames(revision: ConfigRevision) -> None:
+    """So that grants, labels and members go back with the name. One whose old name is taken is removed as usual."""
+    for renamed in ConfigRevision.objects.filter(pk__gt=revision.pk).values_list("renamed", flat=True):
+        for name, old in renamed.get("agents", {}).items():
+            agent = AgentConfig.objects.filter(name=name).first()
+            if agent and not AgentConfig.objects.filter(name=old).exists():
+                renaming.rename_agent(agent, old)
+        for name, old in renamed.get("groups", {}).items():
+            if not Group.objects.filter(name=old).exists():
+                Group.objects.filter(name=name).update(name=old)
 
 
 def plan_without_servers(revision: ConfigRevision, current: Config) -> ConfigPlan:

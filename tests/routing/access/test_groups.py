@@ -158,3 +158,17 @@ def test_a_rollback_takes_back_a_groups_allowance_and_leaves_its_members(db):
     assert [group.name for group in user.groups.all()] == ["helpdesk"]
     assert (login_access(user).agents, User.objects.get().is_staff) == (None, False)
     assert not Group.objects.filter(name="unused").exists()
+
+
+def test_a_rollback_past_a_rename_gives_keys_and_members_back_what_they_had(db):
+    apply({"name": "helpdesk", "agents": ["it"]})
+    before = ConfigRevision.objects.first()
+    Key(name="app", agents=["it"]).issue()
+    user = member("teammate", "helpdesk")
+    SERVICE.change_agent("it", {"name": "support"})
+    group = Group.objects.get(name="helpdesk")
+    group.name = "service"
+    SERVICE.save(group)
+    SERVICE.rollback(before)
+    assert (Key.objects.get().reach, login_access(user).agents) == ({"it"}, {"it"})
+    assert login_access(user).caller.groups == {"helpdesk"}

@@ -5,7 +5,7 @@ import pytest
 from django.contrib.auth.models import Group, Permission, User
 
 from routing.access.allowances import login_access
-from routing.models import Allowance, Key
+from routing.models import Allowance, Key, Policy
 from tests.routing.access.test_groups import apply, member
 
 
@@ -102,3 +102,10 @@ def test_a_sign_in_link_from_the_admin_works_once_and_is_no_way_to_become_staff(
     for status in (302, 403):
         client.logout()
         assert client.get(link).status_code == status
+
+
+def test_a_group_that_a_policy_names_cannot_be_renamed(admin_client, limited):
+    Policy.objects.create(name="no-helpdesk", tool="pay", when="'helpdesk' in caller.groups", effect="deny")
+    path = f"/admin/auth/group/{limited.groups.get().pk}/change/"
+    page = admin_client.post(path, hidden_fields(admin_client.get(path).text) | {"name": "service"}).text
+    assert "These policies name this group: no-helpdesk" in page
