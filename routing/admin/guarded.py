@@ -48,9 +48,9 @@ class GuardedAdmin(admin.ModelAdmin[Any]):
         if locks_out:
             messages.error(request, LOCKED_OUT)
             return redirect(request.get_full_path())
-        return self._ask(request, widened)
+        return self._ask_to_widen(request, widened)
 
-    def _ask(self, request: HttpRequest, widened: list[Widening]) -> HttpResponse:
+    def _ask_to_widen(self, request: HttpRequest, widened: list[Widening]) -> HttpResponse:
         sent = [(name, value) for name, values in request.POST.lists() for value in values]
         context = self.admin_site.each_context(request) | {
             "title": "This would widen access",

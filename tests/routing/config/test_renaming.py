@@ -54,7 +54,7 @@ def test_all_that_goes_by_an_agents_name_follows_it(committee):
 
     assert rename().target == "echo"
     assert AgentConfig.objects.get(name="parrot").stand_in.name == "repeat"
-    assert (Key.objects.get().agents, Allowance.objects.get().agents) == (["repeat", "parrot"], ["repeat"])
+    assert (Key.objects.get().agents, Allowance.objects.get(all_agents=False).agents) == (["repeat", "parrot"], ["repeat"])
     assert {model.objects.get().agent for model in (Label, ExampleEdit, CallTrouble)} == {"repeat"}
     assert [(each.agent, each.outdated) for each in Snapshot.load().learned] == [("repeat", False)]
     assert {name: each.status for name, each in breaker_store.load_states().items()} == {
@@ -176,7 +176,7 @@ def test_a_later_agent_of_the_same_name_inherits_no_grant(committee, delete):
     Allowance.objects.create(group=Group.objects.create(name="it"), agents=["parrot", "echo"])
     delete()
     apply(python("echo"))
-    assert Key.objects.get().agents == Allowance.objects.get().agents == ["parrot"]
+    assert Key.objects.get().agents == Allowance.objects.get(all_agents=False).agents == ["parrot"]
 
 
 def test_a_key_whose_only_agent_is_deleted_reaches_no_other(committee):
