@@ -1,9 +1,10 @@
 from django.contrib import admin
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth.views import LogoutView
 from django.urls import path, re_path
+from django.views.generic import RedirectView
 
 from hubsite.api import api, not_found
-from hubsite.auth import signin, throttle
+from hubsite.auth import login, oidc, password, signin, throttle
 from hubsite.consumers.base import RefuseConsumer
 from hubsite.consumers.chat import ChatConsumer
 from hubsite.consumers.dashboard import DashboardConsumer
@@ -35,12 +36,16 @@ urlpatterns = [
     path("review/learned/undo/<int:pk>/", learned.undo, name="review-learned-undo"),
     path("approvals/", approvals.page, name="approvals"),
     path("approvals/<uuid:pk>/", approvals.decide, name="approval-decide"),
-    path("login/", throttle.throttled(LoginView.as_view()), name="login"),
+    path("login/", throttle.throttled(login.LoginPage.as_view()), name="login"),
+    path("login/oidc/", oidc.start, name="oidc-start"),
+    path("login/oidc/callback/", oidc.callback, name="oidc-callback"),
+    path("password/", password.page, name="password"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("signin/<int:pk>/<token>/", signin.follow, name="signin"),
     path("api/", api.urls),
     re_path("^(?:api|v1|agent)/", not_found),
-    path("admin/login/", throttle.throttled(admin.site.login)),
+    path("admin/login/", throttle.throttled(login.admin_login)),
+    path("admin/password_change/", RedirectView.as_view(pattern_name="password")),
     path("admin/", admin.site.urls),
 ]
 

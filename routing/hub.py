@@ -63,6 +63,12 @@ class Hub:
         return self.services.config.snapshot
 
     async def authenticate(self, secret: str) -> Access:
+        provider = self.services.identity_provider
+        if provider and settings.HUB_OIDC_AUDIENCE and keys.is_token(secret):
+            from routing.access.oidc import tokens
+
+            return await tokens.authenticate(secret, provider)
+
         async def reload_keys() -> keys.Keys:
             return (await self.services.config.reload()).keys
 

@@ -15,6 +15,7 @@ from routing.runtime.services import Services
 from tests.support import missing
 from tests.support.committee import CONFIG, KEYS
 from tests.support.hubs import configure
+from tests.support.oidc import SignInProvider, TokenIssuer
 from tests.support.process import HubProcess
 from tests.support.services import ON_POSTGRES, postgres
 from tests.support.upstream import Upstream
@@ -50,6 +51,19 @@ def upstream(provider, settings):
     provider.reset()
     settings.HUB_LLM_BASE_URL = provider.url
     return provider
+
+
+@pytest.fixture(scope="session")
+def sign_in_provider():
+    with SignInProvider.running() as running:
+        yield running
+
+
+@pytest.fixture
+def token_issuer():
+    issuer = TokenIssuer()
+    yield issuer
+    issuer.close()
 
 
 @pytest.fixture(scope="session")

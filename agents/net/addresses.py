@@ -38,6 +38,20 @@ def check_url(url: str) -> str:
     return url
 
 
+def check_secure_url(url: str) -> str:
+    """For an address whose answers say who people are. Anyone on the way could forge them over plain HTTP."""
+    parts = urlsplit(check_url(url))
+    if parts.scheme != "https" and not _is_loopback(parts.hostname or ""):
+        raise ValueError("must be an https:// address, unless it is on this machine")
+    return url
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
 def check_resolved(address: str) -> None:
     if is_link_local(address):
         raise PermissionError(f"{address} is a link-local address")

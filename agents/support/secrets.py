@@ -8,7 +8,7 @@ from agents.errors import Unconfigured
 from agents.support.text import excerpt, storable
 
 _REFERENCE = re.compile(r"\$\{(HUB_SECRET_[A-Z0-9_]+)\}")
-_SECRET_VARIABLES = ("HUB_SECRET_", "HUB_LLM_API_KEY", "OPENROUTER_API_KEY")
+_SECRET_VARIABLES = ("HUB_SECRET_", "HUB_LLM_API_KEY", "OPENROUTER_API_KEY", "HUB_OIDC_CLIENT_SECRET")
 _CREDENTIAL_HEADER = re.compile("auth|key|token|secret|cookie|password|credential|signature", re.IGNORECASE)
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 

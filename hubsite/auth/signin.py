@@ -11,6 +11,8 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
+from hubsite.auth import password
+
 
 class _SignInTokenGenerator(PasswordResetTokenGenerator):
     key_salt = "hubsite.pages.signin"
@@ -31,6 +33,7 @@ def follow(request: HttpRequest, pk: int, token: str) -> HttpResponse:
     user = User.objects.select_for_update().filter(pk=pk, is_active=True).first()
     if user and _SignInTokenGenerator().check_token(user, token):
         auth.login(request, user)
+        password.allow_reset(request)
     elif not request.user.is_authenticated:
         return render(request, "hub/link_expired.html", status=403)
     return redirect("chat")

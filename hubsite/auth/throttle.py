@@ -18,13 +18,26 @@ PER_USERNAME = Rate(5, "minute")
 PER_ADDRESS = Rate(30, "minute")
 
 
-def throttled(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+View = Callable[..., HttpResponseBase]
+
+
+def throttled(view: View) -> View:
+    """For a sign-in form."""
+    return _throttled(view, lambda request: request.POST.get("username", ""))
+
+
+def throttled_for_user(view: View) -> View:
+    """For a form that asks someone who is signed in for their password. It shares the count of their sign-ins."""
+    return _throttled(view, lambda request: request.user.get_username())
+
+
+def _throttled(view: View, username_of: Callable[[HttpRequest], str]) -> View:
     @wraps(view)
     def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if request.method != "POST":
             return view(request, *args, **kwargs)
         address = hosts.client_address(request.META["REMOTE_ADDR"], request.headers.get("X-Forwarded-For", ""))
-        username = request.POST.get("username", "").strip().casefold()[:150]
+        username = username_of(request).strip().casefold()[:150]
         limits = {f"login:{address}": PER_ADDRESS, f"login:{address} {storable(username)}": PER_USERNAME}
         # Counted before the password is checked, or many guesses at once would all get through.
         for key, rate in limits.items():
@@ -34,7 +47,8 @@ def throttled(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespon
                 refusal["Retry-After"] = quota.reset
                 return refusal
         response = view(request, *args, **kwargs)
-        if request.user.is_authenticated and request.user.get_username().casefold() == username:
+        was_accepted = response.status_code == 302
+        if was_accepted and request.user.is_authenticated and request.user.get_username().casefold() == username:
             for key, rate in limits.items():
                 on_hub(partial(_refund_attempt, key, rate))
         return response

@@ -14,7 +14,7 @@ from dotenv import load_dotenv
 from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, Field, ValidationError, model_validator
 
 from agents.config.spec import Parameters, describe, problems
-from agents.net.addresses import check_url
+from agents.net.addresses import check_secure_url, check_url
 from agents.support.extras import missing_extra
 from routing.support.rate import Rate
 
@@ -28,6 +28,13 @@ def _parse_origin(url: str) -> str:
         raise ValueError("must have no path: the hub is served at the root of its host")
     default_port = {"http": ":80", "https": ":443"}[parts.scheme]
     return f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
+
+
+def _check_issuer(url: str) -> str:
+    parts = urlsplit(check_secure_url(url))
+    if parts.query or parts.fragment or "/.well-known/" in parts.path:
+        raise ValueError("must be the issuer alone, such as https://id.example.com/realms/staff")
+    return url
 
 
 def _parse_modules(text: str) -> list[str]:
@@ -112,6 +119,12 @@ class Environment(BaseModel):
     REDIS_URL: Annotated[str, AfterValidator(_check_redis_url)] = ""
     DJANGO_SECRET_KEY: str = ""
 
+    HUB_OIDC_ISSUER: Annotated[str, Field(max_length=499), AfterValidator(_check_issuer)] = ""
+    HUB_OIDC_CLIENT_ID: str = ""
+    HUB_OIDC_CLIENT_SECRET: str = ""
+    HUB_OIDC_GROUPS_CLAIM: str = "groups"
+    HUB_OIDC_AUDIENCE: str = ""
+
     OPENROUTER_API_KEY: str = ""
     HUB_LLM_BASE_URL: Annotated[str, AfterValidator(check_url)] = "https://openrouter.ai/api/v1"
     HUB_LLM_API_KEY: str = ""
@@ -143,6 +156,16 @@ class Environment(BaseModel):
     def _check_cluster_settings(self) -> Self:
         if self.REDIS_URL and self.lacks_for_workers:
             raise ValueError(f"REDIS_URL is for several workers, which also need {self.lacks_for_workers}.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_provider_settings(self) -> Self:
+        """Without the client's id, the hub could not know which audience marks an ID token."""
+        if self.HUB_OIDC_ISSUER and not self.HUB_OIDC_CLIENT_ID:
+            raise ValueError("HUB_OIDC_ISSUER also needs HUB_OIDC_CLIENT_ID, the hub's client at that provider.")
+        for name in ("HUB_OIDC_CLIENT_ID", "HUB_OIDC_CLIENT_SECRET", "HUB_OIDC_AUDIENCE"):
+            if getattr(self, name) and not self.HUB_OIDC_ISSUER:
+                raise ValueError(f"{name} also needs HUB_OIDC_ISSUER, the address of the identity provider.")
         return self
 
 

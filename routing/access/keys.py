@@ -13,6 +13,11 @@ from routing.models import Key
 Keys = Mapping[str, Access]
 
 
+def is_token(secret: str) -> bool:
+    """A JWT has dots between its parts, and a key has none."""
+    return "." in secret
+
+
 async def authenticate(secret: str, keys: Keys, reload: Callable[[], Awaitable[Keys]]) -> Access:
     """`reload` is for a key that is not among `keys`: it may have been made a moment ago."""
     digest = Key.digest_of(secret)

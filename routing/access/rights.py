@@ -56,6 +56,8 @@ class Access:
 
     def on_behalf_of(self, user: str | None) -> "Access":
         check_id("user", user or "")
+        if user and self.caller.kind == "login":
+            raise Forbidden("A token is its own person, and may not name an end user.")
         if user and not self.delegate:
             raise Forbidden("This key may not name an end user. Make one that may with `keys create --delegate`.")
         if not user or self.caller.user:  # one who was named first, in a header, stays

@@ -30,7 +30,7 @@ _DEFAULT_URL = "Check HUB_LLM_BASE_URL, which usually ends in /v1"
 
 @dataclass(frozen=True)
 class Check:
-    kind: Literal["agent", "router", "mcp_server", "policies", "encoder"]
+    kind: Literal["agent", "router", "mcp_server", "policies", "encoder", "identity_provider"]
     name: str
     # `unproven`: nothing was wrong, but the hub could not safely make it answer.
     status: Literal["ok", "unproven", "warning", "failed"]
@@ -58,9 +58,18 @@ async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing])
     if router_model.is_on():
         checks.append(await _check_router(snapshot))
     checks += [check for check, _ in servers]
+    if settings.HUB_OIDC_ISSUER:
+        checks.append(await _check_identity_provider())
     if settings.HUB_ENCODER.lower() != "none":
         checks.append(await _check_encoder(snapshot))
     return checks + _check_policies(snapshot)
+
+
+async def _check_identity_provider() -> Check:
+    from routing.doctor import identity_provider
+
+    finding = await identity_provider.try_out()
+    return Check("identity_provider", settings.HUB_OIDC_ISSUER, finding.status, finding.detail, finding.fix)
 
 
 async def _check_encoder(snapshot: Snapshot) -> Check:

@@ -29,6 +29,8 @@ class Person(models.Model):
     issuer = models.CharField(max_length=500, blank=True)
     subject = models.CharField(max_length=255, blank=True)
     verified_email = models.CharField(max_length=254, blank=True, db_index=True, help_text="In lower case.")
+    # The `iat` of the newest token whose groups were followed.
+    claims_issued = models.BigIntegerField(default=0, db_default=0, editable=False)
     staff_by_group = models.BooleanField(default=False, help_text="Whether they are staff only through a group.")
 
     class Meta:

@@ -49,6 +49,8 @@ class PeriodicTasks:
         self._start(1, self._approvals.sweep)
         self._start(RETENTION_SECONDS, _prune)
         self._start(TIDY_SECONDS, _tidy)
+        if self._services.identity_provider:
+            self._start(0, self._services.identity_provider.keep_fresh)
         if settings.HUB_LEARN != "off":
             self._start(LEARN_SECONDS, self._learn)
 

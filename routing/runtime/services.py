@@ -3,6 +3,7 @@
 import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 
@@ -29,7 +30,18 @@ from routing.stats import metrics
 from routing.support.cluster import Cluster
 from routing.support.tasks import BackgroundTasks
 
+if TYPE_CHECKING:
+    from routing.access.oidc.provider import IdentityProvider
+
 STOP_SECONDS = 5
+
+
+def _identity_provider() -> "IdentityProvider | None":
+    if not settings.HUB_OIDC_ISSUER:
+        return None
+    from routing.access.oidc.provider import IdentityProvider
+
+    return IdentityProvider()
 
 
 class Services:
@@ -38,6 +50,7 @@ class Services:
         self.background = BackgroundTasks()
         self.cluster = Cluster()
         self.config = LiveConfig(self._take_up)
+        self.identity_provider = _identity_provider()
         self.feed = Feed(self.cluster, self.background)
         self.journal = Journal(self.feed.decisions)
         self.readiness = Readiness(self.journal)

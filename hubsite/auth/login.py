@@ -1,0 +1,36 @@
+"""The sign-in page."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.models import User
+from django.contrib.auth.views import LoginView, redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+
+from routing.access.oidc.people import belongs_to_provider
+
+
+class LocalAccountForm(AuthenticationForm):
+    def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
+        """An admin or `changepassword` can give anyone a password."""
+        super().confirm_login_allowed(user)
+        if isinstance(user, User) and belongs_to_provider(user):
+            raise self.get_invalid_login_error()
+
+
+class LoginPage(LoginView):
+    form_class = LocalAccountForm
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(has_provider=bool(settings.HUB_OIDC_ISSUER), **kwargs)
+
+
+def admin_login(request: HttpRequest) -> HttpResponse:
+    """The admin's own form knows nothing of the provider."""
+    if settings.HUB_OIDC_ISSUER:
+        return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
+    return admin.site.login(request)
