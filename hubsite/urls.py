@@ -1,7 +1,6 @@
 from django.contrib import admin
 from django.contrib.auth.views import LogoutView
 from django.urls import path, re_path
-from django.views.generic import RedirectView
 
 from hubsite.api import api, not_found
 from hubsite.auth import login, oidc, password, signin, throttle
@@ -45,7 +44,7 @@ urlpatterns = [
     path("api/", api.urls),
     re_path("^(?:api|v1|agent)/", not_found),
     path("admin/login/", throttle.throttled(login.admin_login)),
-    path("admin/password_change/", RedirectView.as_view(pattern_name="password")),
+    path("admin/password_change/", password.from_admin),
     path("admin/", admin.site.urls),
 ]
 

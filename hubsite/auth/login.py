@@ -4,7 +4,6 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import admin
-from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView, redirect_to_login
@@ -15,10 +14,10 @@ from routing.access.oidc.people import belongs_to_provider
 
 
 class LocalAccountForm(AuthenticationForm):
-    def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
+    def confirm_login_allowed(self, user: User) -> None:
         """An admin or `changepassword` can give anyone a password."""
         super().confirm_login_allowed(user)
-        if isinstance(user, User) and belongs_to_provider(user):
+        if belongs_to_provider(user):
             raise self.get_invalid_login_error()
 
 

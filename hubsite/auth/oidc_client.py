@@ -14,7 +14,7 @@ from joserfc.errors import JoseError
 
 from hubsite.http.hub_bridge import on_hub
 from routing.access.oidc.identity import Identity, groups_in
-from routing.access.oidc.provider import ALGORITHMS, FETCH_SECONDS, Metadata, ProviderDown
+from routing.access.oidc.provider import ALGORITHMS, FETCH_SECONDS, Metadata, ProviderDown, ProviderError
 from routing.errors import Invalid, Unauthenticated
 from routing.hub import Hub
 
@@ -22,19 +22,21 @@ _NAME = "provider"
 
 
 def redirect_to_provider(request: HttpRequest, callback_url: str) -> HttpResponse:
-    return _client(on_hub(_metadata)).authorize_redirect(request, callback_url)
+    response: HttpResponse = _client(on_hub(_metadata)).authorize_redirect(request, callback_url)
+    return response
 
 
 def identity_from_callback(request: HttpRequest) -> Identity:
     if "error" in request.GET:
-        cause = ValueError(f"{request.GET['error']}: {request.GET.get('error_description', '')}")
+        cause = ProviderError(f"{request.GET['error']}: {request.GET.get('error_description', '')}")
         raise Unauthenticated("The identity provider did not let you in.") from cause
     metadata = on_hub(_metadata)
     client = _client(metadata)
+    required = {"iss": {"values": [metadata.issuer]}, "aud": {"values": [settings.HUB_OIDC_CLIENT_ID]}}
     with _failures_translated():
-        token = client.authorize_access_token(request)
+        token = client.authorize_access_token(request, claims_options=required)
         if "id_token" not in token:
-            raise ValueError("the provider sent no ID token")
+            raise ProviderError("the provider sent no ID token")
         claims = dict(token["userinfo"])
         # A provider may keep these for its UserInfo endpoint.
         if metadata.userinfo_endpoint and ("email" not in claims or groups_in(claims) is None):
@@ -44,6 +46,8 @@ def identity_from_callback(request: HttpRequest) -> Identity:
 
 def _completed(claims: dict[str, Any], userinfo: dict[str, Any]) -> dict[str, Any]:
     """The ID token has the last word. One source cannot verify the other's address."""
+    if userinfo.get("sub") != claims["sub"]:
+        raise ProviderError("its UserInfo endpoint described someone else")
     merged = userinfo | claims
     if claims.get("email") != userinfo.get("email"):
         source = claims if "email" in claims else userinfo
@@ -59,7 +63,7 @@ async def _metadata(hub: Hub) -> Metadata:
 def _client(metadata: Metadata) -> DjangoOAuth2App:
     """A new one reads the signing keys afresh, so a sign-in never meets a key that it does not know."""
     if not (metadata.authorization_endpoint and metadata.token_endpoint):
-        raise ProviderDown from ValueError("it lists no authorization_endpoint or no token_endpoint")
+        raise ProviderDown from ProviderError("it lists no authorization_endpoint or no token_endpoint")
     client = DjangoOAuth2App(
         DjangoIntegration(_NAME),
         _NAME,
@@ -73,9 +77,7 @@ def _client(metadata: Metadata) -> DjangoOAuth2App:
         },
     )
     client.server_metadata.update(
-        metadata.model_dump(exclude_none=True),
-        id_token_signing_alg_values_supported=ALGORITHMS,
-        userinfo_signing_alg_values_supported=ALGORITHMS,
+        metadata.model_dump(exclude_none=True), id_token_signing_alg_values_supported=ALGORITHMS
     )
     return client
 
@@ -88,5 +90,5 @@ def _failures_translated() -> Iterator[None]:
         raise Invalid("This sign-in has expired, or was begun in another browser. Please start again.") from None
     except requests.RequestException as error:
         raise ProviderDown from error
-    except (AuthlibBaseError, JoseError, ValueError, TypeError, KeyError) as error:
+    except (AuthlibBaseError, JoseError, ProviderError, ValueError, TypeError, KeyError) as error:
         raise Unauthenticated("The identity provider's answer was refused. The hub's log says why.") from error

@@ -46,6 +46,12 @@ def page(request: HttpRequest) -> HttpResponse:
     return redirect("password")
 
 
+@login_required
+def from_admin(request: HttpRequest) -> HttpResponse:
+    """Takes the place of the admin's own form, which is not throttled."""
+    return redirect("password")
+
+
 def _must_give_old_password(request: HttpRequest, user: User) -> bool:
     if time.time() - request.session.get(_CAME_BY_LINK, 0) < settings.PASSWORD_RESET_TIMEOUT:
         return False

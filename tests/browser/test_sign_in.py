@@ -19,7 +19,7 @@ def test_a_person_signs_in_through_the_provider(browser, fresh, sign_in_provider
         sign_in_provider.sign_in_page(page, "u1")
         expect(page).to_have_url(f"{fresh.url}/dashboard/")
         expect(page.locator(".account")).to_contain_text("dana")
-        page.get_by_role("link", name="Chat").click()
+        page.get_by_role("link", name="Chat", exact=True).click()
         type_message(page, "echo this")
         expect(page.get_by_role("main")).to_contain_text("echo this")
         page.get_by_role("button", name="Sign out").click()

@@ -136,7 +136,14 @@ def finish_sign_in(issuer, client, **claims):
 
 def test_a_wrong_id_token_signs_nobody_in(token_issuer, settings, client):
     use(token_issuer, settings).userinfo = {"sub": "u1"}
-    wrong = [{"nonce": "x"}, {"nonce": None}, {"aud": "x"}, {"iss": "x"}, {"exp": 1}, {"key": new_key("first")}]
+    wrong = [
+        {"nonce": "x"},
+        {"nonce": None},
+        {"aud": "x", "azp": "hub"},
+        {"iss": "x"},
+        {"exp": 1},
+        {"key": new_key("first")},
+    ]
     for claims in [*wrong, {"sub": "not the one in UserInfo"}]:
         assert finish_sign_in(token_issuer, client, **claims).status_code == 403, claims
     assert not User.objects.exists()

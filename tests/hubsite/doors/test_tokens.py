@@ -1,5 +1,6 @@
 from tests.support.hubs import python
 
+
 def test_a_token_opens_the_doors_that_an_ordinary_key_does(fresh, token_issuer):
     fresh.env |= token_issuer.env
     fresh.start("--init", fresh.write({"agents": [python("echo", keywords=["echo"])]})).populate({"main": {}})
