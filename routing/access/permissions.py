@@ -29,8 +29,6 @@ class Actor:
     @classmethod
     def of_key(cls, access: Access) -> "Actor":
         caller = access.caller
-        if caller.kind == "login":  # an access token
-            return cls(caller.name, lambda permission: False)
         name = f"{caller.user} (key {caller.name})" if caller.user else f"key {caller.name}"
         return cls(name[:200], lambda permission: access.admin and (permission != READ_TEXT or access.read_text))
 
