@@ -13,6 +13,7 @@ from django.template.response import TemplateResponse
 from hubsite.auth import signin
 from routing.access.allowances import login_access
 from routing.access.groups import sync_staff
+from routing.access.oidc.people import belongs_to_provider
 from routing.admin.guarded import GuardedAdmin
 from routing.admin.stale import RefusesStaleEdits
 
@@ -26,7 +27,7 @@ class UserAdmin(GuardedAdmin, RefusesStaleEdits, auth_admin.UserAdmin[User]):
     actions = ["make_sign_in_links"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
-        return super().get_queryset(request).select_related("person").prefetch_related("groups")
+        return super().get_queryset(request).prefetch_related("groups")
 
     def save_related(self, *args: Any, **kwargs: Any) -> None:
         super().save_related(*args, **kwargs)
@@ -49,7 +50,7 @@ class UserAdmin(GuardedAdmin, RefusesStaleEdits, auth_admin.UserAdmin[User]):
         return TemplateResponse(request, "admin/sign_in_links.html", context)
 
     def signs_in(self, user: User) -> str:
-        if _is_of_provider(user):
+        if belongs_to_provider(user):
             return "with the provider"
         return "with a password" if user.has_usable_password() else "by link"
 
@@ -65,15 +66,11 @@ class UserAdmin(GuardedAdmin, RefusesStaleEdits, auth_admin.UserAdmin[User]):
         return ", ".join(sorted(agents)) or "none"
 
 
-def _is_of_provider(user: User) -> bool:
-    return hasattr(user, "person") and bool(user.person.subject)
-
-
 def _obstacle_to_link(user: User, *, is_by_superuser: bool) -> str:
     """Whoever has a link can act as its user."""
     if not user.is_active:
         return "the account is not active"
-    if _is_of_provider(user):
+    if belongs_to_provider(user):
         return "they sign in with the identity provider"
     if user.is_staff and not is_by_superuser:
         return "only a superuser may make one for staff"

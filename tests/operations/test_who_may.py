@@ -13,6 +13,7 @@ from hubsite.doors import DOORS
 from hubsite.doors.probes import PROBES
 from hubsite.urls import websocket_urlpatterns
 from tests.support.hubs import python
+from tests.support.oidc import TokenIssuer
 from tests.support.process import HubProcess
 
 ID = uuid.uuid4()
@@ -23,13 +24,17 @@ STAFF = READERS | {"staff"}
 USERS = STAFF | {"user"}
 CHATTERS = USERS | {"visitor"}
 ADMIN_KEYS = {"admin key", "textless key"}
-BEARERS = ADMIN_KEYS | {"key", "delegate key"}
-ANYONE = CHATTERS | BEARERS | {"nobody", "deactivated user", "revoked key", "expired key"}
+BEARERS = ADMIN_KEYS | {"key", "delegate key", "token"}
+ANYONE = CHATTERS | BEARERS | {"nobody", "deactivated user", "revoked key", "expired key", "ID token"}
 
 # By pattern: each request to try, with who is let in. What they then get, such as a 404 for the made-up id, is for
 # other tests.
 ROUTES = {
     "login/": {"GET /login/": ANYONE},
+    "login/oidc/": {"GET /login/oidc/": ANYONE},
+    "login/oidc/callback/": {"GET /login/oidc/callback/": ANYONE},
+    "password/": {"GET /password/": USERS},
+    "admin/password_change/": {"GET /admin/password_change/": USERS},
     "logout/": {"GET /logout/": ANYONE},
     "signin/<int:pk>/<token>/": {"GET /signin/1/wrong/": USERS},
     "conversations/rename/": {"POST /conversations/rename/ c=c&title=t": CHATTERS},
@@ -92,6 +97,7 @@ ROUTES = {
     "": {"GET /": ANYONE},
 }
 # The pages of a model in the admin take that model's permission, which only the superuser here has.
+OWN_ADMIN_PAGES = ("admin/", "admin/login/", "admin/password_change/")
 MODEL_LIST = re.compile(r"admin/\w+/\w+/")
 
 SET_UP = """
@@ -130,19 +136,25 @@ def patterns(entries, prefix=""):
 
 def test_every_route_is_in_the_table():
     pages = {*patterns(get_resolver().url_patterns), *patterns(websocket_urlpatterns)}
-    own = {each for each in pages if not each.startswith("admin/") or each in ("admin/", "admin/login/")}
+    own = {each for each in pages if not each.startswith("admin/") or each in OWN_ADMIN_PAGES}
     assert {*own, *PROBES, *(door.path for door in DOORS)} == set(ROUTES)
 
 
 @pytest.fixture(scope="module")
 def hub(tmp_path_factory):
-    hub = HubProcess(tmp_path_factory.mktemp("who"), HUB_PUBLIC_CHAT="true", HUB_RATE_LIMIT="10000/minute")
+    issuer = TokenIssuer()
+    env = {"HUB_PUBLIC_CHAT": "true", "HUB_RATE_LIMIT": "10000/minute", **issuer.env}
+    hub = HubProcess(tmp_path_factory.mktemp("who"), **env)
+    # Its person is staff, which must not make the token an admin key.
+    hub.tokens = {"token": issuer.token(groups=["Admins"]), "ID token": issuer.token(nonce="n")}
+    config = {"agents": [python("echo")], "groups": [{"name": "admins", "oidc_group": "Admins", "staff": True}]}
     try:
-        hub.start("--init", hub.write({"agents": [python("echo")]})).populate(dict(KEYS.values()))
+        hub.start("--init", hub.write(config)).populate(dict(KEYS.values()))
         hub.run("shell", "--no-imports", "-c", SET_UP)
         yield hub
     finally:
         hub.stop()
+        issuer.close()
 
 
 def session_of(hub, caller):
@@ -151,6 +163,8 @@ def session_of(hub, caller):
     session.headers["X-CSRFToken"] = session.cookies["hub_csrf"]
     if caller in KEYS:
         session.headers["Authorization"] = f"Bearer {hub.keys[KEYS[caller][0]]}"
+    if caller in hub.tokens:
+        session.headers["Authorization"] = f"Bearer {hub.tokens[caller]}"
     if caller == "delegate key":
         session.headers["X-Hub-User"] = "owner"  # matching a superuser confers nothing
     if caller == "deactivated user":
@@ -178,7 +192,8 @@ def is_let_in(hub, session, request):
         method, hub.url + path, data="".join(form), cookies=cookies, headers=headers, allow_redirects=False, timeout=30
     )
     assert response.status_code < 500, request
-    return response.status_code not in (401, 403) and "login/?next" not in response.headers.get("Location", "")
+    is_sent_to_sign_in = "login/?next" in response.headers.get("Location", "") and "login" not in path
+    return response.status_code not in (401, 403) and not is_sent_to_sign_in
 
 
 @pytest.mark.parametrize("caller", sorted(ANYONE))

@@ -6,7 +6,7 @@ from joserfc.errors import BadSignatureError, ClaimError, ExpiredTokenError, Inv
 from joserfc.jws import JWSRegistry
 
 from agents.support import database
-from routing.access.accounts import login_access
+from routing.access.allowances import login_access
 from routing.access.oidc.identity import Claims, Identity
 from routing.access.oidc.people import user_of_token
 from routing.access.oidc.provider import ALGORITHMS, IdentityProvider, Published

@@ -54,7 +54,10 @@ def test_all_that_goes_by_an_agents_name_follows_it(committee):
 
     assert rename().target == "echo"
     assert AgentConfig.objects.get(name="parrot").stand_in.name == "repeat"
-    assert (Key.objects.get().agents, Allowance.objects.get(all_agents=False).agents) == (["repeat", "parrot"], ["repeat"])
+    assert (Key.objects.get().agents, Allowance.objects.get(all_agents=False).agents) == (
+        ["repeat", "parrot"],
+        ["repeat"],
+    )
     assert {model.objects.get().agent for model in (Label, ExampleEdit, CallTrouble)} == {"repeat"}
     assert [(each.agent, each.outdated) for each in Snapshot.load().learned] == [("repeat", False)]
     assert {name: each.status for name, each in breaker_store.load_states().items()} == {
