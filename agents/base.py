@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 FALLBACK = "fallback"
 # The default model with no prompt and no tools, for a front end's own chores.
 TASK = "task"
+# What the router model and `task` get in place of private text.
+WITHHELD = "[private]"
 MAX_TOKENS = 10**8
 MAX_COST = 10**6
 
@@ -61,6 +63,8 @@ class Message:
     calls: Sequence[PastCall] = ()
     # What the model that wrote this needs to be given back. Only `llm` agents read it, and it is never shown.
     reasoning: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    # The only agents that may be shown it. Empty: all.
+    private_to: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ from routing.pipeline.dispatch import Dispatch
 from routing.pipeline.draft import DecisionDraft
 from routing.pipeline.events import Admitted, Done, Routed
 from routing.pipeline.named_agent import find_named_agent
+from routing.pipeline.private_turns import PrivateTurns
 from routing.pipeline.reply_writer import ReplyWriter
 from routing.pipeline.request import HubRequest
 from routing.pipeline.stream import EventStream
@@ -82,13 +83,17 @@ class Hub:
             place = await self._find_place(request)
             draft = DecisionDraft(request, place.memory.conversation, step.trace_id, timeline, place.memory.previous)
             draft.logged = not snapshot.unlogged  # until it is routed, it might be for any agent
+            draft.private = snapshot.private
+            private_turns = self._private_turns(request, snapshot)
             waiting_calls = WaitingCalls(self.approvals, snapshot, draft, place)
             async with self._admit(draft, named, place.memory) as quota, place.held(draft.id):
                 stream.emit(Admitted(draft, quota))
                 async with stream.ending_cleanly(draft, step):
+                    await private_turns.mark_history(place)
                     if not await waiting_calls.take_answer():
                         await self._route_in_turn(snapshot, named, draft, place)
                     draft.logged = not (place.memory.has_unlogged or draft.meant_for & snapshot.unlogged)
+                    await private_turns.withhold_from_task(draft)
                     dropped = await waiting_calls.drop_unconfirmed()
                     await waiting_calls.tell_news(dropped)
                     for part in draft.parts:
@@ -120,9 +125,10 @@ class Hub:
         account = request.access.caller.account
         call = RouterCall()
         with self._request_scope("route", request.door, request.access):
-            memory = (await self._find_place(request)).memory
+            place = await self._find_place(request)
             async with self.services.limits.admit(request.access) as quota:
-                intents = await self._classify(self.snapshot, None, request, memory, call)
+                await self._private_turns(request, self.snapshot).mark_history(place)
+                intents = await self._classify(self.snapshot, None, request, place.memory, call)
             if call.usage.cost:
                 await self.services.limits.charge(account, call.usage.cost)
                 await database.run_with_timeout(Spend.add, account, today(), call.usage.cost)
@@ -169,6 +175,9 @@ class Hub:
         store, caller = self.services.conversations, request.access.caller
         memory = await store.recall(caller, request.conversation, request.history, request.retry_of)
         return ConversationPlace(store, self.services.turns, caller, memory, request.history)
+
+    def _private_turns(self, request: HubRequest, snapshot: Snapshot) -> PrivateTurns:
+        return PrivateTurns(request, snapshot, self.services.unlogged, self.services.trainer.model)
 
     @asynccontextmanager
     async def _admit(

@@ -154,6 +154,7 @@ class AgentSpec(Spec):
     tools: Lines = ()
     side_effects: bool = False
     log_text: bool = True
+    private: bool = False
     stand_in: Text = ""
     timeout: Seconds = 60
     breaker: BreakerSpec = BreakerSpec()

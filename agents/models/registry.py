@@ -130,6 +130,11 @@ class AgentConfig(Revisioned):
     log_text = models.BooleanField(
         default=True, db_default=True, help_text="Off: its messages and replies are never stored."
     )
+    private = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="What is said to it is never shown to another agent or the router model, and is not learned from.",
+    )
     stand_in = models.ForeignKey(
         "self",
         models.SET_NULL,

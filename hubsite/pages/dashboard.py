@@ -8,6 +8,7 @@ from hubsite.http.hub_bridge import current_hub
 from routing.admin.agents import set_enabled
 from routing.admin.base import service_for
 from routing.classify.router_model import ROUTER
+from routing.config.policy_findings import stored_problems
 from routing.doctor.encoder_fit import find_poor_fit
 from routing.models.outcome import Outcome
 from routing.stats.status import PERIODS
@@ -22,6 +23,7 @@ def page(request: HttpRequest) -> HttpResponse:
     context = {
         "encoder_warning": hub.services.encoder_warning,
         "poor_fit": find_poor_fit(encoder, hub.snapshot.examples) if encoder else None,
+        "policy_problems": stored_problems(hub.snapshot.tools),
         "needs_model": not has_default_model() and uses_default_model,
         "periods": PERIODS,
         "period": period if period in PERIODS else "1h",

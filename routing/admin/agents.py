@@ -70,7 +70,7 @@ class AgentAdmin(ConfigAdmin):
     list_select_related = ["stand_in"]
     search_fields = ["name", "description"]
     fieldsets: ClassVar[Any] = [
-        (None, {"fields": ["name", "kind", "description", "enabled", "log_text"]}),
+        (None, {"fields": ["name", "kind", "description", "enabled", "log_text", "private"]}),
         ("What answers", {"fields": _fields_of_all_kinds()}),
         ("Routing", {"fields": ["routed", "side_effects", "examples", "keywords", "pattern", "position"]}),
         ("When it fails", {"fields": ["stand_in", "timeout", "breaker_failures", "breaker_open_seconds"]}),

@@ -1,19 +1,24 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
 from agents.support.admin import ReadOnlyAdmin
 from agents.validation import ConfigNames
+from routing.access.permissions import Actor
 from routing.admin.base import ConfigAdmin, pretty
 from routing.admin.forms import add_problem, set_choices, validated
 from routing.admin.log import LogAdmin
+from routing.config.policy_findings import review_draft
 from routing.config.snapshot import Snapshot
+from routing.config.store import load_config
 from routing.gate.directory import describe_tools
+from routing.gate.preview import preview
 from routing.models import Policy, Tool, ToolCall
+from routing.policies.findings import Finding, Severity
 from routing.policies.spec import EVERY_TOOL, PolicySpec
 from routing.policies.validation import check_policy
 
@@ -27,6 +32,9 @@ class PolicyForm(forms.ModelForm[Policy]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.names = ConfigNames.stored()
+        # The rule as typed, once it is whole enough to be tried, and what is doubtful about it.
+        self.rule: PolicySpec | None = None
+        self.warnings: list[Finding] = []
         set_choices(self, "tool", ["", EVERY_TOOL, *(tool.name for tool in self.names.tools)])
 
     def clean(self) -> None:
@@ -34,12 +42,42 @@ class PolicyForm(forms.ModelForm[Policy]):
         if spec := validated(self, PolicySpec, dict(self.cleaned_data)):
             for field, message in check_policy(spec, self.names):
                 add_problem(self, field, message)
+            if not self.errors:
+                self._review(spec)
+
+    def is_valid(self) -> bool:
+        """Trying a rule shows the form again, unsaved."""
+        return super().is_valid() and "_preview" not in self.data
+
+    def _review(self, spec: PolicySpec) -> None:
+        self.rule = spec
+        for finding in review_draft(spec):
+            if finding.severity is Severity.BROKEN:
+                self.add_error("when", f"This rule cannot work: {finding.message}.")
+            else:
+                self.warnings.append(finding)
 
 
 @admin.register(Policy)
 class PolicyAdmin(ConfigAdmin):
     form = PolicyForm
     list_display = ["name", "tool", "when", "effect"]
+
+    def save_model(self, request: HttpRequest, obj: Policy, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        for finding in form.warnings:
+            self.message_user(request, f"Check the policy {obj.name}: {finding.message}.", messages.WARNING)
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        form = context["adminform"].form
+        rule, context["findings"] = form.rule, form.warnings
+        if not form.is_bound and form.instance.pk:
+            stored = next(each for each in load_config().policies if each.name == form.instance.name)
+            context["findings"] = review_draft(stored)
+            rule = None if any(check_policy(stored, form.names)) else stored
+        if rule:
+            context["preview"] = preview(rule, form.names.tools, Actor.of_user(request.user))
+        return super().render_change_form(request, context, *args, **kwargs)
 
 
 @admin.register(ToolCall)

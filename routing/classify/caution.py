@@ -69,9 +69,15 @@ def _keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent
         else:
             is_framed = _is_framed(words, intent)
         if is_framed and intent.agent in query.acting:
-            intent = replace(intent, text=query.text, inferred=True)
+            intent = replace(intent, text=_whole_for(intent, query, intents), inferred=True)
         kept.append(intent)
     return kept
+
+
+def _whole_for(intent: Intent, query: RoutingQuery, intents: Sequence[Intent]) -> str:
+    """The message, less the parts that are for another agent which is private."""
+    shown = [each.text for each in intents if each.agent == intent.agent or not query.agents[each.agent].private]
+    return query.text if len(shown) == len(intents) else " ".join(shown)
 
 
 def _is_taken_back(intents: Sequence[Intent]) -> bool:

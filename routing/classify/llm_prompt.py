@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from agents.base import FALLBACK, Message
+from agents.base import FALLBACK, WITHHELD, Message
 from agents.config.spec import AgentSpec, describe, problems
 from agents.support.text import excerpt
 from routing.classify.split import MAX_PARTS
@@ -62,7 +62,7 @@ def messages(text: str, agents: Mapping[str, AgentSpec], history: Sequence[Messa
         system += f"\n\n{hint}"
 
     conversation = []
-    for message in history[-max_turns:]:
+    for message in _without_private(history)[-max_turns:]:
         sender = f"agent {message.agent}" if message.agent else "user"
         conversation.append({"from": sender, "text": _truncate_middle(message.text, max_chars)})
     # JSON keeps what people wrote from passing for the hub's own words.
@@ -71,6 +71,17 @@ def messages(text: str, agents: Mapping[str, AgentSpec], history: Sequence[Messa
         {"role": "system", "content": system},
         {"role": "user", "content": question},
     ]
+
+
+def _without_private(history: Sequence[Message]) -> list[Message]:
+    """The model is still told who answered, so that it can send a follow-up there."""
+    shown = []
+    for message in history:
+        if not message.private_to:
+            shown.append(message)
+        elif message.role == "assistant":
+            shown.append(Message("assistant", WITHHELD, message.agent or min(message.private_to)))
+    return shown
 
 
 def hint_after(error: MalformedAnswer) -> str:

@@ -17,6 +17,7 @@ from agents.support.secrets import loggable, redact
 from agents.support.text import excerpt, storable
 from routing.breaker.rules import CallResult
 from routing.classify import llm_prompt, router_model, split
+from routing.classify.follow_up import leans_on_context
 from routing.classify.intent import Intent, RoutingQuery, Stage
 from routing.classify.llm_prompt import MalformedAnswer, RouterAnswer
 from routing.classify.stages import LocalResult
@@ -33,6 +34,17 @@ def is_needed(local: LocalResult) -> bool:
     describable = any(agent.description or agent.examples for name, agent in local.among.items() if name != FALLBACK)
     threshold = settings.HUB_ROUTER_THRESHOLD
     return (local.certainty < threshold or threshold == 1) and describable and router_model.is_on()
+
+
+def is_private(query: RoutingQuery, local: LocalResult) -> bool:
+    """Whether the hub already knows that some of the message is for a private agent. The model is then not asked."""
+    private = [intent.agent for intent in local.intents if query.agents[intent.agent].private]
+    if not private:
+        return False
+    if len(local.intents) > 1:
+        return True
+    previous = query.previous
+    return bool(previous and previous.agent in private and (previous.asked or leans_on_context(query.text)))
 
 
 async def reconsider(query: RoutingQuery, local: LocalResult, health: CallHealth | None) -> list[Intent]:

@@ -38,6 +38,6 @@ async def _decide(
         return [Intent(query.named, 1.0, Stage.NAMED, "The caller named this agent.", (Candidate(query.named, 1.0),))]
     loop = asyncio.get_running_loop()
     local = await loop.run_in_executor(threads, contextvars.copy_context().run, route_locally, query, model)
-    if llm_router.is_needed(local):
+    if llm_router.is_needed(local) and not llm_router.is_private(query, local):
         return await llm_router.reconsider(query, local, health)
     return local.intents

@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from django.conf import settings
+from django.db.models import Exists, OuterRef, Q
 
+from agents.models import AgentConfig
 from routing.classify.drift import Forecast
 from routing.classify.examples import Example, Source
-from routing.models import Embedding, LearnedExample, LearningRound
+from routing.models import Decision, Embedding, LearnedExample, LearningRound
 from routing.models.learned import LearnedStatus
 
 
@@ -35,6 +37,15 @@ def drop(decisions: Collection[uuid.UUID]) -> int:
     chosen = LearnedExample.objects.filter(pk__in=decisions).exclude(status=LearnedStatus.DROPPED)
     Embedding.forget(chosen.values_list("text", flat=True))
     return chosen.update(status=LearnedStatus.DROPPED, text="", round=None)
+
+
+def forget_private() -> None:
+    """What was learned from an agent's messages goes when it is made private."""
+    private = list(AgentConfig.objects.filter(private=True).values_list("name", flat=True))
+    if private:
+        answered = Decision.objects.filter(pk=OuterRef("pk"), agent__in=private)
+        rows = LearnedExample.objects.exclude(status=LearnedStatus.DROPPED)
+        rows.filter(Q(agent__in=private) | Exists(answered)).delete()
 
 
 def undo(learning_round: LearningRound, by: str) -> None:

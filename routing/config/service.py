@@ -122,6 +122,7 @@ class ConfigService:
             down = list(CallTrouble.objects.filter(permanent=True).values_list("agent", flat=True))
             before = _setups(down)
             yield
+            learned.forget_private()
             for name, setup in _setups(down).items():
                 if setup != before.get(name):
                     breaker_store.start_afresh(name)

@@ -49,7 +49,9 @@ class Snapshot:
         agents = [with_card(agent, cards.get(agent.name, {})) for agent in config.agents]
         registered_agents = register_agents(agents, {provider.name: provider for provider in config.providers})
         roster = roster_of(agents)
-        from_traffic = [*reviewed(Label.objects.exclude(lesson=None)), *live_examples(roster)]
+        private = [agent.name for agent in agents if agent.private]
+        labels = Label.objects.exclude(lesson=None).exclude(intent__in=private)
+        from_traffic = [*reviewed(labels), *live_examples(roster)]
         policies = defaultdict(list)
         for policy in config.policies:
             policies[policy.tool].append(policy)
@@ -91,6 +93,11 @@ class Snapshot:
             name for name in self.registered_agents if all(registered.spec.log_text for registered in self.chain(name))
         ]
         return frozenset(self.registered_agents.keys() - (logged if settings.HUB_LOG_TEXT else ()))
+
+    @cached_property
+    def private(self) -> frozenset[str]:
+        """Those whose turns no other agent is shown, nor the router model."""
+        return frozenset(name for name, agent in self.agents.items() if agent.private)
 
     @property
     def learned(self) -> list[Example]:

@@ -14,3 +14,8 @@ def fingerprints(caller: Caller, messages: Sequence[Message]) -> tuple[str, str]
         hashlib.sha256(json.dumps([caller.id, part]).encode()).hexdigest()[:32] for part in (texts[-2:], texts)
     )
     return last, whole
+
+
+def message_digest(caller: Caller, text: str) -> str:
+    """For one message. Like a fingerprint, it is the caller's own."""
+    return hashlib.sha256(json.dumps([caller.id, " ".join(text.split())]).encode()).hexdigest()[:32]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from agents.base import FALLBACK, Message, PastCall
 from routing.classify.intent import PreviousAgent
+from routing.conversations import privacy
 from routing.models import Exchange
 from routing.models.outcome import Outcome
 from routing.models.records import ExchangePart
@@ -12,8 +13,8 @@ from routing.models.records import ExchangePart
 _GAP = "\n[…]\n"
 
 
-def history_of(newest_first: Iterable[Exchange], budget: int) -> list[Message]:
-    return trim(filter(None, map(_messages, newest_first)), budget)
+def history_of(newest_first: Iterable[Exchange], budget: int, private: frozenset[str] = frozenset()) -> list[Message]:
+    return trim(filter(None, (messages_of(exchange, private) for exchange in newest_first)), budget)
 
 
 def previous_agent(newest_first: Iterable[Exchange]) -> PreviousAgent | None:
@@ -31,21 +32,36 @@ def previous_agent(newest_first: Iterable[Exchange]) -> PreviousAgent | None:
     return None
 
 
-def _messages(exchange: Exchange) -> list[Message]:
+def messages_of(exchange: Exchange, private: frozenset[str]) -> list[Message]:
+    """Each is marked with the agents that it is private to. `private` names those that are private now."""
     if not exchange.message:  # it was not logged, and is no longer kept
         return []
     # Sending a refused message again would have every later turn refused too.
     if exchange.parts and all(part.outcome == Outcome.REFUSED and not part.calls for part in exchange.parts):
         return []
+    marks = [privacy.part_mark(part, private) for part in exchange.parts]
+    if any(marks) and all(part.text for part in exchange.parts):
+        messages = []
+        for part, mark in zip(exchange.parts, marks, strict=True):
+            messages += [Message("user", part.text, private_to=mark), *_replies(part, mark)]
+        return messages
+    messages = [Message("user", exchange.message, private_to=privacy.joint_mark(marks))]
+    for part, mark in zip(exchange.parts, marks, strict=True):
+        messages += _replies(part, mark)
+    return messages
+
+
+def _replies(part: ExchangePart, mark: frozenset[str]) -> list[Message]:
     # The hub's notices are not an agent's words, and a model would imitate them.
-    said = [part for part in exchange.parts if part.outcome not in (Outcome.UNCONFIGURED, Outcome.UNAVAILABLE)]
-    return [Message("user", exchange.message), *(_reply(part) for part in said if part.response or part.calls)]
-
-
-def _reply(part: ExchangePart) -> Message:
+    if part.outcome in (Outcome.UNCONFIGURED, Outcome.UNAVAILABLE):
+        return []
+    replies = [Message("assistant", aside.text, private_to=frozenset(aside.private_to)) for aside in part.asides]
+    text = privacy.without_asides(part.response, part.asides)
     # Nine letters and digits is the one form of id that every provider takes.
     calls = tuple(PastCall(call.id[-9:], call.tool, call.args, call.result) for call in part.calls)
-    return Message("assistant", part.response, part.agent, calls, part.reasoning)
+    if text or calls:
+        replies.append(Message("assistant", text, part.agent, calls, part.reasoning, mark))
+    return replies
 
 
 def _size(message: Message) -> int:

@@ -55,10 +55,16 @@ class ConversationMemory:
 
 
 class ConversationStore:
-    def __init__(self, unlogged: UnloggedText, is_talking: Callable[[uuid.UUID], Awaitable[bool]]) -> None:
+    def __init__(
+        self,
+        unlogged: UnloggedText,
+        is_talking: Callable[[uuid.UUID], Awaitable[bool]],
+        private_agents: Callable[[], frozenset[str]],
+    ) -> None:
         """`is_talking` tells whether any worker has a request of that conversation in flight."""
         self._unlogged = unlogged
         self._is_talking = is_talking
+        self._private_agents = private_agents
         self._request_counts: WeakValueDictionary[uuid.UUID, RequestCount] = WeakValueDictionary()
 
     async def recall(
@@ -98,7 +104,7 @@ class ConversationStore:
         return ConversationMemory(
             name,
             request_count,
-            history=history_of(newest_first, settings.HUB_HISTORY_CHARS),
+            history=history_of(newest_first, settings.HUB_HISTORY_CHARS, self._private_agents()),
             previous=previous_agent(newest_first),
             states=states,
             last=answered[0] if answered else None,

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from django import db
 
@@ -35,6 +36,11 @@ class ConversationPlace:
     @property
     def is_queued(self) -> bool:
         return self._ticket is not None
+
+    def use_history(self, history: Sequence[Message]) -> None:
+        """In place of the one that the client sent."""
+        self._history = history
+        self.memory = replace(self.memory, history=history)
 
     @asynccontextmanager
     async def held(self, decision: uuid.UUID) -> AsyncIterator[None]:

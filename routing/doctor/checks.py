@@ -18,9 +18,11 @@ from agents.tools import catalogue
 from agents.tools.mcp import Listing
 from routing.classify import router_model
 from routing.classify.encoder import Encoder, EncoderError
+from routing.config.policy_findings import stored_problems
 from routing.config.snapshot import Snapshot
 from routing.doctor.encoder_fit import find_poor_fit
 from routing.policies import advice
+from routing.policies.findings import Finding, Severity
 
 # Many agents often share one provider, and must not trip its rate limit.
 AT_ONCE = 4
@@ -60,6 +62,8 @@ async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing])
     checks += [check for check, _ in servers]
     if settings.HUB_ENCODER.lower() != "none":
         checks.append(await _check_encoder(snapshot))
+    for name, finding in await database.run(stored_problems, snapshot.tools):
+        checks.append(_check_rule(name, finding))
     return checks + _check_policies(snapshot)
 
 
@@ -74,6 +78,13 @@ async def _check_encoder(snapshot: Snapshot) -> Check:
     if poor_fit:
         return Check("encoder", "(encoder)", "warning", poor_fit.detail, poor_fit.fix)
     return Check("encoder", "(encoder)", "ok", f"{encoder.name} is loaded")
+
+
+def _check_rule(name: str, finding: Finding) -> Check:
+    """Never a failure, so that a hub that passed before an upgrade still does."""
+    verdict = "cannot work" if finding.severity is Severity.BROKEN else "may be wrong"
+    detail = f"the policy {name} {verdict}: {finding.message}"
+    return Check("policies", name, "warning", detail, "Mend it in the admin or in hub.yaml.")
 
 
 def _check_policies(snapshot: Snapshot) -> list[Check]:

@@ -9,6 +9,7 @@ from agents.base import FALLBACK
 from routing.classify.classifier import MAX_CHARS
 from routing.classify.examples import identity
 from routing.classify.intent import Stage
+from routing.learning.private import is_private, private_agents
 from routing.models import Decision, Label
 from routing.models.records import DecisionPart
 
@@ -61,7 +62,10 @@ def inbox() -> list[InboxItem]:
 
 def _candidates() -> Iterator[InboxItem]:
     routed = Decision.objects.exclude(stage__in=["", Stage.NAMED]).exclude(message="").defer("response", "steps")
+    private = private_agents()
     for decision in dict.fromkeys([*routed.filter(good=False)[:THUMBS], *routed[:RECENT]]):
+        if is_private(decision, private):
+            continue
         for index, part in enumerate(decision.parts):
             reason = _reason(decision, part)
             if reason:

@@ -11,6 +11,7 @@ from routing.classify.classifier import MAX_CHARS
 from routing.classify.intent import Stage
 from routing.errors import FileError, Invalid
 from routing.learning import differences, labelled
+from routing.learning.private import is_private, private_agents
 from routing.models import Decision, ExampleEdit, Label
 from routing.models.decision import READ_TEXT
 
@@ -27,6 +28,8 @@ def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
         raise Invalid("This decision has no such part to label.")
     if not decision.message:
         raise Invalid("The text of this message was not logged, so there is nothing to learn from.")
+    if is_private(decision, private_agents()):
+        raise Invalid("This message was for a private agent, so nothing is learned from it. Write an example instead.")
     routed = decision.parts[part]
     # "Yes please" was for that agent only because of what came before it.
     by_context = agent == decision.previous and routed.stage in (Stage.FOLLOW_UP, Stage.LLM)

@@ -44,10 +44,16 @@ class Exchange(Redactable):
     # For recognising it in a stateless request. See `routing.conversations.fingerprints`.
     fingerprint = models.CharField(max_length=32, blank=True)
     thread = models.CharField(max_length=32, blank=True)
+    # Set only if it has private text, to recognise either half in a client's own history.
+    message_digest = models.CharField(max_length=32, blank=True, db_default="", db_index=True)
+    reply_digest = models.CharField(max_length=32, blank=True, db_default="", db_index=True)
     # As in the API's reply: for each part, who answered and what they said.
     parts = RecordsField(list[ExchangePart])
 
-    safe_fields = ("id", "conversation", "decision", "created", "typed", "retried", "fingerprint", "thread", "parts")
+    safe_fields = (
+        *("id", "conversation", "decision", "created", "typed", "retried", "parts"),
+        *("fingerprint", "thread", "message_digest", "reply_digest"),
+    )
 
     class Meta:
         ordering = ["pk"]

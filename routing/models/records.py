@@ -61,6 +61,7 @@ class DecisionPart(PartSummary):
     overruled: Safe[str] = ""
     subject: str = ""
     attempts: Safe[list[AttemptRecord]] = []
+    private: Safe[bool] = Field(default=False, exclude_if=operator.not_)
 
     def redacted(self) -> Self:
         return super().redacted().model_copy(update={"examples": [""] * len(self.examples)})
@@ -74,6 +75,8 @@ class RouteRecord(StoredRecord):
     confidence: Safe[float] = 1.0
     # Whether it was the hub, and not the user, that put this request before this agent.
     inferred: Safe[bool] = False
+    # The private agents whose request it is, also when a stand-in makes the call. Policies do not see this.
+    private_to: Safe[list[str]] = Field(default=[], exclude_if=operator.not_)
 
 
 class CallRecord(StoredRecord):
@@ -96,6 +99,13 @@ class CallRecord(StoredRecord):
         return self.model_dump(exclude={"result", "is_known_tool"})
 
 
+class Aside(StoredRecord):
+    """What the hub said of a private agent's call, within a reply that may be another agent's."""
+
+    text: str = ""
+    private_to: Safe[list[str]] = []
+
+
 class ExchangePart(PartSummary):
     """For the caller and the conversation's next turns: what was said and done."""
 
@@ -109,6 +119,10 @@ class ExchangePart(PartSummary):
     # `Turn.state`, by agent.
     states: dict[str, Any] = {}
     reasoning: dict[str, Any] = Field(default={}, exclude_if=operator.not_)
+    # Its share of a message that was split.
+    text: str = Field(default="", exclude_if=operator.not_)
+    private_to: Safe[list[str]] = Field(default=[], exclude_if=operator.not_)
+    asides: Safe[list[Aside]] = Field(default=[], exclude_if=operator.not_)
 
     @property
     def may_have_acted(self) -> bool:
@@ -116,5 +130,5 @@ class ExchangePart(PartSummary):
         return self.agent_acted or any(call.acted or call.status == CallStatus.WAITING for call in self.calls)
 
     def for_caller(self) -> dict[str, Any]:
-        shown = self.model_dump(exclude={"calls", "agent_acted", "states", "reasoning"})
+        shown = self.model_dump(exclude={"calls", "agent_acted", "states", "reasoning", "text", "private_to", "asides"})
         return shown | {"calls": [call.for_caller() for call in self.calls]}

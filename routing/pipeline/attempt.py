@@ -22,6 +22,7 @@ from agents.support.text import jsonable
 from routing.breaker.breakers import BreakerPermit, Breakers
 from routing.breaker.rules import CallResult
 from routing.config.snapshot import Snapshot
+from routing.conversations import privacy
 from routing.conversations.memory import ConversationMemory
 from routing.gate.gate import Gate
 from routing.gate.judge import CallOrigin
@@ -151,12 +152,19 @@ class Attempt:
         approval = self._part.approval
         if approval and approval.status != CallStatus.SUCCEEDED:
             tools = []
+        name, private = self._agent.name, self._snapshot.private
+        self._part.private_to |= private & {name}
+        pending = [
+            each.as_pending()
+            for each in self._memory.pending
+            if each.status == ApprovalStatus.PENDING and privacy.may_see(name, privacy.call_mark(each.call, private))
+        ]
         self._part.report = TurnReport()
         if self._agent.remote:  # no remote protocol carries sampling parameters
             self._part.report.ignored.extend(request.parameters)
         return Turn(
             text=self._part.text,
-            history=(*self._memory.history, *self._draft.said_before(self._part)),
+            history=tuple(privacy.visible_to(name, [*self._memory.history, *self._draft.said_before(self._part)])),
             conversation=self._draft.conversation,
             caller=request.access.caller,
             intent=self._part.intent.agent,
@@ -164,7 +172,7 @@ class Attempt:
             instructions=request.instructions,
             parameters=request.parameters,
             approval=approval,
-            pending=[each.as_pending() for each in self._memory.pending if each.status == ApprovalStatus.PENDING],
+            pending=pending,
             usage=Usage(),
             tools=tools,
             call_tool=self._call_tool,
@@ -198,9 +206,10 @@ class Attempt:
     def _route(self) -> RouteRecord:
         """After an approval it is still the first request's, so that a yes releases one call and no more."""
         intent = self._part.intent
-        return self._part.route or RouteRecord(
+        route = self._part.route or RouteRecord(
             stage=intent.stage.value, confidence=intent.confidence, inferred=intent.inferred
         )
+        return route.model_copy(update={"private_to": sorted(self._part.private_to)})
 
     async def _judge_refusal(self, refusal: Refusal) -> CallResult:
         if isinstance(refusal, ProviderRefusal):

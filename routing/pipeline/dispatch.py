@@ -60,6 +60,8 @@ class Dispatch:
     def _why_barred(self, agent: RegisteredAgent) -> str:
         if not self._request.access.reaches(agent.name):
             return "this caller may not use it"
+        if self._part.approval and self._part.private_to and agent.name != self._part.intent.agent:
+            return "the result of a private agent's call is not shown to a stand-in"
         return "" if agent.spec.enabled else "it is disabled"
 
     def _answered(self, agent: RegisteredAgent) -> None:

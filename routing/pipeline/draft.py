@@ -8,9 +8,10 @@ from typing import Any
 from agents.base import ApprovalResult, Message, TurnReport, Usage
 from agents.support.telemetry import Timeline
 from routing.classify.intent import Intent, PreviousAgent, RouterCall
+from routing.conversations.privacy import without_asides
 from routing.models import ToolCall
 from routing.models.outcome import Outcome
-from routing.models.records import AttemptRecord, DecisionPart, ExchangePart, PartSummary, RouteRecord
+from routing.models.records import Aside, AttemptRecord, DecisionPart, ExchangePart, PartSummary, RouteRecord
 from routing.models.states import CallStatus
 from routing.pipeline.request import HubRequest
 from routing.support.ids import new_id
@@ -44,6 +45,9 @@ class PartDraft:
     route: RouteRecord | None = None
     # Set when the hub answers this part itself.
     notice: str = ""
+    # The private agents that it was for, or that had a turn at it.
+    private_to: frozenset[str] = frozenset()
+    asides: list[Aside] = field(default_factory=list)
 
     @property
     def response(self) -> str:
@@ -77,10 +81,15 @@ class PartDraft:
             agent_acted=self.agent_acted,
             states=self.states,
             reasoning=self.report.reasoning,
+            text=self.intent.text,
+            private_to=sorted(self.private_to),
+            asides=self.asides,
         )
 
     def for_decision(self) -> DecisionPart:
-        return DecisionPart(**self.verdict() | self.intent.for_staff(), attempts=self.attempts)
+        return DecisionPart(
+            **self.verdict() | self.intent.for_staff(), attempts=self.attempts, private=bool(self.private_to)
+        )
 
 
 @dataclass
@@ -98,6 +107,10 @@ class DecisionDraft:
     logged: bool = True
     # What the hub says before the first agent does.
     preface: str = ""
+    # What the hub is about to say of private calls. The part that says it takes it over.
+    asides: list[Aside] = field(default_factory=list)
+    # The agents that are private.
+    private: frozenset[str] = frozenset()
     # How a request ended that never got as far as having parts, and why.
     early_outcome: Outcome = Outcome.CANCELLED
     early_reason: str = ""
@@ -118,6 +131,10 @@ class DecisionDraft:
         return waits or any(call.acted for call in calls) or any(part.agent_acted for part in self.parts)
 
     @property
+    def is_private(self) -> bool:
+        return any(part.private_to or part.asides for part in self.parts)
+
+    @property
     def meant_for(self) -> set[str]:
         return {agent for part in self.parts for agent in (part.intent.agent, part.intent.best)}
 
@@ -127,6 +144,7 @@ class DecisionDraft:
 
     def divide(self, intents: list[Intent]) -> None:
         request = self.request
+        carried_over = frozenset(request.route.private_to if request.route else ())
         self.parts = [
             PartDraft(
                 intent,
@@ -135,6 +153,7 @@ class DecisionDraft:
                 agent_id=request.agent,
                 approval=request.approval,
                 route=request.route,
+                private_to=carried_over | (self.private & {intent.agent}),
             )
             for intent in intents
         ]
@@ -144,9 +163,10 @@ class DecisionDraft:
         for earlier in self.parts:
             if earlier is part:
                 return
-            yield Message("user", earlier.text)
+            yield Message("user", earlier.text, private_to=earlier.private_to)
             if earlier.pieces:
-                yield Message("assistant", earlier.response, earlier.agent)
+                reply = without_asides(earlier.response, earlier.asides)
+                yield Message("assistant", reply, earlier.agent, private_to=earlier.private_to)
 
     def refuse(self, notice: str) -> None:
         """The hub answers in place of any agent."""

@@ -23,6 +23,8 @@ class ReplyWriter:
         if self.draft.preface:
             text = self.draft.preface + PART_SEPARATOR + text
             self.draft.preface = ""
+        self.part.asides += self.draft.asides
+        self.draft.asides = []
         self.part.agent = agent
         self.part.pieces.append(text)
         self.emit(TextChunk(separator + text, agent))

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from agents.base import Message
 from agents.support.text import excerpt
-from routing.conversations.fingerprints import fingerprints
+from routing.conversations.fingerprints import fingerprints, message_digest
 from routing.journal.entry import JournalEntry
 from routing.models import Conversation, Decision, Exchange, LearnedExample
 from routing.models.outcome import Outcome
@@ -86,4 +86,7 @@ def _exchange(draft: DecisionDraft, conversation: Conversation) -> Exchange:
     if request.history is not None:
         said = [*request.history, Message("user", request.message), Message("assistant", draft.response)]
         exchange.fingerprint, exchange.thread = fingerprints(request.access.caller, said)
+    if draft.is_private:
+        exchange.message_digest = message_digest(request.access.caller, request.message)
+        exchange.reply_digest = message_digest(request.access.caller, draft.response)
     return exchange

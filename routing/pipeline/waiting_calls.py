@@ -7,6 +7,7 @@ from agents.base import Message
 from agents.support import database
 from routing.classify.intent import Intent, Stage
 from routing.config.snapshot import Snapshot
+from routing.conversations import privacy
 from routing.conversations.fingerprints import fingerprints
 from routing.conversations.place import ConversationPlace
 from routing.errors import Conflict
@@ -14,6 +15,7 @@ from routing.gate import approval_store
 from routing.gate.approvals import Approvals
 from routing.models import Approval, Exchange
 from routing.models.outcome import Outcome
+from routing.models.records import Aside
 from routing.models.states import ApprovalStatus, CallStatus, Effect
 from routing.pipeline import notices
 from routing.pipeline.after_approval import in_words
@@ -66,7 +68,11 @@ class WaitingCalls:
         await self._place.wait_for_earlier_turns()  # one of them may be the agent's report
         memory = self._place.memory
         self._news = await database.run_with_timeout(approval_store.take_untold, list(memory.untold))
-        told = [Message("assistant", notices.news(each, dropped), each.call.agent) for each in self._news]
+        told = []
+        for each in self._news:
+            text = notices.news(each, dropped)
+            self._keep_private(text, [each])
+            told.append(Message("assistant", text, each.call.agent, private_to=self._mark(each)))
         self._place.memory = replace(memory, history=[*memory.history, *told])
         self._say_first(*(message.text for message in told))
 
@@ -138,6 +144,7 @@ class WaitingCalls:
         self._place.memory = replace(self._place.memory, pending=others)
         dropped = await self.drop_unconfirmed()
         if dropped and is_yes:
+            self._keep_private(notices.dropped(dropped), dropped)
             self._say_first(notices.dropped(dropped))
 
     async def _withdraw(self, approvals: list[Approval], *, whole_message: bool) -> bool:
@@ -145,6 +152,8 @@ class WaitingCalls:
             return False
         withdrawn = await self._approvals.drop(approvals, "withdrawn by the asker")
         notice = notices.withdrawn(withdrawn) or notices.TOO_LATE
+        for each in withdrawn:
+            self._keep_private(notices.withdrawn([each]), [each])
         if whole_message:
             self._reply(self._only_part(approvals[-1], "The message withdraws a waiting call."), notice)
         else:
@@ -153,7 +162,16 @@ class WaitingCalls:
 
     def _only_part(self, approval: Approval, reason: str) -> PartDraft:
         self._draft.divide([Intent(approval.call.agent, 1.0, Stage.FOLLOW_UP, reason)])
+        self._draft.parts[0].private_to |= self._mark(approval)
         return self._draft.parts[0]
+
+    def _mark(self, approval: Approval) -> frozenset[str]:
+        return privacy.call_mark(approval.call, self._snapshot.private)
+
+    def _keep_private(self, text: str, about: list[Approval]) -> None:
+        mark = privacy.joint_mark(map(self._mark, about))
+        if mark:
+            self._draft.asides.append(Aside(text=text, private_to=sorted(mark)))
 
     def _reply(self, part: PartDraft, notice: str, outcome: Outcome = Outcome.ANSWERED) -> None:
         part.notice = notice

@@ -12,7 +12,8 @@ from routing.models.records import RouteRecord
 from routing.models.states import Effect
 from routing.policies.spec import PolicySpec
 
-CALLER_FIELDS = ("name", "user", "kind")
+CALLER_FIELDS = ("name", "user", "kind", "groups")
+ROUTE_FIELDS = ("stage", "confidence", "inferred")
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,13 @@ def call_facts(
     return {
         "args": bind_arguments(args, tool.schema),
         "agent": agent,
-        "caller": {field: getattr(caller, field) for field in CALLER_FIELDS},
-        "route": route.model_dump(),
+        "caller": {
+            "name": caller.name,
+            "user": caller.user,
+            "kind": caller.kind,
+            "groups": sorted(getattr(caller, "groups", ())),
+        },
+        "route": route.model_dump(include=set(ROUTE_FIELDS)),
     }
 
 

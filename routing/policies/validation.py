@@ -7,15 +7,16 @@ from typing import Any
 from agents.support.text import did_you_mean, excerpt, unknown
 from agents.tools.schemas.arguments import Schema
 from agents.validation import ConfigNames
-from routing.models.records import RouteRecord
-from routing.policies.rules import CALLER_FIELDS, compiled
+from routing.policies.rules import CALLER_FIELDS, ROUTE_FIELDS, compiled
 from routing.policies.spec import EVERY_TOOL, PolicySpec
 
-_FIELDS_OF = {"caller": CALLER_FIELDS, "route": tuple(RouteRecord.model_fields)}
+TYPE_NAMES = ("int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type")
+
+_FIELDS_OF = {"caller": CALLER_FIELDS, "route": ROUTE_FIELDS}
 _STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|//[^\n]*""")
 _INDEXED = re.compile(r"""\[\s*(?:"(\w+)"|'(\w+)')\s*\]""")
 _FIELDS = re.compile(r"(?<![\w.])(args|caller|agent|route)((?:\s*\.\s*\w+\b(?!\s*\())+)")
-_LOOP_VARIABLE = re.compile(r"\.\s*(?:all|exists|exists_one|map|filter)\s*\(\s*(\w+)")
+_LOOP_VARIABLE = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
 
 
 def check_policy(policy: PolicySpec, names: ConfigNames) -> Iterator[tuple[str, str]]:
@@ -39,7 +40,14 @@ def _check_condition(source: str, schema: Schema) -> Iterator[str]:
         return
     # CEL reports variables but not their fields, so those are read from the source, less its strings.
     code = _STRING.sub('""', _INDEXED.sub(lambda found: f".{found[1] or found[2]}", source))
-    for name in set(program.variables()) - {"args", "agent", "caller", "route", *_LOOP_VARIABLE.findall(code)}:
+    for name in set(program.variables()) - {
+        "args",
+        "agent",
+        "caller",
+        "route",
+        *TYPE_NAMES,
+        *_LOOP_VARIABLE.findall(code),
+    }:
         hint = f"args.{name}" if name in schema.get("properties", ()) else "args, agent, caller or route"
         yield f'"{name}" is not defined; use {hint}'
     for root, path in _FIELDS.findall(code):

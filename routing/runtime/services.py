@@ -43,7 +43,9 @@ class Services:
         self.readiness = Readiness(self.journal)
         self.limits = Limiter(self.cluster)
         self.unlogged = UnloggedText(self.cluster)
-        self.conversations = ConversationStore(self.unlogged, self.limits.shared.is_talking)
+        self.conversations = ConversationStore(
+            self.unlogged, self.limits.shared.is_talking, lambda: self.config.snapshot.private
+        )
         self.turns = TurnQueue()
         self.trainer = Trainer()
         self.classify_threads = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="classify")

@@ -67,7 +67,8 @@ class VerdictCollector:
             return
         agreed = answer.agent == local.agent and not answer.has_several_requests
         await database.run(rollups.count_sample, usage, agreed)
-        if settings.HUB_LEARN != "off" and not answer.has_several_requests and answer.agent not in snapshot.unlogged:
+        may_keep = answer.agent not in snapshot.unlogged | snapshot.private
+        if settings.HUB_LEARN != "off" and not answer.has_several_requests and may_keep:
             await database.run(_store_unless_erased, self._row(draft, snapshot, answer.agent, local))
 
     def _row(self, draft: DecisionDraft, snapshot: Snapshot, agent: str, local: Intent) -> LearnedExample:

@@ -28,6 +28,11 @@ def may_learn_from(draft: DecisionDraft, snapshot: Snapshot, history: Sequence[M
     request = draft.request
     if not draft.logged or request.access.caller.kind == "visitor" or request.retry_of:
         return False
+    if draft.is_private or draft.meant_for & snapshot.private:
+        return False
+    # It may go on from what was said in private, whoever it was routed to.
+    if draft.previous and draft.previous.agent in snapshot.private:
+        return False
     # A choice among a few agents says nothing about the others.
     if len(snapshot.routable_for(request.access)) < len(snapshot.routable):
         return False

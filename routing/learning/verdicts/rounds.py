@@ -61,7 +61,7 @@ def _waiting() -> LearnedQuerySet:
 def _claim(snapshot: Snapshot) -> LearningRound | None:
     """It writes nothing while there is nothing to do."""
     thumbs_down = Decision.objects.filter(good=False).order_by().values("pk")
-    unwanted = Q(pk__in=thumbs_down) | Q(agent__in=snapshot.unlogged)
+    unwanted = Q(pk__in=thumbs_down) | Q(agent__in=snapshot.unlogged | snapshot.private)
     withdrawn = LearnedExample.objects.filter(unwanted).exclude(status=LearnedStatus.DROPPED)
     if withdrawn.exists():
         withdrawn.delete()

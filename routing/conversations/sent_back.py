@@ -1,0 +1,129 @@
+"""Finds the private turns in what a client sends back. Its own history names no agents."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from django import db
+from django.db.models import Max, Q, QuerySet
+
+from agents.base import WITHHELD, Caller, Message
+from agents.support import database
+from routing.conversations import privacy
+from routing.conversations.fingerprints import fingerprints, message_digest
+from routing.conversations.history import messages_of
+from routing.conversations.unlogged import UnloggedText
+from routing.errors import DatabaseDown
+from routing.models import Exchange
+
+DIGESTS_PER_QUERY = 300
+# How many of the newest messages that the hub has no record of are routed, to see whom they were for.
+MAX_GUESSES = 10
+# How many of the caller's exchanges are looked for in a prompt for `task`.
+RECENT_EXCHANGES = 200
+# A shorter text, such as "yes", would be found in any prompt.
+MIN_QUOTED_CHARS = 8
+
+# The agents that a message would be routed to.
+Guess = Callable[[str], Awaitable[Sequence[str]]]
+# One message of the user's and the replies to it. A client may have cut either off.
+Round = list[Message]
+
+
+class SentBack:
+    def __init__(self, caller: Caller, private: frozenset[str], unlogged: UnloggedText) -> None:
+        self._caller = caller
+        self._private = private
+        self._unlogged = unlogged
+
+    async def marked(self, history: Sequence[Message], guess: Guess) -> list[Message]:
+        """The history with its private messages marked."""
+        rounds = _rounds(history)
+        keys = await asyncio.to_thread(lambda: [self._keys(each) for each in rounds])
+        known = await self._find([key for pair, singles in keys for key in (pair, *singles)])
+        guesses_left = MAX_GUESSES if self._private else 0
+        newest_first = []
+        for said, (pair, singles) in zip(reversed(rounds), reversed(keys), strict=True):
+            alike = [exchange for digest in singles for exchange in known[digest]]
+            if known[pair]:
+                said = await self._as_recorded(said, known[pair])
+            elif alike:
+                said = self._all_marked(said, alike)
+            elif guesses_left and said[0].role == "user":
+                guesses_left -= 1
+                mark = privacy.joint_mark(self._private & {agent} for agent in await guess(said[0].text))
+                said = [replace(message, private_to=mark) for message in said]
+            newest_first.append(said)
+        return [message for said in reversed(newest_first) for message in said]
+
+    async def without_quotes(self, prompt: str) -> str:
+        """A front end asks `task` for a title by quoting the chat in one message."""
+        recent = Exchange.objects.filter(conversation__owner=self._caller.id).order_by("-pk")[:RECENT_EXCHANGES]
+        exchanges = [each for each in await _read(recent) if privacy.parts_mark(each.parts, self._private)]
+        await self._unlogged.restore(exchanges)
+        texts: set[str] = set()
+        for exchange in exchanges:
+            texts.update(each.text.strip() for each in messages_of(exchange, self._private) if each.private_to)
+            if any(privacy.part_mark(part, self._private) for part in exchange.parts):
+                texts.add(exchange.message.strip())
+        return await asyncio.to_thread(_withhold, prompt, texts)
+
+    def _keys(self, said: Round) -> tuple[str, list[str]]:
+        """The first finds the very exchange. The others find a private one of which the client changed a half."""
+        return fingerprints(self._caller, said)[0], [message_digest(self._caller, each.text) for each in said]
+
+    async def _find(self, keys: Sequence[str]) -> defaultdict[str, list[Exchange]]:
+        known = defaultdict(list)
+        for start in range(0, len(keys), DIGESTS_PER_QUERY):
+            some = keys[start : start + DIGESTS_PER_QUERY]
+            matches = _newest_by("message_digest", some) | _newest_by("reply_digest", some)
+            if self._private:  # an agent may have been made private since
+                matches |= _newest_by("fingerprint", some)
+            for exchange in await _read(Exchange.objects.filter(matches)):
+                for key in (exchange.fingerprint, exchange.message_digest, exchange.reply_digest):
+                    known[key].append(exchange)
+        return known
+
+    async def _as_recorded(self, said: Round, exchanges: Sequence[Exchange]) -> Round:
+        """Of a reply that was private only in part, the record tells which part."""
+        newest = max(exchanges, key=lambda exchange: exchange.pk)
+        is_mixed = len(newest.parts) > 1 or any(part.asides for part in newest.parts)
+        if is_mixed and len(said) == 2 and privacy.parts_mark(newest.parts, self._private):
+            await self._unlogged.restore([newest])
+            if newest.message:
+                return [replace(each, calls=(), reasoning={}) for each in messages_of(newest, self._private)]
+        return self._all_marked(said, exchanges)
+
+    def _all_marked(self, said: Round, exchanges: Sequence[Exchange]) -> Round:
+        marks = [privacy.parts_mark(exchange.parts, self._private) for exchange in exchanges]
+        return [replace(message, private_to=privacy.joint_mark(marks)) for message in said]
+
+
+def _newest_by(column: str, keys: Sequence[str]) -> Q:
+    """One row for each key, however often people who share a key have said the same."""
+    found = Exchange.objects.filter(**{f"{column}__in": keys}).order_by().values(column)
+    return Q(pk__in=found.annotate(newest=Max("pk")).values("newest"))
+
+
+def _rounds(history: Sequence[Message]) -> list[Round]:
+    rounds: list[Round] = []
+    for message in history:
+        if message.role == "user" or not rounds:
+            rounds.append([])
+        rounds[-1].append(message)
+    return rounds
+
+
+def _withhold(prompt: str, texts: set[str]) -> str:
+    for text in sorted(texts, key=len, reverse=True):
+        if len(text) >= MIN_QUOTED_CHARS:
+            prompt = prompt.replace(text, WITHHELD)
+    return prompt
+
+
+async def _read(exchanges: QuerySet[Exchange]) -> list[Exchange]:
+    try:
+        return await database.run_with_timeout(list, exchanges)
+    except db.Error as error:
+        raise DatabaseDown from error
