@@ -62,6 +62,7 @@ class DecisionPart(PartSummary):
     overruled: Safe[str] = ""
     subject: str = ""
     attempts: Safe[list[AttemptRecord]] = []
+    private: Safe[bool] = Field(default=False, exclude_if=operator.not_)
 
     def redacted(self) -> Self:
         return super().redacted().model_copy(update={"examples": [""] * len(self.examples)})
@@ -75,6 +76,8 @@ class RouteRecord(StoredRecord):
     confidence: Safe[float] = 1.0
     # Whether it was the hub, and not the user, that put this request before this agent.
     inferred: Safe[bool] = False
+    # The private agents whose request it is, also when a stand-in makes the call. Policies do not see this.
+    private_to: Safe[list[str]] = Field(default=[], exclude_if=operator.not_)
 
 
 class CallRecord(StoredRecord):
@@ -97,6 +100,13 @@ class CallRecord(StoredRecord):
         return self.model_dump(exclude={"result", "is_known_tool"})
 
 
+class Aside(StoredRecord):
+    """What the hub said of a private agent's call, within a reply that may be another agent's."""
+
+    text: str = ""
+    private_to: Safe[list[str]] = []
+
+
 class ExchangePart(PartSummary):
     """For the caller and the conversation's next turns: what was said and done."""
 
@@ -110,6 +120,10 @@ class ExchangePart(PartSummary):
     # `Turn.state`, by agent.
     states: dict[str, Any] = {}
     reasoning: dict[str, Any] = Field(default={}, exclude_if=operator.not_)
+    # Its share of a message that was split.
+    text: str = Field(default="", exclude_if=operator.not_)
+    private_to: Safe[list[str]] = Field(default=[], exclude_if=operator.not_)
+    asides: Safe[list[Aside]] = Field(default=[], exclude_if=operator.not_)
 
     @property
     def may_have_acted(self) -> bool:
@@ -122,9 +136,14 @@ class ExchangePart(PartSummary):
             "intent": names.get(self.intent, self.intent),
             "agent": names.get(self.agent, self.agent),
             "states": {names.get(agent, agent): state for agent, state in self.states.items()},
+            "private_to": [names.get(agent, agent) for agent in self.private_to],
+            "asides": [
+                aside.model_copy(update={"private_to": [names.get(agent, agent) for agent in aside.private_to]})
+                for aside in self.asides
+            ],
         }
         return self.model_copy(update=changes)
 
     def for_caller(self) -> dict[str, Any]:
-        shown = self.model_dump(exclude={"calls", "agent_acted", "states", "reasoning"})
+        shown = self.model_dump(exclude={"calls", "agent_acted", "states", "reasoning", "text", "private_to", "asides"})
         return shown | {"calls": [call.for_caller() for call in self.calls]}

@@ -13,6 +13,7 @@ from routing.models.states import Effect
 from routing.policies.spec import PolicySpec
 
 CALLER_FIELDS = ("name", "user", "kind", "groups")
+ROUTE_FIELDS = ("stage", "confidence", "inferred")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def call_facts(
         "args": bind_arguments(args, tool.schema),
         "agent": agent,
         "caller": {"name": caller.name, "user": caller.user, "kind": caller.kind, "groups": sorted(caller.groups)},
-        "route": route.model_dump(),
+        "route": route.model_dump(include=set(ROUTE_FIELDS)),
     }
 
 

@@ -59,7 +59,7 @@ def _waiting() -> LearnedQuerySet:
 
 def _claim(snapshot: Snapshot) -> LearningRound | None:
     """It writes nothing while there is nothing to do."""
-    learnable = snapshot.agents.keys() - snapshot.unlogged
+    learnable = snapshot.agents.keys() - snapshot.unlogged - snapshot.private
     withdrawn = LearnedExample.objects.exclude(agent__in=learnable).exclude(status=LearnedStatus.DROPPED)
     if withdrawn.exists() and Revision.current() == snapshot.revision:
         withdrawn.delete()
