@@ -4,6 +4,7 @@ from django.urls import path, re_path
 
 from hubsite.api import api, not_found
 from hubsite.auth import signin, throttle
+from hubsite.consumers.approvals import ApprovalsConsumer
 from hubsite.consumers.base import RefuseConsumer
 from hubsite.consumers.chat import ChatConsumer
 from hubsite.consumers.dashboard import DashboardConsumer
@@ -47,5 +48,6 @@ urlpatterns = [
 websocket_urlpatterns = [
     path("ws/chat/", ChatConsumer.as_asgi()),
     path("ws/dashboard/", DashboardConsumer.as_asgi()),
+    path("ws/approvals/", ApprovalsConsumer.as_asgi()),
     re_path("", RefuseConsumer.as_asgi()),
 ]

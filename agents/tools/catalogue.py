@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from agents.config.spec import McpServerSpec
@@ -13,7 +14,7 @@ from agents.tool_errors import ToolError
 from agents.tools import mcp
 from agents.tools.mcp import Listing
 from agents.tools.mcp.names import hub_tool_names
-from agents.tools.registry import ToolRegistry, plugin_tools
+from agents.tools.registry import RegisteredTool, ToolRegistry, plugin_tools
 from agents.tools.schemas.dialects import standard_schema
 
 logger = logging.getLogger(__name__)
@@ -38,6 +39,18 @@ def stored_listings() -> dict[str, Listing]:
 
 def stored_catalogue() -> ToolRegistry:
     return catalogue([server.spec() for server in McpServer.objects.all()], stored_listings())
+
+
+def stored_tool(name: str) -> RegisteredTool | None:
+    """One tool of `stored_catalogue`, without the cost of reading every other's schema."""
+    tools = ToolRegistry(plugin_tools)
+    for server in McpServer.objects.filter(name=name.partition(".")[0]):
+        names = hub_tool_names(server.name, [listed["name"] for listed in server.listing])
+        for listed in server.listing:
+            if names[listed["name"]] == name:
+                with suppress(ValueError):
+                    _add(tools, server.spec(), name, listed)
+    return tools[name] if name in tools else None
 
 
 async def discover(server: McpServerSpec) -> tuple[Listing | None, str]:

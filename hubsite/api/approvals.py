@@ -14,6 +14,8 @@ from hubsite.http.hub_bridge import on_hub
 from routing.access.callers import CallerId, visible_to
 from routing.access.permissions import Actor
 from routing.access.rights import Access
+from routing.gate.deciders import Decider
+from routing.gate.inbox import Inbox
 from routing.models import Approval
 from routing.models.states import ApprovalStatus, Effect
 
@@ -27,15 +29,17 @@ class DecisionBody(BaseModel):
 
 @router.get("/approvals", response=responses(Page))
 def list_approvals(request: ApiRequest, cursor: Query[Cursor], status: ApprovalStatus | None = None) -> Any:
-    """The caller's own, or for an admin key everybody's."""
-    visible = _visible(request.auth)
-    return page(visible.filter(status=status) if status else visible, cursor, partial(_describe, request.auth))
+    """The caller's own, and for a token what its person can decide or has decided. For an admin key, everybody's."""
+    inbox = _inbox(request.auth)
+    visible = _visible(request.auth, inbox)
+    return page(visible.filter(status=status) if status else visible, cursor, partial(_describe, request.auth, inbox))
 
 
 @router.get("/approvals/{uuid:id}", response=responses(dict[str, Any]))
 def read_approval(request: ApiRequest, id: uuid.UUID) -> Any:  # noqa: A002
     """Once it is decided, this has the tool's `result` and the agent's `reply`."""
-    return _describe(request.auth, get_object_or_404(_visible(request.auth), pk=id))
+    inbox = _inbox(request.auth)
+    return _describe(request.auth, inbox, get_object_or_404(_visible(request.auth, inbox), pk=id))
 
 
 @router.post("/approvals/{uuid:id}/withdraw", response=responses(dict[str, Any]))
@@ -48,15 +52,18 @@ def withdraw(request: ApiRequest, id: uuid.UUID) -> Any:  # noqa: A002
 
 @router.post("/approvals/{uuid:id}/{action}", response=responses(dict[str, Any]))
 def decide(request: ApiRequest, id: uuid.UUID, action: Literal["approve", "reject"]) -> Any:  # noqa: A002
-    """By an admin key, or for a `confirm` by the caller who asked. A rejection's body may give a `reason`.
+    """By an approver's token, by an admin key if no policy names `approvers`, or for a `confirm` by whoever asked.
 
-    Returns once the tool has run. Deciding again, or too late, is a 409.
+    A rejection's body may give a `reason`. Returns once the tool has run. Deciding again, or too late, is a 409.
     """
     body = _body(request)
     access = request.auth.on_behalf_of(body.user) if request.auth.delegate else request.auth
-    if not _visible(access).filter(pk=id, effect=Effect.CONFIRM).exists():
-        access.require_admin()
-    by = Actor.of_key(access).name
+    if access.caller.kind == "login":
+        by = access.caller.name
+    else:
+        if not _visible(access, _inbox(access)).filter(pk=id, effect=Effect.CONFIRM).exists():
+            access.require_admin()
+        by = Actor.of_key(access).name
     on_hub(
         lambda hub: hub.approvals.decide(
             id,
@@ -75,14 +82,26 @@ def _body(request: ApiRequest) -> DecisionBody:
     return parse(request.body, DecisionBody) if request.body.lstrip().startswith(b"{") else DecisionBody()
 
 
-def _describe(access: Access, approval: Approval) -> dict[str, Any]:
-    """Whoever decides has to see the arguments, but need not see what came of it."""
+def _inbox(access: Access) -> Inbox:
+    return Inbox(Decider.of(access.caller, admin=access.admin, read_text=access.read_text))
+
+
+def _describe(access: Access, inbox: Inbox, approval: Approval) -> dict[str, Any]:
     owner = CallerId.parse(approval.call.owner)
-    if access.read_text or (owner and owner.is_of_account(access.caller)):
-        return approval.as_dict()
-    return approval.as_dict() | {"result": None, "error": "", "reply": ""}
+    card = inbox.card(approval, is_own=bool(owner and owner.is_of_account(access.caller)))
+    described = approval.as_dict() | {"can_decide": card.can_decide}
+    if not card.shows_text:
+        described |= {"result": None, "error": "", "reply": ""}
+    if not card.shows_arguments:
+        described["args"] = None
+    return described
 
 
-def _visible(access: Access) -> QuerySet[Approval]:
+def _visible(access: Access, inbox: Inbox) -> QuerySet[Approval]:
     every = Approval.objects.select_related("call")
-    return every if access.admin else every.filter(visible_to(access.caller, "call__owner"))
+    if access.admin:
+        return every
+    own = visible_to(access.caller, "call__owner")
+    if inbox.decider.user:
+        return every.filter(own | inbox.theirs())
+    return every.filter(own)

@@ -119,6 +119,7 @@ class ChatConsumer(SignedInConsumer):
             render_reply,
             parts,
             draft.id,
+            caller=self.access.caller,
             is_staff=self.is_staff,
             may_retry=not draft.may_have_acted,
             live=live,

@@ -10,7 +10,7 @@ from agents.support import database
 from agents.support.text import excerpt
 from hubsite.boot.running import running_hub
 from hubsite.consumers.base import SignedInConsumer
-from hubsite.pages.approvals import PENDING
+from routing.gate.inbox import PENDING
 from routing.journal import feed
 from routing.models import Approval, Decision
 from routing.stats.status import PERIODS, through_time
@@ -62,7 +62,7 @@ class DashboardConsumer(SignedInConsumer):
         else:
             await self._send_items(json.loads(event["text"])["items"])
         if event["approvals_changed"]:
-            await self._send_items([await database.run(_approvals)])
+            await self._send_items([await database.run(_approvals, self.reads_text)])
 
     async def _catch_up(self, update: DashboardUpdate) -> None:
         """The log has what the feed missed, as over a reconnect. The page drops repeats by id."""
@@ -83,7 +83,7 @@ async def _read_update(period: str, with_text: bool) -> DashboardUpdate:
     status = {"type": "status", "training_trouble": hub.services.trainer.trouble}
 
     def read() -> DashboardUpdate:
-        items = [status | through_time(agents, period, with_text=with_text), _approvals()]
+        items = [status | through_time(agents, period, with_text=with_text), _approvals(with_text)]
         newest = Decision.objects.values_list("pk", flat=True)[:FEED_LENGTH]
         return DashboardUpdate(json.dumps({"items": items}), frozenset(map(str, newest)))
 
@@ -95,7 +95,10 @@ def _decisions(ids: frozenset[str]) -> list[feed.FeedItem]:
     return [{"type": "decision", **decision.summary()} for decision in found]
 
 
-def _approvals() -> feed.FeedItem:
+def _approvals(with_text: bool) -> feed.FeedItem:
     pending = list(Approval.pending_for_staff().select_related("call").reverse()[:PENDING])
-    shown = [{"summary": str(each), "args": excerpt(each.shown_args, 200)} for each in pending[:SHOWN_APPROVALS]]
+    shown = []
+    for approval in pending[:SHOWN_APPROVALS]:
+        args = excerpt(approval.shown_args, 200) if with_text else ""
+        shown.append({"summary": str(approval), "args": args})
     return {"type": "approvals", "ids": [str(each.pk) for each in pending], "shown": shown}

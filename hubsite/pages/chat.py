@@ -19,6 +19,8 @@ from hubsite.auth import visitors
 from hubsite.http.hub_bridge import on_hub
 from hubsite.pages import markdown
 from routing.errors import Conflict
+from routing.gate.deciders import Decider
+from routing.gate.inbox import ApprovalCard, Inbox
 from routing.models import Approval, Conversation, Decision, Exchange
 from routing.models.records import ExchangePart
 from routing.models.states import CallStatus
@@ -47,7 +49,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "conversation": conversation,
         "name": name,
         "choices": [agent.name for agent in usable],
-        "exchanges": _rendered_exchanges(conversation, request.user.is_staff) if conversation else [],
+        "exchanges": _rendered_exchanges(conversation, access.caller, request.user.is_staff) if conversation else [],
         "prompts": [(agent.name, agent.examples[0]) for agent in routed if agent.examples][:STARTER_PROMPTS],
         "needs_model": not has_default_model() and any(a.kind == "llm" and not a.provider_id for a in routed),
         "max_chars": MAX_MESSAGE_CHARS,
@@ -55,7 +57,9 @@ def page(request: HttpRequest) -> HttpResponse:
     return render(request, "hub/chat.html", context)
 
 
-def _rendered_exchanges(conversation: Conversation, is_staff: bool) -> list[tuple[Exchange, SafeString]]:
+def _rendered_exchanges(
+    conversation: Conversation, caller: Caller, is_staff: bool
+) -> list[tuple[Exchange, SafeString]]:
     exchanges = list(conversation.exchanges.all())
     unlogged = {exchange.pk for exchange in exchanges if not exchange.message}
     if unlogged:
@@ -67,6 +71,7 @@ def _rendered_exchanges(conversation: Conversation, is_staff: bool) -> list[tupl
             exchange.parts,
             exchange.decision,
             good=thumbs.get(exchange.decision),
+            caller=caller,
             is_staff=is_staff,
             may_retry=exchange is exchanges[-1] and can_retry(exchange),
             fleeting=exchange.pk in unlogged and bool(exchange.message),
@@ -107,6 +112,7 @@ def render_reply(
     parts: Sequence[ExchangePart],
     decision: uuid.UUID,
     *,
+    caller: Caller,
     is_staff: bool,
     good: bool | None = None,
     may_retry: bool = False,
@@ -115,7 +121,7 @@ def render_reply(
 ) -> SafeString:
     """A `live` reply is still being written, and a `fleeting` one is unlogged."""
     shown = [
-        dict(part) | {"html": markdown.render(part.response), "approvals": [] if live else _approvals(part)}
+        dict(part) | {"html": markdown.render(part.response), "approvals": [] if live else _cards(part, caller)}
         for part in parts
     ]
     context = {
@@ -124,15 +130,17 @@ def render_reply(
         "good": good,
         "live": live,
         "fleeting": fleeting,
-        "may_decide": is_staff,
+        "is_staff": is_staff,
         "may_retry": may_retry,
         "text": "" if live else PART_SEPARATOR.join(part.response for part in parts),
     }
     return render_to_string("hub/reply.html", context)
 
 
-def _approvals(part: ExchangePart) -> list[Approval]:
+def _cards(part: ExchangePart, caller: Caller) -> list[ApprovalCard]:
     ids = [call.id for call in part.calls if call.status == CallStatus.WAITING]
     if not ids:
         return []
-    return list(Approval.objects.filter(pk__in=ids).select_related("call").reverse())
+    inbox = Inbox(Decider.of(caller))
+    approvals = Approval.objects.filter(pk__in=ids).select_related("call").reverse()
+    return [inbox.card(approval, is_own=True) for approval in approvals]

@@ -8,17 +8,19 @@ from django.template.response import TemplateResponse
 
 from agents.support.admin import ReadOnlyAdmin
 from agents.validation import ConfigNames
+from routing.admin.approvers import ApproversForm
 from routing.admin.base import ConfigAdmin, pretty
 from routing.admin.forms import add_problem, set_choices, validated
 from routing.admin.log import LogAdmin
 from routing.config.snapshot import Snapshot
 from routing.gate.directory import describe_tools
 from routing.models import Policy, Tool, ToolCall
+from routing.models.states import Effect
 from routing.policies.spec import EVERY_TOOL, PolicySpec
 from routing.policies.validation import check_policy
 
 
-class PolicyForm(forms.ModelForm[Policy]):
+class PolicyForm(ApproversForm):
     tool = forms.ChoiceField()
 
     class Meta:
@@ -39,7 +41,12 @@ class PolicyForm(forms.ModelForm[Policy]):
 @admin.register(Policy)
 class PolicyAdmin(ConfigAdmin):
     form = PolicyForm
-    list_display = ["name", "tool", "when", "effect"]
+    list_display = ["name", "tool", "when", "effect", "decided_by"]
+
+    def decided_by(self, policy: Policy) -> str:
+        if policy.effect != Effect.APPROVE:
+            return ""
+        return ", ".join(policy.approvers) or "staff"
 
 
 @admin.register(ToolCall)

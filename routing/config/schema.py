@@ -14,6 +14,7 @@ from agents.tools.mcp import Listing
 from agents.validation import ConfigNames, check_agent
 from routing.config.groups import GroupSpec, check_group
 from routing.errors import FileError
+from routing.policies.approvers import check_approvers
 from routing.policies.spec import PolicySpec
 from routing.policies.validation import check_policy
 
@@ -88,6 +89,8 @@ class Config(Spec):
         for index, policy in enumerate(self.policies):
             for field, message in check_policy(policy, names):
                 yield ("policies", index, field), message
+            for message in check_approvers(policy.approvers, policy.effect, [group.name for group in whole.groups]):
+                yield ("policies", index, "approvers"), message
 
 
 def _with_hint(problem: Problem, data: Any) -> Problem:

@@ -53,8 +53,13 @@ def load_config() -> Config:
         providers=tuple(row.spec() for row in Provider.objects.all()),
         mcp_servers=tuple(row.spec() for row in McpServer.objects.all()),
         groups=load_groups(),
-        policies=tuple(PolicySpec.model_construct(**row) for row in Policy.objects.values(*PolicySpec.model_fields)),
+        policies=load_policies(),
     )
+
+
+def load_policies() -> tuple[PolicySpec, ...]:
+    rows = Policy.objects.values(*PolicySpec.model_fields)
+    return tuple(PolicySpec.model_construct(**row | {"approvers": tuple(row["approvers"])}) for row in rows)
 
 
 def plan(config: Config, current: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:

@@ -6,8 +6,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from routing.errors import Conflict, NotFound
+from routing.gate.deciders import note_who_decides
 from routing.models import Approval, ToolCall
 from routing.models.states import ApprovalStatus, CallStatus, Effect
+from routing.policies.approvers import Requirement
 
 _CALL_FIELDS = ["status", "verdict", "policy", "error", "lease"]
 
@@ -26,14 +28,17 @@ def settle(approval: Approval, status: ApprovalStatus, by: str, *, reported: boo
     approval.decided_by = by
     approval.decided = timezone.now()
     approval.reported = reported
-    fields = {name: getattr(approval, name) for name in ("status", "decided_by", "decided", "reason", "reported")}
+    changed = ("status", "decider_id", "decided_by", "decided", "reason", "reported")
+    fields = {name: getattr(approval, name) for name in changed}
     _change_if_open(approval, **fields)
 
 
 @transaction.atomic
-def hand_to_staff(approval: Approval) -> None:
+def hand_to_approvers(approval: Approval, requirements: tuple[Requirement, ...]) -> None:
     """For a call that the asker has confirmed, and that a policy made meanwhile wants approved."""
-    _change_if_open(approval, effect=Effect.APPROVE)
+    askers = approval.askers
+    note_who_decides(approval, approval.call, requirements)
+    _change_if_open(approval, effect=Effect.APPROVE, approvers=approval.approvers, askers=[*askers, *approval.askers])
     approval.effect = Effect.APPROVE
 
 

@@ -16,14 +16,17 @@ from routing.access.accounts import current_access
 from routing.access.callers import CallerId
 from routing.access.rights import Access
 from routing.config.live import LiveConfig
-from routing.errors import Conflict, Forbidden, Invalid, NotFound, Rejected
+from routing.errors import Conflict, Invalid, NotFound, Rejected
 from routing.gate import approval_store
+from routing.gate.askers import is_own_call
+from routing.gate.deciders import ApprovalRules, Decider
 from routing.gate.gate import Gate, refuse
 from routing.gate.judge import ACCESS_LOST, CallOrigin, judge
 from routing.gate.run_tool import new_lease
 from routing.models import Approval, Conversation, ToolCall, TurnTicket
 from routing.models.records import RouteRecord
 from routing.models.states import ApprovalStatus, CallStatus, Effect, GateVerdict
+from routing.policies.approvers import describe
 from routing.support.inputs import check_text
 from routing.support.tasks import BackgroundTasks
 
@@ -64,16 +67,15 @@ class Approvals:
     ) -> None:
         """Returns once the tool has run. Raises `Conflict` if it was already decided or has expired.
 
-        Staff decide an `approve`, and only the `caller` who asked decides a `confirm`.
+        `ApprovalRules` says who may. `is_staff` is for a caller who is no person, such as an admin key.
         """
         check_text("reason", reason)
         if len(reason) > MAX_REASON_CHARS:
             raise Invalid(f"reason: has {len(reason):,} characters, and the limit is {MAX_REASON_CHARS:,}")
         approval = await database.run_with_timeout(approval_store.load, pk)
-        is_asker = _is_asker(approval, caller)
-        if not (is_asker if approval.effect == Effect.CONFIRM else is_staff):
-            whose = "whoever asked" if approval.effect == Effect.CONFIRM else "staff, or an admin key"
-            raise Forbidden(f"This is for {whose} to decide.")
+        decider = await database.run_with_timeout(Decider.of, caller, admin=is_staff)
+        await database.run_with_timeout(ApprovalRules().require, decider, approval)
+        approval.decider_id = decider.user
         if approve:
             await self._then_report(approval, self._approve(approval, by, reported=False))
         else:
@@ -81,7 +83,7 @@ class Approvals:
 
     async def withdraw(self, pk: uuid.UUID, caller: Caller) -> None:
         approval = await database.run_with_timeout(approval_store.load, pk)
-        if not _is_asker(approval, caller):
+        if not is_own_call(approval, caller):
             raise NotFound("There is no such approval of yours.")
         await self._then_report(approval, self._withdraw(approval, "withdrawn by the asker", reported=False))
 
@@ -147,7 +149,8 @@ class Approvals:
 
         if approval.effect == Effect.CONFIRM and judgement.verdict is GateVerdict.NEEDS_APPROVAL:
             call.verdict, call.policy, call.error = judgement.verdict, judgement.policy, judgement.message
-            await database.run(approval_store.hand_to_staff, approval)
+            call.who_decides = describe(judgement.requirements)
+            await database.run(approval_store.hand_to_approvers, approval, judgement.requirements)
             self._on_change(call)
             return
         tool = None
@@ -187,9 +190,3 @@ class Approvals:
             if access and approval.call.agent:
                 await self._carry_on(approval, access)
         self._on_change(approval.call)
-
-
-def _is_asker(approval: Approval, caller: Caller | None) -> bool:
-    """A key that names no end user speaks for all of its own."""
-    owner = CallerId.parse(approval.call.owner)
-    return bool(caller and owner and owner.is_of_account(caller) and caller.user in ("", owner.user))

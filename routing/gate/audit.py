@@ -12,7 +12,8 @@ from django.db.models import Q
 
 from agents.tools.registry import RegisteredTool
 from routing.access.accounts import current_access
-from routing.gate.judge import CallOrigin
+from routing.gate.deciders import note_who_decides
+from routing.gate.judge import CallOrigin, Judgement
 from routing.models import Approval, Conversation, ToolCall
 from routing.models.locks import lock_until_commit
 from routing.models.states import CallStatus, Effect, GateVerdict
@@ -32,7 +33,9 @@ def record_call(call: ToolCall, given_up: threading.Event) -> None:
     _cancel_if(given_up, call)
 
 
-def record_waiting_call(call: ToolCall, origin: CallOrigin, tool: RegisteredTool, given_up: threading.Event) -> None:
+def record_waiting_call(
+    call: ToolCall, origin: CallOrigin, tool: RegisteredTool, judgement: Judgement, given_up: threading.Event
+) -> None:
     """If an agent has made the same call in this conversation and that still waits, this one joins it."""
     approval = Approval(
         call_id=call.pk,
@@ -40,6 +43,7 @@ def record_waiting_call(call: ToolCall, origin: CallOrigin, tool: RegisteredTool
         digest=_digest(tool, call.args),
         expires=call.created + timedelta(seconds=settings.HUB_APPROVAL_SECONDS),
     )
+    note_who_decides(approval, call, judgement.requirements)
     if origin.agent:
         approval.conversation = Conversation.pk_for(origin.access.caller, origin.conversation)
     with transaction.atomic():

@@ -21,6 +21,7 @@ from routing.gate.judge import ACCESS_LOST, MAX_ARGUMENT_CHARS, CallOrigin, Judg
 from routing.gate.run_tool import bounded_json, new_lease, run_tool
 from routing.models import ToolCall
 from routing.models.states import CallStatus, GateVerdict
+from routing.policies.approvers import describe
 from routing.support.ids import new_id
 from routing.support.tasks import BackgroundTasks
 
@@ -53,13 +54,15 @@ class Gate:
     ) -> ToolCall:
         """`watch` sees the call once it is judged. A call that has begun is finished even if its caller goes."""
         snapshot = self._config.snapshot  # the rules of this moment, and not those that the request began with
-        call = _draft(origin, name, args, judge(snapshot, origin, name, args))
+        judgement = judge(snapshot, origin, name, args)
+        call = _draft(origin, name, args, judgement)
+        call.who_decides = describe(judgement.requirements)
         tool = None if call.status == CallStatus.REFUSED else snapshot.tools[name]
         call.acted = bool(tool and tool.side_effects and call.status == CallStatus.RUNNING)
         call.logged = origin.logged and settings.HUB_LOG_TEXT
         if watch:
             watch(call)
-        await asyncio.shield(self._background.start(self._pass(call, origin, tool)))
+        await asyncio.shield(self._background.start(self._pass(call, origin, tool, judgement)))
         return call
 
     async def run_approved(self, call: ToolCall, tool: RegisteredTool | None) -> None:
@@ -69,10 +72,12 @@ class Gate:
             if tool:
                 await run_tool(call, tool)
 
-    async def _pass(self, call: ToolCall, origin: CallOrigin, tool: RegisteredTool | None) -> None:
+    async def _pass(
+        self, call: ToolCall, origin: CallOrigin, tool: RegisteredTool | None, judgement: Judgement
+    ) -> None:
         with self._traced(call) as step:
             call.trace_id = step.trace_id
-            await _record(call, origin, tool)
+            await _record(call, origin, tool, judgement)
             if tool and call.status == CallStatus.RUNNING:
                 await run_tool(call, tool)
             elif call.status == CallStatus.WAITING:
@@ -93,14 +98,14 @@ class Gate:
                     step.fail(call.verdict if call.status == CallStatus.REFUSED else call.status)
 
 
-async def _record(call: ToolCall, origin: CallOrigin, tool: RegisteredTool | None) -> None:
+async def _record(call: ToolCall, origin: CallOrigin, tool: RegisteredTool | None, judgement: Judgement) -> None:
     given_up = threading.Event()
     try:
         may_be_revoked = tool and origin.agent and origin.access.revocable
         if may_be_revoked and not await database.run_with_timeout(audit.still_has_access, origin):
             refuse(call, ACCESS_LOST)
         if tool and call.status == CallStatus.WAITING:
-            await database.run_with_timeout(audit.record_waiting_call, call, origin, tool, given_up)
+            await database.run_with_timeout(audit.record_waiting_call, call, origin, tool, judgement, given_up)
         else:
             await database.run_with_timeout(audit.record_call, call, given_up)
     except db.Error as error:

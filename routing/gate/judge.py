@@ -13,6 +13,7 @@ from routing.config.snapshot import Snapshot
 from routing.models.records import RouteRecord
 from routing.models.states import Effect, GateVerdict
 from routing.policies import rules
+from routing.policies.approvers import Requirement, describe, requirements_of
 
 MAX_ARGUMENT_CHARS = 100_000
 
@@ -40,6 +41,8 @@ class Judgement:
     message: str = ""
     policy: str = ""
     detail: str = ""
+    # Of whoever decides, if it needs approval.
+    requirements: tuple[Requirement, ...] = ()
 
 
 ACCESS_LOST = Judgement(GateVerdict.NOT_GRANTED, "its caller no longer has access")
@@ -71,7 +74,12 @@ def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judge
     if not policies:
         return Judgement(GateVerdict.ALLOWED)
     facts = rules.call_facts(tool, args, origin.agent, origin.access.caller, origin.route)
-    return _judgement_of(rules.evaluate_policies(policies, facts))
+    result = rules.evaluate_policies(policies, facts)
+    if result.effect is Effect.APPROVE:
+        requirements = requirements_of(policies, facts)
+        message = f"awaiting approval by {describe(requirements)}"
+        return Judgement(GateVerdict.NEEDS_APPROVAL, message, result.policy, requirements=requirements)
+    return _judgement_of(result)
 
 
 def _judgement_of(result: rules.PolicyResult) -> Judgement:
@@ -80,8 +88,6 @@ def _judgement_of(result: rules.PolicyResult) -> Judgement:
             why = "could not be evaluated, so it denies" if result.error else "denies"
             message = f"the policy {result.policy} {why} this call"
             return Judgement(GateVerdict.DENIED, message, result.policy, result.error)
-        case Effect.APPROVE:
-            return Judgement(GateVerdict.NEEDS_APPROVAL, "awaiting approval by staff", result.policy)
         case Effect.CONFIRM:
             return Judgement(GateVerdict.UNCONFIRMED, "awaiting the user's confirmation", result.policy)
     return Judgement(GateVerdict.ALLOWED)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.db import models
 from django.utils import timezone
 
@@ -22,6 +23,11 @@ class Approval(models.Model):
     digest = models.CharField(max_length=64, blank=True, db_default="")
     duplicate_of = models.UUIDField(null=True, help_text="The same call, from elsewhere, that was still open then.")
     expires = models.DateTimeField()
+    # For each policy that matched when it began to wait, the `name` and `id` of its groups. No groups: staff.
+    approvers = models.JSONField(default=list, db_default=[])
+    # The ids of the users who may have been behind the call then.
+    askers = models.JSONField(default=list, db_default=[])
+    decider = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", help_text="Empty for a key.")
     decided_by = models.CharField(max_length=200, blank=True)
     decided = models.DateTimeField(null=True)
     reason = models.TextField(blank=True, db_default="", help_text="Why it was rejected. The asker reads this.")

@@ -45,6 +45,13 @@ class Policy(Revisioned):
         max_length=16,
         choices=[("approve", "wait for approval"), ("confirm", "ask the user to confirm"), ("deny", "deny")],
     )
+    approvers = models.JSONField(
+        default=list,
+        db_default=[],
+        blank=True,
+        help_text="For a call that waits for approval: a member of one of these groups decides, and never whoever "
+        "asked. With none, any member of staff or admin key decides, even on a call of their own.",
+    )
 
     class Meta:
         ordering = ["name"]
@@ -86,6 +93,8 @@ class ToolCall(Redactable):
     logged = True
     # The waiting call that it turned out to repeat.
     joined: uuid.UUID | None = None
+    # In words, for a call that this process has made wait for approval.
+    who_decides = "staff"
 
     safe_fields = (
         *("id", "created", "decision", "conversation", "agent", "agent_id", "caller", "user", "owner"),

@@ -9,8 +9,6 @@ from routing.models.states import CallStatus, GateVerdict
 MAX_SHOWN_CHARS = 1500
 
 CUT_OFF = "The reply was cut off before it was finished. Please try again."
-AWAITING_APPROVAL = "This needs approval from staff. I'll carry on as soon as they have decided."
-ALREADY_WAITING = "The same request is already waiting for staff, so I have not made a second one."
 ALREADY_RETRIED = "The conversation has moved on, so that message was not answered again."
 TOO_LATE = "That was decided just now, so it can no longer be withdrawn."
 TRUNCATED = "The reply stops here because the model reached its length limit."
@@ -50,11 +48,18 @@ def unconfigured(agent: str, setting: str) -> str:
     return f"`{agent}` would answer this, but it is not set up. To enable it, set `{setting}` and restart the hub."
 
 
+def awaiting_approval(calls: Sequence[ToolCall]) -> str:
+    who = ", and ".join(dict.fromkeys(call.who_decides for call in calls))
+    if all(call.joined for call in calls):
+        return f"The same request is already waiting for {who}, so I have not made a second one."
+    return f"This needs approval from {who}. I'll carry on as soon as they have decided."
+
+
 def waiting(calls: Sequence[ToolCall]) -> str:
     for_staff = [call for call in calls if call.verdict != GateVerdict.UNCONFIRMED]
     paragraphs = []
     if for_staff:
-        paragraphs.append(ALREADY_WAITING if all(call.joined for call in for_staff) else AWAITING_APPROVAL)
+        paragraphs.append(awaiting_approval(for_staff))
     for call in calls:
         if call.verdict == GateVerdict.UNCONFIRMED:
             paragraphs.append(

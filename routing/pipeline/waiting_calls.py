@@ -126,7 +126,7 @@ class WaitingCalls:
         if not is_yes:
             self._reply(part, notices.declined(call))
         elif approval.status == ApprovalStatus.PENDING:
-            self._reply(part, notices.AWAITING_APPROVAL, Outcome.AWAITING_APPROVAL)
+            self._reply(part, notices.awaiting_approval([call]), Outcome.AWAITING_APPROVAL)
         elif call.agent not in self._snapshot.registered_agents:
             self._reply(part, notices.result_of(approval))
         else:

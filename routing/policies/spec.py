@@ -16,3 +16,5 @@ class PolicySpec(Spec):
     # Empty: always.
     when: Annotated[Text, Field(max_length=2000)] = ""
     effect: Literal["deny", "approve", "confirm"]
+    # Groups, for `approve`. Empty: staff.
+    approvers: tuple[Text, ...] = ()

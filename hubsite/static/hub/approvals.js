@@ -4,10 +4,10 @@ import { connect } from "./socket.js";
 const shown = [...byId("pending").querySelectorAll("[data-approval]")].map((card) => card.dataset.approval);
 
 // Cards never move under the pointer: a click must approve what was read.
-function compare({ type, ids }) {
-  if (type !== "approvals" || String(ids) === String(shown)) return;
+function compare({ ids }) {
+  if (String(ids) === String(shown)) return;
   if (shown.length) byId("arrived").hidden = false;
   else location.reload();
 }
 
-connect(() => "/ws/dashboard/", { onMessage: ({ items }) => items.forEach(compare), onOpen() {}, onClose() {} });
+connect(() => "/ws/approvals/", { onMessage: compare, onOpen() {}, onClose() {} });

@@ -43,7 +43,7 @@ const handlers = {
     byId("waiting").hidden = !ids.length;
     byId("waiting-count").textContent = `${ids.length} waiting for approval`;
     byId("waiting-list").replaceChildren(
-      ...shown.map(({ summary, args }) => element("li", {}, `${summary}: `, element("code", {}, args))),
+      ...shown.map(({ summary, args }) => element("li", {}, summary, ...(args ? [": ", element("code", {}, args)] : []))),
     );
   },
 

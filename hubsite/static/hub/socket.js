@@ -4,8 +4,11 @@ function reloadIfRefused({ type, status }) {
   if (type === "opaqueredirect" || status === 403) location.reload();
 }
 
-/** A websocket that reconnects by itself. Returns a function that sends one JSON message, if it can. */
-export function connect(path, { onMessage, onOpen, onClose }) {
+/**
+ * A websocket that reconnects by itself. Returns a function that sends one JSON message, if it can.
+ * When the login ends it reloads the page, unless it is given `onSignedOut`.
+ */
+export function connect(path, { onMessage, onOpen, onClose, onSignedOut }) {
   let socket;
   let failures = 0;
 
@@ -17,10 +20,10 @@ export function connect(path, { onMessage, onOpen, onClose }) {
     };
     socket.onmessage = (event) => onMessage(JSON.parse(event.data));
     socket.onclose = (event) => {
-      if (event.code === SIGNED_OUT) return location.reload();
+      if (event.code === SIGNED_OUT) return onSignedOut ? onSignedOut() : location.reload();
       onClose();
       // A refused handshake gives no reason, so ask the page itself whether the login has ended.
-      if (failures) fetch(location.pathname, { redirect: "manual" }).then(reloadIfRefused, () => {});
+      if (failures && !onSignedOut) fetch(location.pathname, { redirect: "manual" }).then(reloadIfRefused, () => {});
       setTimeout(open, Math.min(500 * 2 ** failures++, 5000));
     };
   }

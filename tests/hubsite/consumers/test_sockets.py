@@ -22,7 +22,10 @@ def test_a_foreign_origin_is_refused_even_on_the_same_host(server, sessions, pat
 
 @pytest.mark.parametrize(
     ("path", "user"),
-    [("/ws/chat/", None), ("/ws/dashboard/", None), ("/ws/dashboard/", "teammate"), ("/ws/x/", "owner")],
+    [
+        *(("/ws/chat/", None), ("/ws/dashboard/", None), ("/ws/dashboard/", "teammate"), ("/ws/x/", "owner")),
+        *(("/ws/approvals/", None), ("/ws/approvals/", "teammate")),
+    ],
 )
 def test_a_socket_needs_the_right_login(server, sessions, path, user):
     with pytest.raises(InvalidStatus, match="403"):

@@ -1,0 +1,36 @@
+"""Tells staff and approvers what waits for them, for the badge and the inbox. It sends no text."""
+
+from typing import Any
+
+from agents.support import database
+from hubsite.consumers.base import SIGNED_OUT, SignedInConsumer
+from routing.gate.deciders import Decider
+from routing.gate.inbox import Inbox
+
+
+class ApprovalsConsumer(SignedInConsumer):
+    _waiting: dict[str, Any] | None = None
+    _sent: dict[str, Any] | None = None
+
+    async def signed_in(self) -> bool:
+        if not await super().signed_in():
+            return False
+        self._waiting = await database.run_with_timeout(self._read_inbox)
+        if not self._waiting:
+            await self.close(SIGNED_OUT)
+            return False
+        return True
+
+    async def opened(self) -> None:
+        await self.tick()
+
+    async def tick(self) -> None:
+        if self._waiting != self._sent:
+            self._sent = self._waiting
+            await self.send_json(self._waiting)
+
+    def _read_inbox(self) -> dict[str, Any] | None:
+        inbox = Inbox(Decider.of(self.access.caller))
+        if not inbox.exists:
+            return None
+        return {"type": "waiting", "count": len(inbox.to_decide), "ids": [str(pk) for pk in inbox.listed]}

@@ -1,0 +1,185 @@
+"""Who may decide a waiting call. Every door and page asks here, and the answer is read from the database afresh."""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.contrib.auth.models import Group, User
+
+from agents.base import Caller
+from agents.tools.catalogue import stored_tool
+from agents.tools.registry import RegisteredTool
+from routing.access.accounts import current_access
+from routing.access.callers import CallerId
+from routing.config.store import load_policies
+from routing.errors import Forbidden
+from routing.gate.askers import is_own_call, possible_askers
+from routing.models import Approval, ToolCall
+from routing.models.decision import READ_TEXT
+from routing.models.records import RouteRecord
+from routing.models.states import ApprovalStatus, Effect
+from routing.policies.approvers import Requirement, describe, names_groups, requirements_of
+from routing.policies.rules import call_facts
+from routing.policies.spec import EVERY_TOOL, PolicySpec
+
+
+@dataclass(frozen=True)
+class Decider:
+    """Someone who would decide. Only a login is a person: a key has no `user` and no groups, whomever it speaks for."""
+
+    caller: Caller | None
+    is_staff: bool = False
+    reads_text: bool = False
+    user: int | None = None
+    groups: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, caller: Caller | None, *, admin: bool = False, read_text: bool = False) -> "Decider":
+        """`admin` and `read_text` are a key's. A login's rights are its user's, in the browser or with a token."""
+        if caller is None or caller.kind != "login":
+            return cls(caller, is_staff=admin, reads_text=admin and read_text)
+        user = User.objects.filter(pk=caller.pk, is_active=True).first()
+        if not user:
+            return cls(None)
+        return cls(
+            caller,
+            is_staff=user.is_staff,
+            reads_text=user.is_staff and user.has_perm(READ_TEXT),
+            user=user.pk,
+            groups=frozenset(user.groups.values_list("name", flat=True)),
+        )
+
+    def meets(self, requirement: Requirement) -> bool:
+        if requirement.groups:
+            return not self.groups.isdisjoint(requirement.groups)
+        return self.is_staff
+
+
+class ApprovalRules:
+    """The rules as they stand. It remembers what it has read, so make one for each request."""
+
+    def __init__(self) -> None:
+        self._callers: dict[str, Caller] = {}
+        self._askers: dict[str, list[int]] = {}
+        self._tools: dict[str, RegisteredTool | None] = {}
+
+    def require(self, decider: Decider, approval: Approval) -> None:
+        if self._allows(decider, approval):
+            return
+        if approval.effect == Effect.CONFIRM:
+            raise Forbidden("This is for whoever asked to decide.")
+        requirements = self.requirements(approval)
+        if not names_groups(requirements):
+            raise Forbidden("This is for staff, or an admin key to decide.")
+        message = f"This is for {describe(requirements)} to decide."
+        if decider.user is None:
+            message += " A key is no person, so they must sign in or use their own access token."
+        elif decider.user in self.askers(approval):
+            message += " You asked for it, so it must be someone else."
+        raise Forbidden(message)
+
+    def can_decide(self, decider: Decider, approval: Approval) -> bool:
+        return approval.state == ApprovalStatus.PENDING and self._allows(decider, approval)
+
+    def waiting_for(self, decider: Decider) -> list[uuid.UUID]:
+        """The approvals that they can decide now, oldest first. Confirmations are not among them."""
+        if not (decider.is_staff or decider.groups):
+            return []
+        pending = Approval.pending_for_staff().select_related("call").reverse()
+        if not self._named_groups:
+            pending = pending.defer("call__args")  # they can be long, and no condition will be evaluated
+        return [approval.pk for approval in pending if self._allows(decider, approval)]
+
+    def has_inbox(self, decider: Decider) -> bool:
+        if decider.is_staff or decider.groups & self._named_groups:
+            return True
+        return bool(self.waiting_for(decider))
+
+    def requirements(self, approval: Approval) -> tuple[Requirement, ...]:
+        """Those of the policies that matched when the call was made, and of those that match now."""
+        recorded = self._recorded(approval)
+        if not (names_groups(recorded) or self._named_groups):
+            return recorded
+        return tuple(dict.fromkeys([*recorded, *self._current(approval.call)]))
+
+    def askers(self, approval: Approval) -> set[int]:
+        """By the names that people had then and have now, so that changing one's e-mail address gains nothing."""
+        call = approval.call
+        if call.owner not in self._askers:
+            self._askers[call.owner] = possible_askers(call)
+        return {*approval.askers, *self._askers[call.owner]}
+
+    def missing_groups(self, approval: Approval) -> list[str]:
+        named = {name for requirement in self.requirements(approval) for name in requirement.groups}
+        return sorted(named - set(self._group_names.values()))
+
+    def anyone_can_decide(self, approval: Approval) -> bool:
+        requirements = self.requirements(approval)
+        if not names_groups(requirements):
+            return True
+        people = User.objects.filter(is_active=True).exclude(pk__in=self.askers(approval))
+        for requirement in requirements:
+            if requirement.groups:
+                people = people.filter(groups__name__in=requirement.groups)
+            else:
+                people = people.filter(is_staff=True)
+        return people.exists()
+
+    def _allows(self, decider: Decider, approval: Approval) -> bool:
+        if approval.effect == Effect.CONFIRM:
+            return is_own_call(approval, decider.caller)
+        # Most people already fail here, which spares evaluating any condition.
+        if not all(map(decider.meets, self._recorded(approval))):
+            return False
+        requirements = self.requirements(approval)
+        if not all(map(decider.meets, requirements)):
+            return False
+        return not names_groups(requirements) or decider.user not in self.askers(approval)
+
+    def _recorded(self, approval: Approval) -> tuple[Requirement, ...]:
+        """A group that has been renamed since is followed. An earlier release recorded nothing, and asked for staff."""
+        requirements = []
+        for groups in approval.approvers:
+            names = [self._group_names.get(group["id"], group["name"]) for group in groups]
+            requirements.append(Requirement(tuple(names)))
+        return tuple(requirements) or (Requirement(),)
+
+    def _current(self, call: ToolCall) -> tuple[Requirement, ...]:
+        if call.tool not in self._tools:
+            self._tools[call.tool] = stored_tool(call.tool)
+        tool = self._tools[call.tool]
+        if not tool:  # the gate will refuse it, whoever approves
+            return ()
+        targets = (tool.name, EVERY_TOOL) if tool.side_effects else (tool.name,)
+        policies = [policy for policy in self._policies if policy.tool in targets]
+        facts = call_facts(tool, call.args, call.agent, self._caller(call), call.route or RouteRecord())
+        return requirements_of(policies, facts)
+
+    def _caller(self, call: ToolCall) -> Caller:
+        """One who has lost their access is known only by name. The gate will refuse their call."""
+        if call.owner not in self._callers:
+            access = current_access(CallerId.parse(call.owner))
+            self._callers[call.owner] = access.caller if access else Caller(call.caller, call.user)
+        return self._callers[call.owner]
+
+    @cached_property
+    def _policies(self) -> list[PolicySpec]:
+        return [policy for policy in load_policies() if policy.effect == Effect.APPROVE]
+
+    @cached_property
+    def _named_groups(self) -> set[str]:
+        return {name for policy in self._policies for name in policy.approvers}
+
+    @cached_property
+    def _group_names(self) -> dict[int, str]:
+        return dict(Group.objects.values_list("pk", "name"))
+
+
+def note_who_decides(approval: Approval, call: ToolCall, requirements: Iterable[Requirement]) -> None:
+    """Fills in, without saving, what a later change of policy or of name must not loosen."""
+    approval.askers = possible_askers(call)
+    approval.approvers = []
+    for requirement in requirements:
+        ids = dict(Group.objects.filter(name__in=requirement.groups).values_list("name", "pk"))
+        approval.approvers.append([{"name": name, "id": ids.get(name)} for name in requirement.groups])

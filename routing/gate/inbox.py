@@ -1,0 +1,95 @@
+"""What one person is shown of approvals: which ones, and how much of each."""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import Q
+
+from routing.gate.deciders import ApprovalRules, Decider
+from routing.models import Approval, Decision
+from routing.models.states import ApprovalStatus, Effect
+from routing.policies.approvers import describe, names_groups
+
+PENDING = 200
+RECENT = 20
+
+
+@dataclass(frozen=True)
+class ApprovalCard:
+    approval: Approval
+    can_decide: bool
+    shows_arguments: bool
+    # Whether it shows what the tool or the gate answered.
+    shows_text: bool
+    # The message that led to the call.
+    message: str = ""
+    # These two are for a waiting call whose policies name approvers.
+    who_decides: str = ""
+    obstacle: str = ""
+
+
+class Inbox:
+    def __init__(self, decider: Decider) -> None:
+        self.decider = decider
+        self._rules = ApprovalRules()
+
+    @cached_property
+    def exists(self) -> bool:
+        """Staff have one, and so does anyone whom a policy names."""
+        return self._rules.has_inbox(self.decider)
+
+    @cached_property
+    def to_decide(self) -> list[uuid.UUID]:
+        return self._rules.waiting_for(self.decider)
+
+    @cached_property
+    def listed(self) -> list[uuid.UUID]:
+        """The waiting calls on their page. Staff also watch those that others must decide."""
+        waiting = list(self.to_decide)
+        if self.decider.is_staff:
+            waiting += Approval.pending_for_staff().reverse().values_list("pk", flat=True)[:PENDING]
+        return list(dict.fromkeys(waiting))[:PENDING]
+
+    def theirs(self) -> Q:
+        """What a person can decide, and what they have decided."""
+        return Q(pk__in=self.to_decide) | Q(decider=self.decider.user)
+
+    def waiting_cards(self) -> list[ApprovalCard]:
+        found = Approval.objects.select_related("call").in_bulk(self.listed)
+        return self._cards(found[pk] for pk in self.listed if pk in found)
+
+    def settled_cards(self) -> list[ApprovalCard]:
+        settled = Approval.objects.filter(effect=Effect.APPROVE).exclude(pk__in=Approval.pending())
+        if not self.decider.is_staff:
+            settled = settled.filter(decider=self.decider.user)
+        return self._cards(settled.select_related("call")[:RECENT])
+
+    def card(self, approval: Approval, *, is_own: bool = False, message: str = "") -> ApprovalCard:
+        """Someone who may not read text sees the arguments of another's call only while they can decide it."""
+        can_decide = self._rules.can_decide(self.decider, approval)
+        shows_text = is_own or self.decider.reads_text
+        who_decides = obstacle = ""
+        if approval.state == ApprovalStatus.PENDING and approval.effect == Effect.APPROVE:
+            requirements = self._rules.requirements(approval)
+            if names_groups(requirements):
+                who_decides = describe(requirements)
+                obstacle = "" if can_decide else self._obstacle(approval)
+        return ApprovalCard(approval, can_decide, shows_text or can_decide, shows_text, message, who_decides, obstacle)
+
+    def _cards(self, approvals: Iterable[Approval]) -> list[ApprovalCard]:
+        approvals = list(approvals)
+        said: dict[uuid.UUID | None, str] = {}
+        if self.decider.reads_text:
+            decisions = Decision.objects.filter(pk__in=[each.call.decision for each in approvals], follows=None)
+            said = dict(decisions.values_list("pk", "message"))
+        return [self.card(each, message=said.get(each.call.decision, "")) for each in approvals]
+
+    def _obstacle(self, approval: Approval) -> str:
+        if self._rules.anyone_can_decide(approval):
+            return ""
+        missing = self._rules.missing_groups(approval)
+        if missing:
+            return f"Nobody can decide this now: there is no longer a group named {' or '.join(missing)}."
+        return "Nobody can decide this now: there is no such person, apart from whoever asked."

@@ -1,0 +1,57 @@
+"""What a policy asks of whoever decides its calls, and the checks on its `approvers`."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from agents.support.text import unknown
+from routing.models.people import EVERYONE, VISITORS
+from routing.models.states import Effect
+from routing.policies.rules import evaluate_policies
+from routing.policies.spec import PolicySpec
+
+# Nobody is a member of these, so they could approve nothing.
+WITHOUT_MEMBERS = (EVERYONE, VISITORS)
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """The decider must be in one of these groups. With none, they must be staff."""
+
+    groups: tuple[str, ...] = ()
+
+
+def requirements_of(policies: Iterable[PolicySpec], facts: dict[str, Any]) -> tuple[Requirement, ...]:
+    """One for each `approve` policy that matches. A condition that cannot be evaluated counts as a match."""
+    approving = [policy for policy in policies if policy.effect == Effect.APPROVE]
+    matching = [policy for policy in approving if evaluate_policies([policy], facts).effect]
+    return tuple(dict.fromkeys(Requirement(tuple(policy.approvers)) for policy in matching))
+
+
+def names_groups(requirements: Iterable[Requirement]) -> bool:
+    return any(requirement.groups for requirement in requirements)
+
+
+def describe(requirements: Sequence[Requirement]) -> str:
+    """Such as "staff", or "someone in finance or legal who is also in audit"."""
+    memberships = [f"in {' or '.join(each.groups)}" for each in requirements if each.groups]
+    if not memberships:
+        return "staff"
+    first, *others = memberships
+    if Requirement() in requirements:
+        others.append("staff")
+    if not others:
+        return f"someone {first}"
+    return f"someone {first} who is also {' and '.join(others)}"
+
+
+def check_approvers(approvers: Sequence[str], effect: str, groups: Collection[str]) -> Iterator[str]:
+    """`groups` are those that the hub would have."""
+    if approvers and effect != Effect.APPROVE:
+        yield f"only a policy with the effect approve has approvers, and this one's is {effect}"
+        return
+    for name in approvers:
+        if name in WITHOUT_MEMBERS:
+            yield f"{name} has no members of its own, so nobody could decide; name another group"
+        elif name not in groups:
+            yield unknown("group", name, [group for group in groups if group not in WITHOUT_MEMBERS])
