@@ -50,7 +50,7 @@ def stored_tool(name: str) -> RegisteredTool | None:
             if names[listed["name"]] == name:
                 with suppress(ValueError):
                     _add(tools, server.spec(), name, listed)
-    return tools[name] if name in tools else None
+    return next((tool for tool in tools if tool.name == name), None)
 
 
 async def discover(server: McpServerSpec) -> tuple[Listing | None, str]:

@@ -165,7 +165,7 @@ class ApprovalRules:
 
     @cached_property
     def _policies(self) -> list[PolicySpec]:
-        return [policy for policy in load_policies() if policy.effect == Effect.APPROVE]
+        return [policy for policy in load_policies() if Effect(policy.effect) is Effect.APPROVE]
 
     @cached_property
     def _named_groups(self) -> set[str]:

@@ -23,7 +23,7 @@ class Requirement:
 
 def requirements_of(policies: Iterable[PolicySpec], facts: dict[str, Any]) -> tuple[Requirement, ...]:
     """One for each `approve` policy that matches. A condition that cannot be evaluated counts as a match."""
-    approving = [policy for policy in policies if policy.effect == Effect.APPROVE]
+    approving = [policy for policy in policies if Effect(policy.effect) is Effect.APPROVE]
     matching = [policy for policy in approving if evaluate_policies([policy], facts).effect]
     return tuple(dict.fromkeys(Requirement(tuple(policy.approvers)) for policy in matching))
 
