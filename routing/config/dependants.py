@@ -15,7 +15,7 @@ def policies_naming_group(name: str) -> list[str]:
     return [
         policy.name
         for policy in Policy.objects.all()
-        if name in getattr(policy, "approvers", ()) or name in mentions.literals(policy.when)
+        if name in policy.approvers or name in mentions.literals(policy.when)
     ]
 
 

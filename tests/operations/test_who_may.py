@@ -21,7 +21,8 @@ ID = uuid.uuid4()
 SUPERUSER = {"superuser"}
 READERS = SUPERUSER | {"reader"}
 STAFF = READERS | {"staff"}
-USERS = STAFF | {"user"}
+APPROVERS = STAFF | {"approver"}
+USERS = APPROVERS | {"user"}
 CHATTERS = USERS | {"visitor"}
 ADMIN_KEYS = {"admin key", "textless key"}
 BEARERS = ADMIN_KEYS | {"key", "delegate key", "token"}
@@ -43,8 +44,8 @@ ROUTES = {
     "dashboard/operate/": {"POST /dashboard/operate/ agent=echo&action=reset": SUPERUSER},
     "decisions/": {"GET /decisions/": STAFF},
     "decisions/<uuid:pk>/": {f"GET /decisions/{ID}/": STAFF},
-    "approvals/": {"GET /approvals/": STAFF},
-    "approvals/<uuid:pk>/": {f"POST /approvals/{ID}/ verdict=approve": STAFF},
+    "approvals/": {"GET /approvals/": APPROVERS},
+    "approvals/<uuid:pk>/": {f"POST /approvals/{ID}/ verdict=approve": APPROVERS},
     "review/": {"GET /review/": READERS},
     "review/try/": {"POST /review/try/": READERS},
     "review/label/<uuid:decision>/": {f"POST /review/label/{ID}/": READERS},
@@ -61,6 +62,7 @@ ROUTES = {
     "admin/": {"GET /admin/": STAFF},
     "admin/login/": {"GET /admin/login/": ANYONE},
     "ws/chat/": {"SOCKET /ws/chat/": CHATTERS},
+    "ws/approvals/": {"SOCKET /ws/approvals/": APPROVERS},
     "ws/dashboard/": {"SOCKET /ws/dashboard/": STAFF},
     "/healthz": {"GET /healthz": ANYONE},
     "/readyz": {"GET /readyz": ANYONE},
@@ -101,12 +103,13 @@ OWN_ADMIN_PAGES = ("admin/", "admin/login/", "admin/password_change/")
 MODEL_LIST = re.compile(r"admin/\w+/\w+/")
 
 SET_UP = """
-from django.contrib.auth.models import Permission, User
+from django.contrib.auth.models import Group, Permission, User
 from routing.models import Key
 password = User.objects.get(username="owner").password
 User.objects.create(username="staff", password=password, is_staff=True)
 reader = User.objects.create(username="reader", password=password, is_staff=True)
 reader.user_permissions.add(Permission.objects.get(codename="read_text"))
+User.objects.create(username="approver", password=password).groups.add(Group.objects.get(name="finance"))
 Key.objects.filter(name="expired").update(expires="2020-01-01T00:00Z")
 """
 KEYS = {
@@ -121,6 +124,7 @@ LOGINS = {
     "superuser": "owner",
     "reader": "reader",
     "staff": "staff",
+    "approver": "approver",
     "user": "teammate",
     "deactivated user": "outsider",
 }
@@ -147,7 +151,11 @@ def hub(tmp_path_factory):
     hub = HubProcess(tmp_path_factory.mktemp("who"), **env)
     # Its person is staff, which must not make the token an admin key.
     hub.tokens = {"token": issuer.token(groups=["Admins"]), "ID token": issuer.token(nonce="n")}
-    config = {"agents": [python("echo")], "groups": [{"name": "admins", "oidc_group": "Admins", "staff": True}]}
+    config = {
+        "agents": [python("echo")],
+        "groups": [{"name": "admins", "oidc_group": "Admins", "staff": True}, {"name": "finance"}],
+        "policies": [{"name": "large", "tool": "pay", "effect": "approve", "approvers": ["finance"]}],
+    }
     try:
         hub.start("--init", hub.write(config)).populate(dict(KEYS.values()))
         hub.run("shell", "--no-imports", "-c", SET_UP)
