@@ -14,7 +14,7 @@ MAX_MESSAGES = 300
 # What is compared of each.
 MAX_CHARS = 200
 # Groups join while their messages are this alike on average.
-BY_ENCODER = 0.33
+BY_ENCODER = 0.27
 BY_N_GRAMS = 0.12
 
 
