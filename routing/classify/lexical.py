@@ -4,7 +4,7 @@ import math
 import re
 from array import array
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -19,14 +19,56 @@ class Lexicon:
     """Word and character n-grams weigh the same: words carry the meaning, characters survive typos and inflection."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        tokens = [_tokens(text) for text in texts]
-        self._word_index = _Index(tokens, _word_grams)
-        self._character_index = _Index(tokens, _character_grams)
+        self._size = len(texts)
+        documents = [_tokens(text) for text in texts]
+        # By token, so that a message's familiar words need not be cut up again.
+        self._spellings = {token: _character_grams(token) for token in set().union(*documents)}
+        self._columns: dict[str, int] = {}
+        entries = array("i")
+        for row, tokens in enumerate(documents):
+            for kind, counts in enumerate(self._count(tokens)):
+                for gram, count in counts.items():
+                    column = self._columns.setdefault(gram, len(self._columns))
+                    entries.extend((column, row, kind, count))
+        columns, rows, kinds, repeats = np.frombuffer(entries, np.intc).reshape(-1, 4).T
+
+        # The last column stands for every unseen n-gram: it has no postings, and the highest weight.
+        self._frequencies = np.bincount(columns, minlength=len(self._columns) + 1)
+        self._idf = np.log((1 + self._size) / (1 + self._frequencies)) + 1
+        weights = (1 + np.log(repeats)) * self._idf[columns]
+        # Each text has two unit vectors, one of each kind of n-gram.
+        vectors = 2 * rows + kinds
+        weights = weights / np.sqrt(np.bincount(vectors, weights**2))[vectors]
+
+        order = np.argsort(columns, kind="stable")
+        self._rows = rows[order]
+        self._weights = weights[order].astype(np.float32)
+        self._ends = self._frequencies.cumsum()
 
     def similarities(self, text: str) -> Array:
         """The cosine between `text` and each of the lexicon's texts."""
         tokens = _tokens(text)
-        return (self._word_index.similarities(tokens) + self._character_index.similarities(tokens)) / 2
+        if not tokens:
+            return np.zeros(self._size, np.float32)
+        of_words, of_characters = self._count(tokens)
+        unseen = len(self._columns)
+        columns = np.array([self._columns.get(gram, unseen) for gram in (*of_words, *of_characters)])
+        weights = (1 + np.log([*of_words.values(), *of_characters.values()])) * self._idf[columns]
+        for of_kind in (weights[: len(of_words)], weights[len(of_words) :]):
+            of_kind /= 2 * math.sqrt(of_kind @ of_kind)  # unseen n-grams count here, so unfamiliar text scores low
+
+        lengths = self._frequencies[columns]
+        ends = lengths.cumsum()
+        postings = np.arange(ends[-1]) + (self._ends[columns] - ends).repeat(lengths)
+        products = self._weights[postings] * weights.repeat(lengths)
+        return np.bincount(self._rows[postings], products, self._size).astype(np.float32)
+
+    def _count(self, tokens: list[str]) -> tuple[Counter[str], Counter[str]]:
+        """The word n-grams, and the character n-grams."""
+        character_grams = []
+        for token in tokens:
+            character_grams += self._spellings.get(token) or _character_grams(token)
+        return Counter(_word_grams(tokens)), Counter(character_grams)
 
 
 def _tokens(text: str) -> list[str]:
@@ -43,53 +85,10 @@ def _tokens(text: str) -> list[str]:
 
 
 def _word_grams(tokens: list[str]) -> list[str]:
-    return [*tokens, *map(" ".join, pairwise(tokens))]
+    """Each has a "+", which tells the word "cat" from those letters in "locate"."""
+    return [f"+{token}" for token in tokens] + [f"{first}+{second}" for first, second in pairwise(tokens)]
 
 
-def _character_grams(tokens: list[str]) -> list[str]:
-    grams = []
-    for token in tokens:
-        padded = f" {token} "
-        for size in (3, 4, 5):
-            for start in range(len(padded) - size + 1):
-                grams.append(padded[start : start + size])
-    return grams
-
-
-class _Index:
-    def __init__(self, documents: list[list[str]], grams: Callable[[list[str]], list[str]]) -> None:
-        self._grams = grams
-        self._size = len(documents)
-        self._ids: dict[str, int] = {}
-        entries = array("i")
-        for row, tokens in enumerate(documents):
-            for gram, count in Counter(grams(tokens)).items():
-                entries.extend((self._ids.setdefault(gram, len(self._ids)), row, count))
-        columns, rows, counts = np.frombuffer(entries, np.intc).reshape(-1, 3).T
-
-        # The last column stands for every unseen n-gram: it has no postings, and the highest weight.
-        frequencies = np.bincount(columns, minlength=len(self._ids) + 1)
-        self._idf = np.log((1 + self._size) / (1 + frequencies)) + 1
-        weights = (1 + np.log(counts)) * self._idf[columns]
-        weights = weights / np.sqrt(np.bincount(rows, weights**2, self._size))[rows]
-
-        order = np.argsort(columns, kind="stable")
-        self._rows = rows[order]
-        self._weights = weights[order].astype(np.float32)
-        self._starts = np.concatenate(([0], np.cumsum(frequencies)))
-
-    def similarities(self, tokens: list[str]) -> Array:
-        counts = Counter(self._grams(tokens))
-        if not counts:
-            return np.zeros(self._size, np.float32)
-        unseen = len(self._ids)
-        columns = np.array([self._ids.get(gram, unseen) for gram in counts])
-        weights = (1 + np.log(list(counts.values()))) * self._idf[columns]
-        weights /= math.sqrt(weights @ weights)  # unseen n-grams count here, so unfamiliar text scores low
-
-        starts = self._starts[columns]
-        lengths = self._starts[columns + 1] - starts
-        ends = lengths.cumsum()
-        postings = np.arange(ends[-1]) + (starts - ends + lengths).repeat(lengths)
-        products = self._weights[postings] * weights.repeat(lengths)
-        return np.bincount(self._rows[postings], products, self._size).astype(np.float32)
+def _character_grams(token: str) -> list[str]:
+    padded = f" {token} "
+    return [padded[start : start + size] for size in (3, 4, 5) for start in range(len(padded) - size + 1)]
