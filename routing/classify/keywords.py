@@ -8,6 +8,11 @@ from agents.config.spec import AgentSpec
 from routing.classify.intent import Candidate, Intent, Stage
 from routing.classify.words import LETTER, fold_phrase
 
+# Shared by all keywords, because a pattern with LETTER in it takes milliseconds to compile.
+_LETTER = re.compile(LETTER)
+_CONTINUES = re.compile(rf"{LETTER}|\+\+|#")
+_fold_keyword = lru_cache(maxsize=20_000)(fold_phrase)
+
 
 def match(text: str, agents: Iterable[AgentSpec]) -> Intent | None:
     agents_with_keywords = [agent for agent in agents if agent.keywords]
@@ -16,20 +21,23 @@ def match(text: str, agents: Iterable[AgentSpec]) -> Intent | None:
     text = fold_phrase(text)
     for agent in agents_with_keywords:
         for keyword in agent.keywords:
-            folded, pattern = _compile(keyword)
-            if folded in text and pattern.search(text):
+            if _contains(text, _fold_keyword(keyword)):
                 reason = f'The message contains the keyword "{keyword}".'
                 return Intent(agent.name, 1.0, Stage.KEYWORD, reason, (Candidate(agent.name, 1.0),))
     return None
 
 
-@lru_cache(maxsize=20_000)
-def _compile(keyword: str) -> tuple[str, re.Pattern[str]]:
+def _contains(text: str, keyword: str) -> bool:
+    start = text.find(keyword)
+    while start >= 0:
+        if _is_whole(keyword, text, start):
+            return True
+        start = text.find(keyword, start + 1)
+    return False
+
+
+def _is_whole(keyword: str, text: str, start: int) -> bool:
     """Only an edge that is a letter needs a boundary: `\\b` would never match around `C++` or `发票`."""
-    folded = fold_phrase(keyword)
-    pattern = re.escape(folded)
-    if re.match(LETTER, folded):
-        pattern = f"(?<!{LETTER})" + pattern
-    if re.match(LETTER, folded[-1:]):
-        pattern += rf"(?!{LETTER}|\+\+|#)"
-    return folded, re.compile(pattern)
+    if start and _LETTER.match(keyword) and _LETTER.match(text, start - 1):
+        return False
+    return not (_LETTER.match(keyword[-1:]) and _CONTINUES.match(text, start + len(keyword)))
