@@ -63,6 +63,9 @@ class Classifier(Protocol[G]):
 
     def guess(self, text: str) -> G: ...
 
+    def refine(self, rough: G) -> G:
+        """The same as `guess`, for a text that its first stage has done part of the work on."""
+
     def intent(self, guess: G, among: Collection[str]) -> Intent:
         """The guess, explained. An agent that is not `among` those allowed is neither chosen nor named."""
 

@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 
 from agents.base import FALLBACK
-from routing.classify import router_model, split
+from routing.classify import router_model
 from routing.classify.classifier import Classifier, Guess
 from routing.classify.intent import RoutingQuery
 
@@ -16,21 +16,15 @@ DECIDES_UNAIDED = 0.82
 AGREES = 0.8
 
 
-def sure_guess(query: RoutingQuery, model: Classifier[Any]) -> Guess | None:
-    """The first stage's guess at a message with nothing quoted in it, if that can stand.
-
-    Finding a second request, and telling a follow-up from a change of subject, take the finer model.
-    """
-    if not model.first_stage or model.is_wary or split.may_hold_two(query.text):
-        return None
-    guess: Guess = model.first_stage.guess(query.text)
+def can_stand(guess: Guess, query: RoutingQuery, first_stage: Classifier[Any]) -> bool:
+    """Telling a follow-up from a change of subject takes the finer model."""
     if guess.confidence < _least_confidence():
-        return None
+        return False
     if guess.agent == FALLBACK or guess.agent not in query.agents:
-        return None
+        return False
     if query.previous and query.previous.agent != guess.agent:
-        return None
-    return None if model.first_stage.has_blind_spot(guess, query.agents) else guess
+        return False
+    return not first_stage.has_blind_spot(guess, query.agents)
 
 
 def lacks_second_opinion(guess: Guess, model: Classifier[Any]) -> bool:

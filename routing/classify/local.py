@@ -37,6 +37,8 @@ class LocalGuess(Guess):
     nearness: Mapping[str, float]
     similarity: Array
     vector: Array | None
+    # To each landmark, by n-grams alone.
+    lexical: Array
 
 
 class LocalModel:
@@ -63,27 +65,10 @@ class LocalModel:
 
     def guess(self, text: str) -> LocalGuess:
         text = text[:MAX_CHARS]
-        vector = self._encode(text) if self._encode else None
-        scores, nearness, similarity = self._ridge.score(text, vector)
-        top = scores.index(max(scores))
-        calibration = self.calibration
-        wordless = nearness[top] < SAME and not words(text)
-        floor = calibration.floor * calibration.unit
-        scale = calibration.scale
-        in_scope = self.agents[top] != FALLBACK
-        if calibration.head_start and in_scope:
-            floor = max(floor, scores[self.agents.index(FALLBACK)] + calibration.head_start)
-        return LocalGuess(
-            text=text,
-            top=self.agents[top],
-            confidence=0.0 if wordless else calibration.confidence(scores, nearness, in_scope=in_scope),
-            weak=wordless or scores[top] < floor,
-            scores={agent: score / scale for agent, score in zip(self.agents, scores, strict=True)},
-            out_of_scope=self._scope.chance_out_of_scope(scores) if self._scope else 0,
-            nearness=dict(zip(self.agents, nearness, strict=True)),
-            similarity=similarity,
-            vector=vector,
-        )
+        return self._guess(text, self._training.landmarks.lexicon.similarities(text))
+
+    def refine(self, rough: LocalGuess) -> LocalGuess:
+        return self._guess(rough.text, rough.lexical)
 
     def intent(self, guess: LocalGuess, among: Collection[str]) -> Intent:
         ranked = sorted((agent for agent in self.agents if agent in among), key=lambda agent: -guess.scores[agent])
@@ -141,6 +126,30 @@ class LocalModel:
                 leads.append((lead, row))
         leads.sort(reverse=True)
         return [(self.examples[row], self.agents[scores[row].argmax()]) for _, row in leads]
+
+    def _guess(self, text: str, lexical: Array) -> LocalGuess:
+        vector = self._encode(text) if self._encode else None
+        scores, nearness, similarity = self._ridge.score(lexical, vector)
+        top = scores.index(max(scores))
+        calibration = self.calibration
+        wordless = nearness[top] < SAME and not words(text)
+        floor = calibration.floor * calibration.unit
+        scale = calibration.scale
+        in_scope = self.agents[top] != FALLBACK
+        if calibration.head_start and in_scope:
+            floor = max(floor, scores[self.agents.index(FALLBACK)] + calibration.head_start)
+        return LocalGuess(
+            text=text,
+            top=self.agents[top],
+            confidence=0.0 if wordless else calibration.confidence(scores, nearness, in_scope=in_scope),
+            weak=wordless or scores[top] < floor,
+            scores={agent: score / scale for agent, score in zip(self.agents, scores, strict=True)},
+            out_of_scope=self._scope.chance_out_of_scope(scores) if self._scope else 0,
+            nearness=dict(zip(self.agents, nearness, strict=True)),
+            similarity=similarity,
+            vector=vector,
+            lexical=lexical,
+        )
 
     def _nearest(self, guess: LocalGuess, agent: str) -> Example:
         landmarks = self._training.landmarks

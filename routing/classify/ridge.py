@@ -81,9 +81,8 @@ class Ridge:
         self._weights = weights.astype(np.float32)
         self.left_out = Scores(left_out + NEAREST_WEIGHT * nearness, nearness)
 
-    def score(self, text: str, vector: Array | None) -> tuple[list[float], list[float], Array]:
-        """The text's score and nearness for each label, and its similarity to each landmark."""
-        lexical = self._landmarks.lexicon.similarities(text)
+    def score(self, lexical: Array, vector: Array | None) -> tuple[list[float], list[float], Array]:
+        """A text's score and nearness for each label, and its similarity to each landmark."""
         kernel, similarity = self._compare(lexical, vector)
         nearness = np.maximum.reduceat(similarity, self._landmarks.starts)
         scores = kernel @ self._weights + NEAREST_WEIGHT * nearness

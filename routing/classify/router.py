@@ -13,8 +13,12 @@ from routing.classify import llm_router
 from routing.classify.caution import with_caution
 from routing.classify.classifier import Classifier
 from routing.classify.intent import Candidate, Intent, RoutingQuery, Stage
-from routing.classify.stages import route_locally
+from routing.classify.stages import LocalResult, LocalStages, route_locally
 from routing.health.calls import CallHealth
+
+# Within these, the quick stages take about as long as the hop to a thread and back, so they run on the event loop.
+ON_LOOP_CHARS = 200
+ON_LOOP_KEYWORDS = 500
 
 
 async def classify(
@@ -36,8 +40,16 @@ async def _decide(
 ) -> list[Intent]:
     if query.named:
         return [Intent(query.named, 1.0, Stage.NAMED, "The caller named this agent.", (Candidate(query.named, 1.0),))]
-    loop = asyncio.get_running_loop()
-    local = await loop.run_in_executor(threads, contextvars.copy_context().run, route_locally, query, model)
+    local = await _route_locally(query, model, threads)
     if llm_router.is_needed(local):
         return await llm_router.reconsider(query, local, health)
     return local.intents
+
+
+async def _route_locally(query: RoutingQuery, model: Classifier[Any] | None, threads: Executor | None) -> LocalResult:
+    loop = asyncio.get_running_loop()
+    keywords = sum(len(agent.keywords) for agent in query.agents.values())
+    if len(query.text) > ON_LOOP_CHARS or keywords > ON_LOOP_KEYWORDS:
+        return await loop.run_in_executor(threads, contextvars.copy_context().run, route_locally, query, model)
+    stages = LocalStages(query, model)
+    return stages.run_quick() or await loop.run_in_executor(threads, contextvars.copy_context().run, stages.run_rest)

@@ -37,20 +37,53 @@ class LocalResult:
 
 def route_locally(query: RoutingQuery, model: Classifier[Any] | None) -> LocalResult:
     """This blocks for milliseconds."""
-    return LocalStages(query, model).run()
+    stages = LocalStages(query, model)
+    return stages.run_quick() or stages.run_rest()
 
 
 class LocalStages:
-    """Takes one message through the stages."""
+    """Takes one message through the stages. Making one matches the keywords."""
 
     def __init__(self, query: RoutingQuery, model: Classifier[Any] | None) -> None:
         self.query = query
         self.model = model
         self._guesses: dict[str, Guess] = {}
+        self._rough_guess: Guess | None = None
         self._harmless = {name: agent for name, agent in query.agents.items() if name not in query.acting}
+        self._passages = quoting.passages(query.text)
+        with telemetry.step("classify keyword"):
+            self._passage, self._keyword_intent = self._by_keyword(self._passages)
 
-    def run(self) -> LocalResult:
-        result = self._classify()
+    def run_quick(self) -> LocalResult | None:
+        """What a keyword or the model's first stage can decide. It never asks the finer model."""
+        if split.may_hold_two(self._passage.masked):
+            return None
+        if self._keyword_intent:
+            return self._conclude(self._passage, self._keyword_intent, None)
+        is_plain = self._passage.masked == self.query.text
+        if not (is_plain and self.model and self.model.first_stage) or self.model.is_wary:
+            return None
+        quick = self.model.first_stage
+        with telemetry.step("classify local", {"hub.classifier": quick.name}):
+            guess = quick.guess(self.query.text)
+            if not first_stage.can_stand(guess, self.query, quick):
+                self._rough_guess = guess
+                return None
+            intent = quick.intent(guess, self._among(self._passage))
+        self.model = quick  # a guess means something only to the model that made it
+        return self._conclude(self._passage, intent, guess)
+
+    def run_rest(self) -> LocalResult:
+        """For a message that `run_quick` has left undecided."""
+        passage, intent, guess = self._passage, self._keyword_intent, None
+        if not intent and self.model:
+            with telemetry.step("classify local", {"hub.classifier": self.model.name}):
+                passage, intent, guess = self._by_model(self._passages)
+        intent = intent or Intent(FALLBACK, 0.0, Stage.KEYWORD, "No keyword matched, and no agent has examples.")
+        return self._conclude(passage, intent, guess)
+
+    def _conclude(self, passage: Passage, intent: Intent, guess: Guess | None) -> LocalResult:
+        result = self._split_or_follow_up(passage, intent, guess)
         first, previous = result.intents[0], self.query.previous
         may_act = first.agent in self.query.acting and first.stage is not Stage.KEYWORD
         if not (previous and previous.agent in result.among and may_act and switches_unsurely(self.query, first)):
@@ -59,18 +92,8 @@ class LocalStages:
         stays = replace(first, agent=previous.agent, stage=Stage.FOLLOW_UP, reason=reason, overruled=first.agent)
         return replace(result, intents=[replace(stays, confidence=UNDECIDED), *result.intents[1:]], certainty=0)
 
-    def _classify(self) -> LocalResult:
-        passages = quoting.passages(self.query.text)
-        with telemetry.step("classify keyword"):
-            passage, intent = self._by_keyword(passages)
-        guess = None
-        if not intent and self.model:
-            with telemetry.step("classify local") as step:
-                passage, intent, guess = self._by_model(passages)
-                step.set({"hub.classifier": self.model.name})
-        intent = intent or Intent(FALLBACK, 0.0, Stage.KEYWORD, "No keyword matched, and no agent has examples.")
+    def _split_or_follow_up(self, passage: Passage, intent: Intent, guess: Guess | None) -> LocalResult:
         among = self._among(passage)
-
         with telemetry.step("classify split"):
             whole = split.RoutedClause(0, len(passage.masked), intent, guess)
             clauses = split.split(passage.masked, whole, lambda words: self._judge(words, among), self.model)
@@ -108,11 +131,9 @@ class LocalStages:
         assert self.model
         text, first = self.query.text, passages[0]
         if first.masked == text:
-            guess = first_stage.sure_guess(self.query, self.model)
-            if guess:
-                self.model = self.model.first_stage or self.model  # it explains its own guess
-            else:
-                guess = self._past_greeting(self._guess(text))
+            if self._rough_guess:
+                self._guesses[text] = self.model.refine(self._rough_guess)
+            guess = self._past_greeting(self._guess(text))
             return first, self.model.intent(guess, self._among(first)), guess
 
         options = [(passage, self._among(passage), self._guess(passage.words)) for passage in passages]
