@@ -16,6 +16,7 @@ from routing.classify.intent import Candidate, Intent, Stage
 from routing.classify.ridge import Ridge
 from routing.classify.scope import fit_scope
 from routing.classify.similarity import Vectors
+from routing.classify.skimmer import Skimmer
 from routing.classify.training_set import TrainingSet
 from routing.classify.words import words
 
@@ -174,8 +175,9 @@ def fit(
         return LocalModel(training, lexical, None, None, tuning.N_GRAMS)
     model = LocalModel(training, lexical, training.vectors, encoder.encode, tuning.SENTENCE_VECTORS)
     if with_first_stage and encoder.token_table is not None:
-        skimmed = np.stack([encoder.skim(text) for text in training.texts])
-        model.first_stage = LocalModel(training, lexical, skimmed, encoder.skim, tuning.TOKEN_VECTORS)
+        assert training.vectors is not None
+        skimmer = Skimmer(encoder, training.texts, training.vectors)
+        model.first_stage = LocalModel(training, lexical, skimmer.vectors, skimmer.skim, tuning.TOKEN_VECTORS)
     return model
 
 

@@ -52,4 +52,6 @@ async def _route_locally(query: RoutingQuery, model: Classifier[Any] | None, thr
     if len(query.text) > ON_LOOP_CHARS or keywords > ON_LOOP_KEYWORDS:
         return await loop.run_in_executor(threads, contextvars.copy_context().run, route_locally, query, model)
     stages = LocalStages(query, model)
-    return stages.run_quick() or await loop.run_in_executor(threads, contextvars.copy_context().run, stages.run_rest)
+    if decided := stages.run_quick():
+        return decided
+    return await loop.run_in_executor(threads, contextvars.copy_context().run, stages.run_rest)

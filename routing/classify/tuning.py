@@ -19,7 +19,7 @@ SENTENCE_VECTORS = Tuning(
     two_requests=(1.47, 6.30, -9.97, -2.23, 5.95, -4.57),
 )
 # A first stage is never asked about a split.
-TOKEN_VECTORS = Tuning("tokens", confidence=(6.08, -2.63, 2.63, -1.82, -2.38, -0.18, -0.4), two_requests=())
+TOKEN_VECTORS = Tuning("tokens", confidence=(5.26, -3.07, 2.93, -2.12, -1.43, -0.61, -0.05), two_requests=())
 N_GRAMS = Tuning(
     "n-grams",
     confidence=(6.59, -0.16, -1.95, -1.52, -2.28, 0.0, 0.38),
