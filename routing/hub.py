@@ -218,7 +218,8 @@ class Hub:
         )
         if request.history and not (named or memory.previous):
             query = replace(query, previous=await infer_previous(query, model))
-        return await router.classify(query, model, self.services.call_health, self.services.classify_threads)
+        health, threads = self.services.call_health, self.services.classify_threads
+        return await router.classify(query, model, health, threads, is_alone=self.services.readiness.in_flight == 1)
 
     async def _write_decision(self, snapshot: Snapshot, draft: DecisionDraft, place: ConversationPlace) -> None:
         metrics.request(draft)

@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 from agents.support import telemetry
-from routing.classify import llm_router
+from routing.classify import llm_router, split
 from routing.classify.caution import with_caution
 from routing.classify.classifier import Classifier
 from routing.classify.intent import Candidate, Intent, RoutingQuery, Stage
@@ -26,27 +26,31 @@ async def classify(
     model: Classifier[Any] | None,
     health: CallHealth | None = None,
     threads: Executor | None = None,
+    *,
+    is_alone: bool = False,
 ) -> list[Intent]:
-    """One intent for each request in the message."""
+    """One intent for each request in the message. `is_alone` says that no other request is in flight."""
     with telemetry.step("classify") as step:
-        intents = with_caution(query, await _decide(query, model, health, threads))
+        if query.named:
+            intents = [_named(query.named)]
+        else:
+            local = await _route_locally(query, model, threads, is_alone)
+            intents = local.intents
+            if llm_router.is_needed(local):
+                intents = await llm_router.reconsider(query, local, health)
+        intents = with_caution(query, intents)
         first = intents[0]
         step.set({"hub.intent": first.agent, "hub.confidence": first.confidence, "hub.stage": first.stage.value})
         return intents
 
 
-async def _decide(
-    query: RoutingQuery, model: Classifier[Any] | None, health: CallHealth | None, threads: Executor | None
-) -> list[Intent]:
-    if query.named:
-        return [Intent(query.named, 1.0, Stage.NAMED, "The caller named this agent.", (Candidate(query.named, 1.0),))]
-    local = await _route_locally(query, model, threads)
-    if llm_router.is_needed(local):
-        return await llm_router.reconsider(query, local, health)
-    return local.intents
+def _named(agent: str) -> Intent:
+    return Intent(agent, 1.0, Stage.NAMED, "The caller named this agent.", (Candidate(agent, 1.0),))
 
 
-async def _route_locally(query: RoutingQuery, model: Classifier[Any] | None, threads: Executor | None) -> LocalResult:
+async def _route_locally(
+    query: RoutingQuery, model: Classifier[Any] | None, threads: Executor | None, is_alone: bool
+) -> LocalResult:
     loop = asyncio.get_running_loop()
     keywords = sum(len(agent.keywords) for agent in query.agents.values())
     if len(query.text) > ON_LOOP_CHARS or keywords > ON_LOOP_KEYWORDS:
@@ -54,4 +58,7 @@ async def _route_locally(query: RoutingQuery, model: Classifier[Any] | None, thr
     stages = LocalStages(query, model)
     if decided := stages.run_quick():
         return decided
+    # The encoder takes a few milliseconds over a short message, and waking a thread adds to that. Nobody else waits.
+    if is_alone and not split.may_hold_two(query.text):
+        return stages.run_rest()
     return await loop.run_in_executor(threads, contextvars.copy_context().run, stages.run_rest)

@@ -76,7 +76,7 @@ async def predict(
                     previous = PreviousAgent(agent)
         query = RoutingQuery(row.text, agents, acting, previous=previous, history=history)
         started = time.perf_counter()
-        intents = await router.classify(query, model)
+        intents = await router.classify(query, model, is_alone=True)
         ms = (time.perf_counter() - started) * 1000
         switches = bool(earlier) and earlier[-1].row.labels != row.labels
         prediction = Prediction(row, intents, ms, query.usage, switches)

@@ -18,7 +18,7 @@ class Readiness:
         self.stopping = False
         self._journal = journal
         self._writable = True
-        self._in_flight = 0
+        self.in_flight = 0
 
     @contextmanager
     def admit(self, *, always: bool = False) -> Iterator[None]:
@@ -27,11 +27,11 @@ class Readiness:
         if refusal:
             metrics.rejection(refusal.code)
             raise refusal
-        self._in_flight += 1
+        self.in_flight += 1
         try:
             yield
         finally:
-            self._in_flight -= 1
+            self.in_flight -= 1
 
     async def can_record(self) -> bool:
         """Tried with a write that changes nothing, since a locked or read-only database still answers a read."""
@@ -49,6 +49,6 @@ class Readiness:
             return Stopping()
         if self._journal.stuck or not self._writable:
             return DatabaseDown()
-        if self._in_flight >= settings.HUB_MAX_REQUESTS:
+        if self.in_flight >= settings.HUB_MAX_REQUESTS:
             return Overloaded()
         return None
