@@ -10,7 +10,6 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
-from hubsite.auth import signin
 from routing.access.allowances import login_access
 from routing.access.groups import sync_staff
 from routing.access.oidc.people import belongs_to_provider
@@ -35,6 +34,8 @@ class UserAdmin(GuardedAdmin, RefusesStaleEdits, auth_admin.UserAdmin[User]):
 
     @admin.action(description="Make a sign-in link", permissions=["change"])
     def make_sign_in_links(self, request: HttpRequest, users: QuerySet[User]) -> HttpResponse | None:
+        from hubsite.auth import signin  # it brings the whole pipeline, which most commands should not pay for
+
         base_url = settings.HUB_PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
         links = []
         for user in users:

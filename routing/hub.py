@@ -244,7 +244,9 @@ class Hub:
         )
         if request.history and not (named or memory.previous):
             query = replace(query, previous=await infer_previous(query, model))
-        intents = await router.classify(query, model, self.services.call_health, self.services.classify_threads)
+        health, threads = self.services.call_health, self.services.classify_threads
+        is_alone = self.services.readiness.in_flight == 1
+        intents = await router.classify(query, model, health, threads, is_alone=is_alone)
         return [past_disabled(intent, snapshot, request.access) for intent in intents]
 
     async def _write_decision(self, snapshot: Snapshot, draft: DecisionDraft, place: ConversationPlace) -> None:
