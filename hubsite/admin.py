@@ -13,6 +13,7 @@ from django.template.response import TemplateResponse
 from routing.access.allowances import login_access
 from routing.access.groups import sync_staff
 from routing.access.oidc.people import belongs_to_provider
+from routing.access.widening import approver_groups
 from routing.admin.guarded import GuardedAdmin
 from routing.admin.stale import RefusesStaleEdits
 
@@ -22,11 +23,21 @@ admin.site.unregister(User)
 @admin.register(User)
 class UserAdmin(GuardedAdmin, RefusesStaleEdits, auth_admin.UserAdmin[User]):
     list_display = ["username", "email", "signs_in", "group_names", "allowed_agents", "is_staff", "is_active"]
-    readonly_fields = ["last_login", "date_joined"]
     actions = ["make_sign_in_links"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("groups")
+
+    def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
+        """Whoever may change users must not be able to give themselves every permission."""
+        if request.user.is_superuser:
+            return ["last_login", "date_joined"]
+        return ["last_login", "date_joined", "is_superuser", "user_permissions"]
+
+    def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        if obj and obj.is_superuser and not request.user.is_superuser:
+            return False
+        return super().has_change_permission(request, obj)
 
     def save_related(self, *args: Any, **kwargs: Any) -> None:
         super().save_related(*args, **kwargs)
@@ -73,6 +84,7 @@ def _obstacle_to_link(user: User, *, is_by_superuser: bool) -> str:
         return "the account is not active"
     if belongs_to_provider(user):
         return "they sign in with the identity provider"
-    if user.is_staff and not is_by_superuser:
-        return "only a superuser may make one for staff"
+    is_approver = user.groups.filter(name__in=approver_groups()).exists()
+    if (user.is_staff or is_approver) and not is_by_superuser:
+        return "only a superuser may make one for staff or an approver"
     return ""

@@ -71,7 +71,7 @@ class School:
     async def send(self, row: LabelledMessage, person: str) -> Result:
         """As an end user of one delegate key, in a conversation of its own."""
         shown_to_teacher = quoting.unquoted(quoting.passages(row.text)[0].masked, " [quoted text] ")
-        for text in (shown_to_teacher, f"{shown_to_teacher} [with pasted text]"):
+        for text in (row.text, shown_to_teacher, f"{shown_to_teacher} [with pasted text]"):
             self.teacher.labels[text] = row.labels[0]
         access = Access(Caller("app", person, "key", 1), NO_LIMIT, delegate=True)
         draft = await self.hub.handle(HubRequest(access, row.text, "api")).collect()

@@ -38,9 +38,8 @@ async def chat(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> No
     if body.attachments:
         raise Invalid("attachments are not supported. The hub takes text.")
 
-    request = HubRequest(
-        access.on_behalf_of(body.user), body.message, "ai-query", _conversation(http, agent_id), agent_id
-    )
+    access = await hub.match_user(access.on_behalf_of(body.user))
+    request = HubRequest(access, body.message, "ai-query", _conversation(http, agent_id), agent_id)
     if await replayed(http, request.access.caller):
         return None
     async with hub.handle(request) as stream:

@@ -48,7 +48,8 @@ class ToolBody(NativeBody):
 async def chat(http: HttpContext, hub: Hub, access: Access) -> None:
     """Routes a message and answers it. With `stream`, as server-sent events."""
     body = http.parse(ChatBody)
-    request = HubRequest(access.on_behalf_of(body.user), body.message, "api", body.conversation or "", body.agent or "")
+    access = await hub.match_user(access.on_behalf_of(body.user))
+    request = HubRequest(access, body.message, "api", body.conversation or "", body.agent or "")
     if await replayed(http, request.access.caller):
         return None
     # A named agent that is down is a 503, so its stream begins only with its first text.
@@ -93,7 +94,7 @@ async def route(http: HttpContext, hub: Hub, access: Access) -> None:
 async def call_tool(http: HttpContext, hub: Hub, access: Access, name: str) -> None:
     """Calls a tool through the gate: 200 with its result, or 202 with the approval that it waits for."""
     body = http.parse(ToolBody)
-    access = access.on_behalf_of(body.user)
+    access = await hub.match_user(access.on_behalf_of(body.user))
     if await replayed(http, access.caller):
         return
     made, quota = await hub.call_tool(access, name, body.args)

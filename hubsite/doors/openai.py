@@ -26,6 +26,8 @@ async def complete(http: HttpContext, hub: Hub, access: Access) -> None:
     body = http.parse(CompletionRequest)
     ignored = body.ignored()
     _name_ignored(http, ignored)
+    # Many clients fill `user` in unasked, so only a key that may name users is held to it.
+    access = await hub.match_user(access.on_behalf_of(body.user if access.delegate else None))
     request = _request(http, access, body)
     if await replayed(http, request.access.caller):
         return None
@@ -96,8 +98,7 @@ def _request(http: HttpContext, access: Access, body: CompletionRequest) -> HubR
     is_task = body.model == TASK or bool(http.headers.get("x-openwebui-task"))
     conversation = http.conversation() or http.headers.get("x-openwebui-chat-id", "")
     return HubRequest(
-        # Many clients fill `user` in unasked, so only a key that may name users is held to it.
-        access.on_behalf_of(body.user if access.delegate else None),
+        access,
         message,
         "openai",
         conversation="" if is_task else conversation,

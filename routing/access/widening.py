@@ -11,7 +11,7 @@ from agents.tools.registry import is_granted
 from routing.access.allowances import everyones_allowance, member_access, visitor_access
 from routing.access.keys import key_access
 from routing.access.rights import Access
-from routing.models import Key
+from routing.models import Key, Policy
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,16 @@ def widenings(before: Mapping[str, Holder], after: Mapping[str, Holder]) -> list
     return found
 
 
+def approver_groups() -> set[str]:
+    return {name for names in Policy.objects.values_list("approvers", flat=True) for name in names}
+
+
 def _users() -> Iterator[Holder]:
     default = cache(everyones_allowance)
+    approving = approver_groups()
     for user in User.objects.prefetch_related("groups__allowance").order_by("username"):
         powers = _powers(access=user.is_active, staff=user.is_staff, superuser=user.is_superuser)
+        powers |= {f"approving for {group.name}" for group in user.groups.all() if group.name in approving}
         yield Holder(user.get_username(), member_access(user, user.groups.all(), default), powers)
 
 

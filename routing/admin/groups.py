@@ -23,9 +23,15 @@ class RoleInline(admin.StackedInline[GroupRole, Group]):
     verbose_name = "membership"
 
 
+class InlineAllowanceForm(LimitsForm):
+    def has_changed(self) -> bool:
+        """One that was added on the page is meant, even with every default left as it is."""
+        return not self.instance.pk or super().has_changed()
+
+
 class AllowanceInline(admin.StackedInline[Allowance, Group]):
     model = Allowance
-    form = LimitsForm
+    form = InlineAllowanceForm
     fields = [name for name in AllowanceAdmin.fields if name != "group"]
     extra = 0
 
@@ -57,7 +63,25 @@ class GroupAdmin(GuardedAdmin, ConfigAdmin, auth_admin.GroupAdmin):
         return [RoleInline, AllowanceInline]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Group | None = None) -> list[str]:
-        return ["name"] if obj and obj.name == EVERYONE else []
+        if obj and obj.name == EVERYONE:
+            return ["name"]
+        # Or whoever may change groups could give their own group any permission.
+        return [] if request.user.is_superuser else ["permissions"]
+
+    def get_formset_kwargs(self, request: HttpRequest, obj: Group, inline: Any, prefix: str) -> dict[str, Any]:
+        """Someone else may have added or deleted the inline's one row since the page was opened."""
+        kwargs: dict[str, Any] = super().get_formset_kwargs(request, obj, inline, prefix)
+        if "data" in kwargs and obj.pk and kwargs["data"].get(f"{prefix}-TOTAL_FORMS") == "1":
+            row = inline.model.objects.filter(group=obj).first()
+            kwargs["data"][f"{prefix}-INITIAL_FORMS"] = "1" if row else "0"
+            kwargs["data"][f"{prefix}-0-id"] = str(row.pk) if row else ""
+        return kwargs
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        deleted, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        for group in objs:
+            protected += [f"The policy {name}, which names {group}" for name in policies_naming_group(group.name)]
+        return deleted, counts, lacking, protected
 
     def get_exclude(self, request: HttpRequest, obj: Group | None = None) -> list[str]:
         """`everyone` has no members for a permission to reach."""

@@ -15,7 +15,7 @@ from routing.classify.training_set import TrainingSet
 # Abstain under this share of what an example typically scores.
 FLOOR = 0.5
 # Verdicts are on the hard messages, which pull the typical score down. This is the floor when all are learned.
-LEARNED_FLOOR = 0.65
+LEARNED_FLOOR = 0.75
 # How much reviewed evidence it takes to move the weights, the floor and the head start.
 WEIGHT_PRIOR = 3.0
 FLOOR_PRIOR = 300.0

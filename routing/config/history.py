@@ -16,7 +16,7 @@ from routing.config import diff, file, store
 from routing.config.schema import Config, ConfigError
 from routing.config.store import ConfigChange
 from routing.errors import Conflict, NotFound
-from routing.models import ConfigRevision
+from routing.models import ConfigRevision, Key
 
 # Beyond this, the oldest revisions lose their content. They keep who, when and the diff.
 MAX_CONTENT_BYTES = 100 * 2**20
@@ -85,6 +85,7 @@ def _names() -> dict[str, dict[int, str]]:
     return {
         "agents": dict(AgentConfig.objects.values_list("pk", "name")),
         "groups": dict(Group.objects.values_list("pk", "name")),
+        "keys": dict(Key.objects.values_list("pk", "name")),
     }
 
 

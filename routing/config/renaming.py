@@ -80,7 +80,7 @@ def rename_agent(stored: AgentConfig, new: str) -> None:
     for model in (LearnedExample, Label, ExampleEdit):
         model.objects.filter(agent=old).update(agent=new)
     Label.objects.filter(intent=old).update(intent=new)
-    _carry_policies(mentions.AGENT, old, new)
+    carry_policies(mentions.AGENT, old, new)
     _carry_grants(old, new)
     _carry_health(old, new)
     _carry_open_calls(old, new)
@@ -92,7 +92,7 @@ def follow_key(key: Key) -> None:
     old = Key.objects.filter(pk=key.pk).values_list("name", flat=True).first()
     if old and old != key.name:
         check_key_rename(old, key.name)
-        _carry_policies(mentions.CALLER, old, key.name)
+        carry_policies(mentions.CALLER, old, key.name)
 
 
 def _roster() -> str:
@@ -116,7 +116,7 @@ def _rewritten_policies(subject: mentions.Subject, old: str, new: str) -> list[P
     return rewritten
 
 
-def _carry_policies(subject: mentions.Subject, old: str, new: str) -> None:
+def carry_policies(subject: mentions.Subject, old: str, new: str) -> None:
     for policy in _rewritten_policies(subject, old, new):
         policy.save(update_fields=["when"])
 

@@ -11,6 +11,7 @@ from routing.config.schema import Config
 from routing.config.store import ConfigPlan
 from routing.errors import Forbidden
 from routing.models import ConfigRevision
+from routing.policies import mentions
 
 
 def target(revision: ConfigRevision) -> Config:
@@ -32,6 +33,13 @@ def undo_renames(revision: ConfigRevision) -> None:
         for name, old in renamed.get("groups", {}).items():
             if not Group.objects.filter(name=old).exists():
                 Group.objects.filter(name=name).update(name=old)
+
+
+def follow_renamed_keys(revision: ConfigRevision) -> None:
+    """Keys keep their names, so the policies that have come back must take those up."""
+    for renamed in ConfigRevision.objects.filter(pk__gt=revision.pk).reverse().values_list("renamed", flat=True):
+        for name, old in renamed.get("keys", {}).items():
+            renaming.carry_policies(mentions.CALLER, old, name)
 
 
 def plan_without_servers(revision: ConfigRevision, current: Config) -> ConfigPlan:

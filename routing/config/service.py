@@ -54,7 +54,9 @@ class ConfigService:
             if not with_servers:
                 rollback.plan_without_servers(revision, store.load_config())
             rollback.undo_renames(revision)
-            return store.apply(rollback.target(revision), prune=True, listings=listings)
+            plan = store.apply(rollback.target(revision), prune=True, listings=listings)
+            rollback.follow_renamed_keys(revision)
+            return plan
 
     def one_revision(self) -> AbstractContextManager[None]:
         """All that the block changes, by whatever means, is one revision. Other changes wait until it ends."""

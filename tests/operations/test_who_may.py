@@ -45,7 +45,8 @@ ROUTES = {
     "decisions/": {"GET /decisions/": STAFF},
     "decisions/<uuid:pk>/": {f"GET /decisions/{ID}/": STAFF},
     "approvals/": {"GET /approvals/": APPROVERS},
-    "approvals/<uuid:pk>/": {f"POST /approvals/{ID}/ verdict=approve": APPROVERS},
+    # An approver is told no more of a made-up id than of a call that is not theirs to decide.
+    "approvals/<uuid:pk>/": {f"POST /approvals/{ID}/ verdict=approve": STAFF},
     "review/": {"GET /review/": READERS},
     "review/try/": {"POST /review/try/": READERS},
     "review/label/<uuid:decision>/": {f"POST /review/label/{ID}/": READERS},
@@ -90,7 +91,7 @@ ROUTES = {
     "api/approvals": {"GET /api/approvals": BEARERS},
     "api/approvals/<uuidstr:id>": {f"GET /api/approvals/{ID}": BEARERS},
     "api/approvals/<uuidstr:id>/withdraw": {f"POST /api/approvals/{ID}/withdraw": BEARERS},
-    "api/approvals/<uuidstr:id>/<action>": {f"POST /api/approvals/{ID}/approve": ADMIN_KEYS},
+    "api/approvals/<uuidstr:id>/<action>": {f"POST /api/approvals/{ID}/approve": ADMIN_KEYS | {"token"}},
     "api/decisions": {"GET /api/decisions": ADMIN_KEYS},
     "api/decisions/<uuidstr:id>": {f"GET /api/decisions/{ID}": ADMIN_KEYS},
     "api/decisions/<uuidstr:id>/label": {f"POST /api/decisions/{ID}/label": ADMIN_KEYS},

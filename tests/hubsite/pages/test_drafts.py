@@ -111,6 +111,7 @@ def test_a_model_written_line_can_be_taken_out_and_its_draft_stays_marked(owner)
 def test_the_admin_keeps_examples_that_changed_while_its_form_was_open(owner, teammate):
     path = f"/admin/agents/agentconfig/{AgentConfig.objects.get(name='billing').pk}/change/"
     fields = {"kind": "llm", "position": 0, "timeout": 60, "breaker_failures": 5, "breaker_open_seconds": 30}
+    fields["name"] = "billing"
     first, second = open_editor(owner, path, **fields), open_editor(teammate, path, **fields)
     first("owner's", "one", "two")
     second("two", "teammate's")

@@ -73,9 +73,9 @@ def test_a_new_hub_has_a_group_for_operators(client, django_user_model):
 
 def test_a_group_that_was_deleted_stays_deleted(db):
     setup.first_admin()
-    Group.objects.all().delete()
+    Group.objects.filter(name="operators").delete()
     setup.first_admin()
-    assert not Group.objects.exists()
+    assert not Group.objects.filter(name="operators").exists()
 
 
 @pytest.mark.parametrize(

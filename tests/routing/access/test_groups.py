@@ -172,3 +172,15 @@ def test_a_rollback_past_a_rename_gives_keys_and_members_back_what_they_had(db):
     SERVICE.rollback(before)
     assert (Key.objects.get().reach, login_access(user).agents) == ({"it"}, {"it"})
     assert login_access(user).caller.groups == {"helpdesk"}
+
+
+def test_a_rollback_past_a_keys_rename_keeps_the_rule_that_names_it(db):
+    key = Key(name="bot")
+    key.issue()
+    policy = {"name": "no-bot", "tool": "pay", "when": 'caller.name == "bot"', "effect": "deny"}
+    SERVICE.apply(Config.parse({"agents": AGENTS, "policies": [policy]}))
+    before = ConfigRevision.objects.first()
+    key.name = "helper"
+    SERVICE.save(key)
+    SERVICE.rollback(before)
+    assert store.load_config().policies[0].when == 'caller.name == "helper"'

@@ -104,8 +104,30 @@ def test_a_sign_in_link_from_the_admin_works_once_and_is_no_way_to_become_staff(
         assert client.get(link).status_code == status
 
 
-def test_a_group_that_a_policy_names_cannot_be_renamed(admin_client, limited):
+def test_a_group_that_a_policy_names_cannot_be_renamed_or_deleted(admin_client, limited):
     Policy.objects.create(name="no-helpdesk", tool="pay", when="'helpdesk' in caller.groups", effect="deny")
     path = f"/admin/auth/group/{limited.groups.get().pk}/change/"
     page = admin_client.post(path, hidden_fields(admin_client.get(path).text) | {"name": "service"}).text
     assert "These policies name this group: no-helpdesk" in page
+    deleting = admin_client.post(path.replace("change", "delete"), {"post": "yes"}).text
+    assert "The policy no-helpdesk, which names helpdesk" in deleting
+    assert Group.objects.filter(name="helpdesk").exists()
+
+
+def test_an_allowance_of_all_agents_is_stored_and_sending_it_twice_is_no_error(admin_client):
+    path = f"/admin/auth/group/{Group.objects.create(name='wide').pk}/change/"
+    added = {"name": "wide", "allowance-TOTAL_FORMS": "1", "allowance-0-all_agents": "True"}
+    form = hidden_fields(admin_client.get(path).text) | added
+    assert [admin_client.post(path, form).status_code for _ in range(2)] == [302, 302]
+    assert Allowance.objects.get(group__name="wide").reach is None
+
+
+def test_joining_approvers_asks_first_and_nobody_makes_themselves_a_superuser(client, limited):
+    Policy.objects.create(name="large", tool="pay", effect="approve", approvers=["helpdesk"])
+    manager = member("manager", is_staff=True)
+    manager.user_permissions.add(Permission.objects.get(codename="change_user"))
+    client.force_login(manager)
+    client.post(*user_form(manager, is_staff="on", is_superuser="on"))
+    assert not User.objects.get(pk=manager.pk).is_superuser
+    page = client.post(*user_form(manager, is_staff="on", groups=limited.groups.get().pk)).text
+    assert "<td>manager</td><td>approving for helpdesk</td>" in page
