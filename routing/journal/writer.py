@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import date
@@ -30,6 +31,7 @@ class Journal:
         self._on_commit = on_commit
         self._pool = database.DatabasePool(1, "journal")  # never behind a queue of reads
         self._waiting: list[PendingEntry] = []
+        self._last_commit = 0.0
         self._writer: asyncio.Task[None] | None = None
 
     async def write(self, entry: JournalEntry, *, may_have_acted: bool = False) -> None:
@@ -41,7 +43,7 @@ class Journal:
         self._waiting.append((entry, committed))
         if not self._writer or self._writer.done():
             self._writer = asyncio.create_task(self._drain())
-        await asyncio.wait([committed], timeout=database.TIMEOUT_SECONDS)
+        await self._wait_while_moving(committed)
         if not committed.done():
             self._stall("it does not answer")
         if not (committed.done() and committed.result()):
@@ -54,6 +56,13 @@ class Journal:
                 logger.error("The hub is stopping with decisions that it could not write")
         self._pool.close()
 
+    async def _wait_while_moving(self, committed: asyncio.Future[bool]) -> None:
+        """A long backlog that keeps moving is no outage."""
+        seconds_left: float = database.TIMEOUT_SECONDS
+        while seconds_left > 0 and not committed.done():
+            await asyncio.wait([committed], timeout=seconds_left)
+            seconds_left = self._last_commit + database.TIMEOUT_SECONDS - time.monotonic()
+
     async def _drain(self) -> None:
         while self._waiting:
             batch = self._waiting[:MAX_BATCH]
@@ -65,6 +74,7 @@ class Journal:
     async def _commit(self, batch: list[PendingEntry]) -> None:
         error = await self._outlast_outage([entry for entry, _ in batch])
         if not error:
+            self._last_commit = time.monotonic()
             for _, committed in batch:
                 committed.set_result(True)
             self._on_commit([entry.decision for entry, _ in batch])
