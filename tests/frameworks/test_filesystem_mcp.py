@@ -34,7 +34,7 @@ async def hub(start_hub, notes):
     started = await start_hub(config["agents"][0] | {"model": "librarian"}, mcp_servers=config["mcp_servers"])
     await eventually(lambda: "files.read_text_file" in started.snapshot.tools, 30)
     await configure(policies=config["policies"])  # a policy is checked against the listed tools
-    await started.refresh()
+    await started.services.config.refresh()
     return started
 
 
