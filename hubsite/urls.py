@@ -8,7 +8,7 @@ from hubsite.consumers.approvals import ApprovalsConsumer
 from hubsite.consumers.base import RefuseConsumer
 from hubsite.consumers.chat import ChatConsumer
 from hubsite.consumers.dashboard import DashboardConsumer
-from hubsite.pages import approvals, chat, dashboard, decisions, drafts, learned, review, uncovered
+from hubsite.pages import agent, approvals, chat, dashboard, decisions, drafts, learned, review, spend, uncovered
 
 admin.site.site_header = admin.site.site_title = "Agent Hub"
 admin.site.index_title = "Admin"
@@ -17,6 +17,8 @@ urlpatterns = [
     path("", chat.page, name="chat"),
     path("dashboard/", dashboard.page, name="dashboard"),
     path("dashboard/operate/", dashboard.operate, name="operate"),
+    path("dashboard/agents/<path:name>/", agent.page, name="agent"),
+    path("spend/", spend.page, name="spend"),
     path("decisions/", decisions.index, name="decisions"),
     path("decisions/<uuid:pk>/", decisions.detail, name="decision"),
     path("conversations/rename/", chat.rename, name="conversation-rename"),

@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
+from django.utils import timezone
 from opentelemetry.trace import SpanKind
 
 from agents.runtime.registered import RegisteredAgent
@@ -22,6 +23,7 @@ from routing.access.rights import Access
 from routing.classify import router
 from routing.classify.intent import Intent, RouterCall, RoutingQuery
 from routing.classify.previous_agent import infer_previous
+from routing.classify.router_model import ROUTER
 from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationMemory
 from routing.conversations.place import ConversationPlace
@@ -29,8 +31,7 @@ from routing.errors import Limited, Unavailable
 from routing.gate.approvals import Approvals
 from routing.gate.judge import CallOrigin
 from routing.limits.errors import TooManyInstances
-from routing.limits.limiter import today
-from routing.models import Approval, Spend, ToolCall
+from routing.models import Approval, ToolCall
 from routing.models.outcome import Outcome
 from routing.pipeline import notices
 from routing.pipeline.after_approval import request_after
@@ -47,6 +48,7 @@ from routing.pipeline.to_journal import journal_entry
 from routing.pipeline.waiting_calls import WaitingCalls
 from routing.runtime.periodic import PeriodicTasks
 from routing.runtime.services import STOP_SECONDS, Services
+from routing.spend import ledger
 from routing.stats import metrics
 from routing.support.rate import Quota
 
@@ -145,9 +147,7 @@ class Hub:
             async with self.services.limits.admit(request.access) as quota:
                 await self._private_turns(request, self.snapshot).mark_history(place)
                 intents = await self._classify(self.snapshot, None, request, place.memory, call)
-            for account in request.access.accounts if call.usage.cost else ():
-                await self.services.limits.charge(account, call.usage.cost)
-                await database.run_with_timeout(Spend.add, account, today(), call.usage.cost)
+            await self._charge_for_routing(request.access, call)
             return intents, quota
 
     async def call_tool(self, access: Access, name: str, args: Any) -> tuple[ToolCall, Quota]:
@@ -250,16 +250,22 @@ class Hub:
         return [past_disabled(intent, snapshot, request.access) for intent in intents]
 
     async def _write_decision(self, snapshot: Snapshot, draft: DecisionDraft, place: ConversationPlace) -> None:
+        draft.router_usage = self.services.pricing.price(ROUTER, draft.router_call.usage)
         metrics.request(draft)
         verdict = self.services.verdicts.verdict_on(draft, snapshot, place.memory.history)
         entry = journal_entry(draft, is_queued=place.is_queued, verdict=verdict)
         if entry.exchange and not draft.logged:
             await self.services.unlogged.keep(entry.exchange)
             entry.withhold_text()
-        for account in entry.accounts:
-            await self.services.limits.charge(account, entry.decision.cost)
+        await self.services.limits.spending.charge(draft.request.access.accounts, entry.decision.cost)
         await self.services.journal.write(entry, may_have_acted=draft.may_have_acted)
         self.services.verdicts.maybe_sample(draft, snapshot, place.memory.history)
+
+    async def _charge_for_routing(self, access: Access, call: RouterCall) -> None:
+        usage = self.services.pricing.price(ROUTER, call.usage)
+        if not usage.is_empty:
+            await self.services.limits.spending.charge(access.accounts, usage.cost)
+            await database.run_with_timeout(ledger.record, [ledger.Bill(access, timezone.now(), {ROUTER: usage})])
 
     async def _carry_on(self, approval: Approval, access: Access) -> None:
         await self.handle(request_after(approval, access)).collect()

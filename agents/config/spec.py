@@ -135,6 +135,16 @@ class BreakerSpec(Spec):
     open_seconds: Seconds = 30
 
 
+class Price(Spec):
+    """USD for a million tokens."""
+
+    input: Annotated[float, Field(ge=0, lt=1e6)]
+    output: Annotated[float, Field(ge=0, lt=1e6)]
+
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
+
 class AgentSpec(Spec):
     name: Annotated[str, AfterValidator(_check_agent_name)]
     kind: str
@@ -147,6 +157,7 @@ class AgentSpec(Spec):
     model: Annotated[Text, Field(max_length=200)] = ""
     prompt: Text = ""
     parameters: Parameters = {}
+    price: Price | None = None
     url: Url = ""
     remote_id: Annotated[Text, Field(min_length=1, max_length=200), AfterValidator(check_remote_id)] = DEFAULT_REMOTE_ID
     headers: Headers = {}

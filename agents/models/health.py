@@ -54,4 +54,5 @@ class CallTrouble(models.Model):
 @receiver(post_delete, sender=AgentConfig)
 def _forget_on_removal(instance: AgentConfig, **kwargs: Any) -> None:
     """A new agent of the same name must not start out unhealthy."""
-    CallTrouble.objects.filter(agent=instance.name).delete()
+    for model in (Health, CallTrouble):
+        model.objects.filter(agent=instance.name).delete()

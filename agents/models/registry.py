@@ -8,7 +8,7 @@ from django.dispatch import receiver
 
 from agents.base import FALLBACK
 from agents.config.placeholders import DEFAULT_REMOTE_ID
-from agents.config.spec import AgentSpec, BreakerSpec, McpServerSpec, ProviderSpec
+from agents.config.spec import AgentSpec, BreakerSpec, McpServerSpec, Price, ProviderSpec
 from agents.models.revision import Revisioned
 
 
@@ -107,6 +107,11 @@ class AgentConfig(Revisioned):
         help_text='Over the provider\'s, and under a caller\'s. null is never sent: {"reasoning_effort": "low"}',
     )
 
+    price_input = models.FloatField(
+        "input price", null=True, blank=True, help_text="USD for a million tokens, used when no cost is reported."
+    )
+    price_output = models.FloatField("output price", null=True, blank=True, help_text="0 and 0: it is free.")
+
     url = models.CharField("URL", max_length=500, blank=True, help_text="Such as http://127.0.0.1:9000/agent")
     remote_id = models.CharField(
         max_length=200,
@@ -165,7 +170,13 @@ class AgentConfig(Revisioned):
             provider=self.provider.name if self.provider else "",
             stand_in=self.stand_in.name if self.stand_in else "",
             breaker=BreakerSpec.model_construct(failures=self.breaker_failures, open_seconds=self.breaker_open_seconds),
+            price=self._price(),
         )
+
+    def _price(self) -> Price | None:
+        if self.price_input is None and self.price_output is None:
+            return None
+        return Price.model_construct(input=self.price_input, output=self.price_output)
 
     @staticmethod
     def columns(spec: AgentSpec) -> dict[str, Any]:
@@ -175,11 +186,13 @@ class AgentConfig(Revisioned):
             **{field: list(getattr(spec, field)) for field in _LIST_FIELDS},
             "breaker_failures": spec.breaker.failures,
             "breaker_open_seconds": spec.breaker.open_seconds,
+            "price_input": spec.price.input if spec.price else None,
+            "price_output": spec.price.output if spec.price else None,
         }
 
 
 _LIST_FIELDS = ("examples", "keywords", "tools")
-_PLAIN_FIELDS = AgentSpec.model_fields.keys() - {*_LIST_FIELDS, "provider", "stand_in", "breaker"}
+_PLAIN_FIELDS = AgentSpec.model_fields.keys() - {*_LIST_FIELDS, "provider", "stand_in", "breaker", "price"}
 
 
 @receiver(pre_delete, sender=AgentConfig)

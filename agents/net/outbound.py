@@ -48,7 +48,7 @@ async def request(
     *,
     repeatable: bool = False,
 ) -> AsyncIterator[aiohttp.ClientResponse]:
-    """Sends a request, traced under `parent` or else the current span.
+    """Sends a request, traced under `parent` or else the current span. A `body` that is not bytes goes as JSON.
 
     Leaving the block early closes the connection, which cancels the upstream's work.
     """

@@ -26,11 +26,12 @@ class HttpSessions:
         connection: a failed attempt might have arrived, so it could not be retried.
         """
         session = self._keep_alive if repeatable else self._single_use
+        content: dict[str, Any] = {"data": body} if isinstance(body, bytes) else {"json": body}
         while True:
             connection = SimpleNamespace(reused=False)
             try:
                 return await session.request(
-                    method, url, json=body, headers=headers, allow_redirects=False, trace_request_ctx=connection
+                    method, url, headers=headers, allow_redirects=False, trace_request_ctx=connection, **content
                 )
             except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
                 if not connection.reused:

@@ -13,6 +13,10 @@ _CREDENTIAL_HEADER = re.compile("auth|key|token|secret|cookie|password|credentia
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
+def is_reference(value: str) -> bool:
+    return bool(_REFERENCE.fullmatch(value))
+
+
 def require_reference(value: str) -> str:
     """Accept only a reference to a secret, optionally after a scheme such as `Bearer`."""
     if value and not re.fullmatch(rf"([A-Za-z-]+[ =])?{_REFERENCE.pattern}", value):

@@ -12,7 +12,7 @@ from typing import Any
 from opentelemetry import context, trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
 
-from agents.base import Usage
+from agents.base import CallUsage
 
 OPERATION = "gen_ai.operation.name"
 PROVIDER = "gen_ai.provider.name"
@@ -73,8 +73,10 @@ class Step:
     def set(self, attributes: Mapping[str, Any]) -> None:
         self.span.set_attributes(attributes)
 
-    def set_usage(self, usage: Usage) -> None:
-        self.set({INPUT_TOKENS: usage.input_tokens, OUTPUT_TOKENS: usage.output_tokens, "hub.cost": usage.cost})
+    def set_usage(self, usage: CallUsage) -> None:
+        self.set({INPUT_TOKENS: usage.input_tokens, OUTPUT_TOKENS: usage.output_tokens})
+        if usage.cost is not None:
+            self.set({"hub.cost": usage.cost})
 
     def set_content(self, message: str, reply: Iterable[str]) -> None:
         """Puts the message and the reply on the span, but only if the operator has opted in."""

@@ -10,7 +10,7 @@ from ninja.errors import HttpError, ValidationError
 
 from agents.config.spec import wording
 from agents.support.text import storable
-from hubsite.api import agents, approvals, decisions, tools
+from hubsite.api import agents, approvals, decisions, spend, tools
 from hubsite.api.base import AnyKey, StrictParser
 from hubsite.doors import native
 from hubsite.http.door import status_of
@@ -24,7 +24,7 @@ api = NinjaAPI(
     parser=StrictParser(),
     urls_namespace="api",
 )
-for module in (agents, tools, approvals, decisions):
+for module in (agents, tools, approvals, decisions, spend):
     api.add_router("", module.router)
 
 

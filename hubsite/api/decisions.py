@@ -1,19 +1,22 @@
 import uuid
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
+from django.db.models import Q
 from django.forms import model_to_dict
 from django.http import Http404
 from django.shortcuts import get_object_or_404
-from ninja import Query, Router, Schema
+from ninja import Field, Query, Router, Schema
 from pydantic import StrictBool
 
 from agents.config.spec import Text
 from hubsite.api.base import AdminKey, ApiRequest, responses, service_for
-from hubsite.api.paging import Cursor, Page, page
+from hubsite.api.paging import Cursor, Page, as_page
+from hubsite.api.periods import Period
 from hubsite.http.hub_bridge import current_hub, on_hub
 from routing.access.permissions import Actor
 from routing.journal.feedback import give_thumb
+from routing.journal.search.query import MAX_QUERY_CHARS, DecisionQuery
 from routing.learning import lessons
 from routing.models import Decision, ToolCall
 from routing.models.outcome import Outcome
@@ -21,7 +24,11 @@ from routing.models.outcome import Outcome
 router = Router(tags=["decisions"])
 
 
-class DecisionFilters(Cursor):
+class DecisionFilters(Cursor, Period):
+    q: Text = Field(
+        "", max_length=MAX_QUERY_CHARS, description="Words, in any order, or the id of a decision or trace."
+    )
+    thumb: Literal["up", "down"] | None = None
     intent: Text | None = None
     agent: Text | None = None
     caller: Text | None = None
@@ -37,13 +44,26 @@ class LabelIn(Schema):
 
 class Thumb(Schema):
     good: StrictBool | None
+    comment: str | None = None
     user: Text | None = None
 
 
 @router.get("/decisions", response=responses(Page), auth=AdminKey())
 def list_decisions(request: ApiRequest, filters: Query[DecisionFilters]) -> Any:
-    wanted = filters.model_dump(exclude_none=True, exclude={"limit", "before"})
-    return page(Decision.objects.filter(**wanted), filters, partial(_describe, request))
+    """`intent`, `agent` and `outcome` go by every part of a message that was split."""
+    whole = Q(**filters.model_dump(exclude_none=True, include={"caller", "user", "conversation"}))
+    if filters.thumb:
+        whole &= Q(good=filters.thumb == "up")
+    query = DecisionQuery(
+        filters.q.strip(),
+        may_read_text=request.auth.read_text,
+        part=Q(**filters.model_dump(exclude_none=True, include={"intent", "agent", "outcome"})),
+        whole=whole,
+        since=filters.since,
+        until=filters.until,
+        by_id=True,
+    )
+    return as_page(query.page(filters.limit + 1, before=filters.before), filters, partial(_describe, request))
 
 
 @router.get("/decisions/{uuid:id}", response=responses(dict[str, Any]), auth=AdminKey())
@@ -68,7 +88,7 @@ def label_decision(request: ApiRequest, id: uuid.UUID, body: LabelIn) -> Any:  #
 def give_feedback(request: ApiRequest, id: uuid.UUID, body: Thumb) -> Any:  # noqa: A002
     """A thumb from the caller who asked. Thumbs down go to the review inbox."""
     caller = request.auth.on_behalf_of(body.user or "").caller
-    if not give_thumb(caller, id, body.good):
+    if not give_thumb(caller, id, body.good, body.comment):
         raise Http404
     return {"decision": id, "good": body.good}
 
@@ -76,4 +96,7 @@ def give_feedback(request: ApiRequest, id: uuid.UUID, body: Thumb) -> Any:  # no
 def _describe(request: ApiRequest, row: Decision | ToolCall) -> dict[str, Any]:
     if not request.auth.read_text:
         row.withhold_text()
-    return model_to_dict(row, exclude=["owner", "lease"])
+    described = model_to_dict(row, exclude=["owner", "lease"])
+    if isinstance(row, Decision):
+        described["unpriced"] = row.usage.unpriced
+    return described

@@ -21,7 +21,11 @@ def page(rows: QuerySet[Any], cursor: Cursor, describe: Callable[[Any], dict[str
     """Newest first. Ids grow with time, so a page deep in a long log costs what the first does."""
     if cursor.before:
         rows = rows.filter(pk__lt=cursor.before)
-    found = list(rows.order_by("-pk")[: cursor.limit + 1])
+    return as_page(list(rows.order_by("-pk")[: cursor.limit + 1]), cursor, describe)
+
+
+def as_page(found: list[Any], cursor: Cursor, describe: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    """`found` has one row more than the limit, if there is a next page."""
     shown = found[: cursor.limit]
     has_more = len(found) > cursor.limit
     return {"items": [describe(row) for row in shown], "next": str(shown[-1].pk) if has_more else None}

@@ -13,7 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 from dotenv import load_dotenv
 from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, Field, ValidationError, model_validator
 
-from agents.config.spec import Parameters, describe, problems
+from agents.config.spec import Parameters, Price, describe, problems
 from agents.net.addresses import check_secure_url, check_url
 from agents.support.extras import missing_extra
 from routing.support.rate import Rate
@@ -54,11 +54,15 @@ def _parse_host_names(text: str) -> list[str]:
     return names
 
 
-def _parse_json(text: str) -> Any:
+def _parse_json(text: str, example: str = '{"reasoning_effort": "low"}') -> Any:
     try:
         return json.loads(text)
     except ValueError as error:
-        raise ValueError(f'must be JSON, such as {{"reasoning_effort": "low"}}: {error}') from None
+        raise ValueError(f"must be JSON, such as {example}: {error}") from None
+
+
+def _parse_price(text: str) -> Any:
+    return _parse_json(text, '{"input": 0.3, "output": 2.5}')
 
 
 def _parse_service_url(url: str, library: str, *schemes: str) -> SplitResult:
@@ -131,6 +135,7 @@ class Environment(BaseModel):
     HUB_AGENT_MODEL: str = "~anthropic/claude-sonnet-latest"
     HUB_ROUTER_MODEL: str = ""
     HUB_ROUTER_PARAMETERS: Annotated[Parameters, BeforeValidator(_parse_json)] = {}
+    HUB_ROUTER_PRICE: Annotated[Price | None, BeforeValidator(_parse_price)] = None
     HUB_ROUTER_THRESHOLD: float = Field(0.9, ge=0, le=1)
     HUB_ROUTER_TIMEOUT: float = Field(4, gt=0, le=600)
     HUB_LEARN: Annotated[Literal["on", "review", "off"], BeforeValidator(str.lower)] = "on"

@@ -36,6 +36,7 @@ class Frame(BaseModel):
     agent: str = ""
     decision: uuid.UUID | None = None
     good: bool | None = None
+    comment: str | None = None
 
 
 class ChatConsumer(SignedInConsumer):
@@ -54,8 +55,7 @@ class ChatConsumer(SignedInConsumer):
                 if self.stream:
                     self.stream.stop()
             elif frame.type == "thumb":
-                if frame.decision:
-                    await database.run_with_timeout(give_thumb, self.access.caller, frame.decision, frame.good)
+                await self._give_thumb(frame)
             elif self.stream:
                 raise Invalid("A reply is still being written. Wait for it, or stop it.")
             elif await self.signed_in():
@@ -66,6 +66,22 @@ class ChatConsumer(SignedInConsumer):
             await self._reject(error)
         except database.OUTAGE:
             await self._reject(DatabaseDown())
+
+    async def _give_thumb(self, frame: Frame) -> None:
+        """A refusal has a frame of its own, since an error would end the reply that is being written."""
+        if not frame.decision:
+            return
+        problem = ""
+        try:
+            caller = self.access.caller
+            if not await database.run_with_timeout(give_thumb, caller, frame.decision, frame.good, frame.comment):
+                problem = "This answer is no longer in the log."
+        except Rejected as error:
+            problem = str(error)
+        except database.OUTAGE:
+            problem = str(DatabaseDown())
+        if frame.comment is not None:
+            await self.send_json({"type": "commented", "decision": str(frame.decision), "problem": problem})
 
     async def _request(self, hub: Hub, frame: Frame) -> HubRequest:
         if frame.type == "retry" and frame.decision:

@@ -139,7 +139,10 @@ def _finish_reason(draft: DecisionDraft) -> str:
 def _usage(draft: DecisionDraft) -> dict[str, float]:
     usage = draft.usage()
     tokens = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
-    return {**tokens, "total_tokens": sum(tokens.values()), "cost": usage.cost}
+    described = {**tokens, "total_tokens": sum(tokens.values()), "cost": usage.cost}
+    if usage.unpriced:
+        described["unpriced"] = True
+    return described
 
 
 def error_body(error: Rejected) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from rich.table import Table
 from agents.support.text import excerpt
 from hubsite.management.terminal import printable
 from routing.learning.replay import Replay
+from routing.spend.amounts import in_dollars
 
 LINES = 15
 
@@ -29,7 +30,13 @@ def print_evaluation(report: dict[str, Any], threshold: float) -> None:
     rows.append(("Latency", f"{latency['p50']:.1f} ms", f"median; {latency['p95']:.1f} ms at the 95th percentile"))
     asked = report["stages"].get("llm")
     if asked:
-        rows.append(("LLM router", f"{asked:,}", f"messages, for ${report['cost_usd']:.4f}"))
+        rows.append(
+            (
+                "LLM router",
+                f"{asked:,}",
+                f"messages; cost: {in_dollars(report['cost_usd'], report['unpriced_requests'])}",
+            )
+        )
     _print_table(None, rows)
     _print_table(
         ("agent", "messages", "recall", "precision"),

@@ -21,6 +21,7 @@ from routing.pipeline.draft import DecisionDraft, PartDraft
 from routing.pipeline.events import Done, Interrupted, Routed, TextChunk, ToolUsed
 from routing.pipeline.request import HubRequest
 from routing.runtime.services import Services
+from routing.spend.amounts import in_dollars
 
 # A model's text must not be able to move the cursor or retitle the window.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -88,14 +89,14 @@ def print_status(status: dict[str, Any]) -> None:
     table = Table(box=None, pad_edge=False)
     table.add_column("agent", overflow="fold")
     table.add_column("breaker")
-    for heading in ("requests", "errors", "p50 ms", "p95 ms", "tokens", "cost USD"):
+    for heading in ("requests", "errors", "p50 ms", "p95 ms", "tokens", "cost"):
         table.add_column(heading, justify="right")
     total: dict[str, Any] = status | {"name": "all", "breaker": "", "enabled": True}
     for row in (*status["agents"], total):
         breaker = row["breaker"].replace("_", " ") if row["enabled"] else "disabled"
         figures = (row[figure] for figure in ("requests", "errors", "p50_ms", "p95_ms", "tokens"))
         counts = ("-" if figure is None else f"{figure:,.0f}" for figure in figures)
-        table.add_row(Styled(row["name"]), breaker, *counts, f"{row['cost_usd']:.4f}")
+        table.add_row(Styled(row["name"]), breaker, *counts, in_dollars(row["cost_usd"], row["unpriced_requests"]))
     console = Console(file=sys.stdout, highlight=False)
     console.print(table)
     if router := status["router"]:

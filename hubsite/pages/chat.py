@@ -21,6 +21,7 @@ from hubsite.pages import markdown
 from routing.errors import Conflict
 from routing.gate.deciders import Decider
 from routing.gate.inbox import ApprovalCard, Inbox
+from routing.journal.feedback import MAX_COMMENT_CHARS
 from routing.models import Approval, Conversation, Decision, Exchange
 from routing.models.records import ExchangePart
 from routing.models.states import CallStatus
@@ -64,13 +65,16 @@ def _rendered_exchanges(
     unlogged = {exchange.pk for exchange in exchanges if not exchange.message}
     if unlogged:
         on_hub(lambda hub: hub.services.unlogged.restore(exchanges))
-    thumbs = dict(Decision.objects.filter(pk__in=[each.decision for each in exchanges]).values_list("pk", "good"))
+    rated = Decision.objects.filter(pk__in=[each.decision for each in exchanges], good__isnull=False)
+    thumbs = {pk: (good, comment) for pk, good, comment in rated.values_list("pk", "good", "comment")}
     rendered = []
     for exchange in exchanges:
+        good, comment = thumbs.get(exchange.decision, (None, ""))
         reply = render_reply(
             exchange.parts,
             exchange.decision,
-            good=thumbs.get(exchange.decision),
+            good=good,
+            comment=comment,
             caller=caller,
             is_staff=is_staff,
             may_retry=exchange is exchanges[-1] and can_retry(exchange),
@@ -115,6 +119,7 @@ def render_reply(
     caller: Caller,
     is_staff: bool,
     good: bool | None = None,
+    comment: str = "",
     may_retry: bool = False,
     live: bool = False,
     fleeting: bool = False,
@@ -128,6 +133,9 @@ def render_reply(
         "parts": shown,
         "decision": decision,
         "good": good,
+        "comment": comment,
+        "max_comment_chars": MAX_COMMENT_CHARS,
+        "is_logged": not fleeting and any(part.response or part.error for part in parts),
         "live": live,
         "fleeting": fleeting,
         "is_staff": is_staff,

@@ -1,20 +1,17 @@
 """The log, exported as CSV."""
 
-import csv
-import io
 from collections.abc import AsyncIterator
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 
 from agents.support import database
-from hubsite.pages.decision_rows import older_than, withhold_text
+from hubsite.pages import spreadsheets
+from routing.journal.search.query import DecisionQuery
 from routing.models import Decision
 
 EXPORT_ROWS = 100_000
 EXPORT_BATCH = 200
-CELL_CHARS = 32_000  # a spreadsheet's cell holds little more
 COLUMNS = (
     "id",
     "created",
@@ -37,41 +34,35 @@ COLUMNS = (
     "cost",
     "trace_id",
     "revision",
+    "unpriced",
+    "thumb",
+    "comment",
 )
-_BYTE_ORDER_MARK = "\ufeff"  # tells Excel that the file is UTF-8
-_FORMULA_SIGNS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # and their full-width forms
+_THUMBS = {True: "up", False: "down", None: ""}
 
 
-def csv_response(decisions: QuerySet[Decision], with_text: bool) -> StreamingHttpResponse:
-    return StreamingHttpResponse(
-        _csv_chunks(decisions, with_text),
-        content_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": 'attachment; filename="decisions.csv"'},
-    )
+def response(query: DecisionQuery) -> StreamingHttpResponse:
+    return StreamingHttpResponse(_chunks(query), headers=spreadsheets.as_download("decisions.csv"))
 
 
-async def _csv_chunks(decisions: QuerySet[Decision], with_text: bool) -> AsyncIterator[str]:
-    yield _BYTE_ORDER_MARK + ",".join(COLUMNS) + "\r\n"
-    last = None
+async def _chunks(query: DecisionQuery) -> AsyncIterator[str]:
+    yield spreadsheets.heading(COLUMNS)
+    before = None
     for _ in range(EXPORT_ROWS // EXPORT_BATCH):
-        batch: list[Decision] = await database.run(list, older_than(decisions, last)[:EXPORT_BATCH])
+        batch = await database.run(query.page, EXPORT_BATCH, before=before, defer=["steps"])
         if not batch:
             return
-        if not with_text:
-            withhold_text(batch)
-        chunk = io.StringIO()
-        writer = csv.writer(chunk, quoting=csv.QUOTE_NONNUMERIC)
-        for decision in batch:
-            writer.writerow([_safe_cell(getattr(decision, column)) for column in COLUMNS])
-        yield chunk.getvalue()
-        last = batch[-1]
+        if not query.may_read_text:
+            for decision in batch:
+                decision.withhold_text()
+        yield spreadsheets.lines(map(_row, batch))
+        before = batch[-1].pk
 
 
-def _safe_cell(value: Any) -> Any:
-    """Text that begins like a formula gets a leading apostrophe, or a spreadsheet would run it."""
-    if not isinstance(value, str):
-        return value
-    text = value[:CELL_CHARS]
-    if value.lstrip().startswith(_FORMULA_SIGNS) or value.startswith(("\t", "\r")):
-        return "'" + text
-    return text
+def _row(decision: Decision) -> list[Any]:
+    """A message that was split has each part's value in a cell, in order."""
+    cells: dict[str, Any] = {"unpriced": "yes" if decision.usage.unpriced else "", "thumb": _THUMBS[decision.good]}
+    if len(decision.parts) > 1:
+        for column in ("intent", "agent", "stage", "outcome"):
+            cells[column] = " + ".join(getattr(part, column) or "none" for part in decision.parts)
+    return [cells[column] if column in cells else getattr(decision, column) for column in COLUMNS]

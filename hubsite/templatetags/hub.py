@@ -5,15 +5,18 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from routing.spend.amounts import in_dollars
+
 register = template.Library()
+register.filter("money", in_dollars)
 
 # The dashboard's scripts read these too.
 TONES = {
-    **dict.fromkeys(("answered", "succeeded", "allowed", "closed", "healthy"), "good"),
+    **dict.fromkeys(("answered", "succeeded", "allowed", "closed", "healthy", "thumb_up"), "good"),
     **dict.fromkeys(
         ("rerouted", "awaiting_approval", "needs_approval", "unconfirmed", "waiting", "half_open", "limited"), "warn"
     ),
-    **dict.fromkeys(("unconfigured", "refused", "declined", "skipped"), "warn"),
+    **dict.fromkeys(("unconfigured", "refused", "declined", "skipped", "thumb_down"), "warn"),
     **dict.fromkeys(("unmatched", "cancelled", "running", "disabled", "untried", "withdrawn", "joined"), ""),
 }
 # A decision's outcome is never updated, so its wording must stay true after staff approve or decline.
@@ -32,7 +35,9 @@ def state(name: str) -> SafeString:
 
 
 @register.filter
-def duration(ms: float) -> str:
+def duration(ms: float | None) -> str:
+    if ms is None:
+        return "\N{EN DASH}"
     if ms < 10:
         return f"{ms:.1f} ms"
     if ms < 1000:

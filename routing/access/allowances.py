@@ -7,6 +7,7 @@ from django.conf import settings
 from django.contrib.auth.models import Group, User
 
 from agents.base import Caller
+from routing.access.budgets import Team
 from routing.access.rights import Access, default_rate
 from routing.models import Allowance
 from routing.models.people import EVERYONE, VISITORS
@@ -26,22 +27,38 @@ def member_access(user: User, groups: Iterable[Group], default: Callable[[], All
     """`default` gives the allowance of someone who has no other."""
     own = [group for group in groups if group.name != EVERYONE]
     allowances = [group.allowance for group in own if hasattr(group, "allowance")]
-    return _most_generous(login_caller(user, own), allowances or [default()], default_rate())
+    teams = [_team(group) for group in own]
+    if not allowances:
+        allowances = [default()]
+        teams.append(team_of(allowances[0], EVERYONE))
+    access = _most_generous(login_caller(user, own), allowances, default_rate())
+    return replace(access, teams=tuple(teams))
 
 
 def visitor_access(name: str, address: str = "") -> Access:
     """Visitors are the end users of one account, so they share its budget and its concurrency."""
     allowance = Allowance.objects.filter(group__name=VISITORS).first()
+    group = VISITORS if allowance else EVERYONE
     if not allowance:
         allowance = everyones_allowance()
         allowance.rate = ""  # a visitor could always become a new one, so theirs is the public rate
     access = _most_generous(Caller(VISITORS, name, "visitor"), [allowance], Rate.parse(settings.HUB_PUBLIC_RATE_LIMIT))
-    return replace(access, address=address)
+    return replace(access, address=address, teams=(team_of(allowance, group),))
 
 
 def everyones_allowance() -> Allowance:
     """If it has been taken away, it allows nothing."""
     return Allowance.objects.filter(group__name=EVERYONE).first() or Allowance(all_agents=False)
+
+
+def team_of(allowance: Allowance, group: str) -> Team:
+    return Team(allowance.group_id or 0, group, allowance.team_monthly_cost)
+
+
+def _team(group: Group) -> Team:
+    if hasattr(group, "allowance"):
+        return team_of(group.allowance, group.name)
+    return Team(group.pk, group.name)
 
 
 def _most_generous(caller: Caller, allowances: Sequence[Allowance], rate: Rate) -> Access:

@@ -39,6 +39,7 @@ def key_access(key: Key) -> Access:
         delegate=key.delegate,
         match_users=key.match_users,
         read_text=key.read_text,
+        monthly_cost=key.monthly_cost,
         revocable=True,
     )
     return access.limited_by(key)

@@ -8,9 +8,10 @@ from django.db.models import Q
 
 from agents.base import Caller
 from agents.tools.registry import is_granted
-from routing.access.allowances import everyones_allowance, login_access
+from routing.access.allowances import everyones_allowance, login_access, team_of
 from routing.access.rights import Access
 from routing.errors import Forbidden
+from routing.models.people import EVERYONE
 
 
 def person_named(name: str) -> User | None:
@@ -41,7 +42,9 @@ def matched(access: Access) -> Access:
 def _stranger_access(caller: Caller) -> Access:
     """`everyone`'s limits are for each person, so each stranger is counted as an account of their own."""
     number = int.from_bytes(hashlib.sha256(caller.id.encode()).digest()[:7])
-    return Access(Caller(caller.user, kind="visitor", pk=number)).limited_by(everyones_allowance())
+    allowance = everyones_allowance()
+    stranger = Access(Caller(caller.user, kind="visitor", pk=number), teams=(team_of(allowance, EVERYONE),))
+    return stranger.limited_by(allowance)
 
 
 def _agents_of_both(first: Access, second: Access) -> frozenset[str] | None:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Literal
 
 from django.conf import settings
 
 from agents.base import FALLBACK, Caller
+from routing.access.budgets import Budget, Team
 from routing.errors import Forbidden
 from routing.models.access import AccessLimits
 from routing.support.inputs import check_id
@@ -40,6 +42,8 @@ class Access:
     match_users: bool = False
     # Once they are: the end user's own access, whose limits hold beside the key's.
     personal: "Access | None" = None
+    monthly_cost: float | None = None
+    teams: tuple[Team, ...] = ()
 
     @property
     def person(self) -> int | None:
@@ -55,7 +59,30 @@ class Access:
     @property
     def accounts(self) -> list[str]:
         """Those whose budgets a cost counts against."""
-        return [each.caller.account for each in (self, self.personal) if each]
+        own = [self.caller.account, *(team.account for team in self.teams)]
+        return own + self.personal.accounts if self.personal else own
+
+    @property
+    def budgets(self) -> list[Budget]:
+        """All of them must hold."""
+        budgets = []
+        if self.daily_cost is not None:
+            budgets.append(self._own_budget("day", self.daily_cost))
+        if self.monthly_cost is not None:
+            budgets.append(self._own_budget("month", self.monthly_cost))
+        for team in self.teams:
+            if team.monthly_cost is not None:
+                budgets.append(Budget(team.account, "group", team.name, "month", team.monthly_cost))
+        if self.personal:
+            budgets += self.personal.budgets
+        return [replace(budget, owner=self.caller.id) if budget.kind == "user" else budget for budget in budgets]
+
+    def _own_budget(self, period: Literal["day", "month"], limit: float) -> Budget:
+        caller = self.caller
+        if caller.kind == "key":
+            return Budget(caller.account, "key", caller.name, period, limit)
+        is_all_visitors = caller.kind == "visitor" and not caller.pk
+        return Budget(caller.account, "group" if is_all_visitors else "user", caller.name, period, limit)
 
     def reaches(self, agent: str) -> bool:
         return self.agents is None or agent in self.agents or agent == FALLBACK

@@ -92,7 +92,8 @@ def _gains(before: Holder, after: Holder) -> Iterator[str]:
         yield f"a rate of {new.rate}"
     if _is_looser(old.concurrency, new.concurrency):
         yield "more requests at once"
-    if _is_looser(old.daily_cost, new.daily_cost):
+    limits = {(budget.account, budget.period): budget.limit for budget in new.budgets}
+    if any(_is_looser(budget.limit, limits.get((budget.account, budget.period))) for budget in old.budgets):
         yield "a larger budget"
 
 

@@ -2,9 +2,11 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.http import HttpRequest
 
 from agents.validation import ConfigNames
 from routing.admin.base import ConfigAdmin
+from routing.admin.budgets import ShowsSpending, warn_of_unpriced
 from routing.admin.forms import NamesField, set_choices
 from routing.admin.guarded import GuardedAdmin
 from routing.admin.key_actions import KeyActions
@@ -40,8 +42,13 @@ class LimitsForm(forms.ModelForm[Any]):
             self.add_error("all_agents", "Choose all agents or tick some, not both.")
 
 
-class LimitsAdmin(GuardedAdmin, ConfigAdmin):
+class LimitsAdmin(ShowsSpending, GuardedAdmin, ConfigAdmin):
     form = LimitsForm
+    readonly_fields = ["spent"]
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        warn_of_unpriced(request, form.instance)
 
     @admin.display(description="agents")
     def allowed_agents(self, limits: AccessLimits) -> str:
@@ -54,7 +61,18 @@ class LimitsAdmin(GuardedAdmin, ConfigAdmin):
 
 @admin.register(Key)
 class KeyAdmin(KeyActions, LimitsAdmin):
-    list_display = ["name", "hint", "state", "allowed_agents", "admin", "delegate", "rate", "daily_cost", "expires"]
+    list_display = [
+        "name",
+        "hint",
+        "state",
+        "allowed_agents",
+        "admin",
+        "delegate",
+        "rate",
+        "daily_cost",
+        "monthly_cost",
+        "expires",
+    ]
     fields = [
         "name",
         "admin",
@@ -68,11 +86,31 @@ class KeyAdmin(KeyActions, LimitsAdmin):
         "rate",
         "concurrency",
         "daily_cost",
+        "monthly_cost",
+        "spent",
     ]
 
 
 @admin.register(Allowance)
 class AllowanceAdmin(LimitsAdmin):
-    list_display = ["group", "allowed_agents", "allowed_tools", "rate", "concurrency", "daily_cost"]
+    list_display = [
+        "group",
+        "allowed_agents",
+        "allowed_tools",
+        "rate",
+        "concurrency",
+        "daily_cost",
+        "team_monthly_cost",
+    ]
     list_select_related = ["group"]
-    fields = ["group", "all_agents", "agents", "tools", "rate", "concurrency", "daily_cost"]
+    fields = [
+        "group",
+        "all_agents",
+        "agents",
+        "tools",
+        "rate",
+        "concurrency",
+        "daily_cost",
+        "team_monthly_cost",
+        "spent",
+    ]

@@ -79,6 +79,7 @@ class AgentAdmin(ConfigAdmin):
     fieldsets: ClassVar[Any] = [
         (None, {"fields": ["name", "kind", "description", "enabled", "log_text", "private"]}),
         ("What answers", {"fields": _fields_of_all_kinds()}),
+        ("Price", {"fields": ["price_input", "price_output"]}),
         ("Routing", {"fields": ["routed", "side_effects", "examples", "keywords", "pattern", "position"]}),
         ("When it fails", {"fields": ["stand_in", "timeout", "breaker_failures", "breaker_open_seconds"]}),
     ]

@@ -159,7 +159,8 @@ class AgentForm(forms.ModelForm[AgentConfig]):
             data.update(renaming.pinned_fields(self.instance, data))
         values = {"name": self.instance.name} | data
         draft = AgentConfig(**values).spec()
-        spec = validated(self, AgentSpec, dict(draft) | {"breaker": dict(draft.breaker)})
+        nested = {"breaker": dict(draft.breaker), "price": dict(draft.price) if draft.price else None}
+        spec = validated(self, AgentSpec, dict(draft) | nested)
         if not spec:
             return
         for field, value in AgentConfig.columns(spec).items():

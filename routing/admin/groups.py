@@ -9,6 +9,7 @@ from django.http import HttpRequest
 
 from routing.admin.access import AllowanceAdmin, LimitsForm
 from routing.admin.base import ConfigAdmin
+from routing.admin.budgets import ShowsSpending, warn_of_unpriced
 from routing.admin.guarded import GuardedAdmin
 from routing.config.dependants import policies_naming_group
 from routing.models import Allowance, GroupRole
@@ -29,10 +30,11 @@ class InlineAllowanceForm(LimitsForm):
         return not self.instance.pk or super().has_changed()
 
 
-class AllowanceInline(admin.StackedInline[Allowance, Group]):
+class AllowanceInline(ShowsSpending, admin.StackedInline[Allowance, Group]):
     model = Allowance
     form = InlineAllowanceForm
     fields = [name for name in AllowanceAdmin.fields if name != "group"]
+    readonly_fields = ["spent"]
     extra = 0
 
 
@@ -76,6 +78,11 @@ class GroupAdmin(GuardedAdmin, ConfigAdmin, auth_admin.GroupAdmin):
             kwargs["data"][f"{prefix}-INITIAL_FORMS"] = "1" if row else "0"
             kwargs["data"][f"{prefix}-0-id"] = str(row.pk) if row else ""
         return kwargs
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        for allowance in Allowance.objects.filter(group=form.instance):
+            warn_of_unpriced(request, allowance)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         deleted, counts, lacking, protected = super().get_deleted_objects(objs, request)

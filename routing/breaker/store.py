@@ -9,9 +9,10 @@ from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
 from agents.models import AgentConfig, CallTrouble
+from routing.alerts import outages
 from routing.breaker import rules
 from routing.breaker.rules import BreakerState
-from routing.models import Breaker, BreakerChange
+from routing.models import Breaker, BreakerChange, Outage
 from routing.models.states import BreakerStatus
 
 
@@ -27,17 +28,17 @@ def swap(agent: str, proposed: BreakerState) -> tuple[bool, BreakerState]:
             return proposed
         return state
 
-    stored = _change(agent, accept_if_next)
+    stored = _change_and_tell(agent, accept_if_next)
     return stored is proposed, stored
 
 
 def force_open(agent: str, by: str) -> BreakerState:
-    return _change(agent, lambda state: rules.force_open(state, f"forced open by {by}"))
+    return _change_and_tell(agent, lambda state: rules.force_open(state, f"forced open by {by}"))
 
 
 def reset(agent: str, by: str) -> BreakerState:
     CallTrouble.objects.filter(agent=agent).delete()
-    return _change(agent, lambda state: rules.close(state, f"reset by {by}"))
+    return _change_and_tell(agent, lambda state: rules.close(state, f"reset by {by}"))
 
 
 def start_afresh(agent: str) -> None:
@@ -62,6 +63,13 @@ def rename(old: str, new: str) -> None:
     _change(old, lambda state: rules.close(state, f"the agent was renamed to {new}"))
 
 
+@transaction.atomic
+def _change_and_tell(agent: str, rule: Callable[[BreakerState], BreakerState]) -> BreakerState:
+    state = _change(agent, rule)
+    outages.review()
+    return state
+
+
 def _change(agent: str, rule: Callable[[BreakerState], BreakerState]) -> BreakerState:
     with transaction.atomic():
         row, _ = Breaker.objects.select_for_update().get_or_create(agent=agent)
@@ -79,5 +87,6 @@ def _state_of(row: Breaker) -> BreakerState:
 @receiver(post_delete, sender=AgentConfig)
 def _close_on_removal(instance: AgentConfig, **kwargs: Any) -> None:
     """A new agent of the same name must not start out open."""
+    Outage.objects.filter(agent=instance.name).delete()
     if Breaker.objects.filter(agent=instance.name).exists():
         _change(instance.name, lambda state: rules.close(state, "the agent was removed"))

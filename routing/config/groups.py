@@ -19,7 +19,7 @@ ALL = "all"
 # Pruning leaves these as they are. Without its allowance, `visitors` could reach more.
 NEVER_PRUNED = (EVERYONE, OPERATORS, VISITORS)
 
-_LIMITS = ("tools", "rate", "concurrency", "daily_cost")
+_LIMITS = ("tools", "rate", "concurrency", "daily_cost", "team_monthly_cost")
 
 
 def _check_rate(rate: str) -> str:
@@ -38,6 +38,7 @@ class GroupSpec(Spec):
     rate: Annotated[Text, Field(max_length=32), AfterValidator(_check_rate)] = ""
     concurrency: Annotated[int, Field(ge=1, le=10**6)] | None = None
     daily_cost: Annotated[float, Field(ge=0, lt=1e9)] | None = None
+    team_monthly_cost: Annotated[float, Field(ge=0, lt=1e9)] | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -20,7 +20,7 @@ from routing.breaker import store as breaker_store
 from routing.classify.examples import roster_of
 from routing.config import dependants
 from routing.errors import Conflict, Invalid
-from routing.models import ExampleEdit, Exchange, Key, Label, LearnedExample, Policy, ToolCall
+from routing.models import ExampleEdit, Exchange, Key, Label, LearnedExample, Outage, Policy, ToolCall
 from routing.models.people import VISITORS
 from routing.policies import mentions
 
@@ -129,7 +129,7 @@ def _carry_grants(old: str, new: str) -> None:
 
 
 def _carry_health(old: str, new: str) -> None:
-    for model in (Health, CallTrouble):
+    for model in (Health, CallTrouble, Outage):
         model.objects.filter(agent=new).delete()
         model.objects.filter(agent=old).update(agent=new)
     breaker_store.rename(old, new)

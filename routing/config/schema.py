@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from types import UnionType
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError, field_validator
@@ -12,6 +13,7 @@ from agents.support.text import did_you_mean
 from agents.tools.catalogue import catalogue
 from agents.tools.mcp import Listing
 from agents.validation import ConfigNames, check_agent
+from routing.alerts.spec import WebhookSpec
 from routing.config.groups import GroupSpec, check_group
 from routing.errors import FileError
 from routing.policies.approvers import check_approvers
@@ -20,7 +22,7 @@ from routing.policies.validation import check_policy
 
 VERSION = 1
 MAX_PROBLEMS = 20
-SECTIONS = ("providers", "agents", "mcp_servers", "groups", "policies")
+SECTIONS = ("providers", "agents", "mcp_servers", "groups", "policies", "webhooks")
 
 _FALLBACK = AgentSpec(name=FALLBACK, kind="python", description="Gets what no other agent fits")
 
@@ -42,6 +44,7 @@ class Config(Spec):
     mcp_servers: tuple[McpServerSpec, ...] = ()
     groups: tuple[GroupSpec, ...] = ()
     policies: tuple[PolicySpec, ...] = ()
+    webhooks: tuple[WebhookSpec, ...] = ()
 
     @field_validator("version")
     @classmethod
@@ -108,6 +111,8 @@ def _fields_at(location: Location) -> Iterable[str]:
         if isinstance(part, str):
             field = model.model_fields[part]
             model = field.annotation
+            if isinstance(model, UnionType):  # an optional model
+                model = get_args(model)[0]
         else:  # an index into a tuple of models
             model = get_args(model)[0]
     if not issubclass(model, BaseModel):

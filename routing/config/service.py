@@ -22,7 +22,7 @@ from routing.config import history, learned, lessons, renaming, rollback, store
 from routing.config.schema import Config, ConfigError
 from routing.config.store import NO_LISTINGS, ConfigPlan, Listings
 from routing.errors import Conflict, UnknownAgent
-from routing.models import Allowance, ConfigRevision, ExampleEdit, Key, Label, LearningRound, Lesson, Policy
+from routing.models import Allowance, ConfigRevision, ExampleEdit, Key, Label, LearningRound, Lesson, Policy, Webhook
 
 # The fields that decide whether a call to an agent works.
 _SETUP = {"kind", "target", "provider", "model", "prompt", "parameters", "url", "remote_id", "headers", "tools"}
@@ -54,7 +54,7 @@ class ConfigService:
             if not with_servers:
                 rollback.plan_without_servers(revision, store.load_config())
             rollback.undo_renames(revision)
-            plan = store.apply(rollback.target(revision), prune=True, listings=listings)
+            plan = store.apply(rollback.target(revision), prune=True, whole=True, listings=listings)
             rollback.follow_renamed_keys(revision)
             return plan
 
@@ -76,6 +76,8 @@ class ConfigService:
             fields = current | changes
             if isinstance(changes.get("breaker"), dict):
                 fields["breaker"] = current["breaker"] | changes["breaker"]
+            if isinstance(changes.get("price"), dict):
+                fields["price"] = (current["price"] or {}) | changes["price"]
             new_name = _parse_agent(fields).agents[0].name
             if new_name == name:
                 return _store_agent(fields)
@@ -163,7 +165,7 @@ class ConfigService:
 
 
 def apply_permissions() -> list[str]:
-    kinds = (AgentConfig, Provider, McpServer, Policy, Group, Allowance)
+    kinds = (AgentConfig, Provider, McpServer, Policy, Group, Allowance, Webhook)
     return [_permission(action, kind) for kind in kinds for action in ("add", "change", "delete")]
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from django.conf import settings
 
 from agents.base import FALLBACK, TASK
-from agents.config.spec import AgentSpec, McpServerSpec
+from agents.config.spec import AgentSpec, McpServerSpec, Price
 from agents.models import AgentConfig, Revision
 from agents.registry import AgentRegistry
 from agents.runtime.registered import RegisteredAgent, register_agents, registry_of, with_card
@@ -18,9 +18,11 @@ from agents.tools.catalogue import catalogue, stored_listings
 from agents.tools.registry import RegisteredTool, ToolRegistry, is_granted
 from routing.access.keys import key_access
 from routing.access.rights import Access
+from routing.alerts.spec import WebhookSpec
 from routing.classify.examples import Example, Source, examples_of, roster_of
 from routing.config import history
 from routing.config.learned import live_examples
+from routing.config.prices import prices_of
 from routing.config.store import load_config
 from routing.models import Key, Label
 from routing.policies.rules import compiled
@@ -41,6 +43,7 @@ class Snapshot:
     tools: ToolRegistry
     # By tool.
     policies: Mapping[str, Sequence[PolicySpec]]
+    webhooks: Sequence[WebhookSpec]
     _scoped: dict[frozenset[str] | None, Mapping[str, AgentSpec]] = field(default_factory=dict)
     _choices: dict[frozenset[str] | None, Mapping[str, AgentSpec]] = field(default_factory=dict)
 
@@ -71,6 +74,7 @@ class Snapshot:
             servers=config.mcp_servers,
             tools=catalogue(config.mcp_servers, stored_listings()),
             policies=dict(policies),
+            webhooks=config.webhooks,
         )
         # Done here, on a thread, so that the first request does not do it on the event loop.
         _ = snapshot.acting, snapshot.unlogged
@@ -118,6 +122,10 @@ class Snapshot:
     def private(self) -> frozenset[str]:
         """Those whose turns no other agent is shown, nor the router model."""
         return frozenset(name for name, agent in self.agents.items() if agent.private)
+
+    @cached_property
+    def prices(self) -> Mapping[str, Price]:
+        return prices_of(self.agents.values())
 
     @property
     def learned(self) -> list[Example]:

@@ -7,9 +7,10 @@ from typing import Any, Literal
 from agents.models import AgentConfig, McpServer, Provider, Revision
 from agents.tools.catalogue import stored_listings
 from agents.tools.mcp import Listing
+from routing.alerts.spec import WebhookSpec
 from routing.config.groups import NEVER_PRUNED, GroupSpec, load_groups, write_groups
 from routing.config.schema import SECTIONS, Config, ConfigError
-from routing.models import Policy
+from routing.models import Policy, Webhook
 from routing.policies.spec import PolicySpec
 
 Listings = Mapping[str, Listing]
@@ -54,7 +55,15 @@ def load_config() -> Config:
         mcp_servers=tuple(row.spec() for row in McpServer.objects.all()),
         groups=load_groups(),
         policies=load_policies(),
+        webhooks=tuple(map(webhook_spec, Webhook.objects.all())),
     )
+
+
+def webhook_spec(row: Webhook) -> WebhookSpec:
+    values = {field: getattr(row, field) for field in WebhookSpec.model_fields}
+    if row.events is not None:
+        values["events"] = tuple(row.events)
+    return WebhookSpec.model_construct(**values)
 
 
 def load_policies() -> tuple[PolicySpec, ...]:
@@ -62,13 +71,18 @@ def load_policies() -> tuple[PolicySpec, ...]:
     return tuple(PolicySpec.model_construct(**row | {"approvers": tuple(row["approvers"])}) for row in rows)
 
 
-def plan(config: Config, current: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
+def plan(
+    config: Config, current: Config, *, prune: bool = False, whole: bool = False, listings: Listings = NO_LISTINGS
+) -> ConfigPlan:
     """What applying `config` to `current` would give. Raises `ConfigError` if that would be broken.
 
-    Pruning makes the hub what the file says, so a `fallback` that the file leaves out returns to its default.
+    Pruning makes the hub what the file says, so a `fallback` that the file leaves out returns to its default. A file
+    with no webhooks says nothing about them, unless it is known to be `whole`, as a revision is.
     """
     merged: dict[str, Any] = {name: _merge(getattr(current, name), getattr(config, name), prune) for name in SECTIONS}
     merged["groups"] = _merge_groups(current.groups, config.groups, prune)
+    if not (config.webhooks or whole):
+        merged["webhooks"] = current.webhooks
     result = Config.model_construct(**merged).with_fallback()
     problems = list(config.check(result, listings))
     if problems:
@@ -76,10 +90,10 @@ def plan(config: Config, current: Config, *, prune: bool = False, listings: List
     return ConfigPlan(result, changes_between(current, result), _count_lost_examples(current, result))
 
 
-def apply(config: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
+def apply(config: Config, *, prune: bool = False, whole: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
     """Add and update by name, all or nothing. `listings` are the tools that MCP servers have just listed."""
     with Revision.change():
-        planned = plan(config, load_config(), prune=prune, listings={**stored_listings(), **listings})
+        planned = plan(config, load_config(), prune=prune, whole=whole, listings={**stored_listings(), **listings})
         if planned.changes:
             _write(planned.result)
         for name, listing in listings.items():
@@ -170,7 +184,7 @@ def _write(config: Config) -> None:
         AgentConfig.objects.filter(name=spec.name).update(stand_in=agents.get(spec.stand_in))
     AgentConfig.objects.exclude(name__in=agents).delete()
     Provider.objects.exclude(name__in=providers).delete()
-    for model, specs in ((McpServer, config.mcp_servers), (Policy, config.policies)):
+    for model, specs in ((McpServer, config.mcp_servers), (Policy, config.policies), (Webhook, config.webhooks)):
         for each in specs:
             model.objects.update_or_create(name=each.name, defaults=each.model_dump(mode="json"))
         model.objects.exclude(name__in=[each.name for each in specs]).delete()

@@ -19,6 +19,7 @@ from agents.tools.mcp import Listing
 from routing.classify import router_model
 from routing.classify.encoder import Encoder, EncoderError
 from routing.config.policy_findings import stored_problems
+from routing.config.prices import budget_warnings
 from routing.config.snapshot import Snapshot
 from routing.doctor.encoder_fit import find_poor_fit
 from routing.policies import advice
@@ -32,7 +33,7 @@ _DEFAULT_URL = "Check HUB_LLM_BASE_URL, which usually ends in /v1"
 
 @dataclass(frozen=True)
 class Check:
-    kind: Literal["agent", "router", "mcp_server", "policies", "encoder", "identity_provider"]
+    kind: Literal["agent", "router", "mcp_server", "policies", "encoder", "identity_provider", "budget"]
     name: str
     # `unproven`: nothing was wrong, but the hub could not safely make it answer.
     status: Literal["ok", "unproven", "warning", "failed"]
@@ -66,6 +67,8 @@ async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing])
         checks.append(await _check_encoder(snapshot))
     for name, finding in await database.run(stored_problems, snapshot.tools):
         checks.append(_check_rule(name, finding))
+    for holder, warning in (await database.run(budget_warnings)).items():
+        checks.append(Check("budget", holder, "warning", warning))
     return checks + _check_policies(snapshot)
 
 

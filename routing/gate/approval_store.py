@@ -5,6 +5,7 @@ import uuid
 from django.db import transaction
 from django.utils import timezone
 
+from routing.alerts import approvals as alerts
 from routing.errors import Conflict, NotFound
 from routing.gate.deciders import note_who_decides
 from routing.models import Approval, ToolCall
@@ -31,6 +32,7 @@ def settle(approval: Approval, status: ApprovalStatus, by: str, *, reported: boo
     changed = ("status", "decider_id", "decided_by", "decided", "reason", "reported")
     fields = {name: getattr(approval, name) for name in changed}
     _change_if_open(approval, **fields)
+    alerts.decided(approval)
 
 
 @transaction.atomic
@@ -40,6 +42,7 @@ def hand_to_approvers(approval: Approval, requirements: tuple[Requirement, ...])
     note_who_decides(approval, approval.call, requirements)
     _change_if_open(approval, effect=Effect.APPROVE, approvers=approval.approvers, askers=[*askers, *approval.askers])
     approval.effect = Effect.APPROVE
+    alerts.waiting(approval)
 
 
 def _change_if_open(approval: Approval, **fields: object) -> None:
@@ -59,6 +62,7 @@ def settle_lapsed() -> list[uuid.UUID]:
         with transaction.atomic():
             if Approval.objects.filter(pk=pk, status=ApprovalStatus.PENDING).update(status=ApprovalStatus.EXPIRED):
                 ToolCall.objects.filter(pk=pk).update(status=CallStatus.EXPIRED, error="nobody decided in time")
+                alerts.decided(load(pk))
     abandoned = ToolCall.objects.filter(status=CallStatus.RUNNING, lease__lt=now)
     if abandoned.exists():
         abandoned.update(status=CallStatus.UNKNOWN, error="the hub stopped while it ran. It may have had its effect")

@@ -12,6 +12,7 @@ from django.db.models import Q
 
 from agents.tools.registry import RegisteredTool
 from routing.access.accounts import current_access
+from routing.alerts import approvals as alerts
 from routing.gate.deciders import note_who_decides
 from routing.gate.judge import CallOrigin, Judgement
 from routing.models import Approval, Conversation, ToolCall
@@ -58,6 +59,7 @@ def record_waiting_call(
                 approval.duplicate_of = approval.duplicate_of or twin.pk
         call.save(force_insert=True)  # with its text, logged or not: whoever decides has to see it
         approval.save(force_insert=True)
+        alerts.waiting(approval)
     _cancel_if(given_up, call)
 
 
@@ -88,4 +90,5 @@ def _cancel_if(given_up: threading.Event, call: ToolCall) -> None:
     """A write that was held up may land after its caller was told to try again. Nobody must then approve it."""
     if given_up.is_set():
         Approval.objects.filter(pk=call.pk).delete()
+        alerts.take_back(call.pk)
         ToolCall.objects.filter(pk=call.pk).update(status=CallStatus.FAILED, error=UNRECORDED, lease=None)

@@ -1,18 +1,17 @@
 """What one request leaves in the database."""
 
 import uuid
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from routing.models import Conversation, Decision, Exchange, LearnedExample
+from routing.spend.ledger import Bill
 
 UNTITLED = "Unlogged conversation"
 
 
 @dataclass(frozen=True)
 class JournalEntry:
-    # Who pays for it.
-    accounts: Sequence[str]
+    bill: Bill
     decision: Decision
     # A request that was turned away has neither.
     conversation: Conversation | None = None

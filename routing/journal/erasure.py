@@ -15,21 +15,35 @@ from routing.access.callers import CallerId, may_be_end_user, owned_by_kind
 from routing.classify.local import EXAMPLE_CHARS
 from routing.journal.idempotency import forget_replies
 from routing.journal.retention import in_batches
-from routing.models import Conversation, Decision, Embedding, IdempotencyRecord, Key, Label, LearnedExample, ToolCall
+from routing.journal.search import index
+from routing.models import (
+    Alert,
+    Charge,
+    Conversation,
+    Decision,
+    Embedding,
+    IdempotencyRecord,
+    Key,
+    Label,
+    LearnedExample,
+    ToolCall,
+)
+from routing.spend import ledger
 
 
 def logins_named(name: str) -> set[str]:
     """The callers' ids. A login that has been deleted is found by the name in its decisions."""
     logged = Decision.objects.filter(owned_by_kind("login"), caller=name).order_by()
     current = {login_caller(user).id for user in User.objects.filter(username=name)}
-    return current | set(logged.values_list("owner", flat=True).distinct())
+    charged = Charge.objects.filter(owned_by_kind("login"), user=name)
+    return current.union(*(rows.values_list("owner", flat=True).distinct() for rows in (logged, charged)))
 
 
 def end_users_named(name: str, key: Key | None) -> set[str]:
     """The callers' ids, under one key or else under any, and among visitors."""
     if key:
         return {Caller(key.name, name, "key", key.pk).id}
-    models: tuple[Any, ...] = (Decision, Conversation, ToolCall, Label, LearnedExample)
+    models: tuple[Any, ...] = (Decision, Conversation, ToolCall, Label, LearnedExample, Charge)
     owners = set()
     for model in models:
         for owner in model.objects.filter(may_be_end_user(name)).order_by().values_list("owner", flat=True).distinct():
@@ -48,7 +62,14 @@ def belonging_to(owners: Collection[str]) -> dict[str, QuerySet[Any]]:
         "learned messages": LearnedExample.objects.filter(theirs),
         "conversations": Conversation.objects.filter(theirs),
         "tool calls": ToolCall.objects.filter(theirs),
+        "alerts": Alert.objects.filter(theirs),
     }
+
+
+def holds_anything_of(owners: Collection[str]) -> bool:
+    """The ledger outlasts pruning, and may be all that is left."""
+    everything = [*belonging_to(owners).values(), Charge.objects.filter(owner__in=owners)]
+    return any(rows.exists() for rows in everything)
 
 
 def erase(owners: Collection[str]) -> dict[str, int]:
@@ -57,6 +78,9 @@ def erase(owners: Collection[str]) -> dict[str, int]:
     CallTrouble.objects.filter(owner__in=owners).update(detail="", owner="")
     forget_replies(IdempotencyRecord.objects.filter(owner__in=owners))
     erased = {what: sum(in_batches(rows)) for what, rows in belonging_to(owners).items()}
+    ledger.forget_names(owners)
+    for _ in index.compact():
+        pass
     if connection.vendor == "sqlite":
         connection.cursor().execute("pragma wal_checkpoint(truncate)")  # the log still has the old pages
     return erased

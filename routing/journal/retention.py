@@ -1,4 +1,4 @@
-"""Removes what is older than the operator wants to keep. The figures and the reviewed labels stay."""
+"""Removes what is older than the operator wants to keep. The figures, the ledger and the reviewed labels stay."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -6,10 +6,11 @@ from typing import Any
 
 from django.contrib.sessions.models import Session
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from agents.models import CallTrouble
+from routing.alerts import outbox
 from routing.journal.idempotency import forget_replies
 from routing.models import (
     BreakerChange,
@@ -29,13 +30,15 @@ BATCH = 500
 
 def expired(before: datetime) -> dict[str, QuerySet[Any]]:
     settled = ToolCall.objects.exclude(status__in=[CallStatus.WAITING, CallStatus.RUNNING])
+    this_month = timezone.now().date().replace(day=1)  # which budgets still count
     return {
         "decisions": Decision.objects.filter(created__lt=before),
         "learned messages": LearnedExample.objects.filter(created__lt=before),
         "exchanges": Exchange.objects.filter(created__lt=before),
         "tool calls": settled.filter(created__lt=before).exclude(approval__reported=False),
         "breaker changes": BreakerChange.objects.filter(created__lt=before),
-        "days of spending": Spend.objects.filter(day__lt=before.date()),
+        "days of spending": Spend.objects.filter(day__lt=min(before.date(), this_month)),
+        "alerts": outbox.settled_before(before).filter(Q(once=None) | Q(created__date__lt=this_month)),
         "ended sessions": Session.objects.filter(expire_date__lt=timezone.now()),
     }
 

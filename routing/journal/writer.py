@@ -3,16 +3,16 @@
 import asyncio
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from datetime import date
 
 from django.db import transaction
 
 from agents.support import database
 from routing.errors import Unrecorded
 from routing.journal.entry import JournalEntry
-from routing.models import Approval, Conversation, Decision, Exchange, LearnedExample, Spend, TurnTicket
+from routing.journal.search import index
+from routing.models import Approval, Conversation, Decision, Exchange, LearnedExample, TurnTicket
+from routing.spend import ledger
 
 MAX_BATCH = 200
 # Most of a commit's cost is the same for one decision as for many, so a busy journal lets a few gather.
@@ -122,6 +122,7 @@ def _insert(batch: list[JournalEntry]) -> None:
         exchange.pk = None  # an attempt that was rolled back has given it one, which another worker may now hold
     with transaction.atomic():
         Decision.objects.bulk_create([entry.decision for entry in batch])
+        index.add([entry.decision for entry in batch])
         Conversation.objects.bulk_create(
             [conversations[pk] for pk in sorted(conversations)],
             update_conflicts=True,
@@ -131,8 +132,7 @@ def _insert(batch: list[JournalEntry]) -> None:
         Exchange.objects.bulk_create(exchanges)
         LearnedExample.objects.bulk_create([entry.verdict for entry in batch if entry.verdict])
         _update_related(batch)
-        for (account, day), cost in sorted(_costs(batch).items()):
-            Spend.add(account, day, cost)
+        ledger.record([entry.bill for entry in batch])
 
 
 def _update_related(batch: list[JournalEntry]) -> None:
@@ -146,12 +146,3 @@ def _update_related(batch: list[JournalEntry]) -> None:
     queued = [entry.decision.pk for entry in batch if entry.is_queued]
     if queued:
         TurnTicket.objects.filter(decision__in=queued).delete()
-
-
-def _costs(batch: list[JournalEntry]) -> dict[tuple[str, date], float]:
-    costs: dict[tuple[str, date], float] = defaultdict(float)
-    for entry in batch:
-        if entry.decision.cost:
-            for account in entry.accounts:
-                costs[account, entry.decision.created.date()] += entry.decision.cost
-    return costs

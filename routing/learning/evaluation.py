@@ -4,14 +4,19 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from agents.base import FALLBACK, Message, Usage
+from agents.base import FALLBACK, Message
 from agents.config.spec import AgentSpec
 from routing.classify import router
 from routing.classify.intent import Intent, PreviousAgent, RoutingQuery
 from routing.classify.local import LocalModel
+from routing.classify.router_model import ROUTER
+from routing.config.prices import prices_of
 from routing.learning.labelled import LabelledMessage
+from routing.models.records import UsageRecord
+from routing.spend.pricing import Pricing
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,7 @@ class Prediction:
     row: LabelledMessage
     intents: Sequence[Intent]
     ms: float
-    usage: Usage
+    usage: UsageRecord
     # Whether its label differs from that of the turn before it.
     switches: bool = False
 
@@ -64,6 +69,7 @@ async def predict(
 ) -> AsyncIterator[Prediction]:
     """In a conversation, each turn follows the agent that the router chose, not the one that the label names."""
     turns: dict[str, list[Prediction]] = defaultdict(list)
+    pricing = Pricing(partial(prices_of, agents.values()))
     for row in rows:
         earlier = turns[row.conversation] if row.conversation else []
         previous = None
@@ -79,6 +85,6 @@ async def predict(
         intents = await router.classify(query, model, is_alone=True)
         ms = (time.perf_counter() - started) * 1000
         switches = bool(earlier) and earlier[-1].row.labels != row.labels
-        prediction = Prediction(row, intents, ms, query.usage, switches)
+        prediction = Prediction(row, intents, ms, pricing.price(ROUTER, query.usage), switches)
         earlier.append(prediction)
         yield prediction

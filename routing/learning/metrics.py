@@ -35,6 +35,7 @@ def measure(predictions: Sequence[Prediction], threshold: float) -> dict[str, An
         "latency_ms": {"p50": p50, "p95": p95, "mean": np.mean([each.ms for each in predictions])},
         "stages": dict(Counter(each.intents[0].stage.value for each in predictions)),
         "cost_usd": sum(each.usage.cost for each in predictions),
+        "unpriced_requests": sum(each.usage.unpriced for each in predictions),
         "agents": _by_agent(predictions),
         "confused": [
             {"label": label, "intent": intent, "count": count}

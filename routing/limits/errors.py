@@ -1,5 +1,9 @@
 """Which limit a request is over."""
 
+import math
+import time
+
+from routing.access.budgets import Budget, today
 from routing.errors import Limited
 from routing.support.rate import Quota
 
@@ -23,9 +27,15 @@ class ConversationFull(Limited):
 class OverBudget(Limited):
     code = "over_budget"
 
-    def __init__(self, budget: float, retry_after: int) -> None:
-        super().__init__(f"Today's budget of ${budget:g} is used up. It starts again at midnight UTC.")
-        self.retry_after = retry_after
+    def __init__(self, budget: Budget) -> None:
+        amount = f"${budget.limit:,.10g}"
+        if budget.period == "day":
+            message = f"Today's budget of {amount} is used up. It starts again at midnight UTC."
+        else:
+            whose = f" for the group {budget.name}" if budget.kind == "group" else ""
+            message = f"This month's budget of {amount}{whose} is used up. It starts again on the 1st, UTC."
+        super().__init__(message)
+        self.retry_after = math.ceil(budget.resets(today()).timestamp() - time.time())
 
 
 class TooManyAtOnce(Limited):

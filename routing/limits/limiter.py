@@ -10,21 +10,17 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
 
 from django.conf import settings
 
-from agents.support import database
 from routing.access.rights import Access
 from routing.errors import Limited
-from routing.limits.errors import ConversationFull, OverBudget, RateLimited, TooManyAtOnce
+from routing.limits.errors import ConversationFull, RateLimited, TooManyAtOnce
 from routing.limits.rate_windows import RateWindows
 from routing.limits.redis_counts import AdmissionRequest, RedisCounts
-from routing.models import Spend
+from routing.limits.spending import Spending
 from routing.support.cluster import Cluster
 from routing.support.rate import Quota, Rate
-
-_DAY = 86400
 
 
 @dataclass
@@ -41,15 +37,16 @@ class RequestCount:
 class Limiter:
     def __init__(self, cluster: Cluster) -> None:
         self.shared = RedisCounts(cluster)
+        self.spending = Spending(self.shared)
         self._cluster = cluster
         self._windows = RateWindows()
         self._in_flight: Counter[str] = Counter()
-        self._spent: dict[tuple[date, str], float] = {}
         self._leased: set[AdmissionRequest] = set()
 
     @asynccontextmanager
     async def admit(self, access: Access, request_count: RequestCount | None = None) -> AsyncIterator[Quota]:
         """Holds one of the account's slots for the length of the block, and one of a matched person's own."""
+        await self.spending.check(access.budgets)
         async with self._admit(access, request_count) as quota, AsyncExitStack() as held:
             if access.personal:
                 try:
@@ -95,47 +92,28 @@ class Limiter:
         await self.shared.give_back(key, rate)
         self._windows.give_back(key, rate)
 
-    async def charge(self, account: str, cost: float) -> None:
-        """Count a cost at once. The journal stores it, so that it survives a restart."""
-        if cost:
-            day = today()
-            await self.shared.charge(account, day, cost)
-            self._spent[day, account] = self._spent.get((day, account), 0) + cost
-
     async def should_log_refusal(self, access: Access) -> bool:
         """Once in each of the caller's windows, so that a caller over its limit cannot fill the disk."""
         unit = "minute" if access.rate.unit == "second" else access.rate.unit
         quota = await self.take(f"refusal:{_counted_as(access)}", Rate(1, unit))
         return quota.granted
 
-    async def refresh(self) -> None:
-        day = today()
-        stored = await database.run(lambda: list(Spend.objects.filter(day=day).values_list("account", "cost")))
-        self._spent = {key: cost for key, cost in self._spent.items() if key[0] >= day}
-        for account, cost in stored:
-            self._spent[day, account] = max(cost, self._spent.get((day, account), 0))
-
     async def renew(self) -> None:
         await self.shared.renew(list(self._leased))
 
     def _claim(self, access: Access, request_count: RequestCount | None) -> AdmissionRequest:
-        account = access.caller.account
-        day = today()
         return AdmissionRequest(
-            account=account,
+            account=access.caller.account,
             counted_as=_counted_as(access),
             rate=access.rate,
             concurrency=access.concurrency,
-            budget=access.daily_cost,
-            day=day,
-            spent=self._spent.get((day, account), 0),
             conversation=request_count.conversation if request_count else None,
             requests=request_count.requests if request_count else 0,
             max_requests=settings.HUB_CONVERSATION_LIMIT,
         )
 
     async def _ask_cluster(self, claim: AdmissionRequest) -> Quota | str | None:
-        if not self._cluster.up or _is_over_budget(claim):
+        if not self._cluster.up:
             return None
         if claim.leases:
             self._leased.add(claim)
@@ -145,8 +123,6 @@ class Limiter:
         return verdict
 
     def _judge_alone(self, claim: AdmissionRequest, request_count: RequestCount | None) -> Quota | str:
-        if _is_over_budget(claim):
-            return "budget"
         if request_count and request_count.requests >= claim.max_requests:
             return "conversation"
         if claim.concurrency is not None and self._in_flight[claim.account] >= claim.concurrency:
@@ -154,21 +130,11 @@ class Limiter:
         return self._windows.take(claim.counted_as, claim.rate, time.monotonic())
 
 
-def today() -> date:
-    return datetime.now(UTC).date()
-
-
 def _counted_as(access: Access) -> str:
     return access.address or access.caller.id
 
 
-def _is_over_budget(claim: AdmissionRequest) -> bool:
-    return claim.budget is not None and claim.spent >= claim.budget
-
-
 def _refusal(limit: str, claim: AdmissionRequest) -> Limited:
-    if limit == "budget":
-        return OverBudget(claim.budget or 0, retry_after=_DAY - int(time.time()) % _DAY)
     if limit == "conversation":
         return ConversationFull(claim.max_requests)
     return TooManyAtOnce(claim.concurrency or 0)

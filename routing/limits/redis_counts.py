@@ -4,6 +4,7 @@ Every method gives None while Redis is away. Times are Redis's own, so the worke
 """
 
 import uuid
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -44,15 +45,10 @@ _TAKE = _PRELUDE + "return take(KEYS[1], ARGV[1], tonumber(ARGV[2]), ARGV[3] * 1
 _ADMIT = (
     _PRELUDE
     + """
-local window, spend, slots, talking, tally = unpack(KEYS)
-local token, rate, seconds, budget, concurrency = ARGV[1], tonumber(ARGV[2]), ARGV[3], ARGV[4], ARGV[5]
-local known_spend, requests, max_requests = ARGV[6], tonumber(ARGV[7]), tonumber(ARGV[8])
+local window, slots, talking, tally = unpack(KEYS)
+local token, rate, seconds, concurrency = ARGV[1], tonumber(ARGV[2]), ARGV[3], ARGV[4]
+local requests, max_requests = tonumber(ARGV[5]), tonumber(ARGV[6])
 
-if budget ~= '' then
-  local spent = tonumber(redis.call('get', spend) or 0)
-  if spent < tonumber(known_spend) then redis.call('set', spend, known_spend, 'ex', 172800) end
-  if spent >= tonumber(budget) then return {'budget'} end
-end
 if requests then
   if live(talking) > 0 then requests = math.max(requests, tonumber(redis.call('get', tally) or 0)) end
   if requests >= max_requests then return {'conversation'} end
@@ -82,7 +78,23 @@ end
 _RELEASE = "for _, key in ipairs(KEYS) do redis.call('zrem', key, ARGV[1]) end"
 _COUNT = _PRELUDE + "return live(KEYS[1])"
 _GIVE_BACK = "redis.call('zpopmax', KEYS[1])"
-_CHARGE = "redis.call('incrbyfloat', KEYS[1], ARGV[1]) redis.call('expire', KEYS[1], 172800)"
+_CHARGE = """
+for _, key in ipairs(KEYS) do
+  redis.call('incrbyfloat', key, ARGV[1])
+  redis.call('expire', key, 172800)
+end
+"""
+_SPENT = """
+local spent = {}
+for at, key in ipairs(KEYS) do
+  spent[at] = redis.call('get', key) or '0'
+  if tonumber(spent[at]) < tonumber(ARGV[at]) then
+    spent[at] = ARGV[at]
+    redis.call('set', key, ARGV[at], 'ex', 172800)
+  end
+end
+return spent
+"""
 
 
 @dataclass(eq=False)
@@ -93,9 +105,6 @@ class AdmissionRequest:
     counted_as: str
     rate: Rate
     concurrency: int | None
-    budget: float | None
-    day: date
-    spent: float
     conversation: uuid.UUID | None
     requests: int
     max_requests: int
@@ -124,7 +133,6 @@ class RedisCounts:
             _ADMIT,
             [
                 _window(claim.counted_as, claim.rate),
-                f"spend:{claim.day}:{claim.account}",
                 f"slots:{claim.account}",
                 f"talking:{claim.conversation}",
                 f"tally:{claim.conversation}",
@@ -132,9 +140,7 @@ class RedisCounts:
             claim.token,
             claim.rate.count,
             claim.rate.seconds,
-            "" if claim.budget is None else claim.budget,
             "" if claim.concurrency is None else claim.concurrency,
-            claim.spent,
             claim.requests if claim.conversation else "",
             claim.max_requests,
         )
@@ -159,8 +165,14 @@ class RedisCounts:
     async def is_talking(self, conversation: uuid.UUID) -> bool:
         return bool(await self._cluster.run(_COUNT, [f"talking:{conversation}"]))
 
-    async def charge(self, account: str, day: date, cost: float) -> None:
-        await self._cluster.run(_CHARGE, [f"spend:{day}:{account}"], f"{cost:.12f}")
+    async def charge(self, accounts: Iterable[str], day: date, cost: float) -> None:
+        await self._cluster.run(_CHARGE, [f"spend:{day}:{account}" for account in accounts], f"{cost:.12f}")
+
+    async def spent(self, day: date, known: Mapping[str, float]) -> dict[str, float] | None:
+        """By account. Redis may have been restarted, so it is told what this worker knows."""
+        keys = [f"spend:{day}:{account}" for account in known]
+        amounts = await self._cluster.run(_SPENT, keys, *(f"{cost:.12f}" for cost in known.values()))
+        return dict(zip(known, map(float, amounts), strict=True)) if amounts else None
 
     async def take(self, key: str, rate: Rate) -> Quota | None:
         token = uuid.uuid4().hex

@@ -1,4 +1,5 @@
-from routing.models.access import Allowance, Key, Spend
+from routing.models.access import Allowance, Key
+from routing.models.alerts import Alert, Delivery, Outage, Webhook
 from routing.models.approval import Approval
 from routing.models.breaker import Breaker, BreakerChange
 from routing.models.conversation import Conversation, Exchange, TurnTicket
@@ -10,16 +11,22 @@ from routing.models.learned import LearnedExample, LearningRound
 from routing.models.people import GroupRole, Person
 from routing.models.review import ExampleEdit, Label, Lesson
 from routing.models.rollup import Rollup
+from routing.models.search import DecisionWords, LaterPart
+from routing.models.spend import Charge, Spend
 from routing.models.tools import Policy, Tool, ToolCall
 
 __all__ = [
+    "Alert",
     "Allowance",
     "Approval",
     "Breaker",
     "BreakerChange",
+    "Charge",
     "ConfigRevision",
     "Conversation",
     "Decision",
+    "DecisionWords",
+    "Delivery",
     "Embedding",
     "ExampleEdit",
     "Exchange",
@@ -27,9 +34,11 @@ __all__ = [
     "IdempotencyRecord",
     "Key",
     "Label",
+    "LaterPart",
     "LearnedExample",
     "LearningRound",
     "Lesson",
+    "Outage",
     "Person",
     "Policy",
     "Rollup",
@@ -37,4 +46,5 @@ __all__ = [
     "Tool",
     "ToolCall",
     "TurnTicket",
+    "Webhook",
 ]

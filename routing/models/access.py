@@ -1,10 +1,9 @@
-"""Keys for programs, allowances for groups of people, and what each account has spent."""
+"""Keys for programs, and allowances for groups of people."""
 
 import hashlib
 import secrets
 from collections.abc import Iterable
-from datetime import date
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
@@ -45,6 +44,8 @@ class AccessLimits(Revisioned):
         "daily budget (USD)", null=True, blank=True, help_text="Starts again at midnight UTC. Empty: no limit."
     )
 
+    budget_fields: ClassVar[tuple[str, ...]]
+
     class Meta:
         abstract = True
 
@@ -61,6 +62,10 @@ class AccessLimits(Revisioned):
         return frozenset(self.agents)
 
     @property
+    def has_budget(self) -> bool:
+        return any(getattr(self, field) is not None for field in self.budget_fields)
+
+    @property
     def agents_in_words(self) -> str:
         if self.reach is None:
             return "all"
@@ -73,8 +78,10 @@ class AccessLimits(Revisioned):
                 Rate.parse(self.rate)
         except ValueError as error:
             problems["rate"] = str(error)
-        if self.daily_cost is not None and not 0 <= self.daily_cost < 1e9:
-            problems["daily_cost"] = "must be an amount of 0 or more"
+        for field in self.budget_fields:
+            budget = getattr(self, field)
+            if budget is not None and not 0 <= budget < 1e9:
+                problems[field] = "must be an amount of 0 or more"
         # A hub that has never been configured cannot tell yet which names it will have.
         if known.agents:
             names = grantable_agents(known.agents)
@@ -109,9 +116,14 @@ class Key(AccessLimits):
     read_text = models.BooleanField(
         default=True, db_default=True, help_text="Off: an admin key reads the log without its messages and replies."
     )
+    monthly_cost = models.FloatField(
+        "monthly budget (USD)", null=True, blank=True, help_text="Starts again on the 1st, UTC. Empty: no limit."
+    )
     created = models.DateTimeField(auto_now_add=True)
     expires = models.DateTimeField(null=True, blank=True)
     revoked = models.DateTimeField(null=True, blank=True, editable=False)
+
+    budget_fields = ("daily_cost", "monthly_cost")
 
     class Meta:
         ordering = ["name"]
@@ -151,25 +163,14 @@ class Allowance(AccessLimits):
     """What each member of a group is allowed. Someone in several gets the most generous of each limit."""
 
     group = models.OneToOneField(Group, models.CASCADE, related_name="allowance")
+    team_monthly_cost = models.FloatField(
+        "group's monthly budget (USD)",
+        null=True,
+        blank=True,
+        help_text="For all members together, whatever their other groups. Starts again on the 1st, UTC.",
+    )
+
+    budget_fields = ("daily_cost", "team_monthly_cost")
 
     def __str__(self) -> str:
         return self.group.name
-
-
-class Spend(models.Model):
-    account = models.CharField(max_length=32)
-    day = models.DateField()
-    cost = models.FloatField(default=0)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["day", "account"], name="one_spend_per_day")]
-
-    def __str__(self) -> str:
-        return f"{self.account} on {self.day}"
-
-    @classmethod
-    def add(cls, account: str, day: date, cost: float) -> None:
-        row = cls.objects.filter(account=account, day=day)
-        if not row.update(cost=models.F("cost") + cost):
-            cls.objects.get_or_create(account=account, day=day)
-            row.update(cost=models.F("cost") + cost)

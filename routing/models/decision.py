@@ -2,11 +2,9 @@ from typing import Any
 
 from django.db import models
 
-from agents.base import FALLBACK
 from agents.errors import Fault
 from agents.support.text import excerpt
-from routing.models.outcome import Outcome
-from routing.models.records import AttemptRecord, DecisionPart
+from routing.models.records import AttemptRecord, DecisionPart, UsageRecord
 from routing.models.redaction import RecordsField, Redactable
 
 READ_TEXT = "routing.read_text"
@@ -45,6 +43,7 @@ class Decision(Redactable):
         null=True, db_default=None, help_text="The revision of the configuration that served it."
     )
     good = models.BooleanField("thumb", null=True, help_text="The caller's verdict on the reply.")
+    comment = models.TextField(blank=True, db_default="", help_text="What the caller said with the thumb.")
 
     route_ms = models.FloatField("routing (ms)", default=0)
     first_text_ms = models.FloatField("first text (ms)", null=True)
@@ -67,6 +66,7 @@ class Decision(Redactable):
         permissions = [("read_text", "Can read the text of messages and replies")]
         indexes = [
             models.Index(fields=["created"], condition=models.Q(good=False), name="thumbs_down"),
+            models.Index(fields=["created"], condition=models.Q(good__isnull=False), name="thumbs"),
             models.Index(fields=["created"], condition=models.Q(counted=False), name="uncounted"),
             models.Index(fields=["outcome", "created"], name="by_outcome"),
         ]
@@ -83,8 +83,22 @@ class Decision(Redactable):
 
     @property
     def route(self) -> str:
-        """Whom each part was for, and the stand-in that took it. `fallback` reporting a failure is no stand-in."""
-        return " + ".join(map(_route_of, self.parts))
+        """Whom each part was for, and the stand-in that took it."""
+        return " + ".join(f"{part.intent} → {part.stand_in}" if part.stand_in else part.intent for part in self.parts)
+
+    @property
+    def outcomes(self) -> list[str]:
+        """Those of its parts, each once."""
+        return list(dict.fromkeys(part.outcome for part in self.parts if part.outcome)) or [self.outcome]
+
+    @property
+    def stages(self) -> list[str]:
+        return list(dict.fromkeys(part.stage for part in self.parts))
+
+    @property
+    def usage(self) -> UsageRecord:
+        attempts = [attempt for part in self.parts for attempt in part.attempts]
+        return UsageRecord.total([each.usage for each in (self.router_call, *attempts) if each])
 
     def also_safe(self) -> tuple[str, ...]:
         """For a request that was never routed, the reason is the hub's own notice."""
@@ -100,13 +114,8 @@ class Decision(Redactable):
             "created": self.created.isoformat(),
             "message": self.headline,
             "route": self.route,
-            "agents": [name for part in self.parts for name in (part.intent, part.agent)],
+            "outcomes": self.outcomes,
+            "parts": [part.model_dump(include={"intent", "agent", "outcome"}) for part in self.parts],
             "results": {each.agent: each.result for each in attempts if each.result in _TELLING},
             **{name: getattr(self, name) for name in (*plain, *figures)},
         }
-
-
-def _route_of(part: DecisionPart) -> str:
-    if part.outcome == Outcome.REROUTED or part.agent not in ("", FALLBACK, part.intent):
-        return f"{part.intent} → {part.agent}"
-    return part.intent

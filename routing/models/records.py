@@ -1,11 +1,13 @@
 """The parts, attempts and calls that decisions and exchanges keep in their JSON columns."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from agents.base import FALLBACK
+from routing.models.outcome import Outcome
 from routing.models.redaction import Safe, StoredRecord
 from routing.models.states import CallStatus
 
@@ -14,6 +16,33 @@ class UsageRecord(StoredRecord):
     input_tokens: Safe[int] = 0
     output_tokens: Safe[int] = 0
     cost: Safe[float] = 0.0
+    # Whether something was used that no cost is known for, so that `cost` is too low.
+    unpriced: Safe[bool] = False
+    # Whether some of the tokens are the hub's own guess.
+    estimated: Safe[bool] = Field(default=False, exclude_if=operator.not_)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _mark_unpriced(cls, data: Any) -> Any:
+        """An earlier release stored 0 for a cost that it did not know."""
+        if not isinstance(data, dict) or "unpriced" in data:
+            return data
+        has_tokens = data.get("input_tokens") or data.get("output_tokens")
+        return data | {"unpriced": bool(has_tokens and not data.get("cost"))}
+
+    @classmethod
+    def total(cls, many: Collection["UsageRecord"]) -> "UsageRecord":
+        return cls(
+            input_tokens=sum(each.input_tokens for each in many),
+            output_tokens=sum(each.output_tokens for each in many),
+            cost=sum(each.cost for each in many),
+            unpriced=any(each.unpriced for each in many),
+            estimated=any(each.estimated for each in many),
+        )
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.tokens or self.cost or self.unpriced)
 
     @property
     def tokens(self) -> int:
@@ -50,6 +79,13 @@ class PartSummary(StoredRecord):
     confidence: Safe[float] = 0
     stage: Safe[str] = ""
     outcome: Safe[str] = ""
+
+    @property
+    def stand_in(self) -> str:
+        """Who took it over, if anyone did. `fallback` reporting a failure is no stand-in."""
+        if self.outcome == Outcome.REROUTED or self.agent not in (FALLBACK, self.intent):
+            return self.agent
+        return ""
 
 
 class DecisionPart(PartSummary):

@@ -10,7 +10,7 @@ from typing import Any
 
 from opentelemetry.trace import SpanKind
 
-from agents.base import FALLBACK, Turn, TurnReport, Usage
+from agents.base import FALLBACK, CallUsage, Turn, TurnReport, Usage
 from agents.errors import AgentError, Fault, ProviderRefusal, Refusal
 from agents.kinds.registry import KINDS
 from agents.runtime.instances import InstancePool
@@ -19,6 +19,7 @@ from agents.support import telemetry
 from agents.support.idle_timeout import IdleTimeout
 from agents.support.secrets import loggable
 from agents.support.text import jsonable
+from agents.support.usage import estimate_tokens
 from routing.breaker.breakers import BreakerPermit, Breakers
 from routing.breaker.rules import CallResult
 from routing.config.snapshot import Snapshot
@@ -31,6 +32,7 @@ from routing.models.records import AttemptRecord, RouteRecord, UsageRecord
 from routing.models.states import ApprovalStatus, CallStatus
 from routing.pipeline.reply_writer import ReplyWriter
 from routing.pipeline.run_agent import run_agent
+from routing.spend.pricing import Pricing
 
 MAX_TOOL_CALLS = 100
 
@@ -43,6 +45,7 @@ class DispatchServices:
     call_health: CallHealth
     instances: InstancePool
     gate: Gate
+    pricing: Pricing
 
 
 class Attempt:
@@ -133,16 +136,27 @@ class Attempt:
         turn = self._new_turn()
         instance = self._services.instances.use(self._agent, record.id)
         self._part.agent_acted = spec.side_effects
+        finished = False
         try:
             await run_agent(spec, instance, turn, self._writer, self._idle, on_proved)
+            finished = True
         except AgentError as error:
             self._part.agent_acted &= error.fault.may_have_acted or bool(self._part.pieces)
             raise
         finally:
             self._has_returned = True
             # Copies, and only of what can be stored: nothing that an agent hands back may lose the decision.
-            record.usage = UsageRecord(**vars(turn.usage.believable()))
+            record.usage = self._priced(turn, stopped=not finished)
             self._part.states[record.id] = _storable_state(spec.name, turn.state)
+
+    def _priced(self, turn: Turn, *, stopped: bool) -> UsageRecord:
+        """Of an agent that has reported nothing, the hub can count only the text that went in and came out."""
+        usage = turn.usage
+        may_cost = self._agent.remote or self._agent.spec.price
+        if may_cost and self._part.pieces and not usage.calls():
+            tokens = estimate_tokens(turn.text), estimate_tokens(self._part.response)
+            usage.add_call(CallUsage(*tokens, estimated=True, stopped=stopped))
+        return self._services.pricing.price(self._agent.name, usage)
 
     def _new_turn(self) -> Turn:
         request = self._request

@@ -2,16 +2,25 @@
 
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-from agents.base import ApprovalResult, Message, TurnReport, Usage
+from agents.base import ApprovalResult, Message, TurnReport
 from agents.support.telemetry import Timeline
 from routing.classify.intent import Intent, PreviousAgent, RouterCall
+from routing.classify.router_model import ROUTER
 from routing.conversations.privacy import without_asides
 from routing.models import ToolCall
 from routing.models.outcome import Outcome
-from routing.models.records import Aside, AttemptRecord, DecisionPart, ExchangePart, PartSummary, RouteRecord
+from routing.models.records import (
+    Aside,
+    AttemptRecord,
+    DecisionPart,
+    ExchangePart,
+    PartSummary,
+    RouteRecord,
+    UsageRecord,
+)
 from routing.models.states import CallStatus
 from routing.pipeline.request import HubRequest
 from routing.support.ids import new_id
@@ -102,6 +111,7 @@ class DecisionDraft:
     id: uuid.UUID = field(default_factory=new_id)
     parts: list[PartDraft] = field(default_factory=list)
     router_call: RouterCall = field(default_factory=RouterCall)
+    router_usage: UsageRecord = field(default_factory=UsageRecord)
     first_text_ms: float | None = None
     # Of the configuration that serves it.
     revision: int | None = None
@@ -188,12 +198,16 @@ class DecisionDraft:
                 part.outcome = Outcome.FAILED
                 part.error = notice
 
-    def usage(self) -> Usage:
-        total = replace(self.router_call.usage)
+    def usage(self) -> UsageRecord:
+        return UsageRecord.total(self.usage_by_agent().values())
+
+    def usage_by_agent(self) -> dict[str, UsageRecord]:
+        used = {ROUTER: self.router_usage}
         for part in self.parts:
             for attempt in part.attempts:
-                total.add(Usage(attempt.usage.input_tokens, attempt.usage.output_tokens, attempt.usage.cost))
-        return total
+                earlier = used.get(attempt.agent)
+                used[attempt.agent] = UsageRecord.total([earlier, attempt.usage]) if earlier else attempt.usage
+        return used
 
     def verdict(self) -> dict[str, Any]:
         if self.parts:

@@ -10,8 +10,9 @@ from routing.conversations.fingerprints import fingerprints, message_digest
 from routing.journal.entry import JournalEntry
 from routing.models import Conversation, Decision, Exchange, LearnedExample
 from routing.models.outcome import Outcome
-from routing.models.records import AttemptRecord, UsageRecord
+from routing.models.records import AttemptRecord
 from routing.pipeline.draft import DecisionDraft
+from routing.spend.ledger import Bill
 
 # The title, if the rest of the conversation has been pruned by then.
 AFTER_APPROVAL = "After an approval"
@@ -21,12 +22,12 @@ def journal_entry(
     draft: DecisionDraft, *, is_queued: bool = False, verdict: LearnedExample | None = None
 ) -> JournalEntry:
     caller = draft.request.access.caller
-    accounts = draft.request.access.accounts
     now = timezone.now()
+    bill = Bill(draft.request.access, now, draft.usage_by_agent())
     decision = _decision(draft, now)
     if draft.outcome is Outcome.LIMITED:
         decision.conversation = decision.message = ""
-        return JournalEntry(accounts, decision)
+        return JournalEntry(bill, decision)
     conversation = Conversation(
         id=Conversation.pk_for(caller, draft.conversation),
         owner=caller.id,
@@ -37,11 +38,12 @@ def journal_entry(
     exchange = _exchange(draft, conversation)
     report = draft.response if draft.request.approval else ""
     retries = draft.request.retry_of
-    return JournalEntry(accounts, decision, conversation, exchange, is_queued, retries, report, verdict)
+    return JournalEntry(bill, decision, conversation, exchange, is_queued, retries, report, verdict)
 
 
 def _decision(draft: DecisionDraft, now: datetime) -> Decision:
     request = draft.request
+    usage = draft.usage()
     decision = Decision(
         id=draft.id,
         created=now,
@@ -58,7 +60,9 @@ def _decision(draft: DecisionDraft, now: datetime) -> Decision:
         first_text_ms=draft.first_text_ms,
         total_ms=draft.timeline.ms(),
         steps=[dict(step) for step in draft.timeline.steps],
-        **vars(draft.usage()),
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cost=usage.cost,
         trace_id=draft.trace_id,
         revision=draft.revision,
     )
@@ -71,7 +75,7 @@ def _decision(draft: DecisionDraft, now: datetime) -> Decision:
         decision.follows = request.approval.id
     call = draft.router_call
     if call.result:
-        decision.router_call = AttemptRecord(result=call.result, ms=call.ms, usage=UsageRecord(**vars(call.usage)))
+        decision.router_call = AttemptRecord(result=call.result, ms=call.ms, usage=draft.router_usage)
     return decision
 
 

@@ -1,7 +1,7 @@
 """What a running hub does by the clock."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from datetime import timedelta
 from functools import partial
 
@@ -12,12 +12,16 @@ from agents.runtime import health
 from agents.support import database
 from agents.tools import catalogue
 from agents.tools.mcp import McpClient
+from routing.alerts import outages, outbox
+from routing.alerts.sender import Sender
 from routing.conversations import queue
 from routing.gate.approvals import Approvals
 from routing.journal import idempotency, retention
+from routing.journal.search import index
 from routing.learning.verdicts import rounds
 from routing.limits.redis_counts import LEASE_SECONDS
 from routing.runtime.services import Services
+from routing.spend import ledger
 from routing.stats.rollups import roll_up
 from routing.support.tasks import HealthChecks, HealthPoller, PeriodicTask
 
@@ -34,6 +38,8 @@ class PeriodicTasks:
         self._services = services
         self._approvals = approvals
         self._health_poller = HealthPoller()
+        self._compaction = index.Compaction()
+        self._sender = Sender()
         self._running: list[asyncio.Task[None]] = []
 
     def start_essential(self) -> None:
@@ -47,7 +53,8 @@ class PeriodicTasks:
         self._start(1, self._services.readiness.can_record)
         self._start(1, _roll_up)
         self._start(1, self._approvals.sweep)
-        self._start(RETENTION_SECONDS, _prune)
+        self._start(POLL_SECONDS, self._alert)
+        self._start(RETENTION_SECONDS, self._prune)
         self._start(TIDY_SECONDS, _tidy)
         if self._services.identity_provider:
             self._start(0, self._services.identity_provider.keep_fresh)
@@ -57,6 +64,7 @@ class PeriodicTasks:
     def cancel(self) -> list[asyncio.Task[None]]:
         """Returns the tasks, to be waited for."""
         self._health_poller.cancel()
+        self._sender.cancel()
         for task in self._running:
             task.cancel()
         return self._running
@@ -67,6 +75,18 @@ class PeriodicTasks:
 
     async def _learn(self) -> None:
         await rounds.learn_if_due(self._services.config.snapshot, self._services.trainer)
+
+    async def _alert(self) -> None:
+        if self._services.config.snapshot.webhooks:
+            await database.run(outages.review)
+            await self._sender.start_due()
+
+    async def _prune(self) -> None:
+        if not settings.HUB_RETENTION_DAYS:
+            return
+        before = timezone.now() - timedelta(days=settings.HUB_RETENTION_DAYS)
+        self._compaction.is_needed |= await _in_steps(retention.prune(before))
+        await _in_steps(self._compaction.steps_if_due())
 
     async def _poll_health(self) -> None:
         snapshot = self._services.config.snapshot
@@ -87,15 +107,19 @@ async def _roll_up() -> None:
         await asyncio.sleep(BATCH_PAUSE_SECONDS)
 
 
-async def _prune() -> None:
-    if not settings.HUB_RETENTION_DAYS:
-        return
-    batches = retention.prune(timezone.now() - timedelta(days=settings.HUB_RETENTION_DAYS))
-    while await database.run(next, batches, None):
+async def _in_steps(steps: Iterator[object]) -> bool:
+    """Returns whether there were any."""
+    has_stepped = False
+    while await database.run(next, steps, None):
+        has_stepped = True
         await asyncio.sleep(BATCH_PAUSE_SECONDS)
+    return has_stepped
 
 
 async def _tidy() -> None:
     await database.run(idempotency.remove_expired)
     await database.run(queue.remove_lapsed)
     await database.run(rounds.tidy)
+    await database.run(outbox.remove_old)
+    while await database.run(ledger.merge_an_hour):
+        await asyncio.sleep(BATCH_PAUSE_SECONDS)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 
 from agents.runtime.instances import InstancePool
+from agents.support import database
 from agents.support.resources import Resources
 from routing.breaker.breakers import Breakers
 from routing.breaker.rules import BreakerState
@@ -26,6 +27,7 @@ from routing.learning.verdicts.collector import VerdictCollector
 from routing.limits.limiter import Limiter
 from routing.pipeline.attempt import DispatchServices
 from routing.runtime.readiness import Readiness
+from routing.spend.pricing import Pricing
 from routing.stats import metrics
 from routing.support.cluster import Cluster
 from routing.support.tasks import BackgroundTasks
@@ -64,16 +66,18 @@ class Services:
         self.classify_threads = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="classify")
         self.breakers = Breakers(self._breaker_changed)
         self.call_health = CallHealth(self.breakers, self.limits.take)
-        self.verdicts = VerdictCollector(self.trainer, self.breakers, self.background)
+        self.pricing = Pricing(lambda: self.config.snapshot.prices)
+        self.verdicts = VerdictCollector(self.trainer, self.breakers, self.pricing, self.background)
         self.instances = InstancePool(settings.HUB_MAX_INSTANCES)
         self.gate = Gate(self.config, self.background, self.resources, self.feed.approval, metrics.tool_call)
-        self.dispatch = DispatchServices(self.breakers, self.call_health, self.instances, self.gate)
+        self.dispatch = DispatchServices(self.breakers, self.call_health, self.instances, self.gate, self.pricing)
         self.encoder_warning = ""
 
     async def start(self) -> None:
         self.trainer.encoder, self.encoder_warning = await asyncio.to_thread(encoder.load, settings.HUB_ENCODER)
         await self.cluster.start(self.feed.hear)
         await self.config.load()
+        await database.run(self.pricing.recall)
         await self.sync()
         await self.trainer.settled()
 
@@ -82,7 +86,7 @@ class Services:
         await self.config.refresh()
         await self.breakers.refresh()
         await self.call_health.refresh()
-        await self.limits.refresh()
+        await self.limits.spending.refresh()
         self.trainer.resume_if_due()
         self.unlogged.evict()
         self.instances.evict(settings.HUB_IDLE_SECONDS)

@@ -1,13 +1,16 @@
 """Metrics, through OpenTelemetry's API. No attribute is one that a caller can choose, so their number is bounded."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from opentelemetry import metrics
 
+from agents.config.spec import AgentSpec
+from agents.models import Health
 from agents.support import telemetry
+from routing.alerts import outages
 from routing.breaker.rules import BreakerState
-from routing.models import ToolCall
+from routing.models import Approval, ToolCall
 from routing.models.states import BreakerStatus
 from routing.pipeline.draft import DecisionDraft
 
@@ -36,10 +39,13 @@ _duration = _meter.create_histogram("hub.request.duration", "s", explicit_bucket
 _routing = _meter.create_histogram("hub.routing.duration", "s", explicit_bucket_boundaries_advisory=_SECONDS)
 _attempts = _Total("hub.attempts", "Attempts by agent and result", telemetry.AGENT, "hub.result")
 _tokens = _Total("hub.tokens", "Tokens used by agents and the LLM router", "hub.intent", "gen_ai.token.type")
-_cost = _Total("hub.cost.usd", "Cost as providers report it", "hub.intent")
+_cost = _Total("hub.cost.usd", "Cost as reported, or else by its price", "hub.intent")
+_unpriced = _Total("hub.unpriced.requests", "Requests of which some cost is unknown", "hub.intent")
 _rejections = _Total("hub.rejections", "Requests over a limit, or shed", "hub.reason")
 _tool_calls = _Total("hub.tool.calls", "Tool calls by status", telemetry.TOOL, "hub.status")
 _breaker = _meter.create_gauge("hub.breaker.open", description="1 unless the agent's breaker is closed")
+_healthy = _meter.create_gauge("hub.agent.healthy", description="0 while an enabled agent is down or not set up")
+_waiting = _meter.create_gauge("hub.approvals.waiting", description="Calls that wait for an approver")
 
 
 def request(draft: DecisionDraft) -> None:
@@ -56,6 +62,8 @@ def request(draft: DecisionDraft) -> None:
         _tokens.add(usage.input_tokens, verdict["intent"], "input")
         _tokens.add(usage.output_tokens, verdict["intent"], "output")
         _cost.add(usage.cost, verdict["intent"])
+    if usage.unpriced:
+        _unpriced.add(1, verdict["intent"])
 
 
 def rejection(code: str) -> None:
@@ -68,3 +76,13 @@ def tool_call(call: ToolCall) -> None:
 
 def breaker(agent: str, state: BreakerState) -> None:
     _breaker.set(int(state.status is not BreakerStatus.CLOSED), {telemetry.AGENT: agent})
+
+
+def read_stored_state(agents: Iterable[AgentSpec]) -> None:
+    """Set the gauges that come from the database, and so are the same on every worker."""
+    down = outages.causes()
+    unconfigured = set(Health.objects.filter(status="unconfigured").values_list("agent", flat=True))
+    for agent in agents:
+        if agent.enabled:
+            _healthy.set(int(agent.name not in down and agent.name not in unconfigured), {telemetry.AGENT: agent.name})
+    _waiting.set(Approval.pending_for_staff().count())

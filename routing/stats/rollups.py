@@ -8,12 +8,11 @@ from typing import Any
 
 from django.db import transaction
 
-from agents.base import Usage
 from agents.errors import Fault
 from routing.classify.intent import Stage
 from routing.models import Decision, Rollup
 from routing.models.outcome import Outcome
-from routing.models.records import AttemptRecord
+from routing.models.records import AttemptRecord, UsageRecord
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 KEPT_SECONDS = {MINUTE: 2 * HOUR, HOUR: 8 * DAY}
@@ -48,7 +47,7 @@ def roll_up() -> bool:
     return len(decisions) == BATCH
 
 
-def count_sample(usage: Usage, agreed: bool | None) -> None:
+def count_sample(usage: UsageRecord, agreed: bool | None) -> None:
     """A check of a local decision by the router model, which is in no decision. None: it gave no sure verdict."""
     amounts: list[tuple[Any, ...]] = [
         ("sample", "calls", 1),
@@ -56,7 +55,7 @@ def count_sample(usage: Usage, agreed: bool | None) -> None:
         ("sample", "agreed", int(bool(agreed))),
     ]
     for path in ((), ("router",)):
-        amounts += [(*path, "tokens", usage.input_tokens + usage.output_tokens), (*path, "cost", usage.cost)]
+        amounts += [(*path, "tokens", usage.tokens), (*path, "cost", usage.cost), (*path, "unpriced", usage.unpriced)]
     buckets: Buckets = defaultdict(dict)
     _spread(buckets, time.time(), amounts)
     with transaction.atomic():
@@ -126,6 +125,7 @@ def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
     yield "latency", _bin(decision.total_ms), 1
     yield "tokens", decision.input_tokens + decision.output_tokens
     yield "cost", decision.cost
+    yield "unpriced", int(decision.usage.unpriced)
     if decision.stage not in ("", Stage.NAMED):
         yield "routed", 1
         yield "by_llm", int(decision.stage == Stage.LLM)
@@ -134,7 +134,7 @@ def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
     for part in decision.parts:
         yield "stages", part.stage, part.intent, 1
         yield "agents", part.intent, "requests", 1
-        if part.agent not in ("", part.intent):
+        if part.stand_in:
             yield "handovers", part.intent, part.agent, 1
         for attempt in part.attempts:
             yield from _count_attempt(("agents", attempt.agent), attempt)
@@ -146,6 +146,7 @@ def _count_attempt(path: tuple[str, ...], attempt: AttemptRecord) -> Iterator[tu
     usage = attempt.usage
     yield *path, "tokens", usage.tokens
     yield *path, "cost", usage.cost
+    yield *path, "unpriced", int(usage.unpriced)
     yield *path, "attempts", int(attempt.result != "skipped")
     if attempt.result in _FAULTS:
         yield *path, "errors", attempt.result, 1

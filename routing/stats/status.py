@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Any
 
 from agents.config.spec import AgentSpec
@@ -13,6 +14,7 @@ from routing.classify import router_model
 from routing.classify.router_model import ROUTER
 from routing.models import Rollup
 from routing.models.states import BreakerStatus
+from routing.stats import thumbs
 from routing.stats.rollups import DAY, HOUR, MINUTE, Counts, percentile, roll_up, total
 
 # The length of a bucket and their number. The last is still filling.
@@ -27,14 +29,11 @@ def status(agents: Iterable[AgentSpec], *, with_text: bool = True) -> dict[str, 
 
 
 def through_time(agents: Iterable[AgentSpec], period: str, *, with_text: bool = True) -> dict[str, Any]:
-    seconds, count = PERIODS[period]
+    by_start = buckets_of(period)
     now = time.time()
-    latest_start = int(now) - int(now) % seconds
-    starts = [latest_start - seconds * back for back in reversed(range(count))]
-    stored = dict(Rollup.objects.filter(seconds=seconds, start__gte=starts[0]).values_list("start", "counts"))
-    buckets = [stored.get(start, {}) for start in starts]
+    starts, buckets = list(by_start), list(by_start.values())
     counts = total(buckets)
-    summary = _summary(agents, counts, with_text)
+    summary = _summary(agents, counts, with_text, since=datetime.fromtimestamp(starts[0], UTC))
     for agent in summary["agents"]:
         agent["series"] = [bucket.get("agents", {}).get(agent["name"], {}).get("attempts", 0) for bucket in buckets]
     if summary["router"]:
@@ -50,19 +49,32 @@ def through_time(agents: Iterable[AgentSpec], period: str, *, with_text: bool = 
     }
 
 
-def _summary(agents: Iterable[AgentSpec], counts: Counts, with_text: bool) -> dict[str, Any]:
+def buckets_of(period: str) -> dict[int, Counts]:
+    """By their starts, oldest first."""
+    seconds, count = PERIODS[period]
+    latest_start = int(time.time()) // seconds * seconds
+    starts = [latest_start - seconds * back for back in reversed(range(count))]
+    stored = dict(Rollup.objects.filter(seconds=seconds, start__gte=starts[0]).values_list("start", "counts"))
+    return {start: stored.get(start, {}) for start in starts}
+
+
+def _summary(
+    agents: Iterable[AgentSpec], counts: Counts, with_text: bool, since: datetime | None = None
+) -> dict[str, Any]:
     breakers = load_states()
+    given = thumbs.by_agent(since)
     conditions = health.current_health(with_text=with_text)
 
     def card(name: str, own_counts: Counts) -> dict[str, Any]:
-        return _card(own_counts, breakers.get(name, BreakerState()), conditions.get(name, AgentHealth()))
+        rated = {"thumbs_up": given[name, True], "thumbs_down": given[name, False]}
+        return _card(own_counts, breakers.get(name, BreakerState()), conditions.get(name, AgentHealth())) | rated
 
     router = {"name": ROUTER, "model": router_model.name(), **card(ROUTER, counts.get("router", {}))}
     # The router has no health check, so an answered call is what shows that it is healthy.
     if router["health"] == "unknown" and router["p50_ms"] is not None:
         router["health"] = "healthy"
     return {
-        **_figures(counts),
+        **figures(counts),
         "routed_without_llm": _share_without_llm(counts),
         "learning": _learning(counts) if router_model.is_on() else None,
         "outcomes": counts.get("outcomes", {}),
@@ -72,7 +84,7 @@ def _summary(agents: Iterable[AgentSpec], counts: Counts, with_text: bool) -> di
 
 
 def _point(start: int, counts: Counts) -> dict[str, Any]:
-    return {"start": start, **_figures(counts), "routed_without_llm": _share_without_llm(counts)}
+    return {"start": start, **figures(counts), "routed_without_llm": _share_without_llm(counts)}
 
 
 def _share_without_llm(counts: Counts) -> float | None:
@@ -92,7 +104,7 @@ def _learning(counts: Counts) -> dict[str, Any]:
     }
 
 
-def _figures(counts: Counts) -> dict[str, Any]:
+def figures(counts: Counts) -> dict[str, Any]:
     errors = counts.get("errors", 0)
     if isinstance(errors, dict):  # an agent's and the router's are counted by kind
         errors = sum(errors.values())
@@ -103,7 +115,15 @@ def _figures(counts: Counts) -> dict[str, Any]:
         "p95_ms": percentile(counts.get("latency", {}), 0.95),
         "tokens": counts.get("tokens", 0),
         "cost_usd": counts.get("cost", 0),
+        "unpriced_requests": _unpriced(counts),
     }
+
+
+def _unpriced(counts: Counts) -> int:
+    """An earlier release did not count them, and stored 0 for a cost that it did not know."""
+    if "unpriced" not in counts and counts.get("tokens") and not counts.get("cost"):
+        return int(counts.get("requests") or counts.get("attempts", 0))
+    return int(counts.get("unpriced", 0))
 
 
 def _about(agent: AgentSpec) -> dict[str, Any]:
@@ -118,7 +138,7 @@ def _card(counts: Counts, breaker: BreakerState, condition: AgentHealth) -> dict
         **breaker.as_dict(),
         "health": condition.status,
         "trouble": condition.trouble,
-        **_figures(counts),
+        **figures(counts),
         "attempts": counts.get("attempts", 0),
         "errors_by_kind": counts.get("errors", {}),
     }

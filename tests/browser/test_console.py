@@ -110,6 +110,8 @@ def test_every_page_shows_hostile_text_as_text_fits_a_phone_and_passes_axe(serve
         *with_text,
         "/",
         "/review/",
+        "/spend/",
+        "/dashboard/agents/shaky/",
         "/admin/",
         "/admin/agents/agentconfig/",
         "/admin/agents/agentconfig/add/",
@@ -135,3 +137,36 @@ def test_an_agent_that_crashes_once_leads_from_its_card_to_the_line(server, visi
     page.locator('[data-agent="once"]').get_by_role("link", name="Its last call failed").click()
     server.request("DELETE", "/api/agents/once", key="admin").raise_for_status()
     expect(page.locator(".notice.bad")).to_contain_text("RuntimeError: internal detail (in crashes, plugin.py line")
+
+
+def test_a_thumbs_down_with_a_comment_leads_from_the_card_to_the_complaint(fresh, visit):
+    fresh.start("--init", fresh.write({"agents": [python("echo", keywords=["echo"])]})).populate({"main": {}})
+    for _ in range(2):
+        fresh.post(f"/api/decisions/{fresh.chat('echo')['decision']}/feedback", {"good": False})
+    chat = visit(fresh, "/", "outsider")
+    type_message(chat, "echo this")
+    chat.get_by_role("button", name="Bad answer").click()
+    chat.get_by_role("textbox", name="Comment").fill(HOSTILE)
+    chat.keyboard.press("Enter")
+    expect(chat.locator(".comment")).to_contain_text("Saved")
+    chat.reload()
+    expect(chat.get_by_role("textbox", name="Comment")).to_have_value(HOSTILE)
+
+    page = visit(fresh, "/dashboard/")
+    card = page.locator("[data-agent=echo]")
+    expect(page.locator("#verdict")).to_have_text("Mostly thumbs-down: echo")
+    card.get_by_role("button", name="Disable").dblclick(delay=300)
+    expect(card.locator(".state")).to_have_text("disabled")
+    assert [each["summary"] for each in json.loads(fresh.run("history", "--json").stdout)][:-1] == [
+        "update agents: echo (enabled)"
+    ]
+
+    fresh.stop()
+    page.get_by_label("24h").check()
+    expect(page.locator("#figures dd").first).to_be_hidden()
+    card.get_by_role("button", name="Enable").click()
+    expect(card.get_by_role("alert")).to_be_in_viewport()
+    fresh.start()
+    expect(page.locator("#figures dd").first).to_be_visible()
+    card.get_by_role("link", name="echo").click()
+    expect(page.locator(".complaint").first).to_contain_text(HOSTILE)

@@ -3,13 +3,14 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing
 
-from agents.base import Agent, Turn
+from agents.base import Agent, CallUsage, Turn
 from agents.config import placeholders
 from agents.errors import AgentError, Fault, Refusal
 from agents.kinds.a2a.answer import A2AAnswer
 from agents.kinds.a2a.card import find_endpoint, forget_endpoint
 from agents.kinds.a2a.client import A2AClient, A2ARpcError
 from agents.kinds.a2a.wire import A2AContent, A2AResult, A2AState, A2ATaskEvent
+from agents.support.usage import take_report
 
 MAX_ID_CHARS = 500
 
@@ -85,14 +86,18 @@ class _A2ADelivery:
         self.accepted = False
 
     async def run(self) -> AsyncGenerator[str]:
+        usage = CallUsage()
         try:
             async with aclosing(self._results()) as results:
                 async for result in results:
+                    for report in result.usage_reports():
+                        take_report(usage, report)
                     yield self._take(result)
                     if self._ended:
                         return
             raise AgentError(Fault.BAD_REPLY, "the reply ended before its task did")
         finally:
+            self._turn.usage.add_call(usage)
             if self._running_task:  # hanging up does not stop an A2A task
                 await self._client.cancel(self._running_task)
 

@@ -114,6 +114,7 @@ class A2AContent(A2AModel):
     artifact_id: str = ""
     role: str = ""
     parts: list[A2APart] = []
+    metadata: Any = None
 
     @property
     def is_from_user(self) -> bool:
@@ -160,6 +161,7 @@ class A2ATaskEvent(A2AModel):
     append: bool = False
     artifacts: list[A2AContent] = []
     history: list[A2AContent] = []
+    metadata: Any = None
 
 
 class A2AResult(A2AModel):
@@ -184,6 +186,14 @@ class A2AResult(A2AModel):
     @property
     def event(self) -> A2ATaskEvent | None:
         return self.task or self.status_update or self.artifact_update
+
+    def usage_reports(self) -> list[Any]:
+        """A2A has no field for usage, so servers put it in metadata. Google's ADK has its own name for it."""
+        holders: list[A2AContent | A2ATaskEvent | None] = [self.message]
+        if self.event:
+            holders += [*self.event.artifacts, self.event.artifact, self.event.status.message, self.event]
+        metadata = [each.metadata for each in holders if each and isinstance(each.metadata, dict)]
+        return [each.get("usage") or each.get("adk_usage_metadata") for each in metadata]
 
 
 class A2AErrorBody(A2AModel):

@@ -1,18 +1,19 @@
 """Agents behind HTTP, in ai-query's protocol. A function that answers `{"response": ...}` is enough."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from urllib.parse import quote, urlsplit
 
 import aiohttp
 
-from agents.base import Agent, Transport, Turn
+from agents.base import Agent, CallUsage, Transport, Turn
 from agents.config import placeholders
 from agents.errors import AgentError, Fault
 from agents.kinds.shared_history import HistorySharingAgent
 from agents.net import outbound
 from agents.net.addresses import check_url
 from agents.support import resources
+from agents.support.usage import take_report
 
 
 class HTTPTransport(Transport):
@@ -70,9 +71,13 @@ class _HTTPAgent(Agent):
                 await outbound.require_ok(response)
                 if not streamed:
                     unstreamed.add(base)
-                async with aclosing(_pieces(response)) as pieces:
-                    async for piece in pieces:
-                        yield piece
+                usage = CallUsage()
+                try:
+                    async with aclosing(_pieces(response, usage)) as pieces:
+                        async for piece in pieces:
+                            yield piece
+                finally:
+                    turn.usage.add_call(usage)
                 return
 
 
@@ -88,12 +93,13 @@ def _url(base: str, remote_id: str, *, streamed: bool) -> str:
     return parts._replace(path=path, query=query).geturl()
 
 
-async def _pieces(response: aiohttp.ClientResponse) -> AsyncGenerator[str]:
+async def _pieces(response: aiohttp.ClientResponse, usage: CallUsage) -> AsyncGenerator[str]:
     if response.content_type != "text/event-stream":
         raw = await outbound.read(response)
         body = outbound.parse_json(raw)
         if not isinstance(body, dict) or not isinstance(body.get("response"), str):
             raise AgentError(Fault.BAD_REPLY, f'the reply has no "response": {outbound.quoted(raw)}')
+        take_report(usage, body.get("usage"))
         yield body["response"]
         return
     has_yielded = False
@@ -101,6 +107,9 @@ async def _pieces(response: aiohttp.ClientResponse) -> AsyncGenerator[str]:
         async for name, data in events:
             if name == "error":
                 raise AgentError(Fault.UPSTREAM, outbound.quoted(data))
+            if name == "usage":
+                with suppress(AgentError):
+                    take_report(usage, outbound.parse_json(data))
             if name == "chunk" or (name == "end" and not has_yielded):
                 has_yielded = True
                 yield outbound.parse_json(data)

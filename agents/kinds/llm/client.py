@@ -13,6 +13,7 @@ from agents.base import Usage
 from agents.errors import AgentError, Fault, ProviderRefusal
 from agents.kinds.llm import wire
 from agents.kinds.llm.errors import interpret
+from agents.kinds.llm.meter import Meter
 from agents.kinds.llm.provider import Endpoint
 from agents.kinds.llm.wire import Chunk, Delta, Json
 from agents.net import outbound
@@ -26,7 +27,8 @@ async def stream_completion(endpoint: Endpoint, body: Json, usage: Usage) -> Asy
     """Yield the reply's deltas. What the call used is added to `usage`, however it ends."""
     url = endpoint.url("chat/completions")
     attributes = {telemetry.OPERATION: "chat", telemetry.PROVIDER: endpoint.name, telemetry.MODEL: body["model"]}
-    used = Usage()
+    meter = Meter(body)
+    was_cut_off = True
     finish_reason = ""
     has_content = False
     with telemetry.leaf(f"chat {body['model']}", attributes, SpanKind.CLIENT) as step:
@@ -35,9 +37,9 @@ async def stream_completion(endpoint: Endpoint, body: Json, usage: Usage) -> Asy
                 outbound.request("POST", url, endpoint.headers, body, step.span, repeatable=True) as response,
                 aclosing(_chunks(response)) as chunks,
             ):
+                meter.began = response.status == 200 and response.content_type == "text/event-stream"
                 async for chunk in chunks:
-                    if chunk.usage:
-                        wire.update_usage(used, chunk.usage)
+                    meter.read(chunk)
                     _raise_for_error(chunk, response)
                     finish_reason = chunk.finish_reason or finish_reason
                     # A stream may end with the whole message again.
@@ -46,14 +48,18 @@ async def stream_completion(endpoint: Endpoint, body: Json, usage: Usage) -> Asy
                         yield chunk.delta
                     if chunk.usage and wire.reasoning_tokens(chunk.usage):
                         yield Delta(reasoned_unseen=True)
+            meter.ended, was_cut_off = True, False
         except AgentError as error:
             only_sign_off_lost = finish_reason and (error.fault is Fault.CONNECTION or isinstance(error, _NoSignOff))
             if not only_sign_off_lost:
+                meter.began = has_content  # a provider that fails at once bills nothing
                 step.fail(error.fault)
                 raise
         finally:
-            step.set_usage(used)
-            usage.add(used)
+            used = meter.usage(was_cut_off=was_cut_off)
+            if not used.estimated:
+                step.set_usage(used)
+            usage.add_call(used)
     if finish_reason in _OUT_OF_TOKENS:
         raise AgentError(Fault.TRUNCATED, f"finish_reason: {finish_reason}")
 

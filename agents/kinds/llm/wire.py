@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.base import MAX_COST, MAX_TOKENS, Usage, amount
+from agents.base import MAX_TOKENS, amount
 
 Json = dict[str, Any]
 
@@ -72,15 +72,6 @@ def read_chunk(data: Json, *, streamed: bool) -> Chunk:
     return chunk
 
 
-def update_usage(usage: Usage, reported: Json) -> None:
-    """Reports are running totals, and a later one may leave out what an earlier one had."""
-    input_tokens = amount(reported.get("prompt_tokens") or reported.get("input_tokens"), MAX_TOKENS)
-    output_tokens = amount(reported.get("completion_tokens") or reported.get("output_tokens"), MAX_TOKENS)
-    usage.input_tokens = int(input_tokens) or usage.input_tokens
-    usage.output_tokens = int(output_tokens) or usage.output_tokens
-    usage.cost = _cost(reported) or usage.cost
-
-
 def reasoning_tokens(reported: Json) -> int:
     return int(amount(_member(reported.get("completion_tokens_details"), "reasoning_tokens"), MAX_TOKENS))
 
@@ -125,15 +116,6 @@ def _usage_in(data: Json) -> Json | None:
         return None
     usage = data.get("usage") or _member(data.get("x_groq"), "usage")
     return usage if isinstance(usage, dict) else None
-
-
-def _cost(reported: Json) -> float:
-    """On the user's own provider key, OpenRouter's `cost` is only its fee."""
-    cost = reported.get("cost")
-    total = amount(cost.get("total_cost") if isinstance(cost, dict) else cost, MAX_COST)
-    if reported.get("is_byok") is True:
-        total += amount(_member(reported.get("cost_details"), "upstream_inference_cost"), MAX_COST)
-    return total
 
 
 def _member(value: Any, name: str) -> Any:

@@ -13,6 +13,7 @@ from hubsite.management.base import HubCommand, reading
 from routing.config import file, store
 from routing.config.dependants import describe_dependants
 from routing.config.policy_findings import review_policies
+from routing.config.prices import budget_warnings
 from routing.config.schema import Config, ConfigError
 from routing.policies import advice
 from routing.policies.findings import Severity
@@ -57,6 +58,9 @@ class Command(HubCommand):
             self.note(f"{name} loses {count:,} example(s) that the file does not list.")
         if dry_run:
             self.note("This was a dry run: nothing was changed.")
+        else:
+            for warning in budget_warnings().values():
+                self.note(f"Warning: {warning}")
         self._mention_starters(config, plan.result)
         self._recommend_confirming(plan.result, listings)
 

@@ -18,6 +18,7 @@ _SUBJECTS = {
     "mcp_server": "MCP server {}",
     "policies": "policies",
     "encoder": "encoder",
+    "budget": "budgets",
     "identity_provider": "identity provider {}",
 }
 

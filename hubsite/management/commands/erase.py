@@ -32,12 +32,11 @@ class Command(HubCommand):
         if not login:
             only_key = None if key is None else find_key(key)
             owners |= erasure.end_users_named(user, only_key)
-        found = {what: rows.count() for what, rows in erasure.belonging_to(owners).items()}
-        if not any(found.values()):
+        if not erasure.holds_anything_of(owners):
             raise CommandError(f'the hub holds nothing of "{user}". Names are matched exactly, in their case.')
         if len(owners) > 1 and not everyone:
             raise CommandError(f'{len(owners)} callers go by "{user}". Choose with --key or --login, or give --all.')
         if dry_run:
-            self.counts("Would erase", found)
+            self.counts("Would erase", {what: rows.count() for what, rows in erasure.belonging_to(owners).items()})
         else:
             self.counts("Erased", erasure.erase(owners))

@@ -12,6 +12,7 @@ from agents.support.text import unknown
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 from routing.access.keys import key_access
+from routing.config.prices import warning_for
 from routing.models import Key
 
 _FIELDS = (
@@ -24,6 +25,7 @@ _FIELDS = (
     "rate",
     "concurrency",
     "daily_cost",
+    "monthly_cost",
     "expires",
 )
 
@@ -49,6 +51,7 @@ class Command(HubCommand):
         )
         create.add_argument("--concurrency", type=int, metavar="N", help="requests at once")
         create.add_argument("--daily-cost", type=float, metavar="USD")
+        create.add_argument("--monthly-cost", type=float, metavar="USD")
         create.add_argument(
             "--expires", type=_parse_expiry, metavar="WHEN", help="a number of days, or an ISO date or time"
         )
@@ -70,6 +73,9 @@ class Command(HubCommand):
         except ValidationError as error:
             raise CommandError("; ".join(f"{field}: {why[0]}" for field, why in error.message_dict.items())) from None
         self._issue(key)
+        warning = warning_for(key)
+        if warning:
+            self.note(f"Warning: {warning}")
 
     def _rotate(self, *, name: str, **options: Any) -> None:
         key = find_key(name)

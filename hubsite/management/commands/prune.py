@@ -10,6 +10,7 @@ from hubsite.boot import setup
 from hubsite.boot.environment import MAX_DAYS
 from hubsite.management.base import HubCommand
 from routing.journal import retention
+from routing.journal.search import index
 from routing.stats.rollups import roll_up
 
 
@@ -32,6 +33,8 @@ class Command(HubCommand):
         removed = Counter[str]()
         for what, count in retention.prune(before):
             removed[what] += count
+        for _ in index.compact():
+            pass
         self.counts("Removed", removed)
 
 

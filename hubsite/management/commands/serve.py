@@ -43,7 +43,10 @@ class Command(HubCommand):
                 self._initialise(init)
             else:
                 self.prepare_committee()
-            greeting = self._greeting(host, listener.getsockname()[1])
+            port = listener.getsockname()[1]
+            local_host = _bracket_ipv6(_LOOPBACK_FOR_WILDCARD.get(host, host))
+            settings.HUB_SERVED_URL = settings.HUB_PUBLIC_URL or f"http://{local_host}:{port}"
+            greeting = self._greeting(host, port)
             self._warn_about_setup(host)
             connection.close()
             Server(application, listener, lambda: print(greeting, flush=True)).run()
@@ -72,13 +75,9 @@ class Command(HubCommand):
             self.note(f"Loaded {path}.")
 
     def _greeting(self, host: str, port: int) -> str:
-        if settings.HUB_PUBLIC_URL:
-            url = settings.HUB_PUBLIC_URL
-            lines = [f"Agent Hub is ready at {url} (listening on {host}:{port})"]
-        else:
-            local_host = _LOOPBACK_FOR_WILDCARD.get(host, host)
-            url = f"http://{_bracket_ipv6(local_host)}:{port}"
-            lines = [f"Agent Hub is ready at {url}"]
+        url = settings.HUB_SERVED_URL
+        listening = f" (listening on {host}:{port})" if settings.HUB_PUBLIC_URL else ""
+        lines = [f"Agent Hub is ready at {url}{listening}"]
         admin = setup.first_admin()
         if admin and not admin.has_usable_password():
             port_option = f" --port {port}" if port != 8000 else ""

@@ -1,9 +1,10 @@
 import { bars } from "./charts.js";
-import { byId, element, post, showProblem } from "./dom.js";
+import { byId, element, post } from "./dom.js";
 import { condition, count, duration, state } from "./format.js";
 
 const form = byId("operate");
 export const ROUTER = "(router)";
+const ENOUGH_THUMBS = 3;
 export const titleOf = (name) => (name === ROUTER ? "LLM router" : name);
 
 const cards = new Map(); // kept between updates, so that a button keeps its focus
@@ -21,6 +22,8 @@ export function failedLast(name) {
   return call?.result === "answered" ? undefined : call;
 }
 
+export const isPoorlyRated = ({ thumbs_up: up, thumbs_down: down }) => down >= ENOUGH_THUMBS && down > up;
+
 export function drawCards(agents, minutes, now) {
   for (const [name, card] of cards) {
     if (!agents.has(name) && cards.delete(name)) card.remove();
@@ -37,6 +40,7 @@ export function drawCards(agents, minutes, now) {
       element("p", {}, `Calls: ${count(agent.attempts)} · ${rate(agent.attempts / minutes)}`),
       element("p", {}, `p50 ${duration(agent.p50_ms)} · p95 ${duration(agent.p95_ms)}`),
       element("p", { class: errors.length ? "" : "muted" }, errors.length ? `Errors: ${errors.join(", ")}` : "No errors"),
+      ...thumbsLine(agent),
     );
     const failed = failedLast(agent.name);
     why.hidden = !failed;
@@ -49,19 +53,25 @@ export function drawCards(agents, minutes, now) {
   }
 }
 
+function thumbsLine(agent) {
+  const { thumbs_up: up, thumbs_down: down } = agent;
+  if (!up && !down) return [];
+  return [element("p", { class: isPoorlyRated(agent) ? "poor" : "" }, `Thumbs: ${count(up)} up, ${count(down)} down`)];
+}
+
 function rate(perMinute) {
   const [number, unit] = [[perMinute, "a minute"], [perMinute * 60, "an hour"]].find(([each]) => each >= 1) ?? [perMinute * 1440, "a day"];
   return `${+number.toFixed(1)} ${unit}`;
 }
 
 function newCard(name) {
-  const filter = name === ROUTER ? "stage=llm" : `agent=${encodeURIComponent(name)}`;
-  const link = element("a", { class: "name", href: `${byId("feed").dataset.detail}?${filter}` }, titleOf(name));
+  const link = element("a", { class: "name", href: `${byId("agents").dataset.pages}${encodeURIComponent(name)}/` }, titleOf(name));
   const why = element("p", {}, element("a", {}, "Its last call failed. See why"));
   const button = (value, text) => element("button", { value }, text);
   return element("li", { class: "card", "data-agent": name },
-    element("div", {}, element("p", { class: "row" }, link, element("span")), element("p", { class: "muted" }), element("div"), why),
-    element("p", { class: "actions" }, button("open", "Force open"), button("reset", "Reset"), button("disable", "Disable")));
+    element("div", {}, element("p", { class: "row" }, link, element("span")), element("p", { class: "muted" }), element("div", { class: "counts" }), why),
+    element("p", { class: "actions" }, button("open", "Force open"), button("reset", "Reset"), button("disable", "Disable")),
+    element("p", { class: "notice bad", role: "alert", hidden: "" }));
 }
 
 function describe({ breaker, reason, until, trouble, description }, now) {
@@ -72,13 +82,23 @@ function describe({ breaker, reason, until, trouble, description }, now) {
   return `${why}; ${seconds > 0 ? `next probe in ${seconds} s` : "the next request is a probe"}`;
 }
 
+/** An action swaps its button for the opposite one, which the second click of a double click must not press. */
 export function onOperated(refresh) {
+  const busy = new Set();
+  form.addEventListener("click", (event) => event.detail > 1 && event.target.matches("button") && event.preventDefault());
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const { submitter } = event;
-    const response = await post(form, { agent: submitter.closest("li").dataset.agent, action: submitter.value }).catch(() => ({}));
-    showProblem(response.ok ? "" : `"${submitter.textContent}" did not go through. Reload the page and try again.`);
-    submitter.closest("li").querySelector(".name").focus(); // the button itself may be about to go
+    const card = submitter.closest("li");
+    if (busy.has(card)) return;
+    busy.add(card);
+    const response = await post(form, { agent: card.dataset.agent, action: submitter.value }).catch(() => ({}));
+    const problem = card.querySelector(".notice");
+    problem.textContent = `"${submitter.textContent}" did not go through. Reload the page and try again.`;
+    problem.hidden = Boolean(response.ok);
+    card.querySelector(".name").focus(); // the button itself may be about to go
+    problem.scrollIntoView({ block: "nearest" });
     refresh();
+    busy.delete(card);
   });
 }

@@ -20,7 +20,7 @@ function figure(title, note, layers, titles, [from, to]) {
     element("p", { class: "row" }, element("span", {}, from), element("span", {}, to)));
 }
 
-export function charts({ series, confidence, period, learning }) {
+export function charts({ series, confidence, period, learning, cost_usd: cost, unpriced_requests: unpriced }) {
   const style = period.endsWith("h") ? { timeStyle: "short", hourCycle: "h23" } : { month: "short", day: "numeric" };
   const format = new Intl.DateTimeFormat([], { ...style, timeZone: "UTC" });
   const when = (bucket) => format.format(bucket.start * 1000);
@@ -38,7 +38,8 @@ export function charts({ series, confidence, period, learning }) {
       titles((each) => `${count(each.requests)} requests, ${count(each.errors)} errors`), ends),
     figure("Latency p50, p95", peak("p95_ms", duration), [["faint", values("p95_ms")], ["", values("p50_ms")]],
       titles((each) => `p50 ${duration(each.p50_ms)}, p95 ${duration(each.p95_ms)}`), ends),
-    figure("Cost", peak("cost_usd", money), [["", values("cost_usd")]], titles((each) => money(each.cost_usd)), ends),
+    figure("Cost", unpriced && !cost ? "unpriced" : peak("cost_usd", money), [["", values("cost_usd")]],
+      titles((each) => money(each.cost_usd, each.unpriced_requests)), ends),
     figure("Confidence", `${count(confidence.reduce((a, b) => a + b))} routed`, [["", confidence]],
       confidence.map((number, tenth) => `${tenth * 10} to ${tenth * 10 + 10}%: ${count(number)}`), ["0%", "100%"]),
     ...(learning ? [localShare()] : []),

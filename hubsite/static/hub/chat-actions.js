@@ -29,11 +29,13 @@ export function wireActions({ conversation, send, retry, reload }) {
       const good = pressed ? button.dataset.good === "true" : null;
       if (!send({ type: "thumb", decision: button.parentNode.dataset.decision, good })) return;
       for (const each of button.parentNode.querySelectorAll("[data-good]")) each.setAttribute("aria-pressed", pressed && each === button);
+      offerComment(button.closest(".reply").querySelector(".comment"), pressed);
     }
   });
 
   byId("thread").addEventListener("submit", async (event) => {
     event.preventDefault();
+    if (event.target.matches(".comment")) return sendComment(event.target, send);
     const buttons = [...event.target.elements];
     for (const button of buttons) button.disabled = true;
     const response = await post(byId("composer"), { verdict: event.submitter.value, reason: event.target.elements.reason?.value ?? "" }, event.target.action).catch(() => ({}));
@@ -58,6 +60,25 @@ export function wireActions({ conversation, send, retry, reload }) {
   byId("show-history").addEventListener("click", ({ currentTarget: button }) => {
     button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") === "false");
   });
+}
+
+/** A comment belongs to its thumb, and goes when that changes. */
+function offerComment(form, isOffered) {
+  if (!form) return;
+  form.hidden = !isOffered;
+  form.elements.comment.value = form.querySelector("[role=status]").textContent = "";
+  form.scrollIntoView({ block: "nearest" });
+}
+
+function sendComment(form, send) {
+  const good = form.parentNode.querySelector("[data-good][aria-pressed=true]").dataset.good === "true";
+  const isSent = send({ type: "thumb", decision: form.dataset.decision, good, comment: form.elements.comment.value });
+  form.querySelector("[role=status]").textContent = isSent ? "" : "Not saved: the connection was lost.";
+}
+
+export function showCommented({ decision, problem }) {
+  const status = byId("thread").querySelector(`.comment[data-decision="${decision}"] [role=status]`);
+  if (status) status.textContent = problem ? `Not saved: ${problem}` : "Saved. Thank you.";
 }
 
 /** Deleting a conversation withdraws what waits in it. */

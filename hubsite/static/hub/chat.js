@@ -1,4 +1,4 @@
-import { addCopyButtons, wireActions } from "./chat-actions.js";
+import { addCopyButtons, showCommented, wireActions } from "./chat-actions.js";
 import { byId, element, showProblem } from "./dom.js";
 import { connect } from "./socket.js";
 
@@ -37,6 +37,7 @@ const handlers = {
     addCopyButtons(turn.reply);
     finish();
   },
+  commented: showCommented,
   changed(frame) {
     if (frame.conversation === conversation) reloadThread();
   },

@@ -1,4 +1,4 @@
-import { drawCards, failedLast, noteCalls, onOperated, ROUTER, titleOf } from "./cards.js";
+import { drawCards, failedLast, isPoorlyRated, noteCalls, onOperated, ROUTER, titleOf } from "./cards.js";
 import { charts } from "./charts.js";
 import { byId, element } from "./dom.js";
 import { addBreakerChange, addDecision } from "./feed.js";
@@ -19,6 +19,7 @@ const handlers = {
     if (status.period !== period()) return;
     clockSkew = status.now * 1000 - Date.now();
     latest = status;
+    showAsLoading(false);
     const before = agents;
     const listed = [...status.agents, ...routerAsAgent(status.router)];
     agents = new Map(listed.map((agent) => [agent.name, { ...agent, ...breakerOf(before.get(agent.name) ?? agent) }]));
@@ -63,6 +64,11 @@ function breakerOf({ breaker, generation, until, reason }) {
   return { breaker, generation, until, reason };
 }
 
+/** Figures of another period must not stand under this one's label. */
+function showAsLoading(isLoading) {
+  document.querySelector("main").classList.toggle("loading", isLoading);
+}
+
 function drawFigures(status) {
   const figures = {
     Requests: count(status.requests),
@@ -72,7 +78,7 @@ function drawFigures(status) {
     "Latency p50": duration(status.p50_ms),
     "Latency p95": duration(status.p95_ms),
     Tokens: count(status.tokens),
-    Cost: money(status.cost_usd),
+    Cost: money(status.cost_usd, status.unpriced_requests),
   };
   if (status.learning) {
     const { calls_saved: saved, sampled, agreement } = status.learning;
@@ -88,9 +94,11 @@ function drawAgents() {
   const named = (kind) => [...agents.values()].filter((agent) => tone(condition(agent)) === kind).map((agent) => titleOf(agent.name));
   const down = named("bad");
   const failing = named("good").filter(failedLast);
+  const poor = [...agents.values()].filter((agent) => agent.enabled && isPoorlyRated(agent)).map((agent) => agent.name);
   if (down.length) show("verdict", `Down: ${down.join(", ")}`, "bad");
   else if (failing.length) show("verdict", `Last call failed: ${failing.join(", ")}`, "warn");
   else if (named("warn").length) show("verdict", `Not ready: ${named("warn").join(", ")}`, "warn");
+  else if (poor.length) show("verdict", `Mostly thumbs-down: ${poor.join(", ")}`, "warn");
   else show("verdict", "All agents are healthy", "good");
 }
 
@@ -102,6 +110,7 @@ const send = connect(() => `/ws/dashboard/?period=${period()}`, {
 onOperated(() => send(period()));
 byId("periods").addEventListener("change", () => {
   history.replaceState(null, "", `?period=${period()}`);
+  showAsLoading(true);
   send(period());
 });
 setInterval(() => [...agents.values()].some((agent) => agent.breaker === "open") && drawAgents(), 1000);

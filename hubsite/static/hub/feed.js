@@ -14,19 +14,19 @@ let scheduled = false;
 const cell = (kind, ...children) => element("td", { class: kind }, ...children);
 
 export function addDecision(decision) {
-  const { id, message, reason, user, caller, route, outcome, stage, confidence } = decision;
-  add({ id, time: Date.parse(decision.created), outcome, agents: decision.agents, text: `${message} ${user} ${caller}` }, () => [
+  const { id, message, reason, user, caller, route, outcomes, parts, stage, confidence } = decision;
+  add({ id, time: Date.parse(decision.created), parts: parts.length ? parts : [decision], text: `${message} ${user} ${caller}` }, () => [
     { "data-decision": id },
     cell("wide", element("a", { href: `${body.dataset.detail}${id}/`, title: reason }, message || reason || "(hidden)")),
     cell("short", user || caller),
     element("td", { class: "short", title: `${route}: ${stage}, ${Math.round(confidence * 100)}%` }, route),
-    cell("", state(outcome)),
+    cell("", ...outcomes.flatMap((outcome) => [state(outcome), " "])),
     cell("number", duration(decision.total_ms)),
   ]);
 }
 
 export function addBreakerChange({ name, breaker, generation, reason }, time) {
-  add({ id: `${name}:${generation}`, time, agents: [name], text: reason }, () => [
+  add({ id: `${name}:${generation}`, time, parts: [{ agent: name }], text: reason }, () => [
     { class: "breaker" },
     element("td", { colspan: 5 }, `Breaker of ${name} `, state(breaker), ` (${reason})`),
   ]);
@@ -62,12 +62,14 @@ function rowOf(entry) {
   return (entry.row = element("tr", attributes, cell("muted", clock.format(entry.time)), ...cells));
 }
 
-function matches({ text, agents, outcome }) {
-  return (
-    text.toLowerCase().includes(filters.text.value.toLowerCase()) &&
-    (!filters.agent.value || agents.includes(filters.agent.value)) &&
-    (!filters.outcome.value || outcome === filters.outcome.value)
-  );
+function matches({ text, parts }) {
+  const words = filters.text.value.toLowerCase().split(/\s+/);
+  return words.every((word) => text.toLowerCase().includes(word)) && parts.some(partMatches);
+}
+
+function partMatches({ intent, agent, outcome }) {
+  const [wantedAgent, wantedOutcome] = [filters.agent.value, filters.outcome.value];
+  return (!wantedAgent || [intent, agent].includes(wantedAgent)) && (!wantedOutcome || outcome === wantedOutcome);
 }
 
 byId("feed-filters").addEventListener("input", paint);

@@ -7,7 +7,13 @@ export const tone = (name) => tones[name] ?? "bad";
 export const state = (name) => element("span", { class: `state ${tone(name)}` }, words[name] ?? name.replaceAll("_", " "));
 export const count = (number) => (number < 1e5 ? Math.round(number).toLocaleString() : compact.format(number));
 export const percent = (share) => (Number.isFinite(share) ? `${+(100 * share).toFixed(1)}%` : "–");
-export const money = (usd) => `$${usd.toFixed(usd && usd < 1 ? 4 : 2)}`;
+
+/** What was used and has no price never reads as $0. */
+export function money(usd, unpriced = 0) {
+  if (unpriced && !usd) return "unpriced";
+  const dollars = usd && usd < 0.00005 ? "<$0.0001" : `$${usd.toFixed(usd && usd < 1 ? 4 : 2)}`;
+  return unpriced ? `${dollars} + unpriced` : dollars;
+}
 
 export function duration(ms) {
   if (ms === null) return "–";

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 from django.conf import settings
 from django.db import transaction
+from django.utils import timezone
 
-from agents.base import Message, Usage
+from agents.base import THE_HUB, Message, Usage
 from agents.errors import AgentError, Refusal
 from agents.support import database, telemetry
+from routing.access.rights import Access
 from routing.breaker.breakers import Breakers
 from routing.classify import llm_prompt, router_model
 from routing.classify.intent import Intent, Stage
@@ -20,6 +22,8 @@ from routing.learning.verdicts import eligible
 from routing.models import Decision, LearnedExample
 from routing.models.states import BreakerStatus
 from routing.pipeline.draft import DecisionDraft
+from routing.spend import ledger
+from routing.spend.pricing import Pricing
 from routing.stats import rollups
 from routing.support.tasks import BackgroundTasks
 
@@ -28,9 +32,10 @@ SAMPLES_AT_ONCE = 8
 
 
 class VerdictCollector:
-    def __init__(self, trainer: Trainer, breakers: Breakers, background: BackgroundTasks) -> None:
+    def __init__(self, trainer: Trainer, breakers: Breakers, pricing: Pricing, background: BackgroundTasks) -> None:
         self._trainer = trainer
         self._breakers = breakers
+        self._pricing = pricing
         self._background = background
         self._sampling: set[asyncio.Task[None]] = set()
 
@@ -60,8 +65,11 @@ class VerdictCollector:
 
     async def _sample(self, draft: DecisionDraft, snapshot: Snapshot) -> None:
         local = draft.parts[0].intent
-        usage = Usage()
-        answer = await _ask(draft.request.message, snapshot, usage)
+        used = Usage()
+        answer = await _ask(draft.request.message, snapshot, used)
+        usage = self._pricing.price(router_model.ROUTER, used)
+        bill = ledger.Bill(Access(THE_HUB), timezone.now(), {router_model.ROUTER: usage})
+        await database.run(ledger.record, [bill])
         if not answer or answer.confidence < eligible.SURE:
             await database.run(rollups.count_sample, usage, None)
             return

@@ -1,0 +1,1 @@
+"""Finds decisions by their words, their parts and their callers."""

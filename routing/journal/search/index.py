@@ -1,0 +1,87 @@
+"""The index of words: FTS5 on SQLite, and GIN on PostgreSQL. Migration 0011 makes them."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from django.db import connection
+from django.db.models import BooleanField, QuerySet
+from django.db.models.expressions import RawSQL
+
+from routing.models import Decision, DecisionWords, LaterPart
+from routing.support.terms import index_terms
+
+PAGES_PER_STEP = 200
+# Compacting after retention takes at most this share of the time.
+COMPACTION_SHARE = 0.01
+
+_SQLITE_MATCH = "in (select rowid from routing_wordindex where routing_wordindex match %s)"
+# The array keeps the planner from walking the whole table in order, in the hope of early matches.
+_POSTGRESQL_MATCH = """= any(array(
+    select id from routing_decisionwords where array_to_tsvector(string_to_array(text, ' ')) @@ %s::tsquery))"""
+
+
+def add(decisions: Sequence[Decision]) -> None:
+    """Call this with the decisions as they are stored, so that withheld text is left out."""
+    words = []
+    later_parts = []
+    for decision in decisions:
+        terms = index_terms(f"{decision.message} {decision.response}")
+        if terms:
+            words.append(DecisionWords(decision_id=decision.pk, text=" ".join(terms)))
+        for part in decision.parts[1:]:
+            columns = part.model_dump(include={"intent", "agent", "stage", "outcome"})
+            later_parts.append(LaterPart(decision_id=decision.pk, **columns))
+    DecisionWords.objects.bulk_create(words)
+    LaterPart.objects.bulk_create(later_parts)
+
+
+def matching(decisions: QuerySet[Decision], terms: Mapping[str, bool]) -> QuerySet[Decision]:
+    return decisions.filter(words__isnull=False).filter(_has_all(terms, "routing_decisionwords.id"))
+
+
+def ids_matching(terms: Mapping[str, bool]) -> QuerySet[DecisionWords, Any]:
+    """For use as a subquery, in which the table goes by another name."""
+    return DecisionWords.objects.filter(_has_all(terms, "id")).values("decision")
+
+
+def _has_all(terms: Mapping[str, bool], id_column: str) -> RawSQL:
+    """`terms` are from `query_terms`, and so hold no character that either query language gives a meaning."""
+    if connection.vendor == "sqlite":
+        query = " ".join(f'"{term}"*' if is_prefix else f'"{term}"' for term, is_prefix in terms.items())
+        return RawSQL(f"{id_column} {_SQLITE_MATCH}", [query], BooleanField())
+    query = " & ".join(f"'{term}':*" if is_prefix else f"'{term}'" for term, is_prefix in terms.items())
+    return RawSQL(f"{id_column} {_POSTGRESQL_MATCH}", [query], BooleanField())
+
+
+def compact() -> Iterator[bool]:
+    """FTS5 only marks a row's words as deleted. This rewrites the index without them, in short transactions."""
+    if connection.vendor != "sqlite":
+        return
+    has_merged = _merge(-PAGES_PER_STEP)  # a negative number starts a merge of everything
+    while has_merged:
+        yield True
+        has_merged = _merge(PAGES_PER_STEP)
+
+
+class Compaction:
+    """For retention, which removes a few rows every few seconds."""
+
+    def __init__(self) -> None:
+        self.is_needed = False
+        self._due = 0.0
+
+    def steps_if_due(self) -> Iterator[bool]:
+        started = time.monotonic()
+        if self.is_needed and started >= self._due:
+            yield from compact()
+            self.is_needed = False
+            self._due = started + (time.monotonic() - started) / COMPACTION_SHARE
+
+
+def _merge(pages: int) -> bool:
+    """Returns whether there was work to do, which FTS5 shows only in the count of changes."""
+    with connection.cursor() as cursor:
+        before = connection.connection.total_changes
+        cursor.execute("insert into routing_wordindex (routing_wordindex, rank) values ('merge', %s)", [pages])
+        return bool(connection.connection.total_changes - before > 1)

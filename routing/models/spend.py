@@ -1,0 +1,59 @@
+"""What was spent: by account and day for budgets, and by who and on what for people to read."""
+
+from datetime import date
+
+from django.db import models
+
+
+class Spend(models.Model):
+    """What a key, a login or a group has spent in a day."""
+
+    account = models.CharField(max_length=32)
+    day = models.DateField()
+    cost = models.FloatField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["day", "account"], name="one_spend_per_day")]
+
+    def __str__(self) -> str:
+        return f"{self.account} on {self.day}"
+
+    @classmethod
+    def since(cls, account: str, first_day: date) -> float:
+        days = cls.objects.filter(account=account, day__gte=first_day)
+        return days.aggregate(sum=models.Sum("cost"))["sum"] or 0
+
+    @classmethod
+    def add(cls, account: str, day: date, cost: float) -> None:
+        row = cls.objects.filter(account=account, day=day)
+        if not row.update(cost=models.F("cost") + cost):
+            cls.objects.get_or_create(account=account, day=day)
+            row.update(cost=models.F("cost") + cost)
+
+
+class Charge(models.Model):
+    """A line of the ledger: what one request used of one agent. Old lines are merged by the hour, never pruned."""
+
+    created = models.DateTimeField(db_index=True)
+    merged = models.BooleanField(default=False)
+    owner = models.CharField(max_length=250, help_text="The caller's id.")
+    # Names, as they were then. Each is empty where there was none.
+    key = models.CharField(max_length=200, blank=True)
+    user = models.CharField(max_length=200, blank=True)
+    groups = models.JSONField(default=list)
+    agent = models.CharField(max_length=200)
+
+    input_tokens = models.PositiveBigIntegerField(default=0)
+    output_tokens = models.PositiveBigIntegerField(default=0)
+    cost = models.FloatField(default=0)
+    # The requests in which this agent had no price. A request may have several such agents, and is one of the
+    # caller's only on the line of the first.
+    unpriced_requests = models.PositiveIntegerField(default=0)
+    callers_unpriced_requests = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        default_permissions = ()
+        indexes = [models.Index(fields=["created"], condition=models.Q(merged=False), name="unmerged_charges")]
+
+    def __str__(self) -> str:
+        return f"{self.agent} at {self.created}"

@@ -1,0 +1,11 @@
+"""A cost as people read it."""
+
+
+def in_dollars(cost: float, unpriced: object = False) -> str:
+    """`unpriced` is whether something was used that has no price. That never reads as $0."""
+    if unpriced and not cost:
+        return "unpriced"
+    dollars = f"${cost:,.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+    if 0 < cost < 0.00005:
+        dollars = "<$0.0001"
+    return f"{dollars} + unpriced" if unpriced else dollars
