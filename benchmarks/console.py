@@ -38,6 +38,10 @@ PAGES = {
     "/decisions/": "td",
     "/decisions/?outcome=failed": ".empty",
     "/decisions/?q=absent": ".empty",
+    "/decisions/?q=poem+rain": "td",
+    "/decisions/?q=poem+fan": ".empty",
+    "/spend/": "h1",
+    "/dashboard/agents/orders/": "h1",
 }
 MESSAGES = ["Where is B22?", "What is 6 times 7?", "Is the fan on?", "Hello", "Write a poem about rain"]
 FEED_RATE, FEED_SECONDS = 200, 10

@@ -12,6 +12,12 @@ _FRESH = {
     "routing_conversation": {"id": _RANDOM, "updated": _WHEN},
     "routing_exchange": {"id": "null", "decision": _ID, "created": _WHEN, "fingerprint": _RANDOM},
 }
+# Each copy has its original's words and one of its own, so that the vocabulary grows with the log.
+_WORDS = """insert into routing_decisionwords (decision_id, text)
+    select copy.id, seed.text || ' n' || copy.rowid from routing_decision copy join (
+        select message, text from routing_decision join routing_decisionwords on decision_id = routing_decision.id
+        group by message) seed using (message)
+    where copy.id not in (select decision_id from routing_decisionwords) order by copy.created"""
 
 
 def lengthen(database: Path, count: int) -> None:
@@ -26,4 +32,5 @@ def lengthen(database: Path, count: int) -> None:
                 insert into {table} select {values} from n cross join seeds""",
                 {"rounds": count // 10},
             )
+        connection.execute(_WORDS)
         connection.execute("pragma wal_checkpoint(truncate)")

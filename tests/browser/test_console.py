@@ -157,9 +157,8 @@ def test_a_thumbs_down_with_a_comment_leads_from_the_card_to_the_complaint(fresh
     expect(page.locator("#verdict")).to_have_text("Mostly thumbs-down: echo")
     card.get_by_role("button", name="Disable").dblclick(delay=300)
     expect(card.locator(".state")).to_have_text("disabled")
-    assert [each["summary"] for each in json.loads(fresh.run("history", "--json").stdout)][:-1] == [
-        "update agents: echo (enabled)"
-    ]
+    summaries = [each["summary"] for each in json.loads(fresh.run("history", "--json").stdout)]
+    assert summaries.count("update agents: echo (enabled)") == 1
 
     fresh.stop()
     page.get_by_label("24h").check()

@@ -180,6 +180,8 @@ def test_a_hub_moves_from_sqlite_to_postgresql_whole(released, tmp_path):
     moved.run("loaddata", tmp_path / "hub.jsonl")
 
     for table in contents(released).keys() - {"sqlite_sequence"}:
+        if table.startswith("routing_wordindex"):  # each database has its own kind of index
+            continue
         assert moved.query(f"select count(*) from {table}") == released.query(f"select count(*) from {table}"), table
     for table in ("decision", "exchange", "key", "label", "embedding", "rollup"):
         columns = ", ".join(f'"{column}"' for column in contents(released)[f"routing_{table}"][0])

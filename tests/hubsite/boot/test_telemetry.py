@@ -95,6 +95,7 @@ def test_otlp_prometheus_and_json_logs_tell_of_one_request(fresh, upstream, coll
     reply = send_through_a_stand_in(fresh, upstream, OTEL_EXPORTER_OTLP_ENDPOINT=url, HUB_LOG_FORMAT="json")
     scraped = [line for line in fresh.get("/metrics").text.splitlines() if 'gen_ai_agent_name="first"' in line]
     assert [(line.partition("{")[0], line.split()[-1]) for line in sorted(scraped)] == [
+        ("hub_agent_healthy", "0.0"),
         ("hub_attempts_total", "1.0"),
         ("hub_breaker_open", "1.0"),
     ]

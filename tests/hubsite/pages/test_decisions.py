@@ -45,7 +45,7 @@ def listed(server, owner, **filters):
 def test_a_split_message_is_listed_filtered_and_exported_by_every_part(server, provider, owner):
     provider.script("alone", error(500))
     conversation = uuid.uuid4().hex
-    reply = server.chat("Please echo this sentence. Also leave me alone for now.", conversation=conversation)
+    reply = server.chat("Please echo my words back. Also leave me alone for now.", conversation=conversation)
     assert [part["outcome"] for part in reply["parts"]] == ["answered", "unavailable"]
     for filters in ({"agent": "alone"}, {"outcome": "unavailable"}, {"agent": "echo", "outcome": "answered"}):
         assert listed(server, owner, conversation=conversation, **filters) == [reply["decision"]]

@@ -147,7 +147,7 @@ def test_the_admin_adds_a_webhook_sends_a_test_and_shows_the_delivery(transactio
     form = open_form(admin_client, webhook)
     assert "did not take the test: HTTP 403" in form.text
     assert form.save(all_events="False", events=["agent.down"], _test="1") is None
-    assert "ops took the test" in open_form(admin_client, webhook).text
+    assert "Ops took the test" in open_form(admin_client, webhook).text
     assert Webhook.objects.get().events == ["agent.down"]
     assert "test of Agent Hub" in receiver.texts()[-1]
     deliveries = admin_client.get("/admin/routing/delivery/").text

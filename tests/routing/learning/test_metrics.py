@@ -1,6 +1,6 @@
+from routing.models.records import UsageRecord
 import pytest
 
-from agents.base import Usage
 from routing.classify.intent import Intent, Stage
 from routing.learning.evaluation import Prediction
 from routing.learning.labelled import LabelledMessage
@@ -9,7 +9,7 @@ from routing.learning.metrics import measure
 
 def predicted(labels, agents, confidence, passed_over=""):
     intents = [Intent(agent, confidence, Stage.LOCAL, "", passed_over=passed_over) for agent in agents.split()]
-    return Prediction(LabelledMessage(1, "text", tuple(labels.split())), intents, 1, Usage())
+    return Prediction(LabelledMessage(1, "text", tuple(labels.split())), intents, 1, UsageRecord())
 
 
 def test_the_figures_of_a_small_run():

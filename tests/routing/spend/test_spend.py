@@ -9,7 +9,7 @@ from django.utils import timezone
 from agents.support import database
 from routing.limits.errors import OverBudget
 from routing.models import Charge, Key, Spend
-from routing.pipeline.events import Text
+from routing.pipeline.events import TextChunk
 from routing.spend import ledger, report
 from routing.support.moments import parse_moment
 from tests.support import wait_for
@@ -155,7 +155,7 @@ async def test_a_stream_that_is_stopped_is_charged_an_estimate(start_hub, upstre
     hub = await start_hub(llm("poet", price=PRICE))
     async with hub.handle(request(agent="poet")) as events:
         async for event in events:
-            if isinstance(event, Text):
+            if isinstance(event, TextChunk):
                 break
     await asyncio.wait([events.task])
     [charge] = await database.run(list, Charge.objects.all())

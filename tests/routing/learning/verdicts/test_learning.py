@@ -1,3 +1,4 @@
+from agents.base import THE_HUB
 import json
 import threading
 from datetime import timedelta
@@ -219,7 +220,8 @@ async def test_a_sample_is_off_the_requests_path_measured_learned_and_charged_to
     await caught_up(hub)
     figures = await database.run(status, hub.snapshot.agents.values())
     assert figures["learning"] == {"calls_saved": 0, "sampled": 1, "agreement": 0}
-    assert (figures["cost_usd"], [row.cost for row in await rows(Spend.objects)]) == (0.004, [0.002])
+    assert figures["cost_usd"] == 0.004
+    assert [row.cost for row in await rows(Spend.objects.exclude(account=THE_HUB.account))] == [0.002]
     assert await routed(hub) == ("billing", "local")
 
 
