@@ -2,10 +2,22 @@
 
 from agents.base import Agent, Turn
 from agents.errors import Refusal
+from agents.files import File
 from agents.kinds.http.transport import HTTPTransport
 from agents.plugins import agent
 from agents.registry import AgentRegistry
 from agents.tool_errors import ToolError
 from agents.tools.registry import ToolRegistry, tool
 
-__all__ = ["Agent", "AgentRegistry", "HTTPTransport", "Refusal", "ToolError", "ToolRegistry", "Turn", "agent", "tool"]
+__all__ = [
+    "Agent",
+    "AgentRegistry",
+    "File",
+    "HTTPTransport",
+    "Refusal",
+    "ToolError",
+    "ToolRegistry",
+    "Turn",
+    "agent",
+    "tool",
+]

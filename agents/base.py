@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from agents.files import File, FileInfo
 from agents.tool_errors import Denied
 
 if TYPE_CHECKING:
@@ -67,6 +68,10 @@ class Message:
     reasoning: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     # The only agents that may be shown it. Empty: all.
     private_to: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
+    # Those of its files that this agent accepts. The text has a note for each of the others.
+    files: Sequence[File] = ()
+    # The hub's own: all of its files, before their bytes are loaded for an agent.
+    attached: Sequence[FileInfo] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -166,6 +171,8 @@ class TurnReport:
     ignored: list[str] = field(default_factory=list)
     # It returns in later turns as `Message.reasoning`.
     reasoning: dict[str, Any] = field(default_factory=dict)
+    # The other way: what its tools have returned that the agent accepts, and has yet to look at.
+    tool_files: list[File] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -197,6 +204,8 @@ class Turn:
     pending: Sequence[PendingCall] = ()
     # The hub's own, and not for plug-ins.
     report: TurnReport = field(default_factory=TurnReport, repr=False)
+    # Those sent with the message. An agent gets only the types that its `accepts` names.
+    files: Sequence[File] = ()
 
 
 class Transport:
@@ -215,8 +224,8 @@ class Agent:
     def __init__(self, id: str) -> None:  # noqa: A002
         self.id = id
 
-    def reply(self, turn: Turn) -> AsyncIterator[str]:
-        """Yield the answer, in as many pieces as you like. Raise `Refusal` to decline."""
+    def reply(self, turn: Turn) -> AsyncIterator[str | File]:
+        """Yield the answer, in as many pieces as you like, and any `File`. Raise `Refusal` to decline."""
         raise NotImplementedError(f"{type(self).__name__} must define `async def reply(self, turn)`")
 
     async def start(self) -> None:

@@ -84,6 +84,7 @@ if HUB_PUBLIC_URL.startswith("https:"):
     ]
 SESSION_COOKIE_NAME = "hub_session"
 CSRF_COOKIE_NAME = "hub_csrf"
+CSRF_FAILURE_VIEW = "hubsite.auth.login.stale_form"
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # the replay page posts a field for each draft that it showed
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 2**20
 
@@ -156,6 +157,15 @@ TEMPLATES = [
         },
     }
 ]
+_LOCAL_FILES = {
+    "BACKEND": "django.core.files.storage.FileSystemStorage",
+    "OPTIONS": {"file_permissions_mode": 0o600, "directory_permissions_mode": 0o700},
+}
+MEDIA_ROOT = HUB_DATA_DIR / "files"
+STORAGES = {
+    "default": _env.HUB_FILE_STORAGE or _LOCAL_FILES,
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
 STATIC_URL = "/static/"
 SERVESTATIC_USE_FINDERS = True
 SERVESTATIC_USE_MANIFEST = False

@@ -21,6 +21,7 @@ urlpatterns = [
     path("spend/", spend.page, name="spend"),
     path("decisions/", decisions.index, name="decisions"),
     path("decisions/<uuid:pk>/", decisions.detail, name="decision"),
+    path("conversations/", chat.conversation_list, name="conversations"),
     path("conversations/rename/", chat.rename, name="conversation-rename"),
     path("conversations/delete/", chat.delete, name="conversation-delete"),
     path("review/", review.page, name="review"),

@@ -22,7 +22,6 @@ from routing.access import keys, matching
 from routing.access.rights import Access
 from routing.classify import router
 from routing.classify.intent import Intent, RouterCall, RoutingQuery
-from routing.classify.previous_agent import infer_previous
 from routing.classify.router_model import ROUTER
 from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationMemory
@@ -35,10 +34,11 @@ from routing.models import Approval, ToolCall
 from routing.models.outcome import Outcome
 from routing.pipeline import notices
 from routing.pipeline.after_approval import request_after
-from routing.pipeline.disabled_agents import past_disabled
+from routing.pipeline.choice import AgentChoice
 from routing.pipeline.dispatch import Dispatch
 from routing.pipeline.draft import DecisionDraft
 from routing.pipeline.events import Admitted, Done, Routed
+from routing.pipeline.keeping import MessageKeeper
 from routing.pipeline.named_agent import find_named_agent
 from routing.pipeline.private_turns import PrivateTurns
 from routing.pipeline.reply_writer import ReplyWriter
@@ -104,39 +104,28 @@ class Hub:
             draft.private = snapshot.private
             private_turns = self._private_turns(request, snapshot)
             waiting_calls = WaitingCalls(self.approvals, snapshot, draft, place)
+            keeper = MessageKeeper(draft, self.services.files, self.services.journal, self.services.unlogged)
             async with self._admit(draft, named, place.memory) as quota, place.held(draft.id):
                 stream.emit(Admitted(draft, quota))
                 async with stream.ending_cleanly(draft, step):
                     await private_turns.mark_history(place)
                     if not await waiting_calls.take_answer():
-                        await self._route_in_turn(snapshot, named, draft, place)
+                        await self._choice(request, snapshot, named).divide(draft, place)
                     draft.logged = not (place.memory.has_unlogged or draft.meant_for & snapshot.unlogged)
+                    await keeper.keep(place)
                     await private_turns.withhold_from_task(draft)
                     dropped = await waiting_calls.drop_unconfirmed()
                     await waiting_calls.tell_news(dropped)
                     for part in draft.parts:
                         stream.emit(Routed(part))
-                        writer = ReplyWriter(draft, part, stream.emit)
+                        writer = ReplyWriter(draft, part, stream.emit, self.services.files)
                         await Dispatch(self.services.dispatch, snapshot, place, writer).run()
                 await waiting_calls.keep_unheard_news()
+                await keeper.finish()
                 await self._write_decision(snapshot, draft, place)
         if named and draft.outcome is Outcome.UNAVAILABLE and not draft.response:
             raise Unavailable(draft.parts[0].error, draft.parts[0].retry_after)
         stream.emit(Done(draft))
-
-    async def _route_in_turn(
-        self, snapshot: Snapshot, named: RegisteredAgent | None, draft: DecisionDraft, place: ConversationPlace
-    ) -> None:
-        """A message that has to wait for an earlier one is routed again, in the light of that one's reply."""
-        request = draft.request
-        intents = await self._classify(snapshot, named, request, place.memory, draft.router_call)
-        must_wait = request.retry_of or any(snapshot.takes_turns(intent.agent) for intent in intents)
-        if must_wait and await place.wait_for_earlier_turns():
-            draft.previous = place.memory.previous
-            intents = await self._classify(snapshot, named, request, place.memory, draft.router_call)
-        draft.divide(intents)
-        if request.retry_of and request.retry_of != place.memory.newest_decision:
-            draft.refuse(notices.ALREADY_RETRIED)
 
     async def route(self, request: HubRequest) -> tuple[list[Intent], Quota]:
         """Classify only. It counts against the caller's limits, and leaves no decision."""
@@ -146,14 +135,14 @@ class Hub:
             place = await self._find_place(request)
             async with self.services.limits.admit(request.access) as quota:
                 await self._private_turns(request, self.snapshot).mark_history(place)
-                intents = await self._classify(self.snapshot, None, request, place.memory, call)
+                intents = await self._choice(request, self.snapshot, None).intents(place.memory, call)
             await self._charge_for_routing(request.access, call)
             return intents, quota
 
-    async def call_tool(self, access: Access, name: str, args: Any) -> tuple[ToolCall, Quota]:
+    async def call_tool(self, access: Access, name: str, args: Any, door: str = "api") -> tuple[ToolCall, Quota]:
         """For an agent that runs elsewhere. It passes the same gate, with the caller's own grants."""
         access = await self.match_user(access)
-        with self._request_scope("tool", "api", access):
+        with self._request_scope("tool", door, access):
             async with self.services.limits.admit(access) as quota:
                 return await self.services.gate.call(CallOrigin(access), name, args), quota
 
@@ -222,32 +211,13 @@ class Hub:
                 raise
             yield quota
 
-    async def _classify(
-        self,
-        snapshot: Snapshot,
-        named: RegisteredAgent | None,
-        request: HubRequest,
-        memory: ConversationMemory,
-        call: RouterCall,
-    ) -> list[Intent]:
-        model = self.services.trainer.model
-        query = RoutingQuery(
-            request.message,
-            agents=snapshot.choices_for(request.access),
-            acting=snapshot.acting,
-            named=named.name if named else "",
-            previous=memory.previous,
-            history=memory.history,
-            router_call=call,
-            owner=request.access.caller.id,
-            logged=not (snapshot.unlogged or memory.has_unlogged),
-        )
-        if request.history and not (named or memory.previous):
-            query = replace(query, previous=await infer_previous(query, model))
-        health, threads = self.services.call_health, self.services.classify_threads
-        is_alone = self.services.readiness.in_flight == 1
-        intents = await router.classify(query, model, health, threads, is_alone=is_alone)
-        return [past_disabled(intent, snapshot, request.access) for intent in intents]
+    def _choice(self, request: HubRequest, snapshot: Snapshot, named: RegisteredAgent | None) -> AgentChoice:
+        return AgentChoice(request, snapshot, named, self.services.trainer.model, self._classify)
+
+    async def _classify(self, query: RoutingQuery) -> list[Intent]:
+        services = self.services
+        model, is_alone = services.trainer.model, services.readiness.in_flight == 1
+        return await router.classify(query, model, services.call_health, services.classify_threads, is_alone=is_alone)
 
     async def _write_decision(self, snapshot: Snapshot, draft: DecisionDraft, place: ConversationPlace) -> None:
         draft.router_usage = self.services.pricing.price(ROUTER, draft.router_call.usage)

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from agents.base import FALLBACK, TASK
 from agents.config.placeholders import DEFAULT_REMOTE_ID, check_remote_id
+from agents.files import check_pattern
 from agents.net.addresses import check_url
 from agents.registry import compile_pattern
 from agents.support import secrets
@@ -162,6 +163,7 @@ class AgentSpec(Spec):
     remote_id: Annotated[Text, Field(min_length=1, max_length=200), AfterValidator(check_remote_id)] = DEFAULT_REMOTE_ID
     headers: Headers = {}
     share_history: bool = False
+    accepts: Annotated[tuple[Annotated[str, AfterValidator(check_pattern)], ...], AfterValidator(_distinct)] = ()
     tools: Lines = ()
     side_effects: bool = False
     log_text: bool = True

@@ -6,10 +6,11 @@ from typing import Any
 from agents.base import TEST_MESSAGE, THE_HUB, Agent, Turn
 from agents.config.spec import AgentSpec, ProviderSpec
 from agents.errors import AgentError, Fault, Refusal
+from agents.files import File
 from agents.tools.registry import RegisteredTool
 
 Providers = Mapping[str, ProviderSpec]
-# What the agent at a `url` says about itself: its `description` and `examples`.
+# What the agent at a `url` says about itself: its `description`, `examples` and `accepts`.
 AgentCard = dict[str, Any]
 
 
@@ -73,9 +74,9 @@ async def _send_test_message(agent: Agent) -> TrialResult:
     answered = False
     try:
         async for piece in agent.reply(turn):
-            if not isinstance(piece, str):
+            if not isinstance(piece, str | File):
                 raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")
-            if piece.strip():
+            if isinstance(piece, File) or piece.strip():
                 answered = True
     except Refusal:
         return TrialResult("it read a test message, and declined it")

@@ -13,7 +13,7 @@ from agents.tools.registry import RegisteredTool
 
 class PythonKind(Kind):
     label = "Python: code from a plug-in"
-    fields = ("target", "tools")
+    fields = ("target", "accepts", "tools")
     stateful = True
 
     def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from dataclasses import replace
 
 from agents.base import Agent, Message, Turn
+from agents.files import File
 from agents.kinds.digests import text_digest
 
 MAX_SHARED_EXCHANGES = 50
@@ -32,7 +33,7 @@ class HistorySharingAgent(Agent):
         super().__init__(remote.id)
         self._remote = remote
 
-    async def reply(self, turn: Turn) -> AsyncIterator[str]:
+    async def reply(self, turn: Turn) -> AsyncIterator[str | File]:
         exchanges = _group_by_exchange(turn.history)[-MAX_SHARED_EXCHANGES:]
         known = Counter(turn.state.get("told", []))
         untold = [message for exchange in exchanges for message in self._untold(exchange, known)]
@@ -44,7 +45,8 @@ class HistorySharingAgent(Agent):
         pieces = self._remote.reply(replace(turn, text=text))
         try:
             async for piece in pieces:
-                answer += piece
+                if isinstance(piece, str):
+                    answer += piece
                 yield piece
         finally:
             if isinstance(pieces, AsyncGenerator):

@@ -127,6 +127,13 @@ class AgentConfig(Revisioned):
     )
     # What the agent's own card says. It is not configuration, so `apply` and `export` leave it alone.
     advert = models.JSONField(default=dict, editable=False)
+    accepts = models.JSONField(
+        default=list,
+        db_default=[],
+        blank=True,
+        help_text="The types of file that it takes, one a line, such as image/* or application/pdf. Empty: text only, "
+        "or what an A2A agent's card says.",
+    )
     tools = models.JSONField(default=list, blank=True, help_text="It can call no others.")
     side_effects = models.BooleanField(
         default=False,
@@ -191,7 +198,7 @@ class AgentConfig(Revisioned):
         }
 
 
-_LIST_FIELDS = ("examples", "keywords", "tools")
+_LIST_FIELDS = ("examples", "keywords", "accepts", "tools")
 _PLAIN_FIELDS = AgentSpec.model_fields.keys() - {*_LIST_FIELDS, "provider", "stand_in", "breaker", "price"}
 
 

@@ -1,5 +1,6 @@
 """The one way out to other HTTP services: no redirects, no cookies, bounded reads."""
 
+import asyncio
 import errno
 import json
 import math
@@ -15,13 +16,16 @@ from opentelemetry import trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from agents.errors import AgentError, Fault
+from agents.files import MAX_FILE_BYTES, File, decoded
 from agents.net.sessions import HttpSessions
 from agents.support import resources, secrets
 
 QUOTE_FROM = 20_000
 MAX_BYTES = 4 * 2**20  # of one body, or of one event in a stream
+MAX_BYTES_WITH_FILES = MAX_BYTES + MAX_FILE_BYTES * 4 // 3
 
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+_LONGEST_END = 4
 # Only the trace goes out, and not the baggage that a caller may have sent.
 _TRACE_CONTEXT = TraceContextTextMapPropagator()
 _BY_STATUS = {
@@ -115,17 +119,27 @@ def parse_json(data: bytes) -> Any:
         raise AgentError(Fault.BAD_REPLY, f"expected JSON, got {quoted(data)}") from None
 
 
-async def read(response: aiohttp.ClientResponse) -> bytes:
+async def read(response: aiohttp.ClientResponse, limit: int = MAX_BYTES) -> bytes:
     body = bytearray()
     async for chunk in response.content.iter_any():
         body += chunk
-        if len(body) > MAX_BYTES:
-            raise AgentError(Fault.BAD_REPLY, f"the reply is larger than {MAX_BYTES:,} bytes")
+        if len(body) > limit:
+            raise AgentError(Fault.BAD_REPLY, f"the reply is larger than {limit:,} bytes")
     return bytes(body)
 
 
-async def events(response: aiohttp.ClientResponse) -> AsyncGenerator[tuple[str, bytes]]:
+async def decode_file(name: str, media_type: str, text: str) -> File:
+    """A file that an upstream has sent, in base64 or as a `data:` URL."""
+    try:
+        return await asyncio.to_thread(decoded, name, media_type, text)
+    except ValueError:
+        raise AgentError(Fault.BAD_REPLY, "a file in the reply is not valid base64") from None
+
+
+async def events(response: aiohttp.ClientResponse, limit: int = MAX_BYTES) -> AsyncGenerator[tuple[str, bytes]]:
     """The name and data of each server-sent event."""
+    # What is known to hold no end of an event is set aside, so that a long event is not searched again and again.
+    begun = bytearray()
     rest = b""
     async for chunk in response.content.iter_any():
         rest += chunk
@@ -133,13 +147,18 @@ async def events(response: aiohttp.ClientResponse) -> AsyncGenerator[tuple[str, 
             *blocks, rest = _EVENT_END.split(rest)
         else:  # the usual case, and faster than the regular expression
             *blocks, rest = rest.split(b"\n\n")
-        if len(rest) > MAX_BYTES:
-            raise AgentError(Fault.BAD_REPLY, f"an event is larger than {MAX_BYTES:,} bytes")
+        if blocks and begun:
+            blocks[0] = bytes(begun) + blocks[0]
+            begun.clear()
+        begun += rest[:-_LONGEST_END]
+        rest = rest[-_LONGEST_END:]
+        if len(begun) > limit:
+            raise AgentError(Fault.BAD_REPLY, f"an event is larger than {limit:,} bytes")
         for block in blocks:
             event = _parse_event(block)
             if event:
                 yield event
-    event = _parse_event(rest)
+    event = _parse_event(bytes(begun) + rest)
     if event:
         yield event
 

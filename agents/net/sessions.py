@@ -6,8 +6,10 @@ from types import SimpleNamespace
 from typing import Any
 
 import aiohttp
+from multidict import CIMultiDict
 
 from agents.net import addresses
+from agents.net.payload import JsonPayload
 
 CONNECT_SECONDS = 10
 
@@ -26,12 +28,17 @@ class HttpSessions:
         connection: a failed attempt might have arrived, so it could not be retried.
         """
         session = self._keep_alive if repeatable else self._single_use
-        content: dict[str, Any] = {"data": body} if isinstance(body, bytes) else {"json": body}
+        payload = None if body is None or isinstance(body, bytes) else JsonPayload(body)
+        if payload:
+            headers = CIMultiDict(headers)
+            headers.setdefault("Content-Type", "application/json")
+            headers["Content-Length"] = str(len(payload))
         while True:
             connection = SimpleNamespace(reused=False)
+            data = payload.content() if payload else body
             try:
                 return await session.request(
-                    method, url, headers=headers, allow_redirects=False, trace_request_ctx=connection, **content
+                    method, url, headers=headers, allow_redirects=False, trace_request_ctx=connection, data=data
                 )
             except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
                 if not connection.reused:

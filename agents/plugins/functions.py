@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from agents.base import Agent, Turn
+from agents.files import File
 from agents.support.threads import BoundedThreads
 
 _END: Any = object()
@@ -22,7 +23,7 @@ def as_agent_class(target: Callable[..., Any]) -> type[Agent]:
     threads = BoundedThreads()
 
     class FunctionAgent(Agent):
-        async def reply(self, turn: Turn) -> AsyncIterator[str]:
+        async def reply(self, turn: Turn) -> AsyncIterator[str | File]:
             turn = turn if is_async else _for_a_thread(turn)
             if not takes_turn:
                 turn.report.ignored.extend(turn.parameters)

@@ -33,6 +33,11 @@ class RegisteredAgent:
     def name(self) -> str:
         return self.spec.name
 
+    @property
+    def can_continue(self) -> bool:
+        """Whether it can go on with a reply. Any agent but a model would take that as a new request."""
+        return self.spec.kind == "llm" and not self.spec.side_effects
+
     def __call__(self, agent_id: str) -> Agent:
         return self.build(agent_id)
 
@@ -57,11 +62,13 @@ def registry_of(registered_agents: Sequence[RegisteredAgent]) -> AgentRegistry:
 
 
 def with_card(spec: AgentSpec, card: AgentCard) -> AgentSpec:
-    """The spec with the description and examples from the agent's card. The operator's own description wins."""
+    """The spec with what the agent's card says. The operator's own description and `accepts` win."""
     if card.get("url") != spec.url:
         return spec
     examples = tuple(dict.fromkeys([*spec.examples, *card["examples"]]))
-    return spec.model_copy(update={"description": spec.description or card["description"], "examples": examples})
+    description = spec.description or card["description"]
+    accepts = spec.accepts or tuple(card.get("accepts", ()))
+    return spec.model_copy(update={"description": description, "examples": examples, "accepts": accepts})
 
 
 def _from_spec(spec: AgentSpec, providers: Providers) -> RegisteredAgent:

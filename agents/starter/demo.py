@@ -14,6 +14,10 @@ _ORDERS = (
 )
 _LEFT_ON = ("kitchen light", "living room light")
 
+ORDERS_IN_WORDS = (
+    "The demo shop starts with the orders " + " and ".join(f"{name} ({item})" for name, item, *_ in _ORDERS) + "."
+)
+
 
 def clear() -> None:
     for model in (Order, Email, Device, Thermostat, Timer):

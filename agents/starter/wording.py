@@ -94,6 +94,10 @@ def is_hedged(words: str) -> bool:
     return bool(_HEDGE.search(words))
 
 
+def opens_with_hedge(words: str) -> bool:
+    return bool(_HEDGE.match(words))
+
+
 def is_negated(words: str) -> bool:
     return bool(_NEGATION.search(words))
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from hubsite.api.base import ApiRequest, responses
 from hubsite.api.paging import Cursor, Page, page
-from hubsite.http.context import parse
+from hubsite.http.bodies import parse
 from hubsite.http.hub_bridge import on_hub
 from routing.access.callers import CallerId, visible_to
 from routing.access.permissions import Actor
@@ -91,7 +91,7 @@ def _describe(access: Access, inbox: Inbox, approval: Approval) -> dict[str, Any
     card = inbox.card(approval, is_own=bool(owner and owner.is_of_account(access.caller)))
     described = approval.as_dict() | {"can_decide": card.can_decide}
     if not card.shows_text:
-        described |= {"result": None, "error": "", "reply": ""}
+        described |= {"result": None, "files": [], "error": "", "reply": ""}
     if not card.shows_arguments:
         described["args"] = None
     return described

@@ -7,7 +7,7 @@ from ninja import Schema
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 
-from hubsite.http.context import load_object
+from hubsite.http.bodies import load_object
 from hubsite.http.door import identify
 from hubsite.http.hub_bridge import on_hub
 from routing.access.permissions import Actor

@@ -34,6 +34,6 @@ def follow(request: HttpRequest, pk: int, token: str) -> HttpResponse:
     if user and _SignInTokenGenerator().check_token(user, token):
         auth.login(request, user)
         password.allow_reset(request)
-    elif not request.user.is_authenticated:
+    elif request.user.pk != pk:
         return render(request, "hub/link_expired.html", status=403)
     return redirect("chat")

@@ -65,6 +65,17 @@ def _parse_price(text: str) -> Any:
     return _parse_json(text, '{"input": 0.3, "output": 2.5}')
 
 
+def _parse_storage(text: str) -> Any:
+    example = '{"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": {"bucket_name": "hub"}}'
+    storage = _parse_json(text, example)
+    if not (isinstance(storage, dict) and isinstance(storage.get("BACKEND"), str)):
+        raise ValueError(f"must name a BACKEND, as in {example}")
+    package = storage["BACKEND"].partition(".")[0]
+    if not (package and find_spec(package)):
+        raise ValueError(f'its BACKEND is in "{package}", which is not installed')
+    return storage
+
+
 def _parse_service_url(url: str, library: str, *schemes: str) -> SplitResult:
     """Error messages never quote the URL, because it may contain a password."""
     try:
@@ -118,6 +129,7 @@ class Environment(BaseModel):
     HUB_MAX_REQUESTS: int = Field(2000, ge=1)
     HUB_RETENTION_DAYS: float = Field(0, ge=0, le=MAX_DAYS)
     HUB_LOG_TEXT: bool = True
+    HUB_FILE_STORAGE: Annotated[dict[str, Any], BeforeValidator(_parse_storage)] = {}
 
     DATABASE_URL: Annotated[str, AfterValidator(_check_postgresql_url)] = ""
     REDIS_URL: Annotated[str, AfterValidator(_check_redis_url)] = ""

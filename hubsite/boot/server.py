@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import json
 import math
 import resource
 import socket
@@ -13,76 +12,19 @@ from typing import Any
 
 # Importing daphne.server installs the reactor, so it comes before anything of Twisted's.
 import daphne.server  # isort: skip
-from daphne.http_protocol import HTTPFactory, WebRequest
 from django.conf import settings
 from twisted.internet import defer
 
 from hubsite.boot.running import running_hub
+from hubsite.boot.size_limit import LINGER_SECONDS, SizeLimitedFactory, SizeLimitedRequest
+from hubsite.http import large_body
 
 reactor: Any = daphne.server.reactor
 
-LINGER_SECONDS = 2
 # A response pauses while more than MAX_UNSENT bytes are unsent. A client that then reads nothing for STALL_SECONDS
 # is disconnected.
 MAX_UNSENT = 2**20
 STALL_SECONDS = 10
-
-
-class SizeLimitedRequest(WebRequest):
-    """Daphne would take in a body of any size before the application saw it."""
-
-    received = 0
-    refused = False
-
-    def __init__(self, channel: Any, *args: Any, **kwargs: Any) -> None:
-        super().__init__(channel, parsePOSTFormSubmission=False)  # Django parses forms, and doors take none
-
-    def gotLength(self, length: int | None) -> None:
-        super().gotLength(0)  # keeps the body in memory instead of in a temporary file
-        if length is not None and length > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-            self._refuse()
-
-    def handleContentChunk(self, data: bytes) -> None:
-        self.received += len(data)
-        if self.received > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-            self._refuse()
-        if not self.refused:
-            super().handleContentChunk(data)
-
-    def requestReceived(self, *args: Any) -> None:
-        if self.refused:
-            self.channel.transport.loseConnection()
-        else:
-            super().requestReceived(*args)
-
-    def _refuse(self) -> None:
-        if self.refused:
-            return
-        self.refused = True
-        message = f"The request body is larger than the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20} MB."
-        body = json.dumps({"error": {"code": "too_large", "message": message}}).encode()
-        head = b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n"
-        transport = self.channel.transport
-        transport.write(b"%bContent-Length: %d\r\n\r\n%b" % (head, len(body), body))
-        # Closing while the client still sends would reset the connection before it read the answer.
-        reactor.callLater(LINGER_SECONDS, transport.abortConnection)
-
-    def handle_exception(self, exception: BaseException) -> None:
-        """Daphne's own would raise once a response has begun, which stops its clean-up loop for good."""
-        if not self._response_started:
-            super().handle_exception(exception)
-        elif self.channel:
-            self.channel.transport.abortConnection()
-
-
-class SizeLimitedFactory(HTTPFactory):
-    def buildProtocol(self, addr: Any) -> Any:
-        protocol = super().buildProtocol(addr)
-        protocol.requestFactory = SizeLimitedRequest
-        return protocol
-
-    def log(self, request: SizeLimitedRequest) -> None:
-        """Twisted would format an access line for each request, which Daphne then throws away."""
 
 
 class Server(daphne.server.Server):
@@ -109,6 +51,12 @@ class Server(daphne.server.Server):
         self._port = reactor.adoptStreamPort(self._listener.fileno(), self._listener.family, SizeLimitedFactory(self))
         self._listener.close()
         reactor.callWhenRunning(self._on_ready)
+
+    def create_application(self, protocol: Any, scope: dict[str, Any]) -> Any:
+        """Daphne would copy the whole of a large body into the application's queue."""
+        if isinstance(protocol, SizeLimitedRequest) and protocol.large_body:
+            scope[large_body.SCOPE_KEY] = protocol.large_body
+        return super().create_application(protocol, scope)
 
     async def handle_reply(self, protocol: Any, message: Any) -> None:
         """Daphne would buffer without bound for a client that never reads."""

@@ -13,6 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from routing.config import history
+from routing.files import backup
 from routing.models.people import OPERATORS
 
 FIRST_ADMIN = "admin"
@@ -60,6 +61,7 @@ def prepare() -> None:
     with setup_lock():
         if needs_migrating():
             call_command(migrate.Command(), verbosity=0, interactive=False, skip_checks=True)
+        backup.unpack()
 
 
 def database_exists() -> bool:

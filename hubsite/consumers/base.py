@@ -4,19 +4,14 @@ import asyncio
 import logging
 import time
 from collections.abc import Coroutine
-from importlib import import_module
 from typing import Any
 
 from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from django import db
-from django.conf import settings
-from django.contrib import auth
-from django.http import HttpRequest, parse_cookie
 
 from agents.support import database
-from agents.support.text import storable
-from hubsite.auth import visitors
+from hubsite.auth import sessions, visitors
 from hubsite.http import hosts
 from hubsite.http.context import headers_of
 from routing.access.rights import Access
@@ -62,9 +57,7 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
             await self.close(TRY_LATER)
 
     async def connect(self) -> None:
-        headers = headers_of(self.scope)
-        cookies = parse_cookie(headers.get("cookie", ""))
-        self._session_key = storable(cookies.get(settings.SESSION_COOKIE_NAME, ""))
+        headers = self._headers = headers_of(self.scope)
         self._address = hosts.client_address(self.scope["client"][0], headers.get("x-forwarded-for", ""))
         if not hosts.is_own_origin(headers.get("origin", ""), headers.get("host", "")):
             await self.close()
@@ -107,10 +100,8 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
                 logger.debug("A websocket could not read the database: %s", error)
 
     def _read_session(self) -> tuple[Access | None, bool, bool]:
-        request = HttpRequest()
-        request.session = import_module(settings.SESSION_ENGINE).SessionStore(self._session_key)
-        user = auth.get_user(request)
-        request.user = user
+        request = sessions.request_of(self._headers)
+        user = request.user
         access = visitors.chat_access(request, self._address)
         reads_text = self.staff_only and user.has_perm(READ_TEXT)
         return access, user.is_staff, reads_text

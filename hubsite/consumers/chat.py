@@ -1,71 +1,106 @@
 """The chat page's door. Replies travel as HTML, from the template that also shows the history."""
 
-import asyncio
 import time
 import uuid
+from contextlib import aclosing
 from functools import partial
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from agents.support import database
 from agents.support.text import excerpt
 from hubsite.boot.running import running_hub
 from hubsite.consumers.base import SignedInConsumer
-from hubsite.http.context import parse
-from hubsite.pages.chat import render_reply
+from hubsite.consumers.incoming_files import IncomingFiles
+from hubsite.http.bodies import parse
+from hubsite.http.context import ON_LOOP_BYTES
+from hubsite.pages.reply import approval_cards, render_reply
 from routing.errors import DatabaseDown, Invalid, Rejected
+from routing.files.uploads import Upload
 from routing.hub import Hub
 from routing.journal import feed
 from routing.journal.feedback import give_thumb
-from routing.models.outcome import Outcome
 from routing.pipeline.draft import DecisionDraft
-from routing.pipeline.events import Admitted, Done
+from routing.pipeline.live_replies import LiveReply
 from routing.pipeline.request import HubRequest
 from routing.pipeline.retry import retry_request
-from routing.pipeline.stream import EventStream
 from routing.support.inputs import check_id
 
 PAINT_SECONDS = 0.05
 
 
 class Frame(BaseModel):
-    type: Literal["send", "retry", "stop", "thumb"]
+    type: Literal["send", "retry", "stop", "thumb", "file", "watch"]
     message: str = ""
     conversation: str = ""
     agent: str = ""
     decision: uuid.UUID | None = None
     good: bool | None = None
     comment: str | None = None
+    name: str = ""
+    media_type: str = ""
+    size: int = Field(default=0, ge=0)
 
 
 class ChatConsumer(SignedInConsumer):
-    stream: EventStream | None = None
+    # The one that this page shows. It goes on if the page goes.
+    reply: LiveReply | None = None
 
     async def opened(self) -> None:
+        self._incoming = IncomingFiles()
         await self.join(feed.group_of(self.access.caller.id))
 
     async def conversation_changed(self, event: dict[str, str]) -> None:
         await self.send_json({"type": "changed", "conversation": event["conversation"]})
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        if bytes_data and self._incoming.bytes_due:
+            self._incoming.add(bytes_data)
+            return
         try:
-            frame = parse(text_data or bytes_data or "", Frame)
-            if frame.type == "stop":
-                if self.stream:
-                    self.stream.stop()
-            elif frame.type == "thumb":
-                await self._give_thumb(frame)
-            elif self.stream:
-                raise Invalid("A reply is still being written. Wait for it, or stop it.")
-            elif await self.signed_in():
-                hub = await running_hub()
-                self.stream = hub.handle(await self._request(hub, frame))
-                self.spawn(self._relay(self.stream))
+            hub = await running_hub()
+            data = text_data or bytes_data or ""
+            if len(data) > ON_LOOP_BYTES:
+                await self._take(hub, await hub.services.work_threads.run(parse, data, Frame))
+            else:
+                await self._take(hub, parse(data, Frame))
         except Rejected as error:
             await self._reject(error)
         except database.OUTAGE:
             await self._reject(DatabaseDown())
+
+    async def _take(self, hub: Hub, frame: Frame) -> None:
+        match frame.type:
+            case "file":
+                self._incoming.begin(frame.name, frame.media_type, frame.size, self.access.caller)
+            case "stop" if self.reply:
+                self.reply.stop()
+            case "stop" if frame.decision:
+                hub.services.feed.stop_reply(self.access.caller.id, frame.decision)
+            case "thumb":
+                await self._give_thumb(frame)
+            case "watch" if not self.reply:
+                await self._watch(hub, frame.conversation)
+            case "send" | "retry":
+                await self._answer(hub, frame)
+
+    async def _answer(self, hub: Hub, frame: Frame) -> None:
+        incoming, self._incoming = self._incoming, IncomingFiles()
+        if self.reply:
+            raise Invalid("A reply is still being written. Wait for it, or stop it.")
+        if await self.signed_in():
+            request = await self._request(hub, frame, incoming.finish())
+            self.reply = hub.services.live_replies.start(hub.handle(request))
+            self.spawn(self._relay(self.reply))
+
+    async def _watch(self, hub: Hub, conversation: str) -> None:
+        """A page whose reply is on another worker asks for the thread until it is there."""
+        self.reply = hub.services.live_replies.find(self.access.caller.id, conversation)
+        if self.reply and self.reply.draft:
+            draft = self.reply.draft
+            await self.send_json({"type": "watching", "decision": str(draft.id), "message": draft.request.summary})
+            self.spawn(self._relay(self.reply))
 
     async def _give_thumb(self, frame: Frame) -> None:
         """A refusal has a frame of its own, since an error would end the reply that is being written."""
@@ -83,45 +118,39 @@ class ChatConsumer(SignedInConsumer):
         if frame.comment is not None:
             await self.send_json({"type": "commented", "decision": str(frame.decision), "problem": problem})
 
-    async def _request(self, hub: Hub, frame: Frame) -> HubRequest:
+    async def _request(self, hub: Hub, frame: Frame, files: list[Upload]) -> HubRequest:
         if frame.type == "retry" and frame.decision:
             check_id("conversation", frame.conversation)
             return await retry_request(self.access, "chat", frame.conversation, frame.decision, hub.services.unlogged)
-        return HubRequest(self.access, frame.message, "chat", frame.conversation, frame.agent)
+        return HubRequest(self.access, frame.message, "chat", frame.conversation, frame.agent, files=files)
 
-    async def _relay(self, stream: EventStream) -> None:
-        changed, hub = asyncio.Event(), await running_hub()
+    async def _relay(self, reply: LiveReply) -> None:
+        """Each paint renders the whole reply, so a long one is painted less often."""
+        pause = PAINT_SECONDS
+        has_begun = False
         try:
-            async with stream, asyncio.TaskGroup() as group:
-                async for event in stream:
-                    changed.set()
-                    if isinstance(event, Admitted):
-                        draft = event.draft
-                        title = excerpt(draft.request.message, 60)
-                        await self.send_json({"type": "admitted", "conversation": draft.conversation, "title": title})
-                        stream.task.add_done_callback(partial(self._tell_other_pages, hub, draft))
-                        painter = group.create_task(self._keep_painting(draft, changed))
-                    elif isinstance(event, Done):
-                        painter.cancel()
-            html = await self._render(draft, live=False)
-            self.stream = None
+            async with aclosing(reply.watch(lambda: pause)) as drafts:
+                async for draft in drafts:
+                    if not has_begun:
+                        has_begun = True
+                        await self._send_admitted(draft)
+                    started = time.perf_counter()
+                    await self.send_json({"type": "reply", "html": await self._render(draft, live=True)})
+                    pause = max(PAINT_SECONDS, 10 * (time.perf_counter() - started))
+            assert reply.draft
+            if not has_begun:
+                await self._send_admitted(reply.draft)
+            html = await self._render(reply.draft, live=False)
+            self.reply = None
             await self.send_json({"type": "done", "html": html})
-        except* Exception as caught:
-            self.stream, error = None, caught.exceptions[0]
+        except Exception as error:
+            self.reply = None
             await self._reject(error if isinstance(error, Rejected) else Rejected("Something went wrong in the hub."))
 
-    def _tell_other_pages(self, hub: Hub, draft: DecisionDraft, finished: object) -> None:
-        """A page that was reloaded in mid-reply was drawn before that reply was stored."""
-        if draft.outcome is Outcome.CANCELLED:
-            hub.services.feed.conversation(draft.request.access.caller.id, draft.conversation)
-
-    async def _keep_painting(self, draft: DecisionDraft, changed: asyncio.Event) -> None:
-        """Each paint renders the whole reply, so a long one is painted less often."""
-        while await changed.wait():
-            changed.clear()
-            started = time.perf_counter()
-            await self.send_json({"type": "reply", "html": await self._render(draft, live=True)})
-            await asyncio.sleep(max(PAINT_SECONDS, 10 * (time.perf_counter() - started)))
+    async def _send_admitted(self, draft: DecisionDraft) -> None:
+        title = excerpt(draft.request.summary, 60)
+        ids = {"conversation": draft.conversation, "decision": str(draft.id)}
+        await self.send_json({"type": "admitted", "title": title, **ids})
 
     async def _reject(self, error: Rejected) -> None:
         await self.send_json(
@@ -131,16 +160,17 @@ class ChatConsumer(SignedInConsumer):
     async def _render(self, draft: DecisionDraft, *, live: bool) -> str:
         begun = [part for part in draft.parts if part.attempts or part is draft.parts[0] or not live]
         parts = [part.for_exchange() for part in begun]
+        cards = {}
+        if not live and any(part.approvals for part in begun):
+            cards = await database.run_with_timeout(approval_cards, parts, self.access.caller)
         render = partial(
             render_reply,
             parts,
             draft.id,
-            caller=self.access.caller,
+            cards,
             is_staff=self.is_staff,
             may_retry=not draft.may_have_acted,
             live=live,
             fleeting=not draft.logged,
         )
-        if live:
-            return await asyncio.to_thread(render)
-        return await database.run_with_timeout(render)  # a finished reply reads its approvals
+        return await (await running_hub()).services.work_threads.run(render)

@@ -29,7 +29,7 @@ class AiQueryBody(BaseModel):
 
 
 async def chat(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> None:
-    body = http.parse(AiQueryBody)
+    body = await http.parse(AiQueryBody)
     mode = parse_qs(http.scope["query_string"].decode()).get("stream", ["false"])[0].lower()
     if body.action != "chat":
         raise Invalid(f'The action "{storable(excerpt(body.action))}" is not supported. The hub takes "chat".')
@@ -59,7 +59,9 @@ async def chat(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> No
 
 async def forget(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> None:
     """The only way that this protocol has to start a new conversation."""
-    caller = access.on_behalf_of(http.parse(AiQueryBody).user if http.body else None).caller
+    if http.body:
+        access = access.on_behalf_of((await http.parse(AiQueryBody)).user)
+    caller = access.caller
     name = _conversation(http, agent_id)
     check_id("conversation", name)
     await hub.approvals.delete_conversation(caller, name)

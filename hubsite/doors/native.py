@@ -1,14 +1,17 @@
 """The hub's own protocol: `/api/chat`, `/api/route` and `/api/tools/NAME`."""
 
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from hubsite.http.bodies import validate
 from hubsite.http.context import HttpContext
 from hubsite.http.door import Door
 from hubsite.http.idempotent import replayed
 from routing.access.rights import Access
-from routing.errors import Rejected
+from routing.errors import Invalid, Rejected
+from routing.files.uploads import Upload, check_count, decode_upload
 from routing.hub import Hub
 from routing.models.states import CallStatus, GateVerdict
 from routing.pipeline.events import Admitted, Done, Interrupted, Routed, TextChunk, ToolUsed
@@ -36,7 +39,19 @@ class RouteBody(NativeBody):
     conversation: str | None = None
 
 
+class FileBody(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    name: str = ""
+    media_type: str = ""
+    # In base64.
+    data: str
+
+
 class ChatBody(RouteBody):
+    # It may be left out if there are files.
+    message: str = ""
+    files: list[FileBody] | None = None
     agent: str | None = None
     stream: bool | None = None
 
@@ -47,9 +62,9 @@ class ToolBody(NativeBody):
 
 async def chat(http: HttpContext, hub: Hub, access: Access) -> None:
     """Routes a message and answers it. With `stream`, as server-sent events."""
-    body = http.parse(ChatBody)
+    body, files = await http.interpret(partial(_read_chat, http))
     access = await hub.match_user(access.on_behalf_of(body.user))
-    request = HubRequest(access, body.message, "api", body.conversation or "", body.agent or "")
+    request = HubRequest(access, body.message, "api", body.conversation or "", body.agent or "", files=files)
     if await replayed(http, request.access.caller):
         return None
     # A named agent that is down is a 503, so its stream begins only with its first text.
@@ -81,9 +96,21 @@ async def chat(http: HttpContext, hub: Hub, access: Access) -> None:
     return None
 
 
+def _read_chat(http: HttpContext, parsed: dict[str, Any]) -> tuple[ChatBody, list[Upload]]:
+    if isinstance(parsed.get("files"), list):
+        check_count(len(parsed["files"]))
+    body = validate(parsed, ChatBody)
+    sent, body.files = body.files or [], None
+    if not sent and "message" not in parsed:
+        raise Invalid("message: is required")
+    http.check_size_without(sum(len(file.data) for file in sent))
+    files = [decode_upload(f"files[{at}].data", file.name, file.media_type, file.data) for at, file in enumerate(sent)]
+    return body, files
+
+
 async def route(http: HttpContext, hub: Hub, access: Access) -> None:
     """Classifies a message and calls no agent."""
-    body = http.parse(RouteBody)
+    body = await http.parse(RouteBody)
     intents, quota = await hub.route(
         HubRequest(access.on_behalf_of(body.user), body.message, "api", body.conversation or "")
     )
@@ -93,7 +120,7 @@ async def route(http: HttpContext, hub: Hub, access: Access) -> None:
 
 async def call_tool(http: HttpContext, hub: Hub, access: Access, name: str) -> None:
     """Calls a tool through the gate: 200 with its result, or 202 with the approval that it waits for."""
-    body = http.parse(ToolBody)
+    body = await http.parse(ToolBody)
     access = await hub.match_user(access.on_behalf_of(body.user))
     if await replayed(http, access.caller):
         return
@@ -101,7 +128,8 @@ async def call_tool(http: HttpContext, hub: Hub, access: Access, name: str) -> N
     http.acted = made.acted
     http.report(quota)
     if made.status == CallStatus.SUCCEEDED:
-        await http.respond({"result": made.result})
+        files = {"files": [file.for_caller() for file in made.files]} if made.files else {}
+        await http.respond({"result": made.result, **files})
     elif made.status == CallStatus.WAITING:
         await http.respond({"approval": str(made.id)}, 202)
     else:
@@ -120,10 +148,18 @@ def error_body(error: Rejected) -> dict[str, Any]:
 
 
 DOORS = [
-    Door("POST", "/api/chat", chat, error_body),
+    Door("POST", "/api/chat", chat, error_body, takes_files=True),
     Door("POST", "/api/route", route, error_body),
     Door("POST", "/api/tools/(?P<name>[^/]+)", call_tool, error_body),
 ]
+
+
+def _schema_of(body: type[NativeBody]) -> dict[str, Any]:
+    """With nothing in it that refers to a definition, which would have no place in the document."""
+    schema = body.model_json_schema()
+    if schema.pop("$defs", None):
+        schema["properties"]["files"] = {"type": "array", "items": FileBody.model_json_schema()}
+    return schema
 
 
 def openapi_paths() -> dict[str, Any]:
@@ -143,7 +179,7 @@ def openapi_paths() -> dict[str, Any]:
                 "parameters": [name] if "{" in path else [],
                 "requestBody": {
                     "required": True,
-                    "content": {"application/json": {"schema": body.model_json_schema()}},
+                    "content": {"application/json": {"schema": _schema_of(body)}},
                 },
                 "responses": {"200": {"description": "OK"}, "default": {"description": "See docs/api.md"}},
             }

@@ -1,13 +1,16 @@
 """OpenAI's chat completions, so that any of its clients gets routing from the model `auto`."""
 
+import base64
 import json
 import re
 import time
+from functools import partial
 from typing import Any
 
 from agents.base import TASK
 from agents.config.spec import AgentSpec
-from hubsite.doors.openai_request import CompletionRequest
+from hubsite.doors.openai_request import CompletionRequest, SentConversation
+from hubsite.http.bodies import validate
 from hubsite.http.context import HttpContext
 from hubsite.http.door import Door, status_of
 from hubsite.http.idempotent import replayed
@@ -23,18 +26,18 @@ _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate
 
 
 async def complete(http: HttpContext, hub: Hub, access: Access) -> None:
-    body = http.parse(CompletionRequest)
+    body, sent = await http.interpret(partial(_read, http))
     ignored = body.ignored()
     _name_ignored(http, ignored)
     # Many clients fill `user` in unasked, so only a key that may name users is held to it.
     access = await hub.match_user(access.on_behalf_of(body.user if access.delegate else None))
-    request = _request(http, access, body)
+    request = _request(http, access, body, sent)
     if await replayed(http, request.access.caller):
         return None
     async with hub.handle(request) as stream:
         reply = PlainReply(http, stream)
         if not body.stream:
-            message = {"role": "assistant", "content": await reply.text()}
+            message = {"role": "assistant", "content": await reply.text()} | await _files(hub, reply.draft)
             _name_ignored(http, ignored + reply.draft.ignored_parameters)
             choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply.draft)}
             return await http.respond(
@@ -53,11 +56,31 @@ async def complete(http: HttpContext, hub: Hub, access: Access) -> None:
             if stream.caught_up or not http.started:
                 await http.flush()
     chunks = chunks or _Chunks(http, _envelope(reply.draft, body))
+    if reply.draft.returned_files:
+        chunks.delta(await _files(hub, reply.draft))
     chunks.delta({}, _finish_reason(reply.draft))
     if body.stream_options and body.stream_options.include_usage:
         http.event(chunks.envelope | {"choices": [], "usage": _usage(reply.draft)})
     http.raw_event("[DONE]")
     return await http.flush(last=True)
+
+
+def _read(http: HttpContext, parsed: dict[str, Any]) -> tuple[CompletionRequest, SentConversation]:
+    body = validate(parsed, CompletionRequest)
+    http.check_size_without(body.file_chars())
+    return body, body.take_conversation()
+
+
+async def _files(hub: Hub, draft: DecisionDraft) -> dict[str, Any]:
+    """A front end has no key with which to follow a link, so pictures also come inline, as OpenRouter's do."""
+    members: dict[str, Any] = {}
+    for record in draft.returned_files:
+        members.setdefault("files", []).append(record.for_caller())
+    pictures = await hub.services.files.read_pictures(draft.returned_files)
+    for picture in pictures:
+        url = f"data:{picture.media_type};base64,{base64.b64encode(picture.data).decode()}"
+        members.setdefault("images", []).append({"type": "image_url", "image_url": {"url": url}})
+    return members
 
 
 def _name_ignored(http: HttpContext, names: list[str]) -> None:
@@ -75,10 +98,10 @@ class _Chunks:
     def text(self, piece: str) -> None:
         self._http.raw_event(self._before + json.dumps(piece) + self._after)
 
-    def delta(self, delta: dict[str, str], finish_reason: str | None = None) -> None:
+    def delta(self, delta: dict[str, Any], finish_reason: str | None = None) -> None:
         self._http.event(self._chunk(delta, finish_reason))
 
-    def _chunk(self, delta: dict[str, str], finish_reason: str | None) -> dict[str, Any]:
+    def _chunk(self, delta: dict[str, Any], finish_reason: str | None) -> dict[str, Any]:
         return self.envelope | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
 
 
@@ -92,21 +115,22 @@ async def read_model(http: HttpContext, hub: Hub, access: Access, model: str) ->
     await http.respond(found)
 
 
-def _request(http: HttpContext, access: Access, body: CompletionRequest) -> HubRequest:
-    instructions, history, message = body.conversation()
+def _request(http: HttpContext, access: Access, body: CompletionRequest, sent: SentConversation) -> HubRequest:
     # A front end's own chores, such as titles, quote the chat. They must be neither routed nor part of it.
     is_task = body.model == TASK or bool(http.headers.get("x-openwebui-task"))
     conversation = http.conversation() or http.headers.get("x-openwebui-chat-id", "")
     return HubRequest(
         access,
-        message,
+        sent.message.text,
         "openai",
         conversation="" if is_task else conversation,
         agent=TASK if is_task else body.model,
         # With the hub's own header, a client may send only its new message and leave the rest to the hub.
-        history=None if http.conversation() and not (history or is_task) else history,
-        instructions=instructions,
+        history=None if http.conversation() and not (sent.history or is_task) else sent.history,
+        instructions=sent.instructions,
         parameters=body.parameters(),
+        files=sent.message.attached,
+        continues=sent.continues,
     )
 
 
@@ -153,7 +177,7 @@ def error_body(error: Rejected) -> dict[str, Any]:
 
 
 DOORS = [
-    Door("POST", "/v1/chat/completions", complete, error_body, error_event=""),
+    Door("POST", "/v1/chat/completions", complete, error_body, error_event="", takes_files=True),
     Door("GET", "/v1/models", list_models, error_body),
     Door("GET", "/v1/models/(?P<model>[^/]+)", read_model, error_body),
 ]

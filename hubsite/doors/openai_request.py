@@ -1,12 +1,13 @@
 """Reads a chat completion request. docs/protocols.md has the table of what is passed on, ignored and refused."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from agents.base import Message
+from hubsite.doors.openai_content import ContentPart, EarlierFiles, files_of, text_alone, text_of
 from routing.errors import Invalid
-from routing.support.inputs import check_text
 
 # Each parameter that the hub cannot honour, and the values that ask for nothing.
 _REFUSED: dict[str, tuple[Any, ...]] = {
@@ -21,15 +22,28 @@ _REFUSED: dict[str, tuple[Any, ...]] = {
 
 Number = Annotated[float | None, Field(allow_inf_nan=False)]
 
+CONTINUE = "Your last reply was cut short. Go on from exactly where it stopped, and repeat nothing of it."
 
-class ContentPart(BaseModel):
-    type: str
-    text: str = ""
+
+@dataclass(frozen=True)
+class SentConversation:
+    # The system messages.
+    instructions: str
+    history: list[Message]
+    message: Message
+    # Whether it ended with a reply, of which the client wants more.
+    continues: bool
 
 
 class ChatMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: list[ContentPart] | str | None = None
+
+    @property
+    def parts(self) -> list[ContentPart]:
+        if isinstance(self.content, list):
+            return self.content
+        return [ContentPart.model_construct(type="text", text=self.content or "")]
 
 
 class StreamOptions(BaseModel):
@@ -73,30 +87,31 @@ class CompletionRequest(Sampling):
                 )
         return [name for name in extra if name not in _REFUSED and name.isascii() and name.isidentifier()][:20]
 
-    def conversation(self) -> tuple[str, list[Message], str]:
-        """The system messages, the history and the message to answer."""
-        instructions, said = [], list[Message]()
-        for index, turn in enumerate(self.messages):
-            text = _text(index, turn)
-            if turn.role in ("system", "developer"):
-                instructions.append(text)
-            elif turn.role == "user" or (turn.role == "assistant" and text):
-                said.append(Message("user" if turn.role == "user" else "assistant", text))
-        if not said or said[-1].role != "user" or self.messages[-1].role in ("tool", "function"):
-            raise Invalid("messages: the last one must be from the user")
-        return "\n\n".join(instructions), said[:-1], said[-1].text
+    def file_chars(self) -> int:
+        return sum(len(part.encoded_file) for message in self.messages for part in message.parts)
 
+    def take_conversation(self) -> SentConversation:
+        """This empties `messages`, whose files are then in memory no longer."""
+        messages, self.messages = self.messages, []
+        instructions = []
+        said = []
+        for index, message in enumerate(messages):
+            where = f"messages[{index}]"
+            if message.role in ("system", "developer"):
+                instructions.append(text_alone(where, message.parts))
+            elif message.role == "user" or (message.role == "assistant" and text_of(where, message.parts)):
+                said.append((where, message))
+        if not any(message.role == "user" for _, message in said) or messages[-1].role in ("tool", "function"):
+            raise Invalid("messages: the last one must be from the user, or a reply to continue")
 
-def _text(index: int, turn: ChatMessage) -> str:
-    parts = (
-        turn.content
-        if isinstance(turn.content, list)
-        else [ContentPart.model_construct(type="text", text=turn.content or "")]
-    )
-    for part in parts:
-        check_text(f"messages[{index}]", part.type + part.text)
-        if part.type not in ("text", "refusal"):
-            raise Invalid(
-                f'messages[{index}]: content of type "{part.type[:40]}" is not supported. The hub takes text.'
-            )
-    return "\n".join(part.text for part in parts)
+        continues = said[-1][1].role == "assistant"
+        last = Message("user", CONTINUE)
+        if not continues:
+            where, message = said.pop()
+            last = Message("user", text_of(where, message.parts), attached=files_of(where, message.parts))
+        earlier_files = EarlierFiles()
+        newest_first = []
+        for where, message in reversed(said):
+            role: Literal["user", "assistant"] = "user" if message.role == "user" else "assistant"
+            newest_first.append(Message(role, text_of(where, message.parts), attached=earlier_files.of(message.parts)))
+        return SentConversation("\n\n".join(instructions), newest_first[::-1], last, continues)

@@ -1,16 +1,17 @@
 """One HTTP request and its response, as a door sees them."""
 
+import io
 import json
-from collections.abc import Awaitable, Callable, Mapping, MutableMapping
-from typing import Any, Protocol, TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, MutableMapping
+from functools import partial
+from typing import IO, Any, Protocol, TypeVar
 from urllib.parse import quote, unquote
 
 from django.conf import settings
-from pydantic import BaseModel, ValidationError
 
-from agents.config.spec import describe, problems
-from agents.support.text import did_you_mean, storable
-from routing.errors import Invalid, TooLarge
+from hubsite.boot.running import running_hub
+from hubsite.http import large_body
+from hubsite.http.bodies import Model, json_errors_explained, load_object, require_object, validate
 from routing.pipeline.draft import DecisionDraft
 from routing.pipeline.events import Admitted, Event, Routed, TextChunk
 from routing.support.rate import Quota
@@ -19,9 +20,10 @@ Scope = MutableMapping[str, Any]
 AsgiMessage = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[AsgiMessage]]
 Send = Callable[[AsgiMessage], Awaitable[None]]
-Model = TypeVar("Model", bound=BaseModel)
+T = TypeVar("T")
 
-MAX_DEPTH = 64
+# A longer body is read on a thread.
+ON_LOOP_BYTES = 2**14
 
 _JSON = "application/json"
 _EVENTS = "text/event-stream; charset=utf-8"
@@ -36,6 +38,10 @@ class HttpContext:
         self.scope = scope
         self.headers = headers_of(scope)
         self.body = b""
+        # In place of `body`, for one over the ordinary limit.
+        self._large_body: IO[bytes] | None = scope.get(large_body.SCOPE_KEY)
+        self._large_digest = ""
+        self.size = 0
         self.response_headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
         self.started = False
         self.finished = False
@@ -54,23 +60,51 @@ class HttpContext:
     def may_have_acted(self) -> bool:
         return self.acted or bool(self.draft and self.draft.may_have_acted)
 
-    async def read(self) -> None:
+    async def read(self, *, with_files: bool) -> None:
+        """The hub's own server has already refused a body that is too large. Another may not have."""
         body, more = bytearray(), True
         while more:
             message = await self._receive()
             body += message.get("body", b"")
             more = message.get("more_body", False)
-            if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-                raise TooLarge(f"The request body is larger than {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")
-        self.body = bytes(body)
+            if len(body) > (large_body.max_bytes() if with_files else settings.DATA_UPLOAD_MAX_MEMORY_SIZE):
+                raise large_body.too_large(with_files=with_files)
+        if len(body) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            self._large_body = io.BytesIO(body)
+        else:
+            self.body = bytes(body)
+        self.size = self._large_body.seek(0, io.SEEK_END) if self._large_body else len(self.body)
 
     async def disconnected(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
         self.client_has_gone = True
 
-    def parse(self, model: type[Model]) -> Model:
-        return parse(self.body, model)
+    async def parse(self, model: type[Model]) -> Model:
+        return await self.interpret(partial(validate, model=model))
+
+    async def interpret(self, reader: Callable[[dict[str, Any]], T]) -> T:
+        """What `reader` makes of the body's JSON. Its result must not hold on to the base64 of any file."""
+        if self.size <= ON_LOOP_BYTES:
+            return reader(load_object(self.body))
+        threads = (await running_hub()).services.work_threads
+        if self._large_body:
+            return await threads.run_large(self._interpret_large, self._large_body, reader)
+        return await threads.run(lambda: reader(load_object(self.body)))
+
+    async def content_key(self) -> Any:
+        """Equal for two bodies that say the same. Two large ones must be the same to the byte."""
+        return self._large_digest or await self.interpret(lambda parsed: parsed)
+
+    def check_size_without(self, file_bytes: int) -> None:
+        """`file_bytes` is how much of the body was files."""
+        if self.size - file_bytes * 1.1 > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:  # JSON may escape "/" and line breaks
+            raise large_body.too_large(with_files=False)
+
+    def _interpret_large(self, body: IO[bytes], reader: Callable[[dict[str, Any]], T]) -> T:
+        with json_errors_explained():
+            parsed, self._large_digest = large_body.read(body)
+        return reader(require_object(parsed))
 
     def note(self, event: Event) -> None:
         """Put what `event` tells into the response's headers, for as long as those have not been sent."""
@@ -100,6 +134,14 @@ class HttpContext:
         self.response_headers["Content-Length"] = str(len(body))
         self._unsent = [body]
         await self._start(status, content_type)
+        await self.flush(last=True)
+
+    async def respond_in_pieces(self, pieces: AsyncIterator[bytes], content_type: str, size: int) -> None:
+        self.response_headers["Content-Length"] = str(size)
+        await self._start(200, content_type)
+        async for piece in pieces:
+            self._unsent = [piece]
+            await self.flush()
         await self.flush(last=True)
 
     def event(self, data: Any, name: str = "") -> None:
@@ -134,39 +176,3 @@ class HttpContext:
 def headers_of(scope: Scope) -> Mapping[str, str]:
     """Bytes that are not UTF-8 stay distinct, and are refused where they matter: two users must never merge."""
     return {name.decode("latin-1"): value.decode(errors="surrogateescape") for name, value in scope["headers"]}
-
-
-def load_object(data: bytes | str) -> dict[str, Any]:
-    try:
-        parsed = json.loads(data)
-    except RecursionError:
-        raise Invalid("The body is nested too deeply.") from None
-    except ValueError as error:
-        raise Invalid(f"The body is not valid JSON: {error}") from None
-    if not isinstance(parsed, dict):
-        raise Invalid("The body must be a JSON object.")
-    if _is_too_deep(parsed):  # what the parser can read may still be too deep to validate or to store
-        raise Invalid("The body is nested too deeply.")
-    return parsed
-
-
-def _is_too_deep(parsed: dict[str, Any]) -> bool:
-    level: list[Any] = [parsed]
-    for _ in range(MAX_DEPTH):
-        inside = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [value for values in inside for value in values if isinstance(value, (dict, list))]
-        if not level:
-            return False
-    return True
-
-
-def parse(data: bytes | str, model: type[Model]) -> Model:
-    try:
-        return model.model_validate(load_object(data))
-    except ValidationError as error:
-        found = []
-        for location, message in list(problems(error))[:5]:
-            if message == "unknown field":
-                message += did_you_mean(str(location[-1]), model.model_fields)
-            found.append(describe((location, message)))
-        raise Invalid(storable("; ".join(found))[:1000]) from None

@@ -10,6 +10,7 @@ from typing import Any
 from opentelemetry import context, propagate
 
 from agents.support import database
+from hubsite.auth import sessions
 from hubsite.boot.running import running_hub
 from hubsite.http import hosts
 from hubsite.http.context import HttpContext
@@ -62,6 +63,10 @@ class Door:
     error_event: str = "error"
     # Whether it also answers at the worker's IP address.
     any_address: bool = False
+    # Whether its body may have files in it, and so be larger.
+    takes_files: bool = False
+    # Whether a browser's session will do in place of a key. Only for a door that changes nothing.
+    takes_session: bool = False
 
 
 async def serve(door: Door, http: HttpContext, arguments: dict[str, str]) -> None:
@@ -70,7 +75,7 @@ async def serve(door: Door, http: HttpContext, arguments: dict[str, str]) -> Non
         async with _errors_answered(door, http):
             hub = await running_hub()
             access = await _check(door, http, hub)
-            await http.read()
+            await http.read(with_files=door.takes_files)
             await _while_connected(http, hub, _handle(door, http, hub, access, arguments))
     finally:
         context.detach(parent)
@@ -101,6 +106,10 @@ async def _check(door: Door, http: HttpContext, hub: Hub) -> Access:
     if http.scope["method"] != door.method:
         http.response_headers["Allow"] = door.method
         raise WrongMethod(f"This route takes {door.method}.")
+    if door.takes_session and "authorization" not in http.headers:
+        access = await database.run_with_timeout(sessions.access_of, http.headers)
+        if access:
+            return access
     return await identify(hub, http.headers)
 
 

@@ -8,7 +8,7 @@ from django.conf import settings
 
 from agents.base import Caller
 from agents.support import database
-from hubsite.http.context import HttpContext, load_object
+from hubsite.http.context import HttpContext
 from routing.journal.idempotency import MAX_REPLY_BYTES, IdempotencyKey, StoredReply
 
 logger = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ async def replayed(http: HttpContext, caller: Caller) -> bool:
         return False
     address = [http.scope["path"].rstrip("/"), http.scope["query_string"].decode("latin-1")]
     request = [*address, [http.headers.get(name) for name in _REQUEST_HEADERS]]
-    key = IdempotencyKey(caller, given, json.dumps([*request, load_object(http.body)], sort_keys=True))
+    key = IdempotencyKey(caller, given, json.dumps([*request, await http.content_key()], sort_keys=True))
     http.recorder = IdempotentRecorder(http, key)
     try:
         first = await database.run_with_timeout(key.claim)

@@ -27,6 +27,7 @@ class GuardMiddleware:
             return HttpResponseBadRequest("The address or a cookie contains a NUL character.", content_type=_TEXT)
         response = self.get_response(request)
         response.headers.setdefault("Content-Security-Policy", POLICY)
+        response.headers.setdefault("Cache-Control", "no-store")  # or Back would show a page after its user has gone
         return response
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:

@@ -4,8 +4,10 @@ import asyncio
 import json
 import re
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TextIO
 
 from rich.console import Console
@@ -16,6 +18,7 @@ from agents.base import FALLBACK
 from agents.support.text import excerpt
 from hubsite.boot import tracing
 from routing.hub import Hub
+from routing.models.records import FileRecord
 from routing.models.states import CallStatus
 from routing.pipeline.draft import DecisionDraft, PartDraft
 from routing.pipeline.events import Done, Interrupted, Routed, TextChunk, ToolUsed
@@ -75,9 +78,24 @@ async def converse(hub: Hub, request: HubRequest, notes: TextIO) -> DecisionDraf
                         note(message, "red")
                     case Done(done):
                         draft = done
+        for record in draft.returned_files:
+            note(await _save(hub, record), "dim")
     finally:
         print(end="\n" if line_open else "", flush=True)
     return draft
+
+
+async def _save(hub: Hub, record: FileRecord) -> str:
+    """In a new folder, since an agent chose the name. Returns a line that says where."""
+    file = await hub.services.files.read(record.info())
+    if not file:
+        return f"{record.name} is no longer available"
+    try:
+        path = Path(tempfile.mkdtemp(prefix="agenthub-")) / file.name
+        await asyncio.to_thread(path.write_bytes, file.data)
+    except OSError as error:
+        return f"{file.name} could not be saved: {error.strerror}"
+    return f"Saved {path}"
 
 
 def _routing_line(part: PartDraft) -> str:

@@ -35,3 +35,12 @@ def current_access(caller: CallerId | Caller | None) -> Access | None:
         case "terminal":
             return terminal_access()
     return None
+
+
+def is_same_person(owner: str, caller: Caller) -> bool:
+    """Whether `owner` is a front end's end user who is matched to this login."""
+    owner_id = CallerId.parse(owner)
+    if caller.kind != "login" or not (owner_id and owner_id.kind == "key" and owner_id.user):
+        return False
+    access = current_access(owner_id)
+    return bool(access and access.person == caller.pk)

@@ -121,11 +121,13 @@ class AgentForm(forms.ModelForm[AgentConfig]):
         field_classes = {
             "examples": LinesField,
             "keywords": LinesField,
+            "accepts": LinesField,
             "tools": NamesField,
             "headers": MappingField,
             "parameters": MappingField,
         }
         widgets = {
+            "accepts": forms.Textarea({"rows": 2, "class": "vLargeTextField"}),
             "parameters": forms.Textarea({"rows": 3, "class": "vLargeTextField"}),
             "description": forms.Textarea({"rows": 2, "class": "vLargeTextField"}),
             "examples": forms.Textarea({"rows": 12, "class": "vLargeTextField"}),

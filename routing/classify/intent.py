@@ -15,6 +15,8 @@ class Stage(StrEnum):
     LOCAL = "local"
     FOLLOW_UP = "follow_up"
     LLM = "llm"
+    # Its text points to no agent, and its files do.
+    FILES = "files"
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,8 @@ class Intent:
     subject: str = ""
     # Whether it was the hub, and not the user, that put this request before this agent.
     inferred: bool = False
+    # The agent that suits its text better, and does not accept its files.
+    without_files: str = ""
 
     @property
     def best(self) -> str:

@@ -34,18 +34,21 @@ def previous_agent(newest_first: Iterable[Exchange]) -> PreviousAgent | None:
 
 def messages_of(exchange: Exchange, private: frozenset[str]) -> list[Message]:
     """Each is marked with the agents that it is private to. `private` names those that are private now."""
-    if not exchange.message:  # it was not logged, and is no longer kept
+    if exchange.is_withheld:  # and no longer kept in memory either
         return []
     # Sending a refused message again would have every later turn refused too.
     if exchange.parts and all(part.outcome == Outcome.REFUSED and not part.calls for part in exchange.parts):
         return []
     marks = [privacy.part_mark(part, private) for part in exchange.parts]
+    sent = [file.info() for file in exchange.files]
     if any(marks) and all(part.text for part in exchange.parts):
         messages = []
         for part, mark in zip(exchange.parts, marks, strict=True):
             messages += [Message("user", part.text, private_to=mark), *_replies(part, mark)]
+        if sent:  # they may have been for any of the parts
+            messages.insert(0, Message("user", "", private_to=privacy.joint_mark(marks), attached=sent))
         return messages
-    messages = [Message("user", exchange.message, private_to=privacy.joint_mark(marks))]
+    messages = [Message("user", exchange.message, private_to=privacy.joint_mark(marks), attached=sent)]
     for part, mark in zip(exchange.parts, marks, strict=True):
         messages += _replies(part, mark)
     return messages
@@ -59,8 +62,9 @@ def _replies(part: ExchangePart, mark: frozenset[str]) -> list[Message]:
     text = privacy.without_asides(part.response, part.asides)
     # Nine letters and digits is the one form of id that every provider takes.
     calls = tuple(PastCall(call.id[-9:], call.tool, call.args, call.result) for call in part.calls)
-    if text or calls:
-        replies.append(Message("assistant", text, part.agent, calls, part.reasoning, mark))
+    if text or calls or part.files:
+        returned = [file.info() for file in part.files]
+        replies.append(Message("assistant", text, part.agent, calls, part.reasoning, mark, attached=returned))
     return replies
 
 

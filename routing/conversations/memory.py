@@ -100,7 +100,7 @@ class ConversationStore:
         for exchange in reversed(newest_first):
             for part in exchange.parts:
                 states.update(part.states)
-        answered = [each.pk for each in newest_first if each.typed and any(part.response for part in each.parts)]
+        answered = [each.pk for each in newest_first if each.typed and each.has_reply]
         return ConversationMemory(
             name,
             request_count,
@@ -145,7 +145,7 @@ class ConversationStore:
 
 def _read(conversation: uuid.UUID) -> tuple[list[Exchange], int, list[Approval]]:
     """The newest exchanges, newest first; how many there are in all; and the pending and untold approvals."""
-    exchanges = Exchange.objects.filter(conversation=conversation)
+    exchanges = Exchange.objects.filter(conversation=conversation, unanswered=False)
     found = list(exchanges.order_by("-pk")[:MAX_EXCHANGES])
     count = len(found) if len(found) < MAX_EXCHANGES else exchanges.count()
     approvals = (Approval.pending() | Approval.objects.filter(untold=True)).filter(conversation=conversation)

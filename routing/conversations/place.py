@@ -70,6 +70,11 @@ class ConversationPlace:
         self.memory = await self._store.recall(self._caller, before.conversation, self._history, before.retrying)
         return self.memory.newest_decision != before.newest_decision
 
+    async def be_seen(self) -> None:
+        """Join the queue in any case. Its ticket tells every worker that this request is alive."""
+        if not self._ticket:
+            await self._join()
+
     async def _join(self) -> Ticket:
         self._ticket = Ticket(Conversation.pk_for(self._caller, self.memory.conversation), self._decision)
         try:

@@ -91,7 +91,7 @@ class SentBack:
         is_mixed = len(newest.parts) > 1 or any(part.asides for part in newest.parts)
         if is_mixed and len(said) == 2 and privacy.parts_mark(newest.parts, self._private):
             await self._unlogged.restore([newest])
-            if newest.message:
+            if not newest.is_withheld:
                 return [replace(each, calls=(), reasoning={}) for each in messages_of(newest, self._private)]
         return self._all_marked(said, exchanges)
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from routing.models import Exchange
-from routing.models.records import ExchangePart
+from routing.models.records import ExchangePart, FileRecord
 from routing.support.cluster import Cluster
 
 KEPT_SECONDS = 3600
@@ -26,20 +26,23 @@ class UnloggedText:
         self._kept: OrderedDict[uuid.UUID, tuple[float, str]] = OrderedDict()
 
     async def keep(self, exchange: Exchange) -> None:
-        text = json.dumps([exchange.message, [part.model_dump() for part in exchange.parts]])
+        parts = [part.model_dump() for part in exchange.parts]
+        text = json.dumps([exchange.message, parts, *(file.model_dump() for file in exchange.files)])
         if not await self._cluster.run(_SET, [f"unlogged:{exchange.decision}"], text, KEPT_SECONDS):
             self._kept[exchange.decision] = (time.monotonic() + KEPT_SECONDS, text)
 
     async def restore(self, exchanges: Sequence[Exchange]) -> bool:
         """Give withheld exchanges their text back. Returns whether any got it."""
-        if not (withheld := [each for each in exchanges if not each.message]):
+        withheld = [each for each in exchanges if each.is_withheld]
+        if not withheld:
             return False
         shared = await self._cluster.run(_GET, [f"unlogged:{each.decision}" for each in withheld])
         for exchange, text in zip(withheld, shared or [None] * len(withheld), strict=True):
             if text := text or self._kept.get(exchange.decision, (0, ""))[1]:
-                exchange.message, parts = json.loads(text)
+                exchange.message, parts, *files = json.loads(text)
+                exchange.files = [FileRecord(**file) for file in files]
                 exchange.parts = list(map(_with_stored_names, parts, exchange.parts))
-        return any(each.message for each in withheld)
+        return not all(each.is_withheld for each in withheld)
 
     def evict(self) -> None:
         while self._kept and (len(self._kept) > MAX_KEPT or next(iter(self._kept.values()))[0] < time.monotonic()):

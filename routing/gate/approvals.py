@@ -17,13 +17,14 @@ from routing.access.callers import CallerId
 from routing.access.rights import Access
 from routing.config.live import LiveConfig
 from routing.errors import Conflict, Invalid, NotFound, Rejected
+from routing.files import stored
 from routing.gate import approval_store
 from routing.gate.askers import is_own_call
 from routing.gate.deciders import ApprovalRules, Decider
 from routing.gate.gate import Gate, refuse
 from routing.gate.judge import ACCESS_LOST, CallOrigin, judge
 from routing.gate.run_tool import new_lease
-from routing.models import Approval, Conversation, ToolCall, TurnTicket
+from routing.models import Approval, Conversation, StoredFile, ToolCall, TurnTicket
 from routing.models.records import RouteRecord
 from routing.models.states import ApprovalStatus, CallStatus, Effect, GateVerdict
 from routing.policies.approvers import describe
@@ -121,6 +122,7 @@ class Approvals:
         await self.drop(await database.run_with_timeout(list, waiting), "its conversation was deleted")
         settled = Approval.objects.filter(conversation=pk).exclude(status=ApprovalStatus.PENDING)
         await database.run_with_timeout(settled.update, reported=True, untold=False)
+        await database.run(stored.remove, StoredFile.objects.filter(owner=caller.id, conversation=name))
         await database.run_with_timeout(Conversation.objects.filter(pk=pk).delete)
 
     async def sweep(self) -> None:

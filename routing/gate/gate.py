@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from django import db
@@ -16,6 +17,7 @@ from agents.support.text import excerpt, storable
 from agents.tools.registry import RegisteredTool
 from routing.config.live import LiveConfig
 from routing.errors import DatabaseDown
+from routing.files.store import FileOwner, FileStore
 from routing.gate import audit
 from routing.gate.judge import ACCESS_LOST, MAX_ARGUMENT_CHARS, CallOrigin, Judgement, judge
 from routing.gate.run_tool import bounded_json, new_lease, run_tool
@@ -40,12 +42,14 @@ class Gate:
         config: LiveConfig,
         background: BackgroundTasks,
         resources: Resources,
+        file_store: FileStore,
         on_approval: Callable[[ToolCall], None],
         on_ended: Callable[[ToolCall], None],
     ) -> None:
         self._config = config
         self._background = background
         self._resources = resources
+        self._file_store = file_store
         self._on_approval = on_approval
         self._on_ended = on_ended
 
@@ -70,7 +74,7 @@ class Gate:
         call.acted = bool(tool and tool.side_effects)
         with self._resources.active(), self._traced(call):
             if tool:
-                await run_tool(call, tool)
+                await self._run(call, tool)
 
     async def _pass(
         self, call: ToolCall, origin: CallOrigin, tool: RegisteredTool | None, judgement: Judgement
@@ -79,9 +83,15 @@ class Gate:
             call.trace_id = step.trace_id
             await _record(call, origin, tool, judgement)
             if tool and call.status == CallStatus.RUNNING:
-                await run_tool(call, tool)
+                await self._run(call, tool)
             elif call.status == CallStatus.WAITING:
                 self._on_approval(call)
+
+    async def _run(self, call: ToolCall, tool: RegisteredTool) -> None:
+        """A call that has waited for approval is stored with its text, but that is no reason to store its files."""
+        logged = call.logged and settings.HUB_LOG_TEXT and call.agent not in self._config.snapshot.unlogged
+        owner = FileOwner(call.owner, call.conversation, logged)
+        await run_tool(call, tool, partial(self._file_store.add_to, call.files, owner=owner))
 
     @contextmanager
     def _traced(self, call: ToolCall) -> Iterator[telemetry.Step]:

@@ -5,6 +5,7 @@ import copy
 import json
 import logging
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -13,6 +14,7 @@ from django import db
 from django.utils import timezone
 
 from agents.errors import Refusal
+from agents.files import File, WithFiles, mention
 from agents.support import database
 from agents.support.secrets import loggable
 from agents.support.text import jsonable, storable
@@ -25,6 +27,9 @@ from routing.models.states import CallStatus
 MAX_RESULT_CHARS = 50_000
 LEASE_SECONDS = 6
 
+# Adds a file to the call's own. Returns why not, if it could not.
+KeepFile = Callable[[File], Awaitable[str]]
+
 logger = logging.getLogger(__name__)
 
 
@@ -32,9 +37,9 @@ def new_lease() -> datetime:
     return timezone.now() + timedelta(seconds=LEASE_SECONDS)
 
 
-async def run_tool(call: ToolCall, tool: RegisteredTool) -> None:
+async def run_tool(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile) -> None:
     started = time.perf_counter()
-    running = asyncio.create_task(_invoke(call, tool))
+    running = asyncio.create_task(_invoke(call, tool, keep_file))
     while True:
         await asyncio.wait([running], timeout=LEASE_SECONDS / 3)
         if running.done():
@@ -44,19 +49,20 @@ async def run_tool(call: ToolCall, tool: RegisteredTool) -> None:
     call.ms = round((time.perf_counter() - started) * 1000, 2)
     call.lease = None
     try:
-        changed = ["status", "result", "error", "detail", "ms", "lease"]
+        changed = ["status", "result", "files", "error", "detail", "ms", "lease"]
         await database.run_with_timeout(call.as_stored().save, update_fields=changed)
     except db.Error as error:
         logger.error("The result of %s (%s) could not be recorded: %s", call.tool, call.pk, error)
 
 
-async def _invoke(call: ToolCall, tool: RegisteredTool) -> None:
+async def _invoke(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile) -> None:
     # From the stored call, so that after an approval it is still who asked and not who approved.
     current_asker.set(Asker(call.owner, call.user or call.caller))
     started = asyncio.Event()
     try:
         async with asyncio.timeout(tool.timeout) as deadline:
             result = await tool.run(copy.deepcopy(call.args), on_start=started.set)
+        result = await _keep_files(result, keep_file)
         call.result = bounded_json(result, MAX_RESULT_CHARS)
         _end(call, CallStatus.SUCCEEDED, "")
     except Refusal as refusal:
@@ -74,6 +80,20 @@ async def _invoke(call: ToolCall, tool: RegisteredTool) -> None:
             logger.exception("The tool %s raised an exception", tool.name)
             _end(call, CallStatus.FAILED, f"{tool.name} failed with {type(error).__name__}")
             call.detail = loggable(str(error))
+
+
+async def _keep_files(returned: Any, keep_file: KeepFile) -> Any:
+    """Returns the rest of the result, with a word on any file that was left out."""
+    if isinstance(returned, File):
+        returned = WithFiles(mention(returned), [returned])
+    if not isinstance(returned, WithFiles):
+        return returned
+    left_out = []
+    for file in returned.files:
+        obstacle = await keep_file(file)
+        if obstacle:
+            left_out.append(mention(file, f"It was left out, because {obstacle}."))
+    return {"result": returned.result, "left_out": left_out} if left_out else returned.result
 
 
 def _end(call: ToolCall, status: CallStatus, error: str, *, did_nothing: bool = False) -> None:

@@ -24,10 +24,16 @@ class JournalEntry:
     approval_reply: str = ""
     # The message with the router model's verdict, if that may be learned from.
     verdict: LearnedExample | None = None
+    # Whether an unanswered exchange has held its place.
+    is_announced: bool = False
 
     def withhold_text(self) -> None:
         self.decision.withhold_text()
         if self.conversation and self.exchange:
-            self.exchange.withhold_text()
-            self.conversation.withhold_text()
-            self.conversation.title = UNTITLED
+            withhold_exchange(self.conversation, self.exchange)
+
+
+def withhold_exchange(conversation: Conversation, exchange: Exchange) -> None:
+    exchange.withhold_text()
+    conversation.withhold_text()
+    conversation.title = UNTITLED

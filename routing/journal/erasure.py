@@ -26,6 +26,7 @@ from routing.models import (
     Key,
     Label,
     LearnedExample,
+    StoredFile,
     ToolCall,
 )
 from routing.spend import ledger
@@ -43,7 +44,7 @@ def end_users_named(name: str, key: Key | None) -> set[str]:
     """The callers' ids, under one key or else under any, and among visitors."""
     if key:
         return {Caller(key.name, name, "key", key.pk).id}
-    models: tuple[Any, ...] = (Decision, Conversation, ToolCall, Label, LearnedExample, Charge)
+    models: tuple[Any, ...] = (Decision, Conversation, StoredFile, ToolCall, Label, LearnedExample, Charge)
     owners = set()
     for model in models:
         for owner in model.objects.filter(may_be_end_user(name)).order_by().values_list("owner", flat=True).distinct():
@@ -61,6 +62,7 @@ def belonging_to(owners: Collection[str]) -> dict[str, QuerySet[Any]]:
         # After the decisions, since a sampled verdict is stored only while its decision is there.
         "learned messages": LearnedExample.objects.filter(theirs),
         "conversations": Conversation.objects.filter(theirs),
+        "files": StoredFile.objects.filter(theirs),
         "tool calls": ToolCall.objects.filter(theirs),
         "alerts": Alert.objects.filter(theirs),
     }

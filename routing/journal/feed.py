@@ -3,7 +3,8 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Sequence
+import uuid
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from channels.layers import get_channel_layer
@@ -32,7 +33,10 @@ class Feed:
     So while Redis is away, a socket can still open and receive its own worker's events.
     """
 
-    def __init__(self, cluster: Cluster, background: BackgroundTasks) -> None:
+    def __init__(
+        self, cluster: Cluster, background: BackgroundTasks, on_stop: Callable[[str, uuid.UUID], None]
+    ) -> None:
+        self._on_stop = on_stop
         self._cluster = cluster
         self._background = background
         self._items: list[FeedItem] = []
@@ -51,8 +55,12 @@ class Feed:
     def approval(self, call: ToolCall) -> None:
         self.conversation(call.owner, call.conversation)
 
+    def stop_reply(self, owner: str, decision: uuid.UUID) -> None:
+        """Whichever worker is writing it."""
+        self._publish([{"type": "stop", "owner": owner, "decision": str(decision)}])
+
     def hear(self, batch: bytes) -> None:
-        self._background.start(_deliver(json.loads(batch)))
+        self._background.start(self._take(json.loads(batch)))
 
     async def close(self) -> None:
         if self._sender:
@@ -63,12 +71,18 @@ class Feed:
         if not self._sender or self._sender.done():
             self._sender = asyncio.create_task(self._send())
 
+    async def _take(self, items: list[FeedItem]) -> None:
+        for item in items:
+            if item["type"] == "stop":
+                self._on_stop(item["owner"], uuid.UUID(item["decision"]))
+        await _deliver([item for item in items if item["type"] != "stop"])
+
     async def _send(self) -> None:
         await asyncio.sleep(FIRST_BATCH_SECONDS)
         while self._items:
             items = self._items
             self._items = []
-            await _deliver(items)
+            await self._take(items)
             if self._cluster.up:
                 await self._cluster.publish(json.dumps(items).encode())
             if len(items) > 1 or self._items:

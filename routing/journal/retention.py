@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from agents.models import CallTrouble
 from routing.alerts import outbox
+from routing.files import stored
 from routing.journal.idempotency import forget_replies
 from routing.models import (
     BreakerChange,
@@ -20,6 +21,7 @@ from routing.models import (
     IdempotencyRecord,
     LearnedExample,
     Spend,
+    StoredFile,
     ToolCall,
 )
 from routing.models.states import CallStatus
@@ -35,6 +37,7 @@ def expired(before: datetime) -> dict[str, QuerySet[Any]]:
         "decisions": Decision.objects.filter(created__lt=before),
         "learned messages": LearnedExample.objects.filter(created__lt=before),
         "exchanges": Exchange.objects.filter(created__lt=before),
+        "files": StoredFile.objects.filter(created__lt=before),
         "tool calls": settled.filter(created__lt=before).exclude(approval__reported=False),
         "breaker changes": BreakerChange.objects.filter(created__lt=before),
         "days of spending": Spend.objects.filter(day__lt=min(before.date(), this_month)),
@@ -57,6 +60,9 @@ def prune(before: datetime) -> Iterator[tuple[str, int]]:
 
 
 def in_batches(rows: QuerySet[Any]) -> Iterator[int]:
+    if rows.model is StoredFile:
+        yield from stored.remove_in_batches(rows)
+        return
     while ids := list(rows.order_by().values_list("pk", flat=True)[:BATCH]):
         batch = rows.model.objects.filter(pk__in=ids)
         with transaction.atomic():

@@ -49,6 +49,10 @@ class Journal:
         if not (committed.done() and committed.result()):
             raise Unrecorded(may_have_acted=may_have_acted)
 
+    async def write_unanswered(self, conversation: Conversation, exchange: Exchange) -> None:
+        """On the journal's own thread, so that it can never come after the entry that replaces it."""
+        await self._pool.run_with_timeout(_insert_unanswered, conversation, exchange)
+
     async def close(self) -> None:
         if self._writer:
             await asyncio.wait([self._writer], timeout=database.TIMEOUT_SECONDS)
@@ -123,16 +127,26 @@ def _insert(batch: list[JournalEntry]) -> None:
     with transaction.atomic():
         Decision.objects.bulk_create([entry.decision for entry in batch])
         index.add([entry.decision for entry in batch])
-        Conversation.objects.bulk_create(
-            [conversations[pk] for pk in sorted(conversations)],
-            update_conflicts=True,
-            unique_fields=["id"],
-            update_fields=["updated"],
-        )
+        _save_conversations([conversations[pk] for pk in sorted(conversations)])
+        announced = [entry.decision.pk for entry in batch if entry.is_announced]
+        if announced:
+            Exchange.objects.filter(decision__in=announced, unanswered=True).delete()
         Exchange.objects.bulk_create(exchanges)
         LearnedExample.objects.bulk_create([entry.verdict for entry in batch if entry.verdict])
         _update_related(batch)
         ledger.record([entry.bill for entry in batch])
+
+
+def _save_conversations(conversations: list[Conversation]) -> None:
+    Conversation.objects.bulk_create(
+        conversations, update_conflicts=True, unique_fields=["id"], update_fields=["updated"]
+    )
+
+
+@transaction.atomic
+def _insert_unanswered(conversation: Conversation, exchange: Exchange) -> None:
+    _save_conversations([conversation])
+    exchange.save()
 
 
 def _update_related(batch: list[JournalEntry]) -> None:

@@ -5,6 +5,7 @@ from routing.models.breaker import Breaker, BreakerChange
 from routing.models.conversation import Conversation, Exchange, TurnTicket
 from routing.models.decision import Decision
 from routing.models.embedding import Embedding
+from routing.models.files import StoredFile
 from routing.models.history import ConfigRevision
 from routing.models.idempotency import IdempotencyRecord
 from routing.models.learned import LearnedExample, LearningRound
@@ -43,6 +44,7 @@ __all__ = [
     "Policy",
     "Rollup",
     "Spend",
+    "StoredFile",
     "Tool",
     "ToolCall",
     "TurnTicket",

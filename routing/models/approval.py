@@ -74,6 +74,7 @@ class Approval(models.Model):
         return {
             **{field: getattr(self.call, field) for field in (*of_call, "result", "error")},
             **{field: getattr(self, field) for field in own},
+            "files": [file.for_caller() for file in self.call.files],
             "status": self.state,
             "call_status": self.call.status,
             "possible_duplicate": self.duplicate_of is not None,

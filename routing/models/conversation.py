@@ -3,7 +3,7 @@ import uuid
 from django.db import models
 
 from agents.base import Caller
-from routing.models.records import ExchangePart
+from routing.models.records import ExchangePart, FileRecord
 from routing.models.redaction import RecordsField, Redactable
 
 _NAMESPACE = uuid.UUID("5b1f0c0e-7a57-4c1d-9b0e-3f6a2d8c41e7")
@@ -39,6 +39,9 @@ class Exchange(Redactable):
     decision = models.UUIDField(unique=True)
     created = models.DateTimeField(db_index=True)
     message = models.TextField()
+    files = RecordsField(list[FileRecord], default=list, db_default=[])
+    # Set on a copy of the message that is stored while the chat waits for its reply. It stays if the worker dies.
+    unanswered = models.BooleanField(default=False, db_default=False)
     typed = models.BooleanField(default=True, help_text="Off when the hub wrote it, to report on an approval.")
     retried = models.BooleanField(default=False, db_default=False, help_text="A later exchange answers it again.")
     # For recognising it in a stateless request. See `routing.conversations.fingerprints`.
@@ -51,7 +54,7 @@ class Exchange(Redactable):
     parts = RecordsField(list[ExchangePart])
 
     safe_fields = (
-        *("id", "conversation", "decision", "created", "typed", "retried", "parts"),
+        *("id", "conversation", "decision", "created", "typed", "retried", "parts", "files", "unanswered"),
         *("fingerprint", "thread", "message_digest", "reply_digest"),
     )
 
@@ -61,6 +64,15 @@ class Exchange(Redactable):
 
     def __str__(self) -> str:
         return str(self.decision)
+
+    @property
+    def has_reply(self) -> bool:
+        return any(part.response or part.files for part in self.parts)
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether it is unlogged. A message has text or a file, and every file has a name."""
+        return not (self.message or any(file.name for file in self.files))
 
 
 class TurnTicket(models.Model):

@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from agents.base import FALLBACK
+from agents.files import PICTURE_TYPES, FileInfo
 from routing.models.outcome import Outcome
 from routing.models.redaction import Safe, StoredRecord
 from routing.models.states import CallStatus
@@ -136,6 +137,31 @@ class CallRecord(StoredRecord):
         return self.model_dump(exclude={"result", "is_known_tool"})
 
 
+class FileRecord(StoredRecord):
+    id: Safe[str]
+    name: str = ""
+    media_type: str = ""
+    size: Safe[int] = 0
+
+    @classmethod
+    def of(cls, file: FileInfo) -> Self:
+        return cls(id=file.id, name=file.name, media_type=file.media_type, size=file.size)
+
+    @property
+    def url(self) -> str:
+        return f"/api/files/{self.id}"
+
+    @property
+    def is_picture(self) -> bool:
+        return self.media_type in PICTURE_TYPES
+
+    def info(self) -> FileInfo:
+        return FileInfo(self.id, self.name, self.media_type, self.size)
+
+    def for_caller(self) -> dict[str, str]:
+        return {"name": self.name, "media_type": self.media_type, "url": self.url}
+
+
 class Aside(StoredRecord):
     """What the hub said of a private agent's call, within a reply that may be another agent's."""
 
@@ -160,6 +186,7 @@ class ExchangePart(PartSummary):
     text: str = Field(default="", exclude_if=operator.not_)
     private_to: Safe[list[str]] = Field(default=[], exclude_if=operator.not_)
     asides: Safe[list[Aside]] = Field(default=[], exclude_if=operator.not_)
+    files: Safe[list[FileRecord]] = Field(default=[], exclude_if=operator.not_)
 
     @property
     def may_have_acted(self) -> bool:
@@ -181,5 +208,5 @@ class ExchangePart(PartSummary):
         return self.model_copy(update=changes)
 
     def for_caller(self) -> dict[str, Any]:
-        shown = self.model_dump(exclude={"calls", "agent_acted", "states", "reasoning", "text", "private_to", "asides"})
+        shown = self.model_dump(include={*PartSummary.model_fields, "response", "error", "route_ms"})
         return shown | {"calls": [call.for_caller() for call in self.calls]}

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from agents import tool_errors
 from agents.models import Revisioned
-from routing.models.records import CallRecord, RouteRecord
+from routing.models.records import CallRecord, FileRecord, RouteRecord
 from routing.models.redaction import RecordsField, Redactable
 from routing.models.states import CallStatus, GateVerdict
 
@@ -81,6 +81,7 @@ class ToolCall(Redactable):
     policy = models.CharField(max_length=64, blank=True)
     status = models.CharField(max_length=16, choices=choices(CallStatus))
     result = models.JSONField(null=True)
+    files = RecordsField(list[FileRecord], default=list, db_default=[], blank=True)
     error = models.TextField(blank=True)
     detail = models.TextField(blank=True, help_text="For staff only.")
     ms = models.FloatField(default=0)
@@ -98,7 +99,7 @@ class ToolCall(Redactable):
 
     safe_fields = (
         *("id", "created", "decision", "conversation", "agent", "agent_id", "caller", "user", "owner"),
-        *("route", "verdict", "policy", "status", "ms", "trace_id", "lease"),
+        *("route", "verdict", "policy", "status", "ms", "trace_id", "lease", "files"),
     )
 
     class Meta:

@@ -13,7 +13,16 @@ from routing.pipeline.request import HubRequest
 def request_after(approval: Approval, access: Access) -> HubRequest:
     call, result = approval.call, approval.for_agent()
     message = in_words(result)
-    return HubRequest(access, message, "approval", call.conversation, call.agent_id, approval=result, route=call.route)
+    return HubRequest(
+        access,
+        message,
+        "approval",
+        call.conversation,
+        call.agent_id,
+        approval=result,
+        route=call.route,
+        returned_files=call.files,
+    )
 
 
 def in_words(approval: ApprovalResult) -> str:

@@ -4,14 +4,16 @@ import asyncio
 import json
 import logging
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from opentelemetry.trace import SpanKind
 
-from agents.base import FALLBACK, CallUsage, Turn, TurnReport, Usage
+from agents.base import FALLBACK, CallUsage, Message, Turn, TurnReport, Usage
 from agents.errors import AgentError, Fault, ProviderRefusal, Refusal
+from agents.files import is_accepted
 from agents.kinds.registry import KINDS
 from agents.runtime.instances import InstancePool
 from agents.runtime.registered import RegisteredAgent
@@ -20,14 +22,17 @@ from agents.support.idle_timeout import IdleTimeout
 from agents.support.secrets import loggable
 from agents.support.text import jsonable
 from agents.support.usage import estimate_tokens
+from agents.tool_errors import Denied
 from routing.breaker.breakers import BreakerPermit, Breakers
 from routing.breaker.rules import CallResult
 from routing.config.snapshot import Snapshot
 from routing.conversations import privacy
 from routing.conversations.memory import ConversationMemory
+from routing.files.loader import FileLoader
 from routing.gate.gate import Gate
 from routing.gate.judge import CallOrigin
 from routing.health.calls import BadCall, CallHealth
+from routing.models import ToolCall
 from routing.models.records import AttemptRecord, RouteRecord, UsageRecord
 from routing.models.states import ApprovalStatus, CallStatus
 from routing.pipeline.reply_writer import ReplyWriter
@@ -46,6 +51,7 @@ class DispatchServices:
     instances: InstancePool
     gate: Gate
     pricing: Pricing
+    files: FileLoader
 
 
 class Attempt:
@@ -82,22 +88,33 @@ class Attempt:
         }
         kind = SpanKind.CLIENT if self._agent.remote else SpanKind.INTERNAL
         with telemetry.step(f"invoke_agent {spec.name}", attributes, kind) as step:
-            permit = None if barred else await breakers.admit(spec)
-            if not permit:
-                record.result = "skipped"
-                record.detail = barred or f"its breaker is {breakers.state(spec.name).status.replace('_', ' ')}"
-                step.set({"hub.skipped": record.detail})
-                return False
-            record.probe = permit.probe
-            await self._run_with_permit(permit, step)
-            return True
+            if not barred:
+                # Waiting for room for its files comes before its breaker and its timeout.
+                account = self._request.access.caller.account
+                async with self._services.files.loaded(self._conversation(), spec.accepts, account) as conversation:
+                    permit = await breakers.admit(spec)
+                    if permit:
+                        record.probe = permit.probe
+                        await self._run_with_permit(permit, conversation, step)
+                        return True
+            record.result = "skipped"
+            record.detail = barred or f"its breaker is {breakers.state(spec.name).status.replace('_', ' ')}"
+            step.set({"hub.skipped": record.detail})
+            return False
 
-    async def _run_with_permit(self, permit: BreakerPermit, step: telemetry.Step) -> None:
+    def _conversation(self) -> list[Message]:
+        """As far as this agent may see it, ending with the message to answer."""
+        history = privacy.visible_to(self._agent.name, [*self._memory.history, *self._draft.said_before(self._part)])
+        return [*history, Message("user", self._part.text, attached=self._request.files)]
+
+    async def _run_with_permit(
+        self, permit: BreakerPermit, conversation: Sequence[Message], step: telemetry.Step
+    ) -> None:
         record, health = self._record, self._services.call_health
         result = CallResult()
         started = time.perf_counter()
         try:
-            await self._take_turn(permit)
+            await self._take_turn(permit, conversation)
         except Refusal as refusal:
             record.result = "refused"
             record.detail = loggable(str(refusal.detail or refusal))
@@ -124,7 +141,7 @@ class Attempt:
                 step.set_content(self._part.text, self._part.pieces)
             await self._services.breakers.settle(self._agent.spec, permit, result)
 
-    async def _take_turn(self, permit: BreakerPermit) -> None:
+    async def _take_turn(self, permit: BreakerPermit, conversation: Sequence[Message]) -> None:
         spec, record = self._agent.spec, self._record
         record.id = spec.name
         # A pattern's id belongs to the agent that was named. Its stand-ins go by their own names.
@@ -133,7 +150,7 @@ class Attempt:
         on_proved = None
         if permit.probe:
             on_proved = partial(self._services.breakers.settle, spec, permit, CallResult(failed=False))
-        turn = self._new_turn()
+        turn = self._new_turn(conversation)
         instance = self._services.instances.use(self._agent, record.id)
         self._part.agent_acted = spec.side_effects
         finished = False
@@ -158,13 +175,15 @@ class Attempt:
             usage.add_call(CallUsage(*tokens, estimated=True, stopped=stopped))
         return self._services.pricing.price(self._agent.name, usage)
 
-    def _new_turn(self) -> Turn:
+    def _new_turn(self, conversation: Sequence[Message]) -> Turn:
         request = self._request
         routable = self._snapshot.routable_for(request.access)
         tools = self._snapshot.granted(self._agent.spec.tools)
         # No user is behind the turn after an approval. A model that could ask again would do so for ever.
         approval = self._part.approval
         if approval and approval.status != CallStatus.SUCCEEDED:
+            tools = []
+        if request.continues:  # nor does anyone ask for more than words
             tools = []
         name, private = self._agent.name, self._snapshot.private
         self._part.private_to |= private & {name}
@@ -177,8 +196,9 @@ class Attempt:
         if self._agent.remote:  # no remote protocol carries sampling parameters
             self._part.report.ignored.extend(request.parameters)
         return Turn(
-            text=self._part.text,
-            history=tuple(privacy.visible_to(name, [*self._memory.history, *self._draft.said_before(self._part)])),
+            text=conversation[-1].text,
+            files=conversation[-1].files,
+            history=tuple(conversation[:-1]),
             conversation=self._draft.conversation,
             caller=request.access.caller,
             intent=self._part.intent.agent,
@@ -197,6 +217,8 @@ class Attempt:
     async def _call_tool(self, name: str, args: Any) -> Any:
         """A turn is a lease on the gate. It ends with a timeout or a stop, even if the agent's code goes on."""
         self._tool_calls += 1
+        if self._request.continues:
+            raise Denied("a reply that is only being continued can call no tool")
         if self._tool_calls > MAX_TOOL_CALLS:
             raise AgentError(Fault.RUNAWAY, f"more than {MAX_TOOL_CALLS} tool calls in one turn")
         has_ended = self._has_returned or self._idle.expired or bool(self._task and self._task.cancelling())
@@ -215,7 +237,14 @@ class Attempt:
         with self._idle.paused():
             call = await self._services.gate.call(origin, name, args, self._writer.show)
         self._writer.show(call)
+        await self._hand_over_files(call)
         return call.unwrap()
+
+    async def _hand_over_files(self, call: ToolCall) -> None:
+        for record in call.files:
+            if is_accepted(record.media_type, self._agent.spec.accepts):
+                file = await self._services.files.store.read(record.info())
+                self._part.report.tool_files += filter(None, [file])
 
     def _route(self) -> RouteRecord:
         """After an approval it is still the first request's, so that a yes releases one call and no more."""

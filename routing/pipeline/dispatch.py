@@ -11,6 +11,7 @@ from routing.models.outcome import Outcome
 from routing.models.states import BreakerStatus
 from routing.pipeline import notices
 from routing.pipeline.attempt import Attempt, DispatchServices
+from routing.pipeline.file_routing import refused_by
 from routing.pipeline.reply_writer import ReplyWriter
 
 # Why each agent of the chain did not answer. None for one that was skipped.
@@ -62,10 +63,21 @@ class Dispatch:
             return "this caller may not use it"
         if self._part.approval and self._part.private_to and agent.name != self._part.intent.agent:
             return "the result of a private agent's call is not shown to a stand-in"
+        if agent.name != self._part.intent.agent:
+            return self._why_no_stand_in(agent)
+        return "" if agent.spec.enabled else "it is disabled"
+
+    def _why_no_stand_in(self, agent: RegisteredAgent) -> str:
+        chosen, files = self._snapshot.registered_agents[self._part.intent.agent], self._request.files
+        if set(refused_by(agent.spec, files)) - set(refused_by(chosen.spec, files)):
+            return "it does not accept the message's files"
+        if self._request.continues and not agent.can_continue:
+            return "it cannot continue a reply"
         return "" if agent.spec.enabled else "it is disabled"
 
     def _answered(self, agent: RegisteredAgent) -> None:
         part = self._part
+        self._writer.tell_of_files(agent.name)
         if part.approvals:
             part.outcome = Outcome.AWAITING_APPROVAL
             self._writer.say_paragraph(agent.name, notices.waiting(part.waiting_calls))

@@ -10,6 +10,7 @@ from agents.support.telemetry import Timeline
 from routing.classify.intent import Intent, PreviousAgent, RouterCall
 from routing.classify.router_model import ROUTER
 from routing.conversations.privacy import without_asides
+from routing.files.store import FileOwner
 from routing.models import ToolCall
 from routing.models.outcome import Outcome
 from routing.models.records import (
@@ -17,6 +18,7 @@ from routing.models.records import (
     AttemptRecord,
     DecisionPart,
     ExchangePart,
+    FileRecord,
     PartSummary,
     RouteRecord,
     UsageRecord,
@@ -57,6 +59,8 @@ class PartDraft:
     # The private agents that it was for, or that had a turn at it.
     private_to: frozenset[str] = frozenset()
     asides: list[Aside] = field(default_factory=list)
+    # Those that the reply brings.
+    files: list[FileRecord] = field(default_factory=list)
 
     @property
     def response(self) -> str:
@@ -93,6 +97,7 @@ class PartDraft:
             text=self.intent.text,
             private_to=sorted(self.private_to),
             asides=self.asides,
+            files=self.files,
         )
 
     def for_decision(self) -> DecisionPart:
@@ -126,6 +131,10 @@ class DecisionDraft:
     # How a request ended that never got as far as having parts, and why.
     early_outcome: Outcome = Outcome.CANCELLED
     early_reason: str = ""
+    # Those of the message, once they are kept.
+    sent_files: list[FileRecord] = field(default_factory=list)
+    # Whether its message has been stored ahead of the reply.
+    is_announced: bool = False
 
     @property
     def outcome(self) -> Outcome:
@@ -134,6 +143,14 @@ class DecisionDraft:
     @property
     def response(self) -> str:
         return PART_SEPARATOR.join(part.response for part in self.parts if part.pieces)
+
+    @property
+    def returned_files(self) -> list[FileRecord]:
+        return [file for part in self.parts for file in part.files]
+
+    @property
+    def file_owner(self) -> FileOwner:
+        return FileOwner(self.request.access.caller.id, self.conversation, self.logged)
 
     @property
     def may_have_acted(self) -> bool:
@@ -165,6 +182,7 @@ class DecisionDraft:
                 agent_id=request.agent,
                 approval=request.approval,
                 route=request.route,
+                files=list(request.returned_files),
                 private_to=carried_over | (self.private & {intent.agent}),
             )
             for intent in intents
@@ -179,6 +197,9 @@ class DecisionDraft:
             if earlier.pieces:
                 reply = without_asides(earlier.response, earlier.asides)
                 yield Message("assistant", reply, earlier.agent, private_to=earlier.private_to)
+
+    def say_first(self, *paragraphs: str) -> None:
+        self.preface = PART_SEPARATOR.join(filter(None, [self.preface, *paragraphs]))
 
     def refuse(self, notice: str) -> None:
         """The hub answers in place of any agent."""
@@ -222,6 +243,7 @@ class DecisionDraft:
             "response": self.response,
             "error": next((part.error for part in self.parts if part.error), ""),
             "parts": [part.for_exchange().for_caller() for part in self.parts],
+            "files": [file.for_caller() for file in self.returned_files],
             "approvals": [pk for part in self.parts for pk in part.approvals],
             "trace_id": self.trace_id,
         }

@@ -2,8 +2,13 @@
 
 from collections.abc import Sequence
 
+from django.conf import settings
+
+from agents.base import FALLBACK
+from agents.files import FileInfo
 from agents.support.text import excerpt
 from routing.models import Approval, ToolCall
+from routing.models.records import FileRecord
 from routing.models.states import CallStatus, GateVerdict
 
 MAX_SHOWN_CHARS = 1500
@@ -15,6 +20,28 @@ TRUNCATED = "The reply stops here because the model reached its length limit."
 RESTARTING = "The reply was cut off because the hub is restarting. Please try again."
 BAD_PARAMETERS = "The model gave no answer with these sampling parameters. If they are right, tell an operator."
 TOO_LONG = "That message is too long for this agent's model. Please shorten it and try again."
+NOTHING_TO_CONTINUE = "\n\n[That reply is complete. Send a new message to go on.]"
+
+
+def files_not_accepted(agent: str, files: Sequence[FileInfo], takers: Sequence[str]) -> str:
+    if agent == FALLBACK and not takers:
+        return f"No agent here can take {_files(files)}. Please send your message again in text alone."
+    notice = f"`{agent}` would answer this, but it can't take {_files(files)}. Please send it again in text alone"
+    if takers:
+        return f"{notice}, or choose {' or '.join(f'`{name}`' for name in takers[:3])}, which can."
+    return f"{notice}."
+
+
+def files_went_elsewhere(best: str, files: Sequence[FileInfo], chosen: str) -> str:
+    return f"`{best}` can't take {_files(files)}, so `{chosen}` answers."
+
+
+def file_left_out(name: str, why: str) -> str:
+    return f"{_code(name)} was left out, because {why}."
+
+
+def file_link(file: FileRecord) -> str:
+    return f"[{_code(file.name or 'file')}]({settings.HUB_SERVED_URL}{file.url})"
 
 
 def unavailable(agent: str) -> str:
@@ -95,6 +122,10 @@ def result_of(approval: Approval) -> str:
     if call.status == CallStatus.SUCCEEDED:
         return f"{_call(call)} was approved by {approval.decided_by}, and has run."
     return f"{_call(call)} did not succeed: {_code(call.error)}."
+
+
+def _files(files: Sequence[FileInfo]) -> str:
+    return ", ".join(f"{_code(file.name)} ({file.media_type})" for file in files)
 
 
 def _call(call: ToolCall) -> str:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agents.base import ApprovalResult, Message
+from agents.files import FileInfo, mention
 from routing.access.rights import Access
 from routing.errors import Invalid, TooLarge
-from routing.models.records import RouteRecord
+from routing.files.uploads import check_sizes
+from routing.models.records import FileRecord, RouteRecord
 from routing.support.inputs import check_id, check_text
 
 MAX_MESSAGE_CHARS = 100_000
@@ -33,6 +35,21 @@ class HubRequest:
     route: RouteRecord | None = None
     # The decision whose message this answers again, in that message's own context.
     retry_of: uuid.UUID | None = None
+    files: Sequence[FileInfo] = ()
+    # With `approval`: the files that its call returned, which go into the reply.
+    returned_files: Sequence[FileRecord] = ()
+    # Whether `message` is the hub's own, and asks for more of the last reply in `history`.
+    continues: bool = False
+
+    @property
+    def gets_files_as_links(self) -> bool:
+        """Whether its protocol has only text to show them in."""
+        return self.door in ("openai", "ai-query", "mcp")
+
+    @property
+    def summary(self) -> str:
+        """For titles and the log: the message, or else the names of its files."""
+        return self.message or " ".join(map(mention, self.files))
 
     @property
     def hears_news(self) -> bool:
@@ -44,7 +61,11 @@ class HubRequest:
         if len(self.message) > MAX_MESSAGE_CHARS:
             raise TooLarge(f"message: has {len(self.message):,} characters, and the limit is {MAX_MESSAGE_CHARS:,}")
         if not self.message.strip():
-            raise Invalid("message: is empty")
+            if not self.files:
+                raise Invalid("message: is empty")
+            object.__setattr__(self, "message", "")
+        if self.files:
+            check_sizes([file.size for file in self.files], self.access.caller)
         check_text("message", self.message)
         check_id("conversation", self.conversation)
         check_id("agent", self.agent)

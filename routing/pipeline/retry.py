@@ -13,17 +13,21 @@ from routing.pipeline.request import HubRequest
 
 def can_retry(exchange: Exchange) -> bool:
     """Only the newest can be, since all that came after it would be left standing on an answer that is gone."""
-    return exchange.typed and bool(exchange.message) and not any(part.may_have_acted for part in exchange.parts)
+    if exchange.is_withheld or exchange.unanswered:  # nothing tells what was done for a message that has no reply
+        return False
+    return exchange.typed and not any(part.may_have_acted for part in exchange.parts)
 
 
 async def retry_request(
     access: Access, door: str, conversation: str, decision: uuid.UUID, unlogged: UnloggedText
 ) -> HubRequest:
     exchanges = Exchange.objects.filter(conversation=Conversation.pk_for(access.caller, conversation))
-    newest = await database.run_with_timeout(exchanges.last)
+    newest = await database.run_with_timeout(exchanges.filter(unanswered=False).last)
     if newest:
         await unlogged.restore([newest])
     if not (newest and newest.decision == decision and can_retry(newest)):
         raise Conflict("Only the last reply can be retried, and only if it changed nothing.")
     named = [part.intent for part in newest.parts if part.stage == Stage.NAMED]
-    return HubRequest(access, newest.message, door, conversation, agent=named[0] if named else "", retry_of=decision)
+    agent = named[0] if named else ""
+    files = [file.info() for file in newest.files]
+    return HubRequest(access, newest.message, door, conversation, agent, retry_of=decision, files=files)

@@ -11,6 +11,7 @@ from pathlib import Path
 from agents.base import Agent, Turn
 from agents.config.spec import AgentSpec
 from agents.errors import AgentError, Fault, Refusal
+from agents.files import File
 from agents.support.idle_timeout import IdleTimeout
 from agents.support.text import storable
 from agents.tool_errors import Declined, Denied
@@ -52,7 +53,7 @@ async def run_agent(
             raise AgentError(Fault.TIMEOUT, f"silent for {spec.timeout:g} s") from error
         logger.exception("%s raised an exception", spec.name)
         raise AgentError(Fault.CRASH, f"{type(error).__name__}: {error}{_raised_at(error)}") from error
-    if not (writer.part.pieces or writer.part.approvals):
+    if not (writer.part.pieces or writer.part.approvals or writer.has_files):
         raise AgentError(Fault.REJECTED if turn.parameters.get("stop") else Fault.BAD_REPLY, "the reply was empty")
 
 
@@ -75,6 +76,10 @@ async def _relay(
         async for piece in pieces:
             if task and task.cancelling():  # the agent swallowed it
                 raise asyncio.CancelledError
+            if isinstance(piece, File):
+                with idle_timeout.paused():
+                    await writer.attach(piece)
+                piece = ""
             if not isinstance(piece, str):
                 raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")
             size += len(piece)

@@ -5,6 +5,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from agents.base import Message
+from agents.files import mention
 from agents.support.text import excerpt
 from routing.conversations.fingerprints import fingerprints, message_digest
 from routing.journal.entry import JournalEntry
@@ -21,24 +22,36 @@ AFTER_APPROVAL = "After an approval"
 def journal_entry(
     draft: DecisionDraft, *, is_queued: bool = False, verdict: LearnedExample | None = None
 ) -> JournalEntry:
-    caller = draft.request.access.caller
     now = timezone.now()
     bill = Bill(draft.request.access, now, draft.usage_by_agent())
     decision = _decision(draft, now)
     if draft.outcome is Outcome.LIMITED:
         decision.conversation = decision.message = ""
         return JournalEntry(bill, decision)
-    conversation = Conversation(
-        id=Conversation.pk_for(caller, draft.conversation),
-        owner=caller.id,
-        name=draft.conversation,
-        title=AFTER_APPROVAL if draft.request.approval else excerpt(draft.request.message, 60),
-        updated=now,
-    )
+    conversation = _conversation(draft, now)
     exchange = _exchange(draft, conversation)
     report = draft.response if draft.request.approval else ""
     retries = draft.request.retry_of
-    return JournalEntry(bill, decision, conversation, exchange, is_queued, retries, report, verdict)
+    return JournalEntry(bill, decision, conversation, exchange, is_queued, retries, report, verdict, draft.is_announced)
+
+
+def unanswered_exchange(draft: DecisionDraft) -> tuple[Conversation, Exchange]:
+    conversation = _conversation(draft, timezone.now())
+    exchange = _exchange(draft, conversation)
+    exchange.parts = []
+    exchange.unanswered = True
+    return conversation, exchange
+
+
+def _conversation(draft: DecisionDraft, now: datetime) -> Conversation:
+    caller = draft.request.access.caller
+    return Conversation(
+        id=Conversation.pk_for(caller, draft.conversation),
+        owner=caller.id,
+        name=draft.conversation,
+        title=AFTER_APPROVAL if draft.request.approval else excerpt(draft.request.summary, 60),
+        updated=now,
+    )
 
 
 def _decision(draft: DecisionDraft, now: datetime) -> Decision:
@@ -52,7 +65,7 @@ def _decision(draft: DecisionDraft, now: datetime) -> Decision:
         user=request.access.caller.user,
         owner=request.access.caller.id,
         conversation=draft.conversation,
-        message=request.message,
+        message=request.summary,
         response=draft.response,
         **draft.verdict(),
         reason=draft.early_reason,
@@ -69,6 +82,8 @@ def _decision(draft: DecisionDraft, now: datetime) -> Decision:
     if draft.parts:
         decision.reason = draft.parts[0].intent.reason
         decision.route_ms = draft.parts[0].route_ms
+    if request.files and request.message:
+        decision.reason += f" It came with {' '.join(map(mention, request.files))}"
     if draft.previous:
         decision.previous = draft.previous.agent
     if request.approval:
@@ -87,10 +102,13 @@ def _exchange(draft: DecisionDraft, conversation: Conversation) -> Exchange:
         created=conversation.updated,
         message=request.message,
         parts=[part.for_exchange() for part in draft.parts],
+        files=draft.sent_files,
         typed=not request.approval,
     )
     if request.history is not None:
         said = [*request.history, Message("user", request.message), Message("assistant", draft.response)]
+        if request.continues:  # the client adds this reply to the last one
+            said[-3:] = [Message("assistant", request.history[-1].text + draft.response)]
         exchange.fingerprint, exchange.thread = fingerprints(request.access.caller, said)
     if draft.is_private:
         exchange.message_digest = message_digest(request.access.caller, request.message)

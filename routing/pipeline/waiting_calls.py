@@ -20,7 +20,7 @@ from routing.models.states import ApprovalStatus, CallStatus, Effect
 from routing.pipeline import notices
 from routing.pipeline.after_approval import in_words
 from routing.pipeline.answer_words import Retraction, yes_or_no
-from routing.pipeline.draft import PART_SEPARATOR, DecisionDraft, PartDraft
+from routing.pipeline.draft import DecisionDraft, PartDraft
 
 
 class WaitingCalls:
@@ -40,6 +40,8 @@ class WaitingCalls:
         If so the draft has its one part, and the message is not routed.
         """
         if self._place.memory.is_new or self._request.approval or self._request.retry_of:
+            return False
+        if self._request.files:  # an answer goes to no agent, and so neither would they
             return False
         answer = yes_or_no(self._request.message)
         retraction = Retraction(self._request.message)
@@ -74,7 +76,7 @@ class WaitingCalls:
             self._keep_private(text, [each])
             told.append(Message("assistant", text, each.call.agent, private_to=self._mark(each)))
         self._place.memory = replace(memory, history=[*memory.history, *told])
-        self._say_first(*(message.text for message in told))
+        self._draft.say_first(*(message.text for message in told))
 
     async def keep_unheard_news(self) -> None:
         """For a reply that never reached its end."""
@@ -140,12 +142,13 @@ class WaitingCalls:
             part.text = in_words(part.approval)
             part.agent_id = call.agent_id
             part.route = call.route
+            part.files += call.files
         others = [each for each in self._pending() if each.pk != approval.pk]
         self._place.memory = replace(self._place.memory, pending=others)
         dropped = await self.drop_unconfirmed()
         if dropped and is_yes:
             self._keep_private(notices.dropped(dropped), dropped)
-            self._say_first(notices.dropped(dropped))
+            self._draft.say_first(notices.dropped(dropped))
 
     async def _withdraw(self, approvals: list[Approval], *, whole_message: bool) -> bool:
         if not approvals:
@@ -157,7 +160,7 @@ class WaitingCalls:
         if whole_message:
             self._reply(self._only_part(approvals[-1], "The message withdraws a waiting call."), notice)
         else:
-            self._say_first(notice)
+            self._draft.say_first(notice)
         return whole_message
 
     def _only_part(self, approval: Approval, reason: str) -> PartDraft:
@@ -177,6 +180,3 @@ class WaitingCalls:
         part.notice = notice
         part.agent_acted = True  # it settled a call, so there is nothing to retry
         part.outcome = outcome
-
-    def _say_first(self, *paragraphs: str) -> None:
-        self._draft.preface = PART_SEPARATOR.join(filter(None, [self._draft.preface, *paragraphs]))

@@ -19,6 +19,8 @@ from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationStore
 from routing.conversations.queue import TurnQueue
 from routing.conversations.unlogged import UnloggedText
+from routing.files.loader import FileLoader
+from routing.files.store import FileStore
 from routing.gate.gate import Gate
 from routing.health.calls import CallHealth
 from routing.journal.feed import Feed
@@ -26,7 +28,9 @@ from routing.journal.writer import Journal
 from routing.learning.verdicts.collector import VerdictCollector
 from routing.limits.limiter import Limiter
 from routing.pipeline.attempt import DispatchServices
+from routing.pipeline.live_replies import LiveReplies
 from routing.runtime.readiness import Readiness
+from routing.runtime.work_threads import WorkThreads
 from routing.spend.pricing import Pricing
 from routing.stats import metrics
 from routing.support.cluster import Cluster
@@ -53,24 +57,31 @@ class Services:
         self.cluster = Cluster()
         self.config = LiveConfig(self._take_up)
         self.identity_provider = _identity_provider()
-        self.feed = Feed(self.cluster, self.background)
+        self.live_replies: LiveReplies = LiveReplies(self.background, lambda *whose: self.feed.conversation(*whose))
+        self.feed: Feed = Feed(self.cluster, self.background, self.live_replies.stop)
         self.journal = Journal(self.feed.decisions)
         self.readiness = Readiness(self.journal)
         self.limits = Limiter(self.cluster)
         self.unlogged = UnloggedText(self.cluster)
+        self.files = FileStore(self.cluster)
         self.conversations = ConversationStore(
             self.unlogged, self.limits.shared.is_talking, lambda: self.config.snapshot.private
         )
         self.turns = TurnQueue()
         self.trainer = Trainer()
         self.classify_threads = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="classify")
+        self.work_threads = WorkThreads()
         self.breakers = Breakers(self._breaker_changed)
         self.call_health = CallHealth(self.breakers, self.limits.take)
         self.pricing = Pricing(lambda: self.config.snapshot.prices)
         self.verdicts = VerdictCollector(self.trainer, self.breakers, self.pricing, self.background)
         self.instances = InstancePool(settings.HUB_MAX_INSTANCES)
-        self.gate = Gate(self.config, self.background, self.resources, self.feed.approval, metrics.tool_call)
-        self.dispatch = DispatchServices(self.breakers, self.call_health, self.instances, self.gate, self.pricing)
+        self.gate = Gate(
+            self.config, self.background, self.resources, self.files, self.feed.approval, metrics.tool_call
+        )
+        self.dispatch = DispatchServices(
+            self.breakers, self.call_health, self.instances, self.gate, self.pricing, FileLoader(self.files)
+        )
         self.encoder_warning = ""
 
     async def start(self) -> None:
@@ -89,6 +100,7 @@ class Services:
         await self.limits.spending.refresh()
         self.trainer.resume_if_due()
         self.unlogged.evict()
+        self.files.unlogged.evict()
         self.instances.evict(settings.HUB_IDLE_SECONDS)
 
     async def close(self) -> None:
@@ -100,6 +112,7 @@ class Services:
         await self.instances.close()
         await self.resources.close()
         self.classify_threads.shutdown(wait=False)
+        self.work_threads.close()
 
     def _take_up(self, snapshot: Snapshot) -> None:
         self.instances.keep(snapshot.registered_agents.values())

@@ -50,7 +50,7 @@ class Cluster:
         self._listener = asyncio.create_task(self._listen(hear))
         await self._tried.wait()
 
-    async def run(self, script: str, keys: list[str], *args: str | float) -> Any:
+    async def run(self, script: str, keys: list[str], *args: str | bytes | float) -> Any:
         """A Lua script's result, or None if Redis is away."""
         if not self.up:
             return None

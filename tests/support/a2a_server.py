@@ -36,6 +36,10 @@ class Translator(AgentExecutor):
             await updater.add_artifact([helpers.new_text_part("Translated ")], "a")
             await updater.add_artifact([helpers.new_text_part(f"into {text}")], "a", append=True)
             await updater.complete()
+        elif sent := [part for part in context.message.parts if part.raw]:
+            chart = types.Part(raw=sent[0].raw[::-1], filename=f"chart of {sent[0].filename}", media_type="image/png")
+            await updater.add_artifact([helpers.new_text_part(f"Read a {sent[0].media_type}"), chart], "a")
+            await updater.complete(updater.new_agent_message([chart]))
         elif text == "hang":
             await updater.add_artifact([helpers.new_text_part("Begun")], "a")
             await asyncio.sleep(3600)
@@ -56,6 +60,7 @@ if __name__ == "__main__":
         name="Translator",
         description="Translates text between languages",
         version="1",
+        default_input_modes=["text", "text/plain", "application/pdf"],
         supported_interfaces=[
             types.AgentInterface(url=f"http://127.0.0.1:{port}/rpc", protocol_binding="JSONRPC", protocol_version="1.0")
         ],

@@ -14,6 +14,8 @@ CONFIG = {
         llm("maths", examples=["Add two numbers", "What is seven times eight?", "Solve this equation"], breaker=STURDY),
         llm("shaky", keywords=["shaky"], stand_in="echo", breaker=STURDY),
         llm("alone", keywords=["alone"], breaker=STURDY),
+        llm("eyes", keywords=["look"], accepts=["image/*"], breaker=STURDY),
+        python("mirror", keywords=["mirror"], accepts=["text/*"]),
         python("caller", routed=False, tools=["pay", "find"]),
         llm("fragile", keywords=["fragile"], stand_in="echo", breaker={"failures": 1, "open_seconds": 300}),
     ],

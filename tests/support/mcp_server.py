@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Image, MCPServer
 from mcp.types import ToolAnnotations
 
 server = MCPServer("sums", log_level="ERROR")
@@ -31,6 +31,11 @@ def process_id() -> int:
 @server.tool()
 async def hang() -> str:
     await asyncio.sleep(3600)
+
+
+@server.tool()
+def plot() -> Image:
+    return Image(data=b"the plot's bytes", format="png")
 
 
 @server.tool()

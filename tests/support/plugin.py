@@ -8,8 +8,9 @@ from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
-from agents import Agent, AgentRegistry, Refusal, ToolError, agent, tool
+from agents import Agent, AgentRegistry, File, Refusal, ToolError, agent, tool
 from agents.testing import scripted
+from tests.support.files import png
 
 released = threading.Event()
 lifecycle = []
@@ -255,3 +256,24 @@ async def two_steps(text, turn):
         return await turn.call_tool("book", {"ledger": ledger, "order": text})
     turn.state["ledger"] = text if text.startswith("/") else None
     return "Which order?"
+
+
+@agent("mirror")
+async def mirror(text, turn):
+    """Gives back the files that it gets, and says which earlier ones it could open."""
+    earlier = [file.name for message in turn.history for file in message.files]
+    if text:
+        yield f"{text} | earlier: {', '.join(earlier)}"
+    for file in turn.files:
+        yield File(f"copy of {file.name}", file.media_type, file.data)
+
+
+@agent("printer")
+def printer(text):
+    for size in json.loads(text):
+        yield File("../page.bin", "", b"x" * size)
+
+
+@tool
+def snapshot(shade: int = 0):
+    return File("snapshot.png", "image/png", png(shade))

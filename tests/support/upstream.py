@@ -100,7 +100,7 @@ class Upstream:
         self._loop.call_soon_threadsafe(self._loop.stop)
 
     async def _start(self):
-        app = web.Application(client_max_size=2**24)
+        app = web.Application(client_max_size=2**27)
         app.router.add_post("/v1/chat/completions", self._complete)
         app.router.add_route("*", "/{name}{rest:.*}", self._complete)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)

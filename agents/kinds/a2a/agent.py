@@ -1,15 +1,19 @@
 """Agents behind A2A's JSON-RPC binding."""
 
+import asyncio
+import hashlib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing
 
 from agents.base import Agent, CallUsage, Turn
 from agents.config import placeholders
 from agents.errors import AgentError, Fault, Refusal
-from agents.kinds.a2a.answer import A2AAnswer
+from agents.files import File
+from agents.kinds.a2a.answer import MAX_REMEMBERED_ARTIFACTS, A2AAnswer
 from agents.kinds.a2a.card import find_endpoint, forget_endpoint
 from agents.kinds.a2a.client import A2AClient, A2ARpcError
-from agents.kinds.a2a.wire import A2AContent, A2AResult, A2AState, A2ATaskEvent
+from agents.kinds.a2a.wire import A2AContent, A2APart, A2AResult, A2AState, A2ATaskEvent
+from agents.net import outbound
 from agents.support.usage import take_report
 
 MAX_ID_CHARS = 500
@@ -28,7 +32,7 @@ class A2AAgent(Agent):
         self._url = url
         self._headers = headers
 
-    async def reply(self, turn: Turn) -> AsyncIterator[str]:
+    async def reply(self, turn: Turn) -> AsyncIterator[str | File]:
         """The message goes again only if the server turned it away unread, and only in a way that differs."""
         headers = placeholders.fill_all(self._headers, placeholders.values(self.id, turn))
         endpoint = await find_endpoint(self._url, headers)
@@ -70,6 +74,7 @@ def _was_misdirected(error: AgentError) -> bool:
 def _forget_task(turn: Turn) -> None:
     turn.state.pop("task", None)
     turn.state.pop("artifacts", None)
+    turn.state.pop("files", None)
 
 
 class _A2ADelivery:
@@ -80,19 +85,24 @@ class _A2ADelivery:
         self._turn = turn
         self._continued_task: str = turn.state.get("task", "")
         self._answer = A2AAnswer(turn.state.get("artifacts", {}))
+        # A digest of each file that the task has given. Every snapshot of it repeats them.
+        self._given_files: list[str] = list(turn.state.get("files", []))
         self._running_task = ""
         self._ended = False
         # Whether the server has answered with anything but an error.
         self.accepted = False
 
-    async def run(self) -> AsyncGenerator[str]:
+    async def run(self) -> AsyncGenerator[str | File]:
         usage = CallUsage()
         try:
             async with aclosing(self._results()) as results:
                 async for result in results:
                     for report in result.usage_reports():
                         take_report(usage, report)
+                    files = [await self._new_file(part) for part in result.file_parts()]
                     yield self._take(result)
+                    for file in filter(None, files):
+                        yield file
                     if self._ended:
                         return
             raise AgentError(Fault.BAD_REPLY, "the reply ended before its task did")
@@ -107,7 +117,8 @@ class _A2ADelivery:
         That is passed on only if nothing follows it.
         """
         held = None
-        sent = self._client.send(self._turn.text, self._turn.state.get("context", ""), self._continued_task)
+        turn = self._turn
+        sent = self._client.send(turn.text, turn.files, turn.state.get("context", ""), self._continued_task)
         async with aclosing(sent) as results:
             async for result in results:
                 if not self.accepted:
@@ -120,6 +131,14 @@ class _A2ADelivery:
                 yield result
         if held:
             yield held
+
+    async def _new_file(self, part: A2APart) -> File | None:
+        file = await outbound.decode_file(part.filename, part.media_type, part.encoded_file)
+        digest = (await asyncio.to_thread(hashlib.sha256, file.data)).hexdigest()[:16]
+        if digest in self._given_files:
+            return None
+        self._given_files.append(digest)
+        return file
 
     def _take(self, result: A2AResult) -> str:
         """The new text in `result`."""
@@ -151,6 +170,7 @@ class _A2ADelivery:
         if state.waits_for_user:
             self._turn.state["task"] = task_id
             self._turn.state["artifacts"] = self._answer.digests()
+            self._turn.state["files"] = self._given_files[-MAX_REMEMBERED_ARTIFACTS:]
         return text
 
     def _artifact_text(self, event: A2ATaskEvent) -> str:

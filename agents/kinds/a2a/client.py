@@ -6,14 +6,16 @@ address rule.
 
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing, suppress
 from typing import Any
 
 from agents.errors import AgentError, Fault
+from agents.files import File
 from agents.kinds.a2a.card import A2AEndpoint
 from agents.kinds.a2a.wire import A2AResponse, A2AResult, A2AState, parse_a2a
 from agents.net import outbound
+from agents.net.payload import Base64
 
 CANCEL_SECONDS = 2
 FIRST_POLL_SECONDS = 0.1
@@ -41,11 +43,11 @@ class A2AClient:
         self._headers = {**headers, "A2A-Version": "0.3" if endpoint.is_legacy else "1.0"}
         self._got_stream = False
 
-    async def send(self, text: str, context_id: str, task_id: str) -> AsyncGenerator[A2AResult]:
+    async def send(self, text: str, files: Sequence[File], context_id: str, task_id: str) -> AsyncGenerator[A2AResult]:
         """Send one message, and yield all that comes of it."""
         method = "SendStreamingMessage" if self.endpoint.streams else "SendMessage"
         last = A2AResult()
-        async with aclosing(self._call(method, self._message_params(text, context_id, task_id))) as results:
+        async with aclosing(self._call(method, self._message_params(text, files, context_id, task_id))) as results:
             async for last in results:
                 yield last
         if self._got_stream:
@@ -66,15 +68,24 @@ class A2AClient:
             async with asyncio.timeout(CANCEL_SECONDS):
                 await self._call_about_task("CancelTask", task_id)
 
-    def _message_params(self, text: str, context_id: str, task_id: str) -> dict[str, Any]:
-        message: dict[str, Any] = {"messageId": uuid.uuid4().hex, "role": "ROLE_USER", "parts": [{"text": text}]}
+    def _message_params(self, text: str, files: Sequence[File], context_id: str, task_id: str) -> dict[str, Any]:
+        parts = [self._file_part(file) for file in files]
+        if text:
+            parts.insert(0, {"kind": "text", "text": text} if self.endpoint.is_legacy else {"text": text})
+        message: dict[str, Any] = {"messageId": uuid.uuid4().hex, "role": "ROLE_USER", "parts": parts}
         if context_id:
             message["contextId"] = context_id
         if task_id:
             message["taskId"] = task_id
         if self.endpoint.is_legacy:
-            message |= {"kind": "message", "role": "user", "parts": [{"kind": "text", "text": text}]}
+            message |= {"kind": "message", "role": "user"}
         return {"message": message}
+
+    def _file_part(self, file: File) -> dict[str, Any]:
+        if self.endpoint.is_legacy:
+            described = {"name": file.name, "mimeType": file.media_type, "bytes": Base64(file.data)}
+            return {"kind": "file", "file": described}
+        return {"filename": file.name, "mediaType": file.media_type, "raw": Base64(file.data)}
 
     async def _call_about_task(self, method: str, task_id: str) -> A2AResult:
         async with aclosing(self._call(method, {"id": task_id})) as results:
@@ -90,9 +101,9 @@ class A2AClient:
             await outbound.require_ok(response)
             self._got_stream = response.content_type == "text/event-stream"
             if not self._got_stream:
-                yield _read_result(await outbound.read(response))
+                yield _read_result(await outbound.read(response, outbound.MAX_BYTES_WITH_FILES))
                 return
-            async with aclosing(outbound.events(response)) as events:
+            async with aclosing(outbound.events(response, outbound.MAX_BYTES_WITH_FILES)) as events:
                 async for _, data in events:
                     if data.strip():
                         yield _read_result(data)

@@ -52,6 +52,7 @@ class A2ALegacyInterface(A2AModel):
 class A2ASkill(A2AModel):
     description: str = ""
     examples: list[str] = []
+    input_modes: list[str] = []
 
 
 class A2ACapabilities(A2AModel):
@@ -62,6 +63,7 @@ class A2ACard(A2AModel):
     description: str = ""
     capabilities: A2ACapabilities = A2ACapabilities()
     skills: list[A2ASkill] = []
+    default_input_modes: list[str] = []
     supported_interfaces: list[A2AInterface] = []
     # A 0.3 card has these three instead.
     url: str = ""
@@ -86,24 +88,30 @@ class A2APart(A2AModel):
     text: str | None = None
     data: Any = None
     url: str = ""
+    # A file, in base64.
     raw: str = ""
+    filename: str = ""
+    media_type: str = ""
 
     @classmethod
     def reshape(cls, fields: dict[str, Any]) -> dict[str, Any]:
         file = fields.get("file")
         if isinstance(file, dict):
-            return {"url": file.get("uri") or "", "raw": file.get("bytes") or ""}
+            names = {"url": "uri", "raw": "bytes", "filename": "name", "mediaType": "mimeType"}
+            return {new: file.get(old) or "" for new, old in names.items()}
         return fields
+
+    @property
+    def encoded_file(self) -> str:
+        return self.url if self.url.startswith("data:") else self.raw
 
     def shown(self) -> str:
         if self.text:
             return self.text
         if self.data is not None:
             return f"\n```json\n{json.dumps(self.data, indent=2, ensure_ascii=False)}\n```\n"
-        if self.url:
+        if self.url and not self.encoded_file:
             return f"\n{self.url}\n"
-        if self.raw:
-            return "\n[a file that the hub cannot show]\n"
         return ""
 
 
@@ -186,6 +194,15 @@ class A2AResult(A2AModel):
     @property
     def event(self) -> A2ATaskEvent | None:
         return self.task or self.status_update or self.artifact_update
+
+    def file_parts(self) -> list[A2APart]:
+        """Those of the answer. A note on progress is no part of that."""
+        contents = [self.message]
+        if self.event:
+            contents += [*self.event.artifacts, self.event.artifact]
+            if self.event.status.state is not A2AState.WORKING:
+                contents.append(self.event.status.message)
+        return [part for each in contents if each and not each.is_from_user for part in each.parts if part.encoded_file]
 
     def usage_reports(self) -> list[Any]:
         """A2A has no field for usage, so servers put it in metadata. Google's ADK has its own name for it."""

@@ -9,12 +9,15 @@ from django.conf import settings
 from agents.base import TEST_MESSAGE, THE_HUB, Agent, Message, PastCall, Turn
 from agents.config.spec import AgentSpec, ProviderSpec
 from agents.errors import AgentError, Fault
+from agents.files import File
+from agents.kinds.llm.file_parts import show_tool_files
 from agents.kinds.llm.history import TurnReasoning, build_messages, describe_pending, newer_half
 from agents.kinds.llm.model_call import ModelCall
 from agents.kinds.llm.provider import endpoint
 from agents.kinds.llm.steps import StepReader
 from agents.kinds.llm.tool_calls import OfferedTools, run_calls
 from agents.kinds.llm.wire import Delta, Json
+from agents.net import outbound
 from agents.tools.registry import RegisteredTool
 
 MAX_STEPS = 8
@@ -33,7 +36,7 @@ class LLMAgent(Agent):
         self.model = spec.model or settings.HUB_AGENT_MODEL
         self._model_id = f"{spec.provider}/{self.model}"
 
-    async def reply(self, turn: Turn) -> AsyncIterator[str]:
+    async def reply(self, turn: Turn) -> AsyncIterator[str | File]:
         """Ask the model, run the tools that it asks for, and ask again, until it answers."""
         offered = OfferedTools(turn.tools)
         history = list(turn.history)
@@ -50,6 +53,8 @@ class LLMAgent(Agent):
                         if text:
                             text, gap, has_spoken = gap + text, "", True
                         yield text  # empty too: a model that is reasoning is not silent
+                        for url in delta.images:
+                            yield await outbound.decode_file("", "", url)
                 yield reader.rest()
                 step, calls = reader.step(), reader.calls()
                 if not calls:
@@ -58,6 +63,8 @@ class LLMAgent(Agent):
                 if number < MAX_STEPS:
                     reasoning.steps.append(step)
                     this_turn += step.messages(await run_calls(calls, offered, turn, step.note_call), offered)
+                    this_turn += show_tool_files(turn.report.tool_files)
+                    turn.report.tool_files.clear()
             raise AgentError(Fault.RUNAWAY, f"the model was still calling tools after {MAX_STEPS} steps")
         finally:
             if offered:
@@ -96,7 +103,7 @@ class LLMAgent(Agent):
                 async with aclosing(call.stream()) as deltas:
                     async for delta in deltas:
                         if not began:
-                            began = bool(delta.text or delta.tool_calls or delta.shows_reasoning)
+                            began = delta.has_content or delta.shows_reasoning
                             turn.report.ignored[:] = call.parameters.ignored
                         yield delta
                 return
@@ -116,7 +123,8 @@ class LLMAgent(Agent):
 
     def _messages(self, turn: Turn, offered: OfferedTools, history: Sequence[Message]) -> list[Json]:
         system = "\n\n".join(filter(None, [self.spec.prompt, turn.instructions, describe_pending(turn.pending)]))
-        return build_messages(system, [*history, Message("user", turn.text)], offered, self._model_id)
+        conversation = [*history, Message("user", turn.text, files=turn.files)]
+        return build_messages(system, conversation, offered, self._model_id)
 
     def _model_call(self, turn: Turn, offered: OfferedTools, messages: list[Json]) -> ModelCall:
         return ModelCall(

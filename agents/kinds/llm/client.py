@@ -44,7 +44,7 @@ async def stream_completion(endpoint: Endpoint, body: Json, usage: Usage) -> Asy
                     finish_reason = chunk.finish_reason or finish_reason
                     # A stream may end with the whole message again.
                     if chunk.delta and not (chunk.delta.whole and has_content):
-                        has_content = has_content or bool(chunk.delta.text or chunk.delta.tool_calls)
+                        has_content = has_content or chunk.delta.has_content
                         yield chunk.delta
                     if chunk.usage and wire.reasoning_tokens(chunk.usage):
                         yield Delta(reasoned_unseen=True)
@@ -74,9 +74,9 @@ async def _chunks(response: aiohttp.ClientResponse) -> AsyncGenerator[Chunk]:
         body = await outbound.read(response)
         raise interpret(body.decode(errors="replace"), response.status, outbound.retry_after(response))
     if response.content_type != "text/event-stream":  # some servers ignore `stream`, most of all to fail
-        yield _read_whole(await outbound.read(response))
+        yield _read_whole(await outbound.read(response, outbound.MAX_BYTES_WITH_FILES))
         return
-    async with aclosing(outbound.events(response)) as events:
+    async with aclosing(outbound.events(response, outbound.MAX_BYTES_WITH_FILES)) as events:
         async for name, data in events:
             data = data.strip()
             if data == b"[DONE]":

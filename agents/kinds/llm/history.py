@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from agents.base import Message, PendingCall
+from agents.kinds.llm.file_parts import content_of, joined, with_files_from_users
 from agents.kinds.llm.steps import ModelStep
 from agents.kinds.llm.tool_calls import OfferedTools
 from agents.kinds.llm.wire import Json
@@ -41,14 +42,16 @@ class TurnReasoning(BaseModel):
 def build_messages(system: str, conversation: Sequence[Message], offered: OfferedTools, model: str) -> list[Json]:
     """Reasoning goes back only to the `model` that it came from."""
     messages: list[Json] = [{"role": "system", "content": system}] if system else []
+    conversation = with_files_from_users(conversation)
     for message, reasoning in zip(conversation, _reasoning_within_budget(conversation, model), strict=True):
         messages += _call_messages(message, reasoning, offered)
-        if not message.text:
+        content = content_of(message.text, message.files)
+        if not content:
             continue
         if messages and messages[-1]["role"] == message.role:  # many chat templates insist that roles alternate
-            messages[-1]["content"] += f"\n\n{message.text}"
+            messages[-1]["content"] = joined(messages[-1]["content"], content)
         else:
-            messages.append({"role": message.role, "content": message.text})
+            messages.append({"role": message.role, "content": content})
         if reasoning and reasoning.final:
             messages[-1]["reasoning_content"] = reasoning.final
     return messages

@@ -30,7 +30,8 @@ class Meter:
         is_final = self.ended and not reported.is_empty
         if is_final or reported.cost or not self.began:
             return reported
-        sent = json.dumps([self._body["messages"], self._body.get("tools", "")], ensure_ascii=False)
+        # A file's bytes say little of its tokens, and are left out.
+        sent = json.dumps([self._body["messages"], self._body.get("tools", "")], ensure_ascii=False, default=repr)
         return CallUsage(
             input_tokens=reported.input_tokens or estimate_tokens(sent),
             output_tokens=max(reported.output_tokens, self._output_tokens()),

@@ -31,6 +31,12 @@ class Delta:
     whole: bool = False
     # The provider counted tokens of reasoning, which it need not show.
     reasoned_unseen: bool = False
+    # Pictures that the model has made, as `data:` URLs.
+    images: Sequence[str] = ()
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.text or self.tool_calls or self.images)
 
     @property
     def shows_reasoning(self) -> bool:
@@ -85,6 +91,8 @@ def _read_delta(message: Json) -> Delta:
             return delta
     elif content:
         _read_parts(content if isinstance(content, list) else [content], delta)
+    if isinstance(message.get("images"), list):
+        delta.images = [*delta.images, *_image_urls(message["images"])]
     if isinstance(message.get("refusal"), str):
         delta.refusal += message["refusal"]
     calls = message.get("tool_calls")
@@ -109,6 +117,12 @@ def _read_parts(parts: list[Any], delta: Delta) -> None:
         elif kind == "refusal":
             delta.refusal += str(part.get("refusal") or "refused")
     delta.thinking_parts = thinking_parts
+    delta.images = _image_urls(parts)
+
+
+def _image_urls(parts: list[Any]) -> list[str]:
+    urls = [_member(_member(part, "image_url"), "url") for part in parts]
+    return [url for url in urls if isinstance(url, str) and url.startswith("data:")]
 
 
 def _usage_in(data: Json) -> Json | None:

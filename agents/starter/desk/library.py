@@ -8,6 +8,7 @@ from pathlib import Path
 
 from django.conf import settings
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from agents.starter.desk.terms import terms
 from agents.support.text import storable
@@ -16,6 +17,7 @@ MAX_FILE_BYTES = 2_000_000
 MAX_PASSAGE_CHARS = 3000
 _MAX_TERMS = 32
 _HEADING_WEIGHT = 8
+_RELATIVE_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\((?!https?:|mailto:)[^()\s]{1,300}\)")
 
 
 def folder() -> Path:
@@ -81,13 +83,31 @@ def _passages(path: Path) -> Iterator[tuple[str, str]]:
         text = storable(path.read_text(encoding="utf-8-sig", errors="replace"))
     except OSError:
         return
-    lines, tokens = text.split("\n"), MarkdownIt().parse(text) if path.suffix.lower() == ".md" else []
+    lines: list[str | None] = [*text.split("\n")]
+    tokens = MarkdownIt().parse(text) if path.suffix.lower() == ".md" else []
+    _join_wrapped_lines(lines, tokens)
     heading, start = storable(path.stem), 0
     for position, token in enumerate(tokens):
         if token.type == "heading_open" and token.map:
-            yield from _cut(heading, "\n".join(lines[start : token.map[0]]))
+            yield from _cut(heading, _section(lines[start : token.map[0]]))
             heading, start = tokens[position + 1].content[:200], token.map[1]
-    yield from _cut(heading, "\n".join(lines[start:]))
+    yield from _cut(heading, _section(lines[start:]))
+
+
+def _join_wrapped_lines(lines: list[str | None], tokens: list[Token]) -> None:
+    """A chat shows every line break. Each paragraph moves to its first line, and None takes the place of the rest."""
+    for token in tokens:
+        if token.type == "paragraph_open" and token.map:
+            first, end = token.map
+            paragraph = [line or "" for line in lines[first:end]]
+            if not paragraph[0].lstrip().startswith(("|", ">")):  # this parser takes a table for a paragraph
+                joined = " ".join([paragraph[0].rstrip(), *(line.strip() for line in paragraph[1:])])
+                lines[first:end] = [joined, *[None] * (len(paragraph) - 1)]
+
+
+def _section(lines: list[str | None]) -> str:
+    """A link to another document would lead nowhere from a chat, so only its words stay."""
+    return _RELATIVE_LINK.sub(r"\1", "\n".join(line for line in lines if line is not None))
 
 
 def _cut(heading: str, section: str) -> Iterator[tuple[str, str]]:

@@ -11,6 +11,7 @@ _ABOUT_A_CHANGE = re.compile(
     r"\b(?:turn|switch|put|dim|start|stop|cancel|make|open|close|lock|unlock)|\bset (?!to\b|at\b)"
 )
 _UNCOMFORTABLE = re.compile(r"(?:i'm|i am|it's|it is) (?:\w+ ){0,2}(?:cold|hot|warm|freezing|chilly)\b")
+_ABOUT_IT_ALL = re.compile(r"\b(?:house|home|status|devices?|everything|anything|(?:on|off)\W*$)")
 _INVENTORY = (
     f"The house has lights in the {wording.listed(ROOMS)}; switches for the {wording.listed(list(SWITCHES))}; "
     "a thermostat; and timers."
@@ -35,6 +36,8 @@ def report(state: dict[str, Any], words: str) -> str:
         return f"{_thermostat(state)} {heating.QUESTION}"
     if lines:
         return " ".join(lines)
+    if words and not _ABOUT_IT_ALL.search(words):
+        return f"I didn't understand that: I only look after the demo house. {_INVENTORY}"
     on = wording.listed([f"the {each['name']}" for each in state["devices"] if each["on"]]) or "nothing"
     overview = f"Switched on: {on}. {_thermostat(state)} {running_timers(state)}"
     return f"{_INVENTORY}\n\n{overview}"

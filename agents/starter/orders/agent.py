@@ -6,7 +6,7 @@ from typing import Any
 
 from agents import ToolError, Turn, agent
 from agents.base import ApprovalResult, PendingCall
-from agents.starter import wording
+from agents.starter import demo, wording
 from agents.starter.acting import ActingAgent, approved
 from agents.starter.orders import questions, reading
 from agents.starter.orders.amounts import Amount
@@ -35,7 +35,7 @@ class Orders(ActingAgent):
         if request.action is Action.LOOK_UP:
             yield await _report(turn, request, words, self.waiting(turn))
         elif question := questions.question(request):
-            yield ("I take one order at a time. " if len(request.order_ids) > 1 else "") + question
+            yield _before_question(request) + question
         elif request.action is Action.DELETE:
             yield _deleted(await turn.call_tool("delete_order", {"order_id": request.order_ids[0]}))
         elif request.action is Action.EMAIL:
@@ -77,10 +77,16 @@ async def _report(turn: Turn, request: OrderRequest, words: str, waiting: str) -
         paragraphs.append(waiting)
     elif _ABOUT_CHANGES.search(words) or wording.QUOTED in words:
         paragraphs.append(_HOW_TO)
-    return (
-        "\n\n".join(paragraphs)
-        or f"I can look up an order, refund it or email its receipt. {questions.question(request)}"
-    )
+    if paragraphs:
+        return "\n\n".join(paragraphs)
+    question = _before_question(request) + questions.question(request)
+    return f"I can look up an order, refund it or email its receipt. {question}"
+
+
+def _before_question(request: OrderRequest) -> str:
+    if len(request.order_ids) > 1:
+        return "I take one order at a time. "
+    return "" if request.order_ids else f"{demo.ORDERS_IN_WORDS} "
 
 
 async def _refund(turn: Turn, order_id: str, wanted: Amount) -> AsyncIterator[str]:

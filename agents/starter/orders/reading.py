@@ -100,7 +100,11 @@ def read(words: str) -> OrderRequest:
     clauses = wording.clauses(wording.without_reaction(words, _ABOUT_AN_ORDER))
     ids = order_ids(words)
     actions = {clause: action for clause in clauses if (action := _action(clause))}
-    if not actions or any(wording.is_hedged(clause.words) for clause in clauses):
+    # Inside a clause that tells a story, such as "it broke after a week", a hedge is only a reason to ask first.
+    hedges = [
+        wording.is_hedged(each.words) if each in actions else wording.opens_with_hedge(each.words) for each in clauses
+    ]
+    if not actions or any(hedges):
         return OrderRequest(Action.LOOK_UP, ids)
     action = Action.REFUND if Action.REFUND in actions.values() else next(iter(actions.values()))
     asking = [each for each in clauses if actions.get(each) is action or is_fragment(each.words)]
@@ -114,6 +118,7 @@ def read(words: str) -> OrderRequest:
         return OrderRequest(Action.LOOK_UP, ids)
     sure = (
         all(_COMPLAINT.fullmatch(other) for other in others)
+        and not any(wording.is_hedged(clause.words) for clause in clauses)
         and not any(clause.questioning for clause in clauses)
         and not (addresses and action is not Action.EMAIL)
         and len(addresses) <= 1

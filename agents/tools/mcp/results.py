@@ -3,22 +3,37 @@
 import base64
 from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
+from agents.files import File, WithFiles, decoded, mention
 from agents.support import secrets
 from agents.support.text import excerpt
 from agents.tool_errors import ToolFailed, UnknownResult
 
 _RESOURCE_BLOCKS = ("resource", "resource_link")
+_TEXT_TYPES = ("text/", "application/json")
 
 
 def read_result(server: str, result: dict[str, Any]) -> Any:
-    """The structured content if there is some, with any resources beside it, and otherwise the text."""
-    blocks = result.get("content") or []
-    structured = result.get("structuredContent")
-    readable = "content" in result and isinstance(blocks, list) and all(isinstance(each, dict) for each in blocks)
-    if not readable:
-        blocks = []
+    """The structured content if there is some, with any resources beside it, and otherwise the text.
 
+    Pictures and other binary content come with it as files.
+    """
+    blocks = result.get("content") or []
+    readable = "content" in result and isinstance(blocks, list) and all(isinstance(each, dict) for each in blocks)
+    files = []
+    described = []
+    for block in blocks if readable else ():
+        file = _file_in(block)
+        if file:
+            files.append(file)
+        described.append({"type": block["type"], "text": mention(file)} if file else block)
+    value = _value_of(server, result, described, readable=readable)
+    return WithFiles(value, files) if files else value
+
+
+def _value_of(server: str, result: dict[str, Any], blocks: list[dict[str, Any]], *, readable: bool) -> Any:
+    structured = result.get("structuredContent")
     text = "\n".join(_block_text(block) for block in blocks)
     if result.get("isError"):
         raise ToolFailed(excerpt(secrets.redact(text), 2000) or f"the MCP server {server} reported an error")
@@ -36,6 +51,18 @@ def read_result(server: str, result: dict[str, Any]) -> Any:
     return structured
 
 
+def _file_in(block: dict[str, Any]) -> File | None:
+    with suppress(ValueError):
+        match block:
+            case {"type": "image" | "audio", "data": str(data), "mimeType": str(media_type)}:
+                return decoded("", media_type, data)
+            case {"type": "resource", "resource": {"blob": str(data)} as resource}:
+                media_type = str(resource.get("mimeType") or "")
+                if not media_type.startswith(_TEXT_TYPES):
+                    return decoded(unquote(str(resource.get("uri") or "")), media_type, data)
+    return None
+
+
 def _block_text(block: dict[str, Any]) -> str:
     kind = block.get("type")
     if kind == "resource" and isinstance(block.get("resource"), dict):
@@ -49,7 +76,7 @@ def _resource_text(resource: dict[str, Any]) -> str:
     if isinstance(text, str):
         return text
     media_type = str(resource.get("mimeType") or "binary")
-    if media_type.startswith(("text/", "application/json")):
+    if media_type.startswith(_TEXT_TYPES):
         with suppress(KeyError, TypeError, ValueError):
             return base64.b64decode(resource["blob"]).decode()
     return f"[{media_type} resource: {resource.get('uri')}]"

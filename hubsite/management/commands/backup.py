@@ -9,12 +9,13 @@ from django.db import connection
 
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand
+from routing.files import backup
 
 _SQLITE_HEADER = b"SQLite format 3\x00"
 
 
 class Command(HubCommand):
-    help = "Copy a SQLite hub, running or not, to one file."
+    help = "Copy a SQLite hub, running or not, with its files, to one file."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, help="an earlier backup there is replaced once the new one is whole")
@@ -33,6 +34,7 @@ class Command(HubCommand):
                 copy.touch(mode=0o600)
                 with closing(sqlite3.connect(database)) as source:
                     source.execute("vacuum into ?", [str(copy)])  # reads one snapshot, and does not block writers
+                backup.pack(copy)
                 copy.replace(target)
         except (OSError, sqlite3.Error) as error:
             raise CommandError(f"{file}: {getattr(error, 'strerror', error)}") from None

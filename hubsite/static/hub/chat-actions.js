@@ -23,7 +23,7 @@ export function wireActions({ conversation, send, retry, reload }) {
     const button = target.closest("button");
     if (!button) return;
     if ("copy" in button.dataset) copy(button);
-    if ("retry" in button.dataset) retry(button.closest(".exchange").querySelector(".message").textContent, button.parentNode.dataset.decision);
+    if ("retry" in button.dataset) retry(button.closest(".exchange"), button.parentNode.dataset.decision);
     if ("good" in button.dataset) {
       const pressed = button.getAttribute("aria-pressed") === "false";
       const good = pressed ? button.dataset.good === "true" : null;
@@ -38,11 +38,11 @@ export function wireActions({ conversation, send, retry, reload }) {
     if (event.target.matches(".comment")) return sendComment(event.target, send);
     const buttons = [...event.target.elements];
     for (const button of buttons) button.disabled = true;
+    byId("message").focus(); // now, and not once a slow tool has run
     const response = await post(byId("composer"), { verdict: event.submitter.value, reason: event.target.elements.reason?.value ?? "" }, event.target.action).catch(() => ({}));
     if (response.type === "opaqueredirect") showProblem("");
     else showProblem(response.status === 409 ? await response.text() : "That may not have gone through. Please try again.");
     for (const button of buttons) button.disabled = false;
-    byId("message").focus();
     reload();
   });
 
@@ -56,10 +56,6 @@ export function wireActions({ conversation, send, retry, reload }) {
       dialog.showModal();
     });
   }
-
-  byId("show-history").addEventListener("click", ({ currentTarget: button }) => {
-    button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") === "false");
-  });
 }
 
 /** A comment belongs to its thumb, and goes when that changes. */

@@ -1,32 +1,50 @@
 import { addCopyButtons, showCommented, wireActions } from "./chat-actions.js";
+import { giveBack, hasFiles, previews, takeFiles, upload } from "./chat-files.js";
+import { addToHistory } from "./chat-history.js";
+import { exchangeOf, keepingInView, markPainted, merge, scrollToEnd } from "./chat-thread.js";
 import { byId, element, showProblem } from "./dom.js";
 import { connect } from "./socket.js";
 
+const POLL_MS = 2000;
+const DOUBLE_CLICK_MS = 500;
+
 const composer = byId("composer");
 const input = byId("message");
-const scroller = byId("scroller");
 const maxChars = Number(composer.dataset.maxChars);
 
 let conversation = composer.dataset.conversation;
 let connected = false;
 let limited = false;
-let stale = true; // whether the conversation may have changed since it was drawn
 let reloads = 0;
-let drawn = byId("thread").innerHTML; // so that a reload which finds nothing new disturbs nothing
-let turn = null; // the exchange that is under way
+let poll;
+let turn = null; // the exchange that this page's socket is painting
+
+/** One that is being answered, perhaps on another worker. */
+const openExchange = () => byId("thread").querySelector("[data-open]");
 
 const handlers = {
-  admitted({ conversation: id, title }) {
+  admitted({ conversation: id, decision, title }) {
     turn.admitted = true;
+    turn.exchange.dataset.exchange = decision;
     byId("welcome")?.remove();
     if (conversation) return;
+    sessionStorage.removeItem("draft ");
     conversation = id;
+    fitInput();
     const href = `?c=${encodeURIComponent(id)}`;
     history.replaceState(null, "", href);
     byId("title").textContent = title;
     byId("bar").hidden = false;
     document.title = `${title} · Agent Hub`;
-    byId("conversations").prepend(element("li", {}, element("a", { href, "aria-current": "page" }, title)));
+    const link = element("a", { href, "aria-current": "page" }, title);
+    addToHistory(element("li", {}, link, element("time", { datetime: new Date().toISOString() })));
+  },
+  watching({ decision, message }) {
+    if (turn) fail("Another reply was still being written.");
+    const exchange = exchangeOf(decision) ?? addExchange(element("p", { class: "message" }, message));
+    exchange.removeAttribute("data-open");
+    exchange.dataset.exchange = decision;
+    begin({ exchange, admitted: true });
   },
   reply({ html }) {
     // The server has rendered and sanitised this.
@@ -51,34 +69,55 @@ const send = connect(() => "/ws/chat/", {
   onMessage: (frame) => handlers[frame.type](frame),
   onOpen() {
     setConnected(true);
-    if (stale) reloadThread();
+    if (conversation && !composer.hidden) send({ type: "watch", conversation });
+    reloadThread();
   },
   onClose() {
     setConnected(false);
-    stale = true;
     if (turn) fail("The connection was lost.");
   },
 });
 
-/** With `retried`, the hub answers that decision's message again, and `text` is only for show. */
-function submit(text = input.value, retried = null) {
-  if (turn || !connected || limited || !text.trim()) return;
+const canSend = () => connected && !limited && !turn && !openExchange();
+
+function submit() {
+  const text = input.value;
+  if (!canSend() || !(text.trim() || hasFiles())) return;
   const length = [...text].length;
   if (length > maxChars) {
     return showProblem(`This message has ${length.toLocaleString()} characters, and the limit is ${maxChars.toLocaleString()}.`);
   }
-  const reply = element("div", { class: "reply", "aria-busy": "true" });
-  const exchange = element("article", { class: "exchange" }, element("p", { class: "message" }, text), reply);
-  drawn = null;
-  turn = { text: retried ? "" : text, exchange, reply, admitted: false };
-  if (retried) stale = true;
+  const files = takeFiles();
+  const shown = [files.length && previews(files), text.trim() && element("p", { class: "message" }, text)];
+  setInput("");
+  begin({ exchange: addExchange(...shown.filter(Boolean)), text, files });
+  upload(files, send);
+  send({ type: "send", message: text, conversation, agent: byId("agent").value });
+}
+
+/** The hub answers that decision's message again. */
+function retry(earlier, decision) {
+  if (!canSend()) return;
+  const shown = [...earlier.querySelectorAll(":scope > :is(.files, .message)")].map((each) => each.cloneNode(true));
+  begin({ exchange: addExchange(...shown), isRetry: true });
+  send({ type: "retry", decision, conversation });
+}
+
+function addExchange(...message) {
+  const exchange = element("article", { class: "exchange" }, ...message, element("div", { class: "reply" }));
   byId("thread").append(exchange);
-  scroller.scrollTop = scroller.scrollHeight;
+  scrollToEnd();
+  return exchange;
+}
+
+function begin(started) {
+  turn = { text: "", files: [], admitted: false, reply: started.exchange.querySelector(".reply"), ...started };
+  turn.reply.setAttribute("aria-busy", "true");
   showProblem("");
-  if (!retried) setInput("");
+  // Stop takes the place of Send, where the second half of a double click would land on it.
+  byId("stop").disabled = true;
+  setTimeout(() => (byId("stop").disabled = false), DOUBLE_CLICK_MS);
   updateButtons();
-  if (retried) send({ type: "retry", decision: retried, conversation });
-  else send({ type: "send", message: text, conversation, agent: byId("agent").value });
 }
 
 /** A message that the hub never took goes back into the box, so that nothing typed is lost. */
@@ -86,42 +125,43 @@ function fail(message) {
   if (turn?.admitted) {
     keepingInView(() => turn.reply.append(element("p", { class: "notice bad" }, message)));
   } else {
-    turn?.exchange.remove();
-    if (turn) setInput([turn.text, input.value].filter(Boolean).join("\n"));
+    if (turn) {
+      turn.exchange.remove();
+      setInput([turn.text, input.value].filter(Boolean).join("\n"));
+      giveBack(turn.files);
+    }
     showProblem(message);
   }
   finish();
 }
 
 function finish() {
-  turn?.reply.removeAttribute("aria-busy");
+  const ended = turn;
   turn = null;
+  if (ended) {
+    ended.reply.removeAttribute("aria-busy");
+    markPainted(ended.exchange);
+  }
   updateButtons();
-  if (stale && connected) reloadThread();
+  if (connected && (ended?.isRetry || ended?.isStale || ended?.files.length)) reloadThread();
 }
 
-/** Takes up what happened without this page: an approval that was decided, or a reply during a lost connection. */
+/** Takes up what happened without this page: an approval that was decided, or a reply that it did not see. */
 async function reloadThread() {
-  stale = true;
-  if (turn) return;
-  if (!conversation) return void (stale = false);
+  if (!conversation) return;
+  if (turn) turn.isStale = true;
   const mine = ++reloads;
-  const page = new DOMParser().parseFromString(await fetch(location.href).then((response) => response.text(), () => ""), "text/html");
-  const thread = page.getElementById("thread");
-  if (turn || !thread || mine !== reloads) return;
-  stale = false;
-  const version = thread.innerHTML;
-  if (version === drawn) return;
-  drawn = version;
-  addCopyButtons(thread);
-  keepingInView(() => byId("thread").replaceChildren(...thread.childNodes));
-  for (const id of ["conversations", "title"]) byId(id).replaceChildren(...page.getElementById(id).childNodes);
-}
-
-function keepingInView(change) {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
-  change();
-  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
+  const html = await fetch(location.href).then((response) => response.text()).catch(() => "");
+  if (mine !== reloads) return;
+  const page = new DOMParser().parseFromString(html, "text/html");
+  // Until its message is admitted, this page cannot tell which of the stored exchanges is its own.
+  if (page.getElementById("thread") && (!turn || turn.admitted)) {
+    merge(page.getElementById("thread"), turn?.exchange);
+    if (page.querySelector(".exchange")) byId("title").textContent = page.getElementById("title").textContent;
+  }
+  updateButtons();
+  clearTimeout(poll);
+  if (openExchange()) poll = setTimeout(reloadThread, POLL_MS);
 }
 
 function setConnected(value) {
@@ -132,9 +172,10 @@ function setConnected(value) {
 
 function updateButtons() {
   byId("send").disabled = !connected || limited;
-  byId("send").hidden = Boolean(turn);
-  byId("stop").hidden = !turn;
-  byId("rename").disabled = byId("delete").disabled = Boolean(turn); // it is stored with its first reply
+  const isBusy = Boolean(turn || openExchange());
+  byId("send").hidden = isBusy;
+  byId("stop").hidden = !isBusy;
+  byId("rename").disabled = byId("delete").disabled = isBusy;
 }
 
 function countDown(seconds) {
@@ -172,17 +213,18 @@ input.addEventListener("keydown", (event) => {
   }
 });
 byId("stop").addEventListener("click", () => {
-  send({ type: "stop" });
+  send({ type: "stop", decision: openExchange()?.dataset.exchange });
   input.focus();
 });
-wireActions({ conversation: () => conversation, send, retry: submit, reload: reloadThread });
+wireActions({ conversation: () => conversation, send, retry, reload: reloadThread });
 for (const button of document.querySelectorAll("[data-prompt]")) {
   button.addEventListener("click", () => {
     setInput(button.dataset.prompt);
     submit();
   });
 }
+if (sessionStorage.getItem("viewer") !== composer.dataset.viewer) sessionStorage.clear();
+sessionStorage.setItem("viewer", composer.dataset.viewer);
 input.value ||= sessionStorage.getItem(`draft ${conversation}`) ?? "";
 fitInput();
-addCopyButtons(byId("thread"));
-scroller.scrollTop = scroller.scrollHeight;
+updateButtons();

@@ -5,7 +5,7 @@ function reloadIfRefused({ type, status }) {
 }
 
 /**
- * A websocket that reconnects by itself. Returns a function that sends one JSON message, if it can.
+ * A websocket that reconnects by itself. Returns a function that sends one message, a Blob or JSON, if it can.
  * When the login ends it reloads the page, unless it is given `onSignedOut`.
  */
 export function connect(path, { onMessage, onOpen, onClose, onSignedOut }) {
@@ -31,7 +31,7 @@ export function connect(path, { onMessage, onOpen, onClose, onSignedOut }) {
   open();
   return (message) => {
     const isOpen = socket.readyState === WebSocket.OPEN;
-    if (isOpen) socket.send(JSON.stringify(message));
+    if (isOpen) socket.send(message instanceof Blob ? message : JSON.stringify(message));
     return isOpen;
   };
 }

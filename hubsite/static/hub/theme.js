@@ -7,3 +7,7 @@ document.addEventListener("click", ({ target }) => {
   const dark = dataset.theme === "auto" ? matchMedia("(prefers-color-scheme: dark)").matches : dataset.theme === "dark";
   localStorage.setItem("theme", (dataset.theme = dark ? "light" : "dark"));
 });
+
+// The chat's unsent drafts are for whoever typed them.
+document.addEventListener("submit", ({ target }) => target.id === "sign-out" && sessionStorage.clear());
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

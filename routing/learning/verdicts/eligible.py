@@ -27,6 +27,8 @@ def may_learn_from(draft: DecisionDraft, snapshot: Snapshot, history: Sequence[M
     request = draft.request
     if not draft.logged or request.access.caller.kind == "visitor" or request.retry_of:
         return False
+    if request.files or request.continues:  # its text is not all that it says
+        return False
     if draft.is_private or draft.meant_for & snapshot.private:
         return False
     # It may go on from what was said in private, whoever it was routed to.

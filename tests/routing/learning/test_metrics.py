@@ -1,10 +1,10 @@
-from routing.models.records import UsageRecord
 import pytest
 
 from routing.classify.intent import Intent, Stage
 from routing.learning.evaluation import Prediction
 from routing.learning.labelled import LabelledMessage
 from routing.learning.metrics import measure
+from routing.models.records import UsageRecord
 
 
 def predicted(labels, agents, confidence, passed_over=""):

@@ -1,4 +1,3 @@
-from agents.base import THE_HUB
 import json
 import threading
 from datetime import timedelta
@@ -8,7 +7,7 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from agents.base import Caller, Message
+from agents.base import THE_HUB, Caller, Message
 from agents.support import database
 from routing.access.permissions import Actor
 from routing.access.rights import Access

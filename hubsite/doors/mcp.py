@@ -1,0 +1,28 @@
+"""The hub as an MCP server, over streamable HTTP. It keeps no sessions, so any worker can take any request."""
+
+import asyncio
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+from agents.support.extras import missing_extra
+from hubsite.doors.native import error_body
+from hubsite.http.context import HttpContext
+from hubsite.http.door import Door
+from routing.access.rights import Access
+from routing.errors import NotFound
+from routing.hub import Hub
+
+_SERVER = "hubsite.doors.mcp_server"
+
+
+async def serve(http: HttpContext, hub: Hub, access: Access) -> None:
+    """The SDK takes a second to import, and much memory. A hub that nobody calls here pays neither."""
+    if _SERVER not in sys.modules and not find_spec("mcp"):
+        raise NotFound(f"/mcp {missing_extra('mcp')}")
+    await http.interpret(lambda parsed: None)  # the same limits as on any other JSON
+    server = await asyncio.to_thread(import_module, _SERVER)
+    await server.answer(http, hub, access)
+
+
+DOORS = [Door("POST", "/mcp", serve, error_body)]

@@ -1,0 +1,171 @@
+"""What an MCP client can do: call the tools that it is granted, ask the agents, and look up an approval."""
+
+import asyncio
+import base64
+import json
+import uuid
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from pydantic import BaseModel, ConfigDict, Field
+
+from agents.support import database
+from agents.tools.registry import RegisteredTool
+from hubsite.http.bodies import validate
+from hubsite.http.context import AsgiMessage, HttpContext
+from routing.access.callers import visible_to
+from routing.access.rights import Access
+from routing.errors import DatabaseDown, NotFound, Rejected
+from routing.hub import Hub
+from routing.models import Approval, ToolCall
+from routing.models.outcome import Outcome
+from routing.models.records import FileRecord
+from routing.models.states import CallStatus
+from routing.pipeline import notices
+from routing.pipeline.request import HubRequest
+
+ASK = "ask"
+CHECK_APPROVAL = "check_approval"
+# In front of the name of a granted tool that is called like one of those two.
+_PREFIX = "tool/"
+_VERSION = version("agent-hub-server")
+_FAILURES = (Outcome.FAILED, Outcome.UNAVAILABLE, Outcome.UNCONFIGURED)
+
+
+class AskArguments(BaseModel):
+    """Send a message to this team's agents. The hub hands it to the one that suits it, and returns the reply."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    message: str
+    agent: str | None = Field(default=None, description="An agent's name, to skip routing.")
+    conversation: str | None = Field(default=None, description="From an earlier reply, to go on from there.")
+
+
+class CheckArguments(BaseModel):
+    """Learn whether a call that needed approval has been decided, and its result. This runs nothing."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    approval: uuid.UUID
+
+
+class CallersTools:
+    def __init__(self, hub: Hub, access: Access) -> None:
+        self._hub = hub
+        self._access = access
+
+    async def listing(self, context: Any, params: Any) -> types.ListToolsResult:
+        granted = [_describe(tool) for tool in self._hub.snapshot.granted(self._access.tools)]
+        own = [_describe_own(ASK, AskArguments, read_only=False), _describe_own(CHECK_APPROVAL, CheckArguments)]
+        return types.ListToolsResult(tools=[*own, *granted])
+
+    async def call(self, context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        """A refusal is a result too, so that the client's model can read it."""
+        arguments = params.arguments or {}
+        try:
+            if params.name == ASK:
+                return await self._ask(validate(arguments, AskArguments))
+            if params.name == CHECK_APPROVAL:
+                return await self._check(validate(arguments, CheckArguments).approval)
+            call, _ = await self._hub.call_tool(self._access, params.name.removeprefix(_PREFIX), arguments, door="mcp")
+            return await self._result_of(call)
+        except Rejected as error:
+            return _error(str(error))
+        except database.OUTAGE:
+            return _error(str(DatabaseDown()))
+
+    async def _ask(self, asked: AskArguments) -> types.CallToolResult:
+        request = HubRequest(self._access, asked.message, "mcp", asked.conversation or "", asked.agent or "")
+        draft = await self._hub.handle(request).collect()
+        reply = draft.for_caller()
+        details = {name: reply[name] for name in ("conversation", "agent", "outcome", "approvals", "error")}
+        return types.CallToolResult(
+            content=[_text(draft.response), *await self._pictures(draft.returned_files), _text(details)],
+            structured_content=reply,
+            is_error=draft.outcome in _FAILURES,
+        )
+
+    async def _check(self, pk: uuid.UUID) -> types.CallToolResult:
+        own = Approval.objects.filter(visible_to(self._access.caller, "call__owner")).select_related("call")
+        approval = await database.run_with_timeout(own.filter(pk=pk).first)
+        if not approval:
+            raise NotFound("There is no such approval of yours.")
+        call = approval.call
+        state = {"approval": str(pk), "status": approval.state, "call_status": call.status, "result": call.result}
+        if call.status != CallStatus.WAITING:
+            state |= {"decided_by": approval.decided_by, "error": call.error, "reply": approval.reply}
+        return types.CallToolResult(content=[_text(state), *await self._files(call.files)], structured_content=state)
+
+    async def _result_of(self, call: ToolCall) -> types.CallToolResult:
+        if call.status == CallStatus.WAITING:
+            state = {"status": Outcome.AWAITING_APPROVAL.value, "approval": str(call.approval_id)}
+            advice = (
+                f"{call.tool} has not run: it needs approval from {call.who_decides}, and will run once they give it. "
+                f"Do not call it again. Call {CHECK_APPROVAL} with approval {call.approval_id} to learn its result."
+            )
+            return types.CallToolResult(content=[_text(advice)], structured_content=state)
+        if call.status != CallStatus.SUCCEEDED:
+            return _error(call.error)
+        structured = call.result if isinstance(call.result, dict) else {"result": call.result}
+        content = [_text(call.result), *await self._files(call.files)]
+        return types.CallToolResult(content=content, structured_content=structured)
+
+    async def _files(self, records: Sequence[FileRecord]) -> list[types.ContentBlock]:
+        return [*await self._pictures(records), *(_text(notices.file_link(record)) for record in records)]
+
+    async def _pictures(self, records: Sequence[FileRecord]) -> list[types.ContentBlock]:
+        pictures = await self._hub.services.files.read_pictures(records)
+        return [
+            types.ImageContent(data=base64.b64encode(picture.data).decode(), mime_type=picture.media_type)
+            for picture in pictures
+        ]
+
+
+async def answer(http: HttpContext, hub: Hub, access: Access) -> None:
+    """Each request gets a server of its own, which knows only its caller."""
+    tools = CallersTools(hub, access)
+    server = Server("agent-hub", version=_VERSION, on_list_tools=tools.listing, on_call_tool=tools.call)
+    manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+    requests: asyncio.Queue[AsgiMessage] = asyncio.Queue()
+    requests.put_nowait({"type": "http.request", "body": http.body})
+    sent: list[AsgiMessage] = []
+
+    async def send(message: AsgiMessage) -> None:
+        sent.append(message)
+
+    async with manager.run():
+        await manager.handle_request(http.scope, requests.get, send)
+    start, *pieces = sent
+    await http.respond_with(b"".join(piece.get("body", b"") for piece in pieces), "application/json", start["status"])
+
+
+def _describe(tool: RegisteredTool) -> types.Tool:
+    return types.Tool(
+        name=_PREFIX + tool.name if tool.name in (ASK, CHECK_APPROVAL) else tool.name,
+        description=tool.description,
+        input_schema={**tool.schema, "type": "object"},
+        annotations=types.ToolAnnotations(read_only_hint=not tool.side_effects),
+    )
+
+
+def _describe_own(name: str, arguments: type[BaseModel], *, read_only: bool = True) -> types.Tool:
+    schema = arguments.model_json_schema()
+    return types.Tool(
+        name=name,
+        description=schema.pop("description"),
+        input_schema=schema,
+        annotations=types.ToolAnnotations(read_only_hint=read_only),
+    )
+
+
+def _text(value: Any) -> types.ContentBlock:
+    return types.TextContent(text=value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def _error(message: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[_text(message)], is_error=True)

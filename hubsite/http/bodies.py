@@ -1,0 +1,65 @@
+"""Reads the JSON that a caller sends, and says what is wrong with it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from agents.config.spec import describe, problems
+from agents.support.text import did_you_mean, storable
+from routing.errors import Invalid
+
+Model = TypeVar("Model", bound=BaseModel)
+
+MAX_DEPTH = 64
+
+
+def parse(data: bytes | str, model: type[Model]) -> Model:
+    return validate(load_object(data), model)
+
+
+def load_object(data: bytes | str) -> dict[str, Any]:
+    with json_errors_explained():
+        return require_object(json.loads(data))
+
+
+@contextmanager
+def json_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise Invalid("The body is nested too deeply.") from None
+    except ValueError as error:
+        raise Invalid(f"The body is not valid JSON: {error}") from None
+
+
+def require_object(parsed: Any) -> dict[str, Any]:
+    if not isinstance(parsed, dict):
+        raise Invalid("The body must be a JSON object.")
+    if _is_too_deep(parsed):  # what the parser can read may still be too deep to validate or to store
+        raise Invalid("The body is nested too deeply.")
+    return parsed
+
+
+def _is_too_deep(parsed: dict[str, Any]) -> bool:
+    level: list[Any] = [parsed]
+    for _ in range(MAX_DEPTH):
+        inside = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [value for values in inside for value in values if isinstance(value, (dict, list))]
+        if not level:
+            return False
+    return True
+
+
+def validate(parsed: dict[str, Any], model: type[Model]) -> Model:
+    try:
+        return model.model_validate(parsed)
+    except ValidationError as error:
+        found = []
+        for location, message in list(problems(error))[:5]:
+            if message == "unknown field":
+                message += did_you_mean(str(location[-1]), model.model_fields)
+            found.append(describe((location, message)))
+        raise Invalid(storable("; ".join(found))[:1000]) from None

@@ -1,0 +1,81 @@
+"""A file on its way in. It waits in a temporary file that has no name, until it is known whether it may be stored."""
+
+import tempfile
+import uuid
+import weakref
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import IO
+
+from agents import files
+from agents.base import Caller
+from agents.files import MAX_FILE_BYTES, MAX_FILES, MAX_TOTAL_BYTES, FileInfo
+from routing.errors import Invalid, TooLarge
+
+IN_MEMORY_BYTES = 2**18
+VISITOR_TOTAL_BYTES = 2 * 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upload(FileInfo):
+    spool: IO[bytes] = field(repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        weakref.finalize(self, self.spool.close)
+
+    def read(self) -> bytes:
+        self.spool.seek(0)
+        return self.spool.read()
+
+
+class UploadWriter:
+    def __init__(self, name: str, media_type: str) -> None:
+        self.name, self.media_type = files.tidy(name, media_type)
+        self.size = 0
+        self._spool = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115 (it outlives this call)
+        self._close_if_abandoned = weakref.finalize(self, self._spool.close)
+
+    def write(self, data: bytes) -> None:
+        self.size += len(data)
+        if self.size > MAX_FILE_BYTES:
+            raise TooLarge(f'files: "{self.name}" is larger than the limit of {MAX_FILE_BYTES // 2**20} MB')
+        self._spool.write(data)
+
+    def finish(self) -> Upload:
+        self._close_if_abandoned.detach()
+        return Upload(str(uuid.uuid4()), self.name, self.media_type, self.size, spool=self._spool)
+
+
+def upload_of(name: str, media_type: str, pieces: Iterable[bytes]) -> Upload:
+    writer = UploadWriter(name, media_type)
+    for piece in pieces:
+        writer.write(piece)
+    return writer.finish()
+
+
+def decode_upload(where: str, name: str, media_type: str, text: str) -> Upload:
+    """From base64 or a `data:` URL. `where` is its place in the request."""
+    if "://" in text[:10]:
+        raise Invalid(f"{where}: is an address, and the hub fetches none. Send the file itself, in base64")
+    stated, pieces = files.decode(text)
+    try:
+        return upload_of(name, media_type or stated, pieces)
+    except ValueError:
+        raise Invalid(f"{where}: is not valid base64") from None
+
+
+def check_count(count: int) -> None:
+    if count > MAX_FILES:
+        raise TooLarge(f"files: a message may have {MAX_FILES}, and this one has {count:,}")
+
+
+def total_bytes_for(caller: Caller) -> int:
+    return VISITOR_TOTAL_BYTES if caller.kind == "visitor" else MAX_TOTAL_BYTES
+
+
+def check_sizes(sizes: Sequence[int], caller: Caller) -> None:
+    """For all the files of one message."""
+    check_count(len(sizes))
+    limit = total_bytes_for(caller)
+    if sum(sizes) > limit:
+        raise TooLarge(f"files: together they are larger than the limit of {limit // 2**20} MB")

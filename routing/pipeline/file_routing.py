@@ -1,0 +1,62 @@
+"""Where a message goes when it has files: by its text, to an agent that accepts them all."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from agents.base import FALLBACK
+from agents.config.spec import AgentSpec
+from agents.files import FileInfo, is_accepted
+from routing.classify.intent import Intent, RoutingQuery, Stage
+from routing.config.snapshot import Snapshot
+from routing.pipeline import notices
+from routing.pipeline.draft import DecisionDraft
+
+Classify = Callable[[RoutingQuery], Awaitable[list[Intent]]]
+
+
+def refused_by(agent: AgentSpec, files: Sequence[FileInfo]) -> list[FileInfo]:
+    return [file for file in files if not is_accepted(file.media_type, agent.accepts)]
+
+
+async def route_with_files(query: RoutingQuery, files: Sequence[FileInfo], classify: Classify) -> list[Intent]:
+    """If no agent that accepts the files suits the text, this is the best one that does not. The caller is told."""
+    fitting = {name: agent for name, agent in query.agents.items() if not refused_by(agent, files)}
+    if not query.text.strip():
+        return [_by_files_alone(query, fitting) or Intent(FALLBACK, 0.0, Stage.FILES, "No agent accepts its files.")]
+    intents = await classify(query)
+    if not fitting or any(intent.agent in fitting for intent in intents):
+        return intents
+    best = intents[0].agent
+    if best == FALLBACK:
+        return [_by_files_alone(query, fitting) or intents[0]]
+    others = await classify(replace(query, agents=fitting | {FALLBACK: query.agents[FALLBACK]}))
+    second = others[0]
+    if len(others) > 1 or second.agent not in fitting:
+        return intents
+    reason = f"{best} does not accept its files. {second.reason}"
+    return [replace(second, reason=reason, overruled=best, inferred=True, without_files=best)]
+
+
+def explain_files(draft: DecisionDraft, snapshot: Snapshot) -> None:
+    """No file is passed over in silence."""
+    files, first = draft.request.files, draft.parts[0].intent
+    agents = [snapshot.registered_agents[part.intent.agent].spec for part in draft.parts]
+    if all(refused_by(agent, files) for agent in agents):
+        routable = snapshot.routable_for(draft.request.access)
+        takers = [name for name, agent in routable.items() if not refused_by(agent, files)]
+        draft.refuse(notices.files_not_accepted(first.agent, refused_by(agents[0], files), takers))
+    elif first.without_files:
+        refused = refused_by(snapshot.agents[first.without_files], files)
+        draft.say_first(notices.files_went_elsewhere(first.without_files, refused, first.agent))
+
+
+def _by_files_alone(query: RoutingQuery, fitting: dict[str, AgentSpec]) -> Intent | None:
+    usable = [name for name, agent in fitting.items() if agent.enabled]
+    if query.previous and query.previous.agent in usable:
+        reason = f"The conversation is with {query.previous.agent}, which accepts its files."
+        return Intent(query.previous.agent, 1.0, Stage.FOLLOW_UP, reason, inferred=True)
+    if not usable:
+        return None
+    agent = min(usable, key=lambda name: name in query.acting)
+    reason = f"Its text points to no agent, and {agent} accepts its files."
+    return Intent(agent, 1 / len(usable), Stage.FILES, reason, inferred=True)

@@ -1,0 +1,59 @@
+import os
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.browser.conftest import type_message
+from tests.support.files import encoded, files_sent_to, png
+
+HAND_OVER = """([kind, name, type, data]) => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File([Uint8Array.from(atob(data), (char) => char.charCodeAt(0))], name, { type }));
+    const options = { bubbles: true, cancelable: true, clipboardData: transfer, dataTransfer: transfer };
+    document.getElementById("message").dispatchEvent(new (kind === "paste" ? ClipboardEvent : DragEvent)(kind, options));
+}"""
+
+
+def test_a_pasted_picture_reaches_the_model_and_is_there_after_a_reload(server, provider, visit):
+    chat = visit(server, "/", "teammate")
+    expect(chat.get_by_role("button", name="Send")).to_be_enabled()
+    chat.evaluate(HAND_OVER, ["paste", "image.png", "image/png", encoded(png(9))])
+    expect(chat.locator("#attached img")).to_have_js_property("naturalWidth", 8)
+    chat.get_by_role("button", name="Send").click()
+    expect(chat.locator(".markdown")).to_have_text("eyes speaking")
+    assert files_sent_to(provider.calls("eyes")[0]) == [png(9)]
+
+    chat.reload()
+    expect(chat.locator(".exchange img")).to_have_js_property("naturalWidth", 8)
+    chat.get_by_role("button", name="Retry").click()
+    expect(chat.locator(".exchange:not(.retried) .markdown")).to_have_text("eyes speaking")
+    expect(chat.locator(".exchange.retried")).to_have_count(1)
+    assert files_sent_to(provider.calls("eyes")[1]) == [png(9)]
+
+
+def test_an_agents_file_is_downloaded_by_its_owner_and_refused_to_another_user(server, visit):
+    data = os.urandom(3 * 2**20)
+    chat = visit(server, "/", "teammate")
+    chat.evaluate(HAND_OVER, ["drop", "wrong.txt", "text/plain", ""])
+    chat.get_by_role("button", name="Remove wrong.txt").click()
+    with chat.expect_file_chooser() as chooser:
+        chat.get_by_role("button", name="Attach files").click()
+    chooser.value.set_files({"name": "<b>q3.html", "mimeType": "text/html", "buffer": data})
+    type_message(chat, "mirror")
+    link = chat.locator(".reply:not([aria-busy])").get_by_role("link", name="copy of <b>q3.html")
+    with chat.expect_download() as download:
+        link.click()
+    assert Path(download.value.path()).read_bytes() == data
+    assert server.sign_in("outsider").get(server.url + link.get_attribute("href")).status_code == 404
+
+
+def test_a_file_that_is_too_large_is_named_and_one_of_a_refused_message_is_kept(server, visit):
+    chat = visit(server, "/")
+    files = [
+        {"name": name, "mimeType": "text/plain", "buffer": b"x" * size} for name, size in (("big", 2**25), ("ok", 1))
+    ]
+    chat.locator("#picker").set_input_files(files)
+    expect(chat.get_by_role("alert")).to_have_text("big was not attached: a file may have 20 MB.")
+    type_message(chat, "a\x00b")
+    expect(chat.get_by_role("alert")).to_contain_text("NUL")
+    expect(chat.locator("#attached .file")).to_have_text("ok")
