@@ -8,7 +8,8 @@ from tests.support.files import encoded, files_sent_to, png
 
 HAND_OVER = """([kind, name, type, data]) => {
     const transfer = new DataTransfer();
-    transfer.items.add(new File([Uint8Array.from(atob(data), (char) => char.charCodeAt(0))], name, { type }));
+    const bytes = Uint8Array.from(atob(data), (char) => char.charCodeAt(0));
+    transfer.items.add(new File([bytes], name, { type }));
     const options = { bubbles: true, cancelable: true, clipboardData: transfer, dataTransfer: transfer };
     document.getElementById("message").dispatchEvent(new (kind === "paste" ? ClipboardEvent : DragEvent)(kind, options));
 }"""

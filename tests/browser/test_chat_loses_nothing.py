@@ -16,9 +16,10 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 from routing.access.allowances import login_caller
 from routing.models import Conversation
+now = timezone.now()
 caller = login_caller(User.objects.get(username="auditor"))
 Conversation.objects.bulk_create(
-    Conversation(Conversation.pk_for(caller, f"c{n}"), caller.id, f"c{n}", f"Überweisung {n}", timezone.now() - timedelta(days=n))
+    Conversation(Conversation.pk_for(caller, f"c{n}"), caller.id, f"c{n}", f"Überweisung {n}", now - timedelta(n))
     for n in range(1, 221)
 )
 User.objects.create_user("a.very.long.name.from.the.identity.provider@subsidiary.example.com", password=%r)
@@ -79,10 +80,10 @@ def test_a_message_outlives_a_crash_in_mid_reply(fresh, provider, visit):
 def test_an_approvals_result_shows_during_a_long_reply_and_leaves_the_focus_alone(server, provider, visit):
     provider.script("alone", say("line\n\n" * 80, go_on := threading.Event(), "The end"))
     chat = visit(server, "/", "teammate")
-    chat.get_by_label("Agent").select_option("caller")
+    chat.get_by_role("combobox").select_option("caller")
     type_message(chat, json.dumps(["pay", {"amount": 777}]))
     approval = chat.locator(".approval").get_attribute("data-approval")
-    chat.get_by_label("Agent").select_option("alone")
+    chat.get_by_role("combobox").select_option("alone")
     type_message(chat, "A long one")
     expect(chat.locator(".markdown").last).to_contain_text("line")
     thumb = chat.get_by_role("button", name="Good answer")

@@ -238,7 +238,7 @@ def test_deleting_a_conversation_and_erasing_a_person_remove_their_files(hub):
 
     deleted, erased, kept = map(send, ("u1", "u2", "u3"))
     hub.request("DELETE", "/agent/auto", key="front", headers={"X-Hub-User": "u1", "X-Hub-Conversation": "c"})
-    hub.run("erase", "--end-user", "u2", "--yes")
+    hub.run("erase", "u2")
     assert [len(holding(hub, marker)) for marker in (deleted, erased, kept)] == [0, 0, 2]
 
 
@@ -260,5 +260,5 @@ def test_ask_sends_a_file_that_a_backup_keeps_and_pruning_removes(hub, tmp_path)
         restored.query("select * from backed_up_files")
 
     restored.query("update routing_storedfile set created = '2020-01-01'")
-    restored.run("prune", "--days", "30")
+    restored.run("prune", "--older-than", "30")
     assert holding(restored, marker) == []
