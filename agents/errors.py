@@ -37,6 +37,10 @@ class Fault(StrEnum):
     TRUNCATED = "truncated"  # the model ran out of tokens
     TOOL_CUT_OFF = "tool_cut_off"  # a call may have had its effect, so the model must not try it again
     RUNAWAY = "runaway"  # the model would not stop calling tools
+    OVERSIZED = "oversized"  # the reply passed a limit of the hub's
+    BAD_ARGUMENTS = "bad_arguments"  # the gate refused a call's arguments, and the agent gave up
+    BUSY = "busy"  # no thread came free for a plain function
+    STUCK = "threads_stuck"  # every thread of a plain function is in a call that has not returned
 
     @property
     def counts(self) -> bool:
@@ -46,17 +50,20 @@ class Fault(StrEnum):
     @property
     def is_ambiguous(self) -> bool:
         """Whether either the caller's message or the agent's set-up may be the cause."""
-        return self in (Fault.REJECTED, Fault.TOO_LONG, Fault.UNUSABLE, Fault.TRUNCATED, Fault.RUNAWAY)
+        return self in _AMBIGUOUS
 
     @property
     def is_permanent(self) -> bool:
         """Whether it lasts until an operator does something."""
-        return self in (Fault.CREDENTIALS, Fault.NO_CREDIT, Fault.NOT_FOUND)
+        return self in (Fault.CREDENTIALS, Fault.NO_CREDIT, Fault.NOT_FOUND, Fault.STUCK)
 
     @property
     def may_have_acted(self) -> bool:
         """False when the request was turned away before any work on it could begin."""
+        if self in (Fault.OVERSIZED, Fault.BAD_ARGUMENTS):
+            return True
         return self.counts and self not in (
+            Fault.STUCK,
             Fault.UNREACHABLE,
             Fault.NOT_FOUND,
             Fault.CREDENTIALS,
@@ -65,16 +72,16 @@ class Fault(StrEnum):
         )
 
 
-_BLAMELESS = {
-    Fault.UNCONFIGURED,
-    Fault.TOO_LONG,
+_AMBIGUOUS = {
     Fault.REJECTED,
+    Fault.TOO_LONG,
     Fault.UNUSABLE,
-    Fault.DECLINED,
     Fault.TRUNCATED,
-    Fault.TOOL_CUT_OFF,
     Fault.RUNAWAY,
+    Fault.OVERSIZED,
+    Fault.BAD_ARGUMENTS,
 }
+_BLAMELESS = {*_AMBIGUOUS, Fault.UNCONFIGURED, Fault.DECLINED, Fault.TOOL_CUT_OFF, Fault.BUSY}
 
 
 class AgentError(Exception):

@@ -6,8 +6,8 @@ who is calling -> limits -> classify -> permission + breaker -> agent -> journal
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,12 +24,11 @@ from routing.classify import router
 from routing.classify.intent import Intent, RouterCall, RoutingQuery
 from routing.classify.router_model import ROUTER
 from routing.config.snapshot import Snapshot
-from routing.conversations.memory import ConversationMemory
+from routing.conversations.history import size_of
 from routing.conversations.place import ConversationPlace
-from routing.errors import Limited, Unavailable
+from routing.errors import Unavailable
 from routing.gate.approvals import Approvals
 from routing.gate.judge import CallOrigin
-from routing.limits.errors import TooManyInstances
 from routing.models import Approval, ToolCall
 from routing.models.outcome import Outcome
 from routing.pipeline import notices
@@ -51,6 +50,7 @@ from routing.runtime.services import STOP_SECONDS, Services
 from routing.spend import ledger
 from routing.stats import metrics
 from routing.support.rate import Quota
+from routing.support.sized_work import run_by_size
 
 
 class Hub:
@@ -97,17 +97,18 @@ class Hub:
         scope = self._request_scope("request", request.door, request.access, skip_admission=bool(request.approval))
         with scope as (step, timeline):
             snapshot, named = await find_named_agent(self.services.config, request)
-            place = await self._find_place(request)
-            draft = DecisionDraft(request, place.memory.conversation, step.trace_id, timeline, place.memory.previous)
+            draft = DecisionDraft(request, request.conversation, step.trace_id, timeline)
             draft.revision = snapshot.revision_number
             draft.logged = not snapshot.unlogged  # until it is routed, it might be for any agent
             draft.private = snapshot.private
-            private_turns = self._private_turns(request, snapshot)
-            waiting_calls = WaitingCalls(self.approvals, snapshot, draft, place)
-            keeper = MessageKeeper(draft, self.services.files, self.services.journal, self.services.unlogged)
-            async with self._admit(draft, named, place.memory) as quota, place.held(draft.id):
+            find_place = partial(self._find_place, request, unless_full=not request.approval)
+            async with self.services.admission.admit(draft, named, find_place) as (place, quota), place.held(draft.id):
+                draft.conversation, draft.previous = place.memory.conversation, place.memory.previous
                 stream.emit(Admitted(draft, quota))
+                waiting_calls = WaitingCalls(self.approvals, snapshot, draft, place)
+                keeper = MessageKeeper(draft, self.services.files, self.services.journal, self.services.unlogged)
                 async with stream.ending_cleanly(draft, step):
+                    private_turns = self._private_turns(request, snapshot)
                     await private_turns.mark_history(place)
                     if not await waiting_calls.take_answer():
                         await self._choice(request, snapshot, named).divide(draft, place)
@@ -132,8 +133,8 @@ class Hub:
         request = replace(request, access=await self.match_user(request.access))
         call = RouterCall()
         with self._request_scope("route", request.door, request.access):
-            place = await self._find_place(request)
             async with self.services.limits.admit(request.access) as quota:
+                place = await self._find_place(request)
                 await self._private_turns(request, self.snapshot).mark_history(place)
                 intents = await self._choice(request, self.snapshot, None).intents(place.memory, call)
             await self._charge_for_routing(request.access, call)
@@ -177,39 +178,15 @@ class Hub:
         ):
             yield step, timeline
 
-    async def _find_place(self, request: HubRequest) -> ConversationPlace:
+    async def _find_place(self, request: HubRequest, *, unless_full: bool = False) -> ConversationPlace:
         store, caller = self.services.conversations, request.access.caller
-        memory = await store.recall(caller, request.conversation, request.history, request.retry_of)
+        memory = await store.recall(
+            caller, request.conversation, request.history, request.retry_of, unless_full=unless_full
+        )
         return ConversationPlace(store, self.services.turns, caller, memory, request.history)
 
     def _private_turns(self, request: HubRequest, snapshot: Snapshot) -> PrivateTurns:
         return PrivateTurns(request, snapshot, self.services.unlogged, self.services.trainer.model)
-
-    @asynccontextmanager
-    async def _admit(
-        self, draft: DecisionDraft, named: RegisteredAgent | None, memory: ConversationMemory
-    ) -> AsyncIterator[Quota | None]:
-        """Holds the request's places under the limits for the length of the block."""
-        request, instances, limits = draft.request, self.services.instances, self.services.limits
-        if request.approval:
-            yield None
-            return
-        async with AsyncExitStack() as held:
-            try:
-                if named:
-                    if not instances.has_room(named, request.agent):
-                        raise TooManyInstances(settings.HUB_MAX_INSTANCES)
-                    held.enter_context(instances.hold(named, request.agent))
-                quota = await held.enter_async_context(limits.admit(request.access, memory.request_count))
-                memory.request_count.continued = memory.last
-            except Limited as limited:
-                await held.aclose()
-                metrics.rejection(limited.code)
-                if await limits.should_log_refusal(request.access):
-                    draft.end_early(Outcome.LIMITED, str(limited))
-                    await self.services.journal.write(journal_entry(draft))
-                raise
-            yield quota
 
     def _choice(self, request: HubRequest, snapshot: Snapshot, named: RegisteredAgent | None) -> AgentChoice:
         return AgentChoice(request, snapshot, named, self.services.trainer.model, self._classify)
@@ -223,7 +200,8 @@ class Hub:
         draft.router_usage = self.services.pricing.price(ROUTER, draft.router_call.usage)
         metrics.request(draft)
         verdict = self.services.verdicts.verdict_on(draft, snapshot, place.memory.history)
-        entry = journal_entry(draft, is_queued=place.is_queued, verdict=verdict)
+        make_entry = partial(journal_entry, draft, is_queued=place.is_queued, verdict=verdict)
+        entry = await run_by_size(size_of(draft.request.history or ()), make_entry)
         if entry.exchange and not draft.logged:
             await self.services.unlogged.keep(entry.exchange)
             entry.withhold_text()

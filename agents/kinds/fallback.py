@@ -14,6 +14,7 @@ _THANKS = re.compile(r"\b(thanks|thank you|thx|cheers|appreciated?)\b", re.IGNOR
 _FAREWELL = re.compile(r"\b(bye|goodbye|good night|see you|that's all)\b", re.IGNORECASE)
 _ABOUT_THE_HUB = re.compile(r"\b(help|what can (you|i)|(who|what) (are|do) you|agents)\b", re.IGNORECASE)
 _PLEASANTRY_WORDS = 8
+_MAX_LISTED = 30
 
 
 @agent("fallback")
@@ -39,4 +40,6 @@ def _offer(turn: Turn) -> str:
     if not turn.committee:
         return "This hub has no agents for you yet. An operator can add them in the admin."
     lines = [f"- `{name}`" + (f": {about}" if about else "") for name, about in turn.committee.items()]
+    if len(lines) > _MAX_LISTED:
+        lines[_MAX_LISTED:] = [f"- and {len(lines) - _MAX_LISTED:,} more"]
     return "I pass each message to the agent that suits it:\n\n" + "\n".join(lines)

@@ -124,7 +124,7 @@ async def read(response: aiohttp.ClientResponse, limit: int = MAX_BYTES) -> byte
     async for chunk in response.content.iter_any():
         body += chunk
         if len(body) > limit:
-            raise AgentError(Fault.BAD_REPLY, f"the reply is larger than {limit:,} bytes")
+            raise AgentError(Fault.OVERSIZED, f"the reply is larger than {limit:,} bytes")
     return bytes(body)
 
 
@@ -153,7 +153,7 @@ async def events(response: aiohttp.ClientResponse, limit: int = MAX_BYTES) -> As
         begun += rest[:-_LONGEST_END]
         rest = rest[-_LONGEST_END:]
         if len(begun) > limit:
-            raise AgentError(Fault.BAD_REPLY, f"an event is larger than {limit:,} bytes")
+            raise AgentError(Fault.OVERSIZED, f"an event is larger than {limit:,} bytes")
         for block in blocks:
             event = _parse_event(block)
             if event:

@@ -28,7 +28,7 @@ def as_agent_class(target: Callable[..., Any]) -> type[Agent]:
             if not takes_turn:
                 turn.report.ignored.extend(turn.parameters)
             args = (turn.text, turn) if takes_turn else (turn.text,)
-            result: Any = target(*args) if is_async else await threads.run(target, *args)
+            result: Any = target(*args) if is_async else await threads.run_in_turn(target, *args)
             if inspect.isawaitable(result):
                 result = await result
             if inspect.isasyncgen(result):
@@ -36,7 +36,7 @@ def as_agent_class(target: Callable[..., Any]) -> type[Agent]:
                     async for piece in result:
                         yield cast(str, piece)  # the dispatcher checks
             elif inspect.isgenerator(result):
-                while (produced := await threads.run(next, result, _END)) is not _END:
+                while (produced := await threads.run_in_turn(next, result, _END)) is not _END:
                     yield produced
             else:
                 yield result

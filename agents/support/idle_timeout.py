@@ -11,7 +11,7 @@ class IdleTimeout:
     """`reset` comes with every piece of a reply, so it only notes the time. One timer looks at that when due."""
 
     def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+        self.seconds = seconds
         self._heard = time.monotonic()
         self._pauses = 0
         self.expired = False
@@ -26,7 +26,7 @@ class IdleTimeout:
 
         def look() -> None:
             nonlocal timer
-            left = self._seconds - self.silent_seconds
+            left = self.seconds - self.silent_seconds
             if left > 0:
                 timer = loop.call_later(left, look)
             else:
@@ -34,7 +34,7 @@ class IdleTimeout:
                 timeout.reschedule(0)
 
         self.reset()
-        timer = loop.call_later(self._seconds, look)
+        timer = loop.call_later(self.seconds, look)
         try:
             async with asyncio.timeout(None) as timeout:
                 yield

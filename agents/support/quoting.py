@@ -16,9 +16,12 @@ _QUOTED = re.compile(
     r"```.*?(?:```|\Z)|`[^`\n]+`|^[ \t]*>[^\n]*"
     r'|(?<!\d)"[^"]*"?|[\u201c\u201e][^\u201c\u201d]*[\u201c\u201d]?'
     r"|\u00ab[^\u00bb]*\u00bb?|\u300c[^\u300d]*\u300d?|\u300e[^\u300f]*\u300f?"
-    r"|(?<!\w)['\u2018](?=\w)(?:[^'\u2019\n]|['\u2019](?=\w)){1,500}['\u2019](?!\w)",
+    r"|(?P<single>(?<!\w)['\u2018](?=\w))",
     re.DOTALL | re.MULTILINE,
 )
+# A single quotation mark may be an apostrophe, so it opens a quotation only if this finds one that closes it.
+_SINGLE_STOP = re.compile(r"(?P<closes>['\u2019](?!\w))|\n|\Z")
+_SINGLE_CHARS = 500
 _EDITING = r"translate|summari[sz]e|rewrite|rephrase|reword|proofread|paraphrase|shorten|correct|edit|repeat"
 _COMPOSING = r"write|draft|compose|post|tweet"
 _INTRODUCES = re.compile(
@@ -68,6 +71,12 @@ class Passage:
         return unquoted(self.masked)
 
 
+def ends_of(text: str) -> str:
+    """Enough of an earlier message to route it again, however long a client says that it was."""
+    kept = 5 * PASTE_CHARS
+    return text if len(text) <= 2 * kept else f"{text[:kept]}\n{text[-kept:]}"
+
+
 def unquoted(masked: str, placeholder: str = " ") -> str:
     return " ".join(re.sub(f"{MASK}+", placeholder, masked).split())
 
@@ -79,7 +88,7 @@ def own_words(text: str) -> str:
 
 def passages(text: str) -> list[Passage]:
     """Where to look for the request: all of an ordinary message, or the two ends of one with a paste in it."""
-    masked = _QUOTED.sub(lambda found: MASK * len(found[0]), text)
+    masked = _mask(text)
     if lead_in := _lead_in(masked):
         rest = masked[lead_in:]
         last = _last_sentence(masked, after=lead_in)
@@ -93,6 +102,23 @@ def passages(text: str) -> list[Passage]:
     if first.own:
         return [first]
     return [last] if last.own else [edge for edge in (last, first) if _is_request(edge)] or [last, first]
+
+
+def _mask(text: str) -> str:
+    pieces = []
+    copied = at = 0
+    stop = None
+    while found := _QUOTED.search(text, at):
+        at = found.end()
+        if found["single"]:
+            if not stop or stop.start() < at:  # many marks may share one stop, which is looked for once
+                stop = _SINGLE_STOP.search(text, at)
+            if not (stop and stop["closes"]) or stop.start() - at > _SINGLE_CHARS:
+                continue
+            at = stop.end()
+        pieces += [text[copied : found.start()], MASK * (at - found.start())]
+        copied = at
+    return "".join([*pieces, text[copied:]])
 
 
 def _lead_in(masked: str) -> int:

@@ -62,7 +62,10 @@ def redact(text: str) -> str:
     """Replaces each secret with its variable's name. Upstreams often quote the key that they refused."""
     for name, secret in os.environ.items():
         if name.startswith(_SECRET_VARIABLES) and len(secret.strip()) >= 4:
-            text = text.replace(secret.strip(), f"[{name}]")
+            # One of several lines, such as a private key, may be logged a line at a time.
+            lines = [line.strip() for line in secret.splitlines() if len(line.strip()) >= 8]
+            for piece in (secret.strip(), *lines):
+                text = text.replace(piece, f"[{name}]")
     return text
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from hubsite.api.base import ApiRequest, responses
 from hubsite.api.paging import Cursor, Page, page
 from hubsite.http.bodies import parse
-from hubsite.http.hub_bridge import on_hub
+from hubsite.http.hub_bridge import on_hub, wait_on_hub
 from routing.access.callers import CallerId, visible_to
 from routing.access.permissions import Actor
 from routing.access.rights import Access
@@ -64,7 +64,7 @@ def decide(request: ApiRequest, id: uuid.UUID, action: Literal["approve", "rejec
         if not _visible(access, _inbox(access)).filter(pk=id, effect=Effect.CONFIRM).exists():
             access.require_admin()
         by = Actor.of_key(access).name
-    on_hub(
+    wait_on_hub(
         lambda hub: hub.approvals.decide(
             id,
             approve=action == "approve",

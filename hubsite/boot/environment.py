@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
-from dotenv import load_dotenv
 from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, Field, ValidationError, model_validator
 
 from agents.config.spec import Parameters, Price, describe, problems
 from agents.net.addresses import check_secure_url, check_url
 from agents.support.extras import missing_extra
+from hubsite.boot import dotenv_file
 from routing.support.rate import Rate
 
 MAX_DAYS = 36_500
@@ -200,10 +200,7 @@ def misspelt() -> list[str]:
 
 def read() -> Environment:
     """The real environment wins over `.env`, and an empty value means the default."""
-    try:
-        load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
-    except ValueError:
-        raise ImproperlyConfigured(".env is not UTF-8 text. Save it as UTF-8.") from None
+    dotenv_file.load(Environment.model_fields)
     given = {}
     for name in Environment.model_fields:
         value = os.environ.get(name, "").strip()

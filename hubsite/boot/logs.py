@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 import time
 from datetime import UTC, datetime
 
@@ -8,6 +9,10 @@ from opentelemetry import trace
 from agents.support.secrets import redact
 
 COLLECTOR_QUIET_SECONDS = 300
+
+# A caller's text can reach the log, as in an exception's message. It must neither begin a record nor steer a terminal.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_CONTINUED = "\n  | "
 
 
 class Formatter(logging.Formatter):
@@ -25,6 +30,7 @@ class Formatter(logging.Formatter):
         if self._as_json:
             fields = {"time": when.isoformat(), "level": record.levelname, "logger": record.name}
             return json.dumps(fields | {"message": message, "trace_id": trace_id})
+        message = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], message).replace("\n", _CONTINUED)
         prefix = f"{when:%Y-%m-%d %H:%M:%S} {record.levelname}"
         if trace_id:
             return f"{prefix} [{trace_id}] {message}"

@@ -5,6 +5,7 @@ import gc
 import math
 import resource
 import socket
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -47,6 +48,7 @@ class Server(daphne.server.Server):
         _raise_open_file_limit()
         asyncio.get_event_loop().run_until_complete(running_hub())
         _tune_garbage_collector()
+        _favour_the_event_loop()
         self._listener.setblocking(False)
         self._port = reactor.adoptStreamPort(self._listener.fileno(), self._listener.family, SizeLimitedFactory(self))
         self._listener.close()
@@ -139,3 +141,8 @@ def _tune_garbage_collector() -> None:
     """Collect rarely: start-up's objects are never garbage, and reference counting frees most of a request's."""
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)
+
+
+def _favour_the_event_loop() -> None:
+    """After each system call the loop waits this long for a busy thread to let go. Python's default is 5 ms."""
+    sys.setswitchinterval(0.0002)

@@ -1,9 +1,10 @@
 """Reads a chat completion request. docs/protocols.md has the table of what is passed on, ignored and refused."""
 
 from dataclasses import dataclass
+from itertools import islice, takewhile
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from agents.base import Message
 from hubsite.doors.openai_content import ContentPart, EarlierFiles, files_of, text_alone, text_of
@@ -22,6 +23,10 @@ _REFUSED: dict[str, tuple[Any, ...]] = {
 
 Number = Annotated[float | None, Field(allow_inf_nan=False)]
 
+MAX_MESSAGES = 1000
+MAX_PARTS = 10_000
+_SYSTEM_ROLES = ("system", "developer")
+
 CONTINUE = "Your last reply was cut short. Go on from exactly where it stopped, and repeat nothing of it."
 
 
@@ -37,7 +42,7 @@ class SentConversation:
 
 class ChatMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: list[ContentPart] | str | None = None
+    content: Annotated[list[ContentPart], Field(fail_fast=True)] | str | None = None
 
     @property
     def parts(self) -> list[ContentPart]:
@@ -60,7 +65,7 @@ class Sampling(BaseModel):
     max_tokens: int | None = Field(default=None, ge=1)
     max_completion_tokens: int | None = Field(default=None, ge=1)
     seed: int | None = None
-    stop: list[str] | str | None = None
+    stop: Annotated[list[str], Field(fail_fast=True)] | str | None = None
     reasoning_effort: str | None = None
     response_format: dict[str, Any] | None = None
 
@@ -69,10 +74,23 @@ class CompletionRequest(Sampling):
     model_config = ConfigDict(extra="allow")
 
     model: str = "auto"
-    messages: list[ChatMessage] = Field(min_length=1)
+    messages: list[ChatMessage] = Field(min_length=1, fail_fast=True)
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     user: str | None = None
+
+    @field_validator("messages", mode="before")
+    @classmethod
+    def _bound(cls, messages: Any) -> Any:
+        """Of a longer history, only the system messages at its start and the newest messages are read."""
+        if not isinstance(messages, list):
+            return messages
+        older, newest = messages[:-MAX_MESSAGES], messages[-MAX_MESSAGES:]
+        kept = [*takewhile(_is_system_message, older[:MAX_MESSAGES]), *newest]
+        contents = [each.get("content") for each in kept if isinstance(each, dict)]
+        if sum(len(each) for each in contents if isinstance(each, list)) > MAX_PARTS:
+            raise ValueError(f"have more than {MAX_PARTS:,} content parts in all")
+        return kept
 
     def parameters(self) -> dict[str, Any]:
         return self.model_dump(include=set(Sampling.model_fields), exclude_none=True)
@@ -85,7 +103,9 @@ class CompletionRequest(Sampling):
                 raise Invalid(
                     f"{name}: this value is not supported. Agents answer once, in text, with their own tools."
                 )
-        return [name for name in extra if name not in _REFUSED and name.isascii() and name.isidentifier()][:20]
+        return list(
+            islice((name for name in extra if name not in _REFUSED and name.isascii() and name.isidentifier()), 20)
+        )
 
     def file_chars(self) -> int:
         return sum(len(part.encoded_file) for message in self.messages for part in message.parts)
@@ -97,7 +117,7 @@ class CompletionRequest(Sampling):
         said = []
         for index, message in enumerate(messages):
             where = f"messages[{index}]"
-            if message.role in ("system", "developer"):
+            if message.role in _SYSTEM_ROLES:
                 instructions.append(text_alone(where, message.parts))
             elif message.role == "user" or (message.role == "assistant" and text_of(where, message.parts)):
                 said.append((where, message))
@@ -115,3 +135,7 @@ class CompletionRequest(Sampling):
             role: Literal["user", "assistant"] = "user" if message.role == "user" else "assistant"
             newest_first.append(Message(role, text_of(where, message.parts), attached=earlier_files.of(message.parts)))
         return SentConversation("\n\n".join(instructions), newest_first[::-1], last, continues)
+
+
+def _is_system_message(message: Any) -> bool:
+    return isinstance(message, dict) and message.get("role") in _SYSTEM_ROLES

@@ -14,6 +14,10 @@ from routing.errors import Invalid
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_DEPTH = 64
+# Reading JSON costs by its values more than by its bytes.
+MAX_VALUES = 250_000
+# Putting more than this into words would take longer than finding them did.
+MAX_PROBLEMS = 500
 
 
 def parse(data: bytes | str, model: type[Model]) -> Model:
@@ -21,8 +25,23 @@ def parse(data: bytes | str, model: type[Model]) -> Model:
 
 
 def load_object(data: bytes | str) -> dict[str, Any]:
+    check_value_count(data.encode(errors="replace") if isinstance(data, str) else data)
     with json_errors_explained():
         return require_object(json.loads(data))
+
+
+def check_value_count(data: bytes) -> None:
+    """Without parsing it. Every value but the first follows a comma or a bracket that is outside any string."""
+    if _count_separators(data) <= MAX_VALUES:
+        return
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    strings = unescaped.count(b'"') // 2
+    if strings > 2 * MAX_VALUES or _count_separators(b"".join(unescaped.split(b'"')[::2])) > MAX_VALUES:
+        raise Invalid(f"The body has more than {MAX_VALUES:,} JSON values, which is the limit.")
+
+
+def _count_separators(data: bytes) -> int:
+    return data.count(b",") + data.count(b"[") + data.count(b"{")
 
 
 @contextmanager
@@ -57,6 +76,8 @@ def validate(parsed: dict[str, Any], model: type[Model]) -> Model:
     try:
         return model.model_validate(parsed)
     except ValidationError as error:
+        if error.error_count() > MAX_PROBLEMS:
+            raise Invalid(f"The body has {error.error_count():,} fields that are unknown or invalid.") from None
         found = []
         for location, message in list(problems(error))[:5]:
             if message == "unknown field":

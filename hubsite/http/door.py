@@ -21,6 +21,9 @@ from routing.hub import Hub
 from routing.journal.idempotency import KeyReused, NoStoredReply
 from routing.limits.errors import RateLimited
 
+# A longer body is not even parsed for a caller who is over a limit.
+CHECKED_FIRST_BYTES = 2**18
+
 logger = logging.getLogger(__name__)
 
 
@@ -76,6 +79,8 @@ async def serve(door: Door, http: HttpContext, arguments: dict[str, str]) -> Non
             hub = await running_hub()
             access = await _check(door, http, hub)
             await http.read(with_files=door.takes_files)
+            if http.size > CHECKED_FIRST_BYTES:
+                await _check_limits(http, hub, access)
             await _while_connected(http, hub, _handle(door, http, hub, access, arguments))
     finally:
         context.detach(parent)
@@ -111,6 +116,12 @@ async def _check(door: Door, http: HttpContext, hub: Hub) -> Access:
         if access:
             return access
     return await identify(hub, http.headers)
+
+
+async def _check_limits(http: HttpContext, hub: Hub, access: Access) -> None:
+    """Not for what may be a repeat, which is owed its first reply, nor while the body may yet name the end user."""
+    if "idempotency-key" not in http.headers and (access.caller.user or not access.delegate):
+        await hub.services.admission.check(access)
 
 
 async def identify(hub: Hub, headers: Mapping[str, str]) -> Access:

@@ -4,9 +4,11 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from asgiref.sync import async_to_sync
+from django.db import connection
 
 from agents.support import database
 from hubsite.boot.running import running_hub
+from hubsite.http.django_slots import give_up_slot
 from routing.hub import Hub
 
 T = TypeVar("T")
@@ -19,6 +21,17 @@ def on_hub(work: Callable[[Hub], Awaitable[T]]) -> T:
         return await work(await running_hub())
 
     return async_to_sync(run)()
+
+
+def wait_on_hub(work: Callable[[Hub], Awaitable[T]]) -> T:
+    """For work that takes as long as a tool does. The view lets go of what other requests need."""
+
+    async def without_slot(hub: Hub) -> T:
+        give_up_slot()
+        return await work(hub)
+
+    connection.close()
+    return on_hub(without_slot)
 
 
 def current_hub() -> Hub:

@@ -8,6 +8,7 @@ from typing import IO, Any
 from django.conf import settings
 
 from agents.files import MAX_TOTAL_BYTES
+from hubsite.http.bodies import check_value_count
 from routing.errors import TooLarge
 
 # Where the server puts such a body in an ASGI scope.
@@ -38,14 +39,17 @@ def read(body: IO[bytes]) -> tuple[Any, str]:
     Parsing costs by the number of values and not by their length, so what could part values is counted first.
     """
     digest = hashlib.sha256()
-    other_bytes = 0
+    outline = bytearray()
     with body:
         body.seek(0)
         while piece := body.read(_SLICE_BYTES):
+            if (len(piece) - len(piece.rstrip(b"\\"))) % 2:  # it ends in the middle of an escape
+                piece += body.read(1)
             digest.update(piece)
-            other_bytes += len(piece.translate(None, _BASE64))
-            if other_bytes > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            outline += piece.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _BASE64)
+            if len(outline) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
                 raise too_large(with_files=False)
+        check_value_count(bytes(outline))
         body.seek(0)
         text = body.read().decode("utf-8-sig")
     return json.loads(text, parse_int=_short_int), digest.hexdigest()

@@ -1,6 +1,5 @@
 """Sends each HTTP request to its door, to a probe, or else to Django."""
 
-import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -9,19 +8,16 @@ from hubsite.doors.native import error_body
 from hubsite.doors.probes import PROBES
 from hubsite.http import hosts
 from hubsite.http.context import HttpContext, Receive, Scope, Send
+from hubsite.http.django_slots import DjangoSlots
 from hubsite.http.door import Door, serve
 from routing.errors import Overloaded
-
-# Django gives each request a thread and a database connection, so only this many are in it at once.
-DJANGO_AT_ONCE = 24
-DJANGO_QUEUE_SECONDS = 5
 
 
 class HttpRouter:
     def __init__(self, doors: Sequence[Door], django: Callable[..., Awaitable[None]]) -> None:
         self._doors = [(re.compile(f"{door.path}/?"), door) for door in doors]
         self._django = django
-        self._django_slots = asyncio.Semaphore(DJANGO_AT_ONCE)
+        self._django_slots = DjangoSlots()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         door_match = self._find_door(scope)
@@ -54,14 +50,9 @@ class HttpRouter:
 
     async def _to_django(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            async with asyncio.timeout(DJANGO_QUEUE_SECONDS):
-                await self._django_slots.acquire()
-        except TimeoutError:
+            async with self._django_slots.hold():
+                await self._django(scope, receive, send)
+        except Overloaded as error:
             http = HttpContext(scope, receive, send)
-            error = Overloaded()
             http.response_headers["Retry-After"] = str(error.retry_after)
-            return await http.respond(error_body(error), 503)
-        try:
-            return await self._django(scope, receive, send)
-        finally:
-            self._django_slots.release()
+            await http.respond(error_body(error), 503)

@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from hubsite.auth import visitors
-from hubsite.http.hub_bridge import on_hub
+from hubsite.http.hub_bridge import on_hub, wait_on_hub
 from hubsite.templatetags.inbox import inbox_of
 from routing.errors import Conflict, Forbidden, Invalid, NotFound
 
@@ -35,7 +35,7 @@ def decide(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
         if verdict == "withdraw":
             on_hub(lambda hub: hub.approvals.withdraw(pk, caller))
         else:
-            on_hub(
+            wait_on_hub(
                 lambda hub: hub.approvals.decide(
                     pk,
                     approve=verdict == "approve",

@@ -11,7 +11,7 @@ from routing.classify.words import LETTER, fold_phrase
 # Shared by all keywords, because a pattern with LETTER in it takes milliseconds to compile.
 _LETTER = re.compile(LETTER)
 _CONTINUES = re.compile(rf"{LETTER}|\+\+|#")
-_fold_keyword = lru_cache(maxsize=20_000)(fold_phrase)
+_LETTERS = re.compile(f"{LETTER}+")
 
 
 def match(text: str, agents: Iterable[AgentSpec]) -> Intent | None:
@@ -19,12 +19,21 @@ def match(text: str, agents: Iterable[AgentSpec]) -> Intent | None:
     if not agents_with_keywords:
         return None
     text = fold_phrase(text)
+    present = set(_LETTERS.findall(text))  # so that a long text is not searched once for each keyword
     for agent in agents_with_keywords:
         for keyword in agent.keywords:
-            if _contains(text, _fold_keyword(keyword)):
+            folded, needed = _read(keyword)
+            if needed <= present and _contains(text, folded):
                 reason = f'The message contains the keyword "{keyword}".'
                 return Intent(agent.name, 1.0, Stage.KEYWORD, reason, (Candidate(agent.name, 1.0),))
     return None
+
+
+@lru_cache(maxsize=20_000)
+def _read(keyword: str) -> tuple[str, frozenset[str]]:
+    """The folded keyword, and its runs of letters."""
+    folded = fold_phrase(keyword)
+    return folded, frozenset(_LETTERS.findall(folded))
 
 
 def _contains(text: str, keyword: str) -> bool:

@@ -16,7 +16,7 @@ from agents.support import quoting, telemetry
 from agents.support.secrets import loggable, redact
 from agents.support.text import excerpt, storable
 from routing.breaker.rules import CallResult
-from routing.classify import llm_prompt, router_model, split
+from routing.classify import cuts, llm_prompt, router_model, split
 from routing.classify.follow_up import leans_on_context
 from routing.classify.intent import Intent, RoutingQuery, Stage
 from routing.classify.llm_prompt import MalformedAnswer, RouterAnswer
@@ -155,10 +155,10 @@ def _clauses(masked: str, answer: RouterAnswer, intent: Intent) -> list[split.Ro
         earliest = starts[-1] + max(len(before.text.partition("[")[0]) // 2, 1)
         if not opening or not (found := re.compile(opening, re.IGNORECASE).search(masked, earliest)):
             return []
-        if split.end_before(masked, found.start()) == found.start():  # not between two clauses
+        if cuts.end_before(masked, found.start()) == found.start():  # not between two clauses
             return []
         starts.append(found.start())
-    ends = [*(split.end_before(masked, start) for start in starts[1:]), len(masked)]
+    ends = [*(cuts.end_before(masked, start) for start in starts[1:]), len(masked)]
     return [
         split.RoutedClause(start, end, replace(intent, agent=part.agent), None)
         for start, end, part in zip(starts, ends, parts, strict=True)

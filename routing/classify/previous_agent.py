@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from agents.base import FALLBACK
+from agents.support.quoting import ends_of
 from routing.classify.classifier import Classifier
 from routing.classify.intent import PreviousAgent, RoutingQuery
 from routing.classify.stages import route_locally
@@ -16,7 +17,7 @@ async def infer_previous(query: RoutingQuery, model: Classifier[Any] | None) -> 
     def route_again() -> PreviousAgent | None:
         previous = None
         for text in [message.text for message in query.history if message.role == "user"][-TURNS:]:
-            agent = route_locally(replace(query, text=text, previous=previous), model).intents[-1].agent
+            agent = route_locally(replace(query, text=ends_of(text), previous=previous), model).intents[-1].agent
             previous = previous if agent == FALLBACK else PreviousAgent(agent)
         return previous and PreviousAgent.after(previous.agent, query.history[-1].text)
 

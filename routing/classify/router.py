@@ -9,12 +9,13 @@ from concurrent.futures import Executor
 from typing import Any
 
 from agents.support import telemetry
-from routing.classify import llm_router, split
+from routing.classify import cuts, llm_router
 from routing.classify.caution import with_caution
 from routing.classify.classifier import Classifier
 from routing.classify.intent import Candidate, Intent, RoutingQuery, Stage
 from routing.classify.stages import LocalResult, LocalStages, route_locally
 from routing.health.calls import CallHealth
+from routing.support.sized_work import run_by_size
 
 # Within these, the quick stages take about as long as the hop to a thread and back, so they run on the event loop.
 ON_LOOP_CHARS = 200
@@ -38,7 +39,7 @@ async def classify(
             intents = local.intents
             if llm_router.is_needed(local) and not llm_router.is_private(query, local):
                 intents = await llm_router.reconsider(query, local, health)
-        intents = with_caution(query, intents)
+        intents = await run_by_size(len(query.text), with_caution, query, intents)
         first = intents[0]
         step.set({"hub.intent": first.agent, "hub.confidence": first.confidence, "hub.stage": first.stage.value})
         return intents
@@ -59,6 +60,6 @@ async def _route_locally(
     if decided := stages.run_quick():
         return decided
     # The encoder takes a few milliseconds over a short message, and waking a thread adds to that. Nobody else waits.
-    if is_alone and not split.may_hold_two(query.text):
+    if is_alone and not cuts.may_hold_two(query.text):
         return stages.run_rest()
     return await loop.run_in_executor(threads, contextvars.copy_context().run, stages.run_rest)

@@ -8,11 +8,10 @@ from typing import Any
 from agents.base import FALLBACK
 from agents.support.quoting import Passage, unquoted
 from routing.classify.classifier import Classifier, CutWording, Guess
+from routing.classify.cuts import POINTS_AHEAD, Cuts
 from routing.classify.intent import Intent, RoutingQuery
-from routing.classify.words import words
 
 MAX_PARTS = 4
-MIN_WORDS = 3
 CUTS_TRIED = 3
 
 # "My card was declined, how do I get a new one?" has one request, and its background.
@@ -21,13 +20,7 @@ _STATEMENT = re.compile(
     r"(?!.*\b(?:need|want|like to|would like|please|can you|could you)\b)",
     re.IGNORECASE,
 )
-_CODE = re.compile(r"\b[A-Za-z]{1,3}-?\d{2,}\b")
-_POINTS_AHEAD = re.compile(r"\b(?:this|these|following|below)\b", re.IGNORECASE)
 _ADDS_ANOTHER = re.compile("then|also|plus|after", re.IGNORECASE)
-_JOIN = r"(?:and|also|then|plus|but|after that|afterwards)\b"
-_CUT = re.compile(
-    rf"(?:(?<=[.?!])\s+|[;,]\s+|\s+(?={_JOIN})|[\u3002\uff1b\uff1f\uff01])(?:{_JOIN},?\s+)*", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -44,9 +37,10 @@ Judge = Callable[[str], tuple[Intent, Guess | None]]
 
 
 def split(masked: str, whole: RoutedClause, judge: Judge, model: Classifier[Any] | None) -> list[RoutedClause]:
+    cuts = Cuts(masked)
     clauses, at = [whole], 0
     while at < len(clauses) < MAX_PARTS:
-        clauses[at : at + 1] = parts = _halve(masked, clauses[at], judge, model)
+        clauses[at : at + 1] = parts = _halve(masked, cuts, clauses[at], judge, model)
         at += len(parts) == 1
     return clauses
 
@@ -74,10 +68,10 @@ def _introducer(subjects: Sequence[str], harmless: Sequence[bool], passage: Pass
     last = len(subjects) - 1
     is_same_sentence = after[:1].isspace() and not passage.masked.rstrip().endswith((".", "?", "!"))
     runs_on = is_same_sentence and after.lstrip(" \t")[:1] not in ("", "\r", "\n")
-    if runs_on or (after.strip() and _POINTS_AHEAD.search(subjects[last])):
+    if runs_on or (after.strip() and POINTS_AHEAD.search(subjects[last])):
         return last
     candidates = [at for at in range(len(subjects)) if harmless[at]] or [last]
-    pointing = [at for at in candidates if _POINTS_AHEAD.search(subjects[at])]
+    pointing = [at for at in candidates if POINTS_AHEAD.search(subjects[at])]
     if pointing:
         return pointing[0]
     if after.startswith((":", "\uff1a")):
@@ -85,30 +79,10 @@ def _introducer(subjects: Sequence[str], harmless: Sequence[bool], passage: Pass
     return candidates[-1] if after.strip() else candidates[0]
 
 
-def may_hold_two(masked: str) -> bool:
-    return any(_balance(masked, cut, 0, len(masked)) >= MIN_WORDS for cut in _CUT.finditer(masked))
-
-
-def end_before(masked: str, start: int) -> int:
-    """Where the clause before the one at `start` ends, less the words that join them."""
-    return next((cut.start() for cut in _CUT.finditer(masked, 0, start) if cut.end() == start), start)
-
-
-def _length(clause: str) -> int:
-    """A code or a pointer stands for more words, so "refund A17" and "translate this" are long enough."""
-    return len(words(clause)) + bool(_CODE.search(clause) or _POINTS_AHEAD.search(clause))
-
-
-def _balance(masked: str, cut: re.Match[str], start: int, end: int) -> int:
-    """The length of the shorter half."""
-    return min(_length(masked[start : cut.start()]), _length(masked[cut.end() : end]))
-
-
-def _halve(masked: str, whole: RoutedClause, judge: Judge, model: Classifier[Any] | None) -> list[RoutedClause]:
+def _halve(
+    masked: str, cuts: Cuts, whole: RoutedClause, judge: Judge, model: Classifier[Any] | None
+) -> list[RoutedClause]:
     """Its two requests, or itself. Either way, the confidence allows for that being the wrong choice."""
-
-    def balance(cut: re.Match[str]) -> int:
-        return _balance(masked, cut, whole.start, whole.end)
 
     def halves(cut: re.Match[str]) -> list[RoutedClause]:
         """The shorter is judged first: it is the likelier to be for no agent, which saves encoding the other."""
@@ -119,8 +93,7 @@ def _halve(masked: str, whole: RoutedClause, judge: Judge, model: Classifier[Any
                 return []
         return sorted(found, key=lambda clause: clause.start)
 
-    cuts = [cut for cut in _CUT.finditer(masked, whole.start, whole.end) if balance(cut) >= MIN_WORDS]
-    tried = [(cut, both) for cut in sorted(cuts, key=balance, reverse=True)[:CUTS_TRIED] if (both := halves(cut))]
+    tried = [(cut, both) for cut in cuts.between(whole.start, whole.end)[:CUTS_TRIED] if (both := halves(cut))]
     if not tried:
         return [whole]
     cut, (first, second) = max(tried, key=lambda each: each[1][0].intent.confidence * each[1][1].intent.confidence)

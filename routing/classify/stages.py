@@ -9,7 +9,7 @@ from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
 from agents.support import quoting, telemetry
 from agents.support.quoting import Passage
-from routing.classify import first_stage, follow_up, keywords, split
+from routing.classify import cuts, first_stage, follow_up, keywords, split
 from routing.classify.caution import switches_unsurely
 from routing.classify.classifier import MAX_CHARS, Classifier, Guess
 from routing.classify.intent import Intent, RoutingQuery, Stage
@@ -56,7 +56,7 @@ class LocalStages:
 
     def run_quick(self) -> LocalResult | None:
         """What a keyword or the model's first stage can decide. It never asks the finer model."""
-        if split.may_hold_two(self._passage.masked):
+        if cuts.may_hold_two(self._passage.masked):
             return None
         if self._keyword_intent:
             return self._conclude(self._passage, self._keyword_intent, None)

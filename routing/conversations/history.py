@@ -68,6 +68,10 @@ def _replies(part: ExchangePart, mark: frozenset[str]) -> list[Message]:
     return replies
 
 
+def size_of(messages: Iterable[Message]) -> int:
+    return sum(map(_size, messages))
+
+
 def _size(message: Message) -> int:
     return len(message.text) + sum(len(str(call.args)) + len(call.result) for call in message.calls)
 
@@ -80,7 +84,7 @@ def trim(newest_first: Iterable[Sequence[Message]], budget: int) -> list[Message
     """
     kept: list[Message] = []
     for exchange in newest_first:
-        size = sum(map(_size, exchange))
+        size = size_of(exchange)
         if size > budget:
             return kept or _shorten(exchange, budget)
         kept[:0] = exchange

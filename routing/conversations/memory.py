@@ -13,12 +13,13 @@ from agents.base import Caller, Message
 from agents.support import database
 from routing.classify.intent import PreviousAgent
 from routing.conversations.fingerprints import fingerprints
-from routing.conversations.history import history_of, previous_agent
+from routing.conversations.history import history_of, previous_agent, size_of
 from routing.conversations.unlogged import UnloggedText
 from routing.errors import DatabaseDown
 from routing.limits.limiter import RequestCount
 from routing.models import Approval, Conversation, Exchange
 from routing.models.states import Effect
+from routing.support.sized_work import run_by_size
 
 MAX_EXCHANGES = 50
 MAX_ALIKE = 5
@@ -68,12 +69,21 @@ class ConversationStore:
         self._request_counts: WeakValueDictionary[uuid.UUID, RequestCount] = WeakValueDictionary()
 
     async def recall(
-        self, caller: Caller, name: str, history: Sequence[Message] | None, retrying: uuid.UUID | None = None
+        self,
+        caller: Caller,
+        name: str,
+        history: Sequence[Message] | None,
+        retrying: uuid.UUID | None = None,
+        *,
+        unless_full: bool = False,
     ) -> ConversationMemory:
-        """A stateless client's own `history` takes the place of the stored one."""
+        """A stateless client's own `history` takes the place of the stored one.
+
+        With `unless_full`, a conversation that has reached its limit is only counted: its request will be refused.
+        """
         try:
             if name:
-                memory = await self._load(caller, name, retrying)
+                memory = await self._load(caller, name, retrying, unless_full)
             elif history:
                 memory = await self._recognise(caller, history)
             else:
@@ -89,10 +99,14 @@ class ConversationStore:
         name = uuid.uuid4().hex
         return ConversationMemory(name, self._request_count(caller, name), is_new=True)
 
-    async def _load(self, caller: Caller, name: str, retrying: uuid.UUID | None = None) -> ConversationMemory:
+    async def _load(
+        self, caller: Caller, name: str, retrying: uuid.UUID | None = None, unless_full: bool = False
+    ) -> ConversationMemory:
         request_count = self._request_count(caller, name)
         request_count.conversation = Conversation.pk_for(caller, name)
-        stored, stored_count, approvals = await database.run_with_timeout(_read, request_count.conversation)
+        stored, stored_count, approvals = await database.run_with_timeout(
+            _read, request_count.conversation, unless_full
+        )
         request_count.requests = max(request_count.requests, stored_count)
         has_unlogged = await self._unlogged.restore(stored)
         newest_first = [each for each in stored if not each.retried and each.decision != retrying]
@@ -120,7 +134,7 @@ class ConversationStore:
 
         People who share a key may well have said the same so far, and must not share what comes next.
         """
-        fingerprint, thread = fingerprints(caller, history)
+        fingerprint, thread = await run_by_size(size_of(history), fingerprints, caller, history)
         alike = Exchange.objects.filter(fingerprint=fingerprint).select_related("conversation").order_by("-pk")
         found: list[Exchange] = await database.run_with_timeout(list, alike[:MAX_ALIKE])
         same = [exchange for exchange in found if exchange.thread == thread]
@@ -143,10 +157,12 @@ class ConversationStore:
         return memory if is_at_end else None
 
 
-def _read(conversation: uuid.UUID) -> tuple[list[Exchange], int, list[Approval]]:
+def _read(conversation: uuid.UUID, unless_full: bool) -> tuple[list[Exchange], int, list[Approval]]:
     """The newest exchanges, newest first; how many there are in all; and the pending and untold approvals."""
     exchanges = Exchange.objects.filter(conversation=conversation, unanswered=False)
-    found = list(exchanges.order_by("-pk")[:MAX_EXCHANGES])
-    count = len(found) if len(found) < MAX_EXCHANGES else exchanges.count()
+    count = exchanges.count()
+    if unless_full and count >= settings.HUB_CONVERSATION_LIMIT:
+        return [], count, []
+    found = list(exchanges.order_by("-pk")[:MAX_EXCHANGES]) if count else []
     approvals = (Approval.pending() | Approval.objects.filter(untold=True)).filter(conversation=conversation)
     return found, count, list(approvals.select_related("call").reverse())

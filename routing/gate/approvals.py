@@ -147,7 +147,7 @@ class Approvals:
         judgement = ACCESS_LOST
         if access:
             origin = CallOrigin(access, call.agent, route=call.route or RouteRecord())
-            judgement = judge(snapshot, origin, call.tool, call.args)
+            judgement = await asyncio.to_thread(judge, snapshot, origin, call.tool, call.args)
 
         if approval.effect == Effect.CONFIRM and judgement.verdict is GateVerdict.NEEDS_APPROVAL:
             call.verdict, call.policy, call.error = judgement.verdict, judgement.policy, judgement.message

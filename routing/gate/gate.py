@@ -1,10 +1,11 @@
 """The one gate. Every tool call is judged and recorded here, and only then run."""
 
 import asyncio
+import copy
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -16,11 +17,13 @@ from agents.support.resources import Resources
 from agents.support.text import excerpt, storable
 from agents.tools.registry import RegisteredTool
 from routing.config.live import LiveConfig
+from routing.config.snapshot import Snapshot
 from routing.errors import DatabaseDown
 from routing.files.store import FileOwner, FileStore
 from routing.gate import audit
-from routing.gate.judge import ACCESS_LOST, MAX_ARGUMENT_CHARS, CallOrigin, Judgement, judge
-from routing.gate.run_tool import bounded_json, new_lease, run_tool
+from routing.gate.json_size import bounded_json, json_length
+from routing.gate.judge import ACCESS_LOST, MAX_ARGUMENT_CHARS, TURN_ENDED, CallOrigin, Judgement, is_quick, judge
+from routing.gate.run_tool import new_lease, run_tool
 from routing.models import ToolCall
 from routing.models.states import CallStatus, GateVerdict
 from routing.policies.approvers import describe
@@ -58,9 +61,12 @@ class Gate:
     ) -> ToolCall:
         """`watch` sees the call once it is judged. A call that has begun is finished even if its caller goes."""
         snapshot = self._config.snapshot  # the rules of this moment, and not those that the request began with
-        judgement = judge(snapshot, origin, name, args)
-        call = _draft(origin, name, args, judgement)
-        call.who_decides = describe(judgement.requirements)
+        if is_quick(snapshot, name, args):
+            call, judgement = _judged(snapshot, origin, name, args)
+        else:
+            call, judgement = await asyncio.to_thread(_judged_apart, snapshot, origin, name, args)
+            if call.status != CallStatus.REFUSED and origin.turn_has_ended():
+                refuse(call, TURN_ENDED)
         tool = None if call.status == CallStatus.REFUSED else snapshot.tools[name]
         call.acted = bool(tool and tool.side_effects and call.status == CallStatus.RUNNING)
         call.logged = origin.logged and settings.HUB_LOG_TEXT
@@ -125,6 +131,21 @@ async def _record(call: ToolCall, origin: CallOrigin, tool: RegisteredTool | Non
         call.acted = False
         logger.error("A call to %s could not be recorded: %s", call.tool, error)
         raise DatabaseDown from error
+
+
+def _judged(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> tuple[ToolCall, Judgement]:
+    judgement = judge(snapshot, origin, name, args)
+    call = _draft(origin, name, args, judgement)
+    call.who_decides = describe(judgement.requirements)
+    return call, judgement
+
+
+def _judged_apart(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> tuple[ToolCall, Judgement]:
+    """The agent's other tasks run meanwhile, so what is judged, and then run, is a copy."""
+    with suppress(Exception):  # what cannot be copied is not JSON, and is refused as such
+        if json_length(args, MAX_ARGUMENT_CHARS) <= MAX_ARGUMENT_CHARS:
+            args = copy.deepcopy(args)
+    return _judged(snapshot, origin, name, args)
 
 
 def _draft(origin: CallOrigin, name: str, args: Any, judgement: Judgement) -> ToolCall:

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,12 +11,14 @@ from agents.tool_errors import BadArguments
 from agents.tools.registry import is_granted
 from routing.access.rights import Access
 from routing.config.snapshot import Snapshot
+from routing.gate.json_size import json_length
 from routing.models.records import RouteRecord
 from routing.models.states import Effect, GateVerdict
 from routing.policies import rules
 from routing.policies.approvers import Requirement, describe, requirements_of
 
 MAX_ARGUMENT_CHARS = 100_000
+ON_LOOP_CHARS = 1000
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class CallOrigin:
     logged: bool = True
     route: RouteRecord = field(default_factory=RouteRecord)
     # An agent's code may outlive its turn, as a thread does after a timeout.
-    turn_has_ended: bool = False
+    turn_has_ended: Callable[[], bool] = lambda: False
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,13 @@ class Judgement:
 
 
 ACCESS_LOST = Judgement(GateVerdict.NOT_GRANTED, "its caller no longer has access")
+TURN_ENDED = Judgement(GateVerdict.NOT_GRANTED, "its turn has ended")
+
+
+def is_quick(snapshot: Snapshot, name: str, args: Any) -> bool:
+    """Whether judging the call is little enough work for the event loop."""
+    has_patterns = name in snapshot.tools and snapshot.tools[name].arguments.has_patterns
+    return not has_patterns and json_length(args, ON_LOOP_CHARS) <= ON_LOOP_CHARS
 
 
 def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judgement:
@@ -54,17 +64,18 @@ def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judge
         return Judgement(
             GateVerdict.UNKNOWN_TOOL, unknown("tool", name, [tool.name for tool in snapshot.granted(grants)])
         )
-    if origin.turn_has_ended:
-        return Judgement(GateVerdict.NOT_GRANTED, "its turn has ended")
+    if origin.turn_has_ended():
+        return TURN_ENDED
     if not is_granted(name, grants):
         holder = f"the agent {origin.agent}" if origin.agent else "this caller"
         return Judgement(GateVerdict.NOT_GRANTED, f"{name} is not granted to {holder}")
 
     tool = snapshot.tools[name]
     try:
-        tool.arguments.check(args)
-        if len(json.dumps(args, ensure_ascii=False)) > MAX_ARGUMENT_CHARS:
+        if json_length(args, MAX_ARGUMENT_CHARS) > MAX_ARGUMENT_CHARS:
             raise BadArguments(f"the arguments are longer than {MAX_ARGUMENT_CHARS:,} characters")
+        tool.arguments.check(args)
+        json.dumps(args)
     except BadArguments as error:
         return Judgement(GateVerdict.INVALID, str(error))
     except (TypeError, ValueError):  # what staff approve must be exactly what runs

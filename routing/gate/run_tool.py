@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import json
 import logging
 import time
 from collections.abc import Awaitable, Callable
@@ -17,10 +16,11 @@ from agents.errors import Refusal
 from agents.files import File, WithFiles, mention
 from agents.support import database
 from agents.support.secrets import loggable
-from agents.support.text import jsonable, storable
+from agents.support.text import storable
 from agents.tool_errors import NotRun, ToolFailed, UnknownResult
 from agents.tools.asker import Asker, current_asker
 from agents.tools.registry import RegisteredTool
+from routing.gate.json_size import bounded_json
 from routing.models import ToolCall
 from routing.models.states import CallStatus
 
@@ -101,13 +101,3 @@ def _end(call: ToolCall, status: CallStatus, error: str, *, did_nothing: bool = 
     call.error = storable(error)
     if did_nothing:
         call.acted = False
-
-
-def bounded_json(value: Any, limit: int) -> Any:
-    """Too large a result is cut and not refused, since the tool has already had its effect."""
-    try:
-        plain = jsonable(value)
-        text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
-    except (ValueError, RecursionError):
-        return "[a value that JSON cannot hold]"
-    return plain if len(text) <= limit else f"{text[:limit]} [cut: {len(text):,} characters in all]"

@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass
+from datetime import datetime
 
 from routing.models import Conversation, Decision, Exchange, LearnedExample
 from routing.spend.ledger import Bill
@@ -11,6 +12,7 @@ UNTITLED = "Unlogged conversation"
 
 @dataclass(frozen=True)
 class JournalEntry:
+    began: datetime
     bill: Bill
     decision: Decision
     # A request that was turned away has neither.

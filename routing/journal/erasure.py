@@ -13,6 +13,7 @@ from agents.support.text import excerpt
 from routing.access.allowances import login_caller
 from routing.access.callers import CallerId, may_be_end_user, owned_by_kind
 from routing.classify.local import EXAMPLE_CHARS
+from routing.journal import tombstones
 from routing.journal.idempotency import forget_replies
 from routing.journal.retention import in_batches
 from routing.journal.search import index
@@ -76,10 +77,11 @@ def holds_anything_of(owners: Collection[str]) -> bool:
 
 def erase(owners: Collection[str]) -> dict[str, int]:
     """Running hubs retrain without the labels and what they learned. It can be run again if it is cut short."""
-    _unquote(Label.objects.filter(owner__in=owners))
-    CallTrouble.objects.filter(owner__in=owners).update(detail="", owner="")
+    with tombstones.erasing(owners):
+        _unquote(Label.objects.filter(owner__in=owners))
+        CallTrouble.objects.filter(owner__in=owners).update(detail="", owner="")
+        erased = {what: sum(in_batches(rows)) for what, rows in belonging_to(owners).items()}
     forget_replies(IdempotencyRecord.objects.filter(owner__in=owners))
-    erased = {what: sum(in_batches(rows)) for what, rows in belonging_to(owners).items()}
     ledger.forget_names(owners)
     for _ in index.compact():
         pass

@@ -4,11 +4,13 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Sequence
+from datetime import datetime
 
 from django.db import transaction
 
 from agents.support import database
 from routing.errors import Unrecorded
+from routing.journal import tombstones
 from routing.journal.entry import JournalEntry
 from routing.journal.search import index
 from routing.models import Approval, Conversation, Decision, Exchange, LearnedExample, TurnTicket
@@ -49,9 +51,9 @@ class Journal:
         if not (committed.done() and committed.result()):
             raise Unrecorded(may_have_acted=may_have_acted)
 
-    async def write_unanswered(self, conversation: Conversation, exchange: Exchange) -> None:
+    async def write_unanswered(self, conversation: Conversation, exchange: Exchange, began: datetime) -> None:
         """On the journal's own thread, so that it can never come after the entry that replaces it."""
-        await self._pool.run_with_timeout(_insert_unanswered, conversation, exchange)
+        await self._pool.run_with_timeout(_insert_unanswered, conversation, exchange, began)
 
     async def close(self) -> None:
         if self._writer:
@@ -76,35 +78,35 @@ class Journal:
                 await asyncio.sleep(GATHER_SECONDS)
 
     async def _commit(self, batch: list[PendingEntry]) -> None:
-        error = await self._outlast_outage([entry for entry, _ in batch])
-        if not error:
+        result = await self._outlast_outage([entry for entry, _ in batch])
+        if not isinstance(result, Exception):
             self._last_commit = time.monotonic()
             for _, committed in batch:
                 committed.set_result(True)
-            self._on_commit([entry.decision for entry, _ in batch])
+            self._on_commit(result)
         elif len(batch) > 1:
             for entry in batch:  # one bad record must not take the others with it
                 await self._commit([entry])
         else:
-            logger.error("Decision %s could not be written: %s", batch[0][0].decision.pk, error)
+            logger.error("Decision %s could not be written: %s", batch[0][0].decision.pk, result)
             batch[0][1].set_result(False)
 
-    async def _outlast_outage(self, batch: list[JournalEntry]) -> Exception | None:
-        """Tries until the database answers. Returns what it found wrong with the rows, if anything."""
+    async def _outlast_outage(self, batch: list[JournalEntry]) -> list[Decision] | Exception:
+        """Tries until the database answers. Returns what was stored, or else what it found wrong with the rows."""
+        result: list[Decision] | Exception
         while True:
             try:
-                await self._pool.run(_insert, batch)
-                fault = None
+                result = await self._pool.run(_write, batch)
             except Exception as error:
                 if _is_outage(error):
                     self._stall(str(error))
                     await asyncio.sleep(RETRY_SECONDS)
                     continue
-                fault = error
+                result = error
             if self.stuck:
                 logger.info("The database takes decisions again")
             self.stuck = False
-            return fault
+            return result
 
     def _stall(self, cause: str) -> None:
         if not self.stuck:
@@ -118,23 +120,38 @@ def _is_outage(error: Exception) -> bool:
     return code == "25006" or (isinstance(error, database.OUTAGE) and not code.startswith("54"))
 
 
+@transaction.atomic
+def _write(batch: list[JournalEntry]) -> list[Decision]:
+    erased_callers = tombstones.erased_since(min(entry.began for entry in batch))
+    kept: list[JournalEntry] = []
+    erased: list[JournalEntry] = []
+    for entry in batch:
+        (erased if erased_callers.covers(entry.decision.owner, entry.began) else kept).append(entry)
+    _insert(kept)
+    _update_related(kept)
+    queued = [entry.decision.pk for entry in batch if entry.is_queued]
+    if queued:
+        TurnTicket.objects.filter(decision__in=queued).delete()
+    ledger.record([entry.bill for entry in batch])
+    if erased:
+        tombstones.remove_traces(erased)
+    return [entry.decision for entry in kept]
+
+
 def _insert(batch: list[JournalEntry]) -> None:
     """Rows that workers share are taken in order, so that two commits cannot deadlock."""
     conversations = {entry.conversation.pk: entry.conversation for entry in reversed(batch) if entry.conversation}
     exchanges = [entry.exchange for entry in batch if entry.exchange]
     for exchange in exchanges:
         exchange.pk = None  # an attempt that was rolled back has given it one, which another worker may now hold
-    with transaction.atomic():
-        Decision.objects.bulk_create([entry.decision for entry in batch])
-        index.add([entry.decision for entry in batch])
-        _save_conversations([conversations[pk] for pk in sorted(conversations)])
-        announced = [entry.decision.pk for entry in batch if entry.is_announced]
-        if announced:
-            Exchange.objects.filter(decision__in=announced, unanswered=True).delete()
-        Exchange.objects.bulk_create(exchanges)
-        LearnedExample.objects.bulk_create([entry.verdict for entry in batch if entry.verdict])
-        _update_related(batch)
-        ledger.record([entry.bill for entry in batch])
+    Decision.objects.bulk_create([entry.decision for entry in batch])
+    index.add([entry.decision for entry in batch])
+    _save_conversations([conversations[pk] for pk in sorted(conversations)])
+    announced = [entry.decision.pk for entry in batch if entry.is_announced]
+    if announced:
+        Exchange.objects.filter(decision__in=announced, unanswered=True).delete()
+    Exchange.objects.bulk_create(exchanges)
+    LearnedExample.objects.bulk_create([entry.verdict for entry in batch if entry.verdict])
 
 
 def _save_conversations(conversations: list[Conversation]) -> None:
@@ -144,9 +161,10 @@ def _save_conversations(conversations: list[Conversation]) -> None:
 
 
 @transaction.atomic
-def _insert_unanswered(conversation: Conversation, exchange: Exchange) -> None:
-    _save_conversations([conversation])
-    exchange.save()
+def _insert_unanswered(conversation: Conversation, exchange: Exchange, began: datetime) -> None:
+    if not tombstones.erased_since(began).covers(conversation.owner, began):
+        _save_conversations([conversation])
+        exchange.save()
 
 
 def _update_related(batch: list[JournalEntry]) -> None:
@@ -157,6 +175,3 @@ def _update_related(batch: list[JournalEntry]) -> None:
     retried = [entry.retries for entry in batch if entry.retries]
     if retried:
         Exchange.objects.filter(decision__in=retried).update(retried=True)
-    queued = [entry.decision.pk for entry in batch if entry.is_queued]
-    if queued:
-        TurnTicket.objects.filter(decision__in=queued).delete()

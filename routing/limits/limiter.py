@@ -17,7 +17,7 @@ from routing.access.rights import Access
 from routing.errors import Limited
 from routing.limits.errors import ConversationFull, RateLimited, TooManyAtOnce
 from routing.limits.rate_windows import RateWindows
-from routing.limits.redis_counts import AdmissionRequest, RedisCounts
+from routing.limits.redis_counts import Lease, RedisCounts
 from routing.limits.spending import Spending
 from routing.support.cluster import Cluster
 from routing.support.rate import Quota, Rate
@@ -41,44 +41,51 @@ class Limiter:
         self._cluster = cluster
         self._windows = RateWindows()
         self._in_flight: Counter[str] = Counter()
-        self._leased: set[AdmissionRequest] = set()
+        self._leased: set[Lease] = set()
 
     @asynccontextmanager
-    async def admit(self, access: Access, request_count: RequestCount | None = None) -> AsyncIterator[Quota]:
+    async def admit(self, access: Access) -> AsyncIterator[Quota]:
         """Holds one of the account's slots for the length of the block, and one of a matched person's own."""
         await self.spending.check(access.budgets)
-        async with self._admit(access, request_count) as quota, AsyncExitStack() as held:
+        async with self._admit(access) as quota, AsyncExitStack() as held:
             if access.personal:
                 try:
-                    personal = await held.enter_async_context(self._admit(access.personal, None))
+                    personal = await held.enter_async_context(self._admit(access.personal))
                 except Limited:
                     await self.give_back(_counted_as(access), access.rate)
                     raise
                 quota = min(quota, personal, key=lambda each: each.remaining)
             yield quota
 
+    async def refund(self, access: Access) -> None:
+        """For a request that was admitted, and then turned away after all."""
+        for each in filter(None, (access, access.personal)):
+            await self.give_back(_counted_as(each), each.rate)
+
+    async def check(self, access: Access) -> None:
+        """Raises if this worker already knows that `admit` would. It counts nothing."""
+        await self.spending.check(access.budgets)
+        for each in filter(None, (access, access.personal)):
+            self._check_slots(each)
+            quota = self._windows.peek(_counted_as(each), each.rate, time.monotonic())
+            if not quota.granted:
+                raise RateLimited(quota)
+
     @asynccontextmanager
-    async def _admit(self, access: Access, request_count: RequestCount | None) -> AsyncIterator[Quota]:
-        claim = self._claim(access, request_count)
-        try:
-            verdict = await self._ask_cluster(claim)
-            if not verdict:
-                verdict = self._judge_alone(claim, request_count)
-            if isinstance(verdict, str):
-                raise _refusal(verdict, claim)
-            if not verdict.granted:
-                raise RateLimited(verdict)
-            if request_count:
-                request_count.requests += 1
-            self._in_flight[claim.account] += 1
-            try:
-                yield verdict
-            finally:
-                self._in_flight[claim.account] -= 1
-        finally:
-            if claim in self._leased:
-                self._leased.remove(claim)
-                await asyncio.shield(self.shared.release(claim))
+    async def join_conversation(self, count: RequestCount) -> AsyncIterator[None]:
+        """Counts one more request of a conversation, which has that one in flight for the length of the block."""
+        limit = settings.HUB_CONVERSATION_LIMIT
+        async with AsyncExitStack() as held:
+            has_room = None
+            if count.conversation and self._cluster.up:
+                lease = await held.enter_async_context(self._renewed(Lease.on_conversation(count.conversation)))
+                has_room = await self.shared.join(lease, count.conversation, count.requests, limit)
+            if has_room is None:
+                has_room = count.requests < limit
+            if not has_room:
+                raise ConversationFull(limit)
+            count.requests += 1
+            yield
 
     async def take(self, key: str, rate: Rate) -> Quota:
         """Count one of anything against a rate."""
@@ -101,40 +108,42 @@ class Limiter:
     async def renew(self) -> None:
         await self.shared.renew(list(self._leased))
 
-    def _claim(self, access: Access, request_count: RequestCount | None) -> AdmissionRequest:
-        return AdmissionRequest(
-            account=access.caller.account,
-            counted_as=_counted_as(access),
-            rate=access.rate,
-            concurrency=access.concurrency,
-            conversation=request_count.conversation if request_count else None,
-            requests=request_count.requests if request_count else 0,
-            max_requests=settings.HUB_CONVERSATION_LIMIT,
-        )
+    @asynccontextmanager
+    async def _admit(self, access: Access) -> AsyncIterator[Quota]:
+        account, counted_as = access.caller.account, _counted_as(access)
+        async with AsyncExitStack() as held:
+            quota = None
+            if self._cluster.up:
+                slot = Lease.on_slot(account)
+                if access.concurrency is not None:
+                    await held.enter_async_context(self._renewed(slot))
+                quota = await self.shared.admit(slot, access.concurrency, counted_as, access.rate)
+            if not quota:
+                self._check_slots(access)
+                quota = self._windows.take(counted_as, access.rate, time.monotonic())
+            elif quota.granted:
+                self._windows.take(counted_as, access.rate, time.monotonic())
+            if not quota.granted:
+                raise RateLimited(quota)
+            self._in_flight[account] += 1
+            try:
+                yield quota
+            finally:
+                self._in_flight[account] -= 1
 
-    async def _ask_cluster(self, claim: AdmissionRequest) -> Quota | str | None:
-        if not self._cluster.up:
-            return None
-        if claim.leases:
-            self._leased.add(claim)
-        verdict = await self.shared.admit(claim)
-        if isinstance(verdict, Quota) and verdict.granted:
-            self._windows.take(claim.counted_as, claim.rate, time.monotonic())
-        return verdict
+    def _check_slots(self, access: Access) -> None:
+        if access.concurrency is not None and self._in_flight[access.caller.account] >= access.concurrency:
+            raise TooManyAtOnce(access.concurrency)
 
-    def _judge_alone(self, claim: AdmissionRequest, request_count: RequestCount | None) -> Quota | str:
-        if request_count and request_count.requests >= claim.max_requests:
-            return "conversation"
-        if claim.concurrency is not None and self._in_flight[claim.account] >= claim.concurrency:
-            return "concurrency"
-        return self._windows.take(claim.counted_as, claim.rate, time.monotonic())
+    @asynccontextmanager
+    async def _renewed(self, lease: Lease) -> AsyncIterator[Lease]:
+        self._leased.add(lease)
+        try:
+            yield lease
+        finally:
+            self._leased.remove(lease)
+            await asyncio.shield(self.shared.release(lease))
 
 
 def _counted_as(access: Access) -> str:
     return access.address or access.caller.id
-
-
-def _refusal(limit: str, claim: AdmissionRequest) -> Limited:
-    if limit == "conversation":
-        return ConversationFull(claim.max_requests)
-    return TooManyAtOnce(claim.concurrency or 0)

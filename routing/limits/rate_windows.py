@@ -27,6 +27,13 @@ class RateWindows:
         reset = min(math.ceil(frees_room - now), rate.seconds)
         return Quota(rate, granted, max(rate.count - len(expiries), 0), reset)
 
+    def peek(self, key: str, rate: Rate, now: float) -> Quota:
+        """What `take` would say."""
+        quota = self.take(key, rate, now)
+        if quota.granted:
+            self.give_back(key, rate)
+        return quota
+
     def give_back(self, key: str, rate: Rate) -> None:
         expiries = self._expiries.get((key, rate.seconds))
         if expiries:

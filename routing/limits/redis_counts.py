@@ -5,10 +5,10 @@ Every method gives None while Redis is away. Times are Redis's own, so the worke
 
 import uuid
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
 
+from routing.limits.errors import TooManyAtOnce
 from routing.support.cluster import Cluster
 from routing.support.rate import Quota, Rate
 
@@ -45,25 +45,28 @@ _TAKE = _PRELUDE + "return take(KEYS[1], ARGV[1], tonumber(ARGV[2]), ARGV[3] * 1
 _ADMIT = (
     _PRELUDE
     + """
-local window, slots, talking, tally = unpack(KEYS)
+local window, slots = unpack(KEYS)
 local token, rate, seconds, concurrency = ARGV[1], tonumber(ARGV[2]), ARGV[3], ARGV[4]
-local requests, max_requests = tonumber(ARGV[5]), tonumber(ARGV[6])
 
-if requests then
-  if live(talking) > 0 then requests = math.max(requests, tonumber(redis.call('get', tally) or 0)) end
-  if requests >= max_requests then return {'conversation'} end
-end
 if concurrency ~= '' and live(slots) >= tonumber(concurrency) then return {'concurrency'} end
 
 local result = take(window, token, rate, seconds * 1000)
-if result[1] == '' then
-  if concurrency ~= '' then add(slots, token, lease) end
-  if requests then
-    add(talking, token, lease)
-    redis.call('set', tally, requests + 1, 'ex', 3600)
-  end
-end
+if result[1] == '' and concurrency ~= '' then add(slots, token, lease) end
 return result
+"""
+)
+_JOIN = (
+    _PRELUDE
+    + """
+local talking, tally = unpack(KEYS)
+local token, requests, max_requests = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+
+if live(talking) > 0 then requests = math.max(requests, tonumber(redis.call('get', tally) or 0)) end
+if requests >= max_requests then return 'full' end
+
+add(talking, token, lease)
+redis.call('set', tally, requests + 1, 'ex', 3600)
+return 'joined'
 """
 )
 _RENEW = (
@@ -75,7 +78,7 @@ for at, key in ipairs(KEYS) do
 end
 """
 )
-_RELEASE = "for _, key in ipairs(KEYS) do redis.call('zrem', key, ARGV[1]) end"
+_RELEASE = "redis.call('zrem', KEYS[1], ARGV[1])"
 _COUNT = _PRELUDE + "return live(KEYS[1])"
 _GIVE_BACK = "redis.call('zpopmax', KEYS[1])"
 _CHARGE = """
@@ -97,70 +100,47 @@ return spent
 """
 
 
-@dataclass(eq=False)
-class AdmissionRequest:
-    """What one request asks for, with what this worker already knows. None is no limit."""
+@dataclass(frozen=True)
+class Lease:
+    """One request's place among an account's slots, or among those that talk in a conversation."""
 
-    account: str
-    counted_as: str
-    rate: Rate
-    concurrency: int | None
-    conversation: uuid.UUID | None
-    requests: int
-    max_requests: int
+    key: str
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
-    @cached_property
-    def token(self) -> str:
-        return uuid.uuid4().hex
+    @classmethod
+    def on_slot(cls, account: str) -> "Lease":
+        return cls(f"slots:{account}")
 
-    @property
-    def leases(self) -> list[str]:
-        keys = []
-        if self.concurrency is not None:
-            keys.append(f"slots:{self.account}")
-        if self.conversation:
-            keys.append(f"talking:{self.conversation}")
-        return keys
+    @classmethod
+    def on_conversation(cls, conversation: uuid.UUID) -> "Lease":
+        return cls(f"talking:{conversation}")
 
 
 class RedisCounts:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
-    async def admit(self, claim: AdmissionRequest) -> Quota | str | None:
-        """The rate's quota, or the name of an earlier limit that is used up."""
-        result = await self._cluster.run(
-            _ADMIT,
-            [
-                _window(claim.counted_as, claim.rate),
-                f"slots:{claim.account}",
-                f"talking:{claim.conversation}",
-                f"tally:{claim.conversation}",
-            ],
-            claim.token,
-            claim.rate.count,
-            claim.rate.seconds,
-            "" if claim.concurrency is None else claim.concurrency,
-            claim.requests if claim.conversation else "",
-            claim.max_requests,
-        )
-        if result and len(result) == 1:
-            limit_name: str = result[0].decode()
-            return limit_name
-        return _quota(claim.rate, result)
+    async def admit(self, slot: Lease, concurrency: int | None, counted_as: str, rate: Rate) -> Quota | None:
+        """The rate's quota. Raises `TooManyAtOnce` before it looks at that."""
+        keys = [_window(counted_as, rate), slot.key]
+        slots = "" if concurrency is None else concurrency
+        result = await self._cluster.run(_ADMIT, keys, slot.token, rate.count, rate.seconds, slots)
+        if result == [b"concurrency"]:
+            raise TooManyAtOnce(concurrency or 0)
+        return _quota(rate, result)
 
-    async def renew(self, claims: list[AdmissionRequest]) -> None:
-        keys = []
-        tokens = []
-        for claim in claims:
-            for key in claim.leases:
-                keys.append(key)
-                tokens.append(claim.token)
-        if keys:
-            await self._cluster.run(_RENEW, keys, *tokens)
+    async def join(self, lease: Lease, conversation: uuid.UUID, requests: int, max_requests: int) -> bool | None:
+        """Whether the conversation had room for one more request. `requests` is how many this worker knows of."""
+        keys = [lease.key, f"tally:{conversation}"]
+        result = await self._cluster.run(_JOIN, keys, lease.token, requests, max_requests)
+        return result == b"joined" if result else None
 
-    async def release(self, claim: AdmissionRequest) -> None:
-        await self._cluster.run(_RELEASE, claim.leases, claim.token)
+    async def renew(self, leases: list[Lease]) -> None:
+        if leases:
+            await self._cluster.run(_RENEW, [each.key for each in leases], *(each.token for each in leases))
+
+    async def release(self, lease: Lease) -> None:
+        await self._cluster.run(_RELEASE, [lease.key], lease.token)
 
     async def is_talking(self, conversation: uuid.UUID) -> bool:
         return bool(await self._cluster.run(_COUNT, [f"talking:{conversation}"]))

@@ -5,6 +5,7 @@ from routing.models.breaker import Breaker, BreakerChange
 from routing.models.conversation import Conversation, Exchange, TurnTicket
 from routing.models.decision import Decision
 from routing.models.embedding import Embedding
+from routing.models.erasure import Erasure
 from routing.models.files import StoredFile
 from routing.models.history import ConfigRevision
 from routing.models.idempotency import IdempotencyRecord
@@ -29,6 +30,7 @@ __all__ = [
     "DecisionWords",
     "Delivery",
     "Embedding",
+    "Erasure",
     "ExampleEdit",
     "Exchange",
     "GroupRole",

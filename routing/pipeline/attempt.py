@@ -221,7 +221,6 @@ class Attempt:
             raise Denied("a reply that is only being continued can call no tool")
         if self._tool_calls > MAX_TOOL_CALLS:
             raise AgentError(Fault.RUNAWAY, f"more than {MAX_TOOL_CALLS} tool calls in one turn")
-        has_ended = self._has_returned or self._idle.expired or bool(self._task and self._task.cancelling())
         origin = CallOrigin(
             self._request.access,
             agent=self._agent.name,
@@ -230,15 +229,18 @@ class Attempt:
             agent_id=self._record.id,
             logged=self._draft.logged,
             route=self._route(),
-            turn_has_ended=has_ended,
+            turn_has_ended=self._has_ended,
         )
-        if has_ended:  # the refusal is audited, and is no part of the reply
+        if self._has_ended():  # the refusal is audited, and is no part of the reply
             return (await self._services.gate.call(origin, name, args)).unwrap()
         with self._idle.paused():
             call = await self._services.gate.call(origin, name, args, self._writer.show)
         self._writer.show(call)
         await self._hand_over_files(call)
         return call.unwrap()
+
+    def _has_ended(self) -> bool:
+        return self._has_returned or self._idle.expired or bool(self._task and self._task.cancelling())
 
     async def _hand_over_files(self, call: ToolCall) -> None:
         for record in call.files:

@@ -3,7 +3,10 @@
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
+
+from django.utils import timezone
 
 from agents.base import ApprovalResult, Message, TurnReport
 from agents.support.telemetry import Timeline
@@ -114,6 +117,7 @@ class DecisionDraft:
     timeline: Timeline
     previous: PreviousAgent | None = None
     id: uuid.UUID = field(default_factory=new_id)
+    began: datetime = field(default_factory=timezone.now)
     parts: list[PartDraft] = field(default_factory=list)
     router_call: RouterCall = field(default_factory=RouterCall)
     router_usage: UsageRecord = field(default_factory=UsageRecord)

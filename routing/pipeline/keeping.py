@@ -54,4 +54,4 @@ class MessageKeeper:
             await self._unlogged.keep(exchange)
             withhold_exchange(conversation, exchange)
         self._draft.is_announced = True
-        await self._journal.write_unanswered(conversation, exchange)
+        await self._journal.write_unanswered(conversation, exchange, self._draft.began)

@@ -1,5 +1,7 @@
 """Finds the agent that a request names, and checks that its caller may use it."""
 
+import asyncio
+
 from agents.runtime.registered import RegisteredAgent
 from agents.support.text import unknown
 from routing.config.live import LiveConfig
@@ -13,10 +15,10 @@ async def find_named_agent(config: LiveConfig, request: HubRequest) -> tuple[Sna
     snapshot = config.snapshot
     if not request.agent:
         return snapshot, None
-    agent = _look_up(snapshot, request)
+    agent = await _look_up(snapshot, request)
     if not agent or not agent.spec.enabled:
         snapshot = await config.reload()
-        agent = _look_up(snapshot, request)
+        agent = await _look_up(snapshot, request)
     if not agent:
         raise UnknownAgent(f"agent: {unknown('agent', request.agent, snapshot.routable_for(request.access))}")
     if not request.access.reaches(agent.name):
@@ -26,8 +28,10 @@ async def find_named_agent(config: LiveConfig, request: HubRequest) -> tuple[Sna
     return snapshot, agent
 
 
-def _look_up(snapshot: Snapshot, request: HubRequest) -> RegisteredAgent | None:
+async def _look_up(snapshot: Snapshot, request: HubRequest) -> RegisteredAgent | None:
     """What follows an approval goes back to the very agent that made the call, whatever the patterns say."""
     if request.approval:
         return snapshot.registered_agents.get(request.approval.agent)
+    if snapshot.registry.may_be_slow:
+        return await asyncio.to_thread(snapshot.resolve, request.agent)
     return snapshot.resolve(request.agent)

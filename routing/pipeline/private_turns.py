@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agents.base import TASK
+from agents.support.quoting import ends_of
 from routing.classify.classifier import Classifier
 from routing.classify.intent import RoutingQuery
 from routing.classify.stages import route_locally
@@ -35,5 +36,5 @@ class PrivateTurns:
                 part.text = await self._sent_back.without_quotes(part.text)
 
     async def _guess(self, text: str) -> Sequence[str]:
-        query = RoutingQuery(text, self._snapshot.routable_for(self._request.access))
+        query = RoutingQuery(ends_of(text), self._snapshot.routable_for(self._request.access))
         return (await asyncio.to_thread(route_locally, query, self._model)).agents

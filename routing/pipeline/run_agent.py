@@ -14,7 +14,7 @@ from agents.errors import AgentError, Fault, Refusal
 from agents.files import File
 from agents.support.idle_timeout import IdleTimeout
 from agents.support.text import storable
-from agents.tool_errors import Declined, Denied
+from agents.tool_errors import BadArguments, Declined, Denied
 from routing.pipeline.reply_writer import ReplyWriter
 
 MAX_REPLY_CHARS = 200_000
@@ -44,6 +44,8 @@ async def run_agent(
         raise
     except (Denied, Declined) as error:
         raise Refusal(f"I can't do that: {str(error).rstrip('.')}.") from error
+    except BadArguments as error:
+        raise AgentError(Fault.BAD_ARGUMENTS, f"{error}{_raised_at(error)}") from error
     except BaseException as error:  # an agent's code may even exit, or cancel itself
         if _cancelling():
             raise asyncio.CancelledError from error
@@ -84,7 +86,7 @@ async def _relay(
                 raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")
             size += len(piece)
             if size > MAX_REPLY_CHARS:
-                raise AgentError(Fault.BAD_REPLY, f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
+                raise AgentError(Fault.OVERSIZED, f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
             elapsed = time.monotonic() - started
             if elapsed - idle_timeout.paused_seconds > TIMEOUTS_PER_REPLY * spec.timeout:
                 raise AgentError(Fault.TIMEOUT, f"still going after {elapsed:.0f} s")

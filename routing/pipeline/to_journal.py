@@ -27,12 +27,14 @@ def journal_entry(
     decision = _decision(draft, now)
     if draft.outcome is Outcome.LIMITED:
         decision.conversation = decision.message = ""
-        return JournalEntry(bill, decision)
+        return JournalEntry(draft.began, bill, decision)
     conversation = _conversation(draft, now)
     exchange = _exchange(draft, conversation)
     report = draft.response if draft.request.approval else ""
     retries = draft.request.retry_of
-    return JournalEntry(bill, decision, conversation, exchange, is_queued, retries, report, verdict, draft.is_announced)
+    return JournalEntry(
+        draft.began, bill, decision, conversation, exchange, is_queued, retries, report, verdict, draft.is_announced
+    )
 
 
 def unanswered_exchange(draft: DecisionDraft) -> tuple[Conversation, Exchange]:

@@ -2,11 +2,12 @@
 
 import difflib
 import json
-import re
 from collections.abc import Collection
 from typing import Any
 
+from agents.registry import MATCH_SECONDS
 from agents.support.text import did_you_mean, excerpt, unknown
+from agents.support.timed_patterns import compile_timed
 from agents.tools.schemas.patterns import pattern_matcher
 from routing.policies.findings import Finding, PolicyNames, Severity
 from routing.policies.shapes import Shape
@@ -33,7 +34,17 @@ def check_value(subject: str, shape: Shape, value: Any, names: PolicyNames) -> F
 
 def fits_pattern(shape: Shape, value: str) -> bool:
     matches = pattern_matcher(shape.pattern) if shape.pattern else None
-    return not matches or bool(matches(value))
+    try:
+        return not matches or matches(value, MATCH_SECONDS)
+    except TimeoutError:
+        return True
+
+
+def _is_one_of_its_ids(pattern: str, name: str) -> bool:
+    try:
+        return bool(compile_timed(pattern).fullmatch(name, timeout=MATCH_SECONDS))
+    except TimeoutError:
+        return False
 
 
 def _misspelling(name: str, known: Collection[str]) -> str:
@@ -46,7 +57,7 @@ def _check_agent(name: str, names: PolicyNames) -> Finding | None:
     if not name or name in names.agents:
         return None
     for agent in names.agents.values():
-        if agent.pattern and re.fullmatch(agent.pattern, name):
+        if agent.pattern and _is_one_of_its_ids(agent.pattern, name):
             message = f'"{name}" is one of the ids of an agent, and a condition sees its name: write "{agent.name}"'
             return Finding(Severity.BROKEN, message)
     return Finding(Severity.BROKEN, unknown("agent", name, names.agents))

@@ -16,7 +16,7 @@ from routing.alerts import outages, outbox
 from routing.alerts.sender import Sender
 from routing.conversations import queue
 from routing.gate.approvals import Approvals
-from routing.journal import idempotency, retention
+from routing.journal import idempotency, retention, tombstones
 from routing.journal.search import index
 from routing.learning.verdicts import rounds
 from routing.limits.redis_counts import LEASE_SECONDS
@@ -118,6 +118,7 @@ async def _in_steps(steps: Iterator[object]) -> bool:
 
 async def _tidy() -> None:
     await database.run(idempotency.remove_expired)
+    await database.run(tombstones.remove_expired)
     await database.run(queue.remove_lapsed)
     await database.run(rounds.tidy)
     await database.run(outbox.remove_old)

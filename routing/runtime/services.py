@@ -29,6 +29,7 @@ from routing.learning.verdicts.collector import VerdictCollector
 from routing.limits.limiter import Limiter
 from routing.pipeline.attempt import DispatchServices
 from routing.pipeline.live_replies import LiveReplies
+from routing.runtime.admission import Admission
 from routing.runtime.readiness import Readiness
 from routing.runtime.work_threads import WorkThreads
 from routing.spend.pricing import Pricing
@@ -76,6 +77,7 @@ class Services:
         self.pricing = Pricing(lambda: self.config.snapshot.prices)
         self.verdicts = VerdictCollector(self.trainer, self.breakers, self.pricing, self.background)
         self.instances = InstancePool(settings.HUB_MAX_INSTANCES)
+        self.admission = Admission(self.limits, self.instances, self.journal)
         self.gate = Gate(
             self.config, self.background, self.resources, self.files, self.feed.approval, metrics.tool_call
         )

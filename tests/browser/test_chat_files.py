@@ -11,7 +11,8 @@ HAND_OVER = """([kind, name, type, data]) => {
     const bytes = Uint8Array.from(atob(data), (char) => char.charCodeAt(0));
     transfer.items.add(new File([bytes], name, { type }));
     const options = { bubbles: true, cancelable: true, clipboardData: transfer, dataTransfer: transfer };
-    document.getElementById("message").dispatchEvent(new (kind === "paste" ? ClipboardEvent : DragEvent)(kind, options));
+    const event = new (kind === "paste" ? ClipboardEvent : DragEvent)(kind, options);
+    document.getElementById("message").dispatchEvent(event);
 }"""
 
 

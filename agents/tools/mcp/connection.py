@@ -18,6 +18,7 @@ from agents.support.extras import missing_extra
 from agents.tool_errors import NotRun, ToolFailed
 from agents.tools.mcp.exchange import McpExchange, current_exchange, note_response, note_result
 from agents.tools.mcp.failures import ConnectionLost, classify_failure, describe_cause
+from agents.tools.mcp.stderr import logged_stderr
 
 CONNECT_SECONDS = 20
 CLOSE_SECONDS = 5
@@ -118,7 +119,7 @@ class McpConnection:
             async with AsyncExitStack() as stack:
                 mcp = await asyncio.to_thread(importlib.import_module, "mcp")  # takes seconds
                 async with asyncio.timeout(CONNECT_SECONDS):
-                    transport = await self._http_transport(stack) if self.spec.url else self._stdio_transport()
+                    transport = await self._http_transport(stack) if self.spec.url else self._stdio_transport(stack)
                     client = mcp.Client(transport, middleware=[note_result], validate_tool_results=False)
                     self._client = await stack.enter_async_context(client)
                 self._settled.set()
@@ -150,10 +151,12 @@ class McpConnection:
         # One call's dropped socket must not cut off the others.
         return streamable_http_client(self.spec.url, http_client=http, keep_open_on_network_error=True)
 
-    def _stdio_transport(self) -> Any:
-        from mcp import StdioServerParameters
+    def _stdio_transport(self, stack: AsyncExitStack) -> Any:
+        from mcp import StdioServerParameters, stdio_client
 
         # The SDK passes on only a few harmless variables. `python` should mean the hub's own.
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
         command, *args = self.spec.command
-        return StdioServerParameters(command=command, args=args, env={"PATH": path} | secrets.reveal_all(self.spec.env))
+        env = {"PATH": path} | secrets.reveal_all(self.spec.env)
+        stderr = stack.enter_context(logged_stderr(self.spec.name))
+        return stdio_client(StdioServerParameters(command=command, args=args, env=env), errlog=stderr)

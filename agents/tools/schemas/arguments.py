@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
@@ -12,10 +13,13 @@ from referencing.exceptions import Unresolvable
 
 from agents.support.text import did_you_mean, excerpt, storable
 from agents.tool_errors import BadArguments
+from agents.tools.schemas.bounded_checks import bounded_keywords, start_clock
 from agents.tools.schemas.patterns import pattern_matcher
 from agents.tools.schemas.references import nested_objects
 
 MAX_DEPTH = 32
+# How many are named.
+MAX_FAULTS = 5
 Schema = dict[str, Any]
 
 # Keywords that may bring in fields beside those in `properties`.
@@ -39,12 +43,6 @@ def _is_runnable(pattern: Any) -> bool:
     return not isinstance(pattern, str) or pattern_matcher(pattern) is not None
 
 
-def _check_pattern(_validator: Any, pattern: str, value: Any, _schema: Any) -> Iterator[ValidationError]:
-    matches = pattern_matcher(pattern)
-    if matches and isinstance(value, str) and not matches(value):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
-
-
 class ArgumentValidator:
     def __init__(self, schema: Mapping[str, Any]) -> None:
         base = validators.validator_for(schema, default=Draft202012Validator)
@@ -54,7 +52,10 @@ class ArgumentValidator:
             raise ValueError(f"not a valid JSON Schema: {error.message}") from None
         self.schema: Schema = {"type": "object", **_closed(dict(schema), top=True)}
         types = base.TYPE_CHECKER.redefine_many({"integer": _is_integer, "number": _is_number})
-        strict = validators.extend(base, {"pattern": _check_pattern}, type_checker=types)  # type: ignore[no-untyped-call]
+        strict = validators.extend(base, bounded_keywords(base.VALIDATORS), type_checker=types)  # type: ignore[no-untyped-call]
+        self.has_patterns = any(
+            isinstance(each.get("pattern"), str) or "patternProperties" in each for each in nested_objects(self.schema)
+        )
         # The empty registry keeps a `$ref` from being fetched over the network.
         self._validator = strict(self.schema, registry=Registry())
 
@@ -62,20 +63,25 @@ class ArgumentValidator:
         if not isinstance(args, dict):
             raise BadArguments("the arguments must be a JSON object")
         try:
-            found = list(_unstorable_values(args, ""))
+            found = list(islice(_unstorable_values(args, ""), MAX_FAULTS))
             if not found:
                 found = self._violations(args)
         except (Unresolvable, RecursionError, OverflowError, re.error):
             raise BadArguments("the arguments cannot be checked against this tool's schema") from None
+        except TimeoutError:
+            raise BadArguments("an argument takes too long to check against its pattern") from None
         if found:
-            raise BadArguments(storable("; ".join(found[:5])))
+            raise BadArguments(storable("; ".join(found[:MAX_FAULTS])))
 
     def _violations(self, args: dict[str, Any]) -> list[str]:
         found = []
+        start_clock()
         for error in self._validator.iter_errors(args):
             is_missing_argument = error.validator == "required" and error.schema is self.schema and not error.path
             if not is_missing_argument:
                 found.append(_describe(error))
+            if len(found) == MAX_FAULTS:
+                break
         for name in self.schema.get("required", ()):
             if name not in args:
                 found.append(f'missing argument "{name}"')
@@ -157,8 +163,9 @@ def _describe(error: ValidationError) -> str:
         and isinstance(error.instance, dict)
     ):
         known = error.schema.get("properties", {})
-        extra = [f'"{excerpt(name, 40)}"{did_you_mean(name, known)}' for name in error.instance if name not in known]
-        message = f"unexpected argument {', '.join(extra[:5])}"
+        extra = [name for name in error.instance if name not in known][:MAX_FAULTS]
+        named = [f'"{excerpt(name, 40)}"{did_you_mean(name, known)}' for name in extra]
+        message = f"unexpected argument {', '.join(named)}"
         if path:
             message += f' in "{path}"'
         return message

@@ -6,7 +6,10 @@ from functools import lru_cache
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-Matcher = Callable[[str], bool]
+from agents.support.timed_patterns import compile_timed
+
+# Takes a text and a number of seconds, after which it may raise `TimeoutError`.
+Matcher = Callable[[str, float], bool]
 
 _TOKEN = re.compile(r"\\u\{[0-9a-fA-F]+\}|\\k<\w+>|\\c[A-Za-z]|\\[dswDSW]-|\\.|-\\[dswDSW]|\(\?<(?=\w)|\[\^\]")
 
@@ -20,9 +23,10 @@ def pattern_matcher(pattern: str) -> Matcher | None:
             return _python_matcher(spelling)
     # Pydantic's engine has Unicode properties such as \p{L}, but no look-arounds.
     try:
-        return SchemaValidator(core_schema.str_schema(pattern=respelt, regex_engine="rust-regex")).isinstance_python
+        validator = SchemaValidator(core_schema.str_schema(pattern=respelt, regex_engine="rust-regex"))
     except SchemaError:
         return None
+    return lambda text, _seconds: validator.isinstance_python(text)  # it never backtracks
 
 
 def is_python_pattern(pattern: str) -> bool:
@@ -34,8 +38,7 @@ def is_python_pattern(pattern: str) -> bool:
 
 
 def _python_matcher(pattern: str) -> Matcher:
-    compiled = re.compile(pattern)
-    return lambda text: compiled.search(text) is not None
+    return lambda text, seconds: compile_timed(pattern).search(text, timeout=seconds) is not None
 
 
 def _respell(found: re.Match[str]) -> str:

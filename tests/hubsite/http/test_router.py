@@ -2,12 +2,12 @@ import asyncio
 
 from asgiref.testing import ApplicationCommunicator
 
-from hubsite.http import router
+from hubsite.http import django_slots, router
 
 
 async def test_pages_queue_for_django_and_are_shed_after_a_while(monkeypatch):
-    monkeypatch.setattr(router, "DJANGO_AT_ONCE", 1)
-    monkeypatch.setattr(router, "DJANGO_QUEUE_SECONDS", 0.3)
+    monkeypatch.setattr(django_slots, "AT_ONCE", 1)
+    monkeypatch.setattr(django_slots, "QUEUE_SECONDS", 0.3)
     release = asyncio.Event()
 
     async def django(scope, receive, send):

@@ -1,0 +1,62 @@
+"""Stand-ins for those of jsonschema's keywords whose cost a caller's arguments could drive up."""
+
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextvars import ContextVar
+from typing import Any
+
+from jsonschema import ValidationError
+
+from agents.tools.schemas.patterns import pattern_matcher
+
+# For all the patterns of one call, in its thread's CPU time.
+PATTERN_SECONDS = 0.2
+
+Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError]]
+
+_seconds_left: ContextVar[float] = ContextVar("seconds_left")
+
+
+def start_clock() -> None:
+    _seconds_left.set(PATTERN_SECONDS)
+
+
+def bounded_keywords(standard: dict[str, Keyword]) -> dict[str, Keyword]:
+    def items(validator: Any, each: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+        """A list of plain values needs no validator for each of them."""
+        is_plain = isinstance(each, dict) and each.keys() == {"type"} and isinstance(each["type"], str)
+        if not (is_plain and isinstance(value, list) and all(validator.is_type(item, each["type"]) for item in value)):
+            yield from standard["items"](validator, each, value, schema)
+
+    return {"pattern": _pattern, "uniqueItems": _unique_items, "items": items}
+
+
+def _pattern(_validator: Any, pattern: str, value: Any, _schema: Any) -> Iterator[ValidationError]:
+    matches = pattern_matcher(pattern)
+    if not (matches and isinstance(value, str)):
+        return
+    started = time.thread_time()
+    seconds_left = _seconds_left.get()
+    if seconds_left <= 0:
+        raise TimeoutError
+    is_match = matches(value, seconds_left)
+    _seconds_left.set(seconds_left - (time.thread_time() - started))
+    if not is_match:
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _unique_items(_validator: Any, unique: bool, value: Any, _schema: Any) -> Iterator[ValidationError]:
+    """jsonschema's own compares every object with every other."""
+    if unique and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
+        yield ValidationError(f"{value!r} has non-unique elements")
+
+
+def _hashable(value: Any) -> Hashable:
+    match value:
+        case dict():
+            return frozenset((name, _hashable(each)) for name, each in value.items())
+        case list():
+            return tuple(map(_hashable, value))
+        case bool():
+            return (bool, value)  # to Python, True is 1
+    return value if isinstance(value, Hashable) else repr(value)

@@ -1,0 +1,53 @@
+"""Where a message might be cut in two, and how long each side would be. The text is read once for all its cuts."""
+
+import re
+from itertools import pairwise
+
+from agents.support.quoting import unquoted
+from routing.classify.words import words
+
+MIN_WORDS = 3
+
+_CODE = re.compile(r"\b[A-Za-z]{1,3}-?\d{2,}\b")
+POINTS_AHEAD = re.compile(r"\b(?:this|these|following|below)\b", re.IGNORECASE)
+_JOIN = r"(?:and|also|then|plus|but|after that|afterwards)\b"
+_CUT = re.compile(
+    rf"(?:(?<=[.?!])\s+|[;,]\s+|(?<!\s)\s++(?={_JOIN})|[\u3002\uff1b\uff1f\uff01])(?:{_JOIN},?\s+)*", re.IGNORECASE
+)
+
+
+class Cuts:
+    def __init__(self, masked: str) -> None:
+        self._cuts = list(_CUT.finditer(masked))
+        # How many words, and how many stretches with a code or a pointer, come before each edge of a cut.
+        self._words = {0: 0}
+        self._pointers = {0: 0}
+        if not self._cuts:
+            return
+        edges = [0, *(edge for cut in self._cuts for edge in cut.span()), len(masked)]
+        for start, end in pairwise(edges):
+            stretch = unquoted(masked[start:end])
+            self._words[end] = self._words[start] + len(words(stretch))
+            self._pointers[end] = self._pointers[start] + bool(_CODE.search(stretch) or POINTS_AHEAD.search(stretch))
+
+    def between(self, start: int, end: int) -> list[re.Match[str]]:
+        """Those that leave enough for a request on either side, the most even first."""
+
+        def shorter_side(cut: re.Match[str]) -> int:
+            return min(self._length(start, cut.start()), self._length(cut.end(), end))
+
+        inside = [cut for cut in self._cuts if start <= cut.start() and cut.end() <= end]
+        return sorted((cut for cut in inside if shorter_side(cut) >= MIN_WORDS), key=shorter_side, reverse=True)
+
+    def _length(self, start: int, end: int) -> int:
+        """A code or a pointer stands for more words, so "refund A17" and "translate this" are long enough."""
+        return self._words[end] - self._words[start] + (self._pointers[end] > self._pointers[start])
+
+
+def may_hold_two(masked: str) -> bool:
+    return bool(Cuts(masked).between(0, len(masked)))
+
+
+def end_before(masked: str, start: int) -> int:
+    """Where the clause before the one at `start` ends, less the words that join them."""
+    return next((cut.start() for cut in _CUT.finditer(masked, 0, start) if cut.end() == start), start)
