@@ -1,8 +1,6 @@
 """Reads the JSON that a caller sends, and says what is wrong with it."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -26,8 +24,12 @@ def parse(data: bytes | str, model: type[Model]) -> Model:
 
 def load_object(data: bytes | str) -> dict[str, Any]:
     check_value_count(data.encode(errors="replace") if isinstance(data, str) else data)
-    with json_errors_explained():
+    try:
         return require_object(json.loads(data))
+    except RecursionError:
+        raise Invalid("The body is nested too deeply.") from None
+    except ValueError as error:
+        raise Invalid(f"The body is not valid JSON: {error}") from None
 
 
 def check_value_count(data: bytes) -> None:
@@ -42,16 +44,6 @@ def check_value_count(data: bytes) -> None:
 
 def _count_separators(data: bytes) -> int:
     return data.count(b",") + data.count(b"[") + data.count(b"{")
-
-
-@contextmanager
-def json_errors_explained() -> Iterator[None]:
-    try:
-        yield
-    except RecursionError:
-        raise Invalid("The body is nested too deeply.") from None
-    except ValueError as error:
-        raise Invalid(f"The body is not valid JSON: {error}") from None
 
 
 def require_object(parsed: Any) -> dict[str, Any]:

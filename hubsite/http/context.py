@@ -11,7 +11,7 @@ from django.conf import settings
 
 from hubsite.boot.running import running_hub
 from hubsite.http import large_body
-from hubsite.http.bodies import Model, json_errors_explained, load_object, require_object, validate
+from hubsite.http.bodies import Model, load_object, require_object, validate
 from routing.pipeline.draft import DecisionDraft
 from routing.pipeline.events import Admitted, Event, Routed, TextChunk
 from routing.support.rate import Quota
@@ -102,8 +102,10 @@ class HttpContext:
             raise large_body.too_large(with_files=False)
 
     def _interpret_large(self, body: IO[bytes], reader: Callable[[dict[str, Any]], T]) -> T:
-        with json_errors_explained():
+        try:
             parsed, self._large_digest = large_body.read(body)
+        except (ValueError, RecursionError):  # it is no JSON with files in it
+            raise large_body.too_large(with_files=False) from None
         return reader(require_object(parsed))
 
     def note(self, event: Event) -> None:

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from routing.support.folding import fold_in_pieces
+
 # Scripts that are written without spaces, or that attach particles to a word: Thai, Lao, Myanmar, Khmer,
 # kana, Han and Hangul.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
@@ -13,6 +15,10 @@ _WORD = re.compile(rf"[{UNSPACED}]|{LETTER}+(?:'{LETTER}+)?")
 
 
 def fold(text: str) -> str:
+    return fold_in_pieces(text, _fold)
+
+
+def _fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
 
 

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from routing.support.folding import fold_in_pieces
+
 MAX_TERM_CHARS = 40
 # A shorter word must match whole, since nearly every text has a word that begins with it.
 PREFIX_CHARS = 3
@@ -23,7 +25,7 @@ def index_terms(text: str) -> list[str]:
     if text.isascii():
         return list(dict.fromkeys(word[:MAX_TERM_CHARS] for word in _ASCII_WORD.findall(text.lower())))
     terms = []
-    for unspaced, word in _RUN.findall(_fold(text)):
+    for unspaced, word in _RUN.findall(fold_in_pieces(text, _fold)):
         terms += [word[:MAX_TERM_CHARS]] if word else [unspaced[at : at + 2] for at in range(len(unspaced))]
     return list(dict.fromkeys(terms))
 
@@ -31,7 +33,7 @@ def index_terms(text: str) -> list[str]:
 def query_terms(text: str) -> dict[str, bool]:
     """Each term that a match must have, and whether one that begins with it will do."""
     terms = {}
-    for unspaced, word in _RUN.findall(_fold(text)):
+    for unspaced, word in _RUN.findall(fold_in_pieces(text, _fold)):
         if word:
             terms[word[:MAX_TERM_CHARS]] = len(word) >= PREFIX_CHARS
         elif len(unspaced) == 1:

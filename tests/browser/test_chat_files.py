@@ -49,12 +49,11 @@ def test_an_agents_file_is_downloaded_by_its_owner_and_refused_to_another_user(s
     assert server.sign_in("outsider").get(server.url + link.get_attribute("href")).status_code == 404
 
 
-def test_a_file_that_is_too_large_is_named_and_one_of_a_refused_message_is_kept(server, visit):
+def test_a_file_that_is_too_large_is_named_and_one_of_a_refused_message_is_kept(server, visit, tmp_path):
     chat = visit(server, "/")
-    files = [
-        {"name": name, "mimeType": "text/plain", "buffer": b"x" * size} for name, size in (("big", 2**25), ("ok", 1))
-    ]
-    chat.locator("#picker").set_input_files(files)
+    (tmp_path / "big").write_bytes(bytes(2**25))
+    (tmp_path / "ok").write_bytes(b"x")
+    chat.locator("#picker").set_input_files([tmp_path / "big", tmp_path / "ok"])
     expect(chat.get_by_role("alert")).to_have_text("big was not attached: a file may have 20 MB.")
     type_message(chat, "a\x00b")
     expect(chat.get_by_role("alert")).to_contain_text("NUL")

@@ -77,6 +77,8 @@ def test_a_reload_in_mid_reply_loses_nothing_and_the_conversation_can_be_managed
     expect(chat.locator(".markdown")).to_have_text("So far")
     chat.get_by_role("textbox", name="Message").fill("half typed")
     chat.reload()
+    expect(chat.locator(".markdown")).to_have_text("So far")
+    chat.get_by_role("button", name="Stop").click()
     expect(chat.locator(".reply")).to_contain_text(re.compile(r"So far\s+Stopped"))
     expect(chat.get_by_role("textbox", name="Message")).to_have_value("half typed")
 

@@ -208,10 +208,11 @@ def test_past_its_capacity_the_hub_sheds_load(small, upstream):
 def test_a_body_of_300_mb_is_refused_without_being_kept(small, path, framing):
     piece = b"x" * 2**20
     piece = b"100000\r\n%b\r\n" % piece if "chunked" in framing else piece
-    with unharmed(small), raw_post(small, path, framing, piece * 3) as client:
+    enough = 59 if "chunked" in framing and path == "/api/chat" else 3  # with a key, it may be files
+    with unharmed(small), raw_post(small, path, framing, piece * enough) as client:
         assert client.recv(12) == b"HTTP/1.1 413"
         with suppress(ConnectionError):
-            for _ in range(297):
+            for _ in range(300 - enough):
                 client.sendall(piece)
 
 

@@ -167,7 +167,9 @@ def comparable(value):
     if isinstance(value, datetime):
         return value - timedelta(microseconds=value.microsecond % 1000)
     if isinstance(value, str) and value[:1] in ("[", "{"):
-        return json.loads(value)
+        value = json.loads(value)
+    if isinstance(value, list):  # a move writes out a field that the release did not have
+        return json.loads(json.dumps(value), object_hook=lambda each: {k: each[k] for k in each.keys() - {"unpriced"}})
     return value.hex if isinstance(value, UUID) else value
 
 
@@ -186,7 +188,9 @@ def test_a_hub_moves_from_sqlite_to_postgresql_whole(released, tmp_path):
     for table in ("decision", "exchange", "key", "label", "embedding", "rollup"):
         columns = ", ".join(f'"{column}"' for column in contents(released)[f"routing_{table}"][0])
         old, new = (hub.query(f"select {columns} from routing_{table} order by id") for hub in (released, moved))
-        assert [list(map(comparable, row)) for row in new] == [list(map(comparable, row)) for row in old], table
+        for moved_row, row in zip(new, old, strict=True):
+            for moved_value, value in zip(moved_row, row, strict=True):
+                assert comparable(moved_value) == comparable(value), table
     moved.run("keys", "create", "new")
     assert moved.query("select id from routing_key where name = 'new'") == [(10,)]
     assert "already in use" in moved.run("loaddata", tmp_path / "hub.jsonl", check=False).stderr

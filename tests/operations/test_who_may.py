@@ -9,7 +9,7 @@ from django.urls import URLResolver, get_resolver
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from hubsite.doors import DOORS
+from hubsite.doors import DOORS, files
 from hubsite.doors.probes import PROBES
 from hubsite.urls import websocket_urlpatterns
 from tests.support.hubs import python
@@ -37,7 +37,8 @@ ROUTES = {
     "password/": {"GET /password/": USERS},
     "admin/password_change/": {"GET /admin/password_change/": USERS},
     "logout/": {"GET /logout/": ANYONE},
-    "signin/<int:pk>/<token>/": {"GET /signin/1/wrong/": USERS},
+    "signin/<int:pk>/<token>/": {"GET /signin/999/wrong/": set()},
+    "conversations/": {"GET /conversations/": CHATTERS},
     "conversations/rename/": {"POST /conversations/rename/ c=c&title=t": CHATTERS},
     "conversations/delete/": {"POST /conversations/delete/": CHATTERS},
     "dashboard/": {"GET /dashboard/": STAFF},
@@ -71,6 +72,8 @@ ROUTES = {
     "/readyz": {"GET /readyz": ANYONE},
     "/metrics": {"GET /metrics": ADMIN_KEYS},
     "/api/chat": {"POST /api/chat": BEARERS},
+    "/mcp": {"POST /mcp": BEARERS},
+    files.DOORS[0].path: {f"GET /api/files/{ID}": BEARERS | CHATTERS},
     "/api/route": {"POST /api/route": BEARERS},
     "/api/tools/(?P<name>[^/]+)": {"POST /api/tools/none": BEARERS},
     "/v1/chat/completions": {"POST /v1/chat/completions": BEARERS},

@@ -19,12 +19,14 @@ FOR_ANY_KEY = {
     *("GET /v1/models", "GET /v1/models/x", "GET /agents", "DELETE /agent/x", "GET /api/agents", "GET /api/tools"),
     *("GET /api/approvals", "GET /api/approvals/ID", "POST /api/decisions/ID/feedback"),
     "POST /api/approvals/ID/withdraw",
+    *("POST /mcp", "GET /api/files/ID"),
 }
 
 
 def routes(server):
     """From the code and from the OpenAPI document, so that a new route cannot be missed."""
     found = {f"{door.method} {re.sub(r'[(][?]P.*?[)]', 'x', door.path).partition('(')[0]}" for door in DOORS}
+    found = {re.sub("/api/files/.*", "/api/files/ID", route) for route in found}
     for template, methods in server.get("/api/openapi.json", None).json()["paths"].items():
         path = template.replace("{id}", "ID").replace("approvals/ID/{action}", "approvals/ID/approve")
         found |= {f"{method.upper()} {re.sub('{.*?}', 'x', path)}" for method in methods}

@@ -1,11 +1,12 @@
 import json
+import threading
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from tests.support import wait_for
 from tests.support.sockets import open_socket, until
-from tests.support.upstream import HANG, delta, stream
+from tests.support.upstream import say
 
 
 @pytest.fixture(scope="module")
@@ -60,14 +61,15 @@ def test_a_bad_frame_gets_an_error_and_the_socket_carries_on(server, sessions, f
         assert "echo: echo on" in until(socket, "done")["html"]
 
 
-def test_closing_the_socket_cancels_the_upstream(server, sessions, provider):
-    provider.script("alone", stream(delta("So far"), HANG))
+def test_a_reply_goes_on_when_its_socket_closes(server, sessions, provider):
+    provider.script("alone", say("So far", release := threading.Event(), " and on"))
     with open_socket(server, "/ws/chat/", sessions["teammate"]) as socket:
         socket.send(json.dumps({"type": "send", "message": "alone, then closed"}))
-        call = wait_for(lambda: provider.calls("alone"))[0]
-    wait_for(lambda: call.hung_up)
-    sql = "select outcome from routing_decision where message = 'alone, then closed'"
-    assert wait_for(lambda: server.query(sql)) == [("cancelled",)]
+        wait_for(lambda: provider.calls("alone"))
+    server.chat("echo meanwhile")
+    release.set()
+    sql = "select outcome, response from routing_decision where message = 'alone, then closed'"
+    assert wait_for(lambda: server.query(sql)) == [("answered", "So far and on")]
 
 
 def test_a_conversation_page_is_its_owners_alone(server, sessions):

@@ -144,10 +144,12 @@ def test_a_reply(server, provider, door, script, text, outcome):
     assert outcomes(server, message) == [outcome]
 
 
-def test_a_disconnect(server, provider, door):
+def test_a_caller_who_gives_up(server, provider, door):
     provider.script("alone", stream(delta("So far"), HANG))
     connection = door.begin("alone", message := uuid.uuid4().hex)
     call = wait_for(lambda: provider.calls("alone"))[0]
+    if isinstance(door, ChatPage):  # a page that only goes away can come back for its reply
+        connection.send(json.dumps({"type": "stop"}))
     connection.close()
     wait_for(lambda: call.hung_up)
     assert wait_for(lambda: outcomes(server, message)) == ["cancelled"]

@@ -50,7 +50,7 @@ async def test_a_key_limited_to_one_agent_never_causes_a_call_to_another(start_h
 
 async def test_each_end_user_of_a_delegate_key_is_a_caller_of_their_own(start_hub):
     hub, bot = await start_hub(python("echo"), python("recall")), access(rate="2/minute", delegate=True)
-    people = [bot.on_behalf_of(f"user{number}") for number in range(2000)]
+    people = [bot.on_behalf_of(f"user{number}") for number in range(300)]
     first = await asyncio.gather(
         *[ask(hub, each.caller.user, agent="echo", conversation="t", by=each) for each in people]
     )

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from agents.base import Caller
 from agents.config.spec import McpServerSpec
+from agents.files import File, WithFiles
 from agents.tool_errors import NotRun, ToolFailed, UnknownResult
 from agents.tools import catalogue, mcp
 from agents.tools.asker import Asker, current_asker
@@ -87,7 +88,10 @@ def resource(**fields):
         ({"content": [{"type": "text", "text": "Found"}, FILE, LINK]}, "Found\n# A\nrepo://b.md"),
         ({"content": [FILE], "structuredContent": {"sha": "1"}}, {"result": {"sha": "1"}, "resources": ["# A"]}),
         (resource(mimeType="text/plain", blob="aGk="), "hi"),
-        (resource(mimeType="image/png", blob="aGk="), "[image/png resource: repo://c]"),
+        (
+            resource(mimeType="image/png", blob="aGk="),
+            WithFiles("[File: c (image/png)]", [File("c", "image/png", b"hi")]),
+        ),
         ({"content": [{"type": "hologram"}, FILE]}, "[hologram]\n# A"),
         ({"structuredContent": {"n": None}}, {"n": None}),
     ],
