@@ -73,7 +73,7 @@ class Passage:
 
 def ends_of(text: str) -> str:
     """Enough of an earlier message to route it again, however long a client says that it was."""
-    kept = 5 * PASTE_CHARS
+    kept = 2 * PASTE_CHARS
     return text if len(text) <= 2 * kept else f"{text[:kept]}\n{text[-kept:]}"
 
 

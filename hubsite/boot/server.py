@@ -145,4 +145,4 @@ def _tune_garbage_collector() -> None:
 
 def _favour_the_event_loop() -> None:
     """After each system call the loop waits this long for a busy thread to let go. Python's default is 5 ms."""
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(0.001)

@@ -14,7 +14,7 @@ from markdown_it.token import Token
 
 # A step is a block's token, or one move of the parser within a line. Prose takes one for about ten characters.
 FREE_STEPS = 500
-MAX_STEPS = 20_000
+MAX_STEPS = 12_000
 # Of all addresses and titles, which a reference repeats wherever it is used.
 MAX_LINK_CHARS = 200_000
 

@@ -9,13 +9,24 @@ from agents.base import Caller, Message
 
 def fingerprints(caller: Caller, messages: Sequence[Message]) -> tuple[str, str]:
     """One for the last message and its reply, which survives a client's trimming, and one for all of them."""
-    texts = [" ".join(message.text.split()) for message in messages]
-    last, whole = (
-        hashlib.sha256(json.dumps([caller.id, part]).encode()).hexdigest()[:32] for part in (texts[-2:], texts)
-    )
-    return last, whole
+    texts = [_evenly_spaced(message.text) for message in messages]
+    return _digest(caller, texts[-2:]), _digest(caller, texts)
 
 
 def message_digest(caller: Caller, text: str) -> str:
     """For one message. Like a fingerprint, it is the caller's own."""
-    return hashlib.sha256(json.dumps([caller.id, " ".join(text.split())]).encode()).hexdigest()[:32]
+    return _digest(caller, _evenly_spaced(text))
+
+
+def round_digests(caller: Caller, messages: Sequence[Message]) -> tuple[str, list[str]]:
+    """The first of `fingerprints`, and each `message_digest`, for one reading of the texts."""
+    texts = [_evenly_spaced(message.text) for message in messages]
+    return _digest(caller, texts[-2:]), [_digest(caller, text) for text in texts]
+
+
+def _evenly_spaced(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _digest(caller: Caller, content: str | list[str]) -> str:
+    return hashlib.sha256(json.dumps([caller.id, content]).encode()).hexdigest()[:32]

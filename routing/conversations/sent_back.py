@@ -11,7 +11,7 @@ from django.db.models import Max, Q, QuerySet
 from agents.base import WITHHELD, Caller, Message
 from agents.support import database
 from routing.conversations import privacy
-from routing.conversations.fingerprints import fingerprints, message_digest
+from routing.conversations.fingerprints import round_digests
 from routing.conversations.history import messages_of
 from routing.conversations.unlogged import UnloggedText
 from routing.errors import DatabaseDown
@@ -40,7 +40,8 @@ class SentBack:
     async def marked(self, history: Sequence[Message], guess: Guess) -> list[Message]:
         """The history with its private messages marked."""
         rounds = _rounds(history)
-        keys = await asyncio.to_thread(lambda: [self._keys(each) for each in rounds])
+        # A pair's digest finds the very exchange. A single one finds a private one of which the client changed a half.
+        keys = await asyncio.to_thread(lambda: [round_digests(self._caller, each) for each in rounds])
         known = await self._find([key for pair, singles in keys for key in (pair, *singles)])
         guesses_left = MAX_GUESSES if self._private else 0
         newest_first = []
@@ -68,10 +69,6 @@ class SentBack:
             if any(privacy.part_mark(part, self._private) for part in exchange.parts):
                 texts.add(exchange.message.strip())
         return await asyncio.to_thread(_withhold, prompt, texts)
-
-    def _keys(self, said: Round) -> tuple[str, list[str]]:
-        """The first finds the very exchange. The others find a private one of which the client changed a half."""
-        return fingerprints(self._caller, said)[0], [message_digest(self._caller, each.text) for each in said]
 
     async def _find(self, keys: Sequence[str]) -> defaultdict[str, list[Exchange]]:
         known = defaultdict(list)

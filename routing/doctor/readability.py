@@ -4,9 +4,11 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from routing.classify.encoder import UNREADABLE, Encoder
 from routing.classify.words import LETTER, UNSPACED
+from routing.support.folding import fold_in_pieces
 
 # A vocabulary of this size is shared between languages, and cuts up even the words that its model knows well.
 MULTILINGUAL_VOCABULARY = 100_000
@@ -66,7 +68,7 @@ class Readability:
 
 def _prose_words(text: str) -> list[str]:
     """Without code, ids and addresses. Where there are no spaces, a word is a Han character or a run of others."""
-    text = unicodedata.normalize("NFKC", text)
+    text = fold_in_pieces(text, partial(unicodedata.normalize, "NFKC"))
     text = _CODE_BLOCK.sub(" ", text)
     text = _CODE_LINE.sub(" ", text)
     prose = [chunk for chunk in _CHUNK.findall(text) if not _NOT_PROSE.search(chunk)]
