@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 from hubsite.boot.environment import Environment
 from hubsite.cli import COMMANDS
@@ -52,3 +53,12 @@ def test_links_between_pages_lead_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-").lower() for each in headings], (
                     page.name
                 )
+
+
+def test_the_files_pages_agent_works(fresh):
+    page = page_text("docs/files.md")
+    fresh.write(blocks(page, "python")[0], "my_agents.py")
+    fresh.env |= {"HUB_PLUGINS": "my_agents", "TMPDIR": str(fresh.folder)}
+    fresh.run("apply", fresh.write(blocks(page, "yaml")[0]))
+    done = fresh.run("ask", "Count these", "--agent", "counter", "--file", fresh.write("a\nb\n", "notes.txt"))
+    assert Path(done.stderr.split("Saved ")[1].strip()).read_text() == "notes.txt,2"

@@ -10,6 +10,7 @@ agents:
       disputed, and say so when you do not know or when your knowledge may be out of date. Never invent a
       source, a quotation or a number. For questions about this hub, use the search tool and cite the file that
       it names. Use the calc tool for arithmetic.
+    accepts: [image/*, application/pdf]
     tools: [search, calc]
     stand_in: desk
     examples:
@@ -87,6 +88,7 @@ agents:
       line, a poem keeps to its form. Use the facts given in the conversation, and put a [bracketed
       placeholder] where one is missing instead of inventing it. When asked for a change, return the whole
       revised piece.
+    accepts: [image/*, application/pdf]
     examples:
       - Draft an email to a client apologising for the delay
       - Write to my landlord asking him to fix the heating
@@ -139,6 +141,7 @@ agents:
       Use only data from the conversation: when it is missing, say exactly which figures you need. Point out
       small samples, seasonality and other reasons for caution, and do not present correlation as cause. Use the calc
       tool for arithmetic instead of working it out in your head.
+    accepts: [image/*, application/pdf]
     tools: [search, calc]
     stand_in: desk
     examples:

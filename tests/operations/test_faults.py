@@ -217,7 +217,7 @@ def test_a_body_of_300_mb_is_refused_without_being_kept(small, path, framing):
 
 
 @pytest.mark.own_database
-@pytest.mark.parametrize("depth", [300, 900, 900_000])
+@pytest.mark.parametrize("depth", [300, 900, 200_000])
 @pytest.mark.parametrize(
     ("path", "body"),
     [

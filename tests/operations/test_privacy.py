@@ -1,5 +1,6 @@
 """Retention, erasure, unlogged text and the permission to read text."""
 
+import asyncio
 import json
 from datetime import timedelta
 from io import StringIO
@@ -15,7 +16,7 @@ from routing.access.keys import key_access
 from routing.learning import lessons
 from routing.models import Approval, Conversation, Decision, Exchange, Key, Label, ToolCall
 from routing.stats.status import status
-from tests.support import eventually
+from tests.support import eventually, plugin
 from tests.support.hubs import OWNER, SERVICE, access, ask, llm, logged, python, rows
 from tests.support.sockets import feed, open_socket
 from tests.support.upstream import call_tools, error, say
@@ -173,3 +174,34 @@ def test_the_permission_can_be_given_to_a_user(client, django_user_model):
     assert SECRET not in client.get("/decisions/").text
     user.user_permissions.add(Permission.objects.get(codename="read_text"))
     assert SECRET in client.get("/decisions/").text
+
+
+async def test_a_request_in_flight_brings_no_erased_text_back(start_hub):
+    plugin.released.clear()
+    plugin.lifecycle.clear()
+    hub = await start_hub(python("lingers", tools=["find"]), python("echo"))
+    leaver = access(delegate=True).on_behalf_of("leaver")
+    await ask(hub, f"my {SECRET}", agent="echo", by=leaver, conversation="c")
+    in_flight = asyncio.create_task(ask(hub, SECRET, agent="lingers", by=leaver, conversation="c"))
+    await eventually(lambda: plugin.lifecycle)
+    await command("erase", "leaver")
+    plugin.released.set()
+    assert (await in_flight).response.startswith(SECRET)
+    assert SECRET not in await everything()
+
+    await ask(hub, "I am back", agent="echo", by=leaver, conversation="c")
+    assert [each.message for each in await rows(Decision.objects)] == ["I am back"]
+
+
+async def test_erasing_succeeds_while_the_person_keeps_chatting(start_hub):
+    hub = await start_hub(python("recall"))
+    leaver = access(delegate=True, rate="100000/minute").on_behalf_of("leaver")
+    await ask(hub, SECRET, agent="recall", by=leaver, conversation="c0")
+    erasing = asyncio.create_task(command("erase", "leaver"))
+
+    async def chat(conversation):
+        while not erasing.done():
+            await ask(hub, "And?", agent="recall", by=leaver, conversation=conversation)
+
+    await asyncio.gather(erasing, *(chat(f"c{number}") for number in range(4)))
+    assert SECRET not in await everything()

@@ -17,6 +17,7 @@ from websockets.sync.client import connect
 
 from tests.support import wait_for
 from tests.support.committee import STURDY
+from tests.support.files import attached
 from tests.support.hubs import llm, python
 from tests.support.ledger import AGENTS, APPROVED, CONFIRMED, POLICIES, Ledger, together
 from tests.support.manual import blocks, page_text
@@ -27,11 +28,14 @@ from tests.support.upstream import error, say
 
 pytestmark = pytest.mark.own_database
 
+STORAGE = "django.core.files.storage.FileSystemStorage"
 CONFIG = {
     "agents": [
         python("echo", examples=["Repeat after me", "Say this back"]),
         python("parrot", examples=["Feed the bird", "Polly wants a cracker"]),
         python("recall", routed=False, log_text=False),
+        python("mirror", routed=False, accepts=["*/*"]),
+        python("fleeting", "mirror", routed=False, accepts=["*/*"], log_text=False),
         python("caller", routed=False, tools=["pay_slowly"]),
         llm("model", routed=False, breaker=STURDY),
         llm("fragile", routed=False, stand_in="echo", breaker={"failures": 1, "open_seconds": 2}),
@@ -51,6 +55,7 @@ KEYS = {
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory, provider):
+    shared_disk = tmp_path_factory.mktemp("files")
     with closing(Postgres().start()) as database, closing(Redis().start()) as redis, closing(Nginx()) as nginx:
         url = f"https://127.0.0.1:{nginx.port}"
         env = {
@@ -61,6 +66,7 @@ def cluster(tmp_path_factory, provider):
             "HUB_LLM_BASE_URL": provider.url,
             "HUB_RATE_LIMIT": "10000/minute",
             "HUB_CONVERSATION_LIMIT": "6",
+            "HUB_FILE_STORAGE": json.dumps({"BACKEND": STORAGE, "OPTIONS": {"location": str(shared_disk)}}),
         }
         workers = [HubProcess(tmp_path_factory.mktemp("worker"), **env) for _ in range(2)]
         try:
@@ -114,6 +120,15 @@ def readiness(hub):
 def test_state_loses_no_update_across_workers(workers):
     replies = at_once(workers, 6, agent="counter", conversation="counting")
     assert sorted(reply.json()["response"] for reply in replies) == list("123456")
+
+
+@pytest.mark.parametrize("agent", ["mirror", "fleeting"])
+def test_a_large_file_passes_the_proxy_and_is_there_on_every_worker(cluster, workers, agent):
+    data, fields = b"x" * 5 * 2**20, {"agent": agent, "conversation": agent}
+    reply = ask(cluster.proxy, files=[attached("a.bin", "", data)], **fields).json()
+    for worker in workers:
+        assert worker.get(reply["files"][0]["url"]).content == data
+        assert "a.bin" in ask(worker, **fields).json()["response"]
 
 
 def test_an_answer_sent_to_both_workers_at_once_acts_once(workers, tmp_path):

@@ -24,6 +24,12 @@ def variable(name: str) -> str:
 
 
 @server.tool()
+def mutter(name: str) -> str:
+    print(f"connecting with {os.environ[name]}", file=sys.stderr, flush=True)
+    return "done"
+
+
+@server.tool()
 def process_id() -> int:
     return os.getpid()
 

@@ -277,3 +277,25 @@ def printer(text):
 @tool
 def snapshot(shade: int = 0):
     return File("snapshot.png", "image/png", png(shade))
+
+
+@agent("dozes")
+def dozes(text):
+    time.sleep(0.3)
+    return "rested"
+
+
+@agent("thrice")
+def thrice(text):
+    return text * 3
+
+
+@agent("lingers")
+async def lingers(text, turn):
+    """Stores the message in every way that it can, some of them only once it is released."""
+    await turn.call_tool("find", {"query": text})
+    lifecycle.append("lingering")
+    await asyncio.to_thread(released.wait, 20)
+    turn.state["said"] = await turn.call_tool("find", {"query": text})
+    yield text
+    yield File(f"{text}.txt", "text/plain", text.encode())

@@ -118,3 +118,8 @@ async def test_an_approved_call_is_reported_and_not_repeated(house):
     approval = ApprovalResult("1", "set_thermostat", {"celsius": 28}, "succeeded", {"celsius": 28})
     assert "28 °C" in await house.say("turn off the lights", approval=approval)
     assert house.changes == []
+
+
+@pytest.mark.parametrize("text", ["What time is it?", "how do I log out?", "Who won the match?"])
+async def test_what_is_not_about_the_house_is_not_understood(house, text):
+    assert (await house.say(text)).startswith("I didn't understand")

@@ -189,3 +189,16 @@ async def test_refunds_at_once_never_exceed_the_price(seeded):
 async def test_an_impossible_amount_is_declined(seeded, amount):
     with pytest.raises(Refusal):
         await issue_refund("B22", amount)
+
+
+async def test_asking_for_an_order_names_the_demos_own(shop):
+    reply = await shop.say("Where is my order?")
+    assert "A17" in reply
+    assert "B22" in reply
+
+
+async def test_a_refund_with_its_story_is_confirmed_first(shop):
+    assert (await shop.say("Refund 20 on A17, it broke after a week")).endswith("?")
+    assert shop.changes == []
+    await shop.say("yes")
+    assert shop.changes[0] == ("issue_refund", {"order_id": "A17", "amount": 20})

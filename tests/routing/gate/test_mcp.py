@@ -73,3 +73,13 @@ def test_apply_checks_a_policy_against_the_servers_own_schema(fresh):
     rule = {"name": "big", "tool": "sums.add", "when": "args.c > 1", "effect": "deny"}
     done = fresh.run("apply", fresh.write({"mcp_servers": [STDIO], "policies": [rule]}), check=False)
     assert 'policies[0].when: the tool has no argument "c"' in done.stderr
+
+
+async def test_a_servers_standard_error_is_logged_without_its_secret(start_hub, monkeypatch, caplog, capfd):
+    monkeypatch.setenv("HUB_SECRET_SUMS", "hunter2-hunter2")
+    caplog.set_level("INFO")
+    hub = await start_hub(python("echo"), mcp_servers=[STDIO | {"env": {"TOKEN": "${HUB_SECRET_SUMS}"}}])
+    await eventually(lambda: "sums.mutter" in hub.snapshot.tools, 30)
+    await direct(hub, "sums.mutter", {"name": "TOKEN"})
+    await eventually(lambda: "MCP server sums: connecting with" in caplog.text)
+    assert "hunter2" not in caplog.text + capfd.readouterr().err

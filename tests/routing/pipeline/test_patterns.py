@@ -59,3 +59,10 @@ async def test_an_id_whose_agent_was_skipped_holds_no_place(start_hub, settings)
     )
     assert [attempts(await ask(hub, agent=f"bad-{n}"))[0][1] for n in range(3)] == ["crash", "skipped", "skipped"]
     assert (await ask(hub, agent="room-1")).outcome == "answered"
+
+
+async def test_a_pattern_that_would_backtrack_for_years_does_not_match(start_hub):
+    hub = await start_hub(python("echo", pattern="(a|aa)+"))
+    assert (await ask(hub, agent="aaa")).response == "echo: hello"
+    with pytest.raises(UnknownAgent):
+        await ask(hub, agent="a" * 150 + "!")

@@ -1,0 +1,48 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hubsite.http import bodies
+from routing.errors import Invalid
+
+COMPLETIONS = "/v1/chat/completions"
+HELLO = {"role": "user", "content": "echo hello"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"messages": [0] * 300_000}, "250,000 JSON values"),
+        ({"messages": [0] * 200_000}, "messages[0]"),
+        ({"messages": [HELLO], "stop": [0] * 200_000}, "stop"),
+        ({"messages": [{"role": "user", "content": [{"type": "text"}] * 10_001}]}, "10,000 content parts"),
+    ],
+)
+def test_a_body_of_many_values_gets_a_short_refusal(server, fields, words):
+    response = server.post(COMPLETIONS, fields)
+    assert response.status_code == 400
+    assert words in response.json()["error"]["message"]
+    assert len(response.content) < 1500
+
+
+def test_a_history_of_any_length_is_answered_with_its_instructions(server, provider):
+    history = [{"role": ("user", "assistant")[number % 2], "content": f"line {number}"} for number in range(5000)]
+    messages = [{"role": "system", "content": "Rhyme."}, *history, HELLO]
+    assert server.post(COMPLETIONS, {"model": "poet", "messages": messages}).status_code == 200
+    sent = provider.calls("poet")[0].body["messages"]
+    assert "Rhyme." in sent[0]["content"]
+    assert sent[-2]["content"] == "line 4999"
+
+
+@given(st.lists(st.text(',[{"\\a', max_size=30), max_size=15))
+def test_only_values_count_and_not_what_strings_hold(strings):
+    data = json.dumps({"a": strings}).encode()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bodies, "MAX_VALUES", 10)
+        if len(strings) < 10:
+            assert bodies.load_object(data) == {"a": strings}
+        else:
+            with pytest.raises(Invalid, match="JSON values"):
+                bodies.load_object(data)
