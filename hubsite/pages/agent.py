@@ -74,8 +74,7 @@ def _condition(name: str, agent: AgentConfig | None, with_text: bool) -> dict[st
 
 
 def _charts(history: AgentHistory) -> list[Chart]:
-    is_within_a_day = history.step_seconds * len(history.starts) <= DAY
-    time_format = "%H:%M" if is_within_a_day else "%b %d"
+    time_format = "%b %d" if history.step_seconds >= DAY else "%b %d, %H:%M"
     times = [start.strftime(time_format) for start in history.starts]
     marks = [
         Mark((change.at - history.starts[0]).total_seconds() / history.step_seconds, f"Revision {change.revision}")

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -5,6 +6,7 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils.html import format_html
 
@@ -58,7 +60,7 @@ class WebhookAdmin(ConfigAdmin):
         if not latest:
             return "none yet"
         link = reverse("admin:routing_delivery_changelist", query={"webhook__id__exact": webhook.pk})
-        return format_html('<a href="{}">{}</a> {}', link, latest.get_status_display(), latest.result[:100])
+        return format_html('<a href="{}">{}</a><br>{}', link, latest.get_status_display(), latest.result[:100])
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Its deliveries go with it, though nobody may delete one by itself."""
@@ -85,10 +87,12 @@ class WebhookAdmin(ConfigAdmin):
                 webhook, request.user.get_username(), reverse("admin:routing_delivery_changelist")
             )
             if resources.run(sender.deliver(delivery)):
-                self.message_user(request, f"{webhook} took the test.", messages.SUCCESS)
+                self.message_user(request, f"The webhook {webhook} took the test.", messages.SUCCESS)
             else:
                 delivery.refresh_from_db()
-                self.message_user(request, f"{webhook} did not take the test: {delivery.result}", messages.ERROR)
+                self.message_user(
+                    request, f"The webhook {webhook} did not take the test: {delivery.result}", messages.ERROR
+                )
 
     def _test_if_asked(self, request: HttpRequest, webhook: Webhook) -> HttpResponse | None:
         if "_test" not in request.POST:
@@ -100,13 +104,33 @@ class WebhookAdmin(ConfigAdmin):
 
 @admin.register(Delivery)
 class DeliveryAdmin(ReadOnlyAdmin):
-    list_display = ["happened", "alert", "webhook", "status", "tries", "result", "next_try"]
+    list_display = ["happened", "event", "webhook", "progress"]
     list_filter = ["status", "webhook"]
     list_select_related = ["alert", "webhook"]
     fields = ["happened", "alert", "webhook", "status", "tries", "last_try", "result", "next_try", "data"]
 
-    def happened(self, delivery: Delivery) -> Any:
-        return delivery.alert.created
+    @admin.display(description="happened (UTC)")
+    def happened(self, delivery: Delivery) -> str:
+        return _moment(delivery.alert.created)
+
+    def event(self, delivery: Delivery) -> str:
+        data = delivery.alert.data
+        about = data.get("tool") or data.get("agent") or data.get("name") or ""
+        return format_html("{}<br>{}", delivery.alert, about)
+
+    @admin.display(description="status", ordering="status")
+    def progress(self, delivery: Delivery) -> str:
+        """One column, so that the result is in view beside the admin's two sidebars."""
+        summary = delivery.get_status_display()
+        if delivery.tries:
+            summary += f", tried {delivery.tries} time{pluralize(delivery.tries)}"
+            if delivery.status == Delivery.Status.WAITING and delivery.next_try:
+                summary += f", next on {_moment(delivery.next_try)}"
+        return format_html("{}<br>{}", summary, delivery.result)
 
     def data(self, delivery: Delivery) -> str:
         return pretty(delivery.alert.data)
+
+
+def _moment(moment: datetime) -> str:
+    return f"{moment:%b} {moment.day}, {moment:%H:%M:%S}"

@@ -30,7 +30,7 @@ def _sentence(event: AlertType, data: dict[str, Any]) -> str:
         case AlertType.APPROVAL_DECIDED:
             return f"{_call(data)} was {data['status']} by {_literal(data['decided_by'])}."
         case AlertType.BUDGET_WARNING:
-            return f"{_spender(data)} has used 80% of {_budget(data)}: {_dollars(data['spent_usd'])} so far."
+            return f"{_spender(data)} has passed 80% of {_budget(data)}: {_dollars(data['spent_usd'])} so far."
         case AlertType.BUDGET_SPENT:
             return f"{_spender(data)} has spent {_budget(data)}, and is refused until {_moment(data['resets'])}."
         case AlertType.TEST:

@@ -91,6 +91,7 @@ def test_a_complaint_reaches_the_agents_page_the_filter_and_the_csv(server, owne
         assert shown not in hidden
     assert "1 up, 1 down" in page
     assert ">timeout<" in page
+    assert re.search(r"<span>\w{3} \d\d, \d\d:00</span>", page)  # a day's axis would otherwise run from 13:00 to 12:00
     assert page.count("<line ") == 8  # two revisions on four charts
     assert listed(server, owner, agent=name, thumb="down") == [disliked]
     exported = owner.get(f"{server.url}/decisions/", params={"agent": name, "format": "csv"})

@@ -8,7 +8,7 @@ import standardwebhooks
 from django.utils import timezone
 
 from agents.support import database
-from routing.alerts import outages, outbox
+from routing.alerts import outages, outbox, slack
 from routing.models import Alert, Breaker, Delivery, Outage, Webhook
 from routing.models.alerts import AlertType
 from tests.support import eventually, wait_for
@@ -147,7 +147,7 @@ def test_the_admin_adds_a_webhook_sends_a_test_and_shows_the_delivery(transactio
     form = open_form(admin_client, webhook)
     assert "did not take the test: HTTP 403" in form.text
     assert form.save(all_events="False", events=["agent.down"], _test="1") is None
-    assert "Ops took the test" in open_form(admin_client, webhook).text
+    assert "The webhook ops took the test" in open_form(admin_client, webhook).text
     assert Webhook.objects.get().events == ["agent.down"]
     assert "test of Agent Hub" in receiver.texts()[-1]
     deliveries = admin_client.get("/admin/routing/delivery/").text
@@ -155,3 +155,18 @@ def test_the_admin_adds_a_webhook_sends_a_test_and_shows_the_delivery(transactio
     assert "Given up" in deliveries
     admin_client.post(f"/admin/routing/webhook/{webhook.pk}/delete/", {"post": "yes"})
     assert not Webhook.objects.exists()
+
+
+def test_the_list_of_deliveries_says_what_each_is_about_and_when_it_is_tried_again(db, admin_client):
+    Webhook.objects.create(name="ops", url="http://127.0.0.1:9/")
+    outbox.add(Alert(type=AlertType.BUDGET_SPENT, subject="budget", data={"name": "<b>Ann"}, path="/"))
+    Delivery.objects.update(tries=2, result="HTTP 503", next_try="2099-01-02T03:04:05Z")
+    page = admin_client.get("/admin/routing/delivery/").text
+    assert "budget.spent<br>&lt;b&gt;Ann" in page
+    assert "Waiting, tried 2 times, next on Jan 2, 03:04:05<br>HTTP 503" in page
+
+
+def test_a_warning_is_true_of_a_request_that_went_far_beyond_80_per_cent():
+    data = {"kind": "key", "name": "app", "period": "month", "budget_usd": 0.01, "spent_usd": 0.06}
+    text = slack.text(Alert(type=AlertType.BUDGET_WARNING, data=data), "/spend/")
+    assert text.startswith("The key `app` has passed 80% of this month's budget of $0.01: $0.06 so far.")
