@@ -62,6 +62,8 @@ def page(request: HttpRequest) -> HttpResponse:
 
 def conversation_list(request: HttpRequest) -> HttpResponse:
     """More of the sidebar, or what a search of it finds."""
+    if "text/html" in request.headers.get("Accept", ""):  # opened as a page, where its links would lead nowhere
+        return redirect("chat")
     context = _sidebar(_caller(request), storable(request.GET.get("q", "")), _number(request, "skip") or 0)
     return render(request, "hub/conversations.html", context | {"name": request.GET.get("c", "")})
 

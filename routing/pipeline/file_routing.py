@@ -1,6 +1,6 @@
 """Where a message goes when it has files: by its text, to an agent that accepts them all."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 
 from agents.base import FALLBACK
@@ -12,6 +12,8 @@ from routing.pipeline import notices
 from routing.pipeline.draft import DecisionDraft
 
 Classify = Callable[[RoutingQuery], Awaitable[list[Intent]]]
+
+_NOT_TOGETHER = "No one agent here can take all of these files. Please send each type in a message of its own."
 
 
 def refused_by(agent: AgentSpec, files: Sequence[FileInfo]) -> list[FileInfo]:
@@ -42,12 +44,18 @@ def explain_files(draft: DecisionDraft, snapshot: Snapshot) -> None:
     files, first = draft.request.files, draft.parts[0].intent
     agents = [snapshot.registered_agents[part.intent.agent].spec for part in draft.parts]
     if all(refused_by(agent, files) for agent in agents):
-        routable = snapshot.routable_for(draft.request.access)
-        takers = [name for name, agent in routable.items() if not refused_by(agent, files)]
-        draft.refuse(notices.files_not_accepted(first.agent, refused_by(agents[0], files), takers))
+        draft.refuse(_refusal(agents[0], files, snapshot.routable_for(draft.request.access)))
     elif first.without_files:
         refused = refused_by(snapshot.agents[first.without_files], files)
         draft.say_first(notices.files_went_elsewhere(first.without_files, refused, first.agent))
+
+
+def _refusal(best: AgentSpec, files: Sequence[FileInfo], routable: Mapping[str, AgentSpec]) -> str:
+    takers = [name for name, agent in routable.items() if not refused_by(agent, files)]
+    if takers or best.name != FALLBACK:
+        return notices.files_not_accepted(best.name, refused_by(best, files), takers)
+    unwanted = [file for file in files if all(refused_by(agent, [file]) for agent in routable.values())]
+    return notices.files_not_accepted(FALLBACK, unwanted, []) if unwanted else _NOT_TOGETHER
 
 
 def _by_files_alone(query: RoutingQuery, fitting: dict[str, AgentSpec]) -> Intent | None:

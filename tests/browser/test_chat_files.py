@@ -58,3 +58,12 @@ def test_a_file_that_is_too_large_is_named_and_one_of_a_refused_message_is_kept(
     type_message(chat, "a\x00b")
     expect(chat.get_by_role("alert")).to_contain_text("NUL")
     expect(chat.locator("#attached .file")).to_have_text("ok")
+
+
+def test_ten_files_leave_send_on_a_phones_screen_and_a_broken_picture_shows_its_name(server, visit):
+    chat = visit(server, "/")
+    chat.set_viewport_size({"width": 390, "height": 600})
+    names = [f"a screenshot with quite a long name {number}.png" for number in range(10)]
+    chat.locator("#picker").set_input_files([{"name": name, "mimeType": "image/png", "buffer": b"x"} for name in names])
+    expect(chat.locator("#attached .file")).to_have_text(names)
+    expect(chat.get_by_role("button", name="Send")).to_be_in_viewport(ratio=1)

@@ -145,3 +145,7 @@ def test_every_conversation_can_be_reached_and_the_page_fits_a_phone(server, vis
     expect(phone.get_by_role("button", name="Send")).to_be_enabled()
     expect(phone.get_by_role("heading", name="What do you need?")).to_be_in_viewport(ratio=1)
     expect(phone.get_by_role("button", name="Sign out")).to_be_in_viewport(ratio=1)
+
+
+def test_the_sidebars_address_opened_as_a_page_leads_to_the_chat(server, visit):
+    expect(visit(server, "/conversations/").get_by_role("searchbox")).to_be_visible()

@@ -26,7 +26,8 @@ def best(question: str, hits: Sequence[Hit], *, lenient: bool = False) -> tuple[
         paragraphs = _PARAGRAPH.findall(hit["text"]) or [""]
         paragraph = max(paragraphs, key=lambda each: len(wanted & set(stems(_EXAMPLE.sub(" ", each)))))
         if asked and (_covers(asked, hit["heading"], paragraph) or (lenient and wanted <= set(stems(hit["text"])))):
-            return hit, _relevant_rows(paragraph, wanted)
+            # Every row is about what its document is named for, whether or not it says so.
+            return hit, _relevant_rows(paragraph, wanted - set(stems(hit["source"])))
     return None
 
 

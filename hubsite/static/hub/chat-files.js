@@ -32,8 +32,10 @@ export function previews(files) {
 }
 
 function preview(file) {
-  if (!PICTURE.test(file.type)) return element("span", { class: "file" }, element("span", {}, file.name));
+  const named = element("span", { class: "file" }, element("span", {}, file.name));
+  if (!PICTURE.test(file.type)) return named;
   const image = element("img", { alt: file.name });
+  image.onerror = () => image.replaceWith(named);
   const reader = new FileReader();
   reader.onload = () => (image.src = reader.result);
   reader.readAsDataURL(file);

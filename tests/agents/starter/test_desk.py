@@ -1,6 +1,7 @@
 import pytest
 
 from agents.errors import AgentError, Fault
+from agents.starter.desk import relevance
 from agents.starter.desk.tools import search
 
 
@@ -101,3 +102,9 @@ async def test_search_stays_inside_its_folder(docs):
 async def test_a_query_is_text_and_not_syntax(docs, query):
     (docs / "a.md").write_text("apples")
     assert len(await search(query)) == 1
+
+
+def test_a_row_need_not_repeat_the_name_of_its_document():
+    table = "| From | How |\n|---|---|\n| The chat | Paste it |\n| The terminal | Name the file |"
+    hit = {"source": "files.md", "heading": "Sending", "text": table}
+    assert relevance.best("how do i send files?", [hit]) == (hit, table)

@@ -70,6 +70,12 @@ def test_a_file_alone_goes_to_the_conversations_agent_or_one_that_accepts_it(hub
     assert "No agent here can take" in hub.chat("", files=[attached("a.mp3", "audio/mpeg")])["response"]
 
 
+def test_a_refusal_blames_no_file_that_some_agent_takes(hub):
+    assert "each type in a message of its own" in hub.chat("", files=[attached(), NOTE])["response"]
+    with_a_song = hub.chat("", files=[attached(), attached("a.mp3", "audio/mpeg")])
+    assert with_a_song["response"].startswith("No agent here can take `a.mp3` (audio/mpeg). ")
+
+
 def test_a_stand_in_that_would_not_see_the_file_does_not_answer(hub, provider):
     provider.script("eyes", error(500))
     assert hub.chat("look", files=[attached()])["outcome"] == "unavailable"
