@@ -60,5 +60,5 @@ def test_the_files_pages_agent_works(fresh):
     fresh.write(blocks(page, "python")[0], "my_agents.py")
     fresh.env |= {"HUB_PLUGINS": "my_agents", "TMPDIR": str(fresh.folder)}
     fresh.run("apply", fresh.write(blocks(page, "yaml")[0]))
-    done = fresh.run("ask", "Count these", "--agent", "counter", "--file", fresh.write("a\nb\n", "notes.txt"))
+    done = fresh.run("ask", "Count these", "--file", fresh.write("a\nb\n", "notes.txt"))
     assert Path(done.stderr.split("Saved ")[1].strip()).read_text() == "notes.txt,2"

@@ -50,14 +50,20 @@ class Thumb(Schema):
 
 @router.get("/decisions", response=responses(Page), auth=AdminKey())
 def list_decisions(request: ApiRequest, filters: Query[DecisionFilters]) -> Any:
-    """`intent`, `agent` and `outcome` go by every part of a message that was split."""
+    """`intent`, `agent` and `outcome` go by every part of a message that was split.
+
+    `agent` finds what it answered, and what was meant for it and nobody could answer.
+    """
     whole = Q(**filters.model_dump(exclude_none=True, include={"caller", "user", "conversation"}))
     if filters.thumb:
         whole &= Q(good=filters.thumb == "up")
+    part = Q(**filters.model_dump(exclude_none=True, include={"intent", "outcome"}))
+    if filters.agent is not None:
+        part &= Q(agent=filters.agent) | Q(intent=filters.agent, outcome=Outcome.UNAVAILABLE)
     query = DecisionQuery(
         filters.q.strip(),
         may_read_text=request.auth.read_text,
-        part=Q(**filters.model_dump(exclude_none=True, include={"intent", "agent", "outcome"})),
+        part=part,
         whole=whole,
         since=filters.since,
         until=filters.until,

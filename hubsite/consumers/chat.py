@@ -9,7 +9,6 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from agents.support import database
-from agents.support.text import excerpt
 from hubsite.boot.running import running_hub
 from hubsite.consumers.base import SignedInConsumer
 from hubsite.consumers.incoming_files import IncomingFiles
@@ -148,9 +147,8 @@ class ChatConsumer(SignedInConsumer):
             await self._reject(error if isinstance(error, Rejected) else Rejected("Something went wrong in the hub."))
 
     async def _send_admitted(self, draft: DecisionDraft) -> None:
-        title = excerpt(draft.request.summary, 60)
         ids = {"conversation": draft.conversation, "decision": str(draft.id)}
-        await self.send_json({"type": "admitted", "title": title, **ids})
+        await self.send_json({"type": "admitted", "title": draft.request.title, **ids})
 
     async def _reject(self, error: Rejected) -> None:
         await self.send_json(

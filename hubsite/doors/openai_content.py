@@ -1,5 +1,6 @@
 """The content parts of a chat completion's messages: text, pictures and other files."""
 
+import re
 from collections.abc import Sequence
 
 from pydantic import BaseModel
@@ -11,6 +12,8 @@ from routing.files.uploads import Upload, check_count, decode_upload
 from routing.support.inputs import check_text
 
 _TEXT_TYPES = ("text", "refusal")
+# Open WebUI puts this before a message, for its own tools. It is not the user's words, and would mislead the router.
+_OPEN_WEBUI_FILES = re.compile(r"<attached_files>\n(?:<file [^\n]*\n)+</attached_files>\s*")
 
 
 class ImageUrl(BaseModel):
@@ -44,6 +47,9 @@ class ContentPart(BaseModel):
 def text_of(where: str, parts: Sequence[ContentPart]) -> str:
     text = "\n".join(part.text for part in parts if part.type in _TEXT_TYPES)
     check_text(where, text)
+    listed = _OPEN_WEBUI_FILES.match(text)
+    if listed and listed.end() < len(text):
+        return text[listed.end() :]
     return text
 
 

@@ -75,6 +75,7 @@ class KeyAdmin(KeyActions, LimitsAdmin):
     ]
     fields = [
         "name",
+        "spent",
         "admin",
         "read_text",
         "delegate",
@@ -87,7 +88,6 @@ class KeyAdmin(KeyActions, LimitsAdmin):
         "concurrency",
         "daily_cost",
         "monthly_cost",
-        "spent",
     ]
 
 

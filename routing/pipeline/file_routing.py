@@ -13,8 +13,6 @@ from routing.pipeline.draft import DecisionDraft
 
 Classify = Callable[[RoutingQuery], Awaitable[list[Intent]]]
 
-_NOT_TOGETHER = "No one agent here can take all of these files. Please send each type in a message of its own."
-
 
 def refused_by(agent: AgentSpec, files: Sequence[FileInfo]) -> list[FileInfo]:
     return [file for file in files if not is_accepted(file.media_type, agent.accepts)]
@@ -55,7 +53,7 @@ def _refusal(best: AgentSpec, files: Sequence[FileInfo], routable: Mapping[str, 
     if takers or best.name != FALLBACK:
         return notices.files_not_accepted(best.name, refused_by(best, files), takers)
     unwanted = [file for file in files if all(refused_by(agent, [file]) for agent in routable.values())]
-    return notices.files_not_accepted(FALLBACK, unwanted, []) if unwanted else _NOT_TOGETHER
+    return notices.files_not_accepted(FALLBACK, unwanted, []) if unwanted else notices.FILES_NOT_TOGETHER
 
 
 def _by_files_alone(query: RoutingQuery, fitting: dict[str, AgentSpec]) -> Intent | None:

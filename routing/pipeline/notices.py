@@ -21,6 +21,7 @@ RESTARTING = "The reply was cut off because the hub is restarting. Please try ag
 BAD_PARAMETERS = "The model gave no answer with these sampling parameters. If they are right, tell an operator."
 TOO_LONG = "That message is too long for this agent's model. Please shorten it and try again."
 NOTHING_TO_CONTINUE = "\n\n[That reply is complete. Send a new message to go on.]"
+FILES_NOT_TOGETHER = "No one agent here can take all of these files. Please send each type in a message of its own."
 
 
 def files_not_accepted(agent: str, files: Sequence[FileInfo], takers: Sequence[str]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from agents.base import ApprovalResult, Message
 from agents.files import FileInfo, mention
+from agents.support.text import excerpt
 from routing.access.rights import Access
 from routing.errors import Invalid, TooLarge
 from routing.files.uploads import check_sizes
@@ -48,8 +49,13 @@ class HubRequest:
 
     @property
     def summary(self) -> str:
-        """For titles and the log: the message, or else the names of its files."""
+        """For the log: the message, or else a mention of each of its files."""
         return self.message or " ".join(map(mention, self.files))
+
+    @property
+    def title(self) -> str:
+        """For a conversation that begins with it."""
+        return excerpt(self.message or ", ".join(file.name for file in self.files), 60)
 
     @property
     def hears_news(self) -> bool:

@@ -6,7 +6,6 @@ from django.utils import timezone
 
 from agents.base import Message
 from agents.files import mention
-from agents.support.text import excerpt
 from routing.conversations.fingerprints import fingerprints, message_digest
 from routing.journal.entry import JournalEntry
 from routing.models import Conversation, Decision, Exchange, LearnedExample
@@ -51,7 +50,7 @@ def _conversation(draft: DecisionDraft, now: datetime) -> Conversation:
         id=Conversation.pk_for(caller, draft.conversation),
         owner=caller.id,
         name=draft.conversation,
-        title=AFTER_APPROVAL if draft.request.approval else excerpt(draft.request.summary, 60),
+        title=AFTER_APPROVAL if draft.request.approval else draft.request.title,
         updated=now,
     )
 

@@ -1,6 +1,7 @@
 """What an earlier release stored, opened, backed up and moved.
 
 `tests/released` has a populated hub of each release that changed the schema, as SQLite dumps it, and its hub.yaml.
+From the third on it is the dump of a backup, which holds people's files too.
 Those files are never changed.
 """
 
@@ -78,6 +79,9 @@ def test_a_released_hub_opens_whole(released):
     assert released.query("select owner from routing_label") == [("key:1:",)]
     assert released.run("apply", released.config, "--prune", "--dry-run").stdout == "No changes.\n"
     assert_in_use(released.start())
+    for file in before.get("routing_storedfile", ()):
+        if file["owner"] == "key:1:":
+            assert released.get(f"/api/files/{UUID(file['id'])}").content.decode() == "Grüße"
 
 
 ACCESS_NOW = """
@@ -95,6 +99,7 @@ print(json.dumps({
 """
 
 
+@pytest.mark.parametrize("release", RELEASES[1:2], ids=["before allowances were explicit"])
 def test_each_key_and_user_of_a_released_hub_has_the_access_that_they_had(released):
     """What is expected is what the release's own `key_access` and `login_access` give for these rows."""
     released.query("""update routing_key set agents = '["echo", "deleted"]' where name = 'bot'""")
@@ -174,7 +179,7 @@ def comparable(value):
 
 
 def test_a_hub_moves_from_sqlite_to_postgresql_whole(released, tmp_path):
-    released.run("migrate")
+    released.run("status")  # which migrates, and takes the files out of a backup
     released.query("delete from starter_order where id = 'A17'")
     released.query("update routing_conversation set owner = 'key:9:' where name != 'kept'")  # a key since deleted
     released.run("dumpdata", "--output", tmp_path / "hub.jsonl", "--format", "jsonl")

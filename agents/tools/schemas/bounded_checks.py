@@ -28,21 +28,49 @@ def bounded_keywords(standard: dict[str, Keyword]) -> dict[str, Keyword]:
         if not (is_plain and isinstance(value, list) and all(validator.is_type(item, each["type"]) for item in value)):
             yield from standard["items"](validator, each, value, schema)
 
-    return {"pattern": _pattern, "uniqueItems": _unique_items, "items": items}
+    def additional_properties(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+        """jsonschema is told which names the patterns match, so that it runs none itself."""
+        patterns = schema.get("patternProperties")
+        if patterns and isinstance(value, dict):
+            matched = {name: True for name in value if any(_matches(pattern, name) for pattern in patterns)}
+            schema = {"properties": matched | schema.get("properties", {})}
+        yield from standard["additionalProperties"](validator, rule, value, schema)
+
+    return {
+        "pattern": _pattern,
+        "patternProperties": _pattern_properties,
+        "additionalProperties": additional_properties,
+        "uniqueItems": _unique_items,
+        "items": items,
+    }
 
 
 def _pattern(_validator: Any, pattern: str, value: Any, _schema: Any) -> Iterator[ValidationError]:
-    matches = pattern_matcher(pattern)
-    if not (matches and isinstance(value, str)):
+    if isinstance(value, str) and not _matches(pattern, value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _pattern_properties(validator: Any, rules: Any, value: Any, _schema: Any) -> Iterator[ValidationError]:
+    if not isinstance(value, dict):
         return
+    for pattern, rule in rules.items():
+        for name, each in value.items():
+            if _matches(pattern, name):
+                yield from validator.descend(each, rule, path=name, schema_path=pattern)
+
+
+def _matches(pattern: str, text: str) -> bool:
+    """A pattern that the hub cannot run is left to the tool, and matches here."""
+    matcher = pattern_matcher(pattern)
+    if not matcher:
+        return True
     started = time.thread_time()
     seconds_left = _seconds_left.get()
     if seconds_left <= 0:
         raise TimeoutError
-    is_match = matches(value, seconds_left)
+    is_match = matcher(text, seconds_left)
     _seconds_left.set(seconds_left - (time.thread_time() - started))
-    if not is_match:
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
+    return bool(is_match)
 
 
 def _unique_items(_validator: Any, unique: bool, value: Any, _schema: Any) -> Iterator[ValidationError]:

@@ -80,6 +80,12 @@ def test_with_a_conversation_header_the_hub_remembers(client):
     assert json.loads(recalled) == [["user", "one"], ["assistant", "echo: one"]]
 
 
+def test_open_webuis_list_of_attachments_is_no_part_of_the_message(server):
+    listed = '<attached_files>\n<file type="file" id="d2f0" name="parrot.pdf"/>\n</attached_files>\n\n'
+    reply = server.post("/v1/chat/completions", {"messages": [user(f"{listed}echo this")]}).json()
+    assert reply["choices"][0]["message"]["content"] == "echo: echo this"
+
+
 def test_open_webuis_requests_are_accepted_and_its_chores_are_not_routed(server, provider):
     client = openai.OpenAI(base_url=f"{server.url}/v1", api_key=server.keys["sidecar"])
     headers = {"X-OpenWebUI-User-Email": "teammate@example.com", "X-OpenWebUI-Chat-Id": (chat := uuid.uuid4().hex)}

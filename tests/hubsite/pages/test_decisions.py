@@ -50,8 +50,9 @@ def test_a_split_message_is_listed_filtered_and_exported_by_every_part(server, p
     for filters in ({"agent": "alone"}, {"outcome": "unavailable"}, {"agent": "echo", "outcome": "answered"}):
         assert listed(server, owner, conversation=conversation, **filters) == [reply["decision"]]
     assert listed(server, owner, conversation=conversation, agent="echo", outcome="unavailable") == []
-    by_api = server.get(f"/api/decisions?conversation={conversation}&intent=alone&outcome=unavailable", "admin")
-    assert len(by_api.json()["items"]) == 1
+    for filters in ("intent=alone&outcome=unavailable", "agent=alone"):
+        by_api = server.get(f"/api/decisions?conversation={conversation}&{filters}", "admin")
+        assert len(by_api.json()["items"]) == 1
     exported = owner.get(f"{server.url}/decisions/", params={"conversation": conversation, "format": "csv"})
     [row] = csv.DictReader(io.StringIO(exported.content.decode("utf-8-sig")))
     assert (row["intent"], row["outcome"]) == ("echo + alone", "answered + unavailable")
