@@ -9,7 +9,9 @@ import nh3
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
+from markdown_it.parser_inline import ParserInline
 from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 # A step is a block's token, or one move of the parser within a line. Prose takes one for about ten characters.
@@ -49,7 +51,17 @@ def _count_step(state: Any, *_: Any) -> bool:
     return False
 
 
-_parser = MarkdownIt("js-default", {"breaks": True}).disable("image")
+class _CountedInline(ParserInline):
+    """Each open bracket looks ahead for its end, past tokens that no rule is asked about again."""
+
+    def skipToken(self, state: StateInline) -> None:
+        _count_step(state)
+        super().skipToken(state)
+
+
+_parser = MarkdownIt("js-default", {"breaks": True})
+_parser.inline = _CountedInline()
+_parser.disable("image")
 _parser.block.ruler.before("table", "budget", _count_step)
 _parser.inline.ruler.before("text", "budget", _count_step)
 _cleaner = nh3.Cleaner(

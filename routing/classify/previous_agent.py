@@ -1,24 +1,35 @@
 """Whom a conversation is with, when the hub has no record of it and only the client's history to go by."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from agents.base import FALLBACK
+from agents.base import FALLBACK, Message
 from agents.support.quoting import ends_of
 from routing.classify.classifier import Classifier
 from routing.classify.intent import PreviousAgent, RoutingQuery
 from routing.classify.stages import route_locally
 
 TURNS = 4
+# Turns before the last are routed only while they come to no more than this.
+MAX_CHARS = 4000
 
 
 async def infer_previous(query: RoutingQuery, model: Classifier[Any] | None) -> PreviousAgent | None:
     def route_again() -> PreviousAgent | None:
         previous = None
-        for text in [message.text for message in query.history if message.role == "user"][-TURNS:]:
-            agent = route_locally(replace(query, text=ends_of(text), previous=previous), model).intents[-1].agent
+        for text in _last_turns(query.history):
+            agent = route_locally(replace(query, text=text, previous=previous), model).intents[-1].agent
             previous = previous if agent == FALLBACK else PreviousAgent(agent)
         return previous and PreviousAgent.after(previous.agent, query.history[-1].text)
 
     return await asyncio.to_thread(route_again)
+
+
+def _last_turns(history: Sequence[Message]) -> list[str]:
+    said = [message.text for message in history if message.role == "user"]
+    texts = [ends_of(text) for text in said[-TURNS:]]
+    while len(texts) > 1 and sum(map(len, texts[:-1])) > MAX_CHARS:
+        del texts[0]
+    return texts
