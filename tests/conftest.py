@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from django.db import connection
 from hypothesis import HealthCheck
@@ -24,6 +26,11 @@ hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """As the server does. A full collection of all that is imported would stall a hub past its agents' timeouts."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

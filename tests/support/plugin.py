@@ -281,8 +281,14 @@ def snapshot(shade: int = 0):
 
 @agent("dozes")
 def dozes(text):
-    time.sleep(0.3)
+    time.sleep(0.5)
     return "rested"
+
+
+@agent("hangs")
+def hangs(text):
+    """For one test only, which uses up its threads for good."""
+    threading.Event().wait()
 
 
 @agent("thrice")

@@ -7,15 +7,14 @@ import pytest
 
 from agents.support.threads import THREADS_PER_FUNCTION
 from routing.errors import Unavailable
-from tests.support import plugin
 from tests.support.hubs import access, ask, attempts, python
 
 TOUCHY = {"failures": 1}
 
 
 async def test_waiting_for_a_thread_is_not_silence(start_hub):
-    hub = await start_hub(python("dozes", timeout=1, breaker=TOUCHY))
-    records = await asyncio.gather(*[ask(hub, agent="dozes") for _ in range(6 * THREADS_PER_FUNCTION)])
+    hub = await start_hub(python("dozes", timeout=4, breaker=TOUCHY))
+    records = await asyncio.gather(*[ask(hub, agent="dozes") for _ in range(10 * THREADS_PER_FUNCTION)])
     assert {record.response for record in records} == {"rested"}
 
 
@@ -45,12 +44,8 @@ async def test_fallback_answers_for_a_thousand_described_agents(start_hub):
 
 
 async def test_a_function_whose_threads_all_hang_says_so(start_hub):
-    plugin.released.clear()
-    hub = await start_hub(python("blocks", timeout=0.2, stand_in="echo", breaker={"failures": 1000}), python("echo"))
-    try:
-        await asyncio.gather(*[ask(hub, agent="blocks") for _ in range(THREADS_PER_FUNCTION)])
-        record = await ask(hub, agent="blocks")
-    finally:
-        plugin.released.set()
-    assert attempts(record) == [("blocks", "threads_stuck"), ("echo", "answered")]
+    hub = await start_hub(python("hangs", timeout=0.2, stand_in="echo", breaker={"failures": 1000}), python("echo"))
+    await asyncio.gather(*[ask(hub, agent="hangs") for _ in range(THREADS_PER_FUNCTION)])
+    record = await ask(hub, agent="hangs")
+    assert attempts(record) == [("hangs", "threads_stuck"), ("echo", "answered")]
     assert "restart the hub" in record.parts[0].attempts[0].detail
