@@ -8,7 +8,7 @@ from rich.table import Table
 from agents.support.text import excerpt
 from hubsite.management.terminal import printable
 from routing.learning.replay import Replay
-from routing.spend.amounts import in_dollars
+from routing.support.amounts import in_dollars
 
 LINES = 15
 

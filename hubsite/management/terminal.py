@@ -24,7 +24,7 @@ from routing.pipeline.draft import DecisionDraft, PartDraft
 from routing.pipeline.events import Done, Interrupted, Routed, TextChunk, ToolUsed
 from routing.pipeline.request import HubRequest
 from routing.runtime.services import Services
-from routing.spend.amounts import in_dollars
+from routing.support.amounts import in_dollars
 
 # A model's text must not be able to move the cursor or retitle the window.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

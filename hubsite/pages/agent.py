@@ -17,11 +17,11 @@ from routing.classify.router_model import ROUTER
 from routing.models import Charge
 from routing.models.decision import READ_TEXT
 from routing.models.states import BreakerStatus
-from routing.spend.amounts import in_dollars
 from routing.stats import thumbs
 from routing.stats.agent_history import AgentHistory, agent_history
 from routing.stats.rollups import DAY
 from routing.stats.status import PERIODS
+from routing.support.amounts import in_dollars
 
 COMPLAINTS = 20
 

@@ -16,7 +16,7 @@ from hubsite.pages.period_form import PeriodForm
 from routing.access.budgets import today
 from routing.models import Charge
 from routing.spend import report
-from routing.spend.amounts import in_dollars
+from routing.support.amounts import in_dollars
 
 SHOWN_ROWS = 200
 DIMENSIONS = {"agent": "Agent", "group": "Group", "user": "Person", "key": "Key"}

@@ -5,7 +5,7 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from routing.spend.amounts import in_dollars
+from routing.support.amounts import in_dollars
 
 register = template.Library()
 register.filter("money", in_dollars)

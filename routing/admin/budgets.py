@@ -13,7 +13,7 @@ from routing.config.prices import warning_for
 from routing.models import Key, Spend
 from routing.models.access import AccessLimits
 from routing.spend import report
-from routing.spend.amounts import in_dollars
+from routing.support.amounts import in_dollars
 
 
 class ShowsSpending:

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
+from django.utils import dateformat
 from django.utils.html import format_html
 
 from agents.support import resources
@@ -133,4 +134,4 @@ class DeliveryAdmin(ReadOnlyAdmin):
 
 
 def _moment(moment: datetime) -> str:
-    return f"{moment:%b} {moment.day}, {moment:%H:%M:%S}"
+    return dateformat.format(moment, "M j, H:i:s")

@@ -7,6 +7,7 @@ from typing import Any
 from agents.support.text import excerpt
 from routing.models import Alert
 from routing.models.alerts import AlertType
+from routing.support.amounts import budget_in_dollars
 
 _LINKS = {"agent": "See the agent", "approval": "Open approvals", "budget": "See the spending", "webhook": "Deliveries"}
 
@@ -30,7 +31,7 @@ def _sentence(event: AlertType, data: dict[str, Any]) -> str:
         case AlertType.APPROVAL_DECIDED:
             return f"{_call(data)} was {data['status']} by {_literal(data['decided_by'])}."
         case AlertType.BUDGET_WARNING:
-            return f"{_spender(data)} has passed 80% of {_budget(data)}: {_dollars(data['spent_usd'])} so far."
+            return f"{_spender(data)} has passed 80% of {_budget(data)}: {budget_in_dollars(data['spent_usd'])} so far."
         case AlertType.BUDGET_SPENT:
             return f"{_spender(data)} has spent {_budget(data)}, and is refused until {_moment(data['resets'])}."
         case AlertType.TEST:
@@ -54,11 +55,7 @@ def _spender(data: dict[str, Any]) -> str:
 
 def _budget(data: dict[str, Any]) -> str:
     period = "today's" if data["period"] == "day" else "this month's"
-    return f"{period} budget of {_dollars(data['budget_usd'])}"
-
-
-def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 1 or round(amount, 2) == amount else f"${amount:.4f}"
+    return f"{period} budget of {budget_in_dollars(data['budget_usd'])}"
 
 
 def _moment(iso: str) -> str:

@@ -5,7 +5,7 @@ import time
 
 from routing.access.budgets import Budget, today
 from routing.errors import Limited
-from routing.spend.amounts import in_dollars
+from routing.support.amounts import budget_in_dollars
 from routing.support.rate import Quota
 
 
@@ -29,7 +29,7 @@ class OverBudget(Limited):
     code = "over_budget"
 
     def __init__(self, budget: Budget) -> None:
-        amount = in_dollars(budget.limit)
+        amount = budget_in_dollars(budget.limit)
         if budget.period == "day":
             message = f"Today's budget of {amount} is used up. It starts again at midnight UTC."
         else:

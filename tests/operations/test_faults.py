@@ -217,7 +217,9 @@ def test_a_body_of_300_mb_is_refused_without_being_kept(small, path, framing):
 
 
 @pytest.mark.own_database
-@pytest.mark.parametrize("depth", [300, 900, 200_000])
+@pytest.mark.parametrize(
+    ("depth", "words"), [*((depth, "nested too deeply") for depth in (300, 900, 200_000)), (900_000, "JSON values")]
+)
 @pytest.mark.parametrize(
     ("path", "body"),
     [
@@ -226,10 +228,10 @@ def test_a_body_of_300_mb_is_refused_without_being_kept(small, path, framing):
         ("/api/tools/pay", '{"args": {"amount": %s}}'),
     ],
 )
-def test_deeply_nested_json_is_refused(small, path, body, depth):
+def test_deeply_nested_json_is_refused(small, path, body, depth, words):
     with unharmed(small):
         response = small.post(path, data=body % ("[" * depth + "]" * depth))
-    assert (response.status_code, "nested too deeply" in response.text) == (400, True)
+    assert (response.status_code, words in response.text) == (400, True)
 
 
 @pytest.mark.own_database

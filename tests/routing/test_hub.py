@@ -173,6 +173,15 @@ async def test_the_conversation_cap_is_exact_and_a_refusal_uses_no_rate(start_hu
         await ask(await start_hub(), agent="echo", conversation="c")
 
 
+async def test_a_burst_within_the_rate_is_told_that_the_conversation_is_full(start_hub, settings):
+    settings.HUB_CONVERSATION_LIMIT = 5
+    hub = await start_hub(python("echo"))
+    await ask(hub, agent="echo", conversation="c")
+    burst = [ask(hub, agent="echo", conversation="c") for _ in range(20)]
+    results = await asyncio.gather(*burst, return_exceptions=True)
+    assert sum(isinstance(result, ConversationFull) for result in results) == 16
+
+
 def test_the_window_moves_and_says_when_there_is_room():
     windows, rate = RateWindows(), Rate.parse("2 per Minute")
     quotas = [windows.take("a", rate, now) for now in (0, 20, 30, 59.5, 60, 61)]

@@ -9,3 +9,10 @@ def in_dollars(cost: float, unpriced: object = False) -> str:
     if 0 < cost < 0.00005:
         dollars = "<$0.0001"
     return f"{dollars} + unpriced" if unpriced else dollars
+
+
+def budget_in_dollars(amount: float) -> str:
+    """In whole cents, unless it is under a dollar and has more to it."""
+    if amount >= 1 or round(amount, 2) == amount:
+        return f"${amount:,.2f}"
+    return f"${amount:.4f}"
