@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from opentelemetry import context, trace
-from opentelemetry.trace import Span, SpanKind, StatusCode
+from opentelemetry.trace import SpanKind, StatusCode
 
 from agents.base import CallUsage
 
@@ -57,11 +57,20 @@ def timed() -> Iterator[Timeline]:
 
 
 class Step:
-    """A span, and its line in the request's timeline."""
+    """A span, and its line in the request's timeline. It starts when it is made, and ends with its `with` block."""
 
-    def __init__(self, span: Span, entry: dict[str, Any]) -> None:
-        self.span = span
-        self._entry = entry
+    def __init__(self, name: str, attributes: Mapping[str, Any] | None, kind: SpanKind) -> None:
+        self._timeline = _timeline.get() or Timeline()
+        self._entry: dict[str, Any] = {"name": name, "depth": _depth.get(), "start": self._timeline.ms(), "ms": 0}
+        self._timeline.steps.append(self._entry)
+        self.span = tracer.start_span(name, kind=kind, attributes=attributes)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._entry["ms"] = round(self._timeline.ms() - self._entry["start"], 2)
+        self.span.end()
 
     @property
     def trace_id(self) -> str:
@@ -92,28 +101,23 @@ class Step:
         self._entry["error"] = str(kind)
 
 
-@contextmanager
-def leaf(name: str, attributes: Mapping[str, Any] | None = None, kind: SpanKind = SpanKind.INTERNAL) -> Iterator[Step]:
+class _ParentStep(Step):
+    def __enter__(self) -> Self:
+        self._context_token = context.attach(trace.set_span_in_context(self.span))
+        self._depth_token = _depth.set(_depth.get() + 1)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _depth.reset(self._depth_token)
+        context.detach(self._context_token)
+        super().__exit__()
+
+
+def leaf(name: str, attributes: Mapping[str, Any] | None = None, kind: SpanKind = SpanKind.INTERNAL) -> Step:
     """A step that never becomes the current span, and so is safe to hold across a `yield`."""
-    timeline = _timeline.get() or Timeline()
-    entry: dict[str, Any] = {"name": name, "depth": _depth.get(), "start": timeline.ms(), "ms": 0}
-    timeline.steps.append(entry)
-    span = tracer.start_span(name, kind=kind, attributes=attributes)
-    try:
-        yield Step(span, entry)
-    finally:
-        entry["ms"] = round(timeline.ms() - entry["start"], 2)
-        span.end()
+    return Step(name, attributes, kind)
 
 
-@contextmanager
-def step(name: str, attributes: Mapping[str, Any] | None = None, kind: SpanKind = SpanKind.INTERNAL) -> Iterator[Step]:
+def step(name: str, attributes: Mapping[str, Any] | None = None, kind: SpanKind = SpanKind.INTERNAL) -> Step:
     """A step that is the parent of whatever starts inside it. Never `yield` within one."""
-    with leaf(name, attributes, kind) as current:
-        context_token = context.attach(trace.set_span_in_context(current.span))
-        depth_token = _depth.set(_depth.get() + 1)
-        try:
-            yield current
-        finally:
-            _depth.reset(depth_token)
-            context.detach(context_token)
+    return _ParentStep(name, attributes, kind)

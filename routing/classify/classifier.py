@@ -34,6 +34,11 @@ class Guess:
     def score(self) -> float:
         return self.scores[self.top]
 
+    @property
+    def is_legible(self) -> bool:
+        """False if the classifier could not read the text, and went by its spelling alone."""
+        return True
+
 
 @dataclass(frozen=True)
 class CutWording:
@@ -73,4 +78,4 @@ class Classifier(Protocol[G]):
         """Whether the message may be for an agent that it knows too little of, however confident the guess is."""
 
     def chance_of_two(self, whole: G, first: G, second: G, wording: CutWording) -> float:
-        """That `whole` holds two requests, when its halves are for different agents."""
+        """That `whole` holds two requests. A first stage gives the chance that the finer model would say so."""

@@ -4,11 +4,10 @@ import re
 from itertools import pairwise
 
 from agents.support.quoting import unquoted
-from routing.classify.words import words
+from routing.classify.words import CODE, words
 
 MIN_WORDS = 3
 
-_CODE = re.compile(r"\b[A-Za-z]{1,3}-?\d{2,}\b")
 POINTS_AHEAD = re.compile(r"\b(?:this|these|following|below)\b", re.IGNORECASE)
 _JOIN = r"(?:and|also|then|plus|but|after that|afterwards)\b"
 _CUT = re.compile(
@@ -18,6 +17,7 @@ _CUT = re.compile(
 
 class Cuts:
     def __init__(self, masked: str) -> None:
+        self.masked = masked
         self._cuts = list(_CUT.finditer(masked))
         # How many words, and how many stretches with a code or a pointer, come before each edge of a cut.
         self._words = {0: 0}
@@ -28,7 +28,10 @@ class Cuts:
         for start, end in pairwise(edges):
             stretch = unquoted(masked[start:end])
             self._words[end] = self._words[start] + len(words(stretch))
-            self._pointers[end] = self._pointers[start] + bool(_CODE.search(stretch) or POINTS_AHEAD.search(stretch))
+            self._pointers[end] = self._pointers[start] + bool(CODE.search(stretch) or POINTS_AHEAD.search(stretch))
+
+    def any(self) -> bool:
+        return bool(self._cuts and self.between(0, len(self.masked)))
 
     def between(self, start: int, end: int) -> list[re.Match[str]]:
         """Those that leave enough for a request on either side, the most even first."""
@@ -42,10 +45,6 @@ class Cuts:
     def _length(self, start: int, end: int) -> int:
         """A code or a pointer stands for more words, so "refund A17" and "translate this" are long enough."""
         return self._words[end] - self._words[start] + (self._pointers[end] > self._pointers[start])
-
-
-def may_hold_two(masked: str) -> bool:
-    return bool(Cuts(masked).between(0, len(masked)))
 
 
 def end_before(masked: str, start: int) -> int:

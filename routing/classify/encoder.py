@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,7 @@ class Encoder:
                 vector = np.frombuffer(digest, np.int8).astype(np.float32)
             elif self._unknown_share(text_words) >= UNREADABLE:
                 return np.zeros_like(vector)
-        return vector / np.linalg.norm(vector)
+        return unit(vector)
 
     def skim(self, text: str) -> Array:
         """A rough `encode` in a hundredth of the time: the sum of the tokens' own vectors, weighted by their rarity."""
@@ -79,8 +80,8 @@ class Encoder:
         ids = [each for each in self.token_ids(text) if each not in self.marker_ids]
         if not ids or not self.unknown_ids.isdisjoint(ids):
             return np.zeros(self.token_table.shape[1], np.float32)
-        vector: Array = self._rarity[ids] @ self.token_table[ids].astype(np.float32)
-        return vector / (np.linalg.norm(vector) or 1)
+        rows = np.array(ids)
+        return unit(self._rarity[rows] @ self.token_table[rows])
 
     def token_ids(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids)
@@ -96,6 +97,11 @@ class Encoder:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         vector: Array = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0].mean(axis=0)
         return vector
+
+
+def unit(vector: Array) -> Array:
+    """Zeros stay zeros."""
+    return vector / (math.sqrt(vector @ vector) or 1)
 
 
 def load(name: str) -> tuple[Encoder | None, str]:

@@ -14,6 +14,8 @@ DECIDES = 0.97
 # With no router model, it need only be as often right as the finer one would be on the same messages.
 DECIDES_UNAIDED = 0.86
 AGREES = 0.8
+# Under this chance of two requests, the halves of a message are not encoded.
+RULES_OUT_SPLIT = 0.04
 
 
 def can_stand(guess: Guess, query: RoutingQuery, first_stage: Classifier[Any]) -> bool:

@@ -41,6 +41,10 @@ class LocalGuess(Guess):
     # To each landmark, by n-grams alone.
     lexical: Array
 
+    @property
+    def is_legible(self) -> bool:
+        return self.vector is None or bool(self.vector.any())
+
 
 class LocalModel:
     """A `Classifier`. `fit` makes one."""
@@ -60,6 +64,9 @@ class LocalModel:
         self._scope = fit_scope(training, self._ridge.left_out)
         self.is_wary = training.drift < 0
         rows = training.landmarks.rows
+        self._landmarks: list[Example] = [self.examples[row] for row in rows]
+        self._landmarks_of = dict(zip(self.agents, training.landmarks.of_label, strict=True))
+        self._may_have_blind_spots = bool(training.outdated.any() or training.barely_known)
         self._is_reviewed = training.sources[rows] == Source.REVIEW
         self._is_current = ~training.outdated[rows]
         self._is_current_verdict = training.learned[rows] & self._is_current
@@ -86,7 +93,7 @@ class LocalModel:
         return Intent(guess.top, guess.confidence, Stage.LOCAL, _reason(nearest[guess.top]), candidates)
 
     def has_blind_spot(self, guess: LocalGuess, among: Collection[str]) -> bool:
-        if self._nearness_among(guess, self._is_reviewed) >= SAME:
+        if not self._may_have_blind_spots or self._nearness_among(guess, self._is_reviewed) >= SAME:
             return False
         # What was learned before the agents changed cannot speak for a new agent.
         if self._nearness_among(guess, self._is_current) < CURRENT_SHARE * guess.nearness[guess.top]:
@@ -104,7 +111,9 @@ class LocalModel:
             cosine = float(first.vector @ second.vector)
         weaker = min(first.confidence, second.confidence)
         gain = first.score + second.score - whole.score
-        evidence = (weaker, gain, cosine, wording.statements, wording.adds_another, 1)
+        agree = first.top == second.top
+        lower = min(first.score, second.score)
+        evidence = (weaker, gain, cosine, wording.statements, wording.adds_another, agree, lower, 1)
         return float(sigmoid(np.dot(self._tuning.two_requests, evidence)))
 
     def left_out_guesses(self) -> dict[Example, tuple[str, bool]]:
@@ -153,13 +162,12 @@ class LocalModel:
         )
 
     def _nearest(self, guess: LocalGuess, agent: str) -> Example:
-        landmarks = self._training.landmarks
-        own = landmarks.of_label(self.agents.index(agent))
-        return self.examples[int(landmarks.rows[own.start + guess.similarity[own].argmax()])]
+        own = self._landmarks_of[agent]
+        return self._landmarks[own.start + int(guess.similarity[own].argmax())]
 
     def _nearness_among(self, guess: LocalGuess, chosen: np.ndarray) -> float:
         """To the nearest of the top agent's landmarks that are `chosen`."""
-        own = self._training.landmarks.of_label(self.agents.index(guess.top))
+        own = self._landmarks_of[guess.top]
         return float(guess.similarity[own].max(where=chosen[own], initial=0))
 
 

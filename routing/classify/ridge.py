@@ -7,6 +7,7 @@ so past `LANDMARKS` examples only that many carry a weight, and all of them trai
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -46,10 +47,7 @@ class Landmarks:
         self.lexicon = Lexicon([texts[row] for row in self.rows])
         # Where each label's landmarks begin.
         self.starts = np.searchsorted(labels[self.rows], np.arange(labels[-1] + 1))
-
-    def of_label(self, label: int) -> slice:
-        end = self.starts[label + 1] if label + 1 < len(self.starts) else len(self.rows)
-        return slice(self.starts[label], end)
+        self.of_label = [slice(start, end) for start, end in pairwise([*self.starts.tolist(), len(self.rows)])]
 
     def lexical_similarities(self, texts: Sequence[str]) -> Array:
         similarities = np.empty((len(texts), len(self.rows)), np.float32)
@@ -87,9 +85,10 @@ class Ridge:
         nearness = np.maximum.reduceat(similarity, self._landmarks.starts)
         scores = kernel @ self._weights + NEAREST_WEIGHT * nearness
         # A text that the encoder cannot read has a cosine of 0 with everything.
-        if not similarity.any():
+        nearest = nearness.tolist()
+        if not any(nearest):
             similarity = lexical
-        return scores.tolist(), nearness.tolist(), similarity
+        return scores.tolist(), nearest, similarity
 
     def _compare(self, lexical: Array, vectors: Array | None) -> tuple[Array, Array]:
         if vectors is None or self._vectors is None:

@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 from agents.support import telemetry
-from routing.classify import cuts, llm_router
+from routing.classify import llm_router
 from routing.classify.caution import with_caution
 from routing.classify.classifier import Classifier
 from routing.classify.intent import Candidate, Intent, RoutingQuery, Stage
@@ -60,6 +60,6 @@ async def _route_locally(
     if decided := stages.run_quick():
         return decided
     # The encoder takes a few milliseconds over a short message, and waking a thread adds to that. Nobody else waits.
-    if is_alone and not cuts.may_hold_two(query.text):
+    if is_alone and not stages.may_hold_two:
         return stages.run_rest()
     return await loop.run_in_executor(threads, contextvars.copy_context().run, stages.run_rest)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from routing.classify.encoder import Array, Encoder
+from routing.classify.encoder import Array, Encoder, unit
 
 # How strongly the correction is held to none.
 PRIOR = 1.0
@@ -19,15 +19,12 @@ class Skimmer:
         gram = skimmed.T @ skimmed + prior * np.eye(skimmed.shape[1], dtype=np.float32)
         # Some models' token vectors are narrower than their output.
         unchanged = np.eye(skimmed.shape[1], encoded.shape[1], dtype=np.float32)
-        self._correction = np.linalg.solve(gram, skimmed.T @ encoded + prior * unchanged)
+        self._correction = np.linalg.solve(gram, skimmed.T @ encoded + prior * unchanged).astype(np.float32)
         # One for each of `texts`.
-        self.vectors = self._correct(skimmed)
+        self.vectors = np.stack([self._correct(each) for each in skimmed])
 
     def skim(self, text: str) -> Array:
         return self._correct(self._encoder.skim(text))
 
     def _correct(self, skimmed: Array) -> Array:
-        corrected = skimmed @ self._correction
-        lengths = np.sqrt(np.square(corrected).sum(axis=-1, keepdims=True))
-        unit: Array = corrected / np.maximum(lengths, 1e-9)  # zeros stay zeros
-        return unit
+        return unit(skimmed @ self._correction)

@@ -1,13 +1,13 @@
 """Finds several requests in one message. Quoted and pasted text is never cut."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from agents.base import FALLBACK
 from agents.support.quoting import Passage, unquoted
-from routing.classify.classifier import Classifier, CutWording, Guess
+from routing.classify.classifier import MAX_CHARS, Classifier, CutWording, Guess
 from routing.classify.cuts import POINTS_AHEAD, Cuts
 from routing.classify.intent import Intent, RoutingQuery
 
@@ -32,16 +32,31 @@ class RoutedClause:
     guess: Guess | None
 
 
-# Routes the words of one clause.
-Judge = Callable[[str], tuple[Intent, Guess | None]]
+@dataclass(frozen=True)
+class Halves:
+    first: RoutedClause
+    second: RoutedClause
+    # What stood between them.
+    joint: str
+    wording: CutWording
 
 
-def split(masked: str, whole: RoutedClause, judge: Judge, model: Classifier[Any] | None) -> list[RoutedClause]:
-    cuts = Cuts(masked)
-    clauses, at = [whole], 0
+class Judge(Protocol):
+    def route(self, words: str) -> tuple[Intent, Guess | None]:
+        """One clause. The guess is None when a keyword decided."""
+
+    def rules_out(self, whole: str, first: str, second: str, wording: CutWording) -> bool:
+        """Whether a glance shows that these halves are one request, so that they need not be routed."""
+
+
+def split(cuts: Cuts, whole: RoutedClause, judge: Judge, model: Classifier[Any] | None) -> list[RoutedClause]:
+    clauses = [whole]
+    at = 0
     while at < len(clauses) < MAX_PARTS:
-        clauses[at : at + 1] = parts = _halve(masked, cuts, clauses[at], judge, model)
-        at += len(parts) == 1
+        parts = _halve(cuts, clauses[at], judge, model)
+        clauses[at : at + 1] = parts
+        if len(parts) == 1:
+            at += 1
     return clauses
 
 
@@ -79,40 +94,49 @@ def _introducer(subjects: Sequence[str], harmless: Sequence[bool], passage: Pass
     return candidates[-1] if after.strip() else candidates[0]
 
 
-def _halve(
-    masked: str, cuts: Cuts, whole: RoutedClause, judge: Judge, model: Classifier[Any] | None
-) -> list[RoutedClause]:
+def _halve(cuts: Cuts, whole: RoutedClause, judge: Judge, model: Classifier[Any] | None) -> list[RoutedClause]:
     """Its two requests, or itself. Either way, the confidence allows for that being the wrong choice."""
-
-    def halves(cut: re.Match[str]) -> list[RoutedClause]:
-        """The shorter is judged first: it is the likelier to be for no agent, which saves encoding the other."""
-        found = []
-        for start, end in sorted([(whole.start, cut.start()), (cut.end(), whole.end)], key=lambda at: at[1] - at[0]):
-            found.append(RoutedClause(start, end, *judge(unquoted(masked[start:end]))))
-            if found[-1].intent.agent == FALLBACK:
-                return []
-        return sorted(found, key=lambda clause: clause.start)
-
-    tried = [(cut, both) for cut in cuts.between(whole.start, whole.end)[:CUTS_TRIED] if (both := halves(cut))]
+    tried = []
+    for cut in cuts.between(whole.start, whole.end)[:CUTS_TRIED]:
+        if halves := _route_halves(cuts.masked, whole, cut, judge):
+            tried.append(halves)
     if not tried:
         return [whole]
-    cut, (first, second) = max(tried, key=lambda each: each[1][0].intent.confidence * each[1][1].intent.confidence)
-    chance = _chance_of_two(whole, first, second, cut[0], model)
-    return [
-        replace(clause, intent=replace(clause.intent, confidence=clause.intent.confidence * max(chance, 1 - chance)))
-        for clause in ([first, second] if chance > 0.5 else [whole])
-    ]
+    best = max(tried, key=lambda halves: halves.first.intent.confidence * halves.second.intent.confidence)
+    chance = _chance_of_two(whole, best, model)
+    if chance > 0.5:
+        return [_discounted(best.first, chance), _discounted(best.second, chance)]
+    return [_discounted(whole, 1 - chance)]
 
 
-def _chance_of_two(
-    whole: RoutedClause, first: RoutedClause, second: RoutedClause, joint: str, model: Classifier[Any] | None
-) -> float:
+def _route_halves(masked: str, whole: RoutedClause, cut: re.Match[str], judge: Judge) -> Halves | None:
+    """None unless each is for some agent."""
+    spans = [(whole.start, cut.start()), (cut.end(), whole.end)]
+    texts = {span: unquoted(masked[slice(*span)]) for span in spans}
+    first, second = texts.values()
+    statements = sum(bool(_STATEMENT.match(text[:MAX_CHARS])) for text in (first, second))
+    wording = CutWording(statements, adds_another=bool(_ADDS_ANOTHER.search(cut[0])))
+    if whole.guess and judge.rules_out(whole.guess.text, first, second, wording):
+        return None
+    routed = {}
+    # The shorter is the likelier to be for no agent, which saves encoding the other.
+    for span in sorted(spans, key=lambda span: span[1] - span[0]):
+        routed[span] = RoutedClause(*span, *judge.route(texts[span]))
+        if routed[span].intent.agent == FALLBACK:
+            return None
+    return Halves(routed[spans[0]], routed[spans[1]], cut[0], wording)
+
+
+def _chance_of_two(whole: RoutedClause, halves: Halves, model: Classifier[Any] | None) -> float:
+    first, second = halves.first, halves.second
     if first.intent.agent == second.intent.agent:
         return 0
+    if model and whole.guess and first.guess and second.guess:
+        return model.chance_of_two(whole.guess, first.guess, second.guess, halves.wording)
+    # A keyword is an override, so it takes more than a comma to set part of the message free of it.
     weaker = min(first.intent.confidence, second.intent.confidence)
-    if not (model and whole.guess and first.guess and second.guess):
-        # A keyword is an override, so it takes more than a comma to set part of the message free of it.
-        return float(weaker >= 0.9 and joint.strip() != ",")
-    statements = sum(bool(_STATEMENT.match(guess.text)) for guess in (first.guess, second.guess))
-    wording = CutWording(statements, adds_another=bool(_ADDS_ANOTHER.search(joint)))
-    return model.chance_of_two(whole.guess, first.guess, second.guess, wording)
+    return float(weaker >= 0.9 and halves.joint.strip() != ",")
+
+
+def _discounted(clause: RoutedClause, chance: float) -> RoutedClause:
+    return replace(clause, intent=replace(clause.intent, confidence=clause.intent.confidence * chance))

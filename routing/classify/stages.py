@@ -9,10 +9,12 @@ from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
 from agents.support import quoting, telemetry
 from agents.support.quoting import Passage
-from routing.classify import cuts, first_stage, follow_up, keywords, split
+from routing.classify import first_stage, follow_up, keywords, split
 from routing.classify.caution import switches_unsurely
 from routing.classify.classifier import MAX_CHARS, Classifier, Guess
+from routing.classify.cuts import Cuts
 from routing.classify.intent import Intent, RoutingQuery, Stage
+from routing.classify.judge import ClauseJudge, Guesses
 
 # The user's own words decide alone when they are this clear.
 CLEAR = 0.9
@@ -47,27 +49,30 @@ class LocalStages:
     def __init__(self, query: RoutingQuery, model: Classifier[Any] | None) -> None:
         self.query = query
         self.model = model
-        self._guesses: dict[str, Guess] = {}
-        self._rough_guess: Guess | None = None
+        self._guesses = Guesses(model) if model else None
         self._harmless = {name: agent for name, agent in query.agents.items() if name not in query.acting}
         self._passages = quoting.passages(query.text)
-        with telemetry.step("classify keyword"):
-            self._passage, self._keyword_intent = self._by_keyword(self._passages)
+        self._passage = self._passages[0]
+        self._keyword_intent: Intent | None = None
+        if any(agent.keywords for agent in query.agents.values()):
+            with telemetry.leaf("classify keyword"):
+                self._passage, self._keyword_intent = self._by_keyword(self._passages)
+        self._cuts = Cuts(self._passage.masked)
+        self.may_hold_two = self._cuts.any()
 
     def run_quick(self) -> LocalResult | None:
         """What a keyword or the model's first stage can decide. It never asks the finer model."""
-        if cuts.may_hold_two(self._passage.masked):
+        if self.may_hold_two:
             return None
         if self._keyword_intent:
             return self._conclude(self._passage, self._keyword_intent, None)
         is_plain = self._passage.masked == self.query.text
-        if not (is_plain and self.model and self.model.first_stage) or self.model.is_wary:
+        if not (is_plain and self._guesses and self.model and self.model.first_stage) or self.model.is_wary:
             return None
         quick = self.model.first_stage
-        with telemetry.step("classify local", {"hub.classifier": quick.name}):
-            guess = quick.guess(self.query.text)
+        with telemetry.leaf("classify local", {"hub.classifier": quick.name}):
+            guess = self._guesses.rough(self.query.text)
             if not first_stage.can_stand(guess, self.query, quick):
-                self._rough_guess = guess
                 return None
             intent = quick.intent(guess, self._among(self._passage))
         self.model = quick  # a guess means something only to the model that made it
@@ -77,7 +82,7 @@ class LocalStages:
         """For a message that `run_quick` has left undecided."""
         passage, intent, guess = self._passage, self._keyword_intent, None
         if not intent and self.model:
-            with telemetry.step("classify local", {"hub.classifier": self.model.name}):
+            with telemetry.leaf("classify local", {"hub.classifier": self.model.name}):
                 passage, intent, guess = self._by_model(self._passages)
         intent = intent or Intent(FALLBACK, 0.0, Stage.KEYWORD, "No keyword matched, and no agent has examples.")
         return self._conclude(passage, intent, guess)
@@ -94,9 +99,7 @@ class LocalStages:
 
     def _split_or_follow_up(self, passage: Passage, intent: Intent, guess: Guess | None) -> LocalResult:
         among = self._among(passage)
-        with telemetry.step("classify split"):
-            whole = split.RoutedClause(0, len(passage.masked), intent, guess)
-            clauses = split.split(passage.masked, whole, lambda words: self._judge(words, among), self.model)
+        clauses = self._split(passage, intent, guess)
         if len(clauses) > 1:
             certainty = min(self._certainty(clause.intent, clause.guess) for clause in clauses)
             return LocalResult(split.shares(self.query, passage, clauses), passage, among, certainty)
@@ -110,11 +113,17 @@ class LocalStages:
             return LocalResult([intent], passage, among, intent.confidence)
         return LocalResult([intent], passage, among, self._certainty(intent, guess))
 
+    def _split(self, passage: Passage, intent: Intent, guess: Guess | None) -> list[split.RoutedClause]:
+        whole = split.RoutedClause(0, len(passage.masked), intent, guess)
+        cuts = self._cuts if passage is self._passage else Cuts(passage.masked)
+        if not cuts.any():
+            return [whole]
+        with telemetry.leaf("classify split"):
+            return split.split(cuts, whole, ClauseJudge(self._guesses, self._among(passage)), self.model)
+
     def _guess(self, words: str) -> Guess:
-        assert self.model
-        if words not in self._guesses:
-            self._guesses[words] = self.model.guess(words)
-        return self._guesses[words]
+        assert self._guesses
+        return self._guesses.fine(words)
 
     def _among(self, passage: Passage) -> Mapping[str, AgentSpec]:
         """Only the user's own words may pick an agent that can act."""
@@ -124,15 +133,14 @@ class LocalStages:
         for passage in passages:
             if intent := keywords.match(passage.words, self._among(passage).values()):
                 return passage, intent
-        quotes = passages[0].masked != self.query.text
-        return passages[0], keywords.match(self.query.text, self._harmless.values()) if quotes else None
+        if passages[0].masked == self.query.text:
+            return passages[0], None
+        return passages[0], keywords.match(self.query.text, self._harmless.values())
 
     def _by_model(self, passages: list[Passage]) -> tuple[Passage, Intent, Guess]:
         assert self.model
         text, first = self.query.text, passages[0]
         if first.masked == text:
-            if self._rough_guess:
-                self._guesses[text] = self.model.refine(self._rough_guess)
             guess = self._past_greeting(self._guess(text))
             return first, self.model.intent(guess, self._among(first)), guess
 
@@ -154,24 +162,18 @@ class LocalStages:
         rest = self._guess(whole.text[opening.end() :])
         return rest if rest.agent != FALLBACK and rest.confidence >= CLEAR else whole
 
-    def _judge(self, words: str, among: Mapping[str, AgentSpec]) -> tuple[Intent, Guess | None]:
-        if intent := keywords.match(words, among.values()):
-            return intent, None
-        if self.model:
-            return self.model.intent(guess := self._guess(words), among), guess
-        return Intent(FALLBACK, 0.0, Stage.KEYWORD, "No keyword matched."), None
-
     def _follow_up(self, intent: Intent, guess: Guess, among: Mapping[str, AgentSpec]) -> Intent | None:
         previous = self.query.previous
         if not previous or previous.agent not in among or previous.agent == intent.agent:
             return None
-        with telemetry.step("classify follow_up"):
+        with telemetry.leaf("classify follow_up"):
             confidence = follow_up.stays(guess, previous, can_act=previous.agent in self.query.acting)
         if not confidence:
             # It clearly is not for the previous agent, and in mid-conversation it is rarely for nobody.
-            leans = intent.passed_over and intent.passed_over not in self.query.acting and guess.confidence
+            if not (intent.passed_over and guess.confidence) or intent.passed_over in self.query.acting:
+                return None
             reason = f"The subject has changed from {previous.agent}'s, and this agent is the closest."
-            return replace(intent, agent=intent.best, passed_over="", reason=reason) if leans else None
+            return replace(intent, agent=intent.best, passed_over="", reason=reason)
         reason = f"The conversation is with {previous.agent}, and no other agent clearly fits better."
         overruled = intent.agent if intent.agent != FALLBACK else ""
         return Intent(previous.agent, confidence, Stage.FOLLOW_UP, reason, intent.candidates, overruled=overruled)

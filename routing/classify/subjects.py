@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from agents.config.spec import AgentSpec
 from routing.classify.follow_up import leans_on_context
-from routing.classify.words import UNSPACED, words
+from routing.classify.words import CODE, UNSPACED, words
 
 # A word is an agent's own if its texts use it this many times as often as the previous agent's do.
 CONTRAST = 3
@@ -24,7 +24,7 @@ _QUANTIFIERS = frozenset(("each", "every", "everything", "anything", "whatever",
 _FIRST_PERSON = frozenset(("i", "i'm", "i'll", "my"))
 _OWN_FUTURE = re.compile(r"\b(?:i'll|i will|(?:i'm|i am) (?:going to|about to|gonna)|my next)\b")
 _POINTERS = frozenset(("it", "that", "this", "above", "previous", "preceding"))
-_CODE = re.compile(r"\b[a-z]{1,3}-?\d{2,}\b|#\d+", re.IGNORECASE)
+
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
@@ -48,7 +48,7 @@ def may_be_about_last_reply(text: str, agent: AgentSpec, previous: AgentSpec | N
     known = own.things if leans else own.things | own.repeated | _keywords(agent)
     named = {word for word in said & known if own.shares.get(word, 1) >= CONTRAST * rival.get(word, 0)}
     if own.uses_codes:
-        named |= {code.casefold() for code in _CODE.findall(text)}
+        named |= {code.casefold() for code in CODE.findall(text)}
     if not named:
         return True
     # "Take out the bit about the refund" names what the last reply speaks of.
@@ -97,7 +97,7 @@ def _vocabulary(description: str, examples: tuple[str, ...]) -> Vocabulary:
         things=frozenset(word for word in things if not leans_on_context(word)),
         shares={word: count / len(texts) for word, count in counts.items()},
         repeated=frozenset(word for word, count in counts.items() if count > 1 and _is_weighty(word)),
-        uses_codes=any(_CODE.search(example) for example in examples),
+        uses_codes=any(CODE.search(example) for example in examples),
     )
 
 

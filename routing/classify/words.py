@@ -10,6 +10,8 @@ from routing.support.folding import fold_in_pieces
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 # Python's \w leaves out the combining marks that Indic scripts spell their vowels with.
 LETTER = rf"(?:[^\W{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
+# Such as an order's or a ticket's: A17, INV-2041, #17.
+CODE = re.compile(r"\b[a-z]{1,3}-?\d{2,}\b|#\d+", re.IGNORECASE)
 
 _WORD = re.compile(rf"[{UNSPACED}]|{LETTER}+(?:'{LETTER}+)?")
 

@@ -77,9 +77,7 @@ async def test_spans_nest_in_one_trace_that_reaches_the_provider(start_hub, upst
     assert {span.name: span.parent and names[span.parent.span_id] for span in spans()} == {
         "hub request": None,
         "classify": "hub request",
-        "classify keyword": "classify",
         "classify local": "classify",
-        "classify split": "classify",
         "invoke_agent a": "hub request",
         "chat a": "invoke_agent a",
         "invoke_agent b": "hub request",

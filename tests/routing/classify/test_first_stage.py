@@ -68,3 +68,12 @@ def test_the_stages_work_with_any_classifier(committee):
 
     query = RoutingQuery("do a thing and also something rather longer", committee.agents)
     assert route_locally(query, ByLength()).agents == ["orders", "writer"]
+
+
+def test_halves_that_are_plainly_one_request_are_not_encoded(counting, committee):
+    intents, calls = encoded(counting, committee, "My order is late, my order has not arrived")
+    assert ([intent.agent for intent in intents], calls) == (["orders"], 1)
+
+
+def test_halves_that_the_first_stage_cannot_read_are_left_to_the_finer_model(counting, committee):
+    assert encoded(counting, committee, "My order 🦜 is late, my order has not arrived")[1] > 1
