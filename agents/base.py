@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from agents.files import File, FileInfo
 from agents.tool_errors import Denied
+from agents.usage import Usage
 
 if TYPE_CHECKING:
     from agents.tools.registry import RegisteredTool
@@ -15,8 +16,6 @@ FALLBACK = "fallback"
 TASK = "task"
 # What the router model and `task` get in place of private text.
 WITHHELD = "[private]"
-MAX_TOKENS = 10**8
-MAX_COST = 10**6
 
 CallerKind = Literal["key", "login", "visitor", "terminal"]
 
@@ -106,61 +105,6 @@ class PendingCall:
 
 async def _no_gate(name: str, args: dict[str, Any]) -> Any:
     raise Denied("this turn did not come from a hub, so it has no tools")
-
-
-def amount(value: Any, limit: int) -> float:
-    """0 for whatever is not a number from 0 up to `limit`."""
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return 0.0
-    return number if 0 <= number < limit and not isinstance(value, bool) else 0.0
-
-
-@dataclass
-class CallUsage:
-    """What one call to a model or a remote agent used."""
-
-    input_tokens: int = 0
-    output_tokens: int = 0
-    # None if it was not reported.
-    cost: float | None = None
-    # Whether the tokens are the hub's own guess, and whether that is because the call was cut short.
-    estimated: bool = False
-    stopped: bool = False
-
-    @property
-    def is_empty(self) -> bool:
-        return not (self.input_tokens or self.output_tokens) and self.cost is None
-
-
-@dataclass
-class Usage:
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float = 0.0
-    _calls: list[CallUsage] = field(default_factory=list, init=False, repr=False, compare=False)
-
-    def add(self, other: "Usage") -> None:
-        self.input_tokens += other.input_tokens
-        self.output_tokens += other.output_tokens
-        self.cost += other.cost
-
-    def add_call(self, call: CallUsage) -> None:
-        """For the hub's own kinds of agent. The totals hold only what was reported."""
-        if not call.is_empty:
-            self._calls.append(call)
-        if not call.estimated:
-            self.add(Usage(call.input_tokens, call.output_tokens, call.cost or 0))
-
-    def calls(self) -> list[CallUsage]:
-        """What an agent's code has added to the totals counts as one more call. That may be anything at all."""
-        reported = [call for call in self._calls if not call.estimated]
-        input_tokens = int(amount(self.input_tokens, MAX_TOKENS)) - sum(call.input_tokens for call in reported)
-        output_tokens = int(amount(self.output_tokens, MAX_TOKENS)) - sum(call.output_tokens for call in reported)
-        cost = round(amount(self.cost, MAX_COST) - sum(call.cost or 0 for call in reported), 12)
-        rest = CallUsage(max(input_tokens, 0), max(output_tokens, 0), cost if cost > 0 else None)
-        return list(self._calls) if rest.is_empty else [*self._calls, rest]
 
 
 @dataclass

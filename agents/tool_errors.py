@@ -2,7 +2,7 @@ class ToolError(Exception):
     """A call gave no result. The message says why, in words that a user or a model may read."""
 
     def __str__(self) -> str:
-        return str(self.args[0])  # KeyError's own would put it in quotes
+        return str(self.args[0]) if self.args else ""  # KeyError's own would put it in quotes
 
 
 class UnknownTool(ToolError, KeyError):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import User
@@ -10,6 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
+from hubsite.http import hosts
 from routing.access.allowances import login_access
 from routing.access.groups import sync_staff
 from routing.access.oidc.people import belongs_to_provider
@@ -47,7 +47,7 @@ class UserAdmin(GuardedAdmin, RefusesStaleEdits, auth_admin.UserAdmin[User]):
     def make_sign_in_links(self, request: HttpRequest, users: QuerySet[User]) -> HttpResponse | None:
         from hubsite.auth import signin  # it brings the whole pipeline, which most commands should not pay for
 
-        base_url = settings.HUB_PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
+        base_url = hosts.own_origin(request)
         links = []
         for user in users:
             obstacle = _obstacle_to_link(user, is_by_superuser=request.user.is_superuser)

@@ -68,11 +68,12 @@ if not SECRET_KEY:
     SECRET_KEY = secrets.token_urlsafe(50)
 
 DEBUG = False
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *(name.replace("_", "-") for name in HUB_ALLOWED_HOSTS)]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *HUB_ALLOWED_HOSTS]
 if HUB_PUBLIC_URL:
     _public_url = urlsplit(HUB_PUBLIC_URL)
     ALLOWED_HOSTS.append(_public_url.netloc.removesuffix(f":{_public_url.port}"))
     CSRF_TRUSTED_ORIGINS = [HUB_PUBLIC_URL]
+ALLOWED_HOSTS = [name.replace("_", "-") for name in ALLOWED_HOSTS]  # see `hosts.for_django`
 if HUB_PUBLIC_URL.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")

@@ -17,6 +17,8 @@ from agents.support import secrets
 from agents.support.text import jsonable, require_storable
 
 RESERVED_NAMES = ("auto", TASK)
+OPENROUTER = "https://openrouter.ai/api/v1"
+MAX_DESCRIPTION_CHARS = 2000
 MAX_EXAMPLE_CHARS = 2000
 MAX_PARAMETER_CHARS = 20_000
 _HUBS_OWN_PARAMETERS = ("model", "messages", "tools", "stream", "n")
@@ -103,7 +105,7 @@ class ProviderSpec(Spec):
 class McpServerSpec(Spec):
     name: Annotated[str, AfterValidator(_check_server_name)]
     command: tuple[Text, ...] = ()
-    env: Headers = {}
+    env: Annotated[dict[str, Text], AfterValidator(secrets.check_environment)] = {}
     url: Url = ""
     headers: Headers = {}
     timeout: Seconds = 30
@@ -149,7 +151,7 @@ class Price(Spec):
 class AgentSpec(Spec):
     name: Annotated[str, AfterValidator(_check_agent_name)]
     kind: str
-    description: Annotated[Text, Field(max_length=2000)] = ""
+    description: Annotated[Text, Field(max_length=MAX_DESCRIPTION_CHARS)] = ""
     enabled: bool = True
     routed: bool = True
     pattern: Annotated[Text, Field(max_length=200), AfterValidator(lambda text: compile_pattern(text).pattern)] = ""

@@ -169,6 +169,10 @@ class AgentConfig(Revisioned):
     def __str__(self) -> str:
         return self.name
 
+    @classmethod
+    def private_names(cls) -> set[str]:
+        return set(cls.objects.filter(private=True).values_list("name", flat=True))
+
     def spec(self) -> AgentSpec:
         values = {field: getattr(self, field) for field in _PLAIN_FIELDS}
         values |= {field: tuple(getattr(self, field)) for field in _LIST_FIELDS}

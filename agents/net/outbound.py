@@ -102,7 +102,19 @@ def _error_message(body: bytes) -> str:
                 return secrets.loggable(text)
             case {"detail": str(text)} if text:
                 return secrets.loggable(text)
+            case {"detail": list(problems)} if problems:
+                return secrets.loggable(describe_validation(problems))
     return quoted(body)
+
+
+def describe_validation(problems: list[Any]) -> str:
+    """The entries of a 422, without their `input`, which repeats the request."""
+    described = []
+    for problem in problems[:10]:
+        if isinstance(problem, dict) and isinstance(problem.get("loc"), list):
+            problem = f"{'.'.join(map(str, problem['loc']))}: {problem.get('msg')}"
+        described.append(str(problem))
+    return "; ".join(described)
 
 
 async def reach(url: str, headers: Mapping[str, str]) -> None:

@@ -67,8 +67,7 @@ def note_trial(name: str, finding: TrialFinding) -> None:
     if finding.answered:
         CallTrouble.objects.filter(agent=name).delete()
     elif finding.fault and finding.fault not in (Fault.UNCONFIGURED, Fault.CRASH):  # the background check has those
-        permanent = finding.fault.is_permanent or finding.fault.is_ambiguous
-        CallTrouble.of_trial(name, finding.text, permanent=permanent).store()
+        CallTrouble.of_trial(name, finding.text, permanent=finding.needs_operator).store()
 
 
 def _store(name: str, status: str, trouble: str, card: AgentCard | None) -> None:

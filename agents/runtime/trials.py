@@ -24,6 +24,11 @@ class TrialFinding:
     setting: str = ""
     warning: str = ""
 
+    @property
+    def needs_operator(self) -> bool:
+        """A rejection cannot be a caller's doing here, so it too will last."""
+        return bool(self.fault and (self.fault.is_permanent or self.fault.is_ambiguous))
+
 
 async def run_trial(trial: Awaitable[TrialResult], seconds: float = TRIAL_SECONDS) -> TrialFinding:
     try:

@@ -64,7 +64,7 @@ class IdleTimeout:
             self._pauses -= 1
 
 
-_current: ContextVar[IdleTimeout | None] = ContextVar("silence", default=None)
+_current: ContextVar[IdleTimeout | None] = ContextVar("idle_timeout", default=None)
 
 
 def current() -> IdleTimeout:

@@ -101,7 +101,10 @@ def passages(text: str) -> list[Passage]:
     first, last = _first_sentence(masked), _last_sentence(masked, after=0)
     if first.own:
         return [first]
-    return [last] if last.own else [edge for edge in (last, first) if _is_request(edge)] or [last, first]
+    if last.own:
+        return [last]
+    requests = [edge for edge in (last, first) if _is_request(edge)]
+    return requests or [last, first]
 
 
 def _mask(text: str) -> str:
@@ -124,7 +127,10 @@ def _mask(text: str) -> str:
 def _lead_in(masked: str) -> int:
     """The length of an opening such as "Translate this:" or "Write a note saying", or 0."""
     head = masked[:EDGE_CHARS]
-    ends = [found.end() for found in [_DICTATES.search(head)] if found and head[found.end() :].strip(": ")[:1] != MASK]
+    ends = []
+    dictation = _DICTATES.search(head)
+    if dictation and head[dictation.end() :].strip(": ")[:1] != MASK:
+        ends.append(dictation.end())
     if (announcement := _ANNOUNCES.match(head)) and masked[announcement.end() :].strip():
         ends.append(announcement.end())
     for colon in _COLON.finditer(head):

@@ -9,7 +9,10 @@ from agents.support.text import excerpt, storable
 
 _REFERENCE = re.compile(r"\$\{(HUB_SECRET_[A-Z0-9_]+)\}")
 _SECRET_VARIABLES = ("HUB_SECRET_", "HUB_LLM_API_KEY", "OPENROUTER_API_KEY", "HUB_OIDC_CLIENT_SECRET")
-_CREDENTIAL_HEADER = re.compile("auth|key|token|secret|cookie|password|credential|signature", re.IGNORECASE)
+_CREDENTIAL = "auth(?:orization)?|keys?|token|secrets?|cookie|password|credentials?|signature"
+_CREDENTIAL_HEADER = re.compile(_CREDENTIAL, re.IGNORECASE)
+# It must end a word: GIT_AUTHOR_NAME and MAX_TOKENS hold no secret.
+_CREDENTIAL_VARIABLE = re.compile(f"(?:{_CREDENTIAL})(?![a-z])", re.IGNORECASE)
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
@@ -28,20 +31,30 @@ def require_reference(value: str) -> str:
 
 def check_headers(headers: dict[str, str]) -> dict[str, str]:
     for name, value in headers.items():
-        if not _HEADER_NAME.fullmatch(name):
-            raise ValueError(f'"{name}" is not a valid name')
         if name.lower() in ("content-length", "transfer-encoding", "connection"):
             raise ValueError(f"{name} is for the hub to set")
-        if not value.isprintable():
-            raise ValueError(f"{name} contains a line break or another control character")
-        if "${" in _REFERENCE.sub("", value):
-            raise ValueError(f"{name} may name only variables that begin with HUB_SECRET_")
-        if _CREDENTIAL_HEADER.search(name):
-            try:
-                require_reference(value)
-            except ValueError as error:
-                raise ValueError(f"{name} {error}") from None
+        _check_entry(name, value, is_credential=bool(_CREDENTIAL_HEADER.search(name)))
     return headers
+
+
+def check_environment(variables: dict[str, str]) -> dict[str, str]:
+    for name, value in variables.items():
+        _check_entry(name, value, is_credential=bool(_CREDENTIAL_VARIABLE.search(name)))
+    return variables
+
+
+def _check_entry(name: str, value: str, *, is_credential: bool) -> None:
+    if not _HEADER_NAME.fullmatch(name):
+        raise ValueError(f'"{name}" is not a valid name')
+    if not value.isprintable():
+        raise ValueError(f"{name} contains a line break or another control character")
+    if "${" in _REFERENCE.sub("", value):
+        raise ValueError(f"{name} may name only variables that begin with HUB_SECRET_")
+    if is_credential:
+        try:
+            require_reference(value)
+        except ValueError as error:
+            raise ValueError(f"{name} {error}") from None
 
 
 def reveal(value: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any, Self
 from opentelemetry import context, trace
 from opentelemetry.trace import SpanKind, StatusCode
 
-from agents.base import CallUsage
+from agents.usage import CallUsage
 
 OPERATION = "gen_ai.operation.name"
 PROVIDER = "gen_ai.provider.name"

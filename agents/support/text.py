@@ -31,7 +31,7 @@ def storable(text: str) -> str:
 
 def excerpt(text: str, length: int = 80) -> str:
     line = " ".join(text[: length * 4].split())
-    if len(line) <= length:
+    if len(line) <= length and not text[length * 4 :].strip():
         return line
     return line[: length - 1] + "…"
 

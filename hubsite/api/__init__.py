@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from django import db
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
 from agents.config.spec import wording
+from agents.support import database
 from agents.support.text import storable
 from hubsite.api import agents, approvals, decisions, spend, tools
 from hubsite.api.base import AnyKey, StrictParser
@@ -53,7 +53,7 @@ def _error_response(request: HttpRequest, error: Any) -> HttpResponse:
             error = errors.Invalid(str(error))
         case errors.FileError():
             error = errors.Invalid(storable(str(error)))
-        case db.OperationalError():
+        case _ if isinstance(error, database.OUTAGE):
             error = errors.DatabaseDown()
     headers = {}
     if error.retry_after:
@@ -63,7 +63,7 @@ def _error_response(request: HttpRequest, error: Any) -> HttpResponse:
     return JsonResponse(native.error_body(error), status=status_of(error), headers=headers)
 
 
-for kind in (errors.Rejected, errors.FileError, Http404, ValidationError, HttpError, db.OperationalError):
+for kind in (errors.Rejected, errors.FileError, Http404, ValidationError, HttpError, *database.OUTAGE):
     api.add_exception_handler(kind, _error_response)
 
 

@@ -7,7 +7,7 @@ from ninja import Body, Router, Schema, Status
 from agents.config.spec import AgentSpec
 from agents.support.text import storable, unknown
 from hubsite.api.base import AdminKey, ApiRequest, responses, service_for
-from hubsite.http.hub_bridge import current_hub
+from hubsite.http.hub_bridge import refreshed_hub
 from routing.classify import router_model
 from routing.config.service import find_agent
 from routing.errors import UnknownAgent
@@ -42,14 +42,14 @@ class BreakerList(Schema):
 @router.get("/agents", response=responses(AgentList))
 def list_agents(request: ApiRequest) -> Any:
     """Those that this key may use."""
-    return {"items": current_hub().snapshot.listed_for(request.auth)}
+    return {"items": refreshed_hub().snapshot.listed_for(request.auth)}
 
 
 @router.post("/agents", response=responses(dict[str, Any], 201), auth=AdminKey())
 def create_agent(request: ApiRequest, agent: AgentSpec) -> Any:
     """The body is an entry of `agents` in hub.yaml."""
     created = service_for(request).create_agent(agent)
-    current_hub()
+    refreshed_hub()
     return Status(201, created.model_dump(mode="json"))
 
 
@@ -62,14 +62,14 @@ def read_agent(request: ApiRequest, name: str) -> Any:
 def change_agent(request: ApiRequest, name: str, changes: Body[dict[str, Any]]) -> Any:
     """Changes the given fields and keeps the others. `null` returns one to its default, and `name` renames it."""
     changed = service_for(request).change_agent(name, changes)
-    current_hub()
+    refreshed_hub()
     return changed.model_dump(mode="json")
 
 
 @router.delete("/agents/{name}", response=responses(None, 204), auth=AdminKey())
 def delete_agent(request: ApiRequest, name: str) -> Any:
     service_for(request).delete(find_agent(name))
-    current_hub()
+    refreshed_hub()
     return Status(204, None)
 
 
@@ -94,12 +94,12 @@ def operate_breaker(request: ApiRequest, name: str, action: Literal["open", "res
 @router.get("/status", response=responses(dict[str, Any]), auth=AdminKey())
 def status(request: ApiRequest) -> Any:
     """Totals over the whole log, and each agent's figures, breaker and health."""
-    hub = current_hub()
+    hub = refreshed_hub()
     figures = hub_status(hub.snapshot.agents.values(), with_text=request.auth.read_text)
     return figures | {"training_trouble": hub.services.trainer.trouble}
 
 
 def _breakers() -> dict[str, dict[str, Any]]:
-    hub = current_hub()
-    names = [*hub.snapshot.agents, *([router_model.ROUTER] if router_model.is_on() else [])]
+    hub = refreshed_hub()
+    names = router_model.with_router(hub.snapshot.agents)
     return {name: {"name": name, **hub.services.breakers.state(name).as_dict()} for name in names}

@@ -71,7 +71,7 @@ def decide(request: ApiRequest, id: uuid.UUID, action: Literal["approve", "rejec
             by=by,
             reason=body.reason or "",
             caller=access.caller,
-            is_staff=access.admin,
+            admin=access.admin,
         )
     )
     return read_approval(request, id)

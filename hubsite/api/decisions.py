@@ -13,7 +13,7 @@ from agents.config.spec import Text
 from hubsite.api.base import AdminKey, ApiRequest, responses, service_for
 from hubsite.api.paging import Cursor, Page, as_page
 from hubsite.api.periods import Period
-from hubsite.http.hub_bridge import current_hub, on_hub
+from hubsite.http.hub_bridge import on_hub, refreshed_hub
 from routing.access.permissions import Actor
 from routing.journal.feedback import give_thumb
 from routing.journal.search.query import MAX_QUERY_CHARS, DecisionQuery
@@ -85,7 +85,7 @@ def label_decision(request: ApiRequest, id: uuid.UUID, body: LabelIn) -> Any:  #
     decision = get_object_or_404(Decision, pk=id)
     label = lessons.label(decision, body.part, body.label, Actor.of_key(request.auth))
     service_for(request).teach([label], [])
-    current_hub()  # makes the running hub load the change
+    refreshed_hub()
     on_hub(lambda hub: hub.services.trainer.settled())
     return {"decision": id, "label": label.agent}
 

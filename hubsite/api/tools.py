@@ -4,7 +4,7 @@ from ninja import Router
 
 from agents.tools.registry import is_granted
 from hubsite.api.base import ApiRequest, responses
-from hubsite.http.hub_bridge import current_hub
+from hubsite.http.hub_bridge import refreshed_hub
 from routing.gate.directory import describe_tools
 
 router = Router(tags=["tools"])
@@ -17,7 +17,7 @@ def list_tools(request: ApiRequest) -> Any:
     """Those that this key may call, with their schemas. An admin key sees all, and who may use each."""
     access = request.auth
     items = []
-    for tool in describe_tools(current_hub().snapshot):
+    for tool in describe_tools(refreshed_hub().snapshot):
         item = tool | {"callable": is_granted(tool["name"], access.tools)}
         if access.admin:
             items.append(item)

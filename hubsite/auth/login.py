@@ -10,8 +10,8 @@ from django.contrib.auth.views import LoginView, redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils.http import url_has_allowed_host_and_scheme
 
+from hubsite.http import hosts
 from routing.access.oidc.people import belongs_to_provider
 
 
@@ -41,6 +41,5 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     """For a form that fails the CSRF check, as every open one does once another tab has signed in."""
     is_sign_in = request.path in (reverse("login"), reverse("admin:login"))
     if is_sign_in and request.user.is_authenticated and request.POST.get("username") == request.user.get_username():
-        wanted = request.POST.get("next", "")
-        return redirect(wanted if url_has_allowed_host_and_scheme(wanted, {request.get_host()}) else "chat")
+        return redirect(hosts.safe_next(request, request.POST.get("next", "")) or "chat")
     return render(request, "hub/stale_form.html", {"is_sign_in": is_sign_in, "reason": reason}, status=403)

@@ -11,11 +11,11 @@ from django.dispatch import receiver
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from agents.support.secrets import loggable
+from hubsite.http import hosts
 from hubsite.http.door import status_of
 from routing.access.oidc.people import belongs_to_provider, user_at_sign_in
 from routing.errors import Invalid, Rejected
@@ -34,12 +34,12 @@ def start(request: HttpRequest) -> HttpResponse:
     _require_provider()
     from hubsite.auth import oidc_client
 
-    origin = settings.HUB_PUBLIC_URL or f"{request.scheme}://{request.get_host()}"
+    origin = hosts.own_origin(request)
     try:
         response = oidc_client.redirect_to_provider(request, origin + reverse("oidc-callback"))
     except Rejected as error:
         return _failure(request, error)
-    request.session[_NEXT] = _page_to_return_to(request)
+    request.session[_NEXT] = hosts.safe_next(request, request.GET.get("next", ""))
     return response
 
 
@@ -71,13 +71,6 @@ def _limit_session(request: HttpRequest, user: User, **kwargs: Any) -> None:
 def _require_provider() -> None:
     if not settings.HUB_OIDC_ISSUER:
         raise Http404
-
-
-def _page_to_return_to(request: HttpRequest) -> str:
-    page = request.GET.get("next", "")[:2000]
-    if page.isprintable() and url_has_allowed_host_and_scheme(page, {request.get_host()}, request.is_secure()):
-        return page
-    return ""
 
 
 def _failure(request: HttpRequest, error: Rejected) -> HttpResponse:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
@@ -37,7 +38,7 @@ def _throttled(view: View, username_of: Callable[[HttpRequest], str]) -> View:
         if request.method != "POST":
             return view(request, *args, **kwargs)
         address = hosts.client_address(request.META["REMOTE_ADDR"], request.headers.get("X-Forwarded-For", ""))
-        username = username_of(request).strip().casefold()[:150]
+        username = User.normalize_username(username_of(request).strip()[:300]).casefold()[:150]
         limits = {f"login:{address}": PER_ADDRESS, f"login:{address} {storable(username)}": PER_USERNAME}
         # Counted before the password is checked, or many guesses at once would all get through.
         for key, rate in limits.items():

@@ -12,7 +12,7 @@ from urllib.parse import SplitResult, urlsplit
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, Field, ValidationError, model_validator
 
-from agents.config.spec import Parameters, Price, describe, problems
+from agents.config.spec import OPENROUTER, Parameters, Price, describe, problems
 from agents.net.addresses import check_secure_url, check_url
 from agents.support.extras import missing_extra
 from hubsite.boot import dotenv_file
@@ -142,7 +142,7 @@ class Environment(BaseModel):
     HUB_OIDC_AUDIENCE: str = ""
 
     OPENROUTER_API_KEY: str = ""
-    HUB_LLM_BASE_URL: Annotated[str, AfterValidator(check_url)] = "https://openrouter.ai/api/v1"
+    HUB_LLM_BASE_URL: Annotated[str, AfterValidator(check_url)] = OPENROUTER
     HUB_LLM_API_KEY: str = ""
     HUB_AGENT_MODEL: str = "~anthropic/claude-sonnet-latest"
     HUB_ROUTER_MODEL: str = ""
@@ -190,7 +190,7 @@ def misspelt() -> list[str]:
     """A warning for each variable whose name is close to a setting's. It would otherwise be silently ignored."""
     warnings = []
     for name in sorted(os.environ):
-        if name in Environment.model_fields or "_SECRET_" in name:
+        if name in Environment.model_fields or name.startswith("HUB_SECRET_"):
             continue
         matches = get_close_matches(name.upper(), Environment.model_fields, n=1, cutoff=0.85)
         if matches:

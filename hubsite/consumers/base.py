@@ -1,9 +1,8 @@
-"""What both websockets share: the origin check, and a login that is checked again while they stay open."""
+"""What the websockets share: the origin check, and a login that is checked again while they stay open."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine
 from typing import Any
 
 from channels.consumer import get_handler_name
@@ -16,6 +15,7 @@ from hubsite.http import hosts
 from hubsite.http.context import headers_of
 from routing.access.rights import Access
 from routing.models.decision import READ_TEXT
+from routing.support.tasks import BackgroundTasks
 
 SIGNED_OUT = 4401
 TRY_LATER = 4503
@@ -42,12 +42,12 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
         """Runs every few seconds, after the login has been checked."""
 
     async def __call__(self, *args: Any) -> None:
-        self._tasks: set[asyncio.Task[None]] = set()
+        # A consumer handles one message at a time, so what takes long runs here. It ends with the socket.
+        self.tasks = BackgroundTasks()
         try:
             await super().__call__(*args)
         finally:
-            for task in self._tasks:
-                task.cancel()
+            self.tasks.cancel()
 
     async def dispatch(self, message: dict[str, Any]) -> None:
         """Skips Channels' switch to a thread before each message, to close connections that the hub never opens."""
@@ -64,7 +64,7 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
         elif await self.signed_in():
             await self.accept()
             await self.opened()
-            self.spawn(self._recheck_login_forever())
+            self.tasks.start(self._recheck_login_forever())
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         """Messages from the client are ignored, unless a subclass overrides this."""
@@ -81,13 +81,6 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
     async def join(self, group: str) -> None:
         self.groups = [group]  # Channels leaves these groups on disconnect
         await self.channel_layer.group_add(group, self.channel_name)
-
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """Run `work` in a task, since a consumer handles one message at a time. It is cancelled with the socket."""
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
 
     async def _recheck_login_forever(self) -> None:
         while True:

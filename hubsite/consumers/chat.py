@@ -14,6 +14,7 @@ from hubsite.consumers.base import SignedInConsumer
 from hubsite.consumers.incoming_files import IncomingFiles
 from hubsite.http.bodies import parse
 from hubsite.http.context import ON_LOOP_BYTES
+from hubsite.http.door import as_rejection
 from hubsite.pages.reply import approval_cards, render_reply
 from routing.errors import DatabaseDown, Invalid, Rejected
 from routing.files.uploads import Upload
@@ -91,7 +92,7 @@ class ChatConsumer(SignedInConsumer):
         if await self.signed_in():
             request = await self._request(hub, frame, incoming.finish())
             self.reply = hub.services.live_replies.start(hub.handle(request))
-            self.spawn(self._relay(self.reply))
+            self.tasks.start(self._relay(self.reply))
 
     async def _watch(self, hub: Hub, conversation: str) -> None:
         """A page whose reply is on another worker asks for the thread until it is there."""
@@ -99,7 +100,7 @@ class ChatConsumer(SignedInConsumer):
         if self.reply and self.reply.draft:
             draft = self.reply.draft
             await self.send_json({"type": "watching", "decision": str(draft.id), "message": draft.request.summary})
-            self.spawn(self._relay(self.reply))
+            self.tasks.start(self._relay(self.reply))
 
     async def _give_thumb(self, frame: Frame) -> None:
         """A refusal has a frame of its own, since an error would end the reply that is being written."""
@@ -144,7 +145,7 @@ class ChatConsumer(SignedInConsumer):
             await self.send_json({"type": "done", "html": html})
         except Exception as error:
             self.reply = None
-            await self._reject(error if isinstance(error, Rejected) else Rejected("Something went wrong in the hub."))
+            await self._reject(as_rejection(error, "A chat reply"))
 
     async def _send_admitted(self, draft: DecisionDraft) -> None:
         ids = {"conversation": draft.conversation, "decision": str(draft.id)}

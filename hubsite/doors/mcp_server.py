@@ -14,6 +14,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import BaseModel, ConfigDict, Field
 
 from agents.support import database
+from agents.support.extras import DISTRIBUTION
 from agents.tools.registry import RegisteredTool
 from hubsite.http.bodies import validate
 from hubsite.http.context import AsgiMessage, HttpContext
@@ -32,8 +33,7 @@ ASK = "ask"
 CHECK_APPROVAL = "check_approval"
 # In front of the name of a granted tool that is called like one of those two.
 _PREFIX = "tool/"
-_VERSION = version("agent-hub-server")
-_FAILURES = (Outcome.FAILED, Outcome.UNAVAILABLE, Outcome.UNCONFIGURED)
+_VERSION = version(DISTRIBUTION)
 
 
 class AskArguments(BaseModel):
@@ -87,7 +87,7 @@ class CallersTools:
         return types.CallToolResult(
             content=[_text(draft.response), *await self._pictures(draft.returned_files), _text(details)],
             structured_content=reply,
-            is_error=draft.outcome in _FAILURES,
+            is_error=draft.has_failed or draft.outcome is Outcome.UNCONFIGURED,
         )
 
     async def _check(self, pk: uuid.UUID) -> types.CallToolResult:

@@ -156,8 +156,12 @@ def _envelope(draft: DecisionDraft, body: CompletionRequest) -> dict[str, Any]:
 
 def _finish_reason(draft: DecisionDraft) -> str:
     """A part that has an error but did not fail was ended by the model."""
-    cut = [part.outcome for part in draft.parts[-1:] if part.error and part.outcome is not Outcome.FAILED]
-    return "stop" if not cut else "content_filter" if cut[0] is Outcome.REFUSED else "length"
+    if not draft.parts:
+        return "stop"
+    last = draft.parts[-1]
+    if not last.error or last.outcome is Outcome.FAILED:
+        return "stop"
+    return "content_filter" if last.outcome is Outcome.REFUSED else "length"
 
 
 def _usage(draft: DecisionDraft) -> dict[str, float]:

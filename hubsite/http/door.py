@@ -95,13 +95,18 @@ async def _handle(door: Door, http: HttpContext, hub: Hub, access: Access, argum
 async def _errors_answered(door: Door, http: HttpContext) -> AsyncIterator[None]:
     try:
         yield
-    except errors.Rejected as error:
-        await _fail(door, http, error)
-    except database.OUTAGE:
-        await _fail(door, http, errors.DatabaseDown())
-    except Exception:
-        logger.exception("%s failed", http.scope["path"])
-        await _fail(door, http, Internal("Something went wrong inside the hub. Its log has the details."))
+    except Exception as error:
+        await _fail(door, http, as_rejection(error, http.scope["path"]))
+
+
+def as_rejection(error: Exception, work: str) -> errors.Rejected:
+    """What to tell the caller. An error that nobody expected is logged."""
+    if isinstance(error, errors.Rejected):
+        return error
+    if isinstance(error, database.OUTAGE):
+        return errors.DatabaseDown()
+    logger.error("%s failed", work, exc_info=error)
+    return Internal("Something went wrong inside the hub. Its log has the details.")
 
 
 async def _check(door: Door, http: HttpContext, hub: Hub) -> Access:

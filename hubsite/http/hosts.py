@@ -4,7 +4,8 @@ import ipaddress
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.http.request import split_domain_port, validate_host
+from django.http.request import HttpRequest, split_domain_port, validate_host
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from agents.support.text import excerpt, storable
 
@@ -33,6 +34,19 @@ def refusal(host: str) -> str:
         f'This hub does not answer to the host "{excerpt(host)}". Set HUB_PUBLIC_URL to the address that people use, '
         "or add the name to HUB_ALLOWED_HOSTS."
     )
+
+
+def own_origin(request: HttpRequest) -> str:
+    """What links to the hub begin with."""
+    return settings.HUB_PUBLIC_URL or f"{request.scheme}://{request.get_host()}"
+
+
+def safe_next(request: HttpRequest, page: str) -> str:
+    """The page to go to after signing in, or "" if it is not one of the hub's."""
+    page = page[:2000]
+    if page.isprintable() and url_has_allowed_host_and_scheme(page, {request.get_host()}, request.is_secure()):
+        return page
+    return ""
 
 
 def is_own_origin(origin: str, host: str) -> bool:

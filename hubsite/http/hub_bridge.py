@@ -34,7 +34,7 @@ def wait_on_hub(work: Callable[[Hub], Awaitable[T]]) -> T:
     return on_hub(without_slot)
 
 
-def current_hub() -> Hub:
+def refreshed_hub() -> Hub:
     """The running hub, with every change that has been committed so far."""
 
     async def refreshed(hub: Hub) -> Hub:

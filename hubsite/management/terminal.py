@@ -1,18 +1,15 @@
-"""The terminal's door, and how the hub's figures look there."""
+"""The terminal's door."""
 
 import asyncio
 import json
 import re
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text as Styled
 
 from agents.base import FALLBACK
 from agents.support.text import excerpt
@@ -24,9 +21,9 @@ from routing.pipeline.draft import DecisionDraft, PartDraft
 from routing.pipeline.events import Done, Interrupted, Routed, TextChunk, ToolUsed
 from routing.pipeline.request import HubRequest
 from routing.runtime.services import Services
-from routing.support.amounts import in_dollars
 
-# A model's text must not be able to move the cursor or retitle the window.
+# A model's text must not be able to move the cursor or retitle the window. Unlike the log, a reply keeps
+# the marks that right-to-left text needs.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -67,7 +64,8 @@ async def converse(hub: Hub, request: HubRequest, notes: TextIO) -> DecisionDraf
                         speaker, spoke = part.intent.agent, False
                     case TextChunk(text, agent):
                         if agent not in (speaker, FALLBACK):
-                            note(f"→ {(speaker := agent)} answers instead", "yellow")
+                            speaker = agent
+                            note(f"→ {agent} answers instead", "yellow")
                         text = text if spoke else text.lstrip("\n")
                         spoke = True
                         print(printable(text), end="", flush=True)
@@ -101,26 +99,3 @@ async def _save(hub: Hub, record: FileRecord) -> str:
 def _routing_line(part: PartDraft) -> str:
     intent = part.intent
     return f"→ {intent.agent} · {intent.confidence:.0%} · {intent.stage} · {part.route_ms:.0f} ms · {intent.reason}"
-
-
-def print_status(status: dict[str, Any]) -> None:
-    table = Table(box=None, pad_edge=False)
-    table.add_column("agent", overflow="fold")
-    table.add_column("breaker")
-    for heading in ("requests", "errors", "p50 ms", "p95 ms", "tokens", "cost"):
-        table.add_column(heading, justify="right")
-    total: dict[str, Any] = status | {"name": "all", "breaker": "", "enabled": True}
-    for row in (*status["agents"], total):
-        breaker = row["breaker"].replace("_", " ") if row["enabled"] else "disabled"
-        figures = (row[figure] for figure in ("requests", "errors", "p50_ms", "p95_ms", "tokens"))
-        counts = ("-" if figure is None else f"{figure:,.0f}" for figure in figures)
-        table.add_row(Styled(row["name"]), breaker, *counts, in_dollars(row["cost_usd"], row["unpriced_requests"]))
-    console = Console(file=sys.stdout, highlight=False)
-    console.print(table)
-    if router := status["router"]:
-        console.print(Styled(f"LLM router: {router['model']}, breaker {router['breaker'].replace('_', ' ')}"))
-    for row in filter(None, (*status["agents"], router)):
-        if row["trouble"] and row.get("enabled", True):
-            console.print(Styled(printable(f"{row['name']} is {row['health']}: {row['trouble']}")), soft_wrap=True)
-    if status["outcomes"]:
-        console.print("outcomes: " + ", ".join(f"{count:,} {name}" for name, count in status["outcomes"].items()))

@@ -53,6 +53,7 @@ def page(request: HttpRequest, name: str) -> HttpResponse:
         "period": period,
         "total": history.total,
         "rated": history.total["up"] + history.total["down"],
+        "is_poorly_rated": thumbs.is_poorly_rated(history.total["up"], history.total["down"]),
         "charts": _charts(history),
         "changes": history.changes,
         "complaints": complaints,

@@ -42,7 +42,6 @@ def decide(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
                     by=caller.user or caller.name,
                     reason=request.POST.get("reason", ""),
                     caller=caller,
-                    is_staff=False,
                 )
             )
     except Forbidden as error:

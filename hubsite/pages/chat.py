@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 
 from agents.base import FALLBACK, Caller
 from agents.files import MAX_FILE_BYTES, MAX_FILES
-from agents.kinds.llm.provider import has_default_model
+from agents.kinds.llm.provider import lacks_default_model
 from agents.models import AgentConfig
 from agents.support.text import excerpt, storable
 from hubsite.auth import visitors
@@ -53,7 +53,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "is_earlier_page": before is not None,
         "viewer": salted_hmac("chat viewer", access.caller.id).hexdigest(),
         "prompts": [(agent.name, agent.examples[0]) for agent in routed if agent.examples][:STARTER_PROMPTS],
-        "needs_model": not has_default_model() and any(a.kind == "llm" and not a.provider_id for a in routed),
+        "needs_model": lacks_default_model(agent.spec() for agent in routed),
         "max_chars": MAX_MESSAGE_CHARS,
         "file_limits": {"count": MAX_FILES, "each": MAX_FILE_BYTES, "total": total_bytes_for(access.caller)},
     }

@@ -2,12 +2,12 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from agents.kinds.llm.provider import has_default_model
+from agents.kinds.llm.provider import lacks_default_model
 from hubsite.auth.staff import staff_only
-from hubsite.http.hub_bridge import current_hub
+from hubsite.http.hub_bridge import refreshed_hub
 from routing.admin.agents import set_enabled
 from routing.admin.base import service_for
-from routing.classify.router_model import ROUTER
+from routing.classify.router_model import with_router
 from routing.config.policy_findings import stored_problems
 from routing.doctor.encoder_fit import find_poor_fit
 from routing.models.outcome import Outcome
@@ -16,15 +16,14 @@ from routing.stats.status import PERIODS
 
 @staff_only
 def page(request: HttpRequest) -> HttpResponse:
-    hub = current_hub()
+    hub = refreshed_hub()
     period = request.GET.get("period")
-    uses_default_model = any(agent.kind == "llm" and not agent.provider for agent in hub.snapshot.agents.values())
     encoder = hub.services.trainer.encoder
     context = {
         "encoder_warning": hub.services.encoder_warning,
         "poor_fit": find_poor_fit(encoder, hub.snapshot.examples) if encoder else None,
         "policy_problems": stored_problems(hub.snapshot.tools),
-        "needs_model": not has_default_model() and uses_default_model,
+        "needs_model": lacks_default_model(hub.snapshot.agents.values()),
         "periods": PERIODS,
         "period": period if period in PERIODS else "1h",
         "agents": list(hub.snapshot.agents),
@@ -38,7 +37,7 @@ def page(request: HttpRequest) -> HttpResponse:
 def operate(request: HttpRequest) -> HttpResponse:
     """The buttons on an agent's card."""
     name = request.POST.get("agent", "")
-    if name not in (*current_hub().snapshot.agents, ROUTER):
+    if name not in with_router(refreshed_hub().snapshot.agents):
         raise Http404
     match request.POST.get("action"):
         case "open":
@@ -49,5 +48,5 @@ def operate(request: HttpRequest) -> HttpResponse:
             set_enabled(request, [name], enabled=action == "enable")
         case _:
             raise Http404
-    current_hub()  # makes the running hub load the change
+    refreshed_hub()
     return HttpResponse(status=204)

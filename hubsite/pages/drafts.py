@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from agents.config.spec import AgentSpec
 from agents.models import AgentConfig
 from hubsite.auth.staff import may_read_text, staff_only
-from hubsite.http.hub_bridge import current_hub
+from hubsite.http.hub_bridge import refreshed_hub
 from routing.access.permissions import CHANGE_AGENTS, Actor
 from routing.admin.base import service_for
 from routing.admin.forms import LinesField, shown_lines, validated
@@ -93,7 +93,7 @@ def preview(request: HttpRequest) -> HttpResponse:
     labels, edits = lessons.drafts()
     result = None
     if labels or edits:
-        result = replay(labels, edits, current_hub().services.trainer.encoder)
+        result = replay(labels, edits, refreshed_hub().services.trainer.encoder)
     return render(request, "hub/review_replay.html", {"labels": labels, "edits": edits, "replay": result})
 
 

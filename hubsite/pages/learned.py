@@ -13,7 +13,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from hubsite.auth.staff import may_read_text, staff_only
-from hubsite.http.hub_bridge import current_hub
+from hubsite.http.hub_bridge import refreshed_hub
 from routing.admin.base import service_for
 from routing.learning.verdicts.overview import overview
 from routing.models import LearnedExample, LearningRound
@@ -46,7 +46,7 @@ class ApplyForm(forms.Form):
 @staff_only
 @may_read_text
 def page(request: HttpRequest) -> HttpResponse:
-    snapshot = current_hub().snapshot
+    snapshot = refreshed_hub().snapshot
     learning = overview()
     # What waits for staff comes first.
     form = FilterForm(request.GET or {"held": bool(learning.held)})

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 
 from agents.base import FALLBACK
 from hubsite.auth.staff import may_read_text, staff_only
-from hubsite.http.hub_bridge import current_hub
+from hubsite.http.hub_bridge import refreshed_hub
 from routing.access.permissions import Actor
 from routing.access.rights import terminal_access
 from routing.admin.base import service_for
@@ -43,7 +43,7 @@ class LabelForm(forms.Form):
 @staff_only
 @may_read_text
 def page(request: HttpRequest) -> HttpResponse:
-    hub = current_hub()
+    hub = refreshed_hub()
     waiting = inbox()
     subjects = uncovered_subjects(waiting, hub.services.trainer.encoder)
     grouped = {id(item) for subject in subjects for item in subject.items}
@@ -89,7 +89,7 @@ def _likeliest_agents(part: DecisionPart, agents: list[str]) -> list[str]:
 @require_POST
 def try_it(request: HttpRequest) -> HttpResponse:
     form = TryForm(request.POST)
-    hub = current_hub()
+    hub = refreshed_hub()
     intents = []
     if form.is_valid():
         previous_name = form.cleaned_data["previous"]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from django.utils import timezone
 from django.utils.safestring import SafeString
 
 from agents.base import Caller
@@ -32,7 +31,7 @@ class Thread:
 
 def thread_of(conversation: Conversation, caller: Caller, *, is_staff: bool, before: int | None) -> Thread:
     # Read first: a ticket goes in the transaction that brings its reply, so one that is gone by then has died.
-    tickets = TurnTicket.objects.filter(conversation=conversation.pk, lease__gt=timezone.now())
+    tickets = TurnTicket.live(conversation.pk)
     alive = set(tickets.values_list("decision", flat=True))
     exchanges, has_earlier = _page(conversation, before)
     alive |= set(tickets.values_list("decision", flat=True))

@@ -2,8 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 
-from django.utils import timezone
-
 from agents.base import Caller
 from routing.access.rights import Access
 from routing.errors import Unauthenticated
@@ -26,7 +24,7 @@ async def authenticate(secret: str, keys: Keys, reload: Callable[[], Awaitable[K
     access = keys.get(digest)
     if not access:
         raise Unauthenticated("This API key is unknown or has been revoked.")
-    if access.expires and access.expires <= timezone.now():
+    if access.has_expired:
         raise Unauthenticated("This API key has expired.")
     return access
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from django.conf import settings
+from django.utils import timezone
 
 from agents.base import FALLBACK, Caller
 from routing.access.budgets import Budget, Team
@@ -83,6 +84,10 @@ class Access:
             return Budget(caller.account, "key", caller.name, period, limit)
         is_all_visitors = caller.kind == "visitor" and not caller.pk
         return Budget(caller.account, "group" if is_all_visitors else "user", caller.name, period, limit)
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires is not None and self.expires <= timezone.now()
 
     def reaches(self, agent: str) -> bool:
         return self.agents is None or agent in self.agents or agent == FALLBACK

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from django.conf import settings
-from django.contrib.auth.models import User
+from django.contrib.auth.models import Group, User
 
+from agents.base import Caller
 from agents.tools.registry import is_granted
 from routing.access.allowances import everyones_allowance, member_access, visitor_access
 from routing.access.keys import key_access
@@ -16,7 +17,7 @@ from routing.models import Key, Policy
 
 @dataclass(frozen=True)
 class Holder:
-    """A user, a key or the visitors, with what they are allowed."""
+    """A user, a key, a group or the visitors, with what they are allowed."""
 
     name: str
     access: Access
@@ -38,15 +39,17 @@ def census() -> dict[str, Holder]:
     # Whoever joins next, or comes through a key that matches users without being one.
     newcomer = member_access(User(pk=0), (), everyones_allowance)
     holders.append(Holder("Anyone in no group with an allowance", newcomer, _powers(access=True)))
-    return {holder.access.caller.account: holder for holder in holders}
+    return {holder.access.caller.account: holder for holder in holders} | dict(_groups())
 
 
-def widenings(before: Mapping[str, Holder], after: Mapping[str, Holder]) -> list[Widening]:
-    """A user or key that is new had nothing to widen."""
+def widenings(
+    before: Mapping[str, Holder], after: Mapping[str, Holder], former_names: Mapping[str, str]
+) -> list[Widening]:
+    """A user or key that is new had nothing to widen. `former_names` are those of the agents that were renamed."""
     found = []
     for account, holder in after.items():
         if account in before and "access" in holder.powers:
-            gains = list(_gains(before[account], holder))
+            gains = list(_gains(before[account], holder, former_names))
             if gains:
                 found.append(Widening(holder.name, gains))
     return found
@@ -76,17 +79,28 @@ def _keys() -> Iterator[Holder]:
         yield holder
 
 
+def _groups() -> Iterator[tuple[str, Holder]]:
+    """The identity provider's people join a group only when they next sign in, so no user shows that gain yet."""
+    for pk, name, claimed in Group.objects.values_list("pk", "name", "role__oidc_group"):
+        powers = _powers(access=True)
+        if claimed:
+            powers |= {f"as members, everyone in the identity provider's group {claimed}"}
+        yield f"group:{pk}", Holder(f"The group {name}", Access(Caller(name)), powers)
+
+
 def _powers(**held: bool) -> frozenset[str]:
     return frozenset(name for name, is_held in held.items() if is_held)
 
 
-def _gains(before: Holder, after: Holder) -> Iterator[str]:
+def _gains(before: Holder, after: Holder, former_names: Mapping[str, str]) -> Iterator[str]:
     yield from sorted(after.powers - before.powers)
     old, new = before.access, after.access
     if old.agents is not None and new.agents is None:
         yield "every agent"
     elif old.agents is not None and new.agents:
-        yield from (f"the agent {name}" for name in sorted(new.agents) if not old.reaches(name))
+        for name in sorted(new.agents):
+            if not old.reaches(former_names.get(name, name)):
+                yield f"the agent {name}"
     yield from (f"the tool {name}" for name in sorted(new.tools) if not is_granted(name, old.tools))
     if new.rate.count * old.rate.seconds > old.rate.count * new.rate.seconds:
         yield f"a rate of {new.rate}"

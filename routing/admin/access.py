@@ -10,6 +10,8 @@ from routing.admin.budgets import ShowsSpending, warn_of_unpriced
 from routing.admin.forms import NamesField, set_choices
 from routing.admin.guarded import GuardedAdmin
 from routing.admin.key_actions import KeyActions
+from routing.config import renaming
+from routing.errors import Conflict
 from routing.models import Allowance, Key
 from routing.models.access import AccessLimits, grantable_agents
 
@@ -38,6 +40,7 @@ class LimitsForm(forms.ModelForm[Any]):
         data = self.cleaned_data
         if self.add_prefix("all_agents") not in self.data:
             data["all_agents"] = self.instance.reach is None
+        # Ticking some where all were allowed narrows it. The other way round widens, and must be unmistakable.
         if data.get("all_agents") and data.get("agents") and not self.initial["all_agents"]:
             self.add_error("all_agents", "Choose all agents or tick some, not both.")
 
@@ -59,8 +62,20 @@ class LimitsAdmin(ShowsSpending, GuardedAdmin, ConfigAdmin):
         return ", ".join(limits.tools) or "none"
 
 
+class KeyForm(LimitsForm):
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if self.instance.pk and name != self.instance.name:
+            try:
+                renaming.check_key_rename(self.instance.name, name)
+            except Conflict as conflict:
+                raise forms.ValidationError(str(conflict)) from None
+        return name
+
+
 @admin.register(Key)
 class KeyAdmin(KeyActions, LimitsAdmin):
+    form = KeyForm
     list_display = [
         "name",
         "hint",

@@ -7,7 +7,8 @@ from django.contrib.auth.models import Group
 
 from routing.admin.forms import NamesField, add_problem, set_choices
 from routing.models import Policy
-from routing.policies.approvers import WITHOUT_MEMBERS, check_approvers
+from routing.models.people import WITHOUT_MEMBERS
+from routing.policies.approvers import check_approvers
 
 
 class ApproversForm(forms.ModelForm[Policy]):

@@ -17,10 +17,7 @@ from routing.models.states import BreakerStatus
 
 
 def _names_with_breakers() -> list[str]:
-    names = list(AgentConfig.objects.values_list("name", flat=True))
-    if router_model.is_on():
-        names.append(router_model.ROUTER)
-    return names
+    return router_model.with_router(AgentConfig.objects.values_list("name", flat=True))
 
 
 @admin.register(Breaker)

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from routing.access.budgets import today
-from routing.config.prices import warning_for
+from routing.config.budget_warnings import warning_for
 from routing.models import Key, Spend
 from routing.models.access import AccessLimits
 from routing.spend import report

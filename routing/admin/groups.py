@@ -13,7 +13,7 @@ from routing.admin.budgets import ShowsSpending, warn_of_unpriced
 from routing.admin.guarded import GuardedAdmin
 from routing.config.dependants import policies_naming_group
 from routing.models import Allowance, GroupRole
-from routing.models.people import EVERYONE, VISITORS
+from routing.models.people import EVERYONE, WITHOUT_MEMBERS
 
 admin.site.unregister(Group)
 
@@ -60,7 +60,7 @@ class GroupAdmin(GuardedAdmin, ConfigAdmin, auth_admin.GroupAdmin):
         return groups.select_related("role", "allowance")
 
     def get_inlines(self, request: HttpRequest, obj: Group | None) -> list[Any]:
-        if obj and obj.name in (EVERYONE, VISITORS):
+        if obj and obj.name in WITHOUT_MEMBERS:
             return [AllowanceInline]
         return [RoleInline, AllowanceInline]
 

@@ -15,6 +15,7 @@ from django.template.response import TemplateResponse
 
 from agents.models import Revision
 from routing.access.widening import Widening, census, widenings
+from routing.config import history
 
 CONFIRMATION = "_widen"
 LOCKED_OUT = "Nothing was changed: this would leave the hub with no active admin. Make someone else a superuser first."
@@ -35,10 +36,10 @@ class GuardedAdmin(admin.ModelAdmin[Any]):
             return view()
         with transaction.atomic():
             list(Revision.objects.select_for_update())  # other changes wait, so that none is taken for this one
-            before, had_admin = census(), _has_admin()
+            before, old_names, had_admin = census(), history.names(), _has_admin()
             response = view()
             locks_out = had_admin and not _has_admin()
-            widened = widenings(before, census())
+            widened = widenings(before, census(), history.renamed_since(old_names).get("agents", {}))
             is_confirmed = not widened or request.POST.get(CONFIRMATION) == _digest(widened)
             if is_confirmed and not locks_out:
                 return response

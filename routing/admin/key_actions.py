@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -12,7 +11,6 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
 from routing.admin.base import ConfigAdmin, service_for
-from routing.config import renaming
 from routing.errors import Conflict
 from routing.models import Key
 
@@ -20,23 +18,8 @@ _LAST_ADDED = "hub.last_added_key"
 _ONCE = "A secret is shown only once. If you did not store it, rotate the key."
 
 
-class _ChecksRenaming(forms.ModelForm[Key]):
-    def clean_name(self) -> str:
-        name: str = self.cleaned_data["name"]
-        if self.instance.pk and name != self.instance.name:
-            try:
-                renaming.check_key_rename(self.instance.name, name)
-            except Conflict as conflict:
-                raise forms.ValidationError(str(conflict)) from None
-        return name
-
-
 class KeyActions(ConfigAdmin):
     actions = ["rotate", "revoke"]
-
-    def get_form(self, request: HttpRequest, obj: Key | None = None, change: bool = False, **kwargs: Any) -> Any:
-        form = super().get_form(request, obj, change, **kwargs)
-        return type(form.__name__, (form, _ChecksRenaming), {})
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
         pk, submission = request.session.get(_LAST_ADDED, (None, ""))

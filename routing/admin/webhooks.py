@@ -3,6 +3,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -73,14 +74,6 @@ class WebhookAdmin(ConfigAdmin):
     def response_add(self, request: HttpRequest, obj: Webhook, post_url_continue: str | None = None) -> HttpResponse:
         return self._test_if_asked(request, obj) or super().response_add(request, obj, post_url_continue)
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        """The test is sent after the save has been committed, so that no lock is held while it waits."""
-        response = super().changeform_view(request, *args, **kwargs)
-        saved = request.META.get("hub.webhook_to_test")
-        if saved:
-            self.send_test(request, Webhook.objects.filter(pk=saved))
-        return response
-
     @admin.action(description="Send a test", permissions=["change"])
     def send_test(self, request: HttpRequest, selected: QuerySet[Webhook]) -> None:
         for webhook in selected:
@@ -98,7 +91,8 @@ class WebhookAdmin(ConfigAdmin):
     def _test_if_asked(self, request: HttpRequest, webhook: Webhook) -> HttpResponse | None:
         if "_test" not in request.POST:
             return None
-        request.META["hub.webhook_to_test"] = webhook.pk
+        # So that no lock is held while the test waits.
+        transaction.on_commit(lambda: self.send_test(request, Webhook.objects.filter(pk=webhook.pk)))
         self.message_user(request, f"Saved {webhook}.", messages.SUCCESS)
         return redirect("admin:routing_webhook_change", webhook.pk)
 

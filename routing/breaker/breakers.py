@@ -27,9 +27,8 @@ class BreakerPermit:
 
 
 class Breakers:
-    def __init__(self, on_change: Callable[[str, BreakerState], None], clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, on_change: Callable[[str, BreakerState], None]) -> None:
         self._on_change = on_change
-        self._clock = clock
         self._states: dict[str, BreakerState] = {}
         self._counts: dict[str, RecentResults] = {}
 
@@ -37,7 +36,7 @@ class Breakers:
         return self._states.get(agent, _NEVER_OPENED)
 
     def wait(self, agent: str) -> int:
-        return self.state(agent).wait(self._clock())
+        return self.state(agent).wait(time.time())
 
     async def refresh(self) -> None:
         """Take up what staff and other processes have changed."""
@@ -49,7 +48,7 @@ class Breakers:
         if state.status is BreakerStatus.CLOSED:
             return BreakerPermit(state.generation, probe=False)
         # Within twice the agent's timeout, a probe has either timed out or begun to reply.
-        probing = rules.probe(state, self._clock(), lease=2 * agent.timeout)
+        probing = rules.probe(state, time.time(), lease=2 * agent.timeout)
         if not probing:
             return None
         permit = BreakerPermit(probing.generation, probe=True)
@@ -65,7 +64,7 @@ class Breakers:
     async def settle(self, agent: AgentSpec, permit: BreakerPermit, result: CallResult) -> None:
         state = self.state(agent.name)
         counts = self._counts.get(agent.name, RecentResults())
-        proposed, counts = rules.settle(state, counts, agent.breaker, self._clock(), permit.generation, result)
+        proposed, counts = rules.settle(state, counts, agent.breaker, time.time(), permit.generation, result)
         self._counts[agent.name] = counts
         if proposed:
             await self._swap(agent.name, proposed)
@@ -74,7 +73,7 @@ class Breakers:
         """Open the breaker whatever its count of failures. One that staff have forced open is left alone."""
         state = self.state(agent.name)
         if state.status is not BreakerStatus.FORCED_OPEN:
-            await self._swap(agent.name, rules.trip(state, agent.breaker, self._clock(), reason))
+            await self._swap(agent.name, rules.trip(state, agent.breaker, time.time(), reason))
 
     async def _swap(self, agent: str, proposed: BreakerState) -> bool:
         try:

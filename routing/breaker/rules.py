@@ -57,7 +57,7 @@ class RecentResults:
         in_a_row = self.in_a_row + 1 if failed else 0
         return RecentResults(self.generation, window, in_a_row)
 
-    def verdict(self, spec: BreakerSpec) -> str:
+    def why_open(self, spec: BreakerSpec) -> str:
         """Why the breaker should open, or nothing."""
         if self.in_a_row >= spec.failures:
             if self.in_a_row > 1:
@@ -115,7 +115,7 @@ def settle(
     if counts.generation != generation:
         counts = RecentResults(generation)
     counts = counts.after(result.failed)
-    reason = counts.verdict(spec)
+    reason = counts.why_open(spec)
     if not reason:
         return None, counts
     return trip(state, spec, now, reason, result.retry_after), counts

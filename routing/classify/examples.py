@@ -92,10 +92,13 @@ def roster_of(agents: Iterable[AgentSpec]) -> str:
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
 
 
+def is_keywords_only(agent: AgentSpec) -> bool:
+    return bool(agent.keywords) and not agent.examples
+
+
 def _written_for(agent: AgentSpec) -> list[Example]:
     examples = [Example(text, agent.name) for text in agent.examples]
-    keywords_only = agent.keywords and not agent.examples
-    if keywords_only or agent.name == FALLBACK or not (agent.examples or agent.description):
+    if is_keywords_only(agent) or agent.name == FALLBACK or not (agent.examples or agent.description):
         return examples
     derived = [Example(_NAME_BREAK.sub(" ", agent.name).lower(), agent.name, Source.NAME)]
     for piece in _PHRASE_END.split(agent.description):

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from agents.base import Message, Usage
+from agents.base import Message
 from agents.config.spec import AgentSpec
+from agents.usage import Usage
 
 
 class Stage(StrEnum):

@@ -1,11 +1,11 @@
 """Which model the LLM router uses, and one question to it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import aclosing
 
 from django.conf import settings
 
-from agents.base import TEST_MESSAGE, Usage
+from agents.base import TEST_MESSAGE
 from agents.config.spec import AgentSpec
 from agents.errors import AgentError, Fault
 from agents.kinds.base import TrialResult
@@ -14,6 +14,7 @@ from agents.kinds.llm.model_call import ModelCall
 from agents.kinds.llm.provider import default_is_openrouter, endpoint, has_default_model
 from agents.kinds.llm.reasoning import ThinkTagFilter
 from agents.kinds.llm.wire import Json
+from agents.usage import Usage
 from routing.classify import llm_prompt
 from routing.classify.llm_prompt import MalformedAnswer
 
@@ -32,6 +33,11 @@ def name() -> str:
 
 def is_on() -> bool:
     return name().lower() != "none" and has_default_model()
+
+
+def with_router(agents: Iterable[str]) -> list[str]:
+    """All that has a breaker."""
+    return [*agents, ROUTER] if is_on() else list(agents)
 
 
 def spec() -> AgentSpec:

@@ -22,7 +22,7 @@ def read(path: Path) -> Config:
     data = ConfigError.read(path, MAX_BYTES)
     # JSON is nearly YAML, but for the surrogate pairs that it escapes an emoji with.
     with suppress(ValueError, RecursionError):
-        return Config.parse(json.loads(data))
+        return Config.parse(json.loads(data, object_pairs_hook=_without_repeats))
     try:
         _check_structure(data)
         return Config.parse(yaml.load(data, _Loader))
@@ -38,6 +38,15 @@ def as_data(config: Config) -> dict[str, Any]:
 
 def dump(config: Config) -> str:
     return yaml.dump(as_data(config), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ConfigError(f'"{key}" is given twice')
+        mapping[key] = value
+    return mapping
 
 
 class _Loader(yaml.CSafeLoader):
@@ -107,6 +116,8 @@ def _check_structure(data: bytes) -> None:
             anchor, before = opened.pop()
             sizes[anchor] = total - before
         if isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in opened):
+                raise ConfigError(f"the alias *{event.anchor} is inside the value that it stands for")
             total += sizes.get(event.anchor, 1)
         else:
             total += 1

@@ -11,8 +11,8 @@ from agents.models import AgentConfig
 from agents.support.text import unknown
 from agents.validation import ConfigNames, check_grants
 from routing.models import Allowance, GroupRole
-from routing.models.access import grantable_agents
-from routing.models.people import EVERYONE, OPERATORS, VISITORS
+from routing.models.access import MAX_BUDGET, MAX_CONCURRENCY, grantable_agents
+from routing.models.people import EVERYONE, OPERATORS, VISITORS, WITHOUT_MEMBERS
 from routing.support.rate import Rate
 
 ALL = "all"
@@ -36,9 +36,9 @@ class GroupSpec(Spec):
     agents: tuple[Text, ...] | Literal["all"] | None = None
     tools: tuple[Text, ...] = ()
     rate: Annotated[Text, Field(max_length=32), AfterValidator(_check_rate)] = ""
-    concurrency: Annotated[int, Field(ge=1, le=10**6)] | None = None
-    daily_cost: Annotated[float, Field(ge=0, lt=1e9)] | None = None
-    team_monthly_cost: Annotated[float, Field(ge=0, lt=1e9)] | None = None
+    concurrency: Annotated[int, Field(ge=1, le=MAX_CONCURRENCY)] | None = None
+    daily_cost: Annotated[float, Field(ge=0, lt=MAX_BUDGET)] | None = None
+    team_monthly_cost: Annotated[float, Field(ge=0, lt=MAX_BUDGET)] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -66,7 +66,7 @@ def check_group(group: GroupSpec, names: ConfigNames) -> Iterator[tuple[str, str
     for problem in check_grants(group.tools, names):
         yield "tools", problem
     for field in ("oidc_group", "staff"):
-        if group.name in (EVERYONE, VISITORS) and getattr(group, field):
+        if group.name in WITHOUT_MEMBERS and getattr(group, field):
             yield field, f"{group.name} has no members of its own, so this would do nothing"
 
 

@@ -40,15 +40,18 @@ def recording(by: str, note: str = "") -> Iterator[None]:
         before = store.load_config()
         if _is_unrecorded(before):
             _record_as_found(before)
-        old_names = _names()
+        old_names = names()
         token = _is_recording.set(True)
         try:
             yield
         finally:
             _is_recording.reset(token)
         after = store.load_config()
+        renamed = renamed_since(old_names)
         if _digest(after) != _digest(before):
-            _record(before, after, by, note, _renamed(old_names))
+            _record(before, after, by, note, renamed)
+        elif renamed and after.agents:  # a policy that a rollback brings back must still follow the key
+            _record(before, after, by, "a change of name", renamed)
 
 
 def catch_up() -> None:
@@ -81,7 +84,7 @@ def config_of(revision: ConfigRevision) -> Config:
     return Config.parse(json.loads(zlib.decompress(revision.content)))
 
 
-def _names() -> dict[str, dict[int, str]]:
+def names() -> dict[str, dict[int, str]]:
     return {
         "agents": dict(AgentConfig.objects.values_list("pk", "name")),
         "groups": dict(Group.objects.values_list("pk", "name")),
@@ -89,10 +92,11 @@ def _names() -> dict[str, dict[int, str]]:
     }
 
 
-def _renamed(old_names: dict[str, dict[int, str]]) -> Renamed:
+def renamed_since(old_names: dict[str, dict[int, str]]) -> Renamed:
+    """By section: each new name, and the one that it replaced."""
     renamed: Renamed = {}
-    for section, names in _names().items():
-        for pk, name in names.items():
+    for section, current in names().items():
+        for pk, name in current.items():
             old = old_names[section].get(pk, name)
             if old != name:
                 renamed.setdefault(section, {})[name] = old

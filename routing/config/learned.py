@@ -41,7 +41,7 @@ def drop(decisions: Collection[uuid.UUID]) -> int:
 
 def forget_private() -> None:
     """What was learned from an agent's messages goes when it is made private."""
-    private = list(AgentConfig.objects.filter(private=True).values_list("name", flat=True))
+    private = AgentConfig.private_names()
     if private:
         answered = Decision.objects.filter(pk=OuterRef("pk"), agent__in=private)
         rows = LearnedExample.objects.exclude(status=LearnedStatus.DROPPED)

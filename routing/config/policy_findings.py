@@ -16,6 +16,7 @@ from routing.config.store import load_config
 from routing.models import Key
 from routing.models.people import VISITORS
 from routing.models.records import RouteRecord
+from routing.policies.approvers import check_approvers
 from routing.policies.findings import Finding, PolicyNames, Severity
 from routing.policies.review import review_policy
 from routing.policies.spec import PolicySpec
@@ -51,6 +52,10 @@ def review_draft(policy: PolicySpec) -> list[Finding]:
 def stored_problems(tools: ToolRegistry) -> list[tuple[str, Finding]]:
     config = load_config()
     found = review_policies(config.policies, config, tools)
+    groups = list(Group.objects.values_list("name", flat=True))
+    for policy in config.policies:
+        for message in check_approvers(policy.approvers, policy.effect, groups):
+            found.append((policy.name, Finding(Severity.BROKEN, message)))
     return [(name, finding) for name, finding in found if finding.severity is not Severity.NOTE]
 
 

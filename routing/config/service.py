@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -51,12 +52,13 @@ class ConfigService:
         with self._change(*apply_permissions(), note=f"rollback to revision {revision.pk}"):
             if newest_seen not in (None, str(history.newest_number())):
                 raise Conflict("The configuration has changed since you saw what going back would do.")
+            before = store.load_config()
             if not with_servers:
-                rollback.plan_without_servers(revision, store.load_config())
+                rollback.plan_without_servers(revision, before)
             rollback.undo_renames(revision)
             plan = store.apply(rollback.target(revision), prune=True, whole=True, listings=listings)
             rollback.follow_renamed_keys(revision)
-            return plan
+            return replace(plan, changes=store.changes_between(before, store.load_config()))
 
     def one_revision(self) -> AbstractContextManager[None]:
         """All that the block changes, by whatever means, is one revision. Other changes wait until it ends."""

@@ -57,9 +57,7 @@ class Snapshot:
         agents = [with_card(agent, cards.get(agent.name, {})) for agent in config.agents]
         registered_agents = register_agents(agents, {provider.name: provider for provider in config.providers})
         roster = roster_of(agents)
-        private = [agent.name for agent in agents if agent.private]
-        labels = Label.objects.exclude(lesson=None).exclude(intent__in=private)
-        from_traffic = [*reviewed(labels), *live_examples(roster)]
+        from_traffic = [*reviewed(live_labels()), *live_examples(roster)]
         policies = defaultdict(list)
         for policy in config.policies:
             policies[policy.tool].append(policy)
@@ -181,6 +179,11 @@ class Snapshot:
 
     def granted(self, grants: Collection[str]) -> list[RegisteredTool]:
         return [tool for tool in self.tools if is_granted(tool.name, grants)] if grants else []
+
+
+def live_labels() -> list[Label]:
+    """Those that have been applied. Nothing is learned from what was said to a private agent."""
+    return list(Label.objects.exclude(lesson=None).exclude(intent__in=AgentConfig.private_names()))
 
 
 def reviewed(labels: Iterable[Label]) -> list[Example]:

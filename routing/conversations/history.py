@@ -13,7 +13,7 @@ from routing.models.records import ExchangePart
 _GAP = "\n[…]\n"
 
 
-def history_of(newest_first: Iterable[Exchange], budget: int, private: frozenset[str] = frozenset()) -> list[Message]:
+def history_of(newest_first: Iterable[Exchange], budget: int, private: frozenset[str]) -> list[Message]:
     return trim(filter(None, (messages_of(exchange, private) for exchange in newest_first)), budget)
 
 

@@ -87,5 +87,4 @@ def _insert(ticket: Ticket) -> int:
 
 
 def _is_behind_another(ticket: Ticket) -> bool:
-    earlier = TurnTicket.objects.filter(conversation=ticket.conversation, pk__lt=ticket.number)
-    return earlier.filter(lease__gt=timezone.now()).exists()
+    return TurnTicket.live(ticket.conversation).filter(pk__lt=ticket.number).exists()

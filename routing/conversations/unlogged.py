@@ -28,6 +28,7 @@ class UnloggedText:
     async def keep(self, exchange: Exchange) -> None:
         parts = [part.model_dump() for part in exchange.parts]
         text = json.dumps([exchange.message, parts, *(file.model_dump() for file in exchange.files)])
+        self._kept.pop(exchange.decision, None)
         if not await self._cluster.run(_SET, [f"unlogged:{exchange.decision}"], text, KEPT_SECONDS):
             self._kept[exchange.decision] = (time.monotonic() + KEPT_SECONDS, text)
 
@@ -38,7 +39,9 @@ class UnloggedText:
             return False
         shared = await self._cluster.run(_GET, [f"unlogged:{each.decision}" for each in withheld])
         for exchange, text in zip(withheld, shared or [None] * len(withheld), strict=True):
-            if text := text or self._kept.get(exchange.decision, (0, ""))[1]:
+            if exchange.decision in self._kept:  # Redis was away for it, so any copy there is older
+                _, text = self._kept[exchange.decision]
+            if text:
                 exchange.message, parts, *files = json.loads(text)
                 exchange.files = [FileRecord(**file) for file in files]
                 exchange.parts = list(map(_with_stored_names, parts, exchange.parts))

@@ -18,8 +18,8 @@ from agents.tools import catalogue
 from agents.tools.mcp import Listing
 from routing.classify import router_model
 from routing.classify.encoder import Encoder, EncoderError
+from routing.config.budget_warnings import budget_warnings
 from routing.config.policy_findings import stored_problems
-from routing.config.prices import budget_warnings
 from routing.config.snapshot import Snapshot
 from routing.doctor.encoder_fit import find_poor_fit
 from routing.policies import advice

@@ -48,7 +48,7 @@ def _redeem_made_up_code(metadata: Metadata) -> str:
         settings.HUB_OIDC_CLIENT_ID,
         settings.HUB_OIDC_CLIENT_SECRET or None,
         token_endpoint_auth_method=metadata.client_auth_method,
-        redirect_uri=f"{settings.HUB_PUBLIC_URL or 'http://127.0.0.1:8000'}/login/oidc/callback/",
+        redirect_uri=f"{settings.HUB_SERVED_URL}/login/oidc/callback/",
         default_timeout=FETCH_SECONDS,
     ) as session:
         try:

@@ -50,7 +50,9 @@ def _change_if_open(approval: Approval, **fields: object) -> None:
         stored = load(approval.pk)
         if stored.decided:
             raise Conflict(f"This was already {stored.state} by {stored.decided_by}.")
-        raise Conflict("This now waits for staff." if stored.state == ApprovalStatus.PENDING else "This has expired.")
+        if stored.state == ApprovalStatus.PENDING:
+            raise Conflict("This now waits for approval.")
+        raise Conflict("This has expired.")
     approval.call.save(update_fields=_CALL_FIELDS)
 
 

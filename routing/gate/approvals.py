@@ -8,15 +8,13 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from django.utils import timezone
-
 from agents.base import Caller
 from agents.support import database
 from routing.access.accounts import current_access
 from routing.access.callers import CallerId
 from routing.access.rights import Access
 from routing.config.live import LiveConfig
-from routing.errors import Conflict, Invalid, NotFound, Rejected
+from routing.errors import Conflict, NotFound, Rejected
 from routing.files import stored
 from routing.gate import approval_store
 from routing.gate.askers import is_own_call
@@ -28,7 +26,7 @@ from routing.models import Approval, Conversation, StoredFile, ToolCall, TurnTic
 from routing.models.records import RouteRecord
 from routing.models.states import ApprovalStatus, CallStatus, Effect, GateVerdict
 from routing.policies.approvers import describe
-from routing.support.inputs import check_text
+from routing.support.inputs import check_length, check_text
 from routing.support.tasks import BackgroundTasks
 
 # How long whoever decides waits for the agent's reply, once the tool has run.
@@ -64,17 +62,16 @@ class Approvals:
         by: str,
         reason: str = "",
         caller: Caller | None = None,
-        is_staff: bool = True,
+        admin: bool = False,
     ) -> None:
         """Returns once the tool has run. Raises `Conflict` if it was already decided or has expired.
 
-        `ApprovalRules` says who may. `is_staff` is for a caller who is no person, such as an admin key.
+        `ApprovalRules` says who may. `admin` is for a caller who is no person, such as an admin key.
         """
         check_text("reason", reason)
-        if len(reason) > MAX_REASON_CHARS:
-            raise Invalid(f"reason: has {len(reason):,} characters, and the limit is {MAX_REASON_CHARS:,}")
+        check_length("reason", reason, MAX_REASON_CHARS)
         approval = await database.run_with_timeout(approval_store.load, pk)
-        decider = await database.run_with_timeout(Decider.of, caller, admin=is_staff)
+        decider = await database.run_with_timeout(Decider.of, caller, admin=admin)
         await database.run_with_timeout(ApprovalRules().require, decider, approval)
         approval.decider_id = decider.user
         if approve:
@@ -115,7 +112,7 @@ class Approvals:
     async def delete_conversation(self, caller: Caller, name: str) -> None:
         """What waits in it is withdrawn, and no agent carries on there afterwards."""
         pk = Conversation.pk_for(caller, name)
-        turns = TurnTicket.objects.filter(conversation=pk, lease__gt=timezone.now())
+        turns = TurnTicket.live(pk)
         if await database.run_with_timeout(turns.exists):  # its end would bring the conversation back
             raise Conflict("A reply is still being written in this conversation. Stop it, or let it finish.")
         waiting = Approval.pending().filter(conversation=pk).select_related("call")

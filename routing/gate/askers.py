@@ -31,3 +31,9 @@ def possible_askers(call: ToolCall) -> list[int]:
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def recorded_caller(call: ToolCall) -> Caller:
+    """What the call itself tells of its caller. That is all there is of one who has lost their access."""
+    owner = CallerId.parse(call.owner)
+    return Caller(call.caller, call.user, owner.kind if owner else "terminal")

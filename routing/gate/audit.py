@@ -17,7 +17,7 @@ from routing.gate.deciders import note_who_decides
 from routing.gate.judge import CallOrigin, Judgement
 from routing.models import Approval, Conversation, ToolCall
 from routing.models.locks import lock_until_commit
-from routing.models.states import CallStatus, Effect, GateVerdict
+from routing.models.states import ApprovalStatus, CallStatus, Effect, GateVerdict
 from routing.policies.rules import bind_arguments
 
 UNRECORDED = "it could not be recorded, so it was not run"
@@ -51,11 +51,11 @@ def record_waiting_call(
         lock_until_commit(f"approval {approval.digest}")
         for twin in _open_twins(approval, tool):
             is_here = approval.conversation is not None and twin.conversation == approval.conversation
-            if is_here and twin.state == "pending" and twin.effect == approval.effect:
+            if is_here and twin.state == ApprovalStatus.PENDING and twin.effect == approval.effect:
                 call.joined = twin.pk
                 call.as_stored().save(force_insert=True)
                 return
-            if twin.effect == Effect.APPROVE and twin.state != "expired":
+            if twin.effect == Effect.APPROVE and twin.state != ApprovalStatus.EXPIRED:
                 approval.duplicate_of = approval.duplicate_of or twin.pk
         call.save(force_insert=True)  # with its text, logged or not: whoever decides has to see it
         approval.save(force_insert=True)

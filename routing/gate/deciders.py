@@ -14,14 +14,14 @@ from routing.access.accounts import current_access
 from routing.access.callers import CallerId
 from routing.config.store import load_policies
 from routing.errors import Forbidden
-from routing.gate.askers import is_own_call, possible_askers
+from routing.gate.askers import is_own_call, possible_askers, recorded_caller
 from routing.models import Approval, ToolCall
 from routing.models.decision import READ_TEXT
 from routing.models.records import RouteRecord
 from routing.models.states import ApprovalStatus, Effect
 from routing.policies.approvers import Requirement, describe, names_groups, requirements_of
 from routing.policies.rules import call_facts
-from routing.policies.spec import EVERY_TOOL, PolicySpec
+from routing.policies.spec import PolicySpec
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class ApprovalRules:
             raise Forbidden("This is for whoever asked to decide.")
         requirements = self.requirements(approval)
         if not names_groups(requirements):
-            raise Forbidden("This is for staff, or an admin key to decide.")
+            raise Forbidden("This is for staff or an admin key to decide.")
         message = f"This is for {describe(requirements)} to decide."
         if decider.user is None:
             message += " A key is no person, so they must sign in or use their own access token."
@@ -151,8 +151,7 @@ class ApprovalRules:
         tool = self._tools[call.tool]
         if not tool:  # the gate will refuse it, whoever approves
             return ()
-        targets = (tool.name, EVERY_TOOL) if tool.side_effects else (tool.name,)
-        policies = [policy for policy in self._policies if policy.tool in targets]
+        policies = [policy for policy in self._policies if policy.applies_to(tool)]
         facts = call_facts(tool, call.args, call.agent, self._caller(call), call.route or RouteRecord())
         return requirements_of(policies, facts)
 
@@ -160,7 +159,7 @@ class ApprovalRules:
         """One who has lost their access is known only by name. The gate will refuse their call."""
         if call.owner not in self._callers:
             access = current_access(CallerId.parse(call.owner))
-            self._callers[call.owner] = access.caller if access else Caller(call.caller, call.user)
+            self._callers[call.owner] = access.caller if access else recorded_caller(call)
         return self._callers[call.owner]
 
     @cached_property

@@ -9,6 +9,7 @@ from agents.tools.registry import ToolRegistry
 from routing.access.accounts import current_access
 from routing.access.callers import CallerId
 from routing.access.permissions import Actor
+from routing.gate.askers import recorded_caller
 from routing.models import ToolCall
 from routing.models.decision import READ_TEXT
 from routing.models.records import RouteRecord
@@ -58,7 +59,7 @@ def preview(policy: PolicySpec, tools: ToolRegistry, actor: Actor) -> Preview:
         return Preview(withheld=True)
     names = [policy.tool]
     if policy.tool == EVERY_TOOL:
-        names = [tool.name for tool in tools if tool.side_effects]
+        names = [tool.name for tool in tools if policy.applies_to(tool)]
     result = Preview()
     callers: dict[str, Caller] = {}
     for call in (
@@ -89,11 +90,10 @@ def _has_arguments(call: ToolCall, tools: ToolRegistry) -> bool:
 
 def _caller(call: ToolCall) -> Caller:
     """A call does not record its caller's groups, so these are today's."""
-    owner = CallerId.parse(call.owner)
-    access = current_access(owner)
+    access = current_access(CallerId.parse(call.owner))
     if access:
         return replace(access.caller, name=call.caller, user=call.user)
-    return Caller(call.caller, call.user, owner.kind if owner else "terminal")
+    return recorded_caller(call)
 
 
 def _row(call: ToolCall, result: rules.PolicyResult) -> PreviewRow:

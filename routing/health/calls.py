@@ -133,7 +133,7 @@ class CallHealth:
         finding = await run_trial(try_out())
         if spec.name not in self._streaks:  # it has answered someone meanwhile
             return
-        if finding.fault and (finding.fault.is_ambiguous or finding.fault.is_permanent):
+        if finding.needs_operator:
             trouble = CallTrouble.of_trial(spec.name, finding.text, permanent=True)
             await self._store(trouble)
             await self.breakers.trip(spec, trouble.summary)

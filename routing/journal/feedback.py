@@ -9,7 +9,7 @@ from routing.config import learned
 from routing.errors import Invalid
 from routing.models import Decision, LearnedExample
 from routing.models.learned import LearnedStatus
-from routing.support.inputs import check_text
+from routing.support.inputs import check_length, check_text
 
 MAX_COMMENT_CHARS = 2000
 
@@ -33,8 +33,7 @@ def give_thumb(caller: Caller, decision: uuid.UUID, good: bool | None, comment: 
 
 
 def _check_comment(comment: str, good: bool | None) -> None:
-    if len(comment) > MAX_COMMENT_CHARS:
-        raise Invalid(f"comment: has {len(comment):,} characters, and the limit is {MAX_COMMENT_CHARS:,}")
+    check_length("comment", comment, MAX_COMMENT_CHARS)
     check_text("comment", comment)
     if comment.strip() and good is None:
         raise Invalid("comment: goes with a thumb, so good must be true or false")

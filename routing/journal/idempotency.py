@@ -10,8 +10,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.base import Caller
-from routing.errors import Conflict, Invalid, Rejected
+from routing.errors import Conflict, Rejected
 from routing.models import IdempotencyRecord
+from routing.support.inputs import check_length
 
 KEPT = timedelta(days=1)
 MAX_KEY_CHARS = 255
@@ -41,8 +42,7 @@ class IdempotencyKey:
     """One caller's key, with the request that it came on."""
 
     def __init__(self, caller: Caller, key: str, request: str) -> None:
-        if len(key) > MAX_KEY_CHARS:
-            raise Invalid(f"Idempotency-Key: has {len(key):,} characters, and the limit is {MAX_KEY_CHARS}")
+        check_length("Idempotency-Key", key, MAX_KEY_CHARS)
         self._owner = caller.id
         self._id = hashlib.sha256(json.dumps([caller.id, key]).encode()).hexdigest()
         # Salted with the key, which is not stored, so that an unlogged message cannot be guessed from it.

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from agents.base import FALLBACK
+from agents.models import AgentConfig
 from routing.classify.classifier import MAX_CHARS
 from routing.classify.examples import identity
 from routing.classify.intent import Stage
-from routing.learning.private import is_private, private_agents
+from routing.learning.private import is_private
 from routing.models import Decision, Label
 from routing.models.records import DecisionPart
 
@@ -62,7 +63,7 @@ def inbox() -> list[InboxItem]:
 
 def _candidates() -> Iterator[InboxItem]:
     routed = Decision.objects.exclude(stage__in=["", Stage.NAMED]).exclude(message="").defer("response", "steps")
-    private = private_agents()
+    private = AgentConfig.private_names()
     for decision in dict.fromkeys([*routed.filter(good=False)[:THUMBS], *routed[:RECENT]]):
         if is_private(decision, private):
             continue

@@ -62,7 +62,7 @@ def _best_is_right(prediction: Prediction) -> bool:
 
 
 def _decided_locally(prediction: Prediction, threshold: float) -> bool:
-    """Whether it is sure enough not to need the LLM router."""
+    """Whether a keyword or the local model decided, at this confidence or more."""
     return all(
         intent.stage in (Stage.KEYWORD, Stage.LOCAL) and intent.confidence >= threshold and not intent.passed_over
         for intent in prediction.intents

@@ -2,12 +2,7 @@
 
 from collections.abc import Collection
 
-from agents.models import AgentConfig
 from routing.models import Decision
-
-
-def private_agents() -> set[str]:
-    return set(AgentConfig.objects.filter(private=True).values_list("name", flat=True))
 
 
 def is_private(decision: Decision, private: Collection[str]) -> bool:

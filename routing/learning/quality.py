@@ -36,7 +36,7 @@ def _band(label: Label) -> str:
     if label.intent == FALLBACK:
         return "Unmatched"
     if label.stage != Stage.LOCAL:
-        return {"keyword": "Keyword", "follow_up": "Follow-up", "llm": "LLM router"}.get(label.stage, "Named")
+        return {"follow_up": "Follow-up", "llm": "LLM router"}.get(label.stage, label.stage.capitalize() or "Named")
     if label.confidence >= 0.9:
         return "Local, 90% or more"
     if label.confidence >= 0.5:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from agents.config.spec import AgentSpec
+from agents.models import AgentConfig
 from routing.access.accounts import current_access
 from routing.access.callers import CallerId
 from routing.access.rights import Access, terminal_access
@@ -16,7 +17,8 @@ from routing.classify.intent import PreviousAgent, RoutingQuery, Stage
 from routing.classify.local import LocalModel
 from routing.classify.stages import route_locally
 from routing.classify.trainer import train
-from routing.config.snapshot import Snapshot, reviewed
+from routing.config.snapshot import Snapshot, live_labels, reviewed
+from routing.learning.private import is_private
 from routing.models import Decision, ExampleEdit, Label
 from routing.pipeline.disabled_agents import past_disabled
 
@@ -92,7 +94,7 @@ class Replay:
 
 def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encoder | None) -> Replay:
     snapshot = Snapshot.load()
-    live = list(Label.objects.exclude(lesson=None))
+    live = live_labels()
     current = train(snapshot.examples, encoder)
     from_traffic = [*reviewed([*live, *labels]), *snapshot.learned]
     proposed = train(examples_of(_edited(snapshot.agents, edits), from_traffic), encoder)
@@ -161,6 +163,9 @@ def _traffic(live: Sequence[Label], drafted: Sequence[Label]) -> list[PastMessag
 
 def _recent() -> Iterator[PastMessage]:
     routed = Decision.objects.exclude(stage__in=["", Stage.NAMED]).exclude(message="").filter(follows=None)
+    private = AgentConfig.private_names()
     for decision in routed.only("message", "previous", "owner", "stage", "parts")[:RECENT]:
+        if is_private(decision, private):
+            continue
         went = Route(" + ".join(part.intent for part in decision.parts), by_llm=decision.stage == Stage.LLM)
         yield PastMessage(decision.message, went, decision.previous, decision.owner)

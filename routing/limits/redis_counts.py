@@ -143,7 +143,7 @@ class RedisCounts:
         await self._cluster.run(_RELEASE, [lease.key], lease.token)
 
     async def is_talking(self, conversation: uuid.UUID) -> bool:
-        return bool(await self._cluster.run(_COUNT, [f"talking:{conversation}"]))
+        return bool(await self._cluster.run(_COUNT, [Lease.on_conversation(conversation).key]))
 
     async def charge(self, accounts: Iterable[str], day: date, cost: float) -> None:
         await self._cluster.run(_CHARGE, [f"spend:{day}:{account}" for account in accounts], f"{cost:.12f}")

@@ -26,6 +26,10 @@ def grantable_agents(configured: Iterable[str]) -> list[str]:
     return [*configured, *plugins.patterns(), TASK]
 
 
+MAX_CONCURRENCY = 10**6
+MAX_BUDGET = 1e9
+
+
 class AccessLimits(Revisioned):
     """What keys and allowances have in common."""
 
@@ -78,9 +82,11 @@ class AccessLimits(Revisioned):
                 Rate.parse(self.rate)
         except ValueError as error:
             problems["rate"] = str(error)
+        if self.concurrency and self.concurrency > MAX_CONCURRENCY:
+            problems["concurrency"] = f"must be at most {MAX_CONCURRENCY:,}"
         for field in self.budget_fields:
             budget = getattr(self, field)
-            if budget is not None and not 0 <= budget < 1e9:
+            if budget is not None and not 0 <= budget < MAX_BUDGET:
                 problems[field] = "must be an amount of 0 or more"
         # A hub that has never been configured cannot tell yet which names it will have.
         if known.agents:

@@ -9,8 +9,8 @@ from django.db import models
 from django.utils import timezone
 
 from agents.base import ApprovalResult, PendingCall
-from routing.models.states import ApprovalStatus, Effect
-from routing.models.tools import ToolCall, choices
+from routing.models.states import ApprovalStatus, Effect, choices
+from routing.models.tools import ToolCall
 
 
 class Approval(models.Model):

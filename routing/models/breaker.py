@@ -1,8 +1,8 @@
 from django.db import models
 
-from routing.models.states import BreakerStatus
+from routing.models.states import BreakerStatus, choices
 
-STATUSES = [(status.value, status.replace("_", " ")) for status in BreakerStatus]
+STATUSES = choices(BreakerStatus)
 
 
 class Breaker(models.Model):

@@ -1,6 +1,7 @@
 import uuid
 
 from django.db import models
+from django.utils import timezone
 
 from agents.base import Caller
 from routing.models.records import ExchangePart, FileRecord
@@ -85,3 +86,7 @@ class TurnTicket(models.Model):
 
     def __str__(self) -> str:
         return str(self.decision)
+
+    @classmethod
+    def live(cls, conversation: uuid.UUID) -> models.QuerySet["TurnTicket"]:
+        return cls.objects.filter(conversation=conversation, lease__gt=timezone.now())

@@ -106,8 +106,7 @@ class Decision(Redactable):
 
     def summary(self) -> dict[str, Any]:
         """A line of the live feed."""
-        plain = ("door", "caller", "user", "intent", "agent", "confidence", "stage", "reason", "outcome")
-        figures = ("route_ms", "total_ms", "input_tokens", "output_tokens", "cost", "trace_id")
+        plain = ("caller", "user", "intent", "agent", "confidence", "stage", "reason", "outcome", "total_ms")
         attempts = (attempt for part in self.parts for attempt in part.attempts)
         return {
             "id": str(self.id),
@@ -117,5 +116,5 @@ class Decision(Redactable):
             "outcomes": self.outcomes,
             "parts": [part.model_dump(include={"intent", "agent", "outcome"}) for part in self.parts],
             "results": {each.agent: each.result for each in attempts if each.result in _TELLING},
-            **{name: getattr(self, name) for name in (*plain, *figures)},
+            **{name: getattr(self, name) for name in plain},
         }

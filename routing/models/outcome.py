@@ -12,3 +12,6 @@ class Outcome(StrEnum):
     FAILED = "failed"  # cut off mid-reply
     CANCELLED = "cancelled"
     LIMITED = "limited"
+
+
+FAILURES = (Outcome.UNAVAILABLE, Outcome.FAILED)

@@ -7,6 +7,7 @@ from django.db import models
 EVERYONE = "everyone"
 OPERATORS = "operators"
 VISITORS = "visitors"
+WITHOUT_MEMBERS = (EVERYONE, VISITORS)
 
 
 class GroupRole(models.Model):

@@ -1,6 +1,10 @@
 from enum import StrEnum
 
 
+def choices(states: type[StrEnum]) -> list[tuple[str, str]]:
+    return [(state.value, state.replace("_", " ")) for state in states]
+
+
 class GateVerdict(StrEnum):
     """What the gate made of a call."""
 
@@ -41,7 +45,7 @@ class Effect(StrEnum):
     """What a policy does with a call that it matches, the strongest first."""
 
     DENY = "deny"
-    APPROVE = "approve"  # it waits for staff
+    APPROVE = "approve"  # it waits for staff, or for the policy's approvers
     CONFIRM = "confirm"  # it waits for the asker
 
 

@@ -3,7 +3,6 @@
 import copy
 import json
 import uuid
-from enum import StrEnum
 from typing import Any
 
 from django.db import models
@@ -13,13 +12,9 @@ from agents import tool_errors
 from agents.models import Revisioned
 from routing.models.records import CallRecord, FileRecord, RouteRecord
 from routing.models.redaction import RecordsField, Redactable
-from routing.models.states import CallStatus, GateVerdict
+from routing.models.states import CallStatus, GateVerdict, choices
 
 HISTORY_CHARS = 4000
-
-
-def choices(states: type[StrEnum]) -> list[tuple[str, str]]:
-    return [(state.value, state.replace("_", " ")) for state in states]
 
 
 class Tool(models.Model):

@@ -57,7 +57,7 @@ class Retraction:
         clauses = [" ".join(words(clause)) for clause in _CLAUSE_END.split(own)]
         # What else each clause has in it. "Don't cancel that" takes nothing back.
         self._rests = [_rest(clause) for clause in clauses if len(_TAKES_BACK.findall(clause)) == 1]
-        self._takes_all = any({"all", "both"} & set(clause.split()) and "after all" not in clause for clause in clauses)
+        self._takes_all = any(map(_says_all, clauses))
         self._other_words = any(_rest(clause) for clause in clauses if not _TAKES_BACK.search(clause))
 
     def __bool__(self) -> bool:
@@ -76,6 +76,12 @@ class Retraction:
         if not pending or all(self._rests):
             return []
         return [each for each in pending if self._takes_all or each.call.decision == pending[-1].call.decision]
+
+
+def _says_all(clause: str) -> bool:
+    """As "cancel both" and "all of them" do, and "all good" does not."""
+    is_about_calls = _TAKES_BACK.search(clause) or not _rest(clause)
+    return bool(is_about_calls and {"all", "both"} & set(clause.split()) and "after all" not in clause)
 
 
 def _rest(clause: str) -> set[str]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from opentelemetry.trace import SpanKind
 
-from agents.base import FALLBACK, CallUsage, Message, Turn, TurnReport, Usage
+from agents.base import FALLBACK, Message, Turn, TurnReport
 from agents.errors import AgentError, Fault, ProviderRefusal, Refusal
 from agents.files import is_accepted
 from agents.kinds.registry import KINDS
@@ -21,8 +21,9 @@ from agents.support import telemetry
 from agents.support.idle_timeout import IdleTimeout
 from agents.support.secrets import loggable
 from agents.support.text import jsonable
-from agents.support.usage import estimate_tokens
+from agents.support.usage_reports import estimate_tokens
 from agents.tool_errors import Denied
+from agents.usage import CallUsage, Usage
 from routing.breaker.breakers import BreakerPermit, Breakers
 from routing.breaker.rules import CallResult
 from routing.config.snapshot import Snapshot

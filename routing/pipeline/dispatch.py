@@ -51,9 +51,8 @@ class Dispatch:
                 if self._ends_here(agent, error):
                     return
                 failures[agent.name] = error
-        if any(
-            call.acted for call in self._part.calls
-        ):  # it was confirmed and has run, and now its agent is not there to say so
+        # A call that was confirmed has run, and now its agent is not there to say so.
+        if any(call.acted for call in self._part.calls):
             self._writer.end(Outcome.FAILED, FALLBACK, notices.may_have_acted(self._part.intent.agent))
         else:
             self._give_up(failures)

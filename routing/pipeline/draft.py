@@ -15,7 +15,7 @@ from routing.classify.router_model import ROUTER
 from routing.conversations.privacy import without_asides
 from routing.files.store import FileOwner
 from routing.models import ToolCall
-from routing.models.outcome import Outcome
+from routing.models.outcome import FAILURES, Outcome
 from routing.models.records import (
     Aside,
     AttemptRecord,
@@ -77,7 +77,7 @@ class PartDraft:
     def approvals(self) -> list[str]:
         return list(dict.fromkeys(str(call.approval_id) for call in self.waiting_calls))
 
-    def verdict(self) -> dict[str, Any]:
+    def summary_fields(self) -> dict[str, Any]:
         """The fields of a `PartSummary`."""
         return {
             "intent": self.intent.agent,
@@ -89,7 +89,7 @@ class PartDraft:
 
     def for_exchange(self) -> ExchangePart:
         return ExchangePart(
-            **self.verdict(),
+            **self.summary_fields(),
             response=self.response,
             error=self.error,
             route_ms=self.route_ms,
@@ -105,7 +105,7 @@ class PartDraft:
 
     def for_decision(self) -> DecisionPart:
         return DecisionPart(
-            **self.verdict() | self.intent.for_staff(), attempts=self.attempts, private=bool(self.private_to)
+            **self.summary_fields() | self.intent.for_staff(), attempts=self.attempts, private=bool(self.private_to)
         )
 
 
@@ -162,6 +162,10 @@ class DecisionDraft:
         calls = [call for part in self.parts for call in part.calls]
         waits = any(part.approvals for part in self.parts)
         return waits or any(call.acted for call in calls) or any(part.agent_acted for part in self.parts)
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in FAILURES or any(part.outcome in FAILURES for part in self.parts)
 
     @property
     def is_private(self) -> bool:
@@ -234,16 +238,16 @@ class DecisionDraft:
                 used[attempt.agent] = UsageRecord.total([earlier, attempt.usage]) if earlier else attempt.usage
         return used
 
-    def verdict(self) -> dict[str, Any]:
+    def summary_fields(self) -> dict[str, Any]:
         if self.parts:
-            return self.parts[0].verdict()
+            return self.parts[0].summary_fields()
         return PartSummary(outcome=self.outcome.value).model_dump()
 
     def for_caller(self) -> dict[str, Any]:
         return {
             "decision": str(self.id),
             "conversation": self.conversation,
-            **self.verdict(),
+            **self.summary_fields(),
             "response": self.response,
             "error": next((part.error for part in self.parts if part.error), ""),
             "parts": [part.for_exchange().for_caller() for part in self.parts],

@@ -32,7 +32,7 @@ class MessageKeeper:
             await self._announce(place)
 
     async def finish(self) -> None:
-        """A message that was stopped before that can be retried, and so needs its files too."""
+        """A message that was stopped before `keep` can be retried, and so needs its files too."""
         with suppress(OSError, db.Error):
             await self._keep_files_once()
 

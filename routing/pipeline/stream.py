@@ -44,10 +44,12 @@ class EventStream:
 
         With a `notice` it was not the caller's wish, and the reply ends in that error.
         """
-        if self._scope and not self._stopped:
-            self.notice = notice
-            self._scope.reschedule(0)
+        if self._stopped:
+            return
         self._stopped = True
+        self.notice = notice
+        if self._scope:
+            self._scope.reschedule(0)
 
     @asynccontextmanager
     async def ending_cleanly(self, draft: DecisionDraft, step: telemetry.Step) -> AsyncIterator[None]:

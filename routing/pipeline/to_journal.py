@@ -68,7 +68,7 @@ def _decision(draft: DecisionDraft, now: datetime) -> Decision:
         conversation=draft.conversation,
         message=request.summary,
         response=draft.response,
-        **draft.verdict(),
+        **draft.summary_fields(),
         reason=draft.early_reason,
         parts=[part.for_decision() for part in draft.parts],
         first_text_ms=draft.first_text_ms,

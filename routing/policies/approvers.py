@@ -5,13 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.support.text import unknown
-from routing.models.people import EVERYONE, VISITORS
+from routing.models.people import WITHOUT_MEMBERS
 from routing.models.states import Effect
 from routing.policies.rules import evaluate_policies
 from routing.policies.spec import PolicySpec
-
-# Nobody is a member of these, so they could approve nothing.
-WITHOUT_MEMBERS = (EVERYONE, VISITORS)
 
 
 @dataclass(frozen=True)

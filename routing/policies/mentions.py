@@ -36,6 +36,10 @@ def literals(source: str) -> list[str]:
     return [literal.text for literal in _read(source)[1]]
 
 
+def without_strings(source: str) -> str:
+    return _read(source)[0]
+
+
 def names(source: str, subject: Subject, name: str) -> bool:
     """Whether the condition compares the subject with this name, or may do so in a roundabout way."""
     compared, doubtful = _sort_literals(source, subject)

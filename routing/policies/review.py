@@ -31,7 +31,7 @@ def review_policy(policy: PolicySpec, names: PolicyNames) -> list[Finding]:
 
 def _review(policy: PolicySpec, tree: Node, names: PolicyNames) -> list[Finding]:
     if policy.tool == EVERY_TOOL:
-        tools = [tool for tool in names.tools if tool.side_effects]
+        tools = [tool for tool in names.tools if policy.applies_to(tool)]
         checker = Checker(names, missing_argument=Severity.DOUBTFUL)  # a later tool may have it
     else:
         tools = [names.tools[policy.tool]]

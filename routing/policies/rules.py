@@ -8,6 +8,8 @@ from typing import Any
 from agents.base import Caller
 from agents.support.text import excerpt
 from agents.tools.registry import RegisteredTool
+from agents.tools.schemas.arguments import Schema
+from agents.tools.schemas.references import find_reference
 from routing.models.records import RouteRecord
 from routing.models.states import Effect
 from routing.policies.spec import PolicySpec
@@ -64,18 +66,42 @@ def compiled(source: str) -> Any:
     return cel.compile(source)
 
 
-def bind_arguments(value: Any, schema: Any) -> Any:
+def bind_arguments(value: Any, schema: Any, root: Schema | None = None) -> Any:
     """Arguments as the tool will see them, defaults included, with each number of its schema's type.
 
     CEL will not mix integers and doubles in arithmetic, so a rule must not depend on how `100` was written.
     """
     if not isinstance(schema, dict):
         return value
+    root = root or schema
+    options = _options(schema, root)
     if isinstance(value, dict):
-        properties = {name: each for name, each in schema.get("properties", {}).items() if isinstance(each, dict)}
+        listed = _only(options, "properties") or {}
+        properties = {name: each for name, each in listed.items() if isinstance(each, dict)}
         defaults = {name: each["default"] for name, each in properties.items() if "default" in each}
-        return {name: bind_arguments(each, properties.get(name)) for name, each in (defaults | value).items()}
+        return {name: bind_arguments(each, properties.get(name), root) for name, each in (defaults | value).items()}
     if isinstance(value, list):
-        return [bind_arguments(each, schema.get("items")) for each in value]
-    types = str([each.get("type") for each in (schema, *schema.get("anyOf", ())) if isinstance(each, dict)])
-    return float(value) if type(value) is int and "number" in types else value
+        items = _only(options, "items")
+        return [bind_arguments(each, items, root) for each in value]
+    if type(value) is int and any("number" in option.get("type", ()) for option in options):
+        return float(value)
+    return value
+
+
+def _options(schema: Schema, root: Schema) -> list[Schema]:
+    """The schema, and all that it refers to or lets a value choose from."""
+    options = [schema]
+    for option in options:
+        linked = [*option.get("anyOf", ()), *option.get("oneOf", ()), *option.get("allOf", ())]
+        if isinstance(option.get("$ref"), str):
+            linked.append(find_reference(option["$ref"], root))
+        options += [each for each in linked if isinstance(each, dict) and not any(each is seen for seen in options)]
+    return options
+
+
+def _only(options: list[Schema], keyword: str) -> Any:
+    """The schema's own, or else that of the one option that has it. Among several, a value's is not known."""
+    if keyword in options[0]:
+        return options[0][keyword]
+    found = [option[keyword] for option in options if keyword in option]
+    return found[0] if len(found) == 1 else None

@@ -70,7 +70,11 @@ class Samples:
         if "list" in shape.types:
             values += [self._values(shape.item or Shape()), []]
         if "string" in shape.types:
-            values += dict.fromkeys(["sample", *(each for each in self._constants if isinstance(each, str))])
+            mentioned = [each for each in self._constants if isinstance(each, str)]
+            any_other = "sample"
+            while any_other in mentioned:
+                any_other += "_"
+            values += dict.fromkeys([any_other, *mentioned])
         if shape.types & {"int", "double"}:
             values += self._numbers(shape)
         if "bool" in shape.types:

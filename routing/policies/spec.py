@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from agents.config.spec import Spec, Text, check_name
+from agents.tools.registry import RegisteredTool
 
 # As a policy's `tool`: every tool with side effects.
 EVERY_TOOL = "*"
@@ -18,3 +19,6 @@ class PolicySpec(Spec):
     effect: Literal["deny", "approve", "confirm"]
     # Groups, for `approve`. Empty: staff.
     approvers: tuple[Text, ...] = ()
+
+    def applies_to(self, tool: RegisteredTool) -> bool:
+        return self.tool == tool.name or (self.tool == EVERY_TOOL and tool.side_effects)

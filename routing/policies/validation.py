@@ -7,13 +7,13 @@ from typing import Any
 from agents.support.text import did_you_mean, excerpt, unknown
 from agents.tools.schemas.arguments import Schema
 from agents.validation import ConfigNames
+from routing.policies.mentions import without_strings
 from routing.policies.rules import CALLER_FIELDS, ROUTE_FIELDS, compiled
 from routing.policies.spec import EVERY_TOOL, PolicySpec
 
 TYPE_NAMES = ("int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type")
 
 _FIELDS_OF = {"caller": CALLER_FIELDS, "route": ROUTE_FIELDS}
-_STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|//[^\n]*""")
 _INDEXED = re.compile(r"""\[\s*(?:"(\w+)"|'(\w+)')\s*\]""")
 _FIELDS = re.compile(r"(?<![\w.])(args|caller|agent|route)((?:\s*\.\s*\w+\b(?!\s*\())+)")
 _LOOP_VARIABLE = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
@@ -39,15 +39,9 @@ def _check_condition(source: str, schema: Schema) -> Iterator[str]:
         yield f"column {found[1]}: {found[2]}" if found else excerpt(str(error), 200)
         return
     # CEL reports variables but not their fields, so those are read from the source, less its strings.
-    code = _STRING.sub('""', _INDEXED.sub(lambda found: f".{found[1] or found[2]}", source))
-    for name in set(program.variables()) - {
-        "args",
-        "agent",
-        "caller",
-        "route",
-        *TYPE_NAMES,
-        *_LOOP_VARIABLE.findall(code),
-    }:
+    code = without_strings(_INDEXED.sub(lambda found: f".{found[1] or found[2]}", source))
+    known = {"args", "agent", "caller", "route", *TYPE_NAMES, *_LOOP_VARIABLE.findall(code)}
+    for name in sorted(set(program.variables()) - known):
         hint = f"args.{name}" if name in schema.get("properties", ()) else "args, agent, caller or route"
         yield f'"{name}" is not defined; use {hint}'
     for root, path in _FIELDS.findall(code):

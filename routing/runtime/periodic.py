@@ -20,10 +20,11 @@ from routing.journal import idempotency, retention, tombstones
 from routing.journal.search import index
 from routing.learning.verdicts import rounds
 from routing.limits.redis_counts import LEASE_SECONDS
+from routing.runtime.health_poller import HealthChecks, HealthPoller
 from routing.runtime.services import Services
 from routing.spend import ledger
 from routing.stats.rollups import roll_up
-from routing.support.tasks import HealthChecks, HealthPoller, PeriodicTask
+from routing.support.tasks import PeriodicTask
 
 POLL_SECONDS = 0.5
 LEARN_SECONDS = 1

@@ -1,4 +1,4 @@
-"""Threads for work that grows with a caller's input. It belongs on neither the event loop nor the database's pool."""
+"""Threads for the doors' parsing and rendering, which belong on neither the event loop nor the database's pool."""
 
 import asyncio
 from collections.abc import Callable

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from agents.base import CallUsage, Usage
 from agents.config.spec import Price
+from agents.usage import CallUsage, Usage
 from routing.models import Charge
 from routing.models.records import UsageRecord
 

@@ -49,21 +49,21 @@ _waiting = _meter.create_gauge("hub.approvals.waiting", description="Calls that 
 
 
 def request(draft: DecisionDraft) -> None:
-    verdict = draft.verdict()
+    summary = draft.summary_fields()
     usage = draft.usage()
-    attributes = {"hub.intent": verdict["intent"], "hub.door": draft.request.door, "hub.outcome": verdict["outcome"]}
+    attributes = {"hub.intent": summary["intent"], "hub.door": draft.request.door, "hub.outcome": summary["outcome"]}
     _duration.record(draft.timeline.ms() / 1000, attributes)
     if draft.parts:
-        _routing.record(draft.parts[0].route_ms / 1000, {"hub.stage": verdict["stage"]})
+        _routing.record(draft.parts[0].route_ms / 1000, {"hub.stage": summary["stage"]})
     for part in draft.parts:
         for attempt in part.attempts:
             _attempts.add(1, attempt.agent, attempt.result)
     if usage.input_tokens or usage.output_tokens or usage.cost:
-        _tokens.add(usage.input_tokens, verdict["intent"], "input")
-        _tokens.add(usage.output_tokens, verdict["intent"], "output")
-        _cost.add(usage.cost, verdict["intent"])
+        _tokens.add(usage.input_tokens, summary["intent"], "input")
+        _tokens.add(usage.output_tokens, summary["intent"], "output")
+        _cost.add(usage.cost, summary["intent"])
     if usage.unpriced:
-        _unpriced.add(1, verdict["intent"])
+        _unpriced.add(1, summary["intent"])
 
 
 def rejection(code: str) -> None:

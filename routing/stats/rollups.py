@@ -11,7 +11,7 @@ from django.db import transaction
 from agents.errors import Fault
 from routing.classify.intent import Stage
 from routing.models import Decision, Rollup
-from routing.models.outcome import Outcome
+from routing.models.outcome import FAILURES, Outcome
 from routing.models.records import AttemptRecord, UsageRecord
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -26,7 +26,6 @@ Counts = dict[str, Any]
 Buckets = dict[tuple[int, int], Counts]
 
 _FAULTS = {fault.value for fault in Fault if fault is not Fault.DECLINED}
-_FAILED = (Outcome.UNAVAILABLE, Outcome.FAILED)
 
 
 def roll_up() -> bool:
@@ -121,7 +120,7 @@ def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
     if decision.outcome == Outcome.LIMITED:
         return
     yield "requests", 1
-    yield "errors", int(decision.outcome in _FAILED or any(part.outcome in _FAILED for part in decision.parts))
+    yield "errors", int(decision.outcome in FAILURES or any(part.outcome in FAILURES for part in decision.parts))
     yield "latency", _bin(decision.total_ms), 1
     yield "tokens", decision.input_tokens + decision.output_tokens
     yield "cost", decision.cost

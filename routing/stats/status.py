@@ -66,7 +66,8 @@ def _summary(
     conditions = health.current_health(with_text=with_text)
 
     def card(name: str, own_counts: Counts) -> dict[str, Any]:
-        rated = {"thumbs_up": given[name, True], "thumbs_down": given[name, False]}
+        up, down = given[name, True], given[name, False]
+        rated = {"thumbs_up": up, "thumbs_down": down, "poorly_rated": thumbs.is_poorly_rated(up, down)}
         return _card(own_counts, breakers.get(name, BreakerState()), conditions.get(name, AgentHealth())) | rated
 
     router = {"name": ROUTER, "model": router_model.name(), **card(ROUTER, counts.get("router", {}))}

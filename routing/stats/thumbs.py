@@ -9,6 +9,12 @@ from django.db.models import Count, F, Q
 from routing.journal.search.query import DecisionQuery
 from routing.models import Decision, LaterPart
 
+ENOUGH_TO_JUDGE = 3
+
+
+def is_poorly_rated(up: int, down: int) -> bool:
+    return down >= ENOUGH_TO_JUDGE and down > up
+
 
 def by_agent(since: datetime | None) -> Counter[tuple[str, bool]]:
     """How many each agent got, by whether they were up."""

@@ -13,7 +13,11 @@ def check_text(field: str, value: str) -> None:
         raise Invalid(f"{field}: {error}") from None
 
 
+def check_length(field: str, value: str, limit: int) -> None:
+    if len(value) > limit:
+        raise Invalid(f"{field}: has {len(value):,} characters, and the limit is {limit:,}")
+
+
 def check_id(field: str, value: str) -> None:
-    if len(value) > MAX_ID_CHARS:
-        raise Invalid(f"{field}: has {len(value):,} characters, and the limit is {MAX_ID_CHARS}")
+    check_length(field, value, MAX_ID_CHARS)
     check_text(field, value)

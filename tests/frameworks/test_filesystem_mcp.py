@@ -68,7 +68,7 @@ async def test_a_write_waits_for_approval(hub, notes):
     args = {"path": str(notes / "new.txt"), "content": "Hello."}
     call, *_ = await hub.call_tool(await stored_access(tools=["files.*"]), "files.write_file", args)
     assert not (notes / "new.txt").exists()
-    await hub.approvals.decide(call.pk, approve=True, by="boss")
+    await hub.approvals.decide(call.pk, approve=True, by="boss", admin=True)
     assert (notes / "new.txt").read_text() == "Hello."
 
 

@@ -15,7 +15,8 @@ from routing.journal import feed
 from routing.limits.errors import ConversationFull, RateLimited
 from routing.limits.rate_windows import RateWindows
 from routing.models import Decision, Exchange
-from routing.pipeline.events import Done, TextChunk
+from routing.pipeline.events import Done, Interrupted, TextChunk
+from routing.pipeline.request import HubRequest
 from routing.pipeline.to_journal import journal_entry
 from routing.support.rate import Rate
 from tests.support import eventually
@@ -210,5 +211,12 @@ async def test_a_follow_up_goes_to_the_chosen_agent_across_a_stand_in_and_a_than
     )
     await ask(hub, "Write a poem", conversation="c")
     await ask(hub, "thanks", agent="fallback", conversation="c")
-    verdict = (await ask(hub, "shorter", conversation="c")).verdict()
+    verdict = (await ask(hub, "shorter", conversation="c")).summary_fields()
     assert (verdict["intent"], verdict["stage"]) == ("poet", "follow_up")
+
+
+async def test_a_request_that_is_stopped_before_it_is_admitted_still_says_why(start_hub):
+    hub = await start_hub(python("echo"))
+    stream = hub.handle(HubRequest(access(), "hello", "api", agent="echo"))
+    stream.stop("Restarting.")
+    assert Interrupted("Restarting.") in [event async for event in stream]

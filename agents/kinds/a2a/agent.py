@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing
 
-from agents.base import Agent, CallUsage, Turn
+from agents.base import Agent, Turn
 from agents.config import placeholders
 from agents.errors import AgentError, Fault, Refusal
 from agents.files import File
@@ -14,7 +14,8 @@ from agents.kinds.a2a.card import find_endpoint, forget_endpoint
 from agents.kinds.a2a.client import A2AClient, A2ARpcError
 from agents.kinds.a2a.wire import A2AContent, A2APart, A2AResult, A2AState, A2ATaskEvent
 from agents.net import outbound
-from agents.support.usage import take_report
+from agents.support.usage_reports import take_report
+from agents.usage import CallUsage
 
 MAX_ID_CHARS = 500
 

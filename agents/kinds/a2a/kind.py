@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from agents.base import Agent
 from agents.config import placeholders
-from agents.config.spec import MAX_EXAMPLE_CHARS, AgentSpec
+from agents.config.spec import MAX_DESCRIPTION_CHARS, MAX_EXAMPLE_CHARS, AgentSpec
 from agents.files import check_pattern
 from agents.kinds.a2a.agent import A2AAgent
 from agents.kinds.a2a.card import read_card
@@ -34,7 +34,7 @@ class A2AKind(RemoteKind):
         card = await read_card(spec.url, placeholders.fill_all(spec.headers, placeholders.values(spec.name, None)))
         texts = [text for skill in card.skills for text in skill.examples or [skill.description] if text.strip()]
         examples = [storable(excerpt(text, MAX_EXAMPLE_CHARS)) for text in texts[:MAX_EXAMPLES]]
-        description = storable(excerpt(card.description, 2000))
+        description = storable(excerpt(card.description, MAX_DESCRIPTION_CHARS))
         return {"url": spec.url, "description": description, "examples": examples, "accepts": _file_types(card)}
 
 

@@ -6,14 +6,15 @@ from urllib.parse import quote, urlsplit
 
 import aiohttp
 
-from agents.base import Agent, CallUsage, Transport, Turn
+from agents.base import Agent, Transport, Turn
 from agents.config import placeholders
 from agents.errors import AgentError, Fault
 from agents.kinds.shared_history import HistorySharingAgent
 from agents.net import outbound
 from agents.net.addresses import check_url
 from agents.support import resources
-from agents.support.usage import take_report
+from agents.support.usage_reports import take_report
+from agents.usage import CallUsage
 
 
 class HTTPTransport(Transport):

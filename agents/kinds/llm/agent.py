@@ -51,7 +51,9 @@ class LLMAgent(Agent):
                     async for delta in deltas:
                         text = reader.read(delta)
                         if text:
-                            text, gap, has_spoken = gap + text, "", True
+                            text = gap + text
+                            gap = ""
+                            has_spoken = True
                         yield text  # empty too: a model that is reasoning is not silent
                         for url in delta.images:
                             yield await outbound.decode_file("", "", url)

@@ -9,7 +9,6 @@ import aiohttp
 import pydantic_core
 from opentelemetry.trace import SpanKind
 
-from agents.base import Usage
 from agents.errors import AgentError, Fault, ProviderRefusal
 from agents.kinds.llm import wire
 from agents.kinds.llm.errors import interpret
@@ -18,6 +17,7 @@ from agents.kinds.llm.provider import Endpoint
 from agents.kinds.llm.wire import Chunk, Delta, Json
 from agents.net import outbound
 from agents.support import telemetry
+from agents.usage import Usage
 
 _OUT_OF_TOKENS = ("length", "max_tokens", "model_length")
 _BROKE_OFF = ("error", "insufficient_system_resource")

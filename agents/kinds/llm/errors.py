@@ -93,12 +93,5 @@ def _message(fields: dict[str, Any]) -> str:
     if isinstance(said, dict) and "detail" in said:
         said = said["detail"]
     if isinstance(said, list):
-        said = "; ".join(map(_validation_problem, said[:10]))
+        said = outbound.describe_validation(said)
     return str(said)[:_MAX_CHARS]
-
-
-def _validation_problem(problem: Any) -> str:
-    """One entry of a 422, without its `input`, which repeats the request."""
-    if not isinstance(problem, dict) or not isinstance(problem.get("loc"), list):
-        return str(problem)
-    return f"{'.'.join(map(str, problem['loc']))}: {problem.get('msg')}"

@@ -2,9 +2,9 @@
 
 import json
 
-from agents.base import CallUsage
 from agents.kinds.llm.wire import Chunk, Delta, Json
-from agents.support.usage import estimate_tokens, take_report
+from agents.support.usage_reports import estimate_tokens, take_report
+from agents.usage import CallUsage
 
 
 class Meter:

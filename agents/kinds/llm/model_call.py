@@ -5,7 +5,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.base import TEST_MESSAGE, Usage
+from agents.base import TEST_MESSAGE
 from agents.errors import AgentError, Fault, Refusal
 from agents.kinds.llm import dialects, reasoning
 from agents.kinds.llm.client import stream_completion
@@ -13,6 +13,7 @@ from agents.kinds.llm.errors import ProviderError
 from agents.kinds.llm.parameters import TOKEN_LIMITS, RequestParameters, overlay
 from agents.kinds.llm.provider import Endpoint
 from agents.kinds.llm.wire import Delta, Json
+from agents.usage import Usage
 
 _DEFAULTS = {"stream_options": {"include_usage": True}}
 

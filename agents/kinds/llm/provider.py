@@ -1,6 +1,6 @@
 """Where a model is served, and with which credentials."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,11 +9,9 @@ from django.conf import settings
 
 from agents.base import THE_HUB, Turn
 from agents.config import placeholders
-from agents.config.spec import ProviderSpec
+from agents.config.spec import OPENROUTER, AgentSpec, ProviderSpec
 from agents.errors import Unconfigured
 from agents.support import secrets
-
-OPENROUTER = "https://openrouter.ai/api/v1"
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,9 @@ class Endpoint:
 def endpoint(provider: ProviderSpec | None, agent_id: str = "", turn: Turn | None = None) -> Endpoint:
     """The provider's endpoint, or for None the default one. Raises `Unconfigured` if its key is missing."""
     if provider:
-        headers = _bearer(secrets.reveal(provider.api_key))
+        key = secrets.reveal(provider.api_key)
+        has_scheme = " " in provider.api_key
+        headers = {"Authorization": key} if has_scheme else _bearer(key)
         if provider.headers:
             values = placeholders.values(agent_id, turn or Turn("", caller=THE_HUB))
             headers |= placeholders.fill_all(provider.headers, values)
@@ -55,6 +55,12 @@ def has_default_model() -> bool:
     except Unconfigured:
         return False
     return True
+
+
+def lacks_default_model(agents: Iterable[AgentSpec]) -> bool:
+    """Whether one of them needs the default model, and none is set."""
+    is_needed = any(agent.enabled and agent.kind == "llm" and not agent.provider for agent in agents)
+    return is_needed and not has_default_model()
 
 
 def _bearer(key: str) -> dict[str, str]:

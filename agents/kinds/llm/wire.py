@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.base import MAX_TOKENS, amount
+from agents.usage import as_tokens
 
 Json = dict[str, Any]
 
@@ -79,7 +79,7 @@ def read_chunk(data: Json, *, streamed: bool) -> Chunk:
 
 
 def reasoning_tokens(reported: Json) -> int:
-    return int(amount(_member(reported.get("completion_tokens_details"), "reasoning_tokens"), MAX_TOKENS))
+    return as_tokens(_member(reported.get("completion_tokens_details"), "reasoning_tokens"))
 
 
 def _read_delta(message: Json) -> Delta:

@@ -15,7 +15,7 @@ _MIN_BRIGHTNESS = 5
 @agent("home_control")
 class HomeControl(ActingAgent):
     async def answer(self, turn: Turn, last_reply: str) -> AsyncIterator[str]:
-        words = reading.own_words(turn.text)
+        words = reading.normalise(turn.text)
         if wording.drops_it(words):
             yield self.waiting(turn) or "All right, I'll leave things as they are."
             return

@@ -57,8 +57,10 @@ def read(words: str, discussed: Sequence[str]) -> Switch | Dim | None:
         return None
     if "out" in said and not (said & {"turn", "put", "switch"} or "lights out" in words):  # it may report a fault
         return None
-    if (on or off) + (brighter or dimmer) == 1 and not levels:
-        if on or off:
+    switches = on or off
+    dims = brighter or dimmer
+    if switches != dims and not levels:
+        if switches:
             if not devices and said & {"turn", "switch"}:
                 raise Unclear(f"Which light or switch should I turn {'on' if on else 'off'}?")
             return Switch(devices, on) if devices else None

@@ -50,7 +50,7 @@ _QUESTIONS = {
 _DEEDS = {r"Turned (on|off) [^.\n]+\.": r"turn \1 {}", r"Set [^.\n]+ to (\d+%)\.": r"set {} to \1"}
 
 
-def own_words(text: str) -> str:
+def normalise(text: str) -> str:
     words = wording.plain(text)
     for pattern, word in _SYNONYMS.items():
         words = re.sub(rf"\b(?:{pattern})\b", word, words)

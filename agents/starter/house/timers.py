@@ -35,7 +35,8 @@ def read(words: str) -> StartTimer | CancelTimer | None:
     if not found or (found["before"] and not _VERB.match(rest)) or len({unit[0] for _, unit in spans}) < len(spans):
         return None
     label = found["after"] or found["before"] or ""
-    question = f"How long should the {label and f'{label} '}timer run?"
+    timer = f"{label} timer".strip()
+    question = f"How long should the {timer} run?"
     if not spans:
         if _VERB.match(rest):
             raise Unclear(question)

@@ -24,7 +24,7 @@ _HOW_TO = (
 @agent("orders")
 class Orders(ActingAgent):
     async def answer(self, turn: Turn, last_reply: str) -> AsyncIterator[str]:
-        words = reading.own_words(turn.text)
+        words = reading.normalise(turn.text)
         if wording.drops_it(words):
             if questions.is_open(last_reply):
                 yield "All right, I'll leave it."

@@ -18,7 +18,7 @@ def question(request: OrderRequest) -> str:
     """What must be settled before acting on it, if anything."""
     order = request.order_ids[0] if len(request.order_ids) == 1 else ""
     if request.amount is None:
-        return f"How much should I refund{order and f' on order {order}'}?"
+        return f"How much should I refund on order {order}?" if order else "How much should I refund?"
     deed = str(request.action) if request.amount == REST else f"refund {request.amount} on"
     to = request.to and f" to {request.to}"
     if not order:

@@ -72,7 +72,7 @@ _COMPLAINT = re.compile(
 )
 
 
-def own_words(text: str) -> str:
+def normalise(text: str) -> str:
     """An id is the user's own even in quotation marks or after a colon."""
     return wording.plain(_DRESSED_ID.sub(_undress, text)).replace("that one", "it").replace("this one", "it")
 

@@ -160,6 +160,7 @@ def _describe(error: ValidationError) -> str:
     if (
         error.validator == "additionalProperties"
         and isinstance(error.schema, dict)
+        and "patternProperties" not in error.schema
         and isinstance(error.instance, dict)
     ):
         known = error.schema.get("properties", {})

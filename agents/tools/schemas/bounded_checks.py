@@ -28,21 +28,29 @@ def bounded_keywords(standard: dict[str, Keyword]) -> dict[str, Keyword]:
         if not (is_plain and isinstance(value, list) and all(validator.is_type(item, each["type"]) for item in value)):
             yield from standard["items"](validator, each, value, schema)
 
-    def additional_properties(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
-        """jsonschema is told which names the patterns match, so that it runs none itself."""
-        patterns = schema.get("patternProperties")
-        if patterns and isinstance(value, dict):
-            matched = {name: True for name in value if any(_matches(pattern, name) for pattern in patterns)}
-            schema = {"properties": matched | schema.get("properties", {})}
-        yield from standard["additionalProperties"](validator, rule, value, schema)
+    def for_other_properties(keyword: str) -> Keyword:
+        def check(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+            yield from standard[keyword](validator, rule, value, _spelt_out(schema, value))
 
-    return {
+        return check
+
+    others = ("additionalProperties", "unevaluatedProperties")
+    return {keyword: for_other_properties(keyword) for keyword in others if keyword in standard} | {
         "pattern": _pattern,
         "patternProperties": _pattern_properties,
-        "additionalProperties": additional_properties,
         "uniqueItems": _unique_items,
         "items": items,
     }
+
+
+def _spelt_out(schema: Any, value: Any) -> Any:
+    """With the names that its patterns match in their place, so that jsonschema runs none itself."""
+    patterns = schema.get("patternProperties")
+    if not (patterns and isinstance(value, dict)):
+        return schema
+    matched = {name: True for name in value if any(_matches(pattern, name) for pattern in patterns)}
+    rest = {keyword: rule for keyword, rule in schema.items() if keyword != "patternProperties"}
+    return rest | {"properties": matched | schema.get("properties", {})}
 
 
 def _pattern(_validator: Any, pattern: str, value: Any, _schema: Any) -> Iterator[ValidationError]:

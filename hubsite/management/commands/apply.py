@@ -11,9 +11,9 @@ from agents.tools.catalogue import catalogue, stored_listings
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand, reading
 from routing.config import file, store
+from routing.config.budget_warnings import budget_warnings
 from routing.config.dependants import describe_dependants
 from routing.config.policy_findings import review_policies
-from routing.config.prices import budget_warnings
 from routing.config.schema import Config, ConfigError
 from routing.policies import advice
 from routing.policies.findings import Severity

@@ -12,7 +12,6 @@ from routing.access.rights import terminal_access
 from routing.errors import FileError
 from routing.files.uploads import Upload, upload_of
 from routing.hub import Hub
-from routing.models.outcome import Outcome
 from routing.pipeline.draft import DecisionDraft
 from routing.pipeline.request import MAX_MESSAGE_CHARS, HubRequest
 
@@ -47,7 +46,7 @@ class Command(HubCommand):
             draft = runner.run(_collect(hub, request) if as_json else converse(hub, request, sys.stderr))
         if as_json:
             self.stdout.write(json.dumps(draft.for_caller(), indent=2))
-        if any(part.outcome in (Outcome.FAILED, Outcome.UNAVAILABLE) for part in draft.parts):
+        if draft.has_failed:
             raise SystemExit(1)
 
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from hubsite.management.base import HubCommand
-from hubsite.management.terminal import converse, local_hub, print_status
+from hubsite.management.report import print_status
+from hubsite.management.terminal import converse, local_hub
 from routing.access.rights import terminal_access
 from routing.errors import Rejected
 from routing.hub import Hub

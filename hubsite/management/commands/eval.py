@@ -56,7 +56,7 @@ class Command(HubCommand):
         else:
             self.prepare_committee()
             snapshot = Snapshot.load()
-            agents = dict(snapshot.routable)
+            agents = dict(snapshot.choices)
             acting = snapshot.acting
             loaded, _ = encoder.load(settings.HUB_ENCODER)
             model = trainer.train(snapshot.examples, loaded, keep=True)

@@ -7,9 +7,7 @@ from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 from routing.classify.examples import with_reviewed
 from routing.config import file, store
-from routing.config.snapshot import reviewed
-from routing.learning.private import private_agents
-from routing.models import Label
+from routing.config.snapshot import live_labels, reviewed
 
 
 class Command(HubCommand):
@@ -24,7 +22,7 @@ class Command(HubCommand):
         setup.prepare()
         if store.is_configured():
             config = store.load_config()
-            labels = reviewed(Label.objects.exclude(lesson=None).exclude(intent__in=private_agents()))
+            labels = reviewed(live_labels())
             if with_labels:
                 config = config.model_copy(update={"agents": with_reviewed(config.agents, labels)})
             elif labels:

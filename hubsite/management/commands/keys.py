@@ -12,7 +12,7 @@ from agents.support.text import unknown
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 from routing.access.keys import key_access
-from routing.config.prices import warning_for
+from routing.config.budget_warnings import warning_for
 from routing.models import Key
 
 _FIELDS = (
@@ -84,8 +84,10 @@ class Command(HubCommand):
         self._issue(key)
 
     def _revoke(self, *, name: str, **options: Any) -> None:
-        self.service.revoke_keys([find_key(name)])
-        self.note(f"Revoked {name}.")
+        if self.service.revoke_keys([find_key(name)]):
+            self.note(f"Revoked {name}.")
+        else:
+            self.note(f"{name} was already revoked.")
 
     def _list(self, **options: Any) -> None:
         table = Table("name", "begins with", "may", "agents", "tools", "rate", "state", box=None, pad_edge=False)

@@ -10,6 +10,7 @@ from agents.models import Revision
 from agents.starter import demo
 from hubsite.boot import setup
 from hubsite.management.base import explained
+from routing.access.callers import CallerId
 from routing.access.groups import ensure_everyone, make_room_for_dump
 from routing.config import history, store
 from routing.models import Conversation, Decision, Key, ToolCall
@@ -54,8 +55,9 @@ def _advance_id_sequences() -> None:
     owners: set[str] = set()
     for model in models:
         owners.update(model.objects.order_by().values_list("owner", flat=True).distinct())
+    callers = [caller for caller in map(CallerId.parse, owners) if caller]
     for kind, model in (("key", Key), ("login", User)):
-        used = [int(owner.split(":")[1]) for owner in owners if owner.startswith(f"{kind}:")]
+        used = [caller.pk for caller in callers if caller.kind == kind]
         highest = max([0, *used, *model.objects.values_list("pk", flat=True)])
         if highest:
             sql = "select setval(pg_get_serial_sequence(%s, 'id'), %s)"

@@ -8,7 +8,7 @@ from django.core.management.base import CommandError, CommandParser
 from django.db import connection
 from filelock import FileLock, Timeout
 
-from agents.kinds.llm.provider import has_default_model
+from agents.kinds.llm.provider import lacks_default_model
 from agents.models import AgentConfig
 from hubsite.auth import signin
 from hubsite.boot import environment, setup
@@ -105,7 +105,7 @@ class Command(HubCommand):
             self.note(
                 f"Another hub is serving this data folder. Several workers need {settings.HUB_LACKS_FOR_WORKERS}."
             )
-        if not has_default_model() and AgentConfig.objects.filter(kind="llm", provider=None).exists():
+        if lacks_default_model(agent.spec() for agent in AgentConfig.objects.select_related("provider")):
             self.note("No default model is set. Set OPENROUTER_API_KEY or HUB_LLM_BASE_URL for llm agents to answer.")
 
     def _is_only_server(self) -> bool:

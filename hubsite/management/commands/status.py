@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand
-from hubsite.management.terminal import print_status
+from hubsite.management.report import print_status
 from routing.config.snapshot import Snapshot
 from routing.stats.status import status
 

@@ -4,7 +4,6 @@ import { condition, count, duration, state } from "./format.js";
 
 const form = byId("operate");
 export const ROUTER = "(router)";
-const ENOUGH_THUMBS = 3;
 export const titleOf = (name) => (name === ROUTER ? "LLM router" : name);
 
 const cards = new Map(); // kept between updates, so that a button keeps its focus
@@ -22,7 +21,6 @@ export function failedLast(name) {
   return call?.result === "answered" ? undefined : call;
 }
 
-export const isPoorlyRated = ({ thumbs_up: up, thumbs_down: down }) => down >= ENOUGH_THUMBS && down > up;
 
 export function drawCards(agents, minutes, now) {
   for (const [name, card] of cards) {
@@ -56,12 +54,14 @@ export function drawCards(agents, minutes, now) {
 function thumbsLine(agent) {
   const { thumbs_up: up, thumbs_down: down } = agent;
   if (!up && !down) return [];
-  return [element("p", { class: isPoorlyRated(agent) ? "poor" : "" }, `Thumbs: ${count(up)} up, ${count(down)} down`)];
+  return [element("p", { class: agent.poorly_rated ? "poor" : "" }, `Thumbs: ${count(up)} up, ${count(down)} down`)];
 }
 
 function rate(perMinute) {
-  const [number, unit] = [[perMinute, "a minute"], [perMinute * 60, "an hour"]].find(([each]) => each >= 1) ?? [perMinute * 1440, "a day"];
-  return `${+number.toFixed(1)} ${unit}`;
+  const say = (number, unit) => `${+number.toFixed(1)} ${unit}`;
+  if (perMinute >= 1) return say(perMinute, "a minute");
+  if (perMinute * 60 >= 1) return say(perMinute * 60, "an hour");
+  return say(perMinute * 1440, "a day");
 }
 
 function newCard(name) {

@@ -45,7 +45,11 @@ export function merge(stored, except) {
 /** It keeps what has been typed or unfolded in it, and the keyboard's focus. */
 function replace(old, fresh) {
   const [before, after] = [old, fresh].map((exchange) => [...exchange.querySelectorAll(CONTROLS)]);
-  const counterpart = (control) => after.filter((each) => kindOf(each) === kindOf(control))[before.filter((each) => kindOf(each) === kindOf(control)).indexOf(control)];
+  const counterpart = (control) => {
+    const isSameKind = (each) => kindOf(each) === kindOf(control);
+    const position = before.filter(isSameKind).indexOf(control);
+    return after.filter(isSameKind)[position];
+  };
   for (const control of before) {
     const other = counterpart(control);
     if (other?.matches("input:not([type=hidden])") && !control.form.hidden) {

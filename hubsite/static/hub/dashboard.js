@@ -1,4 +1,4 @@
-import { drawCards, failedLast, isPoorlyRated, noteCalls, onOperated, ROUTER, titleOf } from "./cards.js";
+import { drawCards, failedLast, noteCalls, onOperated, ROUTER, titleOf } from "./cards.js";
 import { charts } from "./charts.js";
 import { byId, element } from "./dom.js";
 import { addBreakerChange, addDecision } from "./feed.js";
@@ -94,7 +94,7 @@ function drawAgents() {
   const named = (kind) => [...agents.values()].filter((agent) => tone(condition(agent)) === kind).map((agent) => titleOf(agent.name));
   const down = named("bad");
   const failing = named("good").filter(failedLast);
-  const poor = [...agents.values()].filter((agent) => agent.enabled && isPoorlyRated(agent)).map((agent) => agent.name);
+  const poor = [...agents.values()].filter((agent) => agent.enabled && agent.poorly_rated).map((agent) => agent.name);
   if (down.length) show("verdict", `Down: ${down.join(", ")}`, "bad");
   else if (failing.length) show("verdict", `Last call failed: ${failing.join(", ")}`, "warn");
   else if (named("warn").length) show("verdict", `Not ready: ${named("warn").join(", ")}`, "warn");

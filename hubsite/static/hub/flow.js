@@ -53,7 +53,10 @@ export function flow({ stages, handovers }, agents) {
     return links.toSorted((a, b) => order(a) - order(b)).flatMap(([from, to, number]) => {
       const [source, target, width] = [columns[at].get(from), columns[at + 1].get(to), number * scale];
       const [x0, x1] = [starts[at], COLUMNS[at + 1]];
-      const [y0, y1] = [source.y + (source.left += width) - width / 2, target.y + (target.arrived += width) - width / 2];
+      const y0 = source.y + source.left + width / 2;
+      const y1 = target.y + target.arrived + width / 2;
+      source.left += width;
+      target.arrived += width;
       const half = Math.max(width, 1) / 2;
       const d = band(x0, y0, x1, y1, half);
       const title = shape("title", {}, `${from} → ${to}: ${count(number)}`);

@@ -11,7 +11,9 @@ export const percent = (share) => (Number.isFinite(share) ? `${+(100 * share).to
 /** What was used and has no price never reads as $0. */
 export function money(usd, unpriced = 0) {
   if (unpriced && !usd) return "unpriced";
-  const dollars = usd && usd < 0.00005 ? "<$0.0001" : `$${usd.toFixed(usd && usd < 1 ? 4 : 2)}`;
+  const digits = usd && usd < 1 ? 4 : 2;
+  const amount = usd.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  const dollars = usd && usd < 0.00005 ? "<$0.0001" : `$${amount}`;
   return unpriced ? `${dollars} + unpriced` : dollars;
 }
 

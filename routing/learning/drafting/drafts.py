@@ -9,7 +9,7 @@ from agents.models import AgentConfig, Revision
 from agents.support import resources
 from agents.support.text import storable, unknown
 from routing.access.permissions import CHANGE_AGENTS, Actor
-from routing.classify.examples import identity
+from routing.classify.examples import identity, is_keywords_only
 from routing.config.snapshot import Snapshot
 from routing.errors import Invalid, UnknownAgent
 from routing.learning.drafting import model
@@ -85,7 +85,7 @@ def _choose_all(routed: Collection[AgentSpec]) -> tuple[list[str], list[str]]:
             continue
         if not agent.description:
             notes.append(f"{agent.name} is passed over: it has no description to write examples from.")
-        elif _is_keywords_only(agent):
+        elif is_keywords_only(agent):
             notes.append(f"{agent.name} is passed over: only its keywords reach it. Name it to give it examples too.")
         else:
             chosen.append(agent.name)
@@ -102,13 +102,9 @@ def _choose_named(name: str, agents: Mapping[str, AgentSpec]) -> tuple[list[str]
         raise Invalid(f'The router never chooses {name}, so examples would do nothing. Turn on its "routed" first.')
     if not agent.description:
         raise Invalid(f"{name} has no description to write examples from. Describe what it does, and save it, first.")
-    if _is_keywords_only(agent):
+    if is_keywords_only(agent):
         return [name], [f"Only its keywords reach {name} now. With examples, messages without a keyword will too."]
     return [name], []
-
-
-def _is_keywords_only(agent: AgentSpec) -> bool:
-    return bool(agent.keywords) and not agent.examples
 
 
 def _drafts_of(answers: model.Answers, actor: Actor) -> Drafted:

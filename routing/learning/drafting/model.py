@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from django.conf import settings
 
-from agents.base import Usage
 from agents.errors import AgentError, Fault, Refusal
 from agents.kinds.llm.model_call import ModelCall
 from agents.kinds.llm.provider import endpoint, has_default_model
 from agents.support.secrets import loggable
+from agents.usage import Usage
 from routing.errors import Invalid
 from routing.learning.drafting import prompt, reply
 from routing.learning.drafting.prompt import Assignment

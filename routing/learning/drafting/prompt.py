@@ -11,6 +11,7 @@ from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
 from agents.kinds.llm.wire import Json
 from agents.support.text import excerpt
+from routing.support.model_json import strict_object
 
 # For all the languages together, and the least for any one of them.
 EXAMPLES = 24
@@ -84,8 +85,8 @@ def messages(assignment: Assignment, problem: str = "") -> list[Json]:
 
 def response_format(assignment: Assignment) -> Json:
     text = {"type": "string"}
-    near_miss = _object(text=text, agent={"type": "string", "enum": list(assignment.routed)})
-    schema = _object(examples={"type": "array", "items": text}, near_misses={"type": "array", "items": near_miss})
+    near_miss = strict_object(text=text, agent={"type": "string", "enum": list(assignment.routed)})
+    schema = strict_object(examples={"type": "array", "items": text}, near_misses={"type": "array", "items": near_miss})
     return {"type": "json_schema", "json_schema": {"name": "examples", "strict": True, "schema": schema}}
 
 
@@ -96,7 +97,3 @@ def _describe(agent: AgentSpec, assignment: Assignment) -> Json:
     if agent.keywords:
         described["keywords"] = [excerpt(keyword) for keyword in agent.keywords[:MAX_KEYWORDS]]
     return described
-
-
-def _object(**properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

@@ -1,22 +1,18 @@
 """Reads what the model wrote. Servers do not all enforce the schema, so every entry is checked."""
 
-import json
-import re
 import unicodedata
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from routing.classify.examples import Example
 from routing.classify.words import fold, words
 from routing.learning.drafting.prompt import Assignment
+from routing.support.model_json import objects_in
 
 MAX_CHARS = 500
 # Models miscount. Cutting a list at the very count that was asked for could lose its last language.
 COUNT_ALLOWANCE = 2
-MAX_OBJECTS_TRIED = 20
 
-_THINKING_END = re.compile(r"</(?:think|thinking|thought)>")
 # Controls, surrogates, and the line and paragraph separators.
 _UNWANTED_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 
@@ -33,7 +29,7 @@ class Written:
 
 
 def read(reply: str, assignment: Assignment) -> Written:
-    answer = _find_answer(_THINKING_END.split(reply)[-1])
+    answer = _find_answer(reply)
     examples = answer["examples"]
     near_misses = answer.get("near_misses")
     if not isinstance(near_misses, list):
@@ -46,15 +42,9 @@ def read(reply: str, assignment: Assignment) -> Written:
 
 
 def _find_answer(reply: str) -> dict[str, Any]:
-    """The object may stand in a fence, in another object, or after a remark that has braces of its own."""
-    decoder = json.JSONDecoder(strict=False)  # so that one line break in a string loses only that string
-    for brace in islice(re.finditer(r"\{", reply), MAX_OBJECTS_TRIED):
-        try:
-            found, _ = decoder.raw_decode(reply, brace.start())
-        except (ValueError, RecursionError):
-            continue
+    for found in objects_in(reply):
         if isinstance(found.get("examples"), list):
-            return dict(found)
+            return found
     raise UnusableReply('it was not a JSON object with a list of "examples"')
 
 

@@ -8,9 +8,10 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from agents.base import THE_HUB, Message, Usage
+from agents.base import THE_HUB, Message
 from agents.errors import AgentError, Refusal
 from agents.support import database, telemetry
+from agents.usage import Usage
 from routing.access.rights import Access
 from routing.breaker.breakers import Breakers
 from routing.classify import llm_prompt, router_model

@@ -42,7 +42,7 @@ async def test_the_router_needs_no_setting(start_hub, upstream, settings, dialec
     hub = await start_hub(python("echo", description="Repeats things"))
     for _ in range(3):
         refused = provider.refused
-        assert (await ask(hub, "anything")).verdict().items() >= {"intent": "echo", "stage": "llm"}.items()
+        assert (await ask(hub, "anything")).summary_fields().items() >= {"intent": "echo", "stage": "llm"}.items()
     assert provider.refused == refused
 
 

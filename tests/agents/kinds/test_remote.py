@@ -124,6 +124,7 @@ async def test_with_side_effects_only_a_request_that_never_arrived_goes_to_the_s
         ({"error": "Unauthorized", "message": "Wrong key"}, "Wrong key"),
         ({"error": "Wrong key"}, "Wrong key"),
         ({"detail": "Wrong key"}, "Wrong key"),
+        ({"detail": [{"loc": ["body", "key"], "msg": "Wrong", "input": "what the user wrote"}]}, "body.key: Wrong"),
         ({"error": "", "why": 1}, '{"error": "", "why": 1}'),
         ("Wrong key", "Wrong key"),
     ],

@@ -147,7 +147,7 @@ async def test_a_confirmation_that_was_never_shown_is_neither_answered_nor_asked
     asked = {"conversation": "c", "history": history, "by": await stored_access()}
     record = await ask(hub, "What is 2 + 2 and refund 121 on A17", **asked)
     (pk,) = record.for_caller()["approvals"]
-    await hub.approvals.decide(pk, approve=True, by="owner")
+    await hub.approvals.decide(pk, approve=True, by="owner", admin=True)
     await eventually(Approval.objects.exclude(reply="").first)
     assert "yes or no" not in (await ask(hub, "ok thanks", **asked)).response
     assert [call.status for call in await rows(ToolCall.objects.filter(tool="send_email"))] == ["withdrawn"]

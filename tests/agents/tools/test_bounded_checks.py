@@ -36,7 +36,8 @@ async def test_an_argument_that_a_pattern_would_take_years_over_is_refused():
     assert [await is_taken(schema, text) for text in ("aaa", "a" * 200 + "!")] == [True, False]
 
 
-async def test_so_is_a_name_that_a_pattern_would_take_years_over():
-    schema = {"patternProperties": {"^(a|aa)+$": {"type": "integer"}}, "additionalProperties": False}
+@pytest.mark.parametrize("closed", ["additionalProperties", "unevaluatedProperties"])
+async def test_so_is_a_name_that_a_pattern_would_take_years_over(closed):
+    schema = {"patternProperties": {"^(a|aa)+$": {"type": "integer"}}, closed: False}
     values = [{"aa": 1}, {"aa": "1"}, {"b": 1}, {"a" * 200 + "!": 1}]
     assert [await is_taken(schema, value) for value in values] == [True, False, False, False]

@@ -20,7 +20,7 @@ CASES = st.one_of(*(CREATE.as_strategy(generation_mode=mode) for mode in schemat
 
 @pytest.fixture
 def no_hub(db, monkeypatch):
-    monkeypatch.setattr(agents, "current_hub", SimpleNamespace)
+    monkeypatch.setattr(agents, "refreshed_hub", SimpleNamespace)
     monkeypatch.setattr(base, "on_hub", lambda work: access(admin=True))
     store.apply(Config.parse({"agents": [llm("a")]}))
 

@@ -57,3 +57,9 @@ def test_a_sign_in_link_replaces_a_forgotten_password_once(teammate):
 def test_a_link_that_failed_waives_nothing(client, teammate):
     client.get(f"/signin/{teammate.pk}/wrong/")
     assert change(client).status_code == 200
+
+
+def test_another_spelling_of_a_username_shares_its_count(client, teammate):
+    statuses = [client.post("/login/", {"username": "teammate", "password": "x"}).status_code for _ in range(5)]
+    wide = client.post("/login/", {"username": "\uff54eammate", "password": "x"})
+    assert (set(statuses), wide.status_code) == ({200}, 429)

@@ -184,3 +184,23 @@ def test_a_rollback_past_a_keys_rename_keeps_the_rule_that_names_it(db):
     SERVICE.save(key)
     SERVICE.rollback(before)
     assert store.load_config().policies[0].when == 'caller.name == "helper"'
+
+
+def test_a_rule_that_a_rollback_brings_back_follows_a_key_renamed_meanwhile(db):
+    key = Key(name="bot")
+    key.issue()
+    policy = {"name": "no-bot", "tool": "pay", "when": 'caller.name == "bot"', "effect": "deny"}
+    SERVICE.apply(Config.parse({"agents": AGENTS, "policies": [policy]}))
+    before = ConfigRevision.objects.first()
+    apply(prune=True)
+    key.name = "helper"
+    SERVICE.save(key)
+    SERVICE.rollback(before)
+    assert store.load_config().policies[0].when == 'caller.name == "helper"'
+
+
+def test_a_rollback_that_only_undoes_a_rename_says_that_it_changed_something(db):
+    apply()
+    before = ConfigRevision.objects.first()
+    SERVICE.change_agent("it", {"name": "support"})
+    assert {change.name for change in SERVICE.rollback(before).changes} == {"it", "support"}

@@ -5,8 +5,11 @@ import pytest
 from django.contrib.auth.models import Group, Permission, User
 
 from routing.access.allowances import login_access
+from routing.access.widening import census, widenings
+from routing.config import history
 from routing.models import Allowance, Key, Policy
 from tests.routing.access.test_groups import apply, member
+from tests.support.hubs import SERVICE
 
 
 @pytest.fixture
@@ -131,3 +134,16 @@ def test_joining_approvers_asks_first_and_nobody_makes_themselves_a_superuser(cl
     assert not User.objects.get(pk=manager.pk).is_superuser
     page = client.post(*user_form(manager, is_staff="on", groups=limited.groups.get().pk)).text
     assert "<td>manager</td><td>approving for helpdesk</td>" in page
+
+
+def test_an_agent_under_its_former_name_is_no_gain(limited):
+    before, old_names = census(), history.names()
+    SERVICE.change_agent("it", {"name": "support"})
+    assert widenings(before, census(), history.renamed_since(old_names)["agents"]) == []
+
+
+def test_taking_in_another_of_the_identity_providers_groups_widens(limited):
+    before = census()
+    apply({"name": "helpdesk", "agents": ["it"], "oidc_group": "all-staff"})
+    (widening,) = widenings(before, census(), {})
+    assert (widening.name, "all-staff" in widening.gains[0]) == ("The group helpdesk", True)

@@ -30,7 +30,10 @@ def prompt(call):
 
 
 async def test_a_clear_message_or_a_keyword_costs_nothing(hub, upstream):
-    assert [(await ask(hub, text)).verdict()["stage"] for text in ("Write a poem", "wire it")] == ["local", "keyword"]
+    assert [(await ask(hub, text)).summary_fields()["stage"] for text in ("Write a poem", "wire it")] == [
+        "local",
+        "keyword",
+    ]
     assert upstream.calls("router") == []
 
 
@@ -72,7 +75,7 @@ async def test_an_unsure_or_malformed_answer_is_retried_once_with_more_context(h
 
 async def test_an_unsure_answer_outlasts_a_retry_that_fails(hub, upstream):
     upstream.script("router", choose("maths", 0.4), error(500))
-    assert (await ask(hub, UNSURE)).verdict().items() >= {"intent": "maths", "stage": "llm"}.items()
+    assert (await ask(hub, UNSURE)).summary_fields().items() >= {"intent": "maths", "stage": "llm"}.items()
 
 
 @pytest.mark.parametrize("response", [choose("wizard"), error(500), error(403, reasons=["x"]), stream(HANG)])
@@ -80,7 +83,7 @@ async def test_when_the_model_is_no_help_the_local_result_stands(hub, upstream, 
     settings.HUB_ROUTER_TIMEOUT, settings.HUB_ROUTER_THRESHOLD = 0.5, 1
     upstream.script("router", response)
     record = await ask(hub, "Write a poem")
-    assert record.verdict().items() >= {"intent": "poet", "stage": "local", "outcome": "answered"}.items()
+    assert record.summary_fields().items() >= {"intent": "poet", "stage": "local", "outcome": "answered"}.items()
     assert "The router model did not help" in record.parts[0].intent.reason
     assert len(upstream.calls("router")) <= 2
 

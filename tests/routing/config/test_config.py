@@ -112,6 +112,9 @@ BROKEN = [
     ("agents: café".encode("cp1252"), "not UTF-8"),
     ("agents: " + "[" * 500 + "]" * 500, "nested more than"),
     (BOMB, "once its aliases are expanded"),
+    ('{"agents": [{"name": "a"}], "agents": []}', '"agents" is given twice'),
+    (PROVIDER % "parameters: &p {x: *p}", "is inside the value that it stands for"),
+    ("mcp_servers: [{name: a, command: [x], env: {PGPASSWORD: literal}}]", "PGPASSWORD must name a secret"),
     (PROVIDER % "api_key: sk-literal", "api_key: must name a secret"),
     (PROVIDER % "api_key: '${DJANGO_SECRET_KEY}'", "api_key: must name a secret"),
     (PROVIDER % "headers: {Authorization: Bearer sk-literal}", "Authorization must name a secret"),
@@ -168,3 +171,9 @@ def test_parameters_keep_their_types_through_a_file(tmp_path):
 def test_parameters_that_cannot_be_sent_are_refused(parameters):
     with pytest.raises(ConfigError, match=r"agents\[0\].parameters: "):
         Config.parse({"agents": [{"name": "a", "kind": "llm", "parameters": parameters}]})
+
+
+@pytest.mark.parametrize("name", ["GIT_AUTHOR_NAME", "TOKENIZERS_PARALLELISM", "MAX_TOKENS", "CONNECTION"])
+def test_an_ordinary_variable_of_an_mcp_server_needs_no_secret(name):
+    config = Config.parse({"mcp_servers": [{"name": "a", "command": ["x"], "env": {name: "1"}}]})
+    assert config.mcp_servers[0].env == {name: "1"}

@@ -156,7 +156,7 @@ async def test_a_conversation_and_its_waiting_call_carry_on_under_the_new_name(s
 
     memory = await hub.services.conversations.recall(access.caller, first.conversation, None)
     assert (memory.previous.agent, memory.history[-1].agent, [*memory.states]) == ("cashier", "cashier", ["cashier"])
-    await hub.approvals.decide(memory.pending[0].pk, approve=True, by="owner")
+    await hub.approvals.decide(memory.pending[0].pk, approve=True, by="owner", admin=True)
     await eventually(lambda: plugin.paid)
     assert (await rows(Approval.objects.select_related("call")))[0].call.agent_id == "cashier"
 

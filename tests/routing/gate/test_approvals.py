@@ -30,7 +30,7 @@ async def settled(pk):
 
 
 async def test_the_tool_runs_with_its_arguments_and_the_agent_carries_on_as_the_caller(hub, pending, paid):
-    await hub.approvals.decide(pending, approve=True, by="owner")
+    await hub.approvals.decide(pending, approve=True, by="owner", admin=True)
     approval = await settled(pending)
     assert (paid, approval.decided_by) == ([249], "owner")
     assert json.loads(approval.reply.removeprefix("succeeded for shop: ")) == {"paid": 249, "to": "supplier"}
@@ -41,7 +41,7 @@ async def test_the_tool_runs_with_its_arguments_and_the_agent_carries_on_as_the_
 
 async def test_many_clicks_on_two_hubs_run_it_once(start_hub, hub, pending, paid):
     other = await start_hub()
-    clicks = [each.approvals.decide(pending, approve=True, by="owner") for each in (hub, other) * 5]
+    clicks = [each.approvals.decide(pending, approve=True, by="owner", admin=True) for each in (hub, other) * 5]
     results = await asyncio.gather(*clicks, return_exceptions=True)
     assert sorted(type(result).__name__ for result in results) == ["Conflict"] * 9 + ["NoneType"]
     await settled(pending)
@@ -49,16 +49,16 @@ async def test_many_clicks_on_two_hubs_run_it_once(start_hub, hub, pending, paid
 
 
 async def test_a_rejection_is_final(hub, pending, paid):
-    await hub.approvals.decide(pending, approve=False, by="owner")
+    await hub.approvals.decide(pending, approve=False, by="owner", admin=True)
     with pytest.raises(Conflict, match="already rejected by owner"):
-        await hub.approvals.decide(pending, approve=True, by="teammate")
+        await hub.approvals.decide(pending, approve=True, by="teammate", admin=True)
     assert ((await settled(pending)).reply, paid) == ("rejected for shop: null", [])
 
 
 async def test_an_approval_expires_and_the_caller_is_told(hub, pending, paid):
     await database.run(Approval.objects.update, expires=timezone.now())
     with pytest.raises(Conflict, match="expired"):
-        await hub.approvals.decide(pending, approve=True, by="owner")
+        await hub.approvals.decide(pending, approve=True, by="owner", admin=True)
     assert ((await settled(pending)).reply, paid) == ("expired for shop: null", [])
 
 
@@ -75,7 +75,7 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 async def test_a_change_made_meanwhile_wins(hub, pending, paid, change):
     await change()
-    await hub.approvals.decide(pending, approve=True, by="owner")
+    await hub.approvals.decide(pending, approve=True, by="owner", admin=True)
     (approval,) = await rows(Approval.objects.select_related("call"))
     assert (paid, approval.call.status, "approved, but not run" in approval.call.error) == ([], "refused", True)
 

@@ -235,7 +235,7 @@ async def test_an_approved_call_goes_out_as_whoever_asked(start_hub, server):
     await hub.services.config.refresh()
     call, *_ = await hub.call_tool(await stored_access(tools=["s.*"]), "s.act", {})
     assert server.calls == []
-    await hub.approvals.decide(call.pk, approve=True, by="boss")
+    await hub.approvals.decide(call.pk, approve=True, by="boss", admin=True)
     assert [each.user for each in server.calls] == ["shop"]
 
 

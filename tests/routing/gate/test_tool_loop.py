@@ -76,7 +76,7 @@ async def test_an_approval_ends_the_turn_and_the_model_later_gets_the_result(hub
     )
     record = await ask(hub, agent="a", by=await stored_access())
     assert (record.outcome, len(upstream.calls("a"))) == ("awaiting_approval", 1)
-    await hub.approvals.decide(record.parts[0].calls[1].id, approve=True, by="owner")
+    await hub.approvals.decide(record.parts[0].calls[1].id, approve=True, by="owner", admin=True)
     await hub.services.background.wait(5)
     carried_on = upstream.calls("a")[1]
     assert results(carried_on) == ["found x", {"error": "awaiting approval by staff"}]
@@ -121,6 +121,6 @@ async def test_a_refusal_after_a_side_effect_owns_up_to_it_and_it_stays_in_the_h
 async def test_after_a_rejection_the_model_cannot_ask_again_by_itself(hub, upstream):
     upstream.script("a", call_tools(("pay", {"amount": 500})), say("It was rejected."))
     record = await ask(hub, agent="a", by=await stored_access())
-    await hub.approvals.decide(record.parts[0].calls[0].id, approve=False, by="owner")
+    await hub.approvals.decide(record.parts[0].calls[0].id, approve=False, by="owner", admin=True)
     await hub.services.background.wait(5)
     assert "tools" not in upstream.calls("a")[1].body

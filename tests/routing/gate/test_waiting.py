@@ -60,7 +60,7 @@ async def test_the_same_call_joins_here_and_is_marked_elsewhere(hub, request_of,
     elsewhere, other = await request_of(APPROVED, conversation="d"), await request_of(APPROVED, "B")
     marks = {each.pk: each.duplicate_of for each in await rows(Approval.objects)}
     assert (again, marks) == (first, {first: None, elsewhere: first, other: None})
-    await hub.approvals.decide(first, approve=True, by="owner")
+    await hub.approvals.decide(first, approve=True, by="owner", admin=True)
     assert ledger.booked == {"A": 1}
 
 
@@ -89,7 +89,7 @@ async def test_the_asker_withdraws_by_saying_so(hub, request_of, tell, ledger, w
     pk = await request_of(APPROVED)
     assert "withdrawn" in (await tell(words)).response.lower()
     with pytest.raises(Conflict, match="withdrawn"):
-        await hub.approvals.decide(pk, approve=True, by="owner")
+        await hub.approvals.decide(pk, approve=True, by="owner", admin=True)
     assert ledger.booked == {}
 
 
@@ -128,7 +128,7 @@ async def test_deleting_a_conversation_withdraws_what_waits_and_it_stays_gone(hu
 
 async def test_a_rejections_reason_reaches_the_asker(hub, request_of):
     pk = await request_of(APPROVED)
-    await hub.approvals.decide(pk, approve=False, by="owner", reason="No receipt")
+    await hub.approvals.decide(pk, approve=False, by="owner", admin=True, reason="No receipt")
     approval = await database.run(Approval.objects.select_related("call").get, pk=pk)
     assert approval.as_dict()["reason"] == approval.for_agent().reason == "No receipt"
 
@@ -136,7 +136,7 @@ async def test_a_rejections_reason_reaches_the_asker(hub, request_of):
 async def test_a_client_with_its_own_history_hears_the_result_once(hub, request_of, tell, upstream):
     history = [Message("user", "earlier"), Message("assistant", "waiting")]
     pk = await request_of(APPROVED, history=[])
-    await hub.approvals.decide(pk, approve=True, by="owner")
+    await hub.approvals.decide(pk, approve=True, by="owner", admin=True)
     await reported(pk)
     upstream.script("model", say("Anything else?"))
     as_json = {"response_format": {"type": "json_object"}}
@@ -163,10 +163,10 @@ async def test_only_a_plain_yes_as_the_next_message_confirms(request_of, tell, l
 async def test_a_confirmation_is_the_askers_and_an_approval_is_not(hub, request_of, asker, ledger):
     to_approve, to_confirm = await request_of(APPROVED, "B"), await request_of(CONFIRMED)
     with pytest.raises(Forbidden):
-        await hub.approvals.decide(to_confirm, approve=True, by="owner", caller=access(99).caller)
+        await hub.approvals.decide(to_confirm, approve=True, by="owner", admin=True, caller=access(99).caller)
     with pytest.raises(Forbidden):
-        await hub.approvals.decide(to_approve, approve=True, by="shop", caller=asker.caller, is_staff=False)
-    await hub.approvals.decide(to_confirm, approve=True, by="shop", caller=asker.caller, is_staff=False)
+        await hub.approvals.decide(to_approve, approve=True, by="shop", caller=asker.caller)
+    await hub.approvals.decide(to_confirm, approve=True, by="shop", caller=asker.caller)
     assert ledger.booked == {"A": 1}
 
 
@@ -210,3 +210,13 @@ async def test_a_conversation_is_not_deleted_in_mid_turn(hub, tell, asker, ledge
     with pytest.raises(Conflict, match="still being written"):
         await hub.approvals.delete_conversation(asker.caller, "c")
     await turn
+
+
+@pytest.mark.parametrize(
+    ("words", "first_status"),
+    [("Cancel both", "withdrawn"), ("Cancel them, all of them", "withdrawn"), ("Cancel that, all good", "pending")],
+)
+async def test_all_withdraws_every_call_only_when_it_speaks_of_them(request_of, tell, words, first_status):
+    first, second = await request_of(APPROVED, "A"), await request_of(APPROVED, "B")
+    await tell(words)
+    assert (await status_of(first), await status_of(second)) == (first_status, "withdrawn")

@@ -97,7 +97,7 @@ async def test_one_caller_cannot_open_the_routers_breaker(routed, upstream, bad)
     upstream.script("router", confusable)
     for _ in range(8):
         await ask(routed, bad)
-    assert (await ask(routed, "anything", by=access(2))).verdict()["stage"] == "llm"
+    assert (await ask(routed, "anything", by=access(2))).summary_fields()["stage"] == "llm"
     assert (await card(routed, "(router)")).items() >= {"health": "healthy", "attempts": 9, "errors": 8}.items()
 
 

@@ -64,3 +64,10 @@ async def test_one_label_settles_a_message_however_often_it_came_until_it_fails_
     assert await database.run(inbox) == []
     await dislike()
     assert [item.repeats for item in await database.run(inbox)] == [1]
+
+
+async def test_what_was_said_to_an_agent_that_is_now_private_is_not_replayed(hub):
+    await label(await ask(hub, "Is my box anywhere near?"), "orders")
+    await ask(hub, "Any box yet?")
+    await database.run(AgentConfig.objects.filter(name="poet").update, private=True)
+    assert "Any box yet?" not in [move.text for move in (await replayed()).moves]

@@ -23,7 +23,7 @@ async def test_a_failure_goes_down_the_chain_with_the_same_message(start_hub, up
         llm("first", keywords=["hello"], stand_in="crashes"), python("crashes", stand_in="echo"), python("echo")
     )
     record = await ask(hub, "hello there")
-    assert record.verdict().items() >= {"intent": "first", "agent": "echo", "outcome": "rerouted"}.items()
+    assert record.summary_fields().items() >= {"intent": "first", "agent": "echo", "outcome": "rerouted"}.items()
     assert record.response == "echo: hello there"
     assert attempts(record) == [("first", "upstream"), ("crashes", "crash"), ("echo", "answered")]
 

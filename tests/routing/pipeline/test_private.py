@@ -72,14 +72,14 @@ async def test_a_plain_follow_up_stays_and_is_not_shown_to_the_router_model(chat
     await configure(HR | {"examples": ["How much leave is left?"]}, LEGAL | {"examples": ["Is this lawful?"]})
     await caught_up(chat.hub)
     await chat.say(SECRET)
-    assert (await chat.say("Why is it MARKER?")).verdict()["agent"] == "hr"
+    assert (await chat.say("Why is it MARKER?")).summary_fields()["agent"] == "hr"
     assert not upstream.calls("router")
 
 
 async def test_a_stand_ins_answer_is_private_too(chat, upstream):
     upstream.script("hr", error(500))
     upstream.script("legal", say("Standing in for MARKER"), say("ok"))
-    assert (await chat.say(SECRET)).verdict()["agent"] == "legal"
+    assert (await chat.say(SECRET)).summary_fields()["agent"] == "legal"
     await chat.say("And my contract?")
     assert "MARKER" not in heard(upstream, "legal", 1)
 
@@ -102,7 +102,7 @@ async def test_waiting_calls_and_what_became_of_them_are_private(chat, upstream,
     await chat.say("And my contract?")
     if ending == "approved":
         (approval,) = await rows(Approval.objects.select_related("call"))
-        await chat.hub.approvals.decide(approval.pk, approve=True, by="boss")
+        await chat.hub.approvals.decide(approval.pk, approve=True, by="boss", admin=True)
         await eventually(Approval.objects.exclude(reply="").exists)
     else:
         await chat.say("withdraw")
@@ -155,7 +155,7 @@ async def test_nothing_private_is_learned_sampled_or_offered_for_review(learning
     await ask(hub, "Send the payslip for March")
     settings.HUB_ROUTER_THRESHOLD = 0
     asked = len(upstream.calls("router"))
-    assert (await ask(hub, "pay and leave")).verdict()["agent"] == "hr"
+    assert (await ask(hub, "pay and leave")).summary_fields()["agent"] == "hr"
     await caught_up(hub)
     assert len(upstream.calls("router")) == asked
     assert not await rows(LearnedExample.objects)

@@ -82,6 +82,8 @@ def review(tool, when):
         ("refund", 'args.amount > {"card": 100, "cash": 20}[args.how]'),
         ("refund", 'args.order_id in {"A1": true}'),
         ("refund", "true"),
+        ("refund", 'args.order_id != "sample"'),
+        ("refund", r'args.order_id.startsWith(r"C:\") && args.order_id != "agent.log"'),
         ("ship", 'has(args.to) && args.to.country != "DE"'),
         ("ship", '"to" in args && has(args.to.via) && args.to.via.country == "FR"'),
         ("ship", "args.items.exists(i, has(i.count) && i.count > 10)"),

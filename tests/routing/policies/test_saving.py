@@ -53,6 +53,12 @@ def test_trying_a_rule_tells_nothing_of_arguments_to_those_who_may_not_read_text
     assert "MARKER" not in page
 
 
+def test_a_stored_rule_whose_approvers_have_gone_is_flagged(db):
+    Policy.objects.create(**RULE | {"effect": "approve", "approvers": ["finance"]})
+    ((name, finding),) = stored_problems(stored_catalogue())
+    assert (name, "finance" in finding.message) == ("large", True)
+
+
 @pytest.mark.parametrize("change", [{"when": "args.amount"}, {"when": "args.amount >"}, {"tool": "gone"}])
 def test_a_stored_rule_that_is_broken_is_flagged(admin_client, change):
     policy = Policy.objects.create(**RULE | change)

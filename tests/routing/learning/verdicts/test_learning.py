@@ -48,7 +48,7 @@ async def test_a_message_that_the_router_model_judged_is_next_decided_locally(
     if with_encoder:
         settings.HUB_ENCODER = request.getfixturevalue("encoder").name
     hub = await start_hub(*AGENTS)
-    assert (await learn(hub)).verdict()["stage"] == "llm"
+    assert (await learn(hub)).summary_fields()["stage"] == "llm"
     await learn(hub, "Sing me a lullaby")
     assert await routed(hub, "when does the zeppelin depart") == ("travel", "local")
     assert await routed(hub, "Sing me a lullaby") == ("fallback", "local")
@@ -75,13 +75,13 @@ async def test_two_workers_run_one_round_and_learn_the_same(hub, start_hub):
     ],
 )
 async def test_what_does_not_stand_alone_or_speak_for_everyone_is_not_learned(hub, message, fields):
-    assert (await ask(hub, message, **fields)).verdict()["stage"] == "llm"
+    assert (await ask(hub, message, **fields)).summary_fields()["stage"] == "llm"
     assert await rows(LearnedExample.objects) == []
 
 
 async def test_a_follow_up_is_not_learned_but_a_plain_change_of_subject_is(hub):
     for message in (MESSAGE, "zeppelin at noon then", "Where are my invoices and the receipt?"):
-        assert (await ask(hub, message, conversation="c")).verdict()["stage"] == "llm"
+        assert (await ask(hub, message, conversation="c")).summary_fields()["stage"] == "llm"
     assert [row.agent for row in await rows(LearnedExample.objects)] == ["travel", "billing"]
 
 
@@ -90,7 +90,7 @@ async def test_an_unsure_verdict_or_one_that_finds_two_requests_is_not_learned(h
     two_requests = say(json.dumps({"agent": "travel", "confidence": 0.9, "parts": parts}))
     for script in (teacher(0.65, zeppelin="travel"), two_requests):
         upstream.script("router", script)
-        assert (await ask(hub, MESSAGE)).verdict()["stage"] == "llm"
+        assert (await ask(hub, MESSAGE)).summary_fields()["stage"] == "llm"
     assert await rows(LearnedExample.objects) == []
 
 
@@ -98,7 +98,7 @@ async def test_unlogged_text_is_neither_learned_nor_sampled(learning, start_hub,
     settings.HUB_LEARN_SAMPLE = 1
     leave = [f"Book my {kind} leave" for kind in ("sick", "annual", "parental", "unpaid", "study")]
     hub = await start_hub(python("hr", "echo", examples=leave, log_text=False))
-    stages = [(await learn(hub, message)).verdict()["stage"] for message in ("Where is the payslip?", leave[0])]
+    stages = [(await learn(hub, message)).summary_fields()["stage"] for message in ("Where is the payslip?", leave[0])]
     assert (stages, len(upstream.calls("router"))) == (["llm", "local"], 1)
     assert await rows(LearnedExample.objects) == []
 
@@ -153,7 +153,7 @@ async def test_what_staff_drop_is_not_learned_again_and_what_they_undo_may_be(hu
     assert [row.text for row in await rows(LearnedExample.objects)] == [""]
     await caught_up(hub)
     for message in (MESSAGE, "I lost a receipt"):
-        assert (await learn(hub, message)).verdict()["stage"] == "llm"
+        assert (await learn(hub, message)).summary_fields()["stage"] == "llm"
     assert (await routed(hub), await routed(hub, "I lost a receipt")) == (("travel", "llm"), ("billing", "local"))
 
 
@@ -181,7 +181,7 @@ async def test_off_keeps_no_verdict_and_uses_none(hub, start_hub, settings):
     await learn(hub)
     settings.HUB_LEARN = "off"
     restarted = await start_hub()
-    assert (await ask(restarted, MESSAGE)).verdict()["stage"] == "llm"
+    assert (await ask(restarted, MESSAGE)).summary_fields()["stage"] == "llm"
     assert len(await rows(LearnedExample.objects)) == 1
 
 
@@ -214,7 +214,7 @@ async def test_a_sample_is_off_the_requests_path_measured_learned_and_charged_to
     answered = threading.Event()
     upstream.script("router", say(answered, json.dumps({"agent": "billing", "confidence": 0.9})))
     record = await ask(hub, MESSAGE)
-    assert (record.verdict()["stage"], record.usage().cost) == ("local", 0)
+    assert (record.summary_fields()["stage"], record.usage().cost) == ("local", 0)
     answered.set()
     await caught_up(hub)
     figures = await database.run(status, hub.snapshot.agents.values())

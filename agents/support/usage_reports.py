@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from agents.base import MAX_COST, MAX_TOKENS, CallUsage, amount
+from agents.usage import CallUsage, as_cost, as_tokens
 
 BYTES_PER_TOKEN = 4
 
@@ -28,7 +28,7 @@ def estimate_tokens(text: str) -> int:
 
 def _tokens(report: dict[str, Any], names: tuple[str, ...]) -> int:
     given = next(filter(None, map(report.get, names)), 0)
-    return int(amount(given, MAX_TOKENS))
+    return as_tokens(given)
 
 
 def _cost(report: dict[str, Any]) -> float | None:
@@ -36,11 +36,11 @@ def _cost(report: dict[str, Any]) -> float | None:
     given = report.get("cost")
     if isinstance(given, dict):
         given = given.get("total_cost")
-    cost = amount(given, MAX_COST)
+    cost = as_cost(given)
     if report.get("is_byok") is True:
         details = report.get("cost_details")
         if isinstance(details, dict):
-            cost += amount(details.get("upstream_inference_cost"), MAX_COST)
+            cost += as_cost(details.get("upstream_inference_cost"))
         return cost or None
     is_free = given == 0 and given is not False
     return cost if cost or is_free else None
