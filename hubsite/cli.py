@@ -42,6 +42,7 @@ def main() -> None:
     except ImproperlyConfigured as error:
         sys.exit(f"Error: {error}")
     gc.freeze()
+    gc.set_threshold(20_000, 10, 10)  # reference counting frees nearly all of a request's objects
     gc.enable()
     for position, argument in enumerate(sys.argv[1:], start=1):
         if storable(argument) != argument:

@@ -15,6 +15,8 @@ from hubsite.boot import environment
 django_stubs_ext.monkeypatch()
 
 _env = environment.read()
+# Before numpy is imported. The router's matrices are small, and OpenBLAS's idle threads spin after each product.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 HUB_DATA_DIR = _env.HUB_DATA_DIR
 HUB_PUBLIC_URL = _env.HUB_PUBLIC_URL

@@ -47,7 +47,7 @@ class Server(daphne.server.Server):
     def _listen(self) -> None:
         _raise_open_file_limit()
         asyncio.get_event_loop().run_until_complete(running_hub())
-        _tune_garbage_collector()
+        gc.freeze()  # start-up's objects are never garbage
         _favour_the_event_loop()
         self._listener.setblocking(False)
         self._port = reactor.adoptStreamPort(self._listener.fileno(), self._listener.family, SizeLimitedFactory(self))
@@ -135,12 +135,6 @@ def _raise_open_file_limit() -> None:
     wanted = min(hard, 65536) if hard > 0 else 10240
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-
-
-def _tune_garbage_collector() -> None:
-    """Collect rarely: start-up's objects are never garbage, and reference counting frees most of a request's."""
-    gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
 
 
 def _favour_the_event_loop() -> None:

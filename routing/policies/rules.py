@@ -1,8 +1,10 @@
 """Evaluates policies against a call's arguments, agent, caller and route."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from types import ModuleType
 from typing import Any
 
 from agents.base import Caller
@@ -61,7 +63,9 @@ def evaluate_policies(policies: Iterable[PolicySpec], facts: dict[str, Any]) -> 
 
 @lru_cache(maxsize=1000)
 def compiled(source: str) -> Any:
-    import cel  # it brings a whole command line with it, which most commands should not pay for
+    # The package would also import its own command line, which takes far longer than the rest.
+    sys.modules.setdefault("cel.cli", ModuleType("cel.cli"))
+    import cel
 
     return cel.compile(source)
 
