@@ -1,3 +1,4 @@
+import functools
 import gc
 
 import pytest
@@ -76,9 +77,18 @@ def token_issuer():
 @pytest.fixture(scope="session")
 def encoder():
     try:
-        return Encoder(Environment().HUB_ENCODER)
+        encoder = Encoder(Environment().HUB_ENCODER)
     except EncoderError:
         missing("the encoder, which `agenthub download` fetches")
+    encoder.encode = functools.cache(encoder.encode)  # many tests train on the same examples
+    return encoder
+
+
+@pytest.fixture
+def with_encoder(encoder, settings, monkeypatch):
+    """Hubs in this process share one, which need not be loaded again."""
+    settings.HUB_ENCODER = encoder.name
+    monkeypatch.setattr("routing.classify.encoder.load", lambda name: (encoder, ""))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -13,7 +13,6 @@ atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 os.environ.update(
     PYTHON_DOTENV_DISABLED="1",
     HF_HUB_OFFLINE="1",
-    OPENBLAS_NUM_THREADS="1",  # its idle threads spin, at the cost of the other test workers
     HUB_DATA_DIR=_folder,
     HUB_ENCODER="none",
     HUB_ROUTER_MODEL="none",
@@ -28,3 +27,5 @@ if not os.environ.pop("DATABASE_URL", ""):
     # A file, as in production: the hub uses it from several threads.
     DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}  # noqa: F405
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Each test client would begin by listing every static file. The hubs that tests start do serve them.
+MIDDLEWARE.remove("servestatic.middleware.ServeStaticMiddleware")  # noqa: F405

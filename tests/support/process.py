@@ -4,9 +4,11 @@ import functools
 import json
 import os
 import re
+import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -16,15 +18,31 @@ import yaml
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
 
 from tests.support import wait_for
+from tests.support.forked import Forked
 from tests.support.services import ON_POSTGRES, free_port, is_listening, postgres
 
 ROOT = Path(__file__).parents[2]
+_READ_BY_THE_HUB = ("HUB_", "DATABASE_URL", "REDIS_URL", "DJANGO_SECRET_KEY", "OPENROUTER_", "OTEL_")
 PASSWORD = "a-long-test-password"
 
 
 @functools.cache
 def _hashed_password():
     return PBKDF2PasswordHasher().encode(PASSWORD, "a-salt-that-is-long-enough")
+
+
+@functools.cache
+def _migrated_database():
+    hub = HubProcess(Path(tempfile.mkdtemp(dir=os.environ["HUB_DATA_DIR"])), DATABASE_URL="")
+    hub.run("migrate")
+    return hub.data / "hub.sqlite3"
+
+
+def _can_fork(env):
+    """Any other variable may be one that Python, or a library, reads as it starts."""
+    changed = {name for name, value in env.items() if os.environ.get(name) != value}
+    changed -= {"PYTHONPATH", "PYTEST_CURRENT_TEST"}
+    return env["PYTHONPATH"] == str(ROOT) and all(name.startswith(_READ_BY_THE_HUB) for name in changed)
 
 
 class HubProcess:
@@ -41,10 +59,15 @@ class HubProcess:
         self.port = 0
 
     def run(self, *args, stdin="", check=True, **env):
-        command = [sys.executable, ROOT / "manage.py", *map(str, args)]
-        done = subprocess.run(
-            command, input=stdin, capture_output=True, text=True, cwd=self.folder, env=self.env | env, timeout=120
-        )
+        with tempfile.TemporaryDirectory() as folder:
+            streams = [Path(folder, name) for name in ("in", "out", "err")]
+            streams[0].write_text(stdin)
+            process = self._spawn(args, streams, self.env | env)
+            try:
+                code = process.wait(120)
+            finally:
+                process.kill()
+            done = subprocess.CompletedProcess(args, code, streams[1].read_text(), streams[2].read_text())
         assert "Traceback" not in done.stderr, done.stderr
         assert not check or done.returncode == 0, done.stderr
         return done
@@ -55,14 +78,28 @@ class HubProcess:
         return path
 
     def start(self, *args):
-        """A restart keeps the port."""
+        """A restart keeps the port. To have a new hub make its own tables, `launch` it."""
+        if "DATABASE_URL" not in self.env and self.env["HUB_DATA_DIR"] == str(self.data) and not self.data.exists():
+            self.data.mkdir(mode=0o700)
+            shutil.copy(_migrated_database(), self.data)
         return self.launch(*args).await_ready()
 
     def launch(self, *args):
-        command = [sys.executable, ROOT / "manage.py", "serve", "--port", str(self.port), *map(str, args)]
-        with (self.folder / "server.log").open("w") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder, env=self.env)
+        log = self.folder / "server.log"
+        self.process = self._spawn(["serve", "--port", self.port, *args], [Path(os.devnull), log, log], self.env)
         return self
+
+    def _spawn(self, args, streams, env):
+        argv = [str(each) for each in (ROOT / "manage.py", *args)]
+        stdin, stdout, stderr = streams
+        stdout.write_text("")
+        stderr.write_text("")
+        if _can_fork(env):
+            return Forked(argv, streams, self.folder, env)
+        with stdin.open() as source, stdout.open("a") as out, stderr.open("a") as err:
+            return subprocess.Popen(
+                [sys.executable, *argv], stdin=source, stdout=out, stderr=err, cwd=self.folder, env=env
+            )
 
     def await_ready(self):
         wait_for(lambda: "is ready at" in self.log or self.process.poll() is not None, 90)

@@ -38,8 +38,7 @@ READS = ["lookup_order", "house_state", "search", "calc"]
 
 
 @pytest.fixture
-async def hub(start_hub, settings, encoder):
-    settings.HUB_ENCODER = encoder.name
+async def hub(start_hub, with_encoder):
     await database.run(store.apply, file.read(starter.CONFIG))
     return await start_hub()
 
