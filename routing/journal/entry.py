@@ -28,6 +28,8 @@ class JournalEntry:
     verdict: LearnedExample | None = None
     # Whether an unanswered exchange has held its place.
     is_announced: bool = False
+    # For the search index. The journal fills this in.
+    words: str = ""
 
     def withhold_text(self) -> None:
         self.decision.withhold_text()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from django.db import transaction
@@ -15,10 +16,13 @@ from routing.journal.entry import JournalEntry
 from routing.journal.search import index
 from routing.models import Approval, Conversation, Decision, Exchange, LearnedExample, TurnTicket
 from routing.spend import ledger
+from routing.support.sized_work import run_by_size
 
 MAX_BATCH = 200
 # Most of a commit's cost is the same for one decision as for many, so a busy journal lets a few gather.
 GATHER_SECONDS = 0.02
+# With fewer at hand, gathering would only make one caller wait because another is there.
+BUSY_ENTRIES = 4
 RETRY_SECONDS = 0.25
 
 logger = logging.getLogger(__name__)
@@ -41,6 +45,9 @@ class Journal:
 
         If that takes too long the caller is told. Its request did run, so the rows still wait for the database.
         """
+        # Not on the journal's own thread, where a long text would hold up everybody's commit.
+        length = len(entry.decision.message) + len(entry.decision.response)
+        entry = replace(entry, words=await run_by_size(length, index.words_of, entry.decision))
         committed: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self._waiting.append((entry, committed))
         if not self._writer or self._writer.done():
@@ -74,7 +81,8 @@ class Journal:
             batch = self._waiting[:MAX_BATCH]
             del self._waiting[:MAX_BATCH]
             await self._commit(batch)
-            if len(self._waiting) < MAX_BATCH and (self._waiting or len(batch) > 1):
+            is_busy = len(batch) + len(self._waiting) >= BUSY_ENTRIES
+            if is_busy and len(self._waiting) < MAX_BATCH:
                 await asyncio.sleep(GATHER_SECONDS)
 
     async def _commit(self, batch: list[PendingEntry]) -> None:
@@ -145,7 +153,7 @@ def _insert(batch: list[JournalEntry]) -> None:
     for exchange in exchanges:
         exchange.pk = None  # an attempt that was rolled back has given it one, which another worker may now hold
     Decision.objects.bulk_create([entry.decision for entry in batch])
-    index.add([entry.decision for entry in batch])
+    index.add((entry.decision, entry.words) for entry in batch)
     _save_conversations([conversations[pk] for pk in sorted(conversations)])
     announced = [entry.decision.pk for entry in batch if entry.is_announced]
     if announced:

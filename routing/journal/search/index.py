@@ -1,7 +1,7 @@
 """The index of words: FTS5 on SQLite, and GIN on PostgreSQL. Migration 0011 makes them."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from django.db import connection
@@ -21,14 +21,18 @@ _POSTGRESQL_MATCH = """= any(array(
     select id from routing_decisionwords where array_to_tsvector(string_to_array(text, ' ')) @@ %s::tsquery))"""
 
 
-def add(decisions: Sequence[Decision]) -> None:
-    """Call this with the decisions as they are stored, so that withheld text is left out."""
+def words_of(decision: Decision) -> str:
+    """Call this with the decision as it is stored, so that withheld text is left out."""
+    return " ".join(index_terms(f"{decision.message} {decision.response}"))
+
+
+def add(decisions: Iterable[tuple[Decision, str]]) -> None:
+    """Each comes with its `words_of`."""
     words = []
     later_parts = []
-    for decision in decisions:
-        terms = index_terms(f"{decision.message} {decision.response}")
-        if terms:
-            words.append(DecisionWords(decision_id=decision.pk, text=" ".join(terms)))
+    for decision, text in decisions:
+        if text:
+            words.append(DecisionWords(decision_id=decision.pk, text=text))
         for part in decision.parts[1:]:
             columns = part.model_dump(include={"intent", "agent", "stage", "outcome"})
             later_parts.append(LaterPart(decision_id=decision.pk, **columns))

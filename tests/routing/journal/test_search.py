@@ -18,7 +18,7 @@ from routing.support.terms import index_terms, query_terms
 def log(message, **fields):
     fields = {"created": timezone.now(), "owner": "key:1:", "counted": True} | fields
     decision = Decision.objects.create(id=uuid.uuid4(), message=message, **fields)
-    index.add([decision])
+    index.add([(decision, index.words_of(decision))])
     return decision
 
 
@@ -74,7 +74,8 @@ def test_a_caller_matches_in_part_and_in_any_case(db):
 def test_agent_and_outcome_must_hold_for_the_same_part(db):
     parts = [{"intent": "house", "outcome": "answered"}, {"intent": "writer", "outcome": "unavailable"}]
     decision = Decision.objects.create(id=uuid.uuid4(), created=timezone.now(), message="both", parts=parts, **parts[0])
-    index.add([Decision.objects.get(pk=decision.pk)])
+    stored = Decision.objects.get(pk=decision.pk)
+    index.add([(stored, index.words_of(stored))])
     assert search("", part=Q(intent="writer", outcome="unavailable")) == ["both"]
     assert search("both", part=Q(outcome="unavailable")) == ["both"]
     assert search("", part=Q(intent="house", outcome="unavailable")) == []
