@@ -5,6 +5,7 @@ Quotation marks, code fences and `>` lines count in any language. The cues for a
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 # Stands for each character of a quotation, so that positions still match. No message can contain it.
 MASK = "\x00"
@@ -66,7 +67,7 @@ class Passage:
     def end(self) -> int:
         return self.start + len(self.masked)
 
-    @property
+    @cached_property
     def words(self) -> str:
         return unquoted(self.masked)
 

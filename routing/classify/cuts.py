@@ -30,8 +30,9 @@ class Cuts:
             self._words[end] = self._words[start] + len(words(stretch))
             self._pointers[end] = self._pointers[start] + bool(CODE.search(stretch) or POINTS_AHEAD.search(stretch))
 
-    def any(self) -> bool:
-        return bool(self._cuts and self.between(0, len(self.masked)))
+    def __len__(self) -> int:
+        """How many leave enough for a request on either side."""
+        return len(self.between(0, len(self.masked))) if self._cuts else 0
 
     def between(self, start: int, end: int) -> list[re.Match[str]]:
         """Those that leave enough for a request on either side, the most even first."""

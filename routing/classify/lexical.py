@@ -1,7 +1,6 @@
 """TF-IDF similarity over word and character n-grams, from an inverted index."""
 
 import math
-import re
 from array import array
 from collections import Counter
 from collections.abc import Sequence
@@ -11,8 +10,6 @@ import numpy as np
 
 from routing.classify.encoder import Array
 from routing.classify.words import words
-
-_DIGIT = re.compile(r"\d")
 
 
 class Lexicon:
@@ -75,12 +72,12 @@ def _tokens(text: str) -> list[str]:
     """The words, with one token for all numbers and one for all codes: `A17` should match an example's `C41`."""
     tokens = []
     for word in words(text):
-        if word.isdigit():
-            tokens.append("0")
-        elif _DIGIT.search(word):
-            tokens.append("x0")
-        else:
+        if word.isalpha() or not any(map(str.isdigit, word)):
             tokens.append(word)
+        elif word.isdigit():
+            tokens.append("0")
+        else:
+            tokens.append("x0")
     return tokens
 
 

@@ -65,6 +65,7 @@ class LocalModel:
         self.is_wary = training.drift < 0
         rows = training.landmarks.rows
         self._landmarks: list[Example] = [self.examples[row] for row in rows]
+        self._quotations = [_quotation(example) for example in self._landmarks]
         self._landmarks_of = dict(zip(self.agents, training.landmarks.of_label, strict=True))
         self._may_have_blind_spots = bool(training.outdated.any() or training.barely_known)
         self._is_reviewed = training.sources[rows] == Source.REVIEW
@@ -79,18 +80,19 @@ class LocalModel:
         return self._guess(rough.text, rough.lexical)
 
     def intent(self, guess: LocalGuess, among: Collection[str]) -> Intent:
-        ranked = sorted((agent for agent in self.agents if agent in among), key=lambda agent: -guess.scores[agent])
+        ranked = sorted([agent for agent in self.agents if agent in among], key=guess.scores.__getitem__, reverse=True)
         nearest = {agent: self._nearest(guess, agent) for agent in ranked[:CANDIDATES]}
+        scale = self.calibration.scale
         candidates = tuple(
-            Candidate(agent, guess.scores[agent] * self.calibration.scale, _quotation(example))
-            for agent, example in nearest.items()
+            Candidate(agent, guess.scores[agent] * scale, self._quotations[at]) for agent, at in nearest.items()
         )
         if guess.top not in among:
             return Intent(FALLBACK, 0.0, Stage.LOCAL, "No agent that may take this message fits it.", candidates)
         if guess.weak:
             reason = "No agent's examples are close enough."
             return Intent(FALLBACK, guess.confidence, Stage.LOCAL, reason, candidates, passed_over=guess.top)
-        return Intent(guess.top, guess.confidence, Stage.LOCAL, _reason(nearest[guess.top]), candidates)
+        reason = _reason(self._landmarks[nearest[guess.top]])
+        return Intent(guess.top, guess.confidence, Stage.LOCAL, reason, candidates)
 
     def has_blind_spot(self, guess: LocalGuess, among: Collection[str]) -> bool:
         if not self._may_have_blind_spots or self._nearness_among(guess, self._is_reviewed) >= SAME:
@@ -161,9 +163,10 @@ class LocalModel:
             lexical=lexical,
         )
 
-    def _nearest(self, guess: LocalGuess, agent: str) -> Example:
+    def _nearest(self, guess: LocalGuess, agent: str) -> int:
+        """The place of the agent's landmark that is most like the text."""
         own = self._landmarks_of[agent]
-        return self._landmarks[own.start + int(guess.similarity[own].argmax())]
+        return int(own.start + guess.similarity[own].argmax())
 
     def _nearness_among(self, guess: LocalGuess, chosen: np.ndarray) -> float:
         """To the nearest of the top agent's landmarks that are `chosen`."""
