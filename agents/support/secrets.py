@@ -9,10 +9,11 @@ from agents.support.text import excerpt, storable
 
 _REFERENCE = re.compile(r"\$\{(HUB_SECRET_[A-Z0-9_]+)\}")
 _SECRET_VARIABLES = ("HUB_SECRET_", "HUB_LLM_API_KEY", "OPENROUTER_API_KEY", "HUB_OIDC_CLIENT_SECRET")
-_CREDENTIAL = "auth(?:orization)?|keys?|token|secrets?|cookie|password|credentials?|signature"
-_CREDENTIAL_HEADER = re.compile(_CREDENTIAL, re.IGNORECASE)
-# It must end a word: GIT_AUTHOR_NAME and MAX_TOKENS hold no secret.
-_CREDENTIAL_VARIABLE = re.compile(f"(?:{_CREDENTIAL})(?![a-z])", re.IGNORECASE)
+_CREDENTIAL_HEADER = re.compile("auth|key|token|secret|cookie|password|credential|signature", re.IGNORECASE)
+# The short ones must end a word: GIT_AUTHOR_NAME and MAX_TOKENS hold no secret.
+_CREDENTIAL_VARIABLE = re.compile(
+    "(?:auth|authorization|keys?|token)(?![a-z])|secret|cookie|password|credential|signature", re.IGNORECASE
+)
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
