@@ -9,6 +9,7 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, load_command_class
 
+from agents.support.extras import DISTRIBUTION
 from agents.support.text import storable
 
 COMMANDS = (
@@ -50,7 +51,7 @@ def main() -> None:
     if sys.argv[1:] in ([], ["-h"], ["--help"]):
         print(_overview())
     elif sys.argv[1:] == ["--version"]:
-        print(version("agent-hub-server"))
+        print(version(DISTRIBUTION))
     else:
         execute_from_command_line()
 

@@ -22,6 +22,8 @@ class Cuts:
         # How many words, and how many stretches with a code or a pointer, come before each edge of a cut.
         self._words = {0: 0}
         self._pointers = {0: 0}
+        # How many leave enough for a request on either side.
+        self.count = 0
         if not self._cuts:
             return
         edges = [0, *(edge for cut in self._cuts for edge in cut.span()), len(masked)]
@@ -29,10 +31,7 @@ class Cuts:
             stretch = unquoted(masked[start:end])
             self._words[end] = self._words[start] + len(words(stretch))
             self._pointers[end] = self._pointers[start] + bool(CODE.search(stretch) or POINTS_AHEAD.search(stretch))
-
-    def __len__(self) -> int:
-        """How many leave enough for a request on either side."""
-        return len(self.between(0, len(self.masked))) if self._cuts else 0
+        self.count = len(self.between(0, len(masked)))
 
     def between(self, start: int, end: int) -> list[re.Match[str]]:
         """Those that leave enough for a request on either side, the most even first."""

@@ -84,8 +84,8 @@ class Ridge:
         kernel, similarity = self._compare(lexical, vector)
         nearness = np.maximum.reduceat(similarity, self._landmarks.starts)
         scores = kernel @ self._weights + NEAREST_WEIGHT * nearness
-        # A text that the encoder cannot read has a cosine of 0 with everything.
         nearest = nearness.tolist()
+        # A text that the encoder cannot read has a cosine of 0 with everything.
         if not any(nearest):
             similarity = lexical
         return scores.tolist(), nearest, similarity

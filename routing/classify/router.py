@@ -60,6 +60,6 @@ async def _route_locally(
     if decided := stages.run_quick():
         return decided
     # The encoder takes a few milliseconds over a short message, and waking a thread adds to that. Nobody else waits.
-    if is_alone and len(stages.cuts) <= 1:
+    if is_alone and stages.cuts.count <= 1:
         return stages.run_rest()
     return await loop.run_in_executor(threads, contextvars.copy_context().run, stages.run_rest)

@@ -21,10 +21,7 @@ class Skimmer:
         unchanged = np.eye(skimmed.shape[1], encoded.shape[1], dtype=np.float32)
         self._correction = np.linalg.solve(gram, skimmed.T @ encoded + prior * unchanged).astype(np.float32)
         # One for each of `texts`.
-        self.vectors = np.stack([self._correct(each) for each in skimmed])
+        self.vectors = np.stack([unit(each) for each in skimmed @ self._correction])
 
     def skim(self, text: str) -> Array:
-        return self._correct(self._encoder.skim(text))
-
-    def _correct(self, skimmed: Array) -> Array:
-        return unit(skimmed @ self._correction)
+        return unit(self._encoder.skim(text) @ self._correction)

@@ -62,14 +62,14 @@ class LocalStages:
     def run_quick(self) -> LocalResult | None:
         """What a keyword or the model's first stage can decide. It never asks the finer model."""
         if self._keyword_intent:
-            return None if self.cuts else self._conclude(self._passage, self._keyword_intent, None)
+            return None if self.cuts.count else self._conclude(self._passage, self._keyword_intent, None)
         is_plain = self._passage.masked == self.query.text
         if not (is_plain and self._guesses and self.model and self.model.first_stage) or self.model.is_wary:
             return None
         quick = self.model.first_stage
         with telemetry.leaf("classify local", {"hub.classifier": quick.name}):
             guess = self._guesses.rough(self.query.text)
-            if self.cuts or not first_stage.can_stand(guess, self.query, quick):
+            if self.cuts.count or not first_stage.can_stand(guess, self.query, quick):
                 return None
             intent = quick.intent(guess, self._among(self._passage))
         self.model = quick  # a guess means something only to the model that made it
@@ -113,7 +113,7 @@ class LocalStages:
     def _split(self, passage: Passage, intent: Intent, guess: Guess | None) -> list[split.RoutedClause]:
         whole = split.RoutedClause(0, len(passage.masked), intent, guess)
         cuts = self.cuts if passage is self._passage else Cuts(passage.masked)
-        if not cuts:
+        if not cuts.count:
             return [whole]
         with telemetry.leaf("classify split"):
             return split.split(cuts, whole, ClauseJudge(self._guesses, self._among(passage)), self.model)

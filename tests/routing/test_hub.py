@@ -90,6 +90,14 @@ async def test_spans_nest_in_one_trace_that_reaches_the_provider(start_hub, upst
     assert "private" not in "".join(span.to_json() for span in spans())
 
 
+async def test_keywords_and_a_split_have_spans_when_there_are_any(start_hub, spans):
+    hub = await start_hub(python("a", "echo", keywords=["parcel"]), python("b", "echo", keywords=["poem"]))
+    await ask(hub, "Where is my parcel and write me a poem")
+    names = {span.context.span_id: span.name for span in spans()}
+    parents = {span.name: names[span.parent.span_id] for span in spans() if span.parent}
+    assert (parents["classify keyword"], parents["classify split"]) == ("classify", "classify")
+
+
 async def test_decisions_and_breaker_changes_reach_the_feed(start_hub):
     hub, layer = await start_hub(python("crashes", keywords=["hello"], breaker={"failures": 1})), get_channel_layer()
     await layer.group_add(feed.GROUP, channel := await layer.new_channel())

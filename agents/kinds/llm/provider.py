@@ -59,8 +59,9 @@ def has_default_model() -> bool:
 
 def lacks_default_model(agents: Iterable[AgentSpec]) -> bool:
     """Whether one of them needs the default model, and none is set."""
-    is_needed = any(agent.enabled and agent.kind == "llm" and not agent.provider for agent in agents)
-    return is_needed and not has_default_model()
+    if has_default_model():
+        return False
+    return any(agent.enabled and agent.kind == "llm" and not agent.provider for agent in agents)
 
 
 def _bearer(key: str) -> dict[str, str]:

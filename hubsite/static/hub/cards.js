@@ -21,7 +21,6 @@ export function failedLast(name) {
   return call?.result === "answered" ? undefined : call;
 }
 
-
 export function drawCards(agents, minutes, now) {
   for (const [name, card] of cards) {
     if (!agents.has(name) && cards.delete(name)) card.remove();

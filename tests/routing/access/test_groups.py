@@ -174,25 +174,15 @@ def test_a_rollback_past_a_rename_gives_keys_and_members_back_what_they_had(db):
     assert login_access(user).caller.groups == {"helpdesk"}
 
 
-def test_a_rollback_past_a_keys_rename_keeps_the_rule_that_names_it(db):
+@pytest.mark.parametrize("rule_was_deleted", [False, True])
+def test_a_rollback_past_a_keys_rename_keeps_the_rule_that_names_it(db, rule_was_deleted):
     key = Key(name="bot")
     key.issue()
     policy = {"name": "no-bot", "tool": "pay", "when": 'caller.name == "bot"', "effect": "deny"}
     SERVICE.apply(Config.parse({"agents": AGENTS, "policies": [policy]}))
     before = ConfigRevision.objects.first()
-    key.name = "helper"
-    SERVICE.save(key)
-    SERVICE.rollback(before)
-    assert store.load_config().policies[0].when == 'caller.name == "helper"'
-
-
-def test_a_rule_that_a_rollback_brings_back_follows_a_key_renamed_meanwhile(db):
-    key = Key(name="bot")
-    key.issue()
-    policy = {"name": "no-bot", "tool": "pay", "when": 'caller.name == "bot"', "effect": "deny"}
-    SERVICE.apply(Config.parse({"agents": AGENTS, "policies": [policy]}))
-    before = ConfigRevision.objects.first()
-    apply(prune=True)
+    if rule_was_deleted:
+        apply(prune=True)
     key.name = "helper"
     SERVICE.save(key)
     SERVICE.rollback(before)
