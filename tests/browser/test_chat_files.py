@@ -28,8 +28,8 @@ def test_a_pasted_picture_reaches_the_model_and_is_there_after_a_reload(server, 
     chat.reload()
     expect(chat.locator(".exchange img")).to_have_js_property("naturalWidth", 8)
     chat.get_by_role("button", name="Retry").click()
-    expect(chat.locator(".exchange:not(.retried) .markdown")).to_have_text("eyes speaking")
     expect(chat.locator(".exchange.retried")).to_have_count(1)
+    expect(chat.locator(".exchange:not(.retried) .markdown")).to_have_text("eyes speaking")
     assert files_sent_to(provider.calls("eyes")[1]) == [png(9)]
 
 

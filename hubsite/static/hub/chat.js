@@ -176,6 +176,7 @@ function updateButtons() {
   byId("send").hidden = isBusy;
   byId("stop").hidden = !isBusy;
   byId("rename").disabled = byId("delete").disabled = isBusy;
+  for (const button of document.querySelectorAll("[data-retry], [data-prompt]")) button.disabled = !canSend();
 }
 
 function countDown(seconds) {
