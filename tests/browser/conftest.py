@@ -6,16 +6,20 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import missing
 
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+# A whole browser would render these for each new window, at twice the cost of the window itself.
+_OWN_PAGES = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,SpareRendererForSitePerProcess"
+
 expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="package")
 def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    path = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if not path:
         missing("Chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=[f"--disable-features={_OWN_PAGES}"])
 
 
 @pytest.fixture
