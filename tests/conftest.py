@@ -17,6 +17,7 @@ from routing.hub import Hub
 from routing.runtime.services import Services
 from tests.support import missing
 from tests.support.committee import CONFIG, KEYS
+from tests.support.flushing import keeping_permissions
 from tests.support.hubs import configure
 from tests.support.oidc import SignInProvider, TokenIssuer
 from tests.support.process import HubProcess
@@ -44,6 +45,12 @@ def django_db_modify_db_settings():
 def django_db_keepdb():
     """The whole server is thrown away, and the hub's threads still hold connections."""
     return ON_POSTGRES
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup):
+    with keeping_permissions():
+        yield
 
 
 @pytest.fixture(scope="session")

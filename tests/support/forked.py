@@ -1,11 +1,20 @@
 """Runs `manage.py` in a fork of a process that has imported the libraries. Those are most of a command's time."""
 
-import ctypes
+import atexit
+import gc
 import multiprocessing
 import os
 import runpy
 import subprocess
 import sys
+import threading
+
+from django.conf import settings
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
+from django.db import connections
+
+# Of a password's hash. Django's own number would make signing in the slowest step of many tests.
+ITERATIONS = 1000
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(["tests.support.preloaded"])
@@ -40,6 +49,7 @@ def _main(argv, streams, cwd, env):
         os.dup2(os.open(path, os.O_RDWR | os.O_APPEND), descriptor)
     sys.stdin = os.fdopen(0)
     sys.argv = argv
+    PBKDF2PasswordHasher.iterations = ITERATIONS
     code = 0
     try:
         runpy.run_path(argv[0], run_name="__main__")
@@ -48,4 +58,16 @@ def _main(argv, streams, cwd, env):
     if not isinstance(code, int):
         print(code, file=sys.stderr)
         code = 1
-    ctypes.pythonapi.Py_Exit(code)  # multiprocessing would skip Python's clean-up, which closes the database
+    _exit(code)
+
+
+def _exit(code):
+    """As Python exits, but without taking every module apart. multiprocessing would leave the database open."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    if settings.configured:
+        connections.close_all()
+    gc.collect()  # the connections of threads that have ended
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)

@@ -11,7 +11,10 @@ _MODULES = """
     django.db.migrations django.test filelock jsonschema markdown_it numpy.ma opentelemetry.exporter.prometheus
     opentelemetry.sdk.metrics opentelemetry.sdk.trace.export rich.console rich.table twisted.internet.asyncioreactor
     twisted.internet.endpoints twisted.web.http twisted.web.server autobahn.websocket.protocol yaml
-    agents agents.config.spec agents.kinds.a2a.wire hubsite.boot.environment hubsite.cli tests.support.forked
+    agents agents.config.spec agents.kinds.a2a.wire agents.runtime.instances agents.starter.desk.arithmetic
+    agents.starter.house.reading agents.starter.orders.reading agents.tools.mcp.pool routing.classify.local
+    routing.classify.stages routing.classify.subjects routing.doctor.readability routing.learning.drafting.languages
+    routing.policies.operations routing.support.terms hubsite.boot.environment hubsite.cli tests.support.forked
 """
 
 for _name in _MODULES.split():

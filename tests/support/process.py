@@ -18,7 +18,7 @@ import yaml
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
 
 from tests.support import wait_for
-from tests.support.forked import Forked
+from tests.support.forked import ITERATIONS, Forked
 from tests.support.services import ON_POSTGRES, free_port, is_listening, postgres
 
 ROOT = Path(__file__).parents[2]
@@ -28,7 +28,7 @@ PASSWORD = "a-long-test-password"
 
 @functools.cache
 def _hashed_password():
-    return PBKDF2PasswordHasher().encode(PASSWORD, "a-salt-that-is-long-enough")
+    return PBKDF2PasswordHasher().encode(PASSWORD, "a-salt-that-is-long-enough", ITERATIONS)
 
 
 @functools.cache
