@@ -15,7 +15,7 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def require_storable(text: str) -> str:
-    found = _UNSTORABLE.search(text)
+    found = None if _is_plain(text) else _UNSTORABLE.search(text)
     if not found:
         return text
     what = "a lone surrogate, or bytes that are not UTF-8"
@@ -26,7 +26,12 @@ def require_storable(text: str) -> str:
 
 def storable(text: str) -> str:
     """Replaces unstorable characters. For text from agents and upstreams, which cannot be asked to correct it."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    return text if _is_plain(text) else _UNSTORABLE.sub("\ufffd", text)
+
+
+def _is_plain(text: str) -> bool:
+    """This is many times faster than the search. A subclass, such as one marked as safe HTML, is not plain."""
+    return type(text) is str and text.isascii() and "\x00" not in text
 
 
 def excerpt(text: str, length: int = 80) -> str:

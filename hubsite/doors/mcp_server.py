@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from agents.support import database
 from agents.support.extras import DISTRIBUTION
 from agents.tools.registry import RegisteredTool
-from hubsite.http.bodies import validate
+from hubsite.http.bodies import ClosedBody, validate
 from hubsite.http.context import AsgiMessage, HttpContext
 from routing.access.callers import visible_to
 from routing.access.rights import Access
@@ -36,20 +36,18 @@ _PREFIX = "tool/"
 _VERSION = version(DISTRIBUTION)
 
 
-class AskArguments(BaseModel):
+class AskArguments(ClosedBody):
     """Send a message to this team's agents. The hub hands it to the one that suits it, and returns the reply."""
-
-    model_config = ConfigDict(extra="forbid", strict=True)
 
     message: str
     agent: str | None = Field(default=None, description="An agent's name, to skip routing.")
     conversation: str | None = Field(default=None, description="From an earlier reply, to go on from there.")
 
 
-class CheckArguments(BaseModel):
+class CheckArguments(ClosedBody):
     """Learn whether a call that needed approval has been decided, and its result. This runs nothing."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(strict=False)
 
     approval: uuid.UUID
 

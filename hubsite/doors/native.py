@@ -3,9 +3,7 @@
 from functools import partial
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
-
-from hubsite.http.bodies import validate
+from hubsite.http.bodies import ClosedBody, validate
 from hubsite.http.context import HttpContext
 from hubsite.http.door import Door
 from hubsite.http.idempotent import replayed
@@ -28,9 +26,7 @@ _TOOL_STATUSES: dict[str, int] = {
 }
 
 
-class NativeBody(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class NativeBody(ClosedBody):
     user: str | None = None
 
 
@@ -39,9 +35,7 @@ class RouteBody(NativeBody):
     conversation: str | None = None
 
 
-class FileBody(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
+class FileBody(ClosedBody):
     name: str = ""
     media_type: str = ""
     # In base64.

@@ -3,7 +3,7 @@
 import json
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from agents.config.spec import describe, problems
 from agents.support.text import did_you_mean, storable
@@ -14,8 +14,24 @@ Model = TypeVar("Model", bound=BaseModel)
 MAX_DEPTH = 64
 # Reading JSON costs by its values more than by its bytes.
 MAX_VALUES = 250_000
+# One with a name of its own costs several times as much, and the parser holds every other thread up meanwhile.
+MAX_FIELDS = 100_000
 # Putting more than this into words would take longer than finding them did.
 MAX_PROBLEMS = 500
+
+
+class ClosedBody(BaseModel):
+    """Takes no field that it does not list."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_many_fields(cls, given: Any) -> Any:
+        """Pydantic would make an error for each."""
+        if isinstance(given, dict) and len(given) > MAX_PROBLEMS:
+            raise ValueError(f"has {len(given):,} fields, and takes only {', '.join(cls.model_fields)}")
+        return given
 
 
 def parse(data: bytes | str, model: type[Model]) -> Model:
@@ -23,9 +39,10 @@ def parse(data: bytes | str, model: type[Model]) -> Model:
 
 
 def load_object(data: bytes | str) -> dict[str, Any]:
-    check_value_count(data.encode(errors="replace") if isinstance(data, str) else data)
+    encoded = data.encode(errors="replace") if isinstance(data, str) else data
+    check_value_count(encoded)
     try:
-        return require_object(json.loads(data))
+        return require_object(json.loads(data), may_be_deep=_count_brackets(encoded) > MAX_DEPTH)
     except RecursionError:
         raise Invalid("The body is nested too deeply.") from None
     except ValueError as error:
@@ -34,22 +51,31 @@ def load_object(data: bytes | str) -> dict[str, Any]:
 
 def check_value_count(data: bytes) -> None:
     """Without parsing it. Every value but the first follows a comma or a bracket that is outside any string."""
-    if _count_separators(data) <= MAX_VALUES:
+    if _count_separators(data) <= MAX_VALUES and data.count(b":") <= MAX_FIELDS:
         return
+    too_many = Invalid(f"The body has more than {MAX_VALUES:,} JSON values, which is the limit.")
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    strings = unescaped.count(b'"') // 2
-    if strings > 2 * MAX_VALUES or _count_separators(b"".join(unescaped.split(b'"')[::2])) > MAX_VALUES:
-        raise Invalid(f"The body has more than {MAX_VALUES:,} JSON values, which is the limit.")
+    if unescaped.count(b'"') // 2 > MAX_VALUES + MAX_FIELDS:
+        raise too_many
+    outside_strings = b"".join(unescaped.split(b'"')[::2])
+    if _count_separators(outside_strings) > MAX_VALUES:
+        raise too_many
+    if outside_strings.count(b":") > MAX_FIELDS:
+        raise Invalid(f"The body has more than {MAX_FIELDS:,} named fields, which is the limit.")
 
 
 def _count_separators(data: bytes) -> int:
-    return data.count(b",") + data.count(b"[") + data.count(b"{")
+    return data.count(b",") + _count_brackets(data)
 
 
-def require_object(parsed: Any) -> dict[str, Any]:
+def _count_brackets(data: bytes) -> int:
+    return data.count(b"[") + data.count(b"{")
+
+
+def require_object(parsed: Any, *, may_be_deep: bool = True) -> dict[str, Any]:
     if not isinstance(parsed, dict):
         raise Invalid("The body must be a JSON object.")
-    if _is_too_deep(parsed):  # what the parser can read may still be too deep to validate or to store
+    if may_be_deep and _is_too_deep(parsed):  # what the parser can read may still be too deep to validate or to store
         raise Invalid("The body is nested too deeply.")
     return parsed
 

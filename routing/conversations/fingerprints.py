@@ -13,6 +13,11 @@ def fingerprints(caller: Caller, messages: Sequence[Message]) -> tuple[str, str]
     return _digest(caller, texts[-2:]), _digest(caller, texts)
 
 
+def last_fingerprint(caller: Caller, messages: Sequence[Message]) -> str:
+    """The first of `fingerprints`, without reading the earlier messages."""
+    return _digest(caller, [_evenly_spaced(message.text) for message in messages[-2:]])
+
+
 def message_digest(caller: Caller, text: str) -> str:
     """For one message. Like a fingerprint, it is the caller's own."""
     return _digest(caller, _evenly_spaced(text))

@@ -12,7 +12,7 @@ from django.conf import settings
 from agents.base import Caller, Message
 from agents.support import database
 from routing.classify.intent import PreviousAgent
-from routing.conversations.fingerprints import fingerprints
+from routing.conversations.fingerprints import fingerprints, last_fingerprint
 from routing.conversations.history import history_of, previous_agent, size_of
 from routing.conversations.unlogged import UnloggedText
 from routing.errors import DatabaseDown
@@ -134,16 +134,19 @@ class ConversationStore:
 
         People who share a key may well have said the same so far, and must not share what comes next.
         """
-        fingerprint, thread = await run_by_size(size_of(history), fingerprints, caller, history)
+        fingerprint = await run_by_size(size_of(history[-2:]), last_fingerprint, caller, history)
         alike = Exchange.objects.filter(fingerprint=fingerprint).select_related("conversation").order_by("-pk")
         found: list[Exchange] = await database.run_with_timeout(list, alike[:MAX_ALIKE])
+        if not found:
+            return self._begin(caller)
+        _, thread = await run_by_size(size_of(history), fingerprints, caller, history)
         same = [exchange for exchange in found if exchange.thread == thread]
         for exchange in same:
             memory = await self._continue_from(caller, exchange)
             # A yes that is sent twice must not find the twin that a regenerated reply left behind.
             if memory and (exchange is same[0] or not memory.awaits_confirmation):
                 return memory
-        if found and not same:  # the client has trimmed its history, and must still reach the calls that it asked for
+        if not same:  # the client has trimmed its history, and must still reach the calls that it asked for
             memory = await self._continue_from(caller, found[0])
             if memory and (memory.pending or memory.untold):
                 return memory

@@ -1,7 +1,7 @@
 """Runs a call that the gate has let through, and records what became of it."""
 
 import asyncio
-import copy
+import json
 import logging
 import time
 from collections.abc import Awaitable, Callable
@@ -61,7 +61,7 @@ async def _invoke(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile) -> 
     started = asyncio.Event()
     try:
         async with asyncio.timeout(tool.timeout) as deadline:
-            result = await tool.run(copy.deepcopy(call.args), on_start=started.set)
+            result = await tool.run(json.loads(json.dumps(call.args)), on_start=started.set)
         result = await _keep_files(result, keep_file)
         call.result = bounded_json(result, MAX_RESULT_CHARS)
         _end(call, CallStatus.SUCCEEDED, "")

@@ -8,7 +8,7 @@ from agents.support import database
 from routing.classify.intent import Intent, Stage
 from routing.config.snapshot import Snapshot
 from routing.conversations import privacy
-from routing.conversations.fingerprints import fingerprints
+from routing.conversations.fingerprints import last_fingerprint
 from routing.conversations.place import ConversationPlace
 from routing.errors import Conflict
 from routing.gate import approval_store
@@ -103,7 +103,7 @@ class WaitingCalls:
         if not exchange.typed:
             return self._request.door == "chat"
         history = self._request.history
-        return history is None or exchange.fingerprint == fingerprints(self._request.access.caller, history)[0]
+        return history is None or exchange.fingerprint == last_fingerprint(self._request.access.caller, history)
 
     def _retracted(self, retraction: Retraction) -> list[Approval]:
         pending = self._pending()

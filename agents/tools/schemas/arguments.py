@@ -150,7 +150,8 @@ def _unstorable_values(value: Any, path: str, depth: int = 0) -> Iterator[str]:
                 yield from _unstorable_values(each, child_path, depth + 1)
     elif isinstance(value, list):
         for index, each in enumerate(value):
-            yield from _unstorable_values(each, f"{path}[{index}]", depth + 1)
+            if type(each) is not int or depth == MAX_DEPTH:  # a long list is most often of whole numbers
+                yield from _unstorable_values(each, f"{path}[{index}]", depth + 1)
 
 
 def _describe(error: ValidationError) -> str:

@@ -16,6 +16,7 @@ HELLO = {"role": "user", "content": "echo hello"}
     [
         ({"messages": [0] * 300_000}, "250,000 JSON values"),
         ({"messages": [0] * 200_000}, "messages[0]"),
+        ({"messages": [HELLO], "metadata": dict.fromkeys(range(100_000), 0)}, "100,000 named fields"),
         ({"messages": [HELLO], "stop": [0] * 200_000}, "stop"),
         ({"messages": [{"role": "user", "content": [{"type": "text"}] * 10_001}]}, "10,000 content parts"),
     ],
@@ -25,6 +26,31 @@ def test_a_body_of_many_values_gets_a_short_refusal(server, fields, words):
     assert response.status_code == 400
     assert words in response.json()["error"]["message"]
     assert len(response.content) < 1500
+
+
+MANY_FIELDS = dict.fromkeys(range(20_000), 0)
+
+
+@pytest.mark.parametrize("body", [MANY_FIELDS, {"files": [MANY_FIELDS]}], ids=["at the top", "in a file"])
+def test_many_unknown_fields_are_counted_and_not_named(server, body):
+    response = server.post("/api/chat", body)
+    assert response.status_code == 400
+    assert "has 20,000 fields, and takes only" in response.json()["error"]["message"]
+
+
+def test_colons_in_text_are_no_fields():
+    text = "a: " * 2 * bodies.MAX_FIELDS
+    assert bodies.load_object(json.dumps({"a": text})) == {"a": text}
+
+
+@pytest.mark.parametrize("padding", [0, 100])
+def test_the_limit_on_depth_is_exact(padding):
+    def nested(depth):
+        return '{"a": ' + "[" * (depth - 1) + "]" * (depth - 1) + ', "b": "' + "[" * padding + '"}'
+
+    assert bodies.load_object(nested(bodies.MAX_DEPTH))
+    with pytest.raises(Invalid, match="nested too deeply"):
+        bodies.load_object(nested(bodies.MAX_DEPTH + 1))
 
 
 def test_a_history_of_any_length_is_answered_with_its_instructions(server, provider):
