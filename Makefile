@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(shell command -v uv || echo .uv/bin/uv)
 PYTEST := $(BIN)/pytest --numprocesses 3
+SYSTEM_TESTS := tests/browser tests/operations
 
-.PHONY: install run test test-postgresql test-frameworks lint
+.PHONY: install run test test-system test-postgresql test-frameworks lint
 
 install: .venv/.installed
 
@@ -13,9 +14,14 @@ run: install
 # The tests themselves stay offline. Without the encoder, those that need it skip.
 test: install
 	-@$(BIN)/agenthub download
-	$(PYTEST) $(ARGS)
+	$(PYTEST) $(addprefix --ignore=,$(SYSTEM_TESTS)) $(ARGS)
 
-# The same tests on PostgreSQL, less those that choose their own database.
+# The whole hub in a browser, under faults, with several workers and after an upgrade.
+test-system: install
+	-@$(BIN)/agenthub download
+	$(PYTEST) $(SYSTEM_TESTS) $(ARGS)
+
+# Both of those on PostgreSQL, less those that choose their own database.
 test-postgresql: install
 	TEST_DATABASE=postgresql $(PYTEST) -m "not own_database" $(ARGS)
 
