@@ -7,6 +7,7 @@ from typing import Any
 
 from jsonschema import ValidationError
 
+from agents.tools.schemas.evaluated import evaluated_names
 from agents.tools.schemas.patterns import pattern_matcher
 
 # For all the patterns of one call, in its thread's CPU time.
@@ -28,14 +29,17 @@ def bounded_keywords(standard: dict[str, Keyword]) -> dict[str, Keyword]:
         if not (is_plain and isinstance(value, list) and all(validator.is_type(item, each["type"]) for item in value)):
             yield from standard["items"](validator, each, value, schema)
 
-    def for_other_properties(keyword: str) -> Keyword:
-        def check(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
-            yield from standard[keyword](validator, rule, value, _spelt_out(schema, value))
+    def additional(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+        yield from standard["additionalProperties"](validator, rule, value, _spelt_out(schema, value))
 
-        return check
+    def unevaluated(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+        if isinstance(value, dict):
+            names = evaluated_names(validator, value, schema, _matches)
+            rest = {name: each for name, each in value.items() if name not in names}
+            yield from standard["unevaluatedProperties"](validator, rule, rest, {})
 
-    others = ("additionalProperties", "unevaluatedProperties")
-    return {keyword: for_other_properties(keyword) for keyword in others if keyword in standard} | {
+    for_other_properties = {"additionalProperties": additional, "unevaluatedProperties": unevaluated}
+    return {keyword: check for keyword, check in for_other_properties.items() if keyword in standard} | {
         "pattern": _pattern,
         "patternProperties": _pattern_properties,
         "uniqueItems": _unique_items,

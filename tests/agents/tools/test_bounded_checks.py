@@ -1,9 +1,12 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, validators
 
 from agents import ToolRegistry
+from agents.tool_errors import BadArguments
+from agents.tools.schemas.arguments import ArgumentValidator
+from agents.tools.schemas.bounded_checks import bounded_keywords, start_clock
 
 VALUES = st.recursive(
     st.sampled_from([None, True, False, 0, 1, 1.5, "", "a"]),
@@ -41,3 +44,46 @@ async def test_so_is_a_name_that_a_pattern_would_take_years_over(closed):
     schema = {"patternProperties": {"^(a|aa)+$": {"type": "integer"}}, closed: False}
     values = [{"aa": 1}, {"aa": "1"}, {"b": 1}, {"a" * 200 + "!": 1}]
     assert [await is_taken(schema, value) for value in values] == [True, False, False, False]
+
+
+BACKTRACKING = {"patternProperties": {"^(a|aa)+$": {}}}
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [{"allOf": [BACKTRACKING]}, {"$ref": "#/$defs/part"}, {"if": {}, "then": BACKTRACKING}],
+    ids=["allOf", "$ref", "then"],
+)
+def test_only_timed_patterns_decide_which_fields_a_subschema_covers(parts, monkeypatch):
+    validator = ArgumentValidator({**parts, "$defs": {"part": BACKTRACKING}})
+    monkeypatch.setattr("jsonschema._utils.re", None)
+    validator.check({"aaa": 1})
+    with pytest.raises(BadArguments, match="'b' was unexpected"):
+        validator.check({"aaa": 1, "b": 2})
+
+
+NAMES = st.sampled_from(["a", "ab", "b", "c"])
+RULES = st.sampled_from([True, False, {"type": "integer"}, {"type": "string"}])
+OWN_KEYWORDS = {
+    "properties": st.dictionaries(NAMES, RULES, max_size=2),
+    "patternProperties": st.dictionaries(st.sampled_from(["^a", "b$"]), RULES, max_size=1),
+    "additionalProperties": RULES,
+}
+PARTS = st.fixed_dictionaries({}, optional=OWN_KEYWORDS)
+COMBINED = st.fixed_dictionaries(
+    {"unevaluatedProperties": RULES, "$defs": st.fixed_dictionaries({"part": PARTS})},
+    optional={
+        "$ref": st.just("#/$defs/part"),
+        "dependentSchemas": st.dictionaries(NAMES, PARTS, max_size=1),
+        **dict.fromkeys(["if", "then", "else"], PARTS),
+        **dict.fromkeys(["allOf", "anyOf", "oneOf"], st.lists(PARTS, min_size=1, max_size=2)),
+    },
+)
+
+
+@given(COMBINED, st.lists(st.dictionaries(NAMES, st.sampled_from([1, "x"])), min_size=5, max_size=5))
+def test_unevaluated_fields_are_judged_as_jsonschema_judges_them(schema, values):
+    bounded = validators.extend(Draft202012Validator, bounded_keywords(Draft202012Validator.VALIDATORS))
+    start_clock()
+    for value in values:
+        assert bounded(schema).is_valid(value) == Draft202012Validator(schema).is_valid(value), value
