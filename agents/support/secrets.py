@@ -10,9 +10,9 @@ from agents.support.text import excerpt, storable
 _REFERENCE = re.compile(r"\$\{(HUB_SECRET_[A-Z0-9_]+)\}")
 _SECRET_VARIABLES = ("HUB_SECRET_", "HUB_LLM_API_KEY", "OPENROUTER_API_KEY", "HUB_OIDC_CLIENT_SECRET")
 _CREDENTIAL_HEADER = re.compile("auth|key|token|secret|cookie|password|credential|signature", re.IGNORECASE)
-# The short ones must end a word: GIT_AUTHOR_NAME and MAX_TOKENS hold no secret.
+# The short ones must end a word: GIT_AUTHOR_NAME holds no secret.
 _CREDENTIAL_VARIABLE = re.compile(
-    "(?:auth|authorization|keys?|token)(?![a-z])|secret|cookie|password|credential|signature", re.IGNORECASE
+    "(?:auth|authorization|keys?|tokens?)(?![a-z])|secret|cookie|password|credential|signature", re.IGNORECASE
 )
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
@@ -40,7 +40,9 @@ def check_headers(headers: dict[str, str]) -> dict[str, str]:
 
 def check_environment(variables: dict[str, str]) -> dict[str, str]:
     for name, value in variables.items():
-        _check_entry(name, value, is_credential=bool(_CREDENTIAL_VARIABLE.search(name)))
+        # With a number, as in MAX_TOKENS=100, tokens are being counted.
+        telling = name.lower().replace("tokens", "") if value.isdigit() else name
+        _check_entry(name, value, is_credential=bool(_CREDENTIAL_VARIABLE.search(telling)))
     return variables
 
 

@@ -116,6 +116,7 @@ BROKEN = [
     (PROVIDER % "parameters: &p {x: *p}", "is inside the value that it stands for"),
     ("mcp_servers: [{name: a, command: [x], env: {PGPASSWORD: literal}}]", "PGPASSWORD must name a secret"),
     ("mcp_servers: [{name: a, command: [x], env: {DB_PASSWORDS: literal}}]", "DB_PASSWORDS must name a secret"),
+    ("mcp_servers: [{name: a, command: [x], env: {API_TOKENS: literal}}]", "API_TOKENS must name a secret"),
     (PROVIDER % "api_key: sk-literal", "api_key: must name a secret"),
     (PROVIDER % "api_key: '${DJANGO_SECRET_KEY}'", "api_key: must name a secret"),
     (PROVIDER % "headers: {Authorization: Bearer sk-literal}", "Authorization must name a secret"),
