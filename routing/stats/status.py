@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from agents.config.spec import AgentSpec
+from agents.models import AgentConfig
 from agents.runtime import health
 from agents.runtime.health import AgentHealth
 from routing.breaker.rules import BreakerState
@@ -62,6 +63,7 @@ def _summary(
     agents: Iterable[AgentSpec], counts: Counts, with_text: bool, since: datetime | None = None
 ) -> dict[str, Any]:
     breakers = load_states()
+    stored = set(AgentConfig.objects.values_list("name", flat=True))
     given = thumbs.by_agent(since)
     conditions = health.current_health(with_text=with_text)
 
@@ -69,6 +71,10 @@ def _summary(
         up, down = given[name, True], given[name, False]
         rated = {"thumbs_up": up, "thumbs_down": down, "poorly_rated": thumbs.is_poorly_rated(up, down)}
         return _card(own_counts, breakers.get(name, BreakerState()), conditions.get(name, AgentHealth())) | rated
+
+    def agent_card(agent: AgentSpec) -> dict[str, Any]:
+        about = agent.model_dump(include={"name", "kind", "description", "enabled"})
+        return about | {"stored": agent.name in stored} | card(agent.name, counts.get("agents", {}).get(agent.name, {}))
 
     router = {"name": ROUTER, "model": router_model.name(), **card(ROUTER, counts.get("router", {}))}
     # The router has no health check, so an answered call is what shows that it is healthy.
@@ -80,7 +86,7 @@ def _summary(
         "learning": _learning(counts) if router_model.is_on() else None,
         "outcomes": counts.get("outcomes", {}),
         "router": router if router_model.is_on() else None,
-        "agents": [_about(agent) | card(agent.name, counts.get("agents", {}).get(agent.name, {})) for agent in agents],
+        "agents": [agent_card(agent) for agent in agents],
     }
 
 
@@ -125,11 +131,6 @@ def _unpriced(counts: Counts) -> int:
     if "unpriced" not in counts and counts.get("tokens") and not counts.get("cost"):
         return int(counts.get("requests") or counts.get("attempts", 0))
     return int(counts.get("unpriced", 0))
-
-
-def _about(agent: AgentSpec) -> dict[str, Any]:
-    fields = {field: getattr(agent, field) for field in ("name", "kind", "description", "enabled")}
-    return fields | {"stored": agent.pattern != agent.name}
 
 
 def _card(counts: Counts, breaker: BreakerState, condition: AgentHealth) -> dict[str, Any]:

@@ -39,3 +39,9 @@ def test_percentiles_are_right_to_five_percent():
     for ms in range(1, 1001):
         bins[_bin(ms)] = bins.get(_bin(ms), 0) + 1
     assert [percentile(bins, share) for share in (0.5, 0.95)] == pytest.approx([500, 950], rel=0.05)
+
+
+async def test_an_agent_whose_pattern_is_its_name_is_stored_and_can_be_disabled(start_hub):
+    hub = await start_hub(python("echo", pattern="echo"))
+    figures = await database.run(status, hub.snapshot.agents.values())
+    assert {each["name"]: each["stored"] for each in figures["agents"]}["echo"]
