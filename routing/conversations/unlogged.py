@@ -9,12 +9,11 @@ from typing import Any
 
 from routing.models import Exchange
 from routing.models.records import ExchangePart, FileRecord
-from routing.support.cluster import Cluster
+from routing.support.cluster import SET_FOR_A_WHILE, Cluster
 
 KEPT_SECONDS = 3600
 MAX_KEPT = 5000
 
-_SET = "return redis.call('set', KEYS[1], ARGV[1], 'ex', ARGV[2])"
 _GET = "return redis.call('mget', unpack(KEYS))"
 
 
@@ -28,9 +27,12 @@ class UnloggedText:
     async def keep(self, exchange: Exchange) -> None:
         parts = [part.model_dump() for part in exchange.parts]
         text = json.dumps([exchange.message, parts, *(file.model_dump() for file in exchange.files)])
-        self._kept.pop(exchange.decision, None)
-        if not await self._cluster.run(_SET, [f"unlogged:{exchange.decision}"], text, KEPT_SECONDS):
-            self._kept[exchange.decision] = (time.monotonic() + KEPT_SECONDS, text)
+        # Here too until Redis has it, which in an outage is not known for a while.
+        kept = self._kept[exchange.decision] = (time.monotonic() + KEPT_SECONDS, text)
+        self._kept.move_to_end(exchange.decision)
+        is_shared = await self._cluster.run(SET_FOR_A_WHILE, [f"unlogged:{exchange.decision}"], text, KEPT_SECONDS)
+        if is_shared and self._kept.get(exchange.decision) is kept:
+            del self._kept[exchange.decision]
 
     async def restore(self, exchanges: Sequence[Exchange]) -> bool:
         """Give withheld exchanges their text back. Returns whether any got it."""
@@ -39,7 +41,7 @@ class UnloggedText:
             return False
         shared = await self._cluster.run(_GET, [f"unlogged:{each.decision}" for each in withheld])
         for exchange, text in zip(withheld, shared or [None] * len(withheld), strict=True):
-            if exchange.decision in self._kept:  # Redis was away for it, so any copy there is older
+            if exchange.decision in self._kept:  # Redis has not taken it, so any copy there is older
                 _, text = self._kept[exchange.decision]
             if text:
                 exchange.message, parts, *files = json.loads(text)

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 
 from agents.files import File
-from routing.support.cluster import Cluster
+from routing.support.cluster import SET_FOR_A_WHILE, Cluster
 
 KEPT_SECONDS = 3600
 # In one worker, where the oldest make room; and in Redis, which takes no more once it has had this much in an hour.
@@ -18,7 +18,6 @@ local used = redis.call('incrby', KEYS[1], ARGV[1])
 if used == tonumber(ARGV[1]) then redis.call('expire', KEYS[1], ARGV[2]) end
 return used
 """
-_SET = "return redis.call('set', KEYS[1], ARGV[1], 'ex', ARGV[2])"
 _GET = "return redis.call('get', KEYS[1])"
 
 
@@ -69,7 +68,7 @@ class UnloggedFiles:
             return False
         for at in range(0, size, _PIECE_BYTES):
             piece = file.data[at : at + _PIECE_BYTES]
-            if not await self._cluster.run(_SET, [f"file:{file_id}:{at}"], piece, KEPT_SECONDS):
+            if not await self._cluster.run(SET_FOR_A_WHILE, [f"file:{file_id}:{at}"], piece, KEPT_SECONDS):
                 return False
         described = json.dumps([kept.owner, kept.conversation, file.name, file.media_type, size])
-        return bool(await self._cluster.run(_SET, [f"file:{file_id}"], described, KEPT_SECONDS))
+        return bool(await self._cluster.run(SET_FOR_A_WHILE, [f"file:{file_id}"], described, KEPT_SECONDS))
