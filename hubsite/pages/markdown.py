@@ -10,13 +10,16 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 from markdown_it.parser_inline import ParserInline
+from markdown_it.rules_block import StateBlock
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
+from markdown_it.utils import EnvType
 
-# A step is a block's token, or one move of the parser within a line. Prose takes one for about ten characters.
+# A step is a token, a look at a line, or one move within a line. Prose takes one for about ten characters.
 FREE_STEPS = 500
-MAX_STEPS = 12_000
+MAX_STEPS = 15_000
+LINE_CHARS_PER_STEP = 100
 # Of all addresses and titles, which a reference repeats wherever it is used.
 MAX_LINK_CHARS = 200_000
 
@@ -29,14 +32,14 @@ class _Budget:
     def __init__(self, steps: int) -> None:
         self._left = steps
 
-    def spend(self) -> None:
-        self._left -= 1
+    def spend(self, steps: int = 1) -> None:
+        self._left -= steps
         if self._left < 0:
             raise _OverBudget
 
 
 class _CountedTokens(list[Token]):
-    """A table fills its short rows up within one rule, where only its tokens show the work."""
+    """One rule fills up a table's short rows, or reads a whole run of stars. Only its tokens show that work."""
 
     def __init__(self, budget: _Budget) -> None:
         self._budget = budget
@@ -51,10 +54,19 @@ def _count_step(state: Any, *_: Any) -> bool:
     return False
 
 
+def _count_line(state: StateBlock, line: int, *_: Any) -> bool:
+    """Each level of nesting may read the whole line again."""
+    state.env["budget"].spend(1 + (state.eMarks[line] - state.bMarks[line]) // LINE_CHARS_PER_STEP)
+    return False
+
+
 class _CountedInline(ParserInline):
-    """Each open bracket looks ahead for its end, past tokens that no rule is asked about again."""
+    def parse(self, src: str, md: MarkdownIt, env: EnvType, tokens: list[Token]) -> list[Token]:
+        tokens += super().parse(src, md, env, _CountedTokens(env["budget"]))
+        return tokens
 
     def skipToken(self, state: StateInline) -> None:
+        """Each open bracket looks ahead for its end, past tokens that no rule is asked about again."""
         _count_step(state)
         super().skipToken(state)
 
@@ -62,7 +74,8 @@ class _CountedInline(ParserInline):
 _parser = MarkdownIt("js-default", {"breaks": True})
 _parser.inline = _CountedInline()
 _parser.disable("image")
-_parser.block.ruler.before("table", "budget", _count_step)
+# Also when a block looks ahead, line by line, for what may end it.
+_parser.block.ruler.before("table", "budget", _count_line, {"alt": ["paragraph", "reference", "blockquote", "list"]})
 _parser.inline.ruler.before("text", "budget", _count_step)
 _cleaner = nh3.Cleaner(
     url_schemes={"http", "https", "mailto"},
