@@ -29,6 +29,10 @@ class NotRun(ToolFailed):
     """The call never reached the tool."""
 
 
+class ToolBusy(NotRun):
+    """No thread came free for it."""
+
+
 class UnknownResult(ToolFailed):
     """The call was cut off. It may or may not have had its effect."""
 

@@ -59,9 +59,15 @@ async def _invoke(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile) -> 
     # From the stored call, so that after an approval it is still who asked and not who approved.
     current_asker.set(Asker(call.owner, call.user or call.caller))
     started = asyncio.Event()
+
+    def on_start() -> None:
+        """The wait for a thread is not taken out of the tool's own time."""
+        started.set()
+        deadline.reschedule(asyncio.get_running_loop().time() + tool.timeout)
+
     try:
         async with asyncio.timeout(tool.timeout) as deadline:
-            result = await tool.run(json.loads(json.dumps(call.args)), on_start=started.set)
+            result = await tool.run(json.loads(json.dumps(call.args)), on_start)
         result = await _keep_files(result, keep_file)
         call.result = bounded_json(result, MAX_RESULT_CHARS)
         _end(call, CallStatus.SUCCEEDED, "")
@@ -73,6 +79,7 @@ async def _invoke(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile) -> 
         _end(call, CallStatus.FAILED, str(error), did_nothing=isinstance(error, NotRun))
     except BaseException as error:  # a tool's code may even exit, or cancel itself
         if not started.is_set():
+            call.found_no_thread = True
             _end(call, CallStatus.FAILED, f"{tool.name} was not run: it is busy with other calls", did_nothing=True)
         elif deadline.expired() or isinstance(error, asyncio.CancelledError):
             _end(call, CallStatus.UNKNOWN, f"{tool.name} was cut off before it finished. It may have had its effect")

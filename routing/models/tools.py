@@ -87,6 +87,8 @@ class ToolCall(Redactable):
     # Whether this process has let it do something that a stand-in must not repeat.
     acted = False
     logged = True
+    # Whether it failed only because its function was busy with other calls.
+    found_no_thread = False
     # The waiting call that it turned out to repeat.
     joined: uuid.UUID | None = None
     # In words, for a call that this process has made wait for approval.
@@ -129,6 +131,8 @@ class ToolCall(Redactable):
             return self.result
         if self.status == CallStatus.WAITING:
             raise tool_errors.ApprovalPending(str(self.approval_id))
+        if self.found_no_thread:
+            raise tool_errors.ToolBusy(self.error)
         kinds: dict[str, type[tool_errors.ToolError]] = {
             GateVerdict.UNKNOWN_TOOL: tool_errors.UnknownTool,
             GateVerdict.INVALID: tool_errors.BadArguments,

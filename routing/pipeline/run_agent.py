@@ -14,7 +14,7 @@ from agents.errors import AgentError, Fault, Refusal
 from agents.files import File
 from agents.support.idle_timeout import IdleTimeout
 from agents.support.text import storable
-from agents.tool_errors import BadArguments, Declined, Denied
+from agents.tool_errors import BadArguments, Declined, Denied, ToolBusy
 from routing.pipeline.reply_writer import ReplyWriter
 
 MAX_REPLY_CHARS = 200_000
@@ -46,6 +46,8 @@ async def run_agent(
         raise Refusal(f"I can't do that: {str(error).rstrip('.')}.") from error
     except BadArguments as error:
         raise AgentError(Fault.BAD_ARGUMENTS, f"{error}{_raised_at(error)}") from error
+    except ToolBusy as error:
+        raise AgentError(Fault.BUSY, str(error)) from error
     except BaseException as error:  # an agent's code may even exit, or cancel itself
         if _cancelling():
             raise asyncio.CancelledError from error

@@ -285,6 +285,12 @@ def dozes(text):
     return "rested"
 
 
+@tool(side_effects=False, timeout=2)
+def doze():
+    time.sleep(0.9)
+    return "rested"
+
+
 @agent("hangs")
 def hangs(text):
     """For one test only, which uses up its threads for good."""

@@ -7,7 +7,8 @@ import pytest
 
 from agents.support.threads import THREADS_PER_FUNCTION
 from routing.errors import Unavailable
-from tests.support.hubs import access, ask, attempts, python
+from routing.models import ToolCall
+from tests.support.hubs import access, ask, attempts, python, rows
 
 TOUCHY = {"failures": 1}
 
@@ -16,6 +17,15 @@ async def test_waiting_for_a_thread_is_not_silence(start_hub):
     hub = await start_hub(python("dozes", timeout=4, breaker=TOUCHY))
     records = await asyncio.gather(*[ask(hub, agent="dozes") for _ in range(10 * THREADS_PER_FUNCTION)])
     assert {record.response for record in records} == {"rested"}
+
+
+async def test_waiting_for_a_tools_thread_opens_no_breaker(start_hub):
+    hub = await start_hub(python("caller", tools=["doze"], breaker=TOUCHY))
+    call = json.dumps(["doze", {}])
+    crowd = [ask(hub, call, agent="caller") for _ in range(6 * THREADS_PER_FUNCTION)]
+    await asyncio.gather(*crowd, return_exceptions=True)
+    assert {each.status for each in await rows(ToolCall.objects)} <= {"succeeded", "failed"}  # and none cut off
+    assert (await ask(hub, call, agent="caller", by=access(2))).response == '"rested"'
 
 
 async def test_a_reply_that_the_caller_made_too_long_opens_no_breaker(start_hub):
