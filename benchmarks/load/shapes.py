@@ -51,6 +51,7 @@ SHAPES = {
     "clauses before a log": _message(lambda size: _filled("x ", size, "book a flight now and " * (4 * size) + "```")),
     "full stops before a log": _message(lambda size: _filled("x ", size, "\u3002" * (98 * size) + "```")),
     "spaces before a log": _message(lambda size: _filled("x ", size, "a" + " " * (98 * size) + "```")),
+    "clauses": _message(lambda size: "pay my bill, book a flight and " * (3 * size)),
     "open quotes": _message(lambda size: _filled(" 'a", size)),
     "tiny quotes": _message(lambda size: _filled('""', size)),
     "one word": _message(lambda size: _filled("a", size)),
@@ -70,6 +71,7 @@ SHAPES = {
     "nested format": _completion(response_format=lambda size: {"type": "text", "x": [[]] * (12_000 * size)}),
     "many messages": _completion(messages=lambda size: _history(4600 * size, "hi")),
     "long messages": _completion(messages=lambda size: _history(10, " 'a" * (6500 * size))),
+    "clauses in a history": _completion(messages=lambda size: _history(8, "pay my bill, lock it and " * (4 * size))),
     "many parts": _completion(messages=lambda size: [_said([{"type": "text", "text": "a"}] * (1000 * size))]),
     "long instructions": _completion(messages=lambda size: [_said("a " * (99_000 * size), "system"), _said("Hi")]),
     "many numbers": _tool("total", lambda size: {"numbers": [0] * (3300 * size)}),
@@ -82,5 +84,6 @@ SHAPES = {
     "ragged table": _markdown(lambda size: "|a" * (26 * size) + "\n" + "|-" * (26 * size) + "\n" + "|a\n" * 255),
     "reference links": _markdown(lambda size: f"[a]: http://a/{'a' * (3000 * size)}\n\n" + "[a] " * (800 * size)),
     "open brackets": _markdown(lambda size: _filled("[*_", size)),
+    "lazy quotes": _markdown(lambda size: _filled("a\n", size, "> " * 50)),
     "list items": _markdown(lambda size: _filled("- a\n", size)),
 }

@@ -9,6 +9,10 @@ from agents.base import Message
 from agents.config.spec import AgentSpec
 from agents.usage import Usage
 
+SPLIT_CHARS = 5000
+# For a history's messages, of which one request may bring several to be routed.
+EARLIER_SPLIT_CHARS = 600
+
 
 class Stage(StrEnum):
     NAMED = "named"
@@ -59,6 +63,8 @@ class RoutingQuery:
     # Whose message it is, and whether an error that may quote it can be stored.
     owner: str = ""
     logged: bool = True
+    # No further cut is tried once the model has read this much of the message and its stretches.
+    split_chars: int = SPLIT_CHARS
 
     @property
     def usage(self) -> Usage:

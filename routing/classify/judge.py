@@ -7,7 +7,7 @@ from typing import Any
 from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
 from routing.classify import first_stage, keywords
-from routing.classify.classifier import Classifier, CutWording, Guess
+from routing.classify.classifier import MAX_CHARS, Classifier, CutWording, Guess
 from routing.classify.intent import Intent, Stage
 
 
@@ -16,6 +16,11 @@ class Guesses:
         self.model = model
         self._rough: dict[str, Guess] = {}
         self._fine: dict[str, Guess] = {}
+
+    @property
+    def chars_read(self) -> int:
+        """By the finer model, whose time follows them."""
+        return sum(min(len(words), MAX_CHARS) for words in self._fine)
 
     def rough(self, words: str) -> Guess:
         """The first stage's."""
@@ -41,6 +46,10 @@ class ClauseJudge:
     # None when no agent has examples.
     guesses: Guesses | None
     among: Mapping[str, AgentSpec]
+    max_chars: int
+
+    def is_spent(self) -> bool:
+        return bool(self.guesses and self.guesses.chars_read > self.max_chars)
 
     def route(self, words: str) -> tuple[Intent, Guess | None]:
         if intent := keywords.match(words, self.among.values()):

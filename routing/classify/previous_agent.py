@@ -8,7 +8,7 @@ from typing import Any
 from agents.base import FALLBACK, Message
 from agents.support.quoting import ends_of
 from routing.classify.classifier import Classifier
-from routing.classify.intent import PreviousAgent, RoutingQuery
+from routing.classify.intent import EARLIER_SPLIT_CHARS, PreviousAgent, RoutingQuery
 from routing.classify.stages import route_locally
 
 TURNS = 4
@@ -20,7 +20,8 @@ async def infer_previous(query: RoutingQuery, model: Classifier[Any] | None) -> 
     def route_again() -> PreviousAgent | None:
         previous = None
         for text in _last_turns(query.history):
-            agent = route_locally(replace(query, text=text, previous=previous), model).intents[-1].agent
+            earlier = replace(query, text=text, previous=previous, split_chars=EARLIER_SPLIT_CHARS)
+            agent = route_locally(earlier, model).intents[-1].agent
             previous = previous if agent == FALLBACK else PreviousAgent(agent)
         return previous and PreviousAgent.after(previous.agent, query.history[-1].text)
 

@@ -42,6 +42,9 @@ class Halves:
 
 
 class Judge(Protocol):
+    def is_spent(self) -> bool:
+        """Whether this message has had its share of the model's time."""
+
     def route(self, words: str) -> tuple[Intent, Guess | None]:
         """One clause. The guess is None when a keyword decided."""
 
@@ -98,6 +101,8 @@ def _halve(cuts: Cuts, whole: RoutedClause, judge: Judge, model: Classifier[Any]
     """Its two requests, or itself. Either way, the confidence allows for that being the wrong choice."""
     tried = []
     for cut in cuts.between(whole.start, whole.end)[:CUTS_TRIED]:
+        if judge.is_spent():
+            break
         if halves := _route_halves(cuts.masked, whole, cut, judge):
             tried.append(halves)
     if not tried:

@@ -116,7 +116,8 @@ class LocalStages:
         if not cuts.count:
             return [whole]
         with telemetry.leaf("classify split"):
-            return split.split(cuts, whole, ClauseJudge(self._guesses, self._among(passage)), self.model)
+            judge = ClauseJudge(self._guesses, self._among(passage), self.query.split_chars)
+            return split.split(cuts, whole, judge, self.model)
 
     def _guess(self, words: str) -> Guess:
         assert self._guesses

@@ -7,7 +7,7 @@ from typing import Any
 from agents.base import TASK
 from agents.support.quoting import ends_of
 from routing.classify.classifier import Classifier
-from routing.classify.intent import RoutingQuery
+from routing.classify.intent import EARLIER_SPLIT_CHARS, RoutingQuery
 from routing.classify.stages import route_locally
 from routing.config.snapshot import Snapshot
 from routing.conversations.place import ConversationPlace
@@ -36,5 +36,6 @@ class PrivateTurns:
                 part.text = await self._sent_back.without_quotes(part.text)
 
     async def _guess(self, text: str) -> Sequence[str]:
-        query = RoutingQuery(ends_of(text), self._snapshot.routable_for(self._request.access))
+        agents = self._snapshot.routable_for(self._request.access)
+        query = RoutingQuery(ends_of(text), agents, split_chars=EARLIER_SPLIT_CHARS)
         return (await asyncio.to_thread(route_locally, query, self._model)).agents
