@@ -1,8 +1,10 @@
 """Secrets stay in the environment. Configuration names them as ${HUB_SECRET_NAME} and nothing else."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
+from urllib.parse import quote
 
 from agents.errors import Unconfigured
 from agents.support.text import excerpt, storable
@@ -81,8 +83,16 @@ def redact(text: str) -> str:
             # One of several lines, such as a private key, may be logged a line at a time.
             lines = [line.strip() for line in secret.splitlines() if len(line.strip()) >= 8]
             for piece in (secret.strip(), *lines):
-                text = text.replace(piece, f"[{name}]")
+                for spelling in _spellings(piece):
+                    text = text.replace(spelling, f"[{name}]")
     return text
+
+
+def _spellings(secret: str) -> list[str]:
+    """As it stands in JSON, in Python's notation and in a URL, longest first."""
+    in_quotes = [json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret)]
+    in_url = quote(secret, safe="", errors="surrogateescape")
+    return sorted({secret, in_url, *(each[1:-1] for each in in_quotes)}, key=len, reverse=True)
 
 
 def loggable(detail: str) -> str:
