@@ -30,7 +30,7 @@ def load(settings: Collection[str]) -> None:
 
 def _problem(binding: Binding, settings: Collection[str]) -> str:
     """It never quotes the line, which may hold a secret."""
-    if not binding.error and re.fullmatch(r"[\w.-]*", binding.key or ""):
+    if _is_readable(binding, settings):
         return ""
     text = binding.original.string
     for word in re.finditer(r"\w+", text):
@@ -39,3 +39,11 @@ def _problem(binding: Binding, settings: Collection[str]) -> str:
             line = binding.original.line + text.count("\n", 0, word.start())
             return f".env, line {line}: {name} cannot be read. Write it as {name}=value, with any quotes closed."
     return ""
+
+
+def _is_readable(binding: Binding, settings: Collection[str]) -> bool:
+    key = binding.key or ""
+    if binding.error or (key.upper().startswith("HUB_") and key.upper() in settings and not key.isupper()):
+        return False
+    # A name alone is how Docker passes a variable on. With more in it, its "=" has been mistyped.
+    return bool(re.fullmatch(r"\w*" if binding.value is None else r"[\w.-]*", key))

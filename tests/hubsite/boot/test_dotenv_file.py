@@ -25,6 +25,8 @@ def load(tmp_path, monkeypatch):
         "HUB_LOG_TEXT: false",
         "HUB_LOG_TEXT:false",
         "HUB_LOG_TEXT false",
+        "HUB_LOG_TEXT-false",
+        "hub_log_text=false",
         "set HUB_LOG_TEXT=false",
         '$env:HUB_LOG_TEXT="false"',
         'HUB_LOG_TEXT="false',
