@@ -7,11 +7,15 @@ from importlib.util import find_spec
 
 from agents.support.extras import missing_extra
 from hubsite.doors.native import error_body
+from hubsite.http.bodies import check_value_count
 from hubsite.http.context import HttpContext
 from hubsite.http.door import Door
 from routing.access.rights import Access
 from routing.errors import NotFound
 from routing.hub import Hub
+
+# The SDK reads the body on the event loop. No tool's arguments have room for this many.
+MAX_FIELDS = 20_000
 
 _SERVER = "hubsite.doors.mcp_server"
 
@@ -20,7 +24,7 @@ async def serve(http: HttpContext, hub: Hub, access: Access) -> None:
     """The SDK takes a second to import, and much memory. A hub that nobody calls here pays neither."""
     if _SERVER not in sys.modules and not find_spec("mcp"):
         raise NotFound(f"/mcp {missing_extra('mcp')}")
-    await http.interpret(lambda parsed: None)  # the same limits as on any other JSON
+    await http.interpret(lambda parsed: check_value_count(http.body, MAX_FIELDS))  # after the limits on any JSON
     server = await asyncio.to_thread(import_module, _SERVER)
     await server.answer(http, hub, access)
 

@@ -49,9 +49,9 @@ def load_object(data: bytes | str) -> dict[str, Any]:
         raise Invalid(f"The body is not valid JSON: {error}") from None
 
 
-def check_value_count(data: bytes) -> None:
+def check_value_count(data: bytes, max_fields: int = MAX_FIELDS) -> None:
     """Without parsing it. Every value but the first follows a comma or a bracket that is outside any string."""
-    if _count_separators(data) <= MAX_VALUES and data.count(b":") <= MAX_FIELDS:
+    if _count_separators(data) <= MAX_VALUES and data.count(b":") <= max_fields:
         return
     too_many = Invalid(f"The body has more than {MAX_VALUES:,} JSON values, which is the limit.")
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
@@ -60,8 +60,8 @@ def check_value_count(data: bytes) -> None:
     outside_strings = b"".join(unescaped.split(b'"')[::2])
     if _count_separators(outside_strings) > MAX_VALUES:
         raise too_many
-    if outside_strings.count(b":") > MAX_FIELDS:
-        raise Invalid(f"The body has more than {MAX_FIELDS:,} named fields, which is the limit.")
+    if outside_strings.count(b":") > max_fields:
+        raise Invalid(f"The body has more than {max_fields:,} named fields, which is the limit.")
 
 
 def _count_separators(data: bytes) -> int:

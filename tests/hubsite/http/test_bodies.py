@@ -38,6 +38,11 @@ def test_many_unknown_fields_are_counted_and_not_named(server, body):
     assert "has 20,000 fields, and takes only" in response.json()["error"]["message"]
 
 
+def test_the_mcp_door_takes_fewer_fields(server):
+    response = server.post("/mcp", {"jsonrpc": "2.0", "id": 1, "method": "ping", "params": {"_meta": MANY_FIELDS}})
+    assert "20,000 named fields" in response.json()["error"]["message"]
+
+
 def test_colons_in_text_are_no_fields():
     text = "a: " * 2 * bodies.MAX_FIELDS
     assert bodies.load_object(json.dumps({"a": text})) == {"a": text}
