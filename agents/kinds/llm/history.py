@@ -44,7 +44,10 @@ def build_messages(system: str, conversation: Sequence[Message], offered: Offere
     messages: list[Json] = [{"role": "system", "content": system}] if system else []
     conversation = with_files_from_users(conversation)
     for message, reasoning in zip(conversation, _reasoning_within_budget(conversation, model), strict=True):
-        messages += _call_messages(message, reasoning, offered)
+        calls = _call_messages(message, reasoning, offered)
+        if calls and messages and messages[-1]["role"] == "assistant":  # as after the earlier part of a split message
+            calls[0] = _led_by(messages.pop()["content"], calls[0])
+        messages += calls
         content = content_of(message.text, message.files)
         if not content:
             continue
@@ -68,6 +71,15 @@ def describe_pending(pending: Sequence[PendingCall]) -> str:
 def newer_half(history: Sequence[Message]) -> Sequence[Message]:
     starts = [index for index, message in enumerate(history) if message.role == "user"]
     return history[starts[(len(starts) + 1) // 2] :] if len(starts) > 1 else ()
+
+
+def _led_by(said: str, step: Json) -> Json:
+    """One message in place of two from the assistant. Providers want its reasoning to stay in front."""
+    content = step["content"]
+    if not isinstance(content, list):
+        return step | {"content": "\n\n".join(filter(None, [said, content]))}
+    thinking = [part for part in content if part.get("type") != "text" or part.get("thought")]
+    return step | {"content": [*thinking, {"type": "text", "text": said}, *content[len(thinking) :]]}
 
 
 def _reasoning_within_budget(conversation: Sequence[Message], model: str) -> list[TurnReasoning | None]:
