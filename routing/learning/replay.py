@@ -114,7 +114,8 @@ def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encod
         return Route(" + ".join(agents), by_llm=False)
 
     traffic = _traffic(live, labels)
-    moves, unfixed = [], []
+    moves: dict[tuple[str, Route, Route], RoutingChange] = {}
+    unfixed = []
     for message in traffic:
         now, would_be = route(message, current), route(message, proposed)
         change = RoutingChange(message.text, _as_things_are(message, now), would_be, message.label)
@@ -122,8 +123,9 @@ def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encod
             unfixed.append(change)
         stays_with_llm = change.was.by_llm and would_be.by_llm
         if (now != would_be or message.is_drafted) and change.was != would_be and not stays_with_llm:
-            moves.append(change)
-    return Replay(len(traffic), sorted(moves, key=lambda move: EFFECTS.index(move.effect)), unfixed)
+            # A labelled message is also among the recent ones, with its conversation. That may make no difference.
+            moves.setdefault((identity(change.text), change.was, change.would_be), change)
+    return Replay(len(traffic), sorted(moves.values(), key=lambda move: EFFECTS.index(move.effect)), unfixed)
 
 
 def _as_things_are(message: PastMessage, now: Route) -> Route:

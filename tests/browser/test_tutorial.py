@@ -52,6 +52,7 @@ def test_the_tutorial(fresh, encoder, browser):
         page.get_by_label("This should have gone to").select_option("kitchen")
         page.get_by_role("button", name="Label").click()
         page.get_by_role("link", name="Replay and apply it").click()
+        expect(page.locator("#summary")).to_contain_text("1 would be fixed, 0 broken and 0 otherwise moved")
         page.get_by_role("button", name="Apply").click()
         expect(page.get_by_text("Applied.")).to_be_visible()
     run(fresh, f'agenthub ask "{misrouted}"  # -> 5 portions are on their way\n{trace}')
