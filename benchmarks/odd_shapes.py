@@ -16,7 +16,9 @@ from benchmarks.load.bystander import Scene, ask, latencies_during, scene
 from benchmarks.load.shapes import SHAPES, SOCKET, Shape
 
 REPEATS = 5
-QUIET_SECONDS = 15
+# The machine's speed drifts, so the bystander is also timed alone before each shape, once the last has settled.
+SETTLE_SECONDS = 1
+QUIET_SECONDS = 1
 BESIDE_SECONDS = 2
 
 
@@ -73,10 +75,10 @@ async def main() -> None:
             await session.get(stage.hub.sign_in)
             await OddCaller(session, stage).send(Shape("/api/route", str, is_over_limit=True), b'{"message": "Hi"}')
             await ask(session, stage.hub, "stall")
-            await latencies_during(session, stage.hub, asyncio.sleep(1))
-            quiet = await latencies_during(session, stage.hub, asyncio.sleep(QUIET_SECONDS))
-            beside = []
+            quiet, beside = [], []
             for name in arguments.only:
+                await latencies_during(session, stage.hub, asyncio.sleep(SETTLE_SECONDS))
+                quiet += await latencies_during(session, stage.hub, asyncio.sleep(QUIET_SECONDS))
                 row, latencies = await measure(session, stage, SHAPES[name])
                 beside += latencies
                 print(json.dumps({"shape": name, **row}), flush=True)

@@ -20,6 +20,7 @@ from markdown_it.utils import EnvType
 FREE_STEPS = 500
 MAX_STEPS = 15_000
 LINE_CHARS_PER_STEP = 100
+LINES_PER_STEP = 3
 # Of all addresses and titles, which a reference repeats wherever it is used.
 MAX_LINK_CHARS = 200_000
 
@@ -94,6 +95,7 @@ def render(text: str) -> SafeString:
 
 def _parse(text: str) -> list[Token]:
     budget = _Budget(min(FREE_STEPS + 2 * len(text), MAX_STEPS))
+    budget.spend(text.count("\n") // LINES_PER_STEP)  # the parser begins by listing them
     state = StateCore(text, _parser, {"budget": budget})
     state.tokens = _CountedTokens(budget)
     _parser.core.process(state)
