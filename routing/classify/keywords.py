@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
 from agents.config.spec import AgentSpec
 from routing.classify.intent import Candidate, Intent, Stage
@@ -19,21 +20,41 @@ def match(text: str, agents: Iterable[AgentSpec]) -> Intent | None:
     if not agents_with_keywords:
         return None
     text = fold_phrase(text)
-    present = set(_LETTERS.findall(text))  # so that a long text is not searched once for each keyword
+    present = set(_LETTERS.findall(text))
     for agent in agents_with_keywords:
-        for keyword in agent.keywords:
-            folded, needed = _read(keyword)
-            if needed <= present and _contains(text, folded):
-                reason = f'The message contains the keyword "{keyword}".'
+        for keyword in _index(agent.keywords).possible(present):
+            if _contains(text, keyword.folded):
+                reason = f'The message contains the keyword "{keyword.written}".'
                 return Intent(agent.name, 1.0, Stage.KEYWORD, reason, (Candidate(agent.name, 1.0),))
     return None
 
 
-@lru_cache(maxsize=20_000)
-def _read(keyword: str) -> tuple[str, frozenset[str]]:
-    """The folded keyword, and its runs of letters."""
-    folded = fold_phrase(keyword)
-    return folded, frozenset(_LETTERS.findall(folded))
+class _Keyword(NamedTuple):
+    place: int
+    written: str
+    folded: str
+    # Its runs of letters.
+    runs: frozenset[str]
+
+
+class _Index:
+    """One agent's keywords by their longest run of letters, so that a message is not compared with them all."""
+
+    def __init__(self, keywords: Iterable[str]) -> None:
+        self._by_run: dict[str, list[_Keyword]] = {}
+        for place, written in enumerate(keywords):
+            folded = fold_phrase(written)
+            runs = frozenset(_LETTERS.findall(folded))
+            longest = max(runs, key=len, default="")
+            self._by_run.setdefault(longest, []).append(_Keyword(place, written, folded, runs))
+
+    def possible(self, present: set[str]) -> list[_Keyword]:
+        """Those with no run of letters but the ones `present`, in the order they were written."""
+        runs = ["", *(self._by_run.keys() & present)]
+        return sorted(each for run in runs for each in self._by_run.get(run, ()) if each.runs <= present)
+
+
+_index = lru_cache(maxsize=2000)(_Index)
 
 
 def _contains(text: str, keyword: str) -> bool:

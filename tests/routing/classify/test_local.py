@@ -3,7 +3,8 @@ import random
 import numpy as np
 import pytest
 
-from routing.classify import ridge, split
+from agents.config.spec import AgentSpec
+from routing.classify import keywords, ridge, split
 from routing.classify.examples import Example, Source
 from routing.classify.split import MAX_PARTS
 from tests.routing.classify.conftest import Committee
@@ -37,6 +38,13 @@ def test_a_keyword_matches_whole_words_in_any_script(keyword, hit, miss):
 def test_the_first_agent_with_a_keyword_wins_even_over_examples():
     committee = Committee([BILLING, llm("first", keywords=["invoice"]), llm("second", keywords=["send"])])
     assert committee.route("Send me my invoice") == "first"
+
+
+@pytest.mark.parametrize("first", ["late fee", "fee", "$$", "发票"])
+def test_the_reason_names_the_first_keyword_that_matches(first):
+    others = [each for each in ("$$", "发票", "fee", "late fee") if each != first]
+    agent = AgentSpec(**llm("a", keywords=["overdue fee", "fee late", first, *others]))
+    assert f'"{first}"' in keywords.match("发票: a late fee of $$", [agent]).reason
 
 
 def test_keywords_split_a_message_up_to_the_cap_but_not_inside_quotes():
