@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from agents.support.extras import missing_extra
 from hubsite.doors.native import error_body
-from hubsite.http.bodies import check_value_count
+from hubsite.http.bodies import check_field_count
 from hubsite.http.context import HttpContext
 from hubsite.http.door import Door
 from routing.access.rights import Access
@@ -24,7 +24,7 @@ async def serve(http: HttpContext, hub: Hub, access: Access) -> None:
     """The SDK takes a second to import, and much memory. A hub that nobody calls here pays neither."""
     if _SERVER not in sys.modules and not find_spec("mcp"):
         raise NotFound(f"/mcp {missing_extra('mcp')}")
-    await http.interpret(lambda parsed: check_value_count(http.body, MAX_FIELDS))  # after the limits on any JSON
+    await http.interpret(lambda parsed: check_field_count(http.body, MAX_FIELDS))  # after the limits on any JSON
     server = await asyncio.to_thread(import_module, _SERVER)
     await server.answer(http, hub, access)
 

@@ -93,7 +93,9 @@ class CompletionRequest(Sampling):
         return kept
 
     def parameters(self) -> dict[str, Any]:
-        return self.model_dump(include=set(Sampling.model_fields), exclude_none=True)
+        """Not `model_dump`, which would copy a large schema on the event loop."""
+        values = {name: getattr(self, name) for name in Sampling.model_fields}
+        return {name: value for name, value in values.items() if value is not None}
 
     def ignored(self) -> list[str]:
         """The other parameters. Raises for those that the caller would wrongly rely on."""

@@ -14,10 +14,13 @@ Model = TypeVar("Model", bound=BaseModel)
 MAX_DEPTH = 64
 # Reading JSON costs by its values more than by its bytes.
 MAX_VALUES = 250_000
-# One with a name of its own costs several times as much, and the parser holds every other thread up meanwhile.
-MAX_FIELDS = 100_000
+# A name that is new to the parser costs several times as much, and it holds every other thread up meanwhile.
+MAX_NAMES = 30_000
 # Putting more than this into words would take longer than finding them did.
 MAX_PROBLEMS = 500
+
+_COLON = ord(":")
+_TOO_MANY_VALUES = f"The body has more than {MAX_VALUES:,} JSON values, which is the limit."
 
 
 class ClosedBody(BaseModel):
@@ -49,19 +52,35 @@ def load_object(data: bytes | str) -> dict[str, Any]:
         raise Invalid(f"The body is not valid JSON: {error}") from None
 
 
-def check_value_count(data: bytes, max_fields: int = MAX_FIELDS) -> None:
+def check_value_count(data: bytes) -> None:
     """Without parsing it. Every value but the first follows a comma or a bracket that is outside any string."""
-    if _count_separators(data) <= MAX_VALUES and data.count(b":") <= max_fields:
+    may_have_too_many = _count_separators(data) > MAX_VALUES
+    if not may_have_too_many and data.count(b":") <= MAX_NAMES:
         return
-    too_many = Invalid(f"The body has more than {MAX_VALUES:,} JSON values, which is the limit.")
-    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    if unescaped.count(b'"') // 2 > MAX_VALUES + MAX_FIELDS:
-        raise too_many
-    outside_strings = b"".join(unescaped.split(b'"')[::2])
-    if _count_separators(outside_strings) > MAX_VALUES:
-        raise too_many
-    if outside_strings.count(b":") > max_fields:
-        raise Invalid(f"The body has more than {max_fields:,} named fields, which is the limit.")
+    strings, between = _split_at_quotes(data)
+    if may_have_too_many and _count_separators(b"".join(between)) > MAX_VALUES:
+        raise Invalid(_TOO_MANY_VALUES)
+    names = {string for string, after in zip(strings, between[1:], strict=False) if _COLON in after}
+    if len(names) > MAX_NAMES:
+        raise Invalid(f"The body has more than {MAX_NAMES:,} different field names, which is the limit.")
+
+
+def check_field_count(data: bytes, limit: int) -> None:
+    if data.count(b":") <= limit:
+        return
+    _, between = _split_at_quotes(data)
+    if b"".join(between).count(b":") > limit:
+        raise Invalid(f"The body has more than {limit:,} named fields, which is the limit.")
+
+
+def _split_at_quotes(data: bytes) -> tuple[list[bytes], list[bytes]]:
+    """The strings, and what stands before, between and after them."""
+    # JSON has no bare control characters, so strings that differ still do.
+    unescaped = data.replace(b"\\\\", b"\x01").replace(b'\\"', b"\x02")
+    if unescaped.count(b'"') // 2 > 2 * MAX_VALUES:  # each may be a string, and have a name
+        raise Invalid(_TOO_MANY_VALUES)
+    pieces = unescaped.split(b'"')
+    return pieces[1::2], pieces[::2]
 
 
 def _count_separators(data: bytes) -> int:

@@ -8,7 +8,7 @@ from typing import IO, Any
 from django.conf import settings
 
 from agents.files import MAX_TOTAL_BYTES
-from hubsite.http.bodies import check_value_count
+from hubsite.http.bodies import MAX_NAMES, check_field_count, check_value_count
 from routing.errors import TooLarge
 
 # Where the server puts such a body in an ASGI scope.
@@ -50,6 +50,7 @@ def read(body: IO[bytes]) -> tuple[Any, str]:
             if len(outline) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
                 raise too_large(with_files=False)
         check_value_count(bytes(outline))
+        check_field_count(bytes(outline), MAX_NAMES)  # without their letters, names cannot be told apart
         body.seek(0)
         text = body.read().decode("utf-8-sig")
     return json.loads(text, parse_int=_short_int), digest.hexdigest()

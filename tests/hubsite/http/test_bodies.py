@@ -1,10 +1,11 @@
+import io
 import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hubsite.http import bodies
+from hubsite.http import bodies, large_body
 from routing.errors import Invalid
 
 COMPLETIONS = "/v1/chat/completions"
@@ -16,7 +17,7 @@ HELLO = {"role": "user", "content": "echo hello"}
     [
         ({"messages": [0] * 300_000}, "250,000 JSON values"),
         ({"messages": [0] * 200_000}, "messages[0]"),
-        ({"messages": [HELLO], "metadata": dict.fromkeys(range(100_000), 0)}, "100,000 named fields"),
+        ({"messages": [HELLO], "metadata": dict.fromkeys(range(30_000), 0)}, "30,000 different field names"),
         ({"messages": [HELLO], "stop": [0] * 200_000}, "stop"),
         ({"messages": [{"role": "user", "content": [{"type": "text"}] * 10_001}]}, "10,000 content parts"),
     ],
@@ -44,8 +45,31 @@ def test_the_mcp_door_takes_fewer_fields(server):
 
 
 def test_colons_in_text_are_no_fields():
-    text = "a: " * 2 * bodies.MAX_FIELDS
+    text = "a: " * 2 * bodies.MAX_NAMES
     assert bodies.load_object(json.dumps({"a": text})) == {"a": text}
+
+
+def test_a_name_counts_once_however_often_it_is_used():
+    body = {"messages": [{"role": "user", "content": str(number)} for number in range(2 * bodies.MAX_NAMES)]}
+    assert bodies.load_object(json.dumps(body)) == body
+
+
+def test_a_body_with_files_has_a_limit_on_its_fields():
+    body = {"files": [{"data": "A" * 3_000_000}], "metadata": dict.fromkeys(range(bodies.MAX_NAMES), 0)}
+    with pytest.raises(Invalid, match="30,000 named fields"):
+        large_body.read(io.BytesIO(json.dumps(body).encode()))
+
+
+@given(st.dictionaries(st.text(':"\\a', max_size=4), st.text(':"\\a', max_size=4), max_size=10))
+def test_names_are_told_apart_by_their_escapes_too(fields):
+    data = json.dumps(fields, separators=(",", " : "))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bodies, "MAX_NAMES", 3)
+        if len(fields) <= 3:
+            assert bodies.load_object(data) == fields
+        else:
+            with pytest.raises(Invalid, match="different field names"):
+                bodies.load_object(data)
 
 
 @pytest.mark.parametrize("padding", [0, 100])
