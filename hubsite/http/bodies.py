@@ -20,6 +20,7 @@ MAX_NAMES = 30_000
 MAX_PROBLEMS = 500
 
 _COLON = ord(":")
+_CONTAINERS = frozenset({dict, list})
 _TOO_MANY_VALUES = f"The body has more than {MAX_VALUES:,} JSON values, which is the limit."
 
 
@@ -103,7 +104,7 @@ def _is_too_deep(parsed: dict[str, Any]) -> bool:
     level: list[Any] = [parsed]
     for _ in range(MAX_DEPTH):
         inside = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [value for values in inside for value in values if isinstance(value, (dict, list))]
+        level = [value for values in inside for value in values if type(value) in _CONTAINERS]
         if not level:
             return False
     return True
