@@ -48,7 +48,7 @@ class ChatMessage(BaseModel):
     def parts(self) -> list[ContentPart]:
         if isinstance(self.content, list):
             return self.content
-        return [ContentPart.model_construct(type="text", text=self.content or "")]
+        return [ContentPart(type="text", text=self.content or "")]
 
 
 class StreamOptions(BaseModel):

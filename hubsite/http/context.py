@@ -104,7 +104,7 @@ class HttpContext:
     def _interpret_large(self, body: IO[bytes], reader: Callable[[dict[str, Any]], T]) -> T:
         try:
             parsed, self._large_digest = large_body.read(body)
-        except (ValueError, RecursionError):  # it is no JSON with files in it
+        except ValueError:  # it is no JSON with files in it
             raise large_body.too_large(with_files=False) from None
         return reader(require_object(parsed))
 

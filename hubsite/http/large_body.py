@@ -1,14 +1,13 @@
 """A body over the ordinary limit, which only its files may make it. It waits on disk, and is read in its turn."""
 
 import hashlib
-import json
 import string
 from typing import IO, Any
 
 from django.conf import settings
 
 from agents.files import MAX_TOTAL_BYTES
-from hubsite.http.bodies import MAX_NAMES, check_field_count, check_value_count
+from hubsite.http import bounded_json
 from routing.errors import TooLarge
 
 # Where the server puts such a body in an ASGI scope.
@@ -49,11 +48,9 @@ def read(body: IO[bytes]) -> tuple[Any, str]:
             outline += piece.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _BASE64)
             if len(outline) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
                 raise too_large(with_files=False)
-        check_value_count(bytes(outline))
-        check_field_count(bytes(outline), MAX_NAMES)  # without their letters, names cannot be told apart
         body.seek(0)
         text = body.read().decode("utf-8-sig")
-    return json.loads(text, parse_int=_short_int), digest.hexdigest()
+    return bounded_json.loads(text, bounded_json.punctuation_of(outline), _short_int), digest.hexdigest()
 
 
 def _short_int(digits: str) -> int:

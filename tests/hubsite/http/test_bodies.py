@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hubsite.http import bodies, large_body
+from hubsite.http import bodies, bounded_json, large_body
 from routing.errors import Invalid
 
 COMPLETIONS = "/v1/chat/completions"
@@ -45,26 +45,52 @@ def test_the_mcp_door_takes_fewer_fields(server):
 
 
 def test_colons_in_text_are_no_fields():
-    text = "a: " * 2 * bodies.MAX_NAMES
+    text = "a: " * 2 * bounded_json.MAX_NAMES
     assert bodies.load_object(json.dumps({"a": text})) == {"a": text}
 
 
 def test_a_name_counts_once_however_often_it_is_used():
-    body = {"messages": [{"role": "user", "content": str(number)} for number in range(2 * bodies.MAX_NAMES)]}
+    body = {"messages": [{"role": "user", "content": str(number)} for number in range(2 * bounded_json.MAX_NAMES)]}
     assert bodies.load_object(json.dumps(body)) == body
 
 
-def test_a_body_with_files_has_a_limit_on_its_fields():
-    body = {"files": [{"data": "A" * 3_000_000}], "metadata": dict.fromkeys(range(bodies.MAX_NAMES), 0)}
-    with pytest.raises(Invalid, match="30,000 named fields"):
-        large_body.read(io.BytesIO(json.dumps(body).encode()))
+def read_with_a_file(**fields):
+    return large_body.read(io.BytesIO(json.dumps({"files": [{"data": "A" * 3_000_000}], **fields}).encode()))[0]
+
+
+def test_a_body_with_files_has_the_same_limits():
+    history = [HELLO] * bounded_json.MAX_NAMES
+    assert read_with_a_file(messages=history)["messages"] == history
+    with pytest.raises(Invalid, match="30,000 different field names"):
+        read_with_a_file(metadata=dict.fromkeys(range(bounded_json.MAX_NAMES), 0))
+    with pytest.raises(Invalid, match="nested too deeply"):
+        read_with_a_file(metadata=json.loads("[" * 100 + "]" * 100))
+
+
+def test_names_are_counted_across_objects():
+    with pytest.raises(Invalid, match="different field names"):
+        bodies.load_object(json.dumps({"a": [{number: 0} for number in range(bounded_json.MAX_NAMES)]}))
+
+
+def test_a_wide_object_is_refused_before_it_is_parsed():
+    unfinished = json.dumps(dict.fromkeys(range(bounded_json.MAX_NAMES + 1), 0)).rstrip("}")
+    with pytest.raises(Invalid, match="different field names"):
+        bodies.load_object(unfinished)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_the_limits_hold_in_every_encoding(encoding):
+    text = "\u2200\u00e9"  # in UTF-16, the first has the byte of a quotation mark
+    assert bodies.load_object(f'{{"a": "{text}"}}'.encode(encoding)) == {"a": text}
+    with pytest.raises(Invalid, match="JSON values"):
+        bodies.load_object(f'{{"a": "{text}", "b": {[0] * bounded_json.MAX_VALUES}}}'.encode(encoding))
 
 
 @given(st.dictionaries(st.text(':"\\a', max_size=4), st.text(':"\\a', max_size=4), max_size=10))
 def test_names_are_told_apart_by_their_escapes_too(fields):
     data = json.dumps(fields, separators=(",", " : "))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bodies, "MAX_NAMES", 3)
+        patch.setattr(bounded_json, "MAX_NAMES", 3)
         if len(fields) <= 3:
             assert bodies.load_object(data) == fields
         else:
@@ -77,9 +103,9 @@ def test_the_limit_on_depth_is_exact(padding):
     def nested(depth):
         return '{"a": ' + "[" * (depth - 1) + "]" * (depth - 1) + ', "b": "' + "[" * padding + '"}'
 
-    assert bodies.load_object(nested(bodies.MAX_DEPTH))
+    assert bodies.load_object(nested(bounded_json.MAX_DEPTH))
     with pytest.raises(Invalid, match="nested too deeply"):
-        bodies.load_object(nested(bodies.MAX_DEPTH + 1))
+        bodies.load_object(nested(bounded_json.MAX_DEPTH + 1))
 
 
 def test_a_history_of_any_length_is_answered_with_its_instructions(server, provider):
@@ -95,7 +121,7 @@ def test_a_history_of_any_length_is_answered_with_its_instructions(server, provi
 def test_only_values_count_and_not_what_strings_hold(strings):
     data = json.dumps({"a": strings}).encode()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bodies, "MAX_VALUES", 10)
+        patch.setattr(bounded_json, "MAX_VALUES", 10)
         if len(strings) < 10:
             assert bodies.load_object(data) == {"a": strings}
         else:
