@@ -13,6 +13,7 @@ MASK = "\x00"
 PASTE_CHARS = 1000
 EDGE_CHARS = 300
 
+_MASKED = re.compile(f"{MASK}+")
 _QUOTED = re.compile(
     r"```.*?(?:```|\Z)|`[^`\n]+`|^[ \t]*>[^\n]*"
     r'|(?<!\d)"[^"]*"?|[\u201c\u201e][^\u201c\u201d]*[\u201c\u201d]?'
@@ -79,7 +80,7 @@ def ends_of(text: str) -> str:
 
 
 def unquoted(masked: str, placeholder: str = " ") -> str:
-    return " ".join(re.sub(f"{MASK}+", placeholder, masked).split())
+    return " ".join(_MASKED.sub(placeholder, masked).split())
 
 
 def own_words(text: str) -> str:

@@ -12,7 +12,7 @@ from routing.classify.intent import RoutingQuery
 # Deciding here keeps a message from the router model, so the first stage must be as precise as the finer one.
 DECIDES = 0.97
 # With no router model, it need only be as often right as the finer one would be on the same messages.
-DECIDES_UNAIDED = 0.86
+DECIDES_UNAIDED = 0.8
 AGREES = 0.8
 # Under this chance of two requests, the halves of a message are not encoded.
 RULES_OUT_SPLIT = 0.04

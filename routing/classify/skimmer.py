@@ -7,7 +7,7 @@ import numpy as np
 from routing.classify.encoder import Array, Encoder, unit
 
 # How strongly the correction is held to none.
-PRIOR = 1.0
+PRIOR = 0.3
 
 
 class Skimmer:

@@ -63,6 +63,16 @@ def split(cuts: Cuts, whole: RoutedClause, judge: Judge, model: Classifier[Any] 
     return clauses
 
 
+def is_ruled_out(cuts: Cuts, judge: Judge) -> bool:
+    """Whether a glance at each cut that `split` would try shows that the message is one request."""
+    message = cuts.masked
+    for cut in cuts.between(0, len(message))[:CUTS_TRIED]:
+        first, second = unquoted(message[: cut.start()]), unquoted(message[cut.end() :])
+        if not judge.rules_out(message, first, second, _wording(first, cut, second)):
+            return False
+    return True
+
+
 def shares(query: RoutingQuery, passage: Passage, clauses: Sequence[RoutedClause]) -> list[Intent]:
     """Each clause's intent with its share of the message.
 
@@ -119,8 +129,7 @@ def _route_halves(masked: str, whole: RoutedClause, cut: re.Match[str], judge: J
     spans = [(whole.start, cut.start()), (cut.end(), whole.end)]
     texts = {span: unquoted(masked[slice(*span)]) for span in spans}
     first, second = texts.values()
-    statements = sum(bool(_STATEMENT.match(text[:MAX_CHARS])) for text in (first, second))
-    wording = CutWording(statements, adds_another=bool(_ADDS_ANOTHER.search(cut[0])))
+    wording = _wording(first, cut, second)
     if whole.guess and judge.rules_out(whole.guess.text, first, second, wording):
         return None
     routed = {}
@@ -130,6 +139,11 @@ def _route_halves(masked: str, whole: RoutedClause, cut: re.Match[str], judge: J
         if routed[span].intent.agent == FALLBACK:
             return None
     return Halves(routed[spans[0]], routed[spans[1]], cut[0], wording)
+
+
+def _wording(first: str, cut: re.Match[str], second: str) -> CutWording:
+    statements = sum(bool(_STATEMENT.match(text[:MAX_CHARS])) for text in (first, second))
+    return CutWording(statements, adds_another=bool(_ADDS_ANOTHER.search(cut[0])))
 
 
 def _chance_of_two(whole: RoutedClause, halves: Halves, model: Classifier[Any] | None) -> float:

@@ -69,11 +69,12 @@ class LocalStages:
         quick = self.model.first_stage
         with telemetry.leaf("classify local", {"hub.classifier": quick.name}):
             guess = self._guesses.rough(self.query.text)
-            if self.cuts.count or not first_stage.can_stand(guess, self.query, quick):
+            if not first_stage.can_stand(guess, self.query, quick) or self._may_hold_two():
                 return None
-            intent = quick.intent(guess, self._among(self._passage))
-        self.model = quick  # a guess means something only to the model that made it
-        return self._conclude(self._passage, intent, guess)
+            among = self._among(self._passage)
+            intent = quick.intent(guess, among)
+        # It stays with the conversation's agent and has no blind spot, so no later stage could change it.
+        return LocalResult([intent], self._passage, among, intent.confidence)
 
     def run_rest(self) -> LocalResult:
         """For a message that `run_quick` has left undecided."""
@@ -83,6 +84,9 @@ class LocalStages:
                 passage, intent, guess = self._by_model(self._passages)
         intent = intent or Intent(FALLBACK, 0.0, Stage.KEYWORD, "No keyword matched, and no agent has examples.")
         return self._conclude(passage, intent, guess)
+
+    def _may_hold_two(self) -> bool:
+        return bool(self.cuts.count) and not split.is_ruled_out(self.cuts, self._judge(self._passage))
 
     def _conclude(self, passage: Passage, intent: Intent, guess: Guess | None) -> LocalResult:
         result = self._split_or_follow_up(passage, intent, guess)
@@ -116,8 +120,10 @@ class LocalStages:
         if not cuts.count:
             return [whole]
         with telemetry.leaf("classify split"):
-            judge = ClauseJudge(self._guesses, self._among(passage), self.query.split_chars)
-            return split.split(cuts, whole, judge, self.model)
+            return split.split(cuts, whole, self._judge(passage), self.model)
+
+    def _judge(self, passage: Passage) -> ClauseJudge:
+        return ClauseJudge(self._guesses, self._among(passage), self.query.split_chars)
 
     def _guess(self, words: str) -> Guess:
         assert self._guesses

@@ -71,8 +71,14 @@ def test_the_stages_work_with_any_classifier(committee):
 
 
 def test_halves_that_are_plainly_one_request_are_not_encoded(counting, committee):
-    intents, calls = encoded(counting, committee, "My order is late, my order has not arrived")
+    text = "My order is late, my order has not arrived"
+    intents, calls = encoded(counting, committee, text, after="writer")
     assert ([intent.agent for intent in intents], calls) == (["orders"], 1)
+
+
+def test_a_clear_message_of_two_such_halves_skips_the_encoder(counting, committee):
+    intents, calls = encoded(counting, committee, "My order is late, my order has not arrived")
+    assert ([intent.agent for intent in intents], calls) == (["orders"], 0)
 
 
 def test_halves_that_the_first_stage_cannot_read_are_left_to_the_finer_model(counting, committee):
