@@ -84,7 +84,7 @@ class Command(HubCommand):
         if drafted.edits and dry_run:
             self._end_dry_run(drafted.edits)
         elif drafted.edits:
-            address = settings.HUB_SERVED_URL + reverse("review-replay")
+            address = settings.HUB_PUBLIC_URL + reverse("review-replay")
             self.stdout.write(f"Nothing is live yet. Read, replay and apply the drafts in the console, at {address}")
         if drafted.failures:
             causes = [f"nothing was written for {name}: {cause}" for name, cause in drafted.failures.items()]
