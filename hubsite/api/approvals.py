@@ -14,6 +14,7 @@ from hubsite.http.hub_bridge import on_hub, wait_on_hub
 from routing.access.callers import CallerId, visible_to
 from routing.access.permissions import Actor
 from routing.access.rights import Access
+from routing.errors import NotFound
 from routing.gate.deciders import Decider
 from routing.gate.inbox import Inbox
 from routing.models import Approval
@@ -74,6 +75,8 @@ def decide(request: ApiRequest, id: uuid.UUID, action: Literal["approve", "rejec
             admin=access.admin,
         )
     )
+    if not Approval.objects.filter(pk=id).exists():
+        raise NotFound("Your decision was carried out. Meanwhile its caller was erased, and the approval with them.")
     return read_approval(request, id)
 
 

@@ -20,12 +20,15 @@ from agents.support.text import storable
 from agents.tool_errors import NotRun, ToolFailed, UnknownResult
 from agents.tools.asker import Asker, current_asker
 from agents.tools.registry import RegisteredTool
+from routing.files import stored
 from routing.gate.json_size import bounded_json
-from routing.models import ToolCall
+from routing.models import StoredFile, ToolCall
 from routing.models.states import CallStatus
 
 MAX_RESULT_CHARS = 50_000
 LEASE_SECONDS = 6
+
+_OUTCOME_FIELDS = ("status", "result", "files", "error", "detail", "ms", "lease")
 
 # Adds a file to the call's own. Returns why not, if it could not.
 KeepFile = Callable[[File], Awaitable[str]]
@@ -49,10 +52,16 @@ async def run_tool(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile) ->
     call.ms = round((time.perf_counter() - started) * 1000, 2)
     call.lease = None
     try:
-        changed = ["status", "result", "files", "error", "detail", "ms", "lease"]
-        await database.run_with_timeout(call.as_stored().save, update_fields=changed)
+        await database.run_with_timeout(_record_outcome, call.as_stored())
     except db.Error as error:
         logger.error("The result of %s (%s) could not be recorded: %s", call.tool, call.pk, error)
+
+
+def _record_outcome(call: ToolCall) -> None:
+    """If the call is gone, its caller was erased while it ran, and what it returned must go too."""
+    outcome = {name: getattr(call, name) for name in _OUTCOME_FIELDS}
+    if not ToolCall.objects.filter(pk=call.pk).update(**outcome):
+        stored.remove(StoredFile.objects.filter(pk__in=[file.id for file in call.files]))
 
 
 async def _invoke(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile) -> None:

@@ -63,8 +63,9 @@ def belonging_to(owners: Collection[str]) -> dict[str, QuerySet[Any]]:
         # After the decisions, since a sampled verdict is stored only while its decision is there.
         "learned messages": LearnedExample.objects.filter(theirs),
         "conversations": Conversation.objects.filter(theirs),
-        "files": StoredFile.objects.filter(theirs),
         "tool calls": ToolCall.objects.filter(theirs),
+        # After the tool calls, since one that is running removes its files only if it finds itself gone.
+        "files": StoredFile.objects.filter(theirs),
         "alerts": Alert.objects.filter(theirs),
     }
 

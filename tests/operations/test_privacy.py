@@ -193,6 +193,26 @@ async def test_a_request_in_flight_brings_no_erased_text_back(start_hub):
     assert [each.message for each in await rows(Decision.objects)] == ["I am back"]
 
 
+@pytest.mark.parametrize("needs_approval", [False, True])
+async def test_a_tool_call_in_flight_leaves_no_file_of_the_erased(start_hub, caplog, needs_approval):
+    plugin.released.clear()
+    plugin.lifecycle.clear()
+    policy = {"name": "notes", "tool": "slow_note", "effect": "approve"}
+    hub = await start_hub(python("caller", tools=["slow_note"]), policies=[policy] if needs_approval else [])
+    key = Key(name="front", delegate=True, tools=["slow_note"])
+    await database.run(key.issue)
+    running = asyncio.create_task(hub.call_tool(key_access(key).on_behalf_of("leaver"), "slow_note", {"text": SECRET}))
+    if needs_approval:
+        call, _ = await running
+        running = asyncio.create_task(hub.approvals.decide(call.pk, approve=True, by="staff", admin=True))
+    await eventually(lambda: plugin.lifecycle)
+    await command("erase", "leaver")
+    plugin.released.set()
+    await running
+    assert SECRET not in await everything()
+    assert "could not be recorded" not in caplog.text
+
+
 async def test_erasing_succeeds_while_the_person_keeps_chatting(start_hub):
     hub = await start_hub(python("recall"))
     leaver = access(delegate=True, rate="100000/minute").on_behalf_of("leaver")

@@ -279,6 +279,13 @@ def snapshot(shade: int = 0):
     return File("snapshot.png", "image/png", png(shade))
 
 
+@tool
+def slow_note(text: str):
+    lifecycle.append("noting")
+    released.wait(20)
+    return File(f"{text}.txt", "text/plain", text.encode())
+
+
 @agent("dozes")
 def dozes(text):
     time.sleep(0.5)
