@@ -18,11 +18,10 @@ _NOT_PUNCTUATION = bytes(byte for byte in range(256) if byte not in b'"[]{},:')
 # As signed bytes: one level down, and one back up.
 _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _TOO_MANY_VALUES = f"The body has more than {MAX_VALUES:,} JSON values, which is the limit."
-_TOO_MANY_NAMES = f"The body has more than {MAX_NAMES:,} different field names, which is the limit."
 
 
 def loads(text: str, punctuation: bytes, parse_int: Callable[[str], int] | None = None) -> Any:
-    """`punctuation` is that of `text`. Raises `ValueError` for what is not JSON."""
+    """`punctuation` is that of `text`, which the caller may have read in pieces. Raises `ValueError` for what is not JSON."""
     _check_shape(punctuation)
     may_have_too_many_names = punctuation.count(b":") > MAX_NAMES
     return json.loads(text, parse_int=parse_int, object_hook=_name_counter() if may_have_too_many_names else None)
@@ -40,15 +39,15 @@ def punctuation_of(utf8: bytes | bytearray) -> bytes:
 
 def _check_shape(punctuation: bytes) -> None:
     containers = punctuation.count(b"[") + punctuation.count(b"{")
-    # Every value but the first follows a comma or an opening bracket.
+    # Every value but the first follows a comma or an opening bracket. An empty container thus counts twice.
     if containers + punctuation.count(b",") > MAX_VALUES:
         raise Invalid(_TOO_MANY_VALUES)
     # What the parser can read may still be too deep to validate or to store.
     if containers > MAX_DEPTH and _depth(punctuation) > MAX_DEPTH:
         raise Invalid("The body is nested too deeply.")
-    # Names are counted where an object ends, and until then the parser holds every other thread up.
+    # Names are counted where an object ends, and from one such end to the next the parser holds other threads up.
     if b":" * (MAX_NAMES + 1) in punctuation.translate(None, b"[]{,"):
-        raise Invalid(_TOO_MANY_NAMES)
+        raise Invalid(f"The body has more than {MAX_NAMES:,} fields in a row, which is the limit.")
 
 
 def _depth(punctuation: bytes) -> int:
@@ -62,7 +61,7 @@ def _name_counter() -> Callable[[dict[str, Any]], dict[str, Any]]:
     def count(fields: dict[str, Any]) -> dict[str, Any]:
         names.update(fields)
         if len(names) > MAX_NAMES:
-            raise Invalid(_TOO_MANY_NAMES)
+            raise Invalid(f"The body has more than {MAX_NAMES:,} different field names, which is the limit.")
         return fields
 
     return count

@@ -17,7 +17,7 @@ HELLO = {"role": "user", "content": "echo hello"}
     [
         ({"messages": [0] * 300_000}, "250,000 JSON values"),
         ({"messages": [0] * 200_000}, "messages[0]"),
-        ({"messages": [HELLO], "metadata": dict.fromkeys(range(30_000), 0)}, "30,000 different field names"),
+        ({"messages": [HELLO], "metadata": dict.fromkeys(range(30_000), 0)}, "30,000 fields in a row"),
         ({"messages": [HELLO], "stop": [0] * 200_000}, "stop"),
         ({"messages": [{"role": "user", "content": [{"type": "text"}] * 10_001}]}, "10,000 content parts"),
     ],
@@ -62,7 +62,7 @@ def test_a_body_with_files_has_the_same_limits():
     history = [HELLO] * bounded_json.MAX_NAMES
     assert read_with_a_file(messages=history)["messages"] == history
     with pytest.raises(Invalid, match="30,000 different field names"):
-        read_with_a_file(metadata=dict.fromkeys(range(bounded_json.MAX_NAMES), 0))
+        read_with_a_file(metadata=[{number: 0} for number in range(bounded_json.MAX_NAMES)])
     with pytest.raises(Invalid, match="nested too deeply"):
         read_with_a_file(metadata=json.loads("[" * 100 + "]" * 100))
 
@@ -74,7 +74,7 @@ def test_names_are_counted_across_objects():
 
 def test_a_wide_object_is_refused_before_it_is_parsed():
     unfinished = json.dumps(dict.fromkeys(range(bounded_json.MAX_NAMES + 1), 0)).rstrip("}")
-    with pytest.raises(Invalid, match="different field names"):
+    with pytest.raises(Invalid, match="30,000 fields in a row"):
         bodies.load_object(unfinished)
 
 
@@ -87,7 +87,8 @@ def test_the_limits_hold_in_every_encoding(encoding):
 
 
 @given(st.dictionaries(st.text(':"\\a', max_size=4), st.text(':"\\a', max_size=4), max_size=10))
-def test_names_are_told_apart_by_their_escapes_too(fields):
+def test_names_are_told_apart_by_their_escapes_too(names):
+    fields = {name: {name: text} for name, text in names.items()}
     data = json.dumps(fields, separators=(",", " : "))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bounded_json, "MAX_NAMES", 3)
