@@ -35,6 +35,11 @@ class Guess:
         return self.scores[self.top]
 
     @property
+    def lead(self) -> float:
+        """The top agent's, over the next."""
+        return self.score - max((score for agent, score in self.scores.items() if agent != self.top), default=0)
+
+    @property
     def is_legible(self) -> bool:
         """False if the classifier could not read the text, and went by its spelling alone."""
         return True

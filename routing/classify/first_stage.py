@@ -12,7 +12,9 @@ from routing.classify.intent import RoutingQuery
 # Deciding here keeps a message from the router model, so the first stage must be as precise as the finer one.
 DECIDES = 0.97
 # With no router model, it need only be as often right as the finer one would be on the same messages.
-DECIDES_UNAIDED = 0.8
+DECIDES_UNAIDED = 0.76
+# The finer model is the better at telling close agents apart, however sure the first stage is.
+LEAST_LEAD = 0.35
 AGREES = 0.8
 # Under this chance of two requests, the halves of a message are not encoded.
 RULES_OUT_SPLIT = 0.04
@@ -20,7 +22,7 @@ RULES_OUT_SPLIT = 0.04
 
 def can_stand(guess: Guess, query: RoutingQuery, first_stage: Classifier[Any]) -> bool:
     """Telling a follow-up from a change of subject takes the finer model."""
-    if guess.confidence < _least_confidence():
+    if guess.confidence < _least_confidence() or guess.lead < LEAST_LEAD:
         return False
     if guess.agent == FALLBACK or guess.agent not in query.agents:
         return False

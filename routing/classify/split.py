@@ -66,11 +66,8 @@ def split(cuts: Cuts, whole: RoutedClause, judge: Judge, model: Classifier[Any] 
 def is_ruled_out(cuts: Cuts, judge: Judge) -> bool:
     """Whether a glance at each cut that `split` would try shows that the message is one request."""
     message = cuts.masked
-    for cut in cuts.between(0, len(message))[:CUTS_TRIED]:
-        first, second = unquoted(message[: cut.start()]), unquoted(message[cut.end() :])
-        if not judge.rules_out(message, first, second, _wording(first, cut, second)):
-            return False
-    return True
+    tried = cuts.between(0, len(message))[:CUTS_TRIED]
+    return all(judge.rules_out(message, *_read_halves(message, 0, cut, len(message))) for cut in tried)
 
 
 def shares(query: RoutingQuery, passage: Passage, clauses: Sequence[RoutedClause]) -> list[Intent]:
@@ -127,11 +124,10 @@ def _halve(cuts: Cuts, whole: RoutedClause, judge: Judge, model: Classifier[Any]
 def _route_halves(masked: str, whole: RoutedClause, cut: re.Match[str], judge: Judge) -> Halves | None:
     """None unless each is for some agent."""
     spans = [(whole.start, cut.start()), (cut.end(), whole.end)]
-    texts = {span: unquoted(masked[slice(*span)]) for span in spans}
-    first, second = texts.values()
-    wording = _wording(first, cut, second)
+    first, second, wording = _read_halves(masked, whole.start, cut, whole.end)
     if whole.guess and judge.rules_out(whole.guess.text, first, second, wording):
         return None
+    texts = dict(zip(spans, (first, second), strict=True))
     routed = {}
     # The shorter is the likelier to be for no agent, which saves encoding the other.
     for span in sorted(spans, key=lambda span: span[1] - span[0]):
@@ -141,9 +137,10 @@ def _route_halves(masked: str, whole: RoutedClause, cut: re.Match[str], judge: J
     return Halves(routed[spans[0]], routed[spans[1]], cut[0], wording)
 
 
-def _wording(first: str, cut: re.Match[str], second: str) -> CutWording:
+def _read_halves(masked: str, start: int, cut: re.Match[str], end: int) -> tuple[str, str, CutWording]:
+    first, second = unquoted(masked[start : cut.start()]), unquoted(masked[cut.end() : end])
     statements = sum(bool(_STATEMENT.match(text[:MAX_CHARS])) for text in (first, second))
-    return CutWording(statements, adds_another=bool(_ADDS_ANOTHER.search(cut[0])))
+    return first, second, CutWording(statements, adds_another=bool(_ADDS_ANOTHER.search(cut[0])))
 
 
 def _chance_of_two(whole: RoutedClause, halves: Halves, model: Classifier[Any] | None) -> float:

@@ -73,7 +73,7 @@ class LocalStages:
                 return None
             among = self._among(self._passage)
             intent = quick.intent(guess, among)
-        # It stays with the conversation's agent and has no blind spot, so no later stage could change it.
+        # What `can_stand` is no follow-up, change of agent or blind spot, so there is nothing left to weigh.
         return LocalResult([intent], self._passage, among, intent.confidence)
 
     def run_rest(self) -> LocalResult:

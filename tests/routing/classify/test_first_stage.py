@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from agents import starter
+from routing.classify import first_stage
 from routing.classify.classifier import Guess
 from routing.classify.encoder import Encoder
 from routing.classify.intent import Intent, RoutingQuery, Stage
@@ -47,6 +50,14 @@ def test_a_doubtful_message_or_a_change_of_agent_takes_the_encoder(counting, com
 
 def test_a_clear_first_request_does_not_hide_a_second(committee):
     assert committee.route("Turn off the kitchen lights and write me a haiku") == "home_control + writer"
+
+
+@pytest.mark.parametrize(("runner_up", "stands"), [(0.2, True), (0.9, False)])
+def test_a_close_call_is_left_to_the_finer_model_however_sure_it_is(committee, runner_up, stands):
+    text = "Turn off the kitchen lights please"
+    quick = committee.model.first_stage
+    guess = replace(quick.guess(text), confidence=0.999, scores={"home_control": 1, "writer": runner_up})
+    assert first_stage.can_stand(guess, RoutingQuery(text, committee.agents), quick) is stands
 
 
 def test_the_stages_work_with_any_classifier(committee):
