@@ -72,6 +72,7 @@ SHAPES = {
     "nested format": _completion(response_format=lambda size: {"type": "text", "x": [[]] * (12_000 * size)}),
     "many messages": _completion(messages=lambda size: _history(5000 * size, "hi")),
     "long messages": _completion(messages=lambda size: _history(10, " 'a" * (6500 * size))),
+    "spaces in a history": _completion(messages=lambda size: _history(10, "a  " * (6500 * size))),
     "clauses in a history": _completion(messages=lambda size: _history(8, "pay my bill, lock it and " * (4 * size))),
     "many parts": _completion(messages=lambda size: [_said([{"type": "text", "text": "a"}] * (1000 * size))]),
     "long instructions": _completion(messages=lambda size: [_said("a " * (99_000 * size), "system"), _said("Hi")]),

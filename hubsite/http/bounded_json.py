@@ -21,7 +21,7 @@ _TOO_MANY_VALUES = f"The body has more than {MAX_VALUES:,} JSON values, which is
 
 
 def loads(text: str, punctuation: bytes, parse_int: Callable[[str], int] | None = None) -> Any:
-    """`punctuation` is that of `text`, which the caller may have read in pieces. Raises `ValueError` for what is not JSON."""
+    """`punctuation` is that of `text`, perhaps read in pieces. Raises `ValueError` for what is not JSON."""
     _check_shape(punctuation)
     may_have_too_many_names = punctuation.count(b":") > MAX_NAMES
     return json.loads(text, parse_int=parse_int, object_hook=_name_counter() if may_have_too_many_names else None)

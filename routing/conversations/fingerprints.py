@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 
 from agents.base import Caller, Message
 
 # U+3000 is the last whitespace in Unicode.
 _OTHER_SPACES = [each for each in map(chr, range(0x3001)) if each.isspace() and each != " "]
+_SPACES = re.compile("  +")
 
 
 def fingerprints(caller: Caller, messages: Sequence[Message]) -> tuple[str, str]:
@@ -36,9 +38,7 @@ def _evenly_spaced(text: str) -> str:
     """As `" ".join(text.split())`, which takes ten times as long over a long history, with a string for each word."""
     for space in _OTHER_SPACES:
         text = text.replace(space, " ")
-    while "  " in text:
-        text = text.replace("  ", " ")
-    return text.strip()
+    return _SPACES.sub(" ", text).strip()
 
 
 def _digest(caller: Caller, content: str | list[str]) -> str:
