@@ -20,6 +20,10 @@ def _filled(unit: str, size: int, before: str = "") -> str:
     return before + unit * ((size * 10_000 - len(before)) // len(unit))
 
 
+def _clauses_before_a_log(size: int) -> str:
+    return _filled("x ", size, "book a flight now and " * (4 * size) + "```")
+
+
 def _message(text: Callable[[int], str]) -> Shape:
     return Shape("/api/chat", lambda size: {"message": text(size)})
 
@@ -48,7 +52,7 @@ def _markdown(text: Callable[[int], str]) -> Shape:
 SHAPES = {
     "prose": _message(lambda size: _filled("I lost my card on the train. ", size)),
     "commas before a log": _message(lambda size: _filled("x ", size, "ab, " * (23 * size) + "```")),
-    "clauses before a log": _message(lambda size: _filled("x ", size, "book a flight now and " * (4 * size) + "```")),
+    "clauses before a log": _message(_clauses_before_a_log),
     "full stops before a log": _message(lambda size: _filled("x ", size, "\u3002" * (98 * size) + "```")),
     "spaces before a log": _message(lambda size: _filled("x ", size, "a" + " " * (98 * size) + "```")),
     "clauses": _message(lambda size: "pay my bill, book a flight and " * (3 * size)),
@@ -71,6 +75,9 @@ SHAPES = {
     "many stops": _completion(stop=lambda size: ["a"] * (24_000 * size)),
     "nested format": _completion(response_format=lambda size: {"type": "text", "x": [[]] * (12_000 * size)}),
     "many messages": _completion(messages=lambda size: _history(5000 * size, "hi")),
+    "many messages, then a log": _completion(
+        messages=lambda size: [*_history(4700 * size, "hi"), _said(_clauses_before_a_log(size))]
+    ),
     "long messages": _completion(messages=lambda size: _history(10, " 'a" * (6500 * size))),
     "spaces in a history": _completion(messages=lambda size: _history(10, "a  " * (6500 * size))),
     "clauses in a history": _completion(messages=lambda size: _history(8, "pay my bill, lock it and " * (4 * size))),
