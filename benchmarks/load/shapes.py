@@ -79,6 +79,7 @@ SHAPES = {
         messages=lambda size: [*_history(4700 * size, "hi"), _said(_clauses_before_a_log(size))]
     ),
     "long messages": _completion(messages=lambda size: _history(10, " 'a" * (6500 * size))),
+    "words in a history": _completion(messages=lambda size: _history(10, "ab " * (6500 * size))),
     "spaces in a history": _completion(messages=lambda size: _history(10, "a  " * (6500 * size))),
     "clauses in a history": _completion(messages=lambda size: _history(8, "pay my bill, lock it and " * (4 * size))),
     "many parts": _completion(messages=lambda size: [_said([{"type": "text", "text": "a"}] * (1000 * size))]),

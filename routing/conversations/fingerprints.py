@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Sequence
+
+import numpy as np
 
 from agents.base import Caller, Message
 
 # U+3000 is the last whitespace in Unicode.
 _OTHER_SPACES = [each for each in map(chr, range(0x3001)) if each.isspace() and each != " "]
-_SPACES = re.compile("  +")
 
 
 def fingerprints(caller: Caller, messages: Sequence[Message]) -> tuple[str, str]:
@@ -35,10 +35,19 @@ def round_digests(caller: Caller, messages: Sequence[Message]) -> tuple[str, lis
 
 
 def _evenly_spaced(text: str) -> str:
-    """As `" ".join(text.split())`, which takes ten times as long over a long history, with a string for each word."""
+    """As `" ".join(text.split())`, which is slow over a long history: it makes a string for each word.
+
+    A pattern is as slow where the gaps are wide.
+    """
     for space in _OTHER_SPACES:
         text = text.replace(space, " ")
-    return _SPACES.sub(" ", text).strip()
+    text = text.strip()
+    if "  " not in text:
+        return text
+    encoded = np.frombuffer(text.encode(errors="surrogatepass"), dtype=np.uint8)
+    is_space = encoded == ord(" ")
+    follows_space = np.roll(is_space, 1)
+    return encoded[~(is_space & follows_space)].tobytes().decode(errors="surrogatepass")
 
 
 def _digest(caller: Caller, content: str | list[str]) -> str:
