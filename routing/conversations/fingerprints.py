@@ -47,7 +47,7 @@ def _evenly_spaced(text: str) -> str:
     encoded = np.frombuffer(text.encode(errors="surrogatepass"), dtype=np.uint8)
     is_space = encoded == ord(" ")
     follows_space = np.roll(is_space, 1)
-    return encoded[~(is_space & follows_space)].tobytes().decode(errors="surrogatepass")
+    return bytes(encoded[~(is_space & follows_space)]).decode(errors="surrogatepass")
 
 
 def _digest(caller: Caller, content: str | list[str]) -> str:
