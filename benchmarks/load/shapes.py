@@ -41,6 +41,15 @@ def _history(count: int, text: str) -> list[dict[str, Any]]:
     return [_said(f"{number} {text}", ("user", "assistant")[number % 2]) for number in range(count)] + [_said("And?")]
 
 
+def _turns_with_clauses(size: int) -> list[dict[str, Any]]:
+    return _history(8, "pay my bill, lock it and " * (4 * size))
+
+
+def _costliest_together(size: int) -> list[dict[str, Any]]:
+    many, last_turns = _history(4600 * size, "hi"), _turns_with_clauses(size)[:-1]
+    return [*many, *last_turns, _said(_clauses_before_a_log(size))]
+
+
 def _tool(name: str, args: Callable[[int], Any]) -> Shape:
     return Shape(f"/api/tools/{name}", lambda size: {"args": args(size)})
 
@@ -81,7 +90,8 @@ SHAPES = {
     "long messages": _completion(messages=lambda size: _history(10, " 'a" * (6500 * size))),
     "words in a history": _completion(messages=lambda size: _history(10, "ab " * (6500 * size))),
     "spaces in a history": _completion(messages=lambda size: _history(10, "a  " * (6500 * size))),
-    "clauses in a history": _completion(messages=lambda size: _history(8, "pay my bill, lock it and " * (4 * size))),
+    "clauses in a history": _completion(messages=_turns_with_clauses),
+    "the costliest together": _completion(messages=_costliest_together),
     "many parts": _completion(messages=lambda size: [_said([{"type": "text", "text": "a"}] * (1000 * size))]),
     "long instructions": _completion(messages=lambda size: [_said("a " * (99_000 * size), "system"), _said("Hi")]),
     "many numbers": _tool("total", lambda size: {"numbers": [0] * (3300 * size)}),
