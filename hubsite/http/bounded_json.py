@@ -29,12 +29,16 @@ def loads(text: str, punctuation: bytes, parse_int: Callable[[str], int] | None 
 
 def punctuation_of(utf8: bytes | bytearray) -> bytes:
     """The brackets, commas and colons that are outside any string. They show the JSON's shape, with no parsing."""
-    unescaped = utf8.replace(b"\\\\", b"").replace(b'\\"', b"")
     # Most strings are empty by now, and need not be cut out one by one.
-    marks = unescaped.translate(None, _NOT_PUNCTUATION).replace(b'""', b"")
+    marks = without_escaped_quotes(utf8).translate(None, _NOT_PUNCTUATION).replace(b'""', b"")
     if marks.count(b'"') // 2 > 2 * MAX_VALUES:  # each may be a string, and have a name
         raise Invalid(_TOO_MANY_VALUES)
     return b"".join(marks.split(b'"')[::2])
+
+
+def without_escaped_quotes(utf8: bytes | bytearray) -> bytes | bytearray:
+    """Each quotation mark that is left opens or closes a string."""
+    return utf8.replace(b"\\\\", b"").replace(b'\\"', b"")
 
 
 def _check_shape(punctuation: bytes) -> None:

@@ -45,7 +45,7 @@ def read(body: IO[bytes]) -> tuple[Any, str]:
             if (len(piece) - len(piece.rstrip(b"\\"))) % 2:  # it ends in the middle of an escape
                 piece += body.read(1)
             digest.update(piece)
-            outline += piece.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _BASE64)
+            outline += bounded_json.without_escaped_quotes(piece).translate(None, _BASE64)
             if len(outline) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
                 raise too_large(with_files=False)
         body.seek(0)
