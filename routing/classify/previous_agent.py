@@ -32,10 +32,10 @@ async def infer_previous(query: RoutingQuery, model: Classifier[Any] | None) -> 
 
 
 def _reader(model: Classifier[Any] | None, later_turns: Sequence[str]) -> Classifier[Any] | None:
+    if not (model and model.first_stage):
+        return model
     said_since = sum(len(passage.words) for text in later_turns for passage in passages(text))
-    if model and model.first_stage and said_since > FOLLOW_UP_CHARS:
-        return model.first_stage
-    return model
+    return model.first_stage if said_since > FOLLOW_UP_CHARS else model
 
 
 def _last_turns(history: Sequence[Message]) -> list[str]:
