@@ -178,9 +178,12 @@ def test_one_dashboard_behind_nginx_shows_both_workers_decisions_live(cluster, w
     with connect(address, origin=url, additional_headers=cookie, ssl=trust, proxy=None) as socket:
         items = feed(socket)
         for worker in workers:
-            # A catch-up may come first by chance, and the feed then repeats it.
-            wanted = {ask(worker).json()["decision"] for _ in range(3)}
-            assert any(live and item.get("id") in wanted for item, live in _for_a_while(items))
+            # Whatever comes straight after the figures is taken for a catch-up, so each try has a frame of its own.
+            assert any(_comes_live(items, ask(worker).json()["decision"]) for _ in range(3))
+
+
+def _comes_live(items, decision):
+    return next((live for item, live in _for_a_while(items) if item.get("id") == decision), False)
 
 
 def _for_a_while(items, catch_ups=4):
