@@ -21,7 +21,7 @@ from routing.config.snapshot import Snapshot
 from routing.errors import DatabaseDown
 from routing.files.store import FileOwner, FileStore
 from routing.gate import audit
-from routing.gate.json_size import bounded_json, json_length
+from routing.gate.json_size import cut_json, json_length
 from routing.gate.judge import ACCESS_LOST, MAX_ARGUMENT_CHARS, TURN_ENDED, CallOrigin, Judgement, is_quick, judge
 from routing.gate.run_tool import new_lease, run_tool
 from routing.models import ToolCall
@@ -161,7 +161,7 @@ def _draft(origin: CallOrigin, name: str, args: Any, judgement: Judgement) -> To
         owner=caller.id,
         tool=excerpt(storable(str(name)), 200),
         route=origin.route,
-        args=bounded_json(args, MAX_ARGUMENT_CHARS),  # a copy: the agent cannot change what was judged
+        args=cut_json(args, MAX_ARGUMENT_CHARS),  # a copy: the agent cannot change what was judged
         verdict=judgement.verdict,
         policy=judgement.policy,
         status=status,

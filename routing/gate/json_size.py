@@ -21,7 +21,7 @@ def json_length(value: Any, limit: int) -> int:
         return 0
 
 
-def bounded_json(value: Any, limit: int) -> Any:
+def cut_json(value: Any, limit: int) -> Any:
     """Too large a result is cut and not refused, since the tool has already had its effect."""
     try:
         text = value if isinstance(value, str) else _beginning(value, limit)

@@ -21,7 +21,7 @@ from agents.tool_errors import NotRun, ToolFailed, UnknownResult
 from agents.tools.asker import Asker, current_asker
 from agents.tools.registry import RegisteredTool
 from routing.files import stored
-from routing.gate.json_size import bounded_json
+from routing.gate.json_size import cut_json
 from routing.models import StoredFile, ToolCall
 from routing.models.states import CallStatus
 
@@ -78,7 +78,7 @@ async def _invoke(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile) -> 
         async with asyncio.timeout(tool.timeout) as deadline:
             result = await tool.run(json.loads(json.dumps(call.args)), on_start)
         result = await _keep_files(result, keep_file)
-        call.result = bounded_json(result, MAX_RESULT_CHARS)
+        call.result = cut_json(result, MAX_RESULT_CHARS)
         _end(call, CallStatus.SUCCEEDED, "")
     except Refusal as refusal:
         _end(call, CallStatus.DECLINED, str(refusal), did_nothing=True)
