@@ -36,17 +36,24 @@ def parse(data: bytes | str, model: type[Model]) -> Model:
 
 def load_object(data: bytes | str) -> dict[str, Any]:
     try:
-        # As `json.loads` would. The limits must see the same text as the parser, whatever its encoding.
-        text = data if isinstance(data, str) else data.decode(json.detect_encoding(data), "surrogatepass")
-        punctuation = bounded_json.punctuation_of(text.encode(errors="replace"))
-        return require_object(bounded_json.loads(text, punctuation))
+        text = data if isinstance(data, str) else _decode(data)
+        return require_object(bounded_json.loads(text, _punctuation(text)))
     except ValueError as error:
         raise Invalid(f"The body is not valid JSON: {error}") from None
 
 
 def check_field_count(data: bytes, limit: int) -> None:
-    if bounded_json.punctuation_of(data).count(b":") > limit:
+    if _punctuation(_decode(data)).count(b":") > limit:
         raise Invalid(f"The body has more than {limit:,} named fields, which is the limit.")
+
+
+def _decode(data: bytes) -> str:
+    """As `json.loads` would. The limits must see the same text as the parser, whatever its encoding."""
+    return data.decode(json.detect_encoding(data), "surrogatepass")
+
+
+def _punctuation(text: str) -> bytes:
+    return bounded_json.punctuation_of(text.encode(errors="replace"))
 
 
 def require_object(parsed: Any) -> dict[str, Any]:

@@ -44,6 +44,15 @@ def test_the_mcp_door_takes_fewer_fields(server):
     assert "20,000 named fields" in response.json()["error"]["message"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+def test_fields_are_counted_in_any_encoding(encoding):
+    # In UTF-16 and UTF-32, one of this letter's bytes is that of a quotation mark.
+    data = json.dumps({"\u0122": 0, "a": 0, "b": 0}, ensure_ascii=False).encode(encoding)
+    bodies.check_field_count(data, 3)
+    with pytest.raises(Invalid, match="more than 2 named fields"):
+        bodies.check_field_count(data, 2)
+
+
 def test_colons_in_text_are_no_fields():
     text = "a: " * 2 * bounded_json.MAX_NAMES
     assert bodies.load_object(json.dumps({"a": text})) == {"a": text}
