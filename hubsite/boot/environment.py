@@ -30,6 +30,11 @@ def _parse_origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
 
 
+def _parse_base_url(url: str) -> str:
+    """A provider's manual often gives the whole endpoint, and the hub adds that part itself."""
+    return re.sub(r"/chat/completions/?$", "", check_url(url))
+
+
 def _check_issuer(url: str) -> str:
     parts = urlsplit(check_secure_url(url))
     if parts.query or parts.fragment or "/.well-known/" in parts.path:
@@ -142,7 +147,7 @@ class Environment(BaseModel):
     HUB_OIDC_AUDIENCE: str = ""
 
     OPENROUTER_API_KEY: str = ""
-    HUB_LLM_BASE_URL: Annotated[str, AfterValidator(check_url)] = OPENROUTER
+    HUB_LLM_BASE_URL: Annotated[str, AfterValidator(_parse_base_url)] = OPENROUTER
     HUB_LLM_API_KEY: str = ""
     HUB_AGENT_MODEL: str = "~anthropic/claude-sonnet-latest"
     HUB_ROUTER_MODEL: str = ""

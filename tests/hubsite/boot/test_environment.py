@@ -47,3 +47,9 @@ def test_a_variable_that_is_nearly_a_setting_is_pointed_out(monkeypatch):
     assert [each for each in environment.misspelt() if each.startswith("HUB_")] == [
         "HUB_LOGTEXT is not a setting. Did you mean HUB_LOG_TEXT?"
     ]
+
+
+@pytest.mark.parametrize("ending", ["", "/chat/completions", "/chat/completions/"])
+def test_the_default_provider_may_be_given_as_its_whole_endpoint(ending):
+    given = environment.Environment(HUB_LLM_BASE_URL=f"http://127.0.0.1:11434/v1{ending}")
+    assert given.HUB_LLM_BASE_URL == "http://127.0.0.1:11434/v1"
