@@ -1,6 +1,7 @@
 """Reads a chat completion request. docs/protocols.md has the table of what is passed on, ignored and refused."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, takewhile
 from typing import Annotated, Any, Literal
 
@@ -44,7 +45,7 @@ class ChatMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Annotated[list[ContentPart], Field(fail_fast=True)] | str | None = None
 
-    @property
+    @cached_property
     def parts(self) -> list[ContentPart]:
         if isinstance(self.content, list):
             return self.content
