@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from routing.support.folding import fold_in_pieces
+from routing.support.runs import find_runs
 
 MAX_TERM_CHARS = 40
 # A shorter word must match whole, since nearly every text has a word that begins with it.
@@ -14,19 +15,18 @@ PREFIX_CHARS = 3
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 # Python's \w leaves out the marks that Indic scripts spell their vowels with.
 _INDIC = "\u0900-\u0963\u0966-\u0dff"
-_RUN = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_INDIC}])+)")
-_ASCII_WORD = re.compile("[a-z0-9]+")
+_WORD = re.compile(rf"(?:[^\W_{_UNSPACED}]|[{_INDIC}])+")
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_RUN = re.compile(f"({_UNSPACED_RUN.pattern})|({_WORD.pattern})")
 # Accents, the vowel points of Hebrew and Arabic, and what is invisible within a word. People type with or without.
 _OPTIONAL = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670\u00ad\u200c\u200d]")
 
 
 def index_terms(text: str) -> list[str]:
     """Each once. Where no spaces show the words, every character begins a term: itself and the next."""
-    if text.isascii():
-        return list(dict.fromkeys(word[:MAX_TERM_CHARS] for word in _ASCII_WORD.findall(text.lower())))
-    terms = []
-    for unspaced, word in _RUN.findall(fold_in_pieces(text, _fold)):
-        terms += [word[:MAX_TERM_CHARS]] if word else [unspaced[at : at + 2] for at in range(len(unspaced))]
+    folded = fold_in_pieces(text, _fold)
+    terms = [word[:MAX_TERM_CHARS] for word in find_runs(_WORD, folded)]
+    terms += [run[at : at + 2] for run in find_runs(_UNSPACED_RUN, folded) for at in range(len(run))]
     return list(dict.fromkeys(terms))
 
 
