@@ -21,6 +21,8 @@ from agents.support import database, telemetry
 from routing.access import keys, matching
 from routing.access.rights import Access
 from routing.classify import router
+from routing.classify.classifier import Classifier
+from routing.classify.earlier_turns import EarlierTurns
 from routing.classify.intent import Intent, RouterCall, RoutingQuery
 from routing.classify.router_model import ROUTER
 from routing.config.snapshot import Snapshot
@@ -108,10 +110,10 @@ class Hub:
                 waiting_calls = WaitingCalls(self.approvals, snapshot, draft, place)
                 keeper = MessageKeeper(draft, self.services.files, self.services.journal, self.services.unlogged)
                 async with stream.ending_cleanly(draft, step):
-                    private_turns = self._private_turns(request, snapshot)
+                    private_turns, choice = self._readers(request, snapshot, named)
                     await private_turns.mark_history(place)
                     if not await waiting_calls.take_answer():
-                        await self._choice(request, snapshot, named).divide(draft, place)
+                        await choice.divide(draft, place)
                     draft.logged = not (place.memory.has_unlogged or draft.meant_for & snapshot.unlogged)
                     await keeper.keep(place)
                     await private_turns.withhold_from_task(draft)
@@ -135,8 +137,9 @@ class Hub:
         with self._request_scope("route", request.door, request.access):
             async with self.services.limits.admit(request.access) as quota:
                 place = await self._find_place(request)
-                await self._private_turns(request, self.snapshot).mark_history(place)
-                intents = await self._choice(request, self.snapshot, None).intents(place.memory, call)
+                private_turns, choice = self._readers(request, self.snapshot, None)
+                await private_turns.mark_history(place)
+                intents = await choice.intents(place.memory, call)
             await self._charge_for_routing(request.access, call)
             return intents, quota
 
@@ -185,15 +188,18 @@ class Hub:
         )
         return ConversationPlace(store, self.services.turns, caller, memory, request.history)
 
-    def _private_turns(self, request: HubRequest, snapshot: Snapshot) -> PrivateTurns:
-        return PrivateTurns(request, snapshot, self.services.unlogged, self.services.trainer.model)
+    def _readers(
+        self, request: HubRequest, snapshot: Snapshot, named: RegisteredAgent | None
+    ) -> tuple[PrivateTurns, AgentChoice]:
+        """They keep to one model, so that no text is paid for twice."""
+        model = self.services.trainer.model
+        earlier_turns = EarlierTurns(model)
+        private_turns = PrivateTurns(request, snapshot, self.services.unlogged, earlier_turns)
+        return private_turns, AgentChoice(request, snapshot, named, earlier_turns, partial(self._classify, model))
 
-    def _choice(self, request: HubRequest, snapshot: Snapshot, named: RegisteredAgent | None) -> AgentChoice:
-        return AgentChoice(request, snapshot, named, self.services.trainer.model, self._classify)
-
-    async def _classify(self, query: RoutingQuery) -> list[Intent]:
+    async def _classify(self, model: Classifier[Any] | None, query: RoutingQuery) -> list[Intent]:
         services = self.services
-        model, is_alone = services.trainer.model, services.readiness.in_flight == 1
+        is_alone = services.readiness.in_flight == 1
         return await router.classify(query, model, services.call_health, services.classify_threads, is_alone=is_alone)
 
     async def _write_decision(self, snapshot: Snapshot, draft: DecisionDraft, place: ConversationPlace) -> None:

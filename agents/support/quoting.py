@@ -85,7 +85,11 @@ def unquoted(masked: str, placeholder: str = " ") -> str:
 
 def own_words(text: str) -> str:
     """What the user surely wrote themselves. It is `text` for an ordinary message."""
-    return " ".join(passage.words for passage in passages(text) if passage.own)
+    return own_words_in(passages(text))
+
+
+def own_words_in(found: list[Passage]) -> str:
+    return " ".join(passage.words for passage in found if passage.own)
 
 
 def passages(text: str) -> list[Passage]:

@@ -36,7 +36,7 @@ def switches_unsurely(query: RoutingQuery, intent: Intent) -> bool:
     if not query.previous or intent.agent in (FALLBACK, query.previous.agent):
         return False
     last_reply = query.history[-1].text if query.history else ""
-    text = intent.subject or quoting.own_words(query.text)
+    text = intent.subject or query.own_words
     previous = query.agents.get(query.previous.agent)
     return subjects.may_be_about_last_reply(
         text[: quoting.PASTE_CHARS], query.agents[intent.agent], previous, last_reply
@@ -61,7 +61,7 @@ def _keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent
     """
     if len(intents) < 2:
         return list(intents)
-    words = quoting.own_words(query.text)
+    words = query.own_words
     kept = []
     for intent in intents:
         if intent is intents[0]:

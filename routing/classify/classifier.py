@@ -71,6 +71,9 @@ class Classifier(Protocol[G]):
     def is_wary(self) -> bool:
         """Whether it has been too sure of this hub's traffic. It then decides only what its first stage agrees with."""
 
+    def cost(self, text: str) -> int:
+        """Of a guess, in the unit of `Effort`."""
+
     def guess(self, text: str) -> G: ...
 
     def refine(self, rough: G) -> G:

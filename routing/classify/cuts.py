@@ -11,7 +11,9 @@ MIN_WORDS = 3
 POINTS_AHEAD = re.compile(r"\b(?:this|these|following|below)\b", re.IGNORECASE)
 _JOIN = r"(?:and|also|then|plus|but|after that|afterwards)\b"
 _CUT = re.compile(
-    rf"(?:(?<=[.?!])\s+|[;,]\s+|(?<!\s)\s++(?={_JOIN})|[\u3002\uff1b\uff1f\uff01])(?:{_JOIN},?\s+)*", re.IGNORECASE
+    r"(?=[\s;,\u3002\uff1b\uff1f\uff01])"  # only to pass over other characters quickly
+    rf"(?:(?<=[.?!])\s+|[;,]\s+|(?<!\s)\s++(?={_JOIN})|[\u3002\uff1b\uff1f\uff01])(?:{_JOIN},?\s+)*",
+    re.IGNORECASE,
 )
 
 
@@ -41,6 +43,13 @@ class Cuts:
 
         inside = [cut for cut in self._cuts if start <= cut.start() and cut.end() <= end]
         return sorted((cut for cut in inside if shorter_side(cut) >= MIN_WORDS), key=shorter_side, reverse=True)
+
+    def pieces(self, most: int) -> list[str]:
+        """The text, divided at cuts that are spread along it."""
+        usable = sorted(self.between(0, len(self.masked)), key=re.Match.start) if self.count else []
+        step = len(usable) // most + 1
+        edges = [0, *(edge for cut in usable[step - 1 :: step] for edge in cut.span()), len(self.masked)]
+        return [unquoted(self.masked[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
     def _length(self, start: int, end: int) -> int:
         """A code or a pointer stands for more words, so "refund A17" and "translate this" are long enough."""

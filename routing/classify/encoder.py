@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import math
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -57,37 +58,46 @@ class Encoder:
         self._rarity = np.log(np.maximum(np.arange(self.vocabulary_size, dtype=np.float32) - commonest + 6, 2))
 
     def encode(self, text: str) -> Array:
-        """A unit vector, or zeros for a text that the encoder cannot read, which leaves it to the n-grams.
+        """A unit vector, or zeros for a text that the encoder cannot read, which leaves it to the n-grams."""
+        if ids := self.legible_ids(text):
+            return unit(self._embed(ids))
+        if words(text):
+            return np.zeros(self._width, np.float32)
+        # Emoji have no n-grams either, so use a hash as the vector: it matches only the same text.
+        digest = hashlib.shake_128(text.strip().encode(errors="replace")).digest(self._width)
+        return unit(np.frombuffer(digest, np.int8).astype(np.float32))
+
+    def skim(self, text: str) -> Array:
+        """A rough `encode` in a hundredth of the time: the sum of the tokens' own vectors, weighted by their rarity."""
+        assert self.token_table is not None
+        ids = [each for each in self.legible_ids(text) if each not in self.marker_ids]
+        if not ids:
+            return np.zeros(self.token_table.shape[1], np.float32)
+        rows = np.array(ids)
+        return unit(self._rarity[rows] @ self.token_table[rows])
+
+    def legible_ids(self, text: str) -> list[int]:
+        """Its tokens that are in the vocabulary, or none if too much of it is not.
 
         Whatever is outside the vocabulary becomes the same token, which would make all such texts look alike.
         """
         ids = self.token_ids(text)
         known = [each for each in ids if each not in self.unknown_ids]
-        vector = self._embed(known or ids)
-        if len(known) < len(ids):
-            text_words = words(text)[:MAX_TOKENS]
-            if not text_words:
-                # Emoji have no n-grams either, so use a hash as the vector: it matches only the same text.
-                digest = hashlib.shake_128(text.strip().encode(errors="replace")).digest(len(vector))
-                vector = np.frombuffer(digest, np.int8).astype(np.float32)
-            elif self._unknown_share(text_words) >= UNREADABLE:
-                return np.zeros_like(vector)
-        return unit(vector)
-
-    def skim(self, text: str) -> Array:
-        """A rough `encode` in a hundredth of the time: the sum of the tokens' own vectors, weighted by their rarity."""
-        assert self.token_table is not None
-        ids = [each for each in self.token_ids(text) if each not in self.marker_ids]
-        if not ids or not self.unknown_ids.isdisjoint(ids):
-            return np.zeros(self.token_table.shape[1], np.float32)
-        rows = np.array(ids)
-        return unit(self._rarity[rows] @ self.token_table[rows])
+        if len(known) == len(ids):
+            return ids
+        text_words = words(text)[:MAX_TOKENS]
+        return known if text_words and self._unknown_share(text_words) < UNREADABLE else []
 
     def token_ids(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, padding=None, truncation=self._truncation).ids)
 
+    @cached_property
+    def _width(self) -> int:
+        return len(self._embed(self.token_ids("the")))
+
     def _unknown_share(self, text_words: list[str]) -> float:
-        unknown_letters = sum(len(word) for word in text_words if self.unknown_ids.intersection(self.token_ids(word)))
+        unknown = {word for word in set(text_words) if self.unknown_ids.intersection(self.token_ids(word))}
+        unknown_letters = sum(len(word) for word in text_words if word in unknown)
         all_letters = sum(len(word) for word in text_words)
         return unknown_letters / all_letters
 

@@ -16,8 +16,6 @@ DECIDES_UNAIDED = 0.76
 # The finer model is the better at telling close agents apart, however sure the first stage is.
 LEAST_LEAD = 0.35
 AGREES = 0.8
-# Under this chance of two requests, the halves of a message are not encoded.
-RULES_OUT_SPLIT = 0.04
 
 
 def can_stand(guess: Guess, query: RoutingQuery, first_stage: Classifier[Any]) -> bool:

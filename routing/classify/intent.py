@@ -3,15 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from agents.base import Message
 from agents.config.spec import AgentSpec
+from agents.support import quoting
 from agents.usage import Usage
-
-SPLIT_CHARS = 5000
-# For a history's messages, of which one request may bring several to be routed.
-EARLIER_SPLIT_CHARS = 600
+from routing.classify.effort import Effort
 
 
 class Stage(StrEnum):
@@ -63,12 +62,19 @@ class RoutingQuery:
     # Whose message it is, and whether an error that may quote it can be stored.
     owner: str = ""
     logged: bool = True
-    # No further cut is tried once the model has read this much of the message and its stretches.
-    split_chars: int = SPLIT_CHARS
+    effort: Effort = field(default_factory=Effort)
 
     @property
     def usage(self) -> Usage:
         return self.router_call.usage
+
+    @cached_property
+    def passages(self) -> list[quoting.Passage]:
+        return quoting.passages(self.text)
+
+    @property
+    def own_words(self) -> str:
+        return quoting.own_words_in(self.passages)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,10 @@ SAME = 0.98
 VERDICT_LEAD = 0.2
 # An outdated example needs a current one that is at least this share as near to the message.
 CURRENT_SHARE = 0.75
+# What a guess costs beside the encoder's tokens, in the time that the encoder takes over one.
+GUESS_COST = 2
+CHARS_PER_COST = 80
+ENCODER_CALL_COST = 8
 
 Encode = Callable[[str], Array]
 
@@ -54,6 +58,8 @@ class LocalModel:
     ) -> None:
         self.name = fitted.name
         self.first_stage: LocalModel | None = None
+        # Set if it runs the encoder.
+        self.count_tokens: Callable[[str], int] | None = None
         self.examples = training.examples
         self.agents = training.agents
         self._training = training
@@ -71,6 +77,11 @@ class LocalModel:
         self._is_reviewed = training.sources[rows] == Source.REVIEW
         self._is_current = ~training.outdated[rows]
         self._is_current_verdict = training.learned[rows] & self._is_current
+
+    def cost(self, text: str) -> int:
+        text = text[:MAX_CHARS]
+        encoding = ENCODER_CALL_COST + self.count_tokens(text) if self.count_tokens else 0
+        return GUESS_COST + len(text) // CHARS_PER_COST + encoding
 
     def guess(self, text: str) -> LocalGuess:
         text = text[:MAX_CHARS]
@@ -185,6 +196,7 @@ def fit(
     if not encoder:
         return LocalModel(training, lexical, None, None, tuning.N_GRAMS)
     model = LocalModel(training, lexical, training.vectors, encoder.encode, tuning.SENTENCE_VECTORS)
+    model.count_tokens = lambda text: len(encoder.legible_ids(text))
     if with_first_stage and encoder.token_table is not None:
         assert training.vectors is not None
         skimmer = Skimmer(encoder, training.texts, training.vectors)

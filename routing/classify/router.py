@@ -35,6 +35,7 @@ async def classify(
         if query.named:
             intents = [_named(query.named)]
         else:
+            query.effort.renew_overdraft()  # it may have been routed once already
             local = await _route_locally(query, model, threads, is_alone)
             intents = local.intents
             if llm_router.is_needed(local) and not llm_router.is_private(query, local):

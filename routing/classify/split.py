@@ -3,16 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 from agents.base import FALLBACK
 from agents.support.quoting import Passage, unquoted
-from routing.classify.classifier import MAX_CHARS, Classifier, CutWording, Guess
+from routing.classify.classifier import MAX_CHARS, CutWording, Guess
 from routing.classify.cuts import POINTS_AHEAD, Cuts
 from routing.classify.intent import Intent, RoutingQuery
 
 MAX_PARTS = 4
 CUTS_TRIED = 3
+# Under this chance of two requests at a glance, the halves are not routed.
+RULED_OUT = 0.04
 
 # "My card was declined, how do I get a new one?" has one request, and its background.
 _STATEMENT = re.compile(
@@ -33,30 +35,46 @@ class RoutedClause:
 
 
 @dataclass(frozen=True)
+class PossibleCut:
+    # What stands between its two sides.
+    joint: re.Match[str]
+    first: str
+    second: str
+    wording: CutWording
+    # That it parts two requests, at a glance. None if the judge cannot tell so.
+    chance: float | None = None
+
+
+@dataclass(frozen=True)
 class Halves:
     first: RoutedClause
     second: RoutedClause
-    # What stood between them.
-    joint: str
-    wording: CutWording
+    # That they are two requests.
+    chance: float
 
 
 class Judge(Protocol):
-    def is_spent(self) -> bool:
-        """Whether this message has had its share of the model's time."""
+    def is_exhausted(self) -> bool:
+        """Whether this request has had its share of the models' time."""
+
+    def within_effort(self, *texts: str) -> "Judge":
+        """Itself, or a quicker judge if reading these would take more than is left of that share."""
 
     def route(self, words: str) -> tuple[Intent, Guess | None]:
         """One clause. The guess is None when a keyword decided."""
 
-    def rules_out(self, whole: str, first: str, second: str, wording: CutWording) -> bool:
-        """Whether a glance shows that these halves are one request, so that they need not be routed."""
+    def chance_of_two(self, whole: str, first: str, second: str, wording: CutWording) -> float:
+        """That `whole` holds these two requests."""
+
+    def glance(self, whole: str, first: str, second: str, wording: CutWording) -> float | None:
+        """A rough `chance_of_two`, if there is one to be had without routing the halves."""
 
 
-def split(cuts: Cuts, whole: RoutedClause, judge: Judge, model: Classifier[Any] | None) -> list[RoutedClause]:
+def split(cuts: Cuts, whole: RoutedClause, judge: Judge) -> list[RoutedClause]:
     clauses = [whole]
     at = 0
-    while at < len(clauses) < MAX_PARTS:
-        parts = _halve(cuts, clauses[at], judge, model)
+    while at < len(clauses) < MAX_PARTS and not judge.is_exhausted():
+        parts = _halve(cuts, clauses[at], judge)
         clauses[at : at + 1] = parts
         if len(parts) == 1:
             at += 1
@@ -66,8 +84,7 @@ def split(cuts: Cuts, whole: RoutedClause, judge: Judge, model: Classifier[Any] 
 def is_ruled_out(cuts: Cuts, judge: Judge) -> bool:
     """Whether a glance at each cut that `split` would try shows that the message is one request."""
     message = cuts.masked
-    tried = cuts.between(0, len(message))[:CUTS_TRIED]
-    return all(judge.rules_out(message, *_read_halves(message, 0, cut, len(message))) for cut in tried)
+    return not _likeliest_first(_possible_cuts(cuts, 0, len(message)), message, judge)
 
 
 def shares(query: RoutingQuery, passage: Passage, clauses: Sequence[RoutedClause]) -> list[Intent]:
@@ -104,54 +121,71 @@ def _introducer(subjects: Sequence[str], harmless: Sequence[bool], passage: Pass
     return candidates[-1] if after.strip() else candidates[0]
 
 
-def _halve(cuts: Cuts, whole: RoutedClause, judge: Judge, model: Classifier[Any] | None) -> list[RoutedClause]:
+def _halve(cuts: Cuts, whole: RoutedClause, judge: Judge) -> list[RoutedClause]:
     """Its two requests, or itself. Either way, the confidence allows for that being the wrong choice."""
+    possible = _possible_cuts(cuts, whole.start, whole.end)
+    if whole.guess:
+        possible = _likeliest_first(possible, whole.guess.text, judge)
     tried = []
-    for cut in cuts.between(whole.start, whole.end)[:CUTS_TRIED]:
-        if judge.is_spent():
+    for cut in possible:
+        if judge.is_exhausted():
             break
-        if halves := _route_halves(cuts.masked, whole, cut, judge):
+        if halves := _route_halves(whole, cut, judge):
             tried.append(halves)
+            # A glance picks the cut better than the halves' confidence does.
+            if cut.chance is not None:
+                break
     if not tried:
         return [whole]
     best = max(tried, key=lambda halves: halves.first.intent.confidence * halves.second.intent.confidence)
-    chance = _chance_of_two(whole, best, model)
-    if chance > 0.5:
-        return [_discounted(best.first, chance), _discounted(best.second, chance)]
-    return [_discounted(whole, 1 - chance)]
+    if best.chance > 0.5:
+        return [_discounted(best.first, best.chance), _discounted(best.second, best.chance)]
+    return [_discounted(whole, 1 - best.chance)]
 
 
-def _route_halves(masked: str, whole: RoutedClause, cut: re.Match[str], judge: Judge) -> Halves | None:
+def _possible_cuts(cuts: Cuts, start: int, end: int) -> list[PossibleCut]:
+    possible = []
+    for joint in cuts.between(start, end)[:CUTS_TRIED]:
+        first, second = unquoted(cuts.masked[start : joint.start()]), unquoted(cuts.masked[joint.end() : end])
+        statements = sum(bool(_STATEMENT.match(text[:MAX_CHARS])) for text in (first, second))
+        wording = CutWording(statements, adds_another=bool(_ADDS_ANOTHER.search(joint[0])))
+        possible.append(PossibleCut(joint, first, second, wording))
+    return possible
+
+
+def _likeliest_first(possible: list[PossibleCut], whole: str, judge: Judge) -> list[PossibleCut]:
+    """Less those that a glance rules out."""
+    glanced = [replace(cut, chance=judge.glance(whole, cut.first, cut.second, cut.wording)) for cut in possible]
+    kept = [cut for cut in glanced if cut.chance is None or cut.chance >= RULED_OUT]
+    return sorted(kept, key=lambda cut: cut.chance or 0, reverse=True)
+
+
+def _route_halves(whole: RoutedClause, cut: PossibleCut, judge: Judge) -> Halves | None:
     """None unless each is for some agent."""
-    spans = [(whole.start, cut.start()), (cut.end(), whole.end)]
-    first, second, wording = _read_halves(masked, whole.start, cut, whole.end)
-    if whole.guess and judge.rules_out(whole.guess.text, first, second, wording):
-        return None
-    texts = dict(zip(spans, (first, second), strict=True))
+    judged_whole = [whole.guess.text] if whole.guess else []
+    judge = judge.within_effort(cut.first, cut.second, *judged_whole)
+    spans = [(whole.start, cut.joint.start()), (cut.joint.end(), whole.end)]
+    texts = dict(zip(spans, (cut.first, cut.second), strict=True))
     routed = {}
     # The shorter is the likelier to be for no agent, which saves encoding the other.
     for span in sorted(spans, key=lambda span: span[1] - span[0]):
         routed[span] = RoutedClause(*span, *judge.route(texts[span]))
         if routed[span].intent.agent == FALLBACK:
             return None
-    return Halves(routed[spans[0]], routed[spans[1]], cut[0], wording)
+    first, second = routed[spans[0]], routed[spans[1]]
+    return Halves(first, second, _chance_of_two(whole, first, second, cut, judge))
 
 
-def _read_halves(masked: str, start: int, cut: re.Match[str], end: int) -> tuple[str, str, CutWording]:
-    first, second = unquoted(masked[start : cut.start()]), unquoted(masked[cut.end() : end])
-    statements = sum(bool(_STATEMENT.match(text[:MAX_CHARS])) for text in (first, second))
-    return first, second, CutWording(statements, adds_another=bool(_ADDS_ANOTHER.search(cut[0])))
-
-
-def _chance_of_two(whole: RoutedClause, halves: Halves, model: Classifier[Any] | None) -> float:
-    first, second = halves.first, halves.second
+def _chance_of_two(
+    whole: RoutedClause, first: RoutedClause, second: RoutedClause, cut: PossibleCut, judge: Judge
+) -> float:
     if first.intent.agent == second.intent.agent:
         return 0
-    if model and whole.guess and first.guess and second.guess:
-        return model.chance_of_two(whole.guess, first.guess, second.guess, halves.wording)
+    if whole.guess and first.guess and second.guess:
+        return judge.chance_of_two(whole.guess.text, cut.first, cut.second, cut.wording)
     # A keyword is an override, so it takes more than a comma to set part of the message free of it.
     weaker = min(first.intent.confidence, second.intent.confidence)
-    return float(weaker >= 0.9 and halves.joint.strip() != ",")
+    return float(weaker >= 0.9 and cut.joint[0].strip() != ",")
 
 
 def _discounted(clause: RoutedClause, chance: float) -> RoutedClause:

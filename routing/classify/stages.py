@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
-from agents.support import quoting, telemetry
+from agents.support import telemetry
 from agents.support.quoting import Passage
 from routing.classify import first_stage, follow_up, keywords, split
 from routing.classify.caution import switches_unsurely
@@ -43,20 +43,28 @@ def route_locally(query: RoutingQuery, model: Classifier[Any] | None) -> LocalRe
     return stages.run_quick() or stages.run_rest()
 
 
+def readings_of(query: RoutingQuery) -> list[str]:
+    """What the model may be asked about, to route a message whole."""
+    text, passages = query.text, query.passages
+    if passages[0].masked == text:
+        return [text]
+    own = [passage.words for passage in passages]
+    return [*own, text] if len(text) <= MAX_CHARS else own
+
+
 class LocalStages:
     """Takes one message through the stages. Making one matches the keywords."""
 
     def __init__(self, query: RoutingQuery, model: Classifier[Any] | None) -> None:
         self.query = query
         self.model = model
-        self._guesses = Guesses(model) if model else None
+        self._guesses = Guesses(model, query.effort) if model else None
         self._harmless = {name: agent for name, agent in query.agents.items() if name not in query.acting}
-        self._passages = quoting.passages(query.text)
-        self._passage = self._passages[0]
+        self._passage = query.passages[0]
         self._keyword_intent: Intent | None = None
         if any(agent.keywords for agent in query.agents.values()):
             with telemetry.leaf("classify keyword"):
-                self._passage, self._keyword_intent = self._by_keyword(self._passages)
+                self._passage, self._keyword_intent = self._by_keyword(query.passages)
         self.cuts = Cuts(self._passage.masked)
 
     def run_quick(self) -> LocalResult | None:
@@ -81,7 +89,7 @@ class LocalStages:
         passage, intent, guess = self._passage, self._keyword_intent, None
         if not intent and self.model:
             with telemetry.leaf("classify local", {"hub.classifier": self.model.name}):
-                passage, intent, guess = self._by_model(self._passages)
+                passage, intent, guess = self._by_model(self.query.passages)
         intent = intent or Intent(FALLBACK, 0.0, Stage.KEYWORD, "No keyword matched, and no agent has examples.")
         return self._conclude(passage, intent, guess)
 
@@ -120,10 +128,10 @@ class LocalStages:
         if not cuts.count:
             return [whole]
         with telemetry.leaf("classify split"):
-            return split.split(cuts, whole, self._judge(passage), self.model)
+            return split.split(cuts, whole, self._judge(passage))
 
     def _judge(self, passage: Passage) -> ClauseJudge:
-        return ClauseJudge(self._guesses, self._among(passage), self.query.split_chars)
+        return ClauseJudge(self._guesses, self._among(passage))
 
     def _guess(self, words: str) -> Guess:
         assert self._guesses

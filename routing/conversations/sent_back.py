@@ -25,8 +25,8 @@ RECENT_EXCHANGES = 200
 # A shorter text, such as "yes", would be found in any prompt.
 MIN_QUOTED_CHARS = 8
 
-# The agents that a message would be routed to.
-Guess = Callable[[str], Awaitable[Sequence[str]]]
+# The agents that a message may have been for.
+Guess = Callable[[str], Awaitable[set[str]]]
 # One message of the user's and the replies to it. A client may have cut either off.
 Round = list[Message]
 

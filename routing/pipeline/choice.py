@@ -1,14 +1,13 @@
 """Chooses the agents for a request: asks the router, with all that the request and its conversation can tell it."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from agents.base import FALLBACK
 from agents.runtime.registered import RegisteredAgent
-from routing.classify.classifier import Classifier
+from routing.classify.earlier_turns import EarlierTurns
+from routing.classify.effort import Effort
 from routing.classify.intent import Intent, RouterCall, RoutingQuery, Stage
-from routing.classify.previous_agent import infer_previous
 from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationMemory
 from routing.conversations.place import ConversationPlace
@@ -24,8 +23,9 @@ class AgentChoice:
     request: HubRequest
     snapshot: Snapshot
     named: RegisteredAgent | None
-    model: Classifier[Any] | None
+    earlier_turns: EarlierTurns
     classify: Callable[[RoutingQuery], Awaitable[list[Intent]]]
+    effort: Effort = field(default_factory=Effort)
 
     async def divide(self, draft: DecisionDraft, place: ConversationPlace) -> None:
         """A message that has to wait for an earlier one is routed again, in the light of that one's reply."""
@@ -55,9 +55,10 @@ class AgentChoice:
             router_call=call,
             owner=request.access.caller.id,
             logged=not (snapshot.unlogged or memory.has_unlogged),
+            effort=self.effort,
         )
         if request.history and not (self.named or memory.previous):
-            query = replace(query, previous=await infer_previous(query, self.model))
+            query = replace(query, previous=await self.earlier_turns.previous_agent(query))
         if self.named or not (request.continues or request.files):
             intents = await self.classify(query)
         elif request.continues:

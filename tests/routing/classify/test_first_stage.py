@@ -64,6 +64,9 @@ def test_the_stages_work_with_any_classifier(committee):
     class ByLength:
         name, first_stage, is_wary = "length", None, False
 
+        def cost(self, text):
+            return 1
+
         def guess(self, text):
             top = "writer" if len(text) > 20 else "orders"
             return Guess(text, top, 0.99, weak=False, scores={top: 1}, out_of_scope=0)
@@ -93,4 +96,4 @@ def test_a_clear_message_of_two_such_halves_skips_the_encoder(counting, committe
 
 
 def test_halves_that_the_first_stage_cannot_read_are_left_to_the_finer_model(counting, committee):
-    assert encoded(counting, committee, "My order 🦜 is late, my order has not arrived")[1] > 1
+    assert encoded(counting, committee, "My order ᏣᎳᎩᏣᎳᎩᏣᎳᎩᏣᎳᎩᏣᎳᎩ is late, my order has not arrived ᏣᎳᎩᏣᎳᎩᏣᎳᎩ")[1] > 1
