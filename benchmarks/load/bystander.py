@@ -20,6 +20,8 @@ _AGENTS = [
     {"name": "echo", "kind": "python", "routed": False, "accepts": ["*/*"]},
     {"name": "patterned", "kind": "python", "target": "echo", "routed": False, "pattern": "(a|aa)+"},
     {"name": "keyworded", "kind": "llm", "keywords": [f"code{number}" for number in range(5000)]},
+    # With one of these, more of a history is routed.
+    {"name": "discreet", "kind": "llm", "private": True, "keywords": ["payslip"]},
 ]
 
 

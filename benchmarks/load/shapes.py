@@ -41,13 +41,20 @@ def _history(count: int, text: str) -> list[dict[str, Any]]:
     return [_said(f"{number} {text}", ("user", "assistant")[number % 2]) for number in range(count)] + [_said("And?")]
 
 
-def _turns_with_clauses(size: int) -> list[dict[str, Any]]:
-    return _history(8, "pay my bill, lock it and " * (4 * size))
+def _dense_clauses(size: int) -> str:
+    """Each mark is a token of its own, so this has the most tokens for its length."""
+    requests = ["pay my bill", "book a flight", "set an alarm", "change my oil"]
+    return " and ".join(f"{request} {'1-' * 2 * size}" * 2 for request in requests for _ in range(2))
+
+
+def _costly_turns(size: int) -> list[dict[str, Any]]:
+    """Each has three readings to encode: its first words, its last, and all of it."""
+    return _history(20, f"note: {'1-' * 18 * size}\n{'a-' * 15 * size}\nand {'2-' * 14 * size}?")
 
 
 def _costliest_together(size: int) -> list[dict[str, Any]]:
-    many, last_turns = _history(4600 * size, "hi"), _turns_with_clauses(size)[:-1]
-    return [*many, *last_turns, _said(_clauses_before_a_log(size))]
+    many, last_turns = _history(4200 * size, "hi")[:-1], _costly_turns(size)[:-1]
+    return [*many, *last_turns, _said(_filled("\ufdfa", size, f"{_dense_clauses(1)}```"))]
 
 
 def _tool(name: str, args: Callable[[int], Any]) -> Shape:
@@ -65,6 +72,7 @@ SHAPES = {
     "full stops before a log": _message(lambda size: _filled("x ", size, "\u3002" * (98 * size) + "```")),
     "spaces before a log": _message(lambda size: _filled("x ", size, "a" + " " * (98 * size) + "```")),
     "clauses": _message(lambda size: "pay my bill, book a flight and " * (3 * size)),
+    "dense clauses": _message(_dense_clauses),
     "open quotes": _message(lambda size: _filled(" 'a", size)),
     "tiny quotes": _message(lambda size: _filled('""', size)),
     "one word": _message(lambda size: _filled("a", size)),
@@ -90,7 +98,8 @@ SHAPES = {
     "long messages": _completion(messages=lambda size: _history(10, " 'a" * (6500 * size))),
     "words in a history": _completion(messages=lambda size: _history(10, "ab " * (6500 * size))),
     "spaces in a history": _completion(messages=lambda size: _history(10, "a  " * (6500 * size))),
-    "clauses in a history": _completion(messages=_turns_with_clauses),
+    "clauses in a history": _completion(messages=lambda size: _history(8, "pay my bill, lock it and " * (4 * size))),
+    "pastes in a history": _completion(messages=_costly_turns),
     "the costliest together": _completion(messages=_costliest_together),
     "many parts": _completion(messages=lambda size: [_said([{"type": "text", "text": "a"}] * (1000 * size))]),
     "long instructions": _completion(messages=lambda size: [_said("a " * (99_000 * size), "system"), _said("Hi")]),
