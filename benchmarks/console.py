@@ -121,7 +121,8 @@ def main() -> None:
         pass
     with serving() as (url, link, warm), sync_playwright() as playwright, ThreadPoolExecutor() as aside:
         result: dict[str, Any] = {"warm start": warm}
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        browser = shutil.which("chromium") or shutil.which("chromium-headless-shell")
+        page = playwright.chromium.launch(executable_path=browser).new_page()
         page.set_default_timeout(300_000)  # a search may have to read the whole log from disk
         page.goto(link)
         aside.submit(asyncio.run, send(url, key, [{"message": text} for text in MESSAGES * 50], 50)).result()
