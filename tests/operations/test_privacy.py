@@ -213,6 +213,24 @@ async def test_a_tool_call_in_flight_leaves_no_file_of_the_erased(start_hub, cap
     assert "could not be recorded" not in caplog.text
 
 
+async def test_an_approver_is_told_that_the_caller_was_erased_while_the_call_ran(start_hub, client):
+    plugin.released.clear()
+    plugin.lifecycle.clear()
+    hub = await start_hub(policies=[{"name": "notes", "tool": "slow_note", "effect": "approve"}])
+    front = Key(name="front", delegate=True, tools=["slow_note"])
+    await database.run(front.issue)
+    headers = {"Authorization": f"Bearer {await database.run(Key(name='staff', admin=True).issue)}"}
+    call, _ = await hub.call_tool(key_access(front).on_behalf_of("leaver"), "slow_note", {"text": SECRET})
+    url = f"/api/approvals/{call.pk}/approve"
+    approving = asyncio.create_task(asyncio.to_thread(client.post, url, headers=headers))
+    await eventually(lambda: plugin.lifecycle)
+    await command("erase", "leaver")
+    plugin.released.set()
+    response = await approving
+    assert response.status_code == 404
+    assert "Your decision was carried out" in response.json()["error"]["message"]
+
+
 async def test_erasing_succeeds_while_the_person_keeps_chatting(start_hub):
     hub = await start_hub(python("recall"))
     leaver = access(delegate=True, rate="100000/minute").on_behalf_of("leaver")
