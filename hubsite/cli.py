@@ -11,6 +11,7 @@ from django.core.management import execute_from_command_line, load_command_class
 
 from agents.support.extras import DISTRIBUTION
 from agents.support.text import storable
+from hubsite.boot.garbage import long_lived
 
 COMMANDS = (
     "serve",
@@ -37,14 +38,12 @@ COMMANDS = (
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "hubsite.settings")
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    gc.disable()  # django.setup() makes only long-lived objects, so collecting during it would slow every command
     try:
-        django.setup()
+        with long_lived():
+            django.setup()
     except ImproperlyConfigured as error:
         sys.exit(f"Error: {error}")
-    gc.freeze()
     gc.set_threshold(20_000, 10, 10)  # reference counting frees nearly all of a request's objects
-    gc.enable()
     for position, argument in enumerate(sys.argv[1:], start=1):
         if storable(argument) != argument:
             sys.exit(f"Error: argument {position} is not UTF-8 text")

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
@@ -41,9 +42,12 @@ class Encoder:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         try:
             model, tokenizer = files.find(name)
-            self._session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
-            self._tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer)).compile()
-            self.id = _digest(model)
+            with ThreadPoolExecutor() as pool:  # side by side, since the hub's start waits for all three
+                digest = pool.submit(_digest, model)
+                compiled = pool.submit(lambda: tokenizers.Tokenizer.from_file(str(tokenizer)).compile())
+                self._session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+            self._tokenizer = compiled.result()
+            self.id = digest.result()
             self.vocabulary_size: int = self._tokenizer.get_vocab_size()
             self.token_table = token_table.load(model, self.id, self.vocabulary_size)
         except Exception as error:  # these libraries share no base class

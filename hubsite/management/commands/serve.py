@@ -12,6 +12,7 @@ from agents.kinds.llm.provider import lacks_default_model
 from agents.models import AgentConfig
 from hubsite.auth import signin
 from hubsite.boot import environment, setup
+from hubsite.boot.garbage import long_lived
 from hubsite.http import hosts
 from hubsite.management.base import HubCommand, command_name, reading
 from routing.config import file, store
@@ -31,9 +32,10 @@ class Command(HubCommand):
         )
 
     def handle(self, *, host: str, port: int, init: Path | None, **options: Any) -> None:
-        from hubsite.boot.server import Server  # Twisted is slow to import, and only this command needs it
+        with long_lived():
+            from hubsite.boot.server import Server  # Twisted is slow to import, and only this command needs it
 
-        from hubsite.asgi import application  # isort: skip
+            from hubsite.asgi import application  # isort: skip
 
         self.check()
         for warning in environment.misspelt():
