@@ -127,8 +127,14 @@ _SQLITE = {
     "OPTIONS": {
         # A deferred transaction that reads and then writes fails with "locked" instead of waiting.
         "transaction_mode": "IMMEDIATE",
-        # What is erased or pruned must not linger in free pages.
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON",
+        "init_command": (
+            "PRAGMA journal_mode=WAL;"
+            # A commit must outlast a power cut, or a call that has run could be approved again.
+            "PRAGMA synchronous=FULL;"
+            "PRAGMA fullfsync=ON;"  # on macOS, a plain sync stops at the disk's cache
+            # What is erased or pruned must not linger in free pages.
+            "PRAGMA secure_delete=ON"
+        ),
     },
 }
 DATABASES: dict[str, Any] = {"default": _SQLITE}
