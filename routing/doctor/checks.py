@@ -22,7 +22,6 @@ from routing.config.budget_warnings import budget_warnings
 from routing.config.policy_findings import stored_problems
 from routing.config.snapshot import Snapshot
 from routing.doctor.encoder_fit import find_poor_fit
-from routing.policies import advice
 from routing.policies.findings import Finding, Severity
 
 # Many agents often share one provider, and must not trip its rate limit.
@@ -69,7 +68,7 @@ async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing])
         checks.append(_check_rule(name, finding))
     for holder, warning in (await database.run(budget_warnings)).items():
         checks.append(Check("budget", holder, "warning", warning))
-    return checks + _check_policies(snapshot)
+    return checks
 
 
 async def _check_identity_provider() -> Check:
@@ -97,15 +96,6 @@ def _check_rule(name: str, finding: Finding) -> Check:
     verdict = "cannot work" if finding.severity is Severity.BROKEN else "may be wrong"
     detail = f"the policy {name} {verdict}: {finding.message}"
     return Check("policies", name, "warning", detail, "Mend it in the admin or in hub.yaml.")
-
-
-def _check_policies(snapshot: Snapshot) -> list[Check]:
-    policies = [policy for of_tool in snapshot.policies.values() for policy in of_tool]
-    unguarded = advice.unguarded_tools(snapshot.agents.values(), snapshot.tools, policies)
-    if not unguarded:
-        return []
-    fix = f"To have the user confirm first, add the policy {advice.WHEN_UNSURE}"
-    return [Check("policies", "(policies)", "warning", advice.describe_risk(unguarded), fix)]
 
 
 def _patience(spec: AgentSpec) -> float:

@@ -15,7 +15,6 @@ from routing.config.budget_warnings import budget_warnings
 from routing.config.dependants import describe_dependants
 from routing.config.policy_findings import review_policies
 from routing.config.schema import Config, ConfigError
-from routing.policies import advice
 from routing.policies.findings import Severity
 
 
@@ -62,7 +61,6 @@ class Command(HubCommand):
             for warning in budget_warnings().values():
                 self.note(f"Warning: {warning}")
         self._mention_starters(config, plan.result)
-        self._recommend_confirming(plan.result, listings)
 
     def _review_policies(self, config: Config, result: Config, listings: store.Listings, *, strict: bool) -> None:
         """A stored policy that the file does not list is warned of, but is not held against the file."""
@@ -88,14 +86,6 @@ class Command(HubCommand):
         left = [a.name for a in result.agents if a.name not in listed and starters.get(a.name) == a.description]
         if left:
             self.note(f"Starter agents are still in this hub: {', '.join(left)}. --prune removes what is not listed.")
-
-    def _recommend_confirming(self, result: Config, listings: store.Listings) -> None:
-        known = stored_listings() if setup.database_exists() else {}
-        tools = catalogue(result.mcp_servers, {**known, **listings})
-        unguarded = advice.unguarded_tools(result.agents, tools, result.policies)
-        if unguarded:
-            self.note(f"Note: {advice.describe_risk(unguarded)}. To have the user confirm first, add this policy:")
-            self.note(f"  - {advice.WHEN_UNSURE}")
 
 
 def _dependants_of_unlisted(config: Config) -> list[str]:

@@ -47,7 +47,7 @@ def test_a_sound_hub_passes_with_real_calls_and_no_tool_runs(upstream, settings)
 
     statuses = {name: check["status"] for name, check in checks.items() if not name.startswith("room")}
     working = dict.fromkeys(["a", "far", "(router)", "sums"], "ok")
-    assert (code, statuses) == (0, working | {"acts": "unproven", "fallback": "unproven", "(policies)": "warning"})
+    assert (code, statuses) == (0, working | {"acts": "unproven", "fallback": "unproven"})
     offered = [tool["function"]["name"] for tool in upstream.calls("a")[0].body["tools"]]
     assert ({"pay", "sums__add"} <= set(offered), plugin.paid, upstream.calls("acts")) == (True, [], [])
 
