@@ -125,6 +125,8 @@ def main() -> None:
         page = playwright.chromium.launch(executable_path=browser).new_page()
         page.set_default_timeout(300_000)  # a search may have to read the whole log from disk
         page.goto(link)
+        page.get_by_role("button", name="Sign in").click()
+        page.wait_for_url(f"{url}/")
         aside.submit(asyncio.run, send(url, key, [{"message": text} for text in MESSAGES * 50], 50)).result()
         time.sleep(2)
         result["short log, ms"] = short = load_ms(page, url)

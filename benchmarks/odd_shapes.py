@@ -13,6 +13,7 @@ import aiohttp
 import numpy as np
 
 from benchmarks.load.bystander import Scene, ask, latencies_during, scene
+from benchmarks.load.client import sign_in
 from benchmarks.load.shapes import SHAPES, SOCKET, Shape
 
 REPEATS = 5
@@ -72,7 +73,7 @@ async def main() -> None:
     arguments = parser.parse_args()
     with scene(arguments.data) as stage:
         async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as session:
-            await session.get(stage.hub.sign_in)
+            await sign_in(session, stage.hub)
             await OddCaller(session, stage).send(Shape("/api/route", str, is_over_limit=True), b'{"message": "Hi"}')
             await ask(session, stage.hub, "stall")
             quiet, beside = [], []

@@ -89,6 +89,14 @@ async def _exchange(session: aiohttp.ClientSession, server: Server, body: object
     run.first_tokens.append(first_token)
 
 
+async def sign_in(session: aiohttp.ClientSession, hub: Server) -> None:
+    """Opens the hub's sign-in link, and presses its button."""
+    async with session.get(hub.sign_in, raise_for_status=True) as page:
+        form = {"csrfmiddlewaretoken": page.cookies["hub_csrf"].value}
+    async with session.post(hub.sign_in, data=form, raise_for_status=True):
+        pass
+
+
 @asynccontextmanager
 async def dashboards(hub: Server) -> AsyncIterator[None]:
     """Keeps staff's websockets open, and reads all that they are sent."""
@@ -98,7 +106,7 @@ async def dashboards(hub: Server) -> AsyncIterator[None]:
             pass
 
     async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as session, AsyncExitStack() as stack:
-        await session.get(hub.sign_in)
+        await sign_in(session, hub)
         readers = []
         for _ in range(DASHBOARDS):
             socket = await stack.enter_async_context(session.ws_connect(f"{hub.url}/ws/dashboard/", origin=hub.url))

@@ -5,11 +5,12 @@ from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET
+from django.views.decorators.http import require_http_methods
 
 from hubsite.auth import password
 
@@ -26,14 +27,28 @@ def link(user: User, base_url: str) -> str:
     return base_url + reverse("signin", args=[user.pk, _SignInTokenGenerator().make_token(user)])
 
 
-@require_GET
+@require_http_methods(["GET", "HEAD", "POST"])
 @never_cache
-@transaction.atomic
 def follow(request: HttpRequest, pk: int, token: str) -> HttpResponse:
-    user = User.objects.select_for_update().filter(pk=pk, is_active=True).first()
+    """Only the button spends the link, since chat and mail programs fetch every link that they are sent."""
+    if request.method == "POST":
+        with transaction.atomic():
+            user = _invited(User.objects.select_for_update(), pk, token)
+            if user:
+                auth.login(request, user)
+                password.allow_reset(request)
+                return redirect("chat")
+    else:
+        user = _invited(User.objects.all(), pk, token)
+        if user:
+            return render(request, "hub/sign_in_link.html", {"invited": user})
+    if request.user.pk == pk:
+        return redirect("chat")
+    return render(request, "hub/link_expired.html", status=403)
+
+
+def _invited(users: QuerySet[User], pk: int, token: str) -> User | None:
+    user = users.filter(pk=pk, is_active=True).first()
     if user and _SignInTokenGenerator().check_token(user, token):
-        auth.login(request, user)
-        password.allow_reset(request)
-    elif request.user.pk != pk:
-        return render(request, "hub/link_expired.html", status=403)
-    return redirect("chat")
+        return user
+    return None

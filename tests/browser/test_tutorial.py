@@ -9,6 +9,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.browser.conftest import type_message
+from tests.support.links import printed_link
 from tests.support.manual import blocks, page_text
 
 TUTORIAL = page_text("docs/tutorial.md")
@@ -39,7 +40,9 @@ def test_the_tutorial(fresh, encoder, browser):
     fresh.start()
     with browser.new_context() as context:
         page = context.new_page()
-        page.goto(re.search(r"http\S+/signin/\S+", fresh.log)[0])
+        page.goto(printed_link(fresh))
+        page.get_by_role("button", name="Sign in").click()
+        page.wait_for_url(f"{fresh.url}/")
         send(page, fresh.url, large_order)
         page.get_by_role("button", name="Approve").click()
         expect(page.get_by_text("25 portions are on their way")).to_be_visible()

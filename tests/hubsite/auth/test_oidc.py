@@ -81,7 +81,7 @@ def test_the_groups_claim_can_be_another(sign_in, settings, claim, claims):
 
 def test_a_session_lasts_twelve_hours_by_a_link_too(sign_in, client):
     by_link = Client()
-    by_link.get(signin.link(sign_in(), ""))
+    by_link.post(signin.link(sign_in(), ""))
     for each in (client, by_link):
         assert each.session.get_expiry_age() == pytest.approx(12 * 3600, abs=60)
 

@@ -50,12 +50,12 @@ def test_someone_with_no_password_sets_one(client):
 
 def test_a_sign_in_link_replaces_a_forgotten_password_once(teammate):
     by_link = Client()
-    by_link.get(signin.link(User.objects.get(), ""))
+    by_link.post(signin.link(User.objects.get(), ""))
     assert [change(by_link).status_code for _ in range(2)] == [302, 200]
 
 
 def test_a_link_that_failed_waives_nothing(client, teammate):
-    client.get(f"/signin/{teammate.pk}/wrong/")
+    client.post(f"/signin/{teammate.pk}/wrong/")
     assert change(client).status_code == 200
 
 

@@ -3,17 +3,17 @@ import re
 import socket
 
 import pytest
-import requests
 
 from tests.support.hubs import llm, python
+from tests.support.links import follow_link, printed_link
 from tests.support.process import ROOT
 
 
 def test_a_first_run_needs_no_second_step_and_warns_of_a_missing_encoder(fresh):
     fresh.env["HUB_ENCODER"] = "nobody/not-downloaded"
     fresh.start()
-    browser = requests.Session()
-    assert "What do you need?" in browser.get(re.search(r"http\S+/signin/\S+", fresh.log)[0]).text
+    browser = follow_link(printed_link(fresh))
+    assert "What do you need?" in browser.get(fresh.url).text
     assert "changepassword admin" in fresh.log
     assert "n-grams only" in fresh.log
     assert "n-grams only" in browser.get(f"{fresh.url}/dashboard/").text

@@ -42,9 +42,9 @@ def test_a_sign_in_link_works_once(client, admin_user):
     for _ in range(2):
         admin_user.refresh_from_db()
         link = signin.link(admin_user, "")
-        assert client.get(link, follow=True).context["user"] == admin_user
+        assert client.post(link, follow=True).context["user"] == admin_user
         client.logout()
-        assert client.get(link).status_code == 403
+        assert client.post(link).status_code == 403
 
 
 def test_pages_need_a_login_and_the_dashboard_needs_staff(client, django_user_model):

@@ -1,14 +1,13 @@
-import re
 import uuid
 
 import pytest
-import requests
 from django.utils import timezone
 
 from routing.classify.examples import Example
 from routing.doctor.encoder_fit import MAX_EXAMPLES, MAX_MESSAGES, find_poor_fit
 from routing.models import Decision
 from tests.support.hubs import python
+from tests.support.links import follow_link, printed_link
 
 pytestmark = pytest.mark.django_db
 
@@ -69,8 +68,7 @@ def test_the_sample_of_examples_reaches_the_last_agent(encoder):
 def test_the_dashboard_says_so_once_the_traffic_reads_badly(fresh, encoder):
     fresh.env["HUB_ENCODER"] = encoder.name
     fresh.start("--init", fresh.write({"agents": [python("echo", examples=[ENGLISH])]}))
-    browser = requests.Session()
-    browser.get(re.search(r"http\S+/signin/\S+", fresh.log)[0])
+    browser = follow_link(printed_link(fresh))
     assert "HUB_ENCODER" not in browser.get(f"{fresh.url}/dashboard/").text
 
     fresh.keys = {"main": fresh.run("keys", "create", "main").stdout.strip()}
