@@ -8,6 +8,8 @@ services:
     environment:
       DATABASE_URL: postgresql://hub:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}@postgres/hub
       HUB_ALLOWED_HOSTS: hub,${HUB_ALLOWED_HOSTS:-}
+      # A proxy on this machine reaches the published port from the network's gateway.
+      HUB_TRUSTED_PROXIES: ${HUB_TRUSTED_PROXIES:-${NETWORK_PREFIX:-172.30.80}.1}
       REDIS_URL: redis://redis:6379/0
       DJANGO_SECRET_KEY: ${DJANGO_SECRET_KEY:?set DJANGO_SECRET_KEY in .env}
       OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: http://jaeger:4318/v1/traces
@@ -43,6 +45,13 @@ services:
     image: jaegertracing/jaeger:2.15.0
     ports: ["127.0.0.1:16686:16686"]
     restart: unless-stopped
+
+networks:
+  default:
+    ipam:
+      config:
+        - subnet: ${NETWORK_PREFIX:-172.30.80}.0/24
+          gateway: ${NETWORK_PREFIX:-172.30.80}.1
 
 volumes:
   data:

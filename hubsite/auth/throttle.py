@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
 from agents.support.text import storable
-from hubsite.http import hosts
+from hubsite.http.addresses import client_address
 from hubsite.http.hub_bridge import on_hub
 from routing.hub import Hub
 from routing.support.rate import Quota, Rate
@@ -37,7 +37,7 @@ def _throttled(view: View, username_of: Callable[[HttpRequest], str]) -> View:
     def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if request.method != "POST":
             return view(request, *args, **kwargs)
-        address = hosts.client_address(request.META["REMOTE_ADDR"], request.headers.get("X-Forwarded-For", ""))
+        address = client_address(request.META["REMOTE_ADDR"], request.headers.get("X-Forwarded-For", ""))
         username = User.normalize_username(username_of(request).strip()[:300]).casefold()[:150]
         limits = {f"login:{address}": PER_ADDRESS, f"login:{address} {storable(username)}": PER_USERNAME}
         # Counted before the password is checked, or many guesses at once would all get through.

@@ -5,6 +5,7 @@ import os
 import re
 from difflib import get_close_matches
 from importlib.util import find_spec
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
@@ -57,6 +58,20 @@ def _parse_host_names(text: str) -> list[str]:
             raise ValueError(f'"{entry}" is not a host name. Write names with commas, as in hub,host.docker.internal')
         names.append(found[1].replace("*.", "."))
     return names
+
+
+def _parse_proxies(text: str) -> list[IPv4Network | IPv6Network]:
+    if text.lower() == "none":
+        return []
+    networks = []
+    for entry in filter(None, re.split(r"[,\s]+", text)):
+        try:
+            networks.append(ip_network(entry, strict=False))
+        except ValueError:
+            raise ValueError(
+                f'"{entry}" is not an IP address or network. Write them with commas, as in 10.0.0.5,172.18.0.0/16'
+            ) from None
+    return networks
 
 
 def _parse_json(text: str, example: str = '{"reasoning_effort": "low"}') -> Any:
@@ -125,6 +140,10 @@ class Environment(BaseModel):
     )
     HUB_PUBLIC_URL: Annotated[str, AfterValidator(_parse_origin)] = ""
     HUB_ALLOWED_HOSTS: Annotated[list[str], BeforeValidator(_parse_host_names)] = []
+    HUB_TRUSTED_PROXIES: Annotated[list[IPv4Network | IPv6Network], BeforeValidator(_parse_proxies)] = [
+        IPv4Network("127.0.0.0/8"),
+        IPv6Network("::1"),
+    ]
     HUB_PLUGINS: Annotated[list[str], BeforeValidator(_parse_modules)] = []
     HUB_DOCS_DIR: Annotated[DirectoryPath | None, BeforeValidator(os.path.expanduser)] = None
     HUB_LOG_LEVEL: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"

@@ -12,6 +12,7 @@ from django import db
 from agents.support import database
 from hubsite.auth import sessions, visitors
 from hubsite.http import hosts
+from hubsite.http.addresses import client_address
 from hubsite.http.context import headers_of
 from routing.access.rights import Access
 from routing.models.decision import READ_TEXT
@@ -58,7 +59,7 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
 
     async def connect(self) -> None:
         headers = self._headers = headers_of(self.scope)
-        self._address = hosts.client_address(self.scope["client"][0], headers.get("x-forwarded-for", ""))
+        self._address = client_address(self.scope["client"][0], headers.get("x-forwarded-for", ""))
         if not hosts.is_own_origin(headers.get("origin", ""), headers.get("host", "")):
             await self.close()
         elif await self.signed_in():

@@ -177,4 +177,10 @@ class HttpContext:
 
 def headers_of(scope: Scope) -> Mapping[str, str]:
     """Bytes that are not UTF-8 stay distinct, and are refused where they matter: two users must never merge."""
-    return {name.decode("latin-1"): value.decode(errors="surrogateescape") for name, value in scope["headers"]}
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in scope["headers"]:
+        name, value = raw_name.decode("latin-1"), raw_value.decode(errors="surrogateescape")
+        if name == "x-forwarded-for" and name in headers:  # a proxy may add a line of its own
+            value = f"{headers[name]},{value}"
+        headers[name] = value
+    return headers

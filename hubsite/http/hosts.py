@@ -1,4 +1,4 @@
-"""Which Host and Origin headers the hub answers to, and how it finds the client's address."""
+"""Which Host and Origin headers the hub answers to."""
 
 import ipaddress
 from urllib.parse import urlsplit
@@ -7,7 +7,7 @@ from django.conf import settings
 from django.http.request import HttpRequest, split_domain_port, validate_host
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from agents.support.text import excerpt, storable
+from agents.support.text import excerpt
 
 
 def is_allowed(host: str) -> bool:
@@ -58,12 +58,3 @@ def is_own_origin(origin: str, host: str) -> bool:
         return False
     public_scheme = public_url.scheme or "http"
     return origin in (f"http://{host}", f"{public_scheme}://{host}")
-
-
-def client_address(peer: str, forwarded_for: str) -> str:
-    """Behind a proxy, the address that the proxy itself added. Those before it are the client's own claim."""
-    behind_proxy = settings.HUB_PUBLIC_URL and not ipaddress.ip_address(peer).is_global
-    if not behind_proxy:
-        return peer
-    last_forwarded = forwarded_for.rpartition(",")[2].strip()
-    return storable(last_forwarded[:64]) or peer
