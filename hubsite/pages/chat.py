@@ -18,6 +18,7 @@ from agents.support.text import excerpt, storable
 from hubsite.auth import visitors
 from hubsite.http.hub_bridge import on_hub
 from hubsite.pages.thread import thread_of
+from routing.access.rights import NO_ACCESS
 from routing.errors import Conflict
 from routing.files.uploads import total_bytes_for
 from routing.journal.search.conversations import conversations_of
@@ -48,6 +49,8 @@ def page(request: HttpRequest) -> HttpResponse:
         **_sidebar(access.caller),
         "conversation": conversation,
         "name": name,
+        "has_allowance": access.has_allowance,
+        "no_access": NO_ACCESS,
         "choices": [agent.name for agent in usable],
         "thread": thread,
         "is_earlier_page": before is not None,

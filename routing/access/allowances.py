@@ -1,7 +1,8 @@
-"""What logins and visitors are allowed, from the allowances of their groups."""
+"""What logins, visitors and unknown end users are allowed, from the allowances of groups."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from django.conf import settings
 from django.contrib.auth.models import Group, User
@@ -14,41 +15,80 @@ from routing.models.people import EVERYONE, VISITORS
 from routing.support.rate import Rate
 
 
+class Everyone:
+    """The group that covers people in no other group with an allowance. It reads the database once, when asked."""
+
+    def allowance_for(self, user: User | None) -> Allowance | None:
+        """Return the group's allowance or, while it is unset, every agent for a superuser or a local account.
+
+        A local account has that only until any group gets an allowance. `user` is None for someone with no account.
+        """
+        if hasattr(self._group, "allowance"):
+            return self._group.allowance
+        if user and (user.is_superuser or (self._no_group_has_allowance and is_local(user))):
+            return Allowance(all_agents=True)
+        return None
+
+    @property
+    def team(self) -> Team:
+        return _team(self._group)
+
+    @cached_property
+    def _group(self) -> Group:
+        return Group.objects.select_related("allowance").filter(name=EVERYONE).first() or Group(pk=0, name=EVERYONE)
+
+    @cached_property
+    def _no_group_has_allowance(self) -> bool:
+        return not Allowance.objects.exists()
+
+
+def is_local(user: User) -> bool:
+    """Whether the account was made here, and not by a sign-in with the identity provider."""
+    return not (hasattr(user, "person") and user.person.subject)
+
+
 def login_caller(user: User, groups: Iterable[Group] = ()) -> Caller:
     return Caller(user.get_username(), kind="login", pk=user.pk, groups=frozenset(group.name for group in groups))
 
 
 def login_access(user: User) -> Access:
     groups = Group.objects.filter(user=user).select_related("allowance")
-    return member_access(user, groups, everyones_allowance)
+    return member_access(user, groups, Everyone())
 
 
-def member_access(user: User, groups: Iterable[Group], default: Callable[[], Allowance]) -> Access:
-    """`default` gives the allowance of someone who has no other."""
+def member_access(user: User, groups: Iterable[Group], everyone: Everyone) -> Access:
+    """A superuser reaches every agent, and keeps the tools and limits of their groups."""
     own = [group for group in groups if group.name != EVERYONE]
     allowances = [group.allowance for group in own if hasattr(group, "allowance")]
     teams = [_team(group) for group in own]
     if not allowances:
-        allowances = [default()]
-        teams.append(team_of(allowances[0], EVERYONE))
+        teams.append(everyone.team)
+        default = everyone.allowance_for(user)
+        if default:
+            allowances.append(default)
     access = _most_generous(login_caller(user, own), allowances, default_rate())
+    if user.is_superuser:
+        access = replace(access, agents=None)
     return replace(access, teams=tuple(teams))
 
 
+def stranger_access(caller: Caller) -> Access:
+    """Return what someone with no account and no group gets, which is nothing unless `everyone` is set."""
+    everyone = Everyone()
+    allowance = everyone.allowance_for(None)
+    access = _most_generous(caller, [allowance] if allowance else [], default_rate())
+    return replace(access, teams=(everyone.team,))
+
+
 def visitor_access(name: str, address: str = "") -> Access:
-    """Visitors are the end users of one account, so they share its budget and its concurrency."""
-    allowance = Allowance.objects.filter(group__name=VISITORS).first()
-    group = VISITORS if allowance else EVERYONE
-    if not allowance:
-        allowance = everyones_allowance()
-        allowance.rate = ""  # a visitor could always become a new one, so theirs is the public rate
-    access = _most_generous(Caller(VISITORS, name, "visitor"), [allowance], Rate.parse(settings.HUB_PUBLIC_RATE_LIMIT))
-    return replace(access, address=address, teams=(team_of(allowance, group),))
+    """Visitors have only their own group's allowance. They are one account, and share its budget and concurrency."""
+    allowances = list(Allowance.objects.filter(group__name=VISITORS).select_related("group"))
+    access = _most_generous(Caller(VISITORS, name, "visitor"), allowances, Rate.parse(settings.HUB_PUBLIC_RATE_LIMIT))
+    return replace(access, address=address, teams=tuple(_team(allowance.group) for allowance in allowances))
 
 
 def everyones_allowance() -> Allowance:
-    """If it has been taken away, it allows nothing."""
-    return Allowance.objects.filter(group__name=EVERYONE).first() or Allowance(all_agents=False)
+    return Everyone().allowance_for(None) or Allowance(all_agents=False)
 
 
 def team_of(allowance: Allowance, group: str) -> Team:
@@ -57,11 +97,13 @@ def team_of(allowance: Allowance, group: str) -> Team:
 
 def _team(group: Group) -> Team:
     if hasattr(group, "allowance"):
-        return team_of(group.allowance, group.name)
+        return Team(group.pk, group.name, group.allowance.team_monthly_cost)
     return Team(group.pk, group.name)
 
 
 def _most_generous(caller: Caller, allowances: Sequence[Allowance], rate: Rate) -> Access:
+    if not allowances:
+        return Access(caller, rate, agents=frozenset(), has_allowance=False, revocable=True)
     unlimited = Access(caller, rate, revocable=True)
     each = [unlimited.limited_by(allowance) for allowance in allowances]
     scopes = [access.agents for access in each if access.agents is not None]

@@ -9,16 +9,13 @@ from django.db import models
 from django.db.models.signals import m2m_changed, post_delete, post_migrate, post_save, pre_delete
 from django.dispatch import receiver
 
-from routing.models import Allowance, GroupRole, Person
+from routing.models import GroupRole, Person
 from routing.models.people import EVERYONE
 
 
 def ensure_everyone() -> None:
-    """A new hub's allows every agent. The group cannot be deleted, so this never brings back what was taken away."""
-    group, is_new = Group.objects.get_or_create(name=EVERYONE)
-    if is_new:
-        # No snapshot holds it, so this need not change the revision.
-        Allowance._base_manager.bulk_create([Allowance(group=group, all_agents=True)])
+    """It starts unset, which is to say with no allowance."""
+    Group.objects.get_or_create(name=EVERYONE)
 
 
 def make_room_for_dump() -> None:
@@ -42,7 +39,7 @@ def sync_staff() -> None:
 
 @receiver(post_migrate)
 def _migrated(sender: AppConfig, apps: Apps | None = None, **kwargs: Any) -> None:
-    """`flush` sends this too, with no `apps`. A migration to an earlier state has no place for the allowance."""
+    """`flush` sends this too, with no `apps`. In an earlier state, the name was free for any group."""
     is_current = apps is None or "person" in apps.all_models["routing"]
     if sender.label == "routing" and is_current:
         ensure_everyone()

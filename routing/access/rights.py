@@ -14,6 +14,8 @@ from routing.models.access import AccessLimits
 from routing.support.inputs import check_id
 from routing.support.rate import Rate
 
+NO_ACCESS = "You have not been given any agent on this hub. Ask an admin for access."
+
 
 def default_rate() -> Rate:
     return Rate.parse(settings.HUB_RATE_LIMIT)
@@ -45,6 +47,8 @@ class Access:
     personal: "Access | None" = None
     monthly_cost: float | None = None
     teams: tuple[Team, ...] = ()
+    # False for someone whom no allowance covers. They do not reach even `fallback`, which may be a model with tools.
+    has_allowance: bool = True
 
     @property
     def person(self) -> int | None:
@@ -90,6 +94,8 @@ class Access:
         return self.expires is not None and self.expires <= timezone.now()
 
     def reaches(self, agent: str) -> bool:
+        if not self.has_allowance:
+            return False
         return self.agents is None or agent in self.agents or agent == FALLBACK
 
     def limited_by(self, limits: AccessLimits) -> "Access":

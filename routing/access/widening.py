@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 
 from django.conf import settings
 from django.contrib.auth.models import Group, User
 
 from agents.base import Caller
 from agents.tools.registry import is_granted
-from routing.access.allowances import everyones_allowance, member_access, visitor_access
+from routing.access.allowances import Everyone, member_access, stranger_access, visitor_access
 from routing.access.keys import key_access
 from routing.access.rights import Access
 from routing.models import Key, Policy
@@ -33,12 +32,7 @@ class Widening:
 
 def census() -> dict[str, Holder]:
     """By account, so that a change of name is no change of holder."""
-    holders = [*_users(), *_keys()]
-    if settings.HUB_PUBLIC_CHAT:
-        holders.append(Holder("Visitors", visitor_access(""), _powers(access=True)))
-    # Whoever joins next, or comes through a key that matches users without being one.
-    newcomer = member_access(User(pk=0), (), everyones_allowance)
-    holders.append(Holder("Anyone in no group with an allowance", newcomer, _powers(access=True)))
+    holders = [*_newcomers(), *_users(), *_keys()]
     return {holder.access.caller.account: holder for holder in holders} | dict(_groups())
 
 
@@ -59,13 +53,23 @@ def approver_groups() -> set[str]:
     return {name for names in Policy.objects.values_list("approvers", flat=True) for name in names}
 
 
+def _newcomers() -> Iterator[Holder]:
+    """Yield those who may call next, and have no row yet that would show a change."""
+    powers = _powers(access=True)
+    yield Holder("New local accounts", member_access(User(pk=0), (), Everyone()), powers)
+    stranger = stranger_access(Caller("", kind="visitor", pk=1))
+    yield Holder("Newcomers from an identity provider, and end users who match no account", stranger, powers)
+    if settings.HUB_PUBLIC_CHAT:
+        yield Holder("Visitors", visitor_access(""), powers)
+
+
 def _users() -> Iterator[Holder]:
-    default = cache(everyones_allowance)
+    everyone = Everyone()
     approving = approver_groups()
-    for user in User.objects.prefetch_related("groups__allowance").order_by("username"):
+    for user in User.objects.select_related("person").prefetch_related("groups__allowance").order_by("username"):
         powers = _powers(access=user.is_active, staff=user.is_staff, superuser=user.is_superuser)
         powers |= {f"approving for {group.name}" for group in user.groups.all() if group.name in approving}
-        yield Holder(user.get_username(), member_access(user, user.groups.all(), default), powers)
+        yield Holder(user.get_username(), member_access(user, user.groups.all(), everyone), powers)
 
 
 def _keys() -> Iterator[Holder]:
@@ -95,6 +99,8 @@ def _powers(**held: bool) -> frozenset[str]:
 def _gains(before: Holder, after: Holder, former_names: Mapping[str, str]) -> Iterator[str]:
     yield from sorted(after.powers - before.powers)
     old, new = before.access, after.access
+    if not new.has_allowance:  # its limits are gone too, but there is nothing left for them to limit
+        return
     if old.agents is not None and new.agents is None:
         yield "every agent"
     elif old.agents is not None and new.agents:

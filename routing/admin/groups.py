@@ -3,10 +3,11 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
-from django.contrib.auth.models import Group
+from django.contrib.auth.models import Group, User
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 
+from routing.access.allowances import Everyone
 from routing.admin.access import AllowanceAdmin, LimitsForm
 from routing.admin.base import ConfigAdmin
 from routing.admin.budgets import ShowsSpending, warn_of_unpriced
@@ -66,7 +67,7 @@ class GroupAdmin(GuardedAdmin, ConfigAdmin, auth_admin.GroupAdmin):
 
     def get_readonly_fields(self, request: HttpRequest, obj: Group | None = None) -> list[str]:
         if obj and obj.name == EVERYONE:
-            return ["name"]
+            return ["name", "gives"]
         # Or whoever may change groups could give their own group any permission.
         return [] if request.user.is_superuser else ["permissions"]
 
@@ -106,7 +107,23 @@ class GroupAdmin(GuardedAdmin, ConfigAdmin, auth_admin.GroupAdmin):
 
     @admin.display(description="agents")
     def allowed_agents(self, group: Group) -> str:
-        return group.allowance.agents_in_words if hasattr(group, "allowance") else "no allowance"
+        if hasattr(group, "allowance"):
+            return group.allowance.agents_in_words
+        if group.name != EVERYONE:
+            return "no allowance"
+        return f"unset: {_what_unset_gives()}"
+
+    def gives(self, everyone: Group) -> str:
+        if hasattr(everyone, "allowance"):
+            return (
+                "The allowance below, to anyone in no other group with one: local accounts, people from an identity "
+                "provider, and end users who match no account. Visitors have their own group. "
+                "To unset it, delete the allowance."
+            )
+        return (
+            f"It is unset, and gives {_what_unset_gives()}. Superusers reach every agent. To give agents to anyone "
+            "in no other group with an allowance, people from an identity provider included, add an allowance below."
+        )
 
     @admin.display(description="identity provider's group")
     def provider_group(self, group: Group) -> str:
@@ -115,3 +132,9 @@ class GroupAdmin(GuardedAdmin, ConfigAdmin, auth_admin.GroupAdmin):
     @admin.display(boolean=True)
     def makes_staff(self, group: Group) -> bool:
         return hasattr(group, "role") and group.role.staff
+
+
+def _what_unset_gives() -> str:
+    if Everyone().allowance_for(User(pk=0)):
+        return "all agents to local accounts only, until any group has an allowance"
+    return "no agents, since another group has an allowance"

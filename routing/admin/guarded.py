@@ -14,6 +14,7 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
 from agents.models import Revision
+from routing.access.shifts import describe_losses
 from routing.access.widening import Widening, census, widenings
 from routing.config import history
 
@@ -39,9 +40,12 @@ class GuardedAdmin(admin.ModelAdmin[Any]):
             before, old_names, had_admin = census(), history.names(), _has_admin()
             response = view()
             locks_out = had_admin and not _has_admin()
-            widened = widenings(before, census(), history.renamed_since(old_names).get("agents", {}))
+            after = census()
+            widened = widenings(before, after, history.renamed_since(old_names).get("agents", {}))
             is_confirmed = not widened or request.POST.get(CONFIRMATION) == _digest(widened)
             if is_confirmed and not locks_out:
+                for line in describe_losses(before, after):
+                    messages.warning(request, line)
                 return response
             transaction.set_rollback(True)
         # A new store, without the view's word that it has saved.

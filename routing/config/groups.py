@@ -4,20 +4,25 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 
 from django.contrib.auth.models import Group
+from django.db import transaction
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from agents.config.spec import Spec, Text
-from agents.models import AgentConfig
+from agents.models import AgentConfig, Revision
 from agents.support.text import unknown
 from agents.validation import ConfigNames, check_grants
+from routing.access.shifts import describe_shifts
+from routing.access.widening import census
 from routing.models import Allowance, GroupRole
 from routing.models.access import MAX_BUDGET, MAX_CONCURRENCY, grantable_agents
 from routing.models.people import EVERYONE, OPERATORS, VISITORS, WITHOUT_MEMBERS
 from routing.support.rate import Rate
 
 ALL = "all"
-# Pruning leaves these as they are. Without its allowance, `visitors` could reach more.
-NEVER_PRUNED = (EVERYONE, OPERATORS, VISITORS)
+# Made by the upgrade, for the accounts that relied on a default `everyone`. No older file can list it.
+UPGRADED_ACCOUNTS = "upgraded-accounts"
+# Pruning leaves these as they are.
+NEVER_PRUNED = (EVERYONE, OPERATORS, VISITORS, UPGRADED_ACCOUNTS)
 
 _LIMITS = ("tools", "rate", "concurrency", "daily_cost", "team_monthly_cost")
 
@@ -32,7 +37,7 @@ class GroupSpec(Spec):
     name: Annotated[Text, Field(min_length=1, max_length=150)]
     oidc_group: Annotated[Text, Field(max_length=200)] = ""
     staff: bool = False
-    # None: the group has no allowance.
+    # None: the group has no allowance, and if it is `everyone`, is unset.
     agents: tuple[Text, ...] | Literal["all"] | None = None
     tools: tuple[Text, ...] = ()
     rate: Annotated[Text, Field(max_length=32), AfterValidator(_check_rate)] = ""
@@ -81,6 +86,23 @@ def write_groups(groups: Sequence[GroupSpec]) -> None:
         if stored.get(spec.name) != spec.model_dump():
             _write(spec)
     Group.objects.exclude(name__in=[*NEVER_PRUNED, *(each.name for each in groups)]).delete()
+
+
+def exported_groups(groups: Sequence[GroupSpec]) -> tuple[GroupSpec, ...]:
+    """Leave out an unset `everyone`, which nobody has configured."""
+    return tuple(group for group in groups if group.name != EVERYONE or group.agents is not None)
+
+
+def preview_shifts(groups: Sequence[GroupSpec]) -> list[str]:
+    """Say who would go to no agent, or to every agent, if these were the hub's groups. Nothing is changed."""
+    if {each.name: each.model_dump() for each in groups} == {each.name: each.model_dump() for each in load_groups()}:
+        return []
+    with Revision.change():
+        before = census()
+        write_groups(groups)
+        after = census()
+        transaction.set_rollback(True)
+    return describe_shifts(before, after)
 
 
 def _spec(group: Group, known_agents: set[str]) -> GroupSpec:

@@ -15,6 +15,7 @@ from hubsite.boot import environment, setup
 from hubsite.boot.garbage import long_lived
 from hubsite.http import hosts
 from hubsite.management.base import HubCommand, command_name, reading
+from routing.access.allowances import visitor_access
 from routing.config import file, store
 from routing.config.schema import Config
 
@@ -107,6 +108,8 @@ class Command(HubCommand):
             self.note(
                 f"Another hub is serving this data folder. Several workers need {settings.HUB_LACKS_FOR_WORKERS}."
             )
+        if settings.HUB_PUBLIC_CHAT and not visitor_access("").has_allowance:
+            self.note("HUB_PUBLIC_CHAT is on, but visitors reach no agent. Give a group named visitors an allowance.")
         if lacks_default_model(agent.spec() for agent in AgentConfig.objects.select_related("provider")):
             self.note("No default model is set. Set OPENROUTER_API_KEY or HUB_LLM_BASE_URL for llm agents to answer.")
 

@@ -14,7 +14,7 @@ from tests.support.hubs import SERVICE
 
 @pytest.fixture
 def limited(db):
-    apply({"name": "helpdesk", "agents": ["it"]})
+    apply({"name": "helpdesk", "agents": ["it"]}, {"name": "everyone", "agents": "all"})
     return member("teammate", "helpdesk")
 
 
@@ -91,7 +91,7 @@ def test_everyone_cannot_be_deleted(admin_client):
     everyone = Group.objects.get(name="everyone")
     admin_client.post(f"/admin/auth/group/{everyone.pk}/delete/", {"post": "yes"})
     admin_client.post("/admin/auth/group/", {"action": "delete_selected", "_selected_action": everyone.pk, "post": "y"})
-    assert Allowance.objects.get(group=everyone).reach is None
+    assert Group.objects.filter(pk=everyone.pk).exists()
 
 
 def test_a_sign_in_link_from_the_admin_works_once_and_is_no_way_to_become_staff(client, admin_user, limited):
@@ -104,7 +104,7 @@ def test_a_sign_in_link_from_the_admin_works_once_and_is_no_way_to_become_staff(
     (link,) = re.findall(r"<code>http://testserver(.*?)</code>", page)
     for status in (302, 403):
         client.logout()
-        assert client.get(link).status_code == status
+        assert client.post(link).status_code == status
 
 
 def test_a_group_that_a_policy_names_cannot_be_renamed_or_deleted(admin_client, limited):
