@@ -1,5 +1,6 @@
 """Redaction keeps what is declared safe and blanks the rest, so a new field is private until someone says otherwise."""
 
+import copy
 import json
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
@@ -36,12 +37,19 @@ class Redactable(models.Model):
         safe = (*self.safe_fields, *self.also_safe())
         loaded = [field for field in self._meta.concrete_fields if field.attname not in self.get_deferred_fields()]
         for field in loaded:
-            value = _redact_records(getattr(self, field.attname)) if field.name in safe else field.get_default()
+            value = _redact_records(getattr(self, field.attname)) if field.name in safe else _blank(field)
             setattr(self, field.attname, value)
 
     def also_safe(self) -> tuple[str, ...]:
         """The fields that are safe in this row, though not in every one."""
         return ()
+
+
+def _blank(field: "models.Field[Any, Any]") -> Any:
+    """For a default that only the database has, Django's `get_default` returns a placeholder and not the value."""
+    if field.db_default is not models.NOT_PROVIDED and not field.has_default():
+        return copy.deepcopy(field.db_default)
+    return field.get_default()
 
 
 def _redact_records(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Every page, socket and route against every kind of caller. A new route needs a line in `ROUTES`."""
 
+import json
 import re
 import uuid
 
@@ -12,6 +13,7 @@ from websockets.sync.client import connect
 from hubsite.doors import DOORS, files
 from hubsite.doors.probes import PROBES
 from hubsite.urls import websocket_urlpatterns
+from tests.support.files import attached
 from tests.support.hubs import python
 from tests.support.oidc import TokenIssuer
 from tests.support.process import HubProcess
@@ -56,7 +58,7 @@ ROUTES = {
     "review/examples/<name>/": {"GET /review/examples/echo/": SUPERUSER},
     "review/examples/<name>/draft/": {"POST /review/examples/echo/draft/": SUPERUSER},
     "review/replay/": {"GET /review/replay/": READERS},
-    "review/undo/<int:lesson>/": {"POST /review/undo/1/": READERS},
+    "review/undo/<int:lesson>/": {"POST /review/undo/999/": READERS},
     "review/subject/give/": {"POST /review/subject/give/": READERS},
     "review/subject/agent/": {"POST /review/subject/agent/ name=echo&description=Taken": SUPERUSER},
     "review/learned/": {"GET /review/learned/": READERS},
@@ -159,17 +161,31 @@ def hub(tmp_path_factory):
     # Its person is staff, which must not make the token an admin key.
     hub.tokens = {"token": issuer.token(groups=["Admins"]), "ID token": issuer.token(nonce="n")}
     config = {
-        "agents": [python("echo")],
+        "agents": [python("echo", accepts=["image/*"]), python("caller", tools=["pay", "snapshot"])],
         "groups": [{"name": "admins", "oidc_group": "Admins", "staff": True}, {"name": "finance"}],
         "policies": [{"name": "large", "tool": "pay", "effect": "approve", "approvers": ["finance"]}],
     }
     try:
         hub.start("--init", hub.write(config)).populate(dict(KEYS.values()))
         hub.run("shell", "--no-imports", "-c", SET_UP)
+        fill_the_log(hub)
         yield hub
     finally:
         hub.stop()
         issuer.close()
+
+
+def fill_the_log(hub):
+    """An empty list shows no row, and so fails on none."""
+    hub.post("/api/chat", {"agent": "caller", "message": json.dumps(["no such tool", {}])})
+    [approval] = hub.chat(json.dumps(["pay", {"amount": 5}]), agent="caller")["approvals"]
+    [file] = hub.chat(json.dumps(["snapshot", {}]), agent="caller")["files"]
+    hub.chat("Look", agent="echo", files=[attached()])
+    unmatched = f"/api/decisions/{hub.chat('Meant for nobody')['decision']}"
+    hub.post(f"{unmatched}/feedback", {"good": False, "comment": "Not what I asked"}).raise_for_status()
+    hub.post(f"{unmatched}/label", {"label": "echo"}, "admin").raise_for_status()
+    decisions = [each["id"] for each in hub.get("/api/decisions", "admin").json()["items"]]
+    hub.ids = [*decisions, approval, file["url"].rpartition("/")[2]]
 
 
 def session_of(hub, caller):
@@ -185,6 +201,11 @@ def session_of(hub, caller):
     if caller == "deactivated user":
         hub.query("update auth_user set is_active = false where username = 'outsider'")
     return session
+
+
+def assert_is_sound(response, request):
+    assert response.status_code < 500, request
+    assert "object at 0x" not in response.text, request
 
 
 def is_let_in(hub, session, request):
@@ -206,7 +227,7 @@ def is_let_in(hub, session, request):
     response = requests.request(
         method, hub.url + path, data="".join(form), cookies=cookies, headers=headers, allow_redirects=False, timeout=30
     )
-    assert response.status_code < 500, request
+    assert_is_sound(response, request)
     is_sent_to_sign_in = "login/?next" in response.headers.get("Location", "") and "login" not in path
     return response.status_code not in (401, 403) and not is_sent_to_sign_in
 
@@ -220,3 +241,24 @@ def test_each_caller_is_let_in_exactly_where_the_table_says(hub, caller):
     session = session_of(hub, caller)
     wrong = [request for request, allowed in table.items() if is_let_in(hub, session, request) != (caller in allowed)]
     assert wrong == []
+
+
+@pytest.mark.parametrize("caller", ["superuser", "staff", "auditor", "key", "admin key", "textless key"])
+def test_no_route_fails_on_a_real_row(hub, caller):
+    """The table's ids are made up, so it reaches no page that shows one row."""
+    session = hub.sign_in(caller) if caller == "auditor" else session_of(hub, caller)
+    reads = [request.split()[1] for tried in ROUTES.values() for request in tried if request.startswith("GET ")]
+    paths = [path.replace(str(ID), real) for path in reads if str(ID) in path for real in hub.ids]
+    paths += ["/decisions/?format=csv", "/dashboard/agents/caller/"]
+    for pattern in filter(MODEL_LIST.fullmatch, patterns(get_resolver().url_patterns)):
+        listing = session.get(f"{hub.url}/{pattern}", allow_redirects=False)
+        assert_is_sound(listing, pattern)
+        paths += re.findall(rf'href="(/{pattern}[^/"]+/change/)', listing.text)[:3]
+    for path in paths:
+        assert_is_sound(session.get(hub.url + path, allow_redirects=False), path)
+
+
+def test_a_key_that_may_not_read_text_gets_an_empty_comment(hub):
+    admin, textless = (hub.get("/api/decisions", key).json()["items"] for key in ("admin", "textless"))
+    assert {each["comment"] for each in admin} == {"", "Not what I asked"}
+    assert {each["comment"] for each in textless} == {""}

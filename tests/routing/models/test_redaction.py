@@ -3,11 +3,12 @@
 import json
 
 import pytest
+from django.apps import apps
 
 from agents.base import Message
 from routing.errors import Unavailable
 from routing.models import Decision, Exchange
-from routing.models.redaction import Safe, StoredRecord
+from routing.models.redaction import Redactable, Safe, StoredRecord
 from tests.operations.test_privacy import everything
 from tests.routing.classify.test_llm_router import choose
 from tests.support.hubs import ask, llm, python, rows
@@ -70,3 +71,11 @@ def test_a_new_field_is_private_until_it_is_declared_safe():
 
     record = Outer(inner=[Inner(count=2, note=MARKER)], hidden=[Inner(count=3)])
     assert json.loads(record.redacted().model_dump_json()) == {"inner": [{"count": 2, "note": ""}], "hidden": []}
+
+
+@pytest.mark.parametrize("model", [model for model in apps.get_models() if issubclass(model, Redactable)])
+def test_what_is_withheld_becomes_a_plain_value(model):
+    row = model()
+    row.withhold_text()
+    withheld = [field for field in model._meta.concrete_fields if field.name not in model.safe_fields]
+    assert [field.name for field in withheld if getattr(row, field.attname) not in ("", None, [])] == []
