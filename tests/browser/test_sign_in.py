@@ -32,7 +32,7 @@ def test_a_colleague_from_the_provider_approves_a_call_that_the_asker_could_not(
     config = {
         "agents": [python("caller", tools=["pay"])],
         "groups": [
-            {"name": "finance", "oidc_group": "Finance"},
+            {"name": "finance", "oidc_group": "Finance", "agents": ["caller"]},
             {"name": "admins", "oidc_group": "Admins", "staff": True},
         ],
         "policies": [{"name": "large", "tool": "pay", "effect": "approve", "approvers": ["finance"]}],

@@ -3,7 +3,8 @@ from tests.support.hubs import python
 
 def test_a_token_opens_the_doors_that_an_ordinary_key_does(fresh, token_issuer):
     fresh.env |= token_issuer.env
-    fresh.start("--init", fresh.write({"agents": [python("echo", keywords=["echo"])]})).populate({"main": {}})
+    config = {"agents": [python("echo", keywords=["echo"])], "groups": [{"name": "everyone", "agents": ["echo"]}]}
+    fresh.start("--init", fresh.write(config)).populate({"main": {}})
     token = token_issuer.token(preferred_username="dana")
     calls = [
         ("POST", "/api/chat", {"message": "echo this"}),

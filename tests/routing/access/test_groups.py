@@ -51,7 +51,7 @@ def test_groups_are_exported_and_pruned_only_by_a_file_that_has_some(db, tmp_pat
     apply(finance, {"name": "visitors", "agents": ["it"]}, {"name": "everyone", "agents": []})
     (tmp_path / "hub.yaml").write_text(file.dump(store.load_config()))
     assert not SERVICE.apply(file.read(tmp_path / "hub.yaml"), prune=True).changes
-    assert not apply(prune=True).changes
+    assert not SERVICE.apply(Config.parse({"agents": AGENTS}), prune=True).changes
     assert list(map(str, apply({"name": "new"}, prune=True).changes)) == [
         "remove groups: Finance EU",
         "add groups: new",
