@@ -35,6 +35,7 @@ HUB_PLUGINS = _env.HUB_PLUGINS
 HUB_OIDC_ISSUER = _env.HUB_OIDC_ISSUER
 HUB_OIDC_CLIENT_ID = _env.HUB_OIDC_CLIENT_ID
 HUB_OIDC_CLIENT_SECRET = _env.HUB_OIDC_CLIENT_SECRET
+HUB_OIDC_SCOPES = _env.HUB_OIDC_SCOPES
 HUB_OIDC_GROUPS_CLAIM = _env.HUB_OIDC_GROUPS_CLAIM
 HUB_OIDC_AUDIENCE = _env.HUB_OIDC_AUDIENCE
 OPENROUTER_API_KEY = _env.OPENROUTER_API_KEY
@@ -113,7 +114,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
-    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "hubsite.auth.sessions.SessionUserMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]

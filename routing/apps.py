@@ -11,3 +11,4 @@ class RoutingConfig(AppConfig):
         import_module("routing.breaker.store")  # it listens for agents being removed
         import_module("routing.config.dependants")  # and so does this
         import_module("routing.access.groups")  # and this for migrations and changes of membership
+        import_module("routing.access.deactivation")  # and this, with `twins`, for changes to users

@@ -1,5 +1,6 @@
 """The authorization code flow, with PKCE, state and nonce. Authlib does the protocol and the signatures."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,14 +12,23 @@ from authlib.integrations.django_client import DjangoIntegration, DjangoOAuth2Ap
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from joserfc.errors import JoseError
+from joserfc.jwk import KeySet
+from joserfc.jwt import JWTClaimsRegistry
 
+from agents.support.secrets import loggable
 from hubsite.http.hub_bridge import on_hub
-from routing.access.oidc.identity import Identity, groups_in
+from routing.access.oidc import tokens
+from routing.access.oidc.group_claim import read_groups
+from routing.access.oidc.identity import Claims, Identity
 from routing.access.oidc.provider import ALGORITHMS, FETCH_SECONDS, Metadata, ProviderDown, ProviderError
 from routing.errors import Invalid, Unauthenticated
 from routing.hub import Hub
 
 _NAME = "provider"
+# What the libraries raise for an answer that is wrong or malformed.
+_REFUSED = (AuthlibBaseError, JoseError, ProviderError, ValueError, TypeError, KeyError, AttributeError)
+
+logger = logging.getLogger(__name__)
 
 
 def redirect_to_provider(request: HttpRequest, callback_url: str) -> HttpResponse:
@@ -29,6 +39,9 @@ def redirect_to_provider(request: HttpRequest, callback_url: str) -> HttpRespons
 def identity_from_callback(request: HttpRequest) -> Identity:
     if "error" in request.GET:
         cause = ProviderError(f"{request.GET['error']}: {request.GET.get('error_description', '')}")
+        if request.GET["error"] == "invalid_scope":
+            message = "The identity provider refused a scope. An admin can list those to ask for in HUB_OIDC_SCOPES."
+            raise Unauthenticated(message) from cause
         raise Unauthenticated("The identity provider did not let you in.") from cause
     metadata = on_hub(_metadata)
     client = _client(metadata)
@@ -38,21 +51,39 @@ def identity_from_callback(request: HttpRequest) -> Identity:
         if "id_token" not in token:
             raise ProviderError("the provider sent no ID token")
         claims = dict(token["userinfo"])
+        userinfo: Claims | None = {}
         # A provider may keep these for its UserInfo endpoint.
-        if metadata.userinfo_endpoint and ("email" not in claims or groups_in(claims) is None):
-            claims = _completed(claims, client.userinfo(token=token))
-    return Identity.at_sign_in(claims)
+        if metadata.userinfo_endpoint and ("email" not in claims or read_groups(claims).names is None):
+            userinfo = _userinfo(client, token, metadata)
+        if userinfo and userinfo["sub"] != claims["sub"]:
+            raise ProviderError("its UserInfo endpoint described someone else")
+    return Identity.at_sign_in(claims, userinfo)
 
 
-def _completed(claims: dict[str, Any], userinfo: dict[str, Any]) -> dict[str, Any]:
-    """The ID token has the last word. One source cannot verify the other's address."""
-    if userinfo.get("sub") != claims["sub"]:
-        raise ProviderError("its UserInfo endpoint described someone else")
-    merged = userinfo | claims
-    if claims.get("email") != userinfo.get("email"):
-        source = claims if "email" in claims else userinfo
-        merged["email_verified"] = source.get("email_verified")
-    return merged
+def _userinfo(client: DjangoOAuth2App, token: dict[str, Any], metadata: Metadata) -> Claims | None:
+    """Return None if the endpoint gives no usable answer. The ID token has already proved who is signing in."""
+    try:
+        response = client.get(metadata.userinfo_endpoint, token=token)
+        response.raise_for_status()
+        if response.text.lstrip().startswith("{"):
+            claims: Claims = response.json()
+        else:
+            claims = _signed_claims(response.text.strip(), client, metadata)
+        if "sub" not in claims:
+            raise ProviderError("it has no `sub`")
+    except (requests.RequestException, RecursionError, *_REFUSED) as error:
+        logger.warning("A sign-in goes on without the identity provider's UserInfo answer: %s", loggable(repr(error)))
+        return None
+    return claims
+
+
+def _signed_claims(answer: str, client: DjangoOAuth2App, metadata: Metadata) -> Claims:
+    claims = tokens.decode(answer, KeySet.import_key_set(client.fetch_jwk_set())).claims
+    expected = JWTClaimsRegistry(
+        leeway=tokens.CLOCK_SKEW_SECONDS, iss={"value": metadata.issuer}, aud={"value": settings.HUB_OIDC_CLIENT_ID}
+    )
+    expected.validate(claims)
+    return claims
 
 
 async def _metadata(hub: Hub) -> Metadata:
@@ -90,5 +121,5 @@ def _failures_translated() -> Iterator[None]:
         raise Invalid("This sign-in has expired, or was begun in another browser. Please start again.") from None
     except requests.RequestException as error:
         raise ProviderDown from error
-    except (AuthlibBaseError, JoseError, ProviderError, ValueError, TypeError, KeyError) as error:
+    except _REFUSED as error:
         raise Unauthenticated("The identity provider's answer was refused. The hub's log says why.") from error

@@ -13,6 +13,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from hubsite.auth import password
+from routing.access.deactivation import generation_of
+from routing.access.twins import active_users
 
 
 class _SignInTokenGenerator(PasswordResetTokenGenerator):
@@ -20,7 +22,7 @@ class _SignInTokenGenerator(PasswordResetTokenGenerator):
 
     def _make_hash_value(self, user: AbstractBaseUser, timestamp: int) -> str:
         """Signing in changes `last_login`, so a link works once. Django's version ignores its microseconds."""
-        return f"{user.pk}:{user.password}:{user.last_login}:{timestamp}"
+        return f"{user.pk}:{user.password}:{user.last_login}:{generation_of(user.pk)}:{timestamp}"
 
 
 def link(user: User, base_url: str) -> str:
@@ -33,13 +35,13 @@ def follow(request: HttpRequest, pk: int, token: str) -> HttpResponse:
     """Only the button spends the link, since chat and mail programs fetch every link that they are sent."""
     if request.method == "POST":
         with transaction.atomic():
-            user = _invited(User.objects.select_for_update(), pk, token)
+            user = _invited(active_users().select_for_update(of=["self"]), pk, token)
             if user:
                 auth.login(request, user)
                 password.allow_reset(request)
                 return redirect("chat")
     else:
-        user = _invited(User.objects.all(), pk, token)
+        user = _invited(active_users(), pk, token)
         if user:
             return render(request, "hub/sign_in_link.html", {"invited": user})
     if request.user.pk == pk:
@@ -48,7 +50,7 @@ def follow(request: HttpRequest, pk: int, token: str) -> HttpResponse:
 
 
 def _invited(users: QuerySet[User], pk: int, token: str) -> User | None:
-    user = users.filter(pk=pk, is_active=True).first()
+    user = users.filter(pk=pk).first()
     if user and _SignInTokenGenerator().check_token(user, token):
         return user
     return None

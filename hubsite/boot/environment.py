@@ -43,6 +43,13 @@ def _check_issuer(url: str) -> str:
     return url
 
 
+def _parse_scopes(text: str) -> list[str]:
+    scopes = [scope for scope in re.split(r"[,\s]+", text) if scope]
+    if "openid" not in scopes:
+        raise ValueError('must include openid, without which nobody can sign in, as in "openid profile email"')
+    return scopes
+
+
 def _parse_modules(text: str) -> list[str]:
     """Module names, or the paths of their files under the working directory."""
     paths = filter(None, re.split(r"[,\s]+", text))
@@ -162,6 +169,7 @@ class Environment(BaseModel):
     HUB_OIDC_ISSUER: Annotated[str, Field(max_length=499), AfterValidator(_check_issuer)] = ""
     HUB_OIDC_CLIENT_ID: str = ""
     HUB_OIDC_CLIENT_SECRET: str = ""
+    HUB_OIDC_SCOPES: Annotated[list[str], BeforeValidator(_parse_scopes)] = []
     HUB_OIDC_GROUPS_CLAIM: str = "groups"
     HUB_OIDC_AUDIENCE: str = ""
 
@@ -204,7 +212,7 @@ class Environment(BaseModel):
         """Without the client's id, the hub could not know which audience marks an ID token."""
         if self.HUB_OIDC_ISSUER and not self.HUB_OIDC_CLIENT_ID:
             raise ValueError("HUB_OIDC_ISSUER also needs HUB_OIDC_CLIENT_ID, the hub's client at that provider.")
-        for name in ("HUB_OIDC_CLIENT_ID", "HUB_OIDC_CLIENT_SECRET", "HUB_OIDC_AUDIENCE"):
+        for name in ("HUB_OIDC_CLIENT_ID", "HUB_OIDC_CLIENT_SECRET", "HUB_OIDC_SCOPES", "HUB_OIDC_AUDIENCE"):
             if getattr(self, name) and not self.HUB_OIDC_ISSUER:
                 raise ValueError(f"{name} also needs HUB_OIDC_ISSUER, the address of the identity provider.")
         return self

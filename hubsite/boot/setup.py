@@ -12,6 +12,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from routing.access.twins import active_users
 from routing.config import history
 from routing.files import backup
 from routing.models.people import OPERATORS
@@ -99,4 +100,4 @@ def first_admin() -> User | None:
                 with history.recording("terminal"):
                     group, _ = Group.objects.get_or_create(name=OPERATORS)
                 group.permissions.add(*Permission.objects.filter(codename__in=OPERATORS_MAY))
-    return User.objects.filter(is_superuser=True, is_active=True).order_by("pk").first()
+    return active_users().filter(is_superuser=True).order_by("pk").first()

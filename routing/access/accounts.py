@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.utils import timezone
 
 from agents.base import Caller
@@ -12,6 +11,7 @@ from routing.access.callers import CallerId
 from routing.access.keys import key_access
 from routing.access.matching import matched
 from routing.access.rights import Access, terminal_access
+from routing.access.twins import active_users, with_twins
 from routing.errors import Forbidden
 from routing.models import Key
 
@@ -27,7 +27,7 @@ def current_access(caller: CallerId | Caller | None) -> Access | None:
                 with suppress(Forbidden):
                     return matched(key_access(key).on_behalf_of(caller.user))
         case "login":
-            user = User.objects.filter(pk=caller.pk, is_active=True).first()
+            user = active_users().filter(pk=caller.pk).first()
             if user:
                 return login_access(user)
         case "visitor" if settings.HUB_PUBLIC_CHAT:
@@ -43,4 +43,4 @@ def is_same_person(owner: str, caller: Caller) -> bool:
     if caller.kind != "login" or not (owner_id and owner_id.kind == "key" and owner_id.user):
         return False
     access = current_access(owner_id)
-    return bool(access and access.person == caller.pk)
+    return bool(access and access.person in with_twins([caller.pk]))

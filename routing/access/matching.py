@@ -8,6 +8,7 @@ from django.db.models import Q
 
 from agents.base import Caller
 from agents.tools.registry import is_granted
+from routing.access import twins
 from routing.access.allowances import everyones_allowance, login_access, team_of
 from routing.access.rights import Access
 from routing.errors import Forbidden
@@ -17,10 +18,11 @@ from routing.models.people import EVERYONE
 def person_named(name: str) -> User | None:
     """By a local account's exact username, or an e-mail address that the identity provider has verified."""
     is_local = Q(person=None) | Q(person__subject="")
-    found = list(User.objects.filter((Q(username=name) & is_local) | Q(person__verified_email=name.lower()))[:2])
-    if len(found) > 1:
+    named = User.objects.filter((Q(username=name) & is_local) | Q(person__verified_email=name.lower()))
+    found = list(named.order_by("pk"))
+    if len(found) > 1 and not twins.with_twins([found[0].pk]).issuperset(user.pk for user in found):
         raise Forbidden("More than one of the hub's users goes by this end user's name, so it matches none of them.")
-    if found and not found[0].is_active:
+    if found and not twins.is_active(found[0]):
         raise Forbidden("This end user's account in the hub has been deactivated.")
     return found[0] if found else None
 

@@ -6,6 +6,7 @@ from django.contrib.auth.models import User
 
 from agents.base import Caller
 from routing.access.callers import CallerId
+from routing.access.twins import with_likely_twins
 from routing.models import Approval, ToolCall
 
 _NAMES = ("username", "email", "person__verified_email")
@@ -18,7 +19,11 @@ def is_own_call(approval: Approval, caller: Caller | None) -> bool:
 
 
 def possible_askers(call: ToolCall) -> list[int]:
-    """The users who may be behind the call. It only ever bars someone, so any likeness to an end user is enough."""
+    """The users who may be behind the call, and their twins. It only ever bars someone, so any likeness is enough."""
+    return sorted(with_likely_twins(_named_by(call)))
+
+
+def _named_by(call: ToolCall) -> list[int]:
     owner = CallerId.parse(call.owner)
     if owner and owner.kind == "login":
         return [owner.pk]

@@ -29,16 +29,29 @@ class Person(models.Model):
     # Who they are at the identity provider. Empty for a local account.
     issuer = models.CharField(max_length=500, blank=True)
     subject = models.CharField(max_length=255, blank=True)
+    # Their id in every application, at a provider whose subjects differ. Accounts that share one are twins.
+    provider_id = models.CharField(max_length=520, blank=True, db_default="", default="", db_index=True)
+    # Whether another account had that id first.
+    is_twin = models.BooleanField(default=False, db_default=False)
+    # Whether a token or a sign-in has shown which `provider_id` it has, if any.
+    is_identified = models.BooleanField(default=False, db_default=False)
     verified_email = models.CharField(max_length=254, blank=True, db_index=True, help_text="In lower case.")
     # The `iat` of the newest token whose groups were followed.
     claims_issued = models.BigIntegerField(default=0, db_default=0, editable=False)
     staff_by_group = models.BooleanField(default=False, help_text="Whether they are staff only through a group.")
+    # See `routing.access.deactivation`.
+    session_generation = models.PositiveIntegerField(default=0, db_default=0, editable=False)
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
                 fields=["issuer", "subject"], condition=~models.Q(subject=""), name="one_person_per_subject"
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["issuer", "provider_id"],
+                condition=~models.Q(provider_id="") & models.Q(is_twin=False),
+                name="one_person_per_provider_id",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
 
 import requests
 from joserfc import jwt
@@ -61,7 +62,9 @@ class TokenIssuer:
         self.is_down = False
         self.key_fetches = 0
         self.token_reply = (400, {"error": "invalid_grant"})
+        # Claims, or a text that is sent as a JWT.
         self.userinfo = {}
+        self.userinfo_status = 200
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler_for(self))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.env = {"HUB_OIDC_ISSUER": self.url, "HUB_OIDC_CLIENT_ID": "hub", "HUB_OIDC_AUDIENCE": AUDIENCE}
@@ -82,6 +85,13 @@ class TokenIssuer:
         header = {"alg": "ES256", "kid": key.kid} | (header or {})
         return jwt.encode(header, {name: value for name, value in claims.items() if value is not None}, key)
 
+    def sign_in(self, client, sub="u1", *, next_page="", **claims):
+        """With Django's test client, and these claims in the ID token. Returns the callback's response."""
+        sent = query_of(client.get("/login/oidc/", {"next": next_page}).url)
+        id_token = self.token(sub, **{"aud": "hub", "nonce": sent["nonce"]} | claims)
+        self.token_reply = (200, {"access_token": "opaque", "token_type": "Bearer", "id_token": id_token})
+        return client.get(CALLBACK, {"code": "c", "state": sent["state"]})
+
     def answer(self, path):
         if self.is_down:
             return 503, {"error": "down"}
@@ -90,11 +100,17 @@ class TokenIssuer:
             return 200, KeySet(self.keys).as_dict()
         if path == "/token":
             return self.token_reply
-        return 200, self.userinfo if path == "/userinfo" else self.metadata
+        if path == "/userinfo":
+            return self.userinfo_status, self.userinfo
+        return 200, self.metadata
 
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+
+
+def query_of(url):
+    return dict(parse_qsl(urlsplit(url).query))
 
 
 def new_key(kid):
@@ -114,9 +130,13 @@ def _handler_for(issuer):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, document = issuer.answer(self.path)
             self.send_response(status)
-            self.send_header("Content-Type", "application/json")
+            if isinstance(document, str):
+                self.send_header("Content-Type", "application/jwt")
+            else:
+                self.send_header("Content-Type", "application/json")
+                document = json.dumps(document)
             self.end_headers()
-            self.wfile.write(json.dumps(document).encode())
+            self.wfile.write(document.encode())
 
         def do_POST(self):
             self.do_GET()

@@ -1,13 +1,13 @@
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.core.management.base import CommandError, CommandParser
 
 from agents.support.text import unknown
 from hubsite.auth import signin
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand
+from routing.access.twins import active_users
 
 
 class Command(HubCommand):
@@ -21,7 +21,7 @@ class Command(HubCommand):
         setup.prepare()
         user = setup.first_admin()
         if username:
-            active = User.objects.filter(is_active=True)
+            active = active_users()
             user = active.filter(username=username).first()
             if not user:
                 raise CommandError(unknown("active user", username, active.values_list("username", flat=True)))

@@ -1,20 +1,32 @@
 """Finds or makes the user whom the provider vouches for, and keeps their groups and e-mail in step with it."""
 
+import time
+from dataclasses import replace
+from datetime import timedelta
+
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 
+from routing.access import twins
 from routing.access.oidc.identity import Identity
+from routing.access.oidc.recognition import recognise
 from routing.access.oidc.usernames import free_username
 from routing.errors import Unauthenticated
 from routing.models import GroupRole, Person
 
 CREATE_ATTEMPTS = 3
+# How long the provider's word holds. A removal there shows only when it next speaks, so that must be each working day.
+STATEMENT_LIFE = timedelta(hours=12)
 
 
 def belongs_to_provider(user: User) -> bool:
     """Such a person has no password here, since it would outlive their removal there."""
     return bool(settings.HUB_OIDC_ISSUER) and Person.objects.filter(user=user).exclude(subject="").exists()
+
+
+def follows_any_group() -> bool:
+    return GroupRole.objects.exclude(oidc_group="").exists()
 
 
 def user_at_sign_in(identity: Identity) -> User:
@@ -28,46 +40,60 @@ def user_of_token(identity: Identity) -> User:
     person = _active_person(identity)
     if _has_news(person, identity):
         _update(person, identity, even_if_older=False)
+        return User.objects.get(pk=person.user_id)
     return person.user
+
+
+def has_stale_groups(user: User, identity: Identity) -> bool:
+    """Whether they hold a group that this token does not name, and that the provider has not stated for too long."""
+    stated = user.person.claims_issued
+    if not stated or time.time() - stated <= STATEMENT_LIFE.total_seconds():
+        return False
+    _, unconfirmed = _moves(user.person, identity.groups.names or frozenset())
+    return bool(unconfirmed)
 
 
 def _active_person(identity: Identity) -> Person:
     person = _find_or_create(identity)
-    if not person.user.is_active:
+    if not person.is_identified:
+        Person.objects.filter(pk=person.pk).update(is_identified=True)
+    if not person.user.is_active or (person.provider_id and not twins.is_active(person.user)):
         raise Unauthenticated("This account has been deactivated. Ask an admin of the hub.")
     return person
 
 
 def _find_or_create(identity: Identity) -> Person:
-    """Only the issuer and subject find a person. A name or an e-mail never does."""
-    known = Person.objects.select_related("user").filter(issuer=identity.issuer, subject=identity.subject)
     for _ in range(CREATE_ATTEMPTS):
-        person = known.first()
-        if person:
-            return person
         try:
-            return _create(identity)
+            return recognise(identity) or _create(identity)
         except IntegrityError:
-            continue  # another request has just made this person, or taken the name
-    return known.get()
+            continue  # another request has just made or linked this person, or taken the name
+    return recognise(identity) or _create(identity)
 
 
 @transaction.atomic
 def _create(identity: Identity) -> Person:
-    user = User.objects.create_user(free_username(identity))
-    person = Person.objects.create(user=user, issuer=identity.issuer, subject=identity.subject)
+    person = Person.objects.create(
+        user=User.objects.create_user(free_username(identity)),
+        issuer=identity.issuer,
+        subject=identity.subject,
+        provider_id=identity.provider_id,
+        is_identified=True,
+    )
+    if identity.groups.names and not identity.issued:  # they must still go stale
+        identity = replace(identity, issued=int(time.time()))
     _update(person, identity, even_if_older=True)
-    return person
+    return Person.objects.select_related("user").get(pk=person.pk)
 
 
 def _has_news(person: Person, identity: Identity) -> bool:
     """A token that is older than what the hub last heard must not bring back a group."""
     if not identity.issued or identity.issued < person.claims_issued:
         return False
-    if identity.groups is not None:
+    if identity.groups.names is not None:
         if identity.issued > person.claims_issued:
             return True
-        joining, leaving = _moves(person, identity.groups)
+        joining, leaving = _moves(person, identity.groups.names)
         if joining or leaving:
             return True
     return identity.verified_email not in (None, person.verified_email)
@@ -75,16 +101,19 @@ def _has_news(person: Person, identity: Identity) -> bool:
 
 @transaction.atomic
 def _update(person: Person, identity: Identity, *, even_if_older: bool) -> None:
-    person = Person.objects.select_for_update().get(pk=person.pk)
-    if identity.issued < person.claims_issued and not even_if_older:
+    """What the provider says holds for the person's twins too."""
+    accounts = twins.accounts_of(person)
+    last_issued = max(account.claims_issued for account in accounts.select_for_update().order_by("pk"))
+    if identity.issued < last_issued and not even_if_older:
         return
-    if identity.verified_email is not None and identity.verified_email != person.verified_email:
-        person.verified_email = person.user.email = identity.verified_email
-        person.save(update_fields=["verified_email"])
-        person.user.save(update_fields=["email"])
-    if identity.groups is not None:
-        Person.objects.filter(pk=person.pk).update(claims_issued=max(identity.issued, person.claims_issued))
-        joining, leaving = _moves(person, identity.groups)
+    email = identity.verified_email
+    if email is not None:
+        outdated = accounts.exclude(verified_email=email)
+        User.objects.filter(person__in=outdated).update(email=email)
+        outdated.update(verified_email=email)
+    if identity.groups.names is not None:
+        accounts.update(claims_issued=max(identity.issued, last_issued))
+        joining, leaving = _moves(person, identity.groups.names)
         if joining:
             person.user.groups.add(*joining)
         if leaving:

@@ -55,6 +55,8 @@ class Metadata(BaseModel, frozen=True):
     @property
     def scope(self) -> str:
         """A provider may refuse a scope that it does not know."""
+        if settings.HUB_OIDC_SCOPES:
+            return " ".join(settings.HUB_OIDC_SCOPES)
         offered = self.scopes_supported or ["profile", "email"]
         return " ".join(["openid", *(scope for scope in ("profile", "email", "groups") if scope in offered)])
 

@@ -1,17 +1,22 @@
 """Checks an access token, and says what its person is allowed."""
 
+import functools
+import logging
+import time
+
 from django.conf import settings
 from joserfc import jwt
 from joserfc.errors import BadSignatureError, ClaimError, ExpiredTokenError, InvalidKeyIdError, JoseError
+from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
 
 from agents.support import database
 from routing.access.allowances import login_access
 from routing.access.oidc.identity import Claims, Identity
-from routing.access.oidc.people import user_of_token
+from routing.access.oidc.people import has_stale_groups, user_of_token
 from routing.access.oidc.provider import ALGORITHMS, IdentityProvider, Published
 from routing.access.rights import Access
-from routing.errors import Unauthenticated
+from routing.errors import Forbidden, Unauthenticated
 
 MAX_CHARACTERS = 32_000
 CLOCK_SKEW_SECONDS = 30
@@ -22,6 +27,8 @@ _ACCESS_TYPES = ("at+jwt", "application/at+jwt")
 _GENERAL_TYPES = ("jwt", "application/jwt", "jose")
 # Only ID tokens and logout tokens have these.
 _SIGN_IN_CLAIMS = ("nonce", "at_hash", "c_hash", "s_hash", "events")
+
+logger = logging.getLogger(__name__)
 
 
 class UnknownKey(Unauthenticated):
@@ -50,12 +57,37 @@ async def authenticate(secret: str, provider: IdentityProvider) -> Access:
 
 
 def _access_of(identity: Identity) -> Access:
-    return login_access(user_of_token(identity))
+    user = user_of_token(identity)
+    problem = identity.groups.problem
+    if problem:
+        _log_hourly(user.pk, f"The groups of {user} cannot be read from a token: {problem}.", time.time() // 3600)
+    if has_stale_groups(user, identity):
+        cause = identity.groups.notice if problem else "This token does not say which groups you are in now."
+        raise Unauthenticated(
+            f"{cause} The identity provider last stated them over 12 hours ago. "
+            f"Sign in at {settings.HUB_SERVED_URL}/login/ and send the token again."
+        )
+    access = login_access(user)
+    has_nothing = access.agents == frozenset() and not (access.tools or access.caller.groups or user.is_staff)
+    if problem and has_nothing:
+        raise Forbidden(identity.groups.notice)
+    return access
+
+
+@functools.lru_cache(maxsize=1000)
+def _log_hourly(user: int, warning: str, hour: float) -> None:
+    """A token comes with every request, so the cache keeps repeats out of the log."""
+    logger.warning("%s", warning)
+
+
+def decode(signed: str, keys: KeySet) -> jwt.Token:
+    """Check a JWT's signature, and none of its claims."""
+    return jwt.decode(signed, keys, registry=_Registry(algorithms=ALGORITHMS, strict_check_header=False))
 
 
 def _check_signature(secret: str, published: Published) -> jwt.Token:
     try:
-        return jwt.decode(secret, published.keys, registry=_Registry(algorithms=ALGORITHMS, strict_check_header=False))
+        return decode(secret, published.keys)
     except (InvalidKeyIdError, BadSignatureError):  # a provider may give a new key the old one's id
         raise UnknownKey from None
     except (JoseError, ValueError, TypeError, RecursionError):

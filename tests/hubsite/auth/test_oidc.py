@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from django.contrib import auth
@@ -9,7 +8,7 @@ from django.test import Client
 
 from hubsite.auth import signin
 from routing.models import GroupRole, Key
-from tests.support.oidc import CALLBACK, new_key, use
+from tests.support.oidc import CALLBACK, new_key, query_of, use
 from tests.support.process import PASSWORD, ROOT
 
 pytestmark = pytest.mark.usefixtures("hub_for_views")
@@ -29,10 +28,6 @@ def sign_in(company, client):
         return auth.get_user(client)
 
     return sign_in
-
-
-def query_of(url):
-    return dict(parse_qsl(urlsplit(url).query))
 
 
 def test_a_person_is_their_subject_whatever_they_are_called(sign_in):
@@ -55,7 +50,7 @@ def test_a_new_person_never_gets_or_shadows_a_name(sign_in, admin_user):
         {"name": "李"},
     ]
     names = [sign_in(f"new-{number}", **each).username for number, each in enumerate(claims)]
-    assert names == ["ADMIN-2", "admin-3", "billing-bot-2", "terminal-2", "boss", "eve@corp.test", "Zoe.bRay", "person"]
+    assert names == ["ADMIN-2", "admin-3", "billing-bot-2", "terminal-2", "boss", "eve@corp.test", "Zoe.bRay", "李"]
 
 
 def test_membership_and_staff_follow_each_sign_in(sign_in):
@@ -127,13 +122,6 @@ def test_a_refusal_shows_none_of_the_addresss_words(company, client):
     assert (response.status_code, "Ring 555" in response.text) == (403, False)
 
 
-def finish_sign_in(issuer, client, **claims):
-    sent = query_of(client.get("/login/oidc/").url)
-    id_token = issuer.token(**{"aud": "hub", "nonce": sent["nonce"]} | claims)
-    issuer.token_reply = (200, {"access_token": "opaque", "token_type": "Bearer", "id_token": id_token})
-    return client.get(CALLBACK, {"code": "c", "state": sent["state"]})
-
-
 def test_a_wrong_id_token_signs_nobody_in(token_issuer, settings, client):
     use(token_issuer, settings).userinfo = {"sub": "u1"}
     wrong = [
@@ -145,18 +133,18 @@ def test_a_wrong_id_token_signs_nobody_in(token_issuer, settings, client):
         {"key": new_key("first")},
     ]
     for claims in [*wrong, {"sub": "not the one in UserInfo"}]:
-        assert finish_sign_in(token_issuer, client, **claims).status_code == 403, claims
+        assert token_issuer.sign_in(client, **claims).status_code == 403, claims
     assert not User.objects.exists()
     token_issuer.keys = [new_key("rotated")]
-    assert finish_sign_in(token_issuer, client).status_code == 302
+    assert token_issuer.sign_in(client).status_code == 302
 
 
 def test_userinfo_fills_gaps_but_verifies_no_other_address(token_issuer, settings, client):
     GroupRole.objects.create(group=Group.objects.create(name="finance"), oidc_group="F")
     use(token_issuer, settings).userinfo = {"sub": "u1", "groups": ["F"], "email": "a@b.test", "email_verified": True}
-    finish_sign_in(token_issuer, client)
+    token_issuer.sign_in(client)
     assert (User.objects.get().email, User.objects.get().groups.get().name) == ("a@b.test", "finance")
-    finish_sign_in(token_issuer, client, email="boss@b.test")
+    token_issuer.sign_in(client, email="boss@b.test")
     assert User.objects.get().email == ""
 
 
