@@ -18,7 +18,12 @@ def describe_shifts(before: Census, after: Census) -> list[str]:
 
 
 def describe_losses(before: Census, after: Census) -> list[str]:
-    names = [new.name for old, new in _pairs(before, after) if old.access.has_allowance > new.access.has_allowance]
+    """Name those who have no allowance after the change, if they had one before it or are new."""
+    names = []
+    for account, holder in after.items():
+        had_none = account in before and not before[account].access.has_allowance
+        if "access" in holder.powers and not (holder.access.has_allowance or had_none):
+            names.append(holder.name)
     if not names:
         return []
     return [f"Left with no agent: {_listed(names)}. To let someone in, put them in a group with an allowance."]
@@ -26,17 +31,13 @@ def describe_losses(before: Census, after: Census) -> list[str]:
 
 def _describe_gains(before: Census, after: Census) -> list[str]:
     names = []
-    for old, new in _pairs(before, after):
-        if old.access.agents is not None and new.access.agents is None:
-            names.append(new.name)
+    for account, holder in after.items():
+        was_limited = account in before and before[account].access.agents is not None
+        if "access" in holder.powers and was_limited and holder.access.agents is None:
+            names.append(holder.name)
     if not names:
         return []
     return [f"Given every agent: {_listed(names)}."]
-
-
-def _pairs(before: Census, after: Census) -> list[tuple[Holder, Holder]]:
-    """Return each holder who can call the hub, as they were and as they are."""
-    return [(before[account], new) for account, new in after.items() if account in before and "access" in new.powers]
 
 
 def _listed(names: Sequence[str]) -> str:

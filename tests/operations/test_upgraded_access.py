@@ -174,6 +174,12 @@ def test_sign_ins_pruning_and_rollback_keep_the_old_accounts_in_and_newcomers_ou
     assert [access_now(hub)[name] for name in ("outsider", "idle", "newcomer")] == [EVERYTHING, EVERYTHING, NOTHING]
 
 
+def test_an_old_export_differs_in_that_it_would_set_everyone(hub):
+    hub.run("migrate")
+    drift = hub.run("diff", WITH_EVERYONE.with_suffix(".yaml"), check=False)
+    assert (drift.returncode, drift.stdout) == (1, 'update groups: everyone\n  agents: null -> "all"\n')
+
+
 def test_an_old_revision_whose_everyone_had_no_allowance_still_gives_nothing(hub):
     ((content,),) = hub.query("select content from routing_configrevision where id = 1")
     closed = json.loads(zlib.decompress(content)) | {"groups": [{"name": "everyone"}]}

@@ -59,6 +59,14 @@ def test_the_first_allowance_names_the_local_accounts_that_it_leaves_out(admin_c
     assert "Left with no agent: New local accounts; outsider." in save(admin_client, "helpdesk", ONLY_IT)[1]
 
 
+def test_adding_a_user_says_so_if_they_get_no_agent(admin_client):
+    for name, groups, is_told in (("early", [], False), ("late", [FINANCE], True)):
+        apply(*groups)
+        page = admin_client.post("/admin/auth/user/add/", {"username": name, "usable_password": "false"}, follow=True)
+        assert "added successfully" in page.text
+        assert (f"Left with no agent: {name}." in page.text) == is_told
+
+
 def test_leaving_a_group_with_limits_for_nothing_is_no_widening(admin_client):
     apply(FINANCE | {"daily_cost": 1, "rate": "1/day", "concurrency": 1})
     user = member("teammate", "finance")
