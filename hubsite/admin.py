@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.auth import admin as auth_admin
+from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -13,6 +14,7 @@ from hubsite.http import hosts
 from routing.access.allowances import login_access
 from routing.access.groups import sync_staff
 from routing.access.oidc.people import belongs_to_provider
+from routing.access.twins import is_active, with_twins
 from routing.access.widening import approver_groups
 from routing.admin.guarded import GuardedAdmin
 from routing.admin.stale import RefusesStaleEdits
@@ -20,8 +22,18 @@ from routing.admin.stale import RefusesStaleEdits
 admin.site.unregister(User)
 
 
+class UserForm(UserChangeForm[User]):
+    def _get_validation_exclusions(self) -> set[str]:
+        """A name from the identity provider may have marks that Django refuses, as most in Devanagari or Thai do."""
+        exclusions: set[str] = super()._get_validation_exclusions()  # type: ignore[misc]
+        if "username" not in self.changed_data:
+            exclusions.add("username")
+        return exclusions
+
+
 @admin.register(User)
 class UserAdmin(GuardedAdmin, RefusesStaleEdits, auth_admin.UserAdmin[User]):
+    form = UserForm
     list_display = ["username", "email", "signs_in", "group_names", "allowed_agents", "is_staff", "is_active"]
     actions = ["make_sign_in_links"]
 
@@ -35,7 +47,7 @@ class UserAdmin(GuardedAdmin, RefusesStaleEdits, auth_admin.UserAdmin[User]):
         return ["last_login", "date_joined", "is_superuser", "user_permissions"]
 
     def has_change_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
-        if obj and obj.is_superuser and not request.user.is_superuser:
+        if obj and not request.user.is_superuser and _is_superuser_or_twin(obj):
             return False
         return super().has_change_permission(request, obj)
 
@@ -63,7 +75,8 @@ class UserAdmin(GuardedAdmin, RefusesStaleEdits, auth_admin.UserAdmin[User]):
 
     def signs_in(self, user: User) -> str:
         if belongs_to_provider(user):
-            return "with the provider"
+            twins = User.objects.filter(pk__in=with_twins([user.pk])).exclude(pk=user.pk)
+            return ", ".join(["with the provider", *(f"also as {twin}" for twin in twins)])
         return "with a password" if user.has_usable_password() else "by link"
 
     @admin.display(description="groups")
@@ -78,9 +91,14 @@ class UserAdmin(GuardedAdmin, RefusesStaleEdits, auth_admin.UserAdmin[User]):
         return ", ".join(sorted(agents)) or "none"
 
 
+def _is_superuser_or_twin(user: User) -> bool:
+    """Deactivating a twin bars the other, so a superuser's twin is guarded as they are."""
+    return User.objects.filter(pk__in=with_twins([user.pk]), is_superuser=True).exists()
+
+
 def _obstacle_to_link(user: User, *, is_by_superuser: bool) -> str:
     """Whoever has a link can act as its user."""
-    if not user.is_active:
+    if not is_active(user):
         return "the account is not active"
     if belongs_to_provider(user):
         return "they sign in with the identity provider"

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
-from django.contrib.auth.models import User
 from django.contrib.messages.storage import default_storage
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
@@ -15,6 +14,7 @@ from django.template.response import TemplateResponse
 
 from agents.models import Revision
 from routing.access.shifts import describe_losses
+from routing.access.twins import active_users
 from routing.access.widening import Widening, census, widenings
 from routing.config import history
 
@@ -68,7 +68,7 @@ class GuardedAdmin(admin.ModelAdmin[Any]):
 
 
 def _has_admin() -> bool:
-    return User.objects.filter(is_active=True, is_staff=True, is_superuser=True).exists()
+    return active_users().filter(is_staff=True, is_superuser=True).exists()
 
 
 def _digest(widened: list[Widening]) -> str:

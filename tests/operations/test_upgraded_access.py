@@ -34,7 +34,7 @@ from routing.access.oidc.identity import Identity
 from routing.access.oidc.people import user_at_sign_in
 for subject in ("idle", "newcomer"):
     claims = {"iss": "idp", "sub": subject, "iat": 1, "groups": []}
-    user_at_sign_in(Identity.at_sign_in(claims))
+    user_at_sign_in(Identity.at_sign_in(claims, {}))
 """
 
 
