@@ -12,6 +12,9 @@ from django.dispatch import receiver
 from routing.models import GroupRole, Person
 from routing.models.people import EVERYONE
 
+# Made by the upgrade, for the accounts that relied on a default `everyone`.
+UPGRADED_ACCOUNTS = "upgraded-accounts"
+
 
 def ensure_everyone() -> None:
     """It starts unset, which is to say with no allowance."""

@@ -11,6 +11,7 @@ from agents.config.spec import Spec, Text
 from agents.models import AgentConfig, Revision
 from agents.support.text import unknown
 from agents.validation import ConfigNames, check_grants
+from routing.access.groups import UPGRADED_ACCOUNTS
 from routing.access.shifts import describe_shifts
 from routing.access.widening import census
 from routing.models import Allowance, GroupRole
@@ -19,9 +20,7 @@ from routing.models.people import EVERYONE, OPERATORS, VISITORS, WITHOUT_MEMBERS
 from routing.support.rate import Rate
 
 ALL = "all"
-# Made by the upgrade, for the accounts that relied on a default `everyone`. No older file can list it.
-UPGRADED_ACCOUNTS = "upgraded-accounts"
-# Pruning leaves these as they are.
+# Pruning leaves these as they are. No file from before the upgrade can list the last.
 NEVER_PRUNED = (EVERYONE, OPERATORS, VISITORS, UPGRADED_ACCOUNTS)
 
 _LIMITS = ("tools", "rate", "concurrency", "daily_cost", "team_monthly_cost")
