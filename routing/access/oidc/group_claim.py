@@ -24,7 +24,7 @@ def read_groups(claims: Mapping[str, Any]) -> GroupClaim:
     """The claim's name may be a URL with dots in it, or a path such as `realm_access.roles`."""
     name = settings.HUB_OIDC_GROUPS_CLAIM
     path = [name] if name in claims else name.split(".")
-    misshapen = f"the identity provider's claim {name} is not a list of names"
+    misshapen = f"the identity provider's claim `{name}` is not a list of names"
     value: Any = claims
     for step in path:
         if value is None:
@@ -43,7 +43,7 @@ def read_groups(claims: Mapping[str, Any]) -> GroupClaim:
     if len(names) == len(entries):
         return GroupClaim(frozenset(names))
     if names:
-        return GroupClaim(frozenset(names), f"some entries of the identity provider's claim {name} are not names")
+        return GroupClaim(frozenset(names), f"some entries of the identity provider's claim `{name}` are not names")
     return GroupClaim(problem=misshapen)
 
 
@@ -53,7 +53,7 @@ def _why_left_out(claims: Mapping[str, Any], name: str) -> str:
     is_elsewhere = isinstance(elsewhere, Mapping) and (name in elsewhere or name.partition(".")[0] in elsewhere)
     if is_elsewhere or (name == "groups" and claims.get("hasgroups")):
         return (
-            f"the identity provider sent a reference in place of the claim {name}, "
+            f"the identity provider sent a reference in place of the claim `{name}`, "
             "as it does for someone who is in too many groups"
         )
     return ""
