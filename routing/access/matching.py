@@ -9,10 +9,9 @@ from django.db.models import Q
 from agents.base import Caller
 from agents.tools.registry import is_granted
 from routing.access import twins
-from routing.access.allowances import everyones_allowance, login_access, team_of
+from routing.access.allowances import login_access, stranger_access
 from routing.access.rights import Access
 from routing.errors import Forbidden
-from routing.models.people import EVERYONE
 
 
 def person_named(name: str) -> User | None:
@@ -38,15 +37,14 @@ def matched(access: Access) -> Access:
         agents=_agents_of_both(access, personal),
         tools=_granted_by(access, personal) | _granted_by(personal, access),
         personal=personal,
+        has_allowance=personal.has_allowance,
     )
 
 
 def _stranger_access(caller: Caller) -> Access:
     """`everyone`'s limits are for each person, so each stranger is counted as an account of their own."""
     number = int.from_bytes(hashlib.sha256(caller.id.encode()).digest()[:7])
-    allowance = everyones_allowance()
-    stranger = Access(Caller(caller.user, kind="visitor", pk=number), teams=(team_of(allowance, EVERYONE),))
-    return stranger.limited_by(allowance)
+    return stranger_access(Caller(caller.user, kind="visitor", pk=number))
 
 
 def _agents_of_both(first: Access, second: Access) -> frozenset[str] | None:
