@@ -147,10 +147,9 @@ class Environment(BaseModel):
     )
     HUB_PUBLIC_URL: Annotated[str, AfterValidator(_parse_origin)] = ""
     HUB_ALLOWED_HOSTS: Annotated[list[str], BeforeValidator(_parse_host_names)] = []
-    HUB_TRUSTED_PROXIES: Annotated[list[IPv4Network | IPv6Network], BeforeValidator(_parse_proxies)] = [
-        IPv4Network("127.0.0.0/8"),
-        IPv6Network("::1"),
-    ]
+    HUB_TRUSTED_PROXIES: Annotated[list[IPv4Network | IPv6Network], BeforeValidator(_parse_proxies)] = Field(
+        "127.0.0.0/8,::1", validate_default=True
+    )
     HUB_PLUGINS: Annotated[list[str], BeforeValidator(_parse_modules)] = []
     HUB_DOCS_DIR: Annotated[DirectoryPath | None, BeforeValidator(os.path.expanduser)] = None
     HUB_LOG_LEVEL: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = "INFO"
