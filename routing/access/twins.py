@@ -13,7 +13,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.signals import m2m_changed
 from django.dispatch import receiver
 
-from routing.access.groups import sync_staff
+from routing.access.groups import UPGRADED_ACCOUNTS, sync_staff
 from routing.models import Person
 
 Membership = User.groups.through
@@ -89,6 +89,9 @@ def _pool_groups(accounts: list[Person]) -> None:
     users = [person.user_id for person in accounts]
     by_hand = Q(group__role=None) | Q(group__role__oidc_group="")
     kept = Membership.objects.filter(by_hand | Q(user=newest.user_id), user__in=users)
+    limited = User.objects.filter(pk__in=users, groups__allowance__isnull=False).exclude(groups__name=UPGRADED_ACCOUNTS)
+    if limited.exists():  # the twin was put there only because it lacked the person's groups
+        kept = kept.exclude(group__name=UPGRADED_ACCOUNTS)
     _set_groups(users, set(kept.values_list("group", flat=True)))
     accounts_of(newest).update(claims_issued=newest.claims_issued)
 

@@ -7,10 +7,11 @@ from django.utils import timezone
 
 from routing.access.accounts import current_access
 from routing.access.allowances import login_caller
+from routing.access.groups import UPGRADED_ACCOUNTS
 from routing.access.matching import person_named
 from routing.errors import Forbidden, Unauthenticated
 from routing.gate.askers import possible_askers
-from routing.models import Person, ToolCall
+from routing.models import Allowance, Person, ToolCall
 
 LOGIN = "tove@corp.test"
 OKTA = {"cid": "0oa1", "ver": 1}
@@ -175,3 +176,14 @@ def test_linking_brings_back_no_group_that_the_provider_has_since_taken(twins, i
     Person.objects.filter(user=twins[1]).update(claims_issued=1)
     in_browser(**claims[0], groups=[])
     assert by_token(**claims[1]).caller.groups == set()
+
+
+def test_a_twin_that_had_every_agent_for_lack_of_groups_gives_them_to_nobody(twins, in_browser, by_token, claims):
+    upgraded, limited = Group.objects.create(name=UPGRADED_ACCOUNTS), Group.objects.create(name="limited")
+    Allowance.objects.create(group=upgraded, all_agents=True)
+    Allowance.objects.create(group=limited, all_agents=False, agents=["echo"])
+    twins[0].groups.add(limited)
+    twins[1].groups.add(upgraded)
+    in_browser(**claims[0])
+    assert by_token(**claims[1]).agents == {"echo"}
+    assert twins[0].groups.get() == limited
