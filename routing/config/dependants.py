@@ -20,7 +20,6 @@ def policies_naming_group(name: str) -> list[str]:
 
 
 def grants_of(agent: str) -> list[Key | Allowance]:
-    """Revoked keys count, because rotating one brings it back."""
     rows: list[Key | Allowance] = [*Key.objects.all(), *Allowance.objects.select_related("group")]
     return [row for row in rows if agent in row.agents]
 

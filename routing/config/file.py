@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import yaml
 
-from routing.config.schema import VERSION, Config, ConfigError
+from routing.config.schema import SECTIONS, VERSION, Config, ConfigError
 
 MAX_BYTES = 10 * 2**20
 MAX_DEPTH = 20
@@ -33,7 +33,9 @@ def read(path: Path) -> Config:
 
 
 def as_data(config: Config) -> dict[str, Any]:
-    return {"version": VERSION} | config.model_dump(mode="json", exclude_defaults=True)
+    """Empty sections are written too, since `apply --prune` leaves a missing one alone."""
+    values = config.model_dump(mode="json", exclude_defaults=True)
+    return {"version": VERSION} | {section: values.get(section, []) for section in SECTIONS}
 
 
 def dump(config: Config) -> str:

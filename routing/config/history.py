@@ -81,7 +81,7 @@ def config_of(revision: ConfigRevision) -> Config:
     """Raises `ConfigError` if it would be refused as a hub.yaml today."""
     if revision.content is None:
         raise Conflict(f"{revision} is too old to go back to: only its diff is kept.")
-    return Config.parse(json.loads(zlib.decompress(revision.content)))
+    return Config.parse(json.loads(zlib.decompress(revision.content))).with_every_section()
 
 
 def names() -> dict[str, dict[int, str]]:
@@ -141,8 +141,9 @@ def _summary(changes: Sequence[ConfigChange]) -> str:
 
 
 def _digest(config: Config) -> str:
+    filled = {section: items for section, items in file.as_data(config).items() if items}
     # Sorted, because PostgreSQL and SQLite give a mapping's keys in different orders.
-    return hashlib.sha256(json.dumps(file.as_data(config), sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(filled, sort_keys=True).encode()).hexdigest()
 
 
 def _drop_oldest_content() -> None:

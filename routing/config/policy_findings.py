@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable
 
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import User
 
+from agents.config.spec import Problem
 from agents.runtime.registered import register_agents
-from agents.tools.catalogue import stored_catalogue
+from agents.tools.catalogue import catalogue, stored_catalogue
 from agents.tools.registry import ToolRegistry
 from agents.validation import ConfigNames
 from routing.access.rights import terminal_access
 from routing.classify.intent import Stage
 from routing.config.groups import NEVER_PRUNED
-from routing.config.schema import Config
-from routing.config.store import load_config
+from routing.config.schema import Config, ConfigError
+from routing.config.store import ConfigPlan, Listings, load_config
 from routing.models import Key
 from routing.models.people import VISITORS
 from routing.models.records import RouteRecord
@@ -34,15 +35,41 @@ def review_policies(
         agents=agents,
         stages=[RouteRecord().stage, *(stage.value for stage in Stage)],
         callers=_caller_names(has_database),
-        groups=_group_names(config, has_database),
+        groups={*NEVER_PRUNED, *(group.name for group in config.groups)},
     )
     config_names = ConfigNames(list(agents), providers, [server.name for server in config.mcp_servers], tools)
     found = []
     for policy in policies:
-        # A stored policy's tool may have changed, or gone, since it was saved.
+        # A stored policy's tool or approvers may have changed, or gone, since it was saved.
         findings = [Finding(Severity.BROKEN, message) for _, message in check_policy(policy, config_names)]
-        found += [(policy.name, finding) for finding in findings or review_policy(policy, names)]
+        findings = findings or review_policy(policy, names)
+        for message in check_approvers(policy.approvers, policy.effect, names.groups):
+            findings.append(Finding(Severity.BROKEN, message))
+        found += [(policy.name, finding) for finding in findings]
     return found
+
+
+def refuse_broken_policies(config: Config, plan: ConfigPlan, listings: Listings) -> None:
+    """Raise `ConfigError` if the file adds or changes a policy that cannot work. This needs no database."""
+    changed = plan.names("policies", "add", "update")
+    if not changed:
+        return
+    policies = [policy for policy in config.policies if policy.name in changed]
+    tools = catalogue(plan.result.mcp_servers, listings)
+    refused: list[Problem] = []
+    for name, finding in review_policies(policies, plan.result, tools, has_database=False):
+        if finding.severity is Severity.BROKEN:
+            refused.append(((place_of(name, config),), finding.message))
+    if refused:
+        raise ConfigError.of(refused)
+
+
+def place_of(policy: str, config: Config) -> str:
+    """Say where a policy's condition is, for a message about this file."""
+    for index, listed in enumerate(config.policies):
+        if listed.name == policy:
+            return f"policies[{index}].when ({policy})"
+    return f"the stored policy {policy}"
 
 
 def review_draft(policy: PolicySpec) -> list[Finding]:
@@ -52,23 +79,16 @@ def review_draft(policy: PolicySpec) -> list[Finding]:
 def stored_problems(tools: ToolRegistry) -> list[tuple[str, Finding]]:
     config = load_config()
     found = review_policies(config.policies, config, tools)
-    groups = list(Group.objects.values_list("name", flat=True))
-    for policy in config.policies:
-        for message in check_approvers(policy.approvers, policy.effect, groups):
-            found.append((policy.name, Finding(Severity.BROKEN, message)))
     return [(name, finding) for name, finding in found if finding.severity is not Severity.NOTE]
+
+
+def describe_problem(policy: str, finding: Finding) -> str:
+    verdict = "cannot work" if finding.severity is Severity.BROKEN else "may be wrong"
+    return f"the policy {policy} {verdict}: {finding.message}"
 
 
 def _caller_names(has_database: bool) -> set[str]:
     names = {VISITORS, terminal_access().caller.name}
     if has_database:
         names.update(Key.objects.values_list("name", flat=True), User.objects.values_list("username", flat=True))
-    return names
-
-
-def _group_names(config: Config, has_database: bool) -> set[str]:
-    """The one place that says which groups a condition may name."""
-    names = {*NEVER_PRUNED, *(group.name for group in config.groups)}
-    if has_database:
-        names.update(Group.objects.values_list("name", flat=True))
     return names

@@ -52,4 +52,4 @@ def plan_without_servers(revision: ConfigRevision, current: Config) -> ConfigPla
             f"Going back would change MCP servers ({', '.join(servers)}), which only the command may do: "
             f"run `agenthub rollback {revision.pk}`."
         )
-    return store.plan(config, current, prune=True, whole=True, listings=stored_listings())
+    return store.plan(config, current, prune=True, listings=stored_listings())

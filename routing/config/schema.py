@@ -64,6 +64,14 @@ class Config(Spec):
         except ValidationError as error:
             raise ConfigError.of(_with_hint(problem, data) for problem in problems(error)) from None
 
+    def has_section(self, section: str) -> bool:
+        """Tell whether the file wrote this section as a list, even an empty one. A bare `policies:` says nothing."""
+        return section in self.model_fields_set
+
+    def with_every_section(self) -> "Config":
+        """Return this as the description of a whole hub, in which a missing section is an empty one."""
+        return self.model_copy(update={section: getattr(self, section) for section in SECTIONS})
+
     def with_fallback(self) -> "Config":
         if any(agent.name == FALLBACK for agent in self.agents):
             return self

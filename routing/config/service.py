@@ -16,10 +16,12 @@ from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
 from agents.models import AgentConfig, CallTrouble, McpServer, Provider, Revision
 from agents.support.text import storable, unknown
+from agents.tools.catalogue import stored_listings
 from routing.access.permissions import CHANGE_AGENTS, CHANGE_BREAKERS, Actor
 from routing.breaker import store as breaker_store
 from routing.breaker.rules import BreakerState
 from routing.config import history, learned, lessons, renaming, rollback, store
+from routing.config.policy_findings import refuse_broken_policies
 from routing.config.schema import Config, ConfigError
 from routing.config.store import NO_LISTINGS, ConfigPlan, Listings
 from routing.errors import Conflict, UnknownAgent
@@ -38,7 +40,9 @@ class ConfigService:
     def apply(self, config: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
         """A whole hub.yaml, which may change anything."""
         with self._change(*apply_permissions()):
-            return store.apply(config, prune=prune, listings=listings)
+            plan = store.apply(config, prune=prune, listings=listings)
+            refuse_broken_policies(config, plan, stored_listings())
+            return plan
 
     def rollback(
         self,
@@ -56,7 +60,7 @@ class ConfigService:
             if not with_servers:
                 rollback.plan_without_servers(revision, before)
             rollback.undo_renames(revision)
-            plan = store.apply(rollback.target(revision), prune=True, whole=True, listings=listings)
+            plan = store.apply(rollback.target(revision), prune=True, listings=listings)
             rollback.follow_renamed_keys(revision)
             return replace(plan, changes=store.changes_between(before, store.load_config()))
 
@@ -107,16 +111,20 @@ class ConfigService:
                 raise Conflict(error.args[0]) from None
 
     def issue_key(self, key: Key) -> str:
-        """Returns the new secret of a new key, or of a stored one."""
-        with self._change(_permission("change" if key.pk else "add", Key)):
+        """Stores a new key, and returns its secret."""
+        with self._change(_permission("add", Key)):
+            if key.pk:
+                raise Conflict(f"The key {key} already has a secret. Rotate it instead.")
             return key.issue()
 
     def rotate_key(self, key: Key, *, hint: str) -> str:
         """Replaces the secret that begins with `hint`. A repeat finds that one gone, and is refused."""
         with self._change(_permission("change", Key)):
-            stored = Key.objects.filter(pk=key.pk, hint=hint, revoked=None).first()
-            if not stored:
-                raise Conflict(f"The key {key} has already been rotated or revoked, and is left as it is.")
+            stored = Key.objects.filter(pk=key.pk).first()
+            if stored and stored.revoked:
+                raise Conflict(f"The key {key} is revoked, so it was not rotated. Create a new key instead.")
+            if not stored or stored.hint != hint:
+                raise Conflict(f"The key {key} has already been rotated or deleted, and is left as it is.")
             return stored.issue()
 
     def revoke_keys(self, keys: Sequence[Key]) -> int:

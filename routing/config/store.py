@@ -1,9 +1,10 @@
 """Moves configuration into and out of the database. Changes come here through `ConfigService`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from agents.config.spec import Problem
 from agents.models import AgentConfig, McpServer, Provider, Revision
 from agents.tools.catalogue import stored_listings
 from agents.tools.mcp import Listing
@@ -40,6 +41,10 @@ class ConfigPlan:
     # By agent. They may have been imported or typed in the admin, and be nowhere else.
     lost_examples: Mapping[str, int]
 
+    def names(self, section: str, *actions: str) -> list[str]:
+        """Return the names in a section that it changes in one of these ways."""
+        return [change.name for change in self.changes if change.section == section and change.action in actions]
+
 
 def is_configured() -> bool:
     """Any configuration adds `fallback`, which cannot be removed."""
@@ -71,29 +76,28 @@ def load_policies() -> tuple[PolicySpec, ...]:
     return tuple(PolicySpec.model_construct(**row | {"approvers": tuple(row["approvers"])}) for row in rows)
 
 
-def plan(
-    config: Config, current: Config, *, prune: bool = False, whole: bool = False, listings: Listings = NO_LISTINGS
-) -> ConfigPlan:
+def plan(config: Config, current: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
     """What applying `config` to `current` would give. Raises `ConfigError` if that would be broken.
 
-    Pruning makes the hub what the file says, so a `fallback` that the file leaves out returns to its default. A file
-    with no webhooks says nothing about them, unless it is known to be `whole`, as a revision is.
+    Pruning makes each section that the file has what the file says, so a `fallback` that its agents leave out returns
+    to its default. A section that the file lacks stays as it is.
     """
-    merged: dict[str, Any] = {name: _merge(getattr(current, name), getattr(config, name), prune) for name in SECTIONS}
-    merged["groups"] = _merge_groups(current.groups, config.groups, prune)
-    if not (config.webhooks or whole):
-        merged["webhooks"] = current.webhooks
+    merged: dict[str, Any] = {}
+    for section in SECTIONS:
+        merge = _merge_groups if section == "groups" else _merge
+        prunes_section = prune and config.has_section(section)
+        merged[section] = merge(getattr(current, section), getattr(config, section), prunes_section)
     result = Config.model_construct(**merged).with_fallback()
-    problems = list(config.check(result, listings))
+    problems = [*config.check(result, listings), *_still_needed(config, current, result)]
     if problems:
         raise ConfigError.of(problems)
     return ConfigPlan(result, changes_between(current, result), _count_lost_examples(current, result))
 
 
-def apply(config: Config, *, prune: bool = False, whole: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
+def apply(config: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
     """Add and update by name, all or nothing. `listings` are the tools that MCP servers have just listed."""
     with Revision.change():
-        planned = plan(config, load_config(), prune=prune, whole=whole, listings={**stored_listings(), **listings})
+        planned = plan(config, load_config(), prune=prune, listings={**stored_listings(), **listings})
         if planned.changes:
             _write(planned.result)
         for name, listing in listings.items():
@@ -116,6 +120,22 @@ def changes_between(before: Config, after: Config) -> list[ConfigChange]:
     for section in SECTIONS:
         changes += _diff(section, getattr(before, section), getattr(after, section))
     return changes
+
+
+def _still_needed(config: Config, before: Config, after: Config) -> Iterator[Problem]:
+    """Find the providers and MCP servers that would be pruned from under an agent that the file does not list."""
+    providers = {each.name for each in before.providers} - {each.name for each in after.providers}
+    servers = {each.name for each in before.mcp_servers} - {each.name for each in after.mcp_servers}
+    listed = {agent.name for agent in config.agents}
+    for agent in after.agents:
+        if agent.name in listed:
+            continue
+        cause = f"cannot be removed, because the stored agent {agent.name} uses it; list it, or change that agent"
+        if agent.provider in providers:
+            yield ("providers",), f'"{agent.provider}" {cause}'
+        for server in sorted(servers):
+            if any(grant.startswith(f"{server}.") for grant in agent.tools):
+                yield ("mcp_servers",), f'"{server}" {cause}'
 
 
 def _count_lost_examples(before: Config, after: Config) -> dict[str, int]:
@@ -143,9 +163,8 @@ def _merge(current: Sequence[Any], given: Sequence[Any], prune: bool) -> tuple[A
 
 
 def _merge_groups(current: Sequence[GroupSpec], given: Sequence[GroupSpec], prune: bool) -> tuple[GroupSpec, ...]:
-    """A file that has no groups says nothing about them."""
     given_names = {group.name for group in given}
-    kept = [group for group in current if not (prune and given) or group.name in (*given_names, *NEVER_PRUNED)]
+    kept = [group for group in current if not prune or group.name in (*given_names, *NEVER_PRUNED)]
     return _merge(kept, given, prune=False)
 
 

@@ -19,7 +19,7 @@ from agents.tools.mcp import Listing
 from routing.classify import router_model
 from routing.classify.encoder import Encoder, EncoderError
 from routing.config.budget_warnings import budget_warnings
-from routing.config.policy_findings import stored_problems
+from routing.config.policy_findings import describe_problem, stored_problems
 from routing.config.snapshot import Snapshot
 from routing.doctor.encoder_fit import find_poor_fit
 from routing.policies.findings import Finding, Severity
@@ -92,10 +92,11 @@ async def _check_encoder(snapshot: Snapshot) -> Check:
 
 
 def _check_rule(name: str, finding: Finding) -> Check:
-    """Never a failure, so that a hub that passed before an upgrade still does."""
-    verdict = "cannot work" if finding.severity is Severity.BROKEN else "may be wrong"
-    detail = f"the policy {name} {verdict}: {finding.message}"
-    return Check("policies", name, "warning", detail, "Mend it in the admin or in hub.yaml.")
+    detail = describe_problem(name, finding)
+    fix = "Mend it in the admin or in hub.yaml."
+    if finding.severity is Severity.BROKEN:
+        return Check("policies", name, "failed", detail, fix)
+    return Check("policies", name, "warning", detail, fix)
 
 
 def _patience(spec: AgentSpec) -> float:

@@ -1,11 +1,11 @@
 from playwright.sync_api import expect
 
+MISSPELT = 'args.amount > 100 && agent == "order"'
+
 
 def test_a_stored_rule_that_cannot_work_is_flagged_and_mended(fresh, visit):
-    rule = {"name": "large-refunds", "tool": "issue_refund", "effect": "approve"}
     fresh.start().populate({"shop": {"tools": ["issue_refund"]}, "admin": {"admin": True}})
-    path = fresh.write({"policies": [rule | {"when": 'args.amount > 100 && agent == "order"'}]})
-    assert "no agent named" in fresh.run("apply", path).stderr
+    fresh.query("""update routing_policy set "when" = ? where name = 'large-refunds'""", MISSPELT)
     for amount in (5, 150):
         fresh.post("/api/tools/issue_refund", {"args": {"order_id": "A17", "amount": amount}}, "shop")
 

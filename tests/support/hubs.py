@@ -4,6 +4,7 @@ from agents.base import Caller
 from agents.support import database
 from routing.access.permissions import Actor
 from routing.access.rights import Access
+from routing.config import store
 from routing.config.schema import Config
 from routing.config.service import ConfigService
 from routing.models import Decision
@@ -35,8 +36,16 @@ async def ask(hub, message="hello", **fields):
     return await hub.handle(request(message, **fields)).collect()
 
 
-async def configure(*agents, prune=False, **sections):
-    await database.run(SERVICE.apply, Config.parse({"agents": list(agents), **sections}), prune=prune)
+async def configure(*agents, prune=False, policies=None, **sections):
+    """Policies are stored even if they cannot work, as an older hub's may be, so that the gate is tried on those."""
+
+    def apply():
+        with SERVICE.one_revision():
+            SERVICE.apply(Config.parse({"agents": list(agents), **sections}), prune=prune)
+            if policies is not None:
+                store.apply(Config.parse({"policies": policies}), prune=prune)
+
+    await database.run(apply)
 
 
 async def rows(queryset):

@@ -6,16 +6,18 @@ from django.core.management.base import CommandParser
 from agents import starter
 from agents.base import FALLBACK
 from agents.config.spec import Problem
-from agents.models import AgentConfig
 from agents.tools.catalogue import catalogue, stored_listings
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand, reading
 from routing.config import file, store
 from routing.config.budget_warnings import budget_warnings
 from routing.config.dependants import describe_dependants
-from routing.config.policy_findings import review_policies
-from routing.config.schema import Config, ConfigError
+from routing.config.groups import NEVER_PRUNED
+from routing.config.policy_findings import place_of, refuse_broken_policies, review_policies
+from routing.config.schema import SECTIONS, Config, ConfigError
 from routing.policies.findings import Severity
+
+_ALWAYS_KEPT = {"agents": (FALLBACK,), "groups": NEVER_PRUNED}
 
 
 class Command(HubCommand):
@@ -23,28 +25,31 @@ class Command(HubCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("path", type=Path, metavar="FILE")
-        parser.add_argument("--prune", action="store_true", help="also remove what the file does not list")
+        parser.add_argument(
+            "--prune", action="store_true", help="in each section that the file has, also remove what it does not list"
+        )
         parser.add_argument("--dry-run", action="store_true", help="only show the changes")
         parser.add_argument("--strict", action="store_true", help="refuse a file that there are warnings about")
 
     def handle(self, *, path: Path, prune: bool, dry_run: bool, strict: bool, **options: Any) -> None:
-        dependants: list[str] = []
         with reading(path):
             config = file.read(path)
             listings = self.list_mcp_tools(config)
             unreached = [server.name for server in config.mcp_servers if server.name not in listings]
             if strict and unreached:
                 raise ConfigError(f"mcp_servers: {', '.join(unreached)} could not be reached, and --strict is on")
-            if not setup.database_exists():
-                plan = store.plan(config, Config(), prune=prune, listings=listings)
-            else:
+            current = Config()
+            all_listings = listings
+            if setup.database_exists():
                 if dry_run:
                     setup.require_current()
                 else:
                     setup.prepare()
-                plan = store.plan(config, store.load_config(), prune=prune, listings={**stored_listings(), **listings})
-                dependants = _dependants_of_unlisted(config) if prune else []
-            self._review_policies(config, plan.result, listings, strict=strict)
+                current = store.load_config()
+                all_listings = {**stored_listings(), **listings}
+            plan = store.plan(config, current, prune=prune, listings=all_listings)
+            self._review_policies(config, plan, all_listings, strict=strict)
+            dependants = _dependants_of_removed(plan)
             if not dry_run:
                 if not setup.database_exists():
                     setup.prepare()
@@ -60,25 +65,36 @@ class Command(HubCommand):
         else:
             for warning in budget_warnings().values():
                 self.note(f"Warning: {warning}")
-        self._mention_starters(config, plan.result)
+        if prune:
+            self._mention_unpruned(config, plan.result)
+        else:
+            self._mention_starters(config, plan.result)
 
-    def _review_policies(self, config: Config, result: Config, listings: store.Listings, *, strict: bool) -> None:
+    def _review_policies(
+        self, config: Config, plan: store.ConfigPlan, listings: store.Listings, *, strict: bool
+    ) -> None:
         """A stored policy that the file does not list is warned of, but is not held against the file."""
-        has_database = setup.database_exists()
-        known = stored_listings() if has_database else {}
-        tools = catalogue(result.mcp_servers, {**known, **listings})
-        places = {policy.name: index for index, policy in enumerate(config.policies)}
+        refuse_broken_policies(config, plan, listings)
+        result = plan.result
+        tools = catalogue(result.mcp_servers, listings)
+        listed = {policy.name for policy in config.policies}
         refused: list[Problem] = []
-        for name, finding in review_policies(result.policies, result, tools, has_database=has_database):
-            where = f"policies[{places[name]}].when ({name})" if name in places else f"the stored policy {name}"
+        for name, finding in review_policies(result.policies, result, tools, has_database=setup.database_exists()):
+            where = place_of(name, config)
             if finding.severity is Severity.NOTE:
                 self.note(f"Note: {where}: {finding.message}")
-            elif strict and name in places:
+            elif strict and name in listed:
                 refused.append(((where,), finding.message))
             else:
                 self.note(f"Warning: {where}: {finding.message}")
         if refused:
             raise ConfigError.of(refused)
+
+    def _mention_unpruned(self, config: Config, result: Config) -> None:
+        for section in SECTIONS:
+            names = {item.name for item in getattr(result, section)} - set(_ALWAYS_KEPT.get(section, ()))
+            if names and not config.has_section(section):
+                self.note(f"The file has no {section}, so the hub keeps its own. `{section}: []` would remove them.")
 
     def _mention_starters(self, config: Config, result: Config) -> None:
         starters = {agent.name: agent.description for agent in file.read(starter.CONFIG).agents}
@@ -88,9 +104,8 @@ class Command(HubCommand):
             self.note(f"Starter agents are still in this hub: {', '.join(left)}. --prune removes what is not listed.")
 
 
-def _dependants_of_unlisted(config: Config) -> list[str]:
-    listed = {FALLBACK, *(agent.name for agent in config.agents)}
+def _dependants_of_removed(plan: store.ConfigPlan) -> list[str]:
     lines = []
-    for agent in AgentConfig.objects.exclude(name__in=listed):
-        lines += [f"Removing {agent}: {line}" for line in describe_dependants(agent.name)]
+    for agent in plan.names("agents", "remove"):
+        lines += [f"Removing {agent}: {line}" for line in describe_dependants(agent)]
     return lines

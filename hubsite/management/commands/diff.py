@@ -8,6 +8,7 @@ from hubsite.boot import setup
 from hubsite.management.base import HubCommand, reading
 from hubsite.management.terminal import printable
 from routing.config import diff, file, store
+from routing.config.policy_findings import refuse_broken_policies
 from routing.config.schema import Config
 
 
@@ -28,7 +29,9 @@ class Command(HubCommand):
                 known = stored_listings()
             else:
                 self.note("There is no hub here yet, so everything is new. Is HUB_DATA_DIR or DATABASE_URL right?")
-            plan = store.plan(config, current, prune=True, listings={**known, **self.list_mcp_tools(config)})
+            listings = {**known, **self.list_mcp_tools(config)}
+            plan = store.plan(config, current, prune=True, listings=listings)
+            refuse_broken_policies(config, plan, listings)
         if not plan.changes:
             self.stdout.write("No changes.")
             return

@@ -65,23 +65,24 @@ class Command(HubCommand):
         getattr(self, f"_{action}")(**options)
 
     def _create(self, *, name: str, **options: Any) -> None:
-        if Key.objects.filter(name=name).exists():
+        existing = Key.objects.filter(name=name).first()
+        if existing and existing.revoked:
+            raise CommandError(f'the key named "{name}" is revoked; choose another name, or delete it in the admin')
+        if existing:
             raise CommandError(f'a key named "{name}" exists; `keys rotate {name}` gives it a new secret')
         key = Key(name=name, **{field: options[field] for field in _FIELDS})
         try:
             key.full_clean(exclude=["digest", "hint"])
         except ValidationError as error:
             raise CommandError("; ".join(f"{field}: {why[0]}" for field, why in error.message_dict.items())) from None
-        self._issue(key)
+        self._print_secret(self.service.issue_key(key))
         warning = warning_for(key)
         if warning:
             self.note(f"Warning: {warning}")
 
     def _rotate(self, *, name: str, **options: Any) -> None:
         key = find_key(name)
-        if key.revoked:
-            self.note(f"{name} was revoked, and is active again with this secret.")
-        self._issue(key)
+        self._print_secret(self.service.rotate_key(key, hint=key.hint))
 
     def _revoke(self, *, name: str, **options: Any) -> None:
         if self.service.revoke_keys([find_key(name)]):
@@ -97,8 +98,8 @@ class Command(HubCommand):
             table.add_row(key.name, key.hint, roles, key.agents_in_words, tools, str(key_access(key).rate), key.state)
         Console(width=200, markup=False).print(table)
 
-    def _issue(self, key: Key) -> None:
-        self.stdout.write(self.service.issue_key(key))
+    def _print_secret(self, secret: str) -> None:
+        self.stdout.write(secret)
         self.note("Store this key now: it cannot be shown again.")
 
 

@@ -2,9 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
 
+from agents.tools.catalogue import stored_catalogue
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 from routing.config import history, rollback
+from routing.config.policy_findings import describe_problem, stored_problems
 from routing.config.schema import ConfigError
 
 
@@ -27,3 +29,5 @@ class Command(HubCommand):
         self.stdout.write("\n".join(map(str, plan.changes)) or "No changes.")
         for name, count in plan.lost_examples.items():
             self.note(f"{name} loses {count:,} example(s) that revision {number} did not have.")
+        for name, finding in stored_problems(stored_catalogue()):
+            self.note(f"Warning: {describe_problem(name, finding)}")

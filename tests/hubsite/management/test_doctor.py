@@ -8,6 +8,7 @@ from django.core.management import call_command
 from agents.models import AgentConfig
 from routing.config import store
 from routing.config.schema import Config
+from routing.models import Policy
 from tests.routing.admin.test_agents import FORM
 from tests.support import plugin
 from tests.support.dialects import Dialect, OpenAIReasoning, bad_request
@@ -144,3 +145,18 @@ def test_the_admin_calls_working_only_what_it_saw_work(admin_client, upstream, f
     assert AgentConfig.objects.filter(name="billing").exists()
     listed = admin_client.get("/admin/agents/agentconfig/").text
     assert ("unhealthy: the hub&#x27;s own test message failed" in listed) is ("not working" in said)
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"when": 'agent == "payr"'}, (1, "failed")),
+        ({"tool": "gone"}, (1, "failed")),
+        ({"approvers": ["gone"]}, (1, "failed")),
+        ({"when": '"auditors" in caller.groups'}, (0, "warning")),
+    ],
+)
+def test_a_stored_policy_fails_if_it_cannot_work(fields, expected):
+    Policy.objects.create(**{"name": "large", "tool": "pay", "effect": "approve"} | fields)
+    code, checks = doctor(python("payer", "caller", tools=["pay"]))
+    assert (code, checks["large"]["status"]) == expected

@@ -12,6 +12,7 @@ from routing.models import Policy, ToolCall
 
 ADD = "/admin/routing/policy/add/"
 RULE = {"name": "large", "tool": "pay", "when": "args.amount > 100", "effect": "approve"}
+DOUBTFUL = RULE | {"when": '"auditors" in caller.groups'}
 BROKEN = RULE | {"when": 'args.amount > 100 && agent == "order"'}
 
 
@@ -66,10 +67,10 @@ def test_a_stored_rule_that_is_broken_is_flagged(admin_client, change):
     assert 'id="findings"' in admin_client.get(f"/admin/routing/policy/{policy.pk}/change/").text
 
 
-def test_apply_warns_and_refuses_only_with_strict(transactional_db, tmp_path):
+def test_apply_warns_of_a_doubtful_rule_and_refuses_it_only_with_strict(transactional_db, tmp_path):
     path = tmp_path / "hub.yaml"
-    path.write_text(json.dumps({"policies": [BROKEN]}))
-    with pytest.raises(CommandError, match=r"policies\[0\].when.*no agent named"):
+    path.write_text(json.dumps({"policies": [DOUBTFUL]}))
+    with pytest.raises(CommandError, match=r"policies\[0\].when.*auditors"):
         call_command("apply", path, "--strict")
     assert not Policy.objects.exists()
     notes = StringIO()
