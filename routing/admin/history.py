@@ -30,7 +30,7 @@ class RevisionAdmin(GuardedAdmin, ReadOnlyAdmin):
         return str(revision)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ConfigRevision]:
-        return super().get_queryset(request).defer("content", "diff")
+        return super().get_queryset(request).defer("content", "diff", "identities")
 
     def get_urls(self) -> list[Any]:
         view = self.admin_site.admin_view(self.rollback_view)
@@ -61,6 +61,7 @@ class RevisionAdmin(GuardedAdmin, ReadOnlyAdmin):
             plan = rollback.plan_without_servers(revision, current)
             lines = diff.describe(plan.changes, current, plan.result, max_entries=history.MAX_DIFF_ENTRIES)
             context["lines"] = _marked(lines)
+            context["lost_grants"] = rollback.describe_lost_grants(plan)
         except (ConfigError, Rejected) as error:
             context["refusal"] = str(error)
         return TemplateResponse(request, "admin/routing/configrevision/rollback.html", context)
@@ -71,6 +72,8 @@ class RevisionAdmin(GuardedAdmin, ReadOnlyAdmin):
             self.message_user(request, f"The configuration is back at revision {revision.pk}.", messages.SUCCESS)
         else:
             self.message_user(request, f"Nothing was changed: the hub is as it was at revision {revision.pk}.")
+        for line in rollback.describe_lost_grants(plan):
+            self.message_user(request, line, messages.WARNING)
         return redirect("admin:routing_configrevision_changelist")
 
 

@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models.functions import Length
 
 from agents.models import AgentConfig, Revision
-from routing.config import diff, file, store
+from routing.config import diff, file, identities, store
 from routing.config.schema import Config, ConfigError
 from routing.config.store import ConfigChange
 from routing.errors import Conflict, NotFound
@@ -30,8 +30,11 @@ _is_recording = ContextVar("is_recording", default=False)
 
 
 @contextmanager
-def recording(by: str, note: str = "") -> Iterator[None]:
-    """A transaction that ends in a revision if it changed what `export` prints. One inside another is part of it."""
+def recording(by: str, note: str = "", *, restores: ConfigRevision | None = None) -> Iterator[None]:
+    """A transaction that ends in a revision if it changed what `export` prints. One inside another is part of it.
+
+    A rollback gives the revision that it `restores`.
+    """
     if _is_recording.get():
         yield
         return
@@ -47,11 +50,10 @@ def recording(by: str, note: str = "") -> Iterator[None]:
         finally:
             _is_recording.reset(token)
         after = store.load_config()
-        renamed = renamed_since(old_names)
         if _digest(after) != _digest(before):
-            _record(before, after, by, note, renamed)
-        elif renamed and after.agents:  # a policy that a rollback brings back must still follow the key
-            _record(before, after, by, "a change of name", renamed)
+            _record(before, after, by, note, old_names, restores)
+        elif after.agents and renamed_since(old_names):  # a policy that a rollback brings back must follow the key
+            _record(before, after, by, "a change of name", old_names, restores)
 
 
 def catch_up() -> None:
@@ -92,7 +94,7 @@ def names() -> dict[str, dict[int, str]]:
     }
 
 
-def renamed_since(old_names: dict[str, dict[int, str]]) -> Renamed:
+def renamed_since(old_names: identities.Names) -> Renamed:
     """By section: each new name, and the one that it replaced."""
     renamed: Renamed = {}
     for section, current in names().items():
@@ -112,22 +114,30 @@ def _is_unrecorded(config: Config) -> bool:
 def _record_as_found(config: Config) -> None:
     newest = ConfigRevision.objects.first()
     if not newest:
-        _record(Config(), config, UNKNOWN, "as it was when the history began")
+        _record(Config(), config, UNKNOWN, "as it was when the history began", names())
         return
     before = Config()
     with suppress(ConfigError, Conflict):
         before = config_of(newest)
-    _record(before, config, UNKNOWN, "changed by an upgrade or in the database")
+    _record(before, config, UNKNOWN, "changed by an upgrade or in the database", names())
 
 
-def _record(before: Config, after: Config, by: str, note: str, renamed: Renamed | None = None) -> None:
+def _record(
+    before: Config,
+    after: Config,
+    by: str,
+    note: str,
+    old_names: identities.Names,
+    restored: ConfigRevision | None = None,
+) -> None:
     changes = store.changes_between(before, after)
     ConfigRevision.objects.create(
         by=by,
         summary=": ".join(filter(None, [note, _summary(changes)])),
         digest=_digest(after),
         diff="\n".join(diff.describe(changes, before, after, max_entries=MAX_DIFF_ENTRIES)),
-        renamed=renamed or {},
+        renamed=renamed_since(old_names),
+        identities=identities.after_change(old_names, names(), restored),
         content=zlib.compress(json.dumps(file.as_data(after)).encode()),
     )
     _drop_oldest_content()
@@ -152,5 +162,5 @@ def _drop_oldest_content() -> None:
     for number, size in with_content.values_list("pk", Length("content")):
         total += size
         if total > MAX_CONTENT_BYTES:
-            with_content.filter(pk__lt=number).update(content=None)
+            with_content.filter(pk__lt=number).update(content=None, identities={})
             return

@@ -71,8 +71,14 @@ def pinned_fields(stored: AgentConfig, edited: dict[str, Any]) -> dict[str, Any]
 
 
 def rename_agent(stored: AgentConfig, new: str) -> None:
+    check_agent_rename(stored.name, new)
+    carry_policies(mentions.AGENT, stored.name, new)
+    rename_without_policies(stored, new)
+
+
+def rename_without_policies(stored: AgentConfig, new: str) -> None:
+    """Give the agent a name that is free. A rollback calls this itself, since it replaces the policies anyway."""
     old = stored.name
-    check_agent_rename(old, new)
     roster = _roster()
     AgentConfig.objects.filter(pk=stored.pk).update(name=new, **pinned_fields(stored, {}))
     # The router model chose among the same agents, so its verdicts are not outdated.
@@ -80,7 +86,6 @@ def rename_agent(stored: AgentConfig, new: str) -> None:
     for model in (LearnedExample, Label, ExampleEdit):
         model.objects.filter(agent=old).update(agent=new)
     Label.objects.filter(intent=old).update(intent=new)
-    carry_policies(mentions.AGENT, old, new)
     _carry_grants(old, new)
     _carry_health(old, new)
     _carry_open_calls(old, new)

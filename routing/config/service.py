@@ -53,16 +53,17 @@ class ConfigService:
         newest_seen: str | None = None,
     ) -> ConfigPlan:
         """Only the command passes `with_servers`. `newest_seen` is the newest revision when a page showed the plan."""
-        with self._change(*apply_permissions(), note=f"rollback to revision {revision.pk}"):
+        with self._change(*apply_permissions(), note=f"rollback to revision {revision.pk}", restores=revision):
             if newest_seen not in (None, str(history.newest_number())):
                 raise Conflict("The configuration has changed since you saw what going back would do.")
             before = store.load_config()
             if not with_servers:
                 rollback.plan_without_servers(revision, before)
-            rollback.undo_renames(revision)
+            lost_grants = rollback.lost_grants(revision, before)
+            rollback.restore_names(revision, before)
             plan = store.apply(rollback.target(revision), prune=True, listings=listings)
             rollback.follow_renamed_keys(revision)
-            return replace(plan, changes=store.changes_between(before, store.load_config()))
+            return replace(plan, changes=store.changes_between(before, store.load_config()), lost_grants=lost_grants)
 
     def one_revision(self) -> AbstractContextManager[None]:
         """All that the block changes, by whatever means, is one revision. Other changes wait until it ends."""
@@ -161,10 +162,10 @@ class ConfigService:
         return breaker_store.reset(agent, self._actor.name)
 
     @contextmanager
-    def _change(self, *permissions: str, note: str = "") -> Iterator[None]:
+    def _change(self, *permissions: str, note: str = "", restores: ConfigRevision | None = None) -> Iterator[None]:
         """An agent that was out of order gets another chance as soon as its set-up changes."""
         self._actor.require(*permissions)
-        with Revision.change(), history.recording(self._actor.name, note):
+        with Revision.change(), history.recording(self._actor.name, note, restores=restores):
             down = list(CallTrouble.objects.filter(permanent=True).values_list("agent", flat=True))
             before = _setups(down)
             yield

@@ -1,7 +1,7 @@
 """Moves configuration into and out of the database. Changes come here through `ConfigService`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from agents.config.spec import Problem
@@ -40,6 +40,8 @@ class ConfigPlan:
     changes: Sequence[ConfigChange]
     # By agent. They may have been imported or typed in the admin, and be nowhere else.
     lost_examples: Mapping[str, int]
+    # The agents that a rollback takes off each key.
+    lost_grants: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def names(self, section: str, *actions: str) -> list[str]:
         """Return the names in a section that it changes in one of these ways."""
@@ -65,7 +67,7 @@ def load_config() -> Config:
 
 
 def webhook_spec(row: Webhook) -> WebhookSpec:
-    values = {field: getattr(row, field) for field in WebhookSpec.model_fields}
+    values = {name: getattr(row, name) for name in WebhookSpec.model_fields}
     if row.events is not None:
         values["events"] = tuple(row.events)
     return WebhookSpec.model_construct(**values)
@@ -177,7 +179,7 @@ def _diff(section: str, before: Sequence[Any], after: Sequence[Any]) -> list[Con
             changes.append(ConfigChange("add", section, name))
             continue
         old_values = old[name].model_dump()
-        fields = [field for field, value in item.model_dump().items() if old_values[field] != value]
+        fields = [key for key, value in item.model_dump().items() if old_values[key] != value]
         if fields:
             changes.append(ConfigChange("update", section, name, fields))
     if section == "agents":

@@ -12,6 +12,8 @@ class ConfigRevision(models.Model):
     diff = models.TextField()
     # The old name of each agent, group and key that it renamed, by section and new name. The content cannot show that.
     renamed = models.JSONField(default=dict)
+    # Which agent or group each name stood for: see `routing.config.identities`. Empty once the content is dropped.
+    identities = models.JSONField(default=dict)
     # What `export` printed, as compressed JSON. None once it has been dropped to save space.
     content = models.BinaryField(null=True)
 

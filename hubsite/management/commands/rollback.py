@@ -27,6 +27,8 @@ class Command(HubCommand):
             raise CommandError(f"revision {number} would not work now, and nothing was changed:\n{error}") from None
         self.read_agent_cards(config)
         self.stdout.write("\n".join(map(str, plan.changes)) or "No changes.")
+        for line in rollback.describe_lost_grants(plan):
+            self.note(line)
         for name, count in plan.lost_examples.items():
             self.note(f"{name} loses {count:,} example(s) that revision {number} did not have.")
         for name, finding in stored_problems(stored_catalogue()):
