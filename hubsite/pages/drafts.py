@@ -16,6 +16,7 @@ from hubsite.http.hub_bridge import refreshed_hub
 from routing.access.permissions import CHANGE_AGENTS, Actor
 from routing.admin.base import service_for
 from routing.admin.forms import LinesField, shown_lines, validated
+from routing.admin.stale import NOT_RESTORED
 from routing.errors import Invalid, UnknownAgent
 from routing.learning import lessons
 from routing.learning.drafting import drafts, languages
@@ -29,7 +30,7 @@ may_edit_agents = permission_required(CHANGE_AGENTS, raise_exception=True)
 
 
 class ExamplesForm(forms.Form):
-    examples = LinesField(required=False, show_hidden_initial=True, widget=forms.Textarea({"rows": 24}))
+    examples = LinesField(required=False, show_hidden_initial=True, widget=forms.Textarea({"rows": 24, **NOT_RESTORED}))
 
 
 class ChosenForm(forms.Form):

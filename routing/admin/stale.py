@@ -2,6 +2,8 @@
 
 The page carries a fingerprint of each value that it showed. A refused form keeps what was typed, shows the other
 person's values in the fields that were left alone, and can then be saved.
+
+The fingerprints must describe what the fields began with, so the browser may not fill those from an earlier load.
 """
 
 import hashlib
@@ -13,6 +15,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.admin.utils import unquote
+from django.contrib.admin.widgets import RelatedFieldWidgetWrapper
 from django.db import models
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -22,6 +25,8 @@ from agents.support.text import excerpt
 
 SHOWN = "_shown"
 QUOTED_CHARS = 500
+# For each field of a form that edits stored values. `hub/restore-typing.js` lifts it when that is safe.
+NOT_RESTORED = {"autocomplete": "off", "data-shows-stored": ""}
 
 
 class RefusesStaleEdits(admin.ModelAdmin[Any]):
@@ -74,9 +79,11 @@ class StaleCheck(forms.BaseForm):
         }
 
     def __getitem__(self, name: str) -> forms.BoundField:
+        bound = super().__getitem__(name)
+        _forbid_restoring(bound.field.widget)  # here, because a formset adds its "delete" box later
         if name in self._refreshed:
-            return StoredValue(self, self.fields[name], name)
-        return super().__getitem__(name)
+            return StoredValue(self, bound.field, name)
+        return bound
 
     def shown_input(self) -> str:
         pairs = " ".join(f"{name}={fingerprint}" for name, fingerprint in self._stored.items())
@@ -121,6 +128,12 @@ class StoredValue(forms.BoundField):
 
     def value(self) -> Any:
         return self.field.prepare_value(self.initial)
+
+
+def _forbid_restoring(widget: forms.Widget) -> None:
+    if isinstance(widget, RelatedFieldWidgetWrapper):
+        widget = widget.widget
+    widget.attrs.update(NOT_RESTORED)
 
 
 def _fingerprint(field: forms.Field, value: Any) -> str:

@@ -23,6 +23,8 @@ class Plan:
     assignments: list[Assignment]
     # Which agents are passed over and why, and what else to know before applying.
     notes: list[str]
+    # Whether `fallback` only comes along with the agent that was named.
+    is_fallback_extra: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Drafted:
     edits: list[ExampleEdit]
     # The earlier model-written drafts whose place these take.
     replaced: list[ExampleEdit]
+    # Those that stay beside these, being someone else's work.
+    kept: list[ExampleEdit]
     # How many of the model's messages were invalid, repeats, or for an agent that was not being written for.
     left_out: int
     # The cause, by agent.
@@ -39,9 +43,10 @@ class Drafted:
         lines = []
         for edit in self.edits:
             line = f"{edit.agent}: {len(edit.added)} model-written example(s)"
-            authors = sorted({earlier.author for earlier in self.replaced if earlier.agent == edit.agent})
-            if authors:
-                line += f", in place of the earlier model-written draft by {', '.join(authors)}"
+            for relation, drafts in (("in place of", self.replaced), ("beside", self.kept)):
+                authors = sorted({earlier.author for earlier in drafts if earlier.agent == edit.agent})
+                if authors:
+                    line += f", {relation} the earlier model-written draft by {', '.join(authors)}"
             lines.append(f"{line}.")
         if self.left_out:
             lines.append(f"{self.left_out} message(s) were left out: already known, invalid or for another agent.")
@@ -49,7 +54,10 @@ class Drafted:
 
 
 def plan(name: str | None, languages: Sequence[str]) -> Plan:
-    """For the named agent, or else for all that suit it. Out-of-scope messages, for `fallback`, come with either."""
+    """For the named agent, or else for all that suit it.
+
+    Out-of-scope messages, for `fallback`, come with either, but not with one agent if such a draft is waiting already.
+    """
     agents = Snapshot.load().agents
     routed = {agent.name: agent for agent in agents.values() if agent.routed}
     if name is None:
@@ -59,7 +67,12 @@ def plan(name: str | None, languages: Sequence[str]) -> Plan:
     if not any(agent.description for agent in routed.values() if agent.name != FALLBACK):
         raise Invalid("No routed agent has a description to write examples from. Describe what each one does first.")
     model.require_configured()
-    return Plan([Assignment(each, routed, languages) for each in (*chosen, FALLBACK)], notes)
+    is_fallback_extra = name not in (None, FALLBACK)
+    if is_fallback_extra and _has_fallback_draft():
+        notes.append(f"{FALLBACK} keeps the model-written draft that is waiting. Name it to have more written.")
+    else:
+        chosen.append(FALLBACK)
+    return Plan([Assignment(each, routed, languages) for each in chosen], notes, is_fallback_extra)
 
 
 def write(planned: Plan, actor: Actor, *, store: bool = True) -> Drafted:
@@ -67,9 +80,9 @@ def write(planned: Plan, actor: Actor, *, store: bool = True) -> Drafted:
     actor.require(CHANGE_AGENTS)
     answers = resources.run(model.ask_all(planned.assignments))
     if not store or not answers.written:
-        return _drafts_of(answers, actor)
+        return _drafts_of(planned, answers, actor)
     with Revision.change():  # of two runs that end together, the second must see the first one's drafts
-        drafted = _drafts_of(answers, actor)
+        drafted = _drafts_of(planned, answers, actor)
         for earlier in drafted.replaced:
             earlier.delete()
         for edit in drafted.edits:
@@ -107,23 +120,41 @@ def _choose_named(name: str, agents: Mapping[str, AgentSpec]) -> tuple[list[str]
     return [name], []
 
 
-def _drafts_of(answers: model.Answers, actor: Actor) -> Drafted:
+def _has_fallback_draft() -> bool:
+    return ExampleEdit.objects.filter(agent=FALLBACK, model_written=True, lesson=None).exists()
+
+
+def _drafts_of(planned: Plan, answers: model.Answers, actor: Actor) -> Drafted:
+    written = dict(answers.written)
+    if planned.is_fallback_extra and _has_fallback_draft():  # another run ended while the model was writing
+        written.pop(FALLBACK, None)
     waiting = list(ExampleEdit.objects.filter(lesson=None))
-    earlier = [edit for edit in waiting if edit.model_written and edit.agent in answers.written]
-    staying = [edit for edit in waiting if edit not in earlier]
-    added = _new_texts(answers.written, _known_texts(staying))
+    earlier = [edit for edit in waiting if edit.model_written and edit.agent in written]
+    replaceable = [edit for edit in earlier if _is_only_theirs(edit, waiting, actor)]
+    staying = [edit for edit in waiting if edit not in replaceable]
+    added = _new_texts(written, _known_texts(staying))
     edits = [
         ExampleEdit(agent=agent, added=texts, removed=[], author=actor.name, model_written=True)
         for agent, texts in added.items()
         if texts
     ]
-    offered = sum(len(written.examples) + written.left_out for written in answers.written.values())
+    offered = sum(len(each.examples) + each.left_out for each in written.values())
     return Drafted(
         edits=edits,
-        replaced=[edit for edit in earlier if added[edit.agent]],
+        replaced=[edit for edit in replaceable if added[edit.agent]],
+        kept=[edit for edit in earlier if edit not in replaceable],
         left_out=offered - sum(len(edit.added) for edit in edits),
         failures=answers.failures,
     )
+
+
+def _is_only_theirs(draft: ExampleEdit, waiting: Sequence[ExampleEdit], actor: Actor) -> bool:
+    """Tell whether the actor asked for this draft, and nobody else has edited the agent's examples on top of it."""
+    authors = {draft.author}
+    for edit in waiting:
+        if edit.agent == draft.agent and edit.pk > draft.pk and not edit.model_written:
+            authors.add(edit.author)
+    return authors == {actor.name}
 
 
 def _known_texts(edits: Sequence[ExampleEdit]) -> set[str]:

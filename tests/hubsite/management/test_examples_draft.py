@@ -86,15 +86,33 @@ def test_a_dry_run_prints_the_examples_and_the_replay_and_stores_nothing(draft, 
 
 def test_a_second_run_replaces_only_the_model_written_drafts_of_its_agents(draft, script):
     draft()
-    ExampleEdit.objects.create(agent="billing", added=["Typed"], removed=["Pay now"], author="teammate")
+    ExampleEdit.objects.create(agent="billing", added=["Typed"], removed=["Pay now"], author="terminal")
     script(billing=[wrote("Pay now", "typed!", "Settle up", near_misses=[{"text": "A room", "agent": "travel"}])])
     assert "in place of the earlier model-written draft by terminal" in draft("billing").out
     assert drafts() == [
         ("travel", ["Fly me"]),
+        ("fallback", ["Zeppelin"]),
         ("billing", ["Typed"]),
         ("billing", ["Settle up"]),
-        ("fallback", ["Zeppelin"]),
     ]
+
+
+@pytest.mark.parametrize("author", ["teammate", "terminal"])
+def test_drafting_for_one_agent_leaves_the_draft_for_fallback(draft, upstream, author):
+    ExampleEdit.objects.create(agent="fallback", added=["Read"], removed=[], author=author, model_written=True)
+    assert "fallback keeps the model-written draft" in draft("billing").err
+    assert drafts() == [("fallback", ["Read"]), ("billing", ["Pay now"])]
+    assert [asked_for(call.body) for call in upstream.calls("writer")] == ["billing"]
+
+
+@pytest.mark.parametrize("args", [[], ["fallback"]], ids=["every agent", "named"])
+@pytest.mark.parametrize(("asker", "editor"), [("teammate", None), ("terminal", "teammate")])
+def test_no_run_replaces_a_draft_that_a_colleague_asked_for_or_edited(draft, args, asker, editor):
+    ExampleEdit.objects.create(agent="fallback", added=["Good", "Bad"], removed=[], author=asker, model_written=True)
+    if editor:
+        ExampleEdit.objects.create(agent="fallback", added=[], removed=["Bad"], author=editor)
+    assert f"beside the earlier model-written draft by {asker}" in draft(*args).out
+    assert (drafts()[0], drafts()[-1]) == (("fallback", ["Good", "Bad"]), ("fallback", ["Zeppelin"]))
 
 
 def test_a_draft_that_was_applied_is_not_replaced_or_repeated(draft):

@@ -168,5 +168,5 @@ def test_the_database_is_free_while_the_model_writes_and_two_clicks_leave_one_dr
         SERVICE.change_agent("billing", {"timeout": 5})
         assert not any(each.done() for each in clicks)
         finish.set()
-    assert [each.result() for each in clicks] == [REPLAY, REPLAY]
+    assert {each.result() for each in clicks} == {REPLAY, EDITOR}  # the later run had nothing to add
     assert [added for _, added, _ in drafts()] == [["Pay now"], ["Hm"]]

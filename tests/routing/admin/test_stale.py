@@ -1,11 +1,13 @@
+import re
+
 import pytest
 from django.contrib import admin
-from django.contrib.auth.models import Group
+from django.contrib.auth.models import Group, User
 from django.utils import timezone
 
 from agents.models import AgentConfig, Provider
 from routing.config.schema import Config
-from routing.models import Allowance, Key, Policy
+from routing.models import Allowance, Key, Policy, Webhook
 from tests.support.forms import open_form
 from tests.support.hubs import SERVICE, llm
 
@@ -112,3 +114,14 @@ def test_what_was_typed_for_a_deleted_row_can_be_added_as_new(admin_client):
     assert not Policy.objects.exists()
     assert form.save() is None
     assert Policy.objects.get().when == "route.inferred"
+
+
+@pytest.mark.parametrize("model", [AgentConfig, Provider, Policy, Key, Allowance, Group, User, Webhook])
+def test_no_field_of_a_stored_row_may_be_refilled_by_the_browser(admin_client, model):
+    Webhook.objects.create(name="ops", url="http://127.0.0.1:1/hook")
+    page = open_form(admin_client, model.objects.last()).text
+    form = re.search(r'<form [^>]*id="\w+_form".*?</form>', page, re.DOTALL)[0]
+    fields = re.findall(r"<(?:input|select|textarea)\b[^>]*>", form)
+    visible = [field for field in fields if not re.search('type="(hidden|submit)"', field)]
+    assert visible
+    assert [field for field in visible if 'autocomplete="off"' not in field] == []

@@ -70,7 +70,8 @@ def test_what_export_does_not_print_makes_no_revision_and_is_in_none(first, run)
         SERVICE.change_agent("echo", {"stand_in": "nobody"})
     assert ConfigRevision.objects.count() == 1
     SERVICE.change_agent("echo", {"timeout": 5})
-    assert json.loads(zlib.decompress(ConfigRevision.objects.first().content)) == yaml.safe_load(run("export"))
+    content = json.loads(zlib.decompress(ConfigRevision.objects.first().content))
+    assert content == yaml.safe_load(run("export")) | {"groups": [{"name": "everyone"}]}  # which is unset
     SERVICE.rollback(first)
     assert (Key.objects.count(), Label.objects.count()) == (1, 1)
 
