@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import yaml
 
+from routing.config.groups import exported_groups
 from routing.config.schema import SECTIONS, VERSION, Config, ConfigError
 
 MAX_BYTES = 10 * 2**20
@@ -39,7 +40,8 @@ def as_data(config: Config) -> dict[str, Any]:
 
 
 def dump(config: Config) -> str:
-    return yaml.dump(as_data(config), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
+    exported = config.model_copy(update={"groups": exported_groups(config.groups)})
+    return yaml.dump(as_data(exported), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from hubsite.management.base import HubCommand, reading
 from routing.config import file, store
 from routing.config.budget_warnings import budget_warnings
 from routing.config.dependants import describe_dependants
-from routing.config.groups import NEVER_PRUNED
+from routing.config.groups import NEVER_PRUNED, preview_shifts
 from routing.config.policy_findings import place_of, refuse_broken_policies, review_policies
 from routing.config.schema import SECTIONS, Config, ConfigError
 from routing.policies.findings import Severity
@@ -50,13 +50,14 @@ class Command(HubCommand):
             plan = store.plan(config, current, prune=prune, listings=all_listings)
             self._review_policies(config, plan, all_listings, strict=strict)
             dependants = _dependants_of_removed(plan)
+            shifts = preview_shifts(plan.result.groups) if setup.database_exists() else []
             if not dry_run:
                 if not setup.database_exists():
                     setup.prepare()
                 plan = self.service.apply(config, prune=prune, listings=listings)
                 self.read_agent_cards(config)
         self.stdout.write("\n".join(map(str, plan.changes)) or "No changes.")
-        for line in dependants:
+        for line in dependants + shifts:
             self.note(line)
         for name, count in plan.lost_examples.items():
             self.note(f"{name} loses {count:,} example(s) that the file does not list.")

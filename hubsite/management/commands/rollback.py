@@ -5,6 +5,8 @@ from django.core.management.base import CommandError, CommandParser
 from agents.tools.catalogue import stored_catalogue
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand
+from routing.access.shifts import describe_shifts
+from routing.access.widening import census
 from routing.config import history, rollback
 from routing.config.policy_findings import describe_problem, stored_problems
 from routing.config.schema import ConfigError
@@ -20,6 +22,7 @@ class Command(HubCommand):
         setup.require_database()
         setup.prepare()
         revision = history.find(number)
+        before = census()
         try:
             config = rollback.target(revision)
             plan = self.service.rollback(revision, with_servers=True, listings=self.list_mcp_tools(config))
@@ -27,7 +30,7 @@ class Command(HubCommand):
             raise CommandError(f"revision {number} would not work now, and nothing was changed:\n{error}") from None
         self.read_agent_cards(config)
         self.stdout.write("\n".join(map(str, plan.changes)) or "No changes.")
-        for line in rollback.describe_lost_grants(plan):
+        for line in rollback.describe_lost_grants(plan) + describe_shifts(before, census()):
             self.note(line)
         for name, count in plan.lost_examples.items():
             self.note(f"{name} loses {count:,} example(s) that revision {number} did not have.")
