@@ -87,14 +87,6 @@ def visitor_access(name: str, address: str = "") -> Access:
     return replace(access, address=address, teams=tuple(_team(allowance.group) for allowance in allowances))
 
 
-def everyones_allowance() -> Allowance:
-    return Everyone().allowance_for(None) or Allowance(all_agents=False)
-
-
-def team_of(allowance: Allowance, group: str) -> Team:
-    return Team(allowance.group_id or 0, group, allowance.team_monthly_cost)
-
-
 def _team(group: Group) -> Team:
     if hasattr(group, "allowance"):
         return Team(group.pk, group.name, group.allowance.team_monthly_cost)

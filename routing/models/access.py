@@ -147,7 +147,6 @@ class Key(AccessLimits):
         secret = KEY_PREFIX + secrets.token_urlsafe(32)
         self.digest = self.digest_of(secret)
         self.hint = secret[:10]
-        self.revoked = None
         self.save()
         return secret
 

@@ -17,6 +17,7 @@ from hubsite.http import hosts
 from hubsite.management.base import HubCommand, command_name, reading
 from routing.access.allowances import visitor_access
 from routing.config import file, store
+from routing.config.policy_findings import refuse_broken_policies
 from routing.config.schema import Config
 
 _LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -68,7 +69,7 @@ class Command(HubCommand):
                     return
             listings = self.list_mcp_tools(config)
             # Check the file first, so that a broken one does not even create the data folder.
-            store.plan(config, Config(), listings=listings)
+            refuse_broken_policies(config, store.plan(config, Config(), listings=listings), listings)
             with setup.setup_lock():
                 setup.prepare()
                 if store.is_configured():  # by a worker that started at the same time
