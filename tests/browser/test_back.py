@@ -95,3 +95,13 @@ def test_back_keeps_what_was_typed_only_while_nothing_has_changed(hub, visit, in
     page.goto(f"{hub.url}/review/")
     page.go_back()
     expect(page.locator("#id_examples")).to_have_value("one\ntheirs\nlater")
+
+
+def test_back_and_save_does_not_repeat_a_change_that_a_colleague_took_back(hub, visit):
+    page = visit(hub, change_form(hub, "agents_agentconfig", "billing"))
+    page.locator("#id_examples").fill("")
+    save(page)
+    assert hub.request("PATCH", "/api/agents/billing", {"examples": ["one"]}, "admin").ok
+    page.go_back()
+    save(page)
+    assert "- one" in hub.run("export").stdout

@@ -8,11 +8,14 @@
   const hidden = form.querySelectorAll("input[type=hidden]:not([name=csrfmiddlewaretoken])");
   const stored = JSON.stringify([...hidden].map((input) => input.value));
   const allowRestoring = () => fields.forEach((field) => field.removeAttribute("autocomplete"));
+  const hasUnsavedTyping = () => history.state?.typedOver === stored;
 
-  if (history.state?.typedOver === stored) allowRestoring();
-  const noteTyping = () => {
+  if (hasUnsavedTyping()) allowRestoring();
+  form.addEventListener("input", () => {
+    if (hasUnsavedTyping()) return;
     history.replaceState({ typedOver: stored }, "");
     allowRestoring();
-  };
-  form.addEventListener("input", noteTyping, { once: true });
+  });
+  // What was saved must not come back, even if a colleague puts the stored values back as they were.
+  form.addEventListener("submit", () => history.replaceState(null, ""));
 })();
