@@ -151,7 +151,8 @@ def test_keys_are_stored_hashed_and_a_revoked_one_stops_working(server):
     server.chat("echo", "doomed")
     server.run("keys", "revoke", "doomed")
     wait_for(lambda: server.post("/api/chat", {"message": "echo"}, "doomed").status_code == 401)
-    server.chat("echo", server.run("keys", "rotate", "doomed").stdout.strip())
+    rotating = server.run("keys", "rotate", "doomed", check=False)
+    assert (rotating.returncode, rotating.stdout, "is revoked" in rotating.stderr) == (1, "", True)
 
 
 def test_health_needs_no_key(server):
