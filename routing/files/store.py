@@ -5,6 +5,7 @@ import io
 import logging
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
@@ -14,6 +15,7 @@ from agents import files
 from agents.files import File, FileInfo
 from agents.support import database
 from routing.files import stored
+from routing.files.disk import NoRoom
 from routing.files.unlogged import UnloggedFile, UnloggedFiles
 from routing.files.uploads import Upload
 from routing.models import StoredFile
@@ -52,8 +54,8 @@ class FileStore:
             record = FileRecord(id=str(uuid.uuid4()), name=name, media_type=media_type, size=len(file.data))
         if owner.logged:
             row = StoredFile(owner=owner.caller, conversation=owner.conversation, **record.model_dump())
-            await database.run_with_timeout(row.save, force_insert=True)
-            await asyncio.to_thread(stored.write, row, file.spool if isinstance(file, Upload) else file.data)
+            # Once begun it is finished, so that a caller who leaves cannot cut its cleaning up short.
+            await asyncio.shield(_store(row, file.spool if isinstance(file, Upload) else file.data))
         else:
             data = await asyncio.to_thread(file.read) if isinstance(file, Upload) else file.data
             kept = UnloggedFile(owner.caller, owner.conversation, File(record.name, record.media_type, data))
@@ -67,10 +69,16 @@ class FileStore:
             return obstacle
         try:
             returned.append(await self.keep(file, owner))
+        except NoRoom:
+            return "the hub has no room for it"
         except (OSError, db.Error) as error:
             logger.error("A file could not be stored: %s", error)
             return "the hub could not store it"
         return ""
+
+    async def discard(self, file_ids: Sequence[str]) -> None:
+        """Remove stored files that nothing refers to. An unlogged one is left to expire."""
+        await database.run_with_timeout(stored.remove, StoredFile.objects.filter(pk__in=file_ids))
 
     async def open(self, file_id: str) -> OpenFile | None:
         """Whoever's it is. Close its `content`."""
@@ -106,3 +114,18 @@ class FileStore:
             return None
         with found.content:
             return File(found.info.name, found.info.media_type, await asyncio.to_thread(found.content.read))
+
+
+async def _store(row: StoredFile, content: IO[bytes] | bytes) -> None:
+    """Leave the row with all of its bytes, or neither."""
+    saved = StoredFile.objects.filter(pk=row.pk)
+    await database.run_with_timeout(row.save, force_insert=True)
+    try:
+        await asyncio.to_thread(stored.write, row, content)
+    except Exception:
+        with suppress(db.Error):  # the bytes go first, and nobody is given a row without them
+            await asyncio.to_thread(stored.remove_bytes, row)
+            await database.run_with_timeout(saved.delete)
+        raise
+    if not await database.run_with_timeout(saved.exists):  # its owner was erased, or its conversation deleted
+        await asyncio.to_thread(stored.remove_bytes, row)

@@ -5,12 +5,16 @@ import uuid
 import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import IO
+
+from django.conf import settings
 
 from agents import files
 from agents.base import Caller
 from agents.files import MAX_FILE_BYTES, MAX_FILES, MAX_TOTAL_BYTES, FileInfo
 from routing.errors import Invalid, TooLarge
+from routing.files import disk, stored
 
 IN_MEMORY_BYTES = 2**18
 VISITOR_TOTAL_BYTES = 2 * 2**20
@@ -39,7 +43,12 @@ class UploadWriter:
         self.size += len(data)
         if self.size > MAX_FILE_BYTES:
             raise TooLarge(f'files: "{self.name}" is larger than the limit of {MAX_FILE_BYTES // 2**20} MB')
-        self._spool.write(data)
+        if self.size > IN_MEMORY_BYTES:
+            disk.require_room(Path(tempfile.gettempdir()), len(data))
+        try:
+            self._spool.write(data)
+        except OSError as error:
+            raise disk.NoRoom from error
 
     def finish(self) -> Upload:
         self._close_if_abandoned.detach()
@@ -74,8 +83,11 @@ def total_bytes_for(caller: Caller) -> int:
 
 
 def check_sizes(sizes: Sequence[int], caller: Caller) -> None:
-    """For all the files of one message."""
+    """Refuse the files of one message if they are over a limit, or would take the disk's reserve."""
     check_count(len(sizes))
     limit = total_bytes_for(caller)
     if sum(sizes) > limit:
         raise TooLarge(f"files: together they are larger than the limit of {limit // 2**20} MB")
+    on_disk = stored.folder()
+    if on_disk and settings.HUB_LOG_TEXT:
+        disk.require_room(on_disk, sum(sizes))

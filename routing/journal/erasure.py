@@ -1,11 +1,14 @@
 """Removes all that the hub holds of what one person said."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db import connection
+from django.db import transaction
 from django.db.models import Min, Q, QuerySet
+from django.utils import timezone
 
 from agents.base import Caller
 from agents.models import CallTrouble
@@ -13,16 +16,16 @@ from agents.support.text import excerpt
 from routing.access.allowances import login_caller
 from routing.access.callers import CallerId, may_be_end_user, owned_by_kind
 from routing.classify.local import EXAMPLE_CHARS
-from routing.journal import tombstones
+from routing.journal import scrub, tombstones
 from routing.journal.idempotency import forget_replies
 from routing.journal.retention import in_batches
-from routing.journal.search import index
 from routing.models import (
     Alert,
     Charge,
     Conversation,
     Decision,
     Embedding,
+    Erasure,
     IdempotencyRecord,
     Key,
     Label,
@@ -31,6 +34,13 @@ from routing.models import (
     ToolCall,
 )
 from routing.spend import ledger
+
+_WITH_OWNER: tuple[Any, ...] = (
+    *(Decision, Conversation, StoredFile, ToolCall, Label, LearnedExample, Alert),
+    *(IdempotencyRecord, CallTrouble, Charge),
+)
+# No file outlasts its conversation, and the decisions, by which a deleted login is found, outlast all the rest.
+_ORDER = ("reviewed labels", "learned messages", "files", "conversations", "alerts", "tool calls", "decisions")
 
 
 def logins_named(name: str) -> set[str]:
@@ -45,9 +55,8 @@ def end_users_named(name: str, key: Key | None) -> set[str]:
     """The callers' ids, under one key or else under any, and among visitors."""
     if key:
         return {Caller(key.name, name, "key", key.pk).id}
-    models: tuple[Any, ...] = (Decision, Conversation, StoredFile, ToolCall, Label, LearnedExample, Charge)
     owners = set()
-    for model in models:
+    for model in _WITH_OWNER:
         for owner in model.objects.filter(may_be_end_user(name)).order_by().values_list("owner", flat=True).distinct():
             caller = CallerId.parse(owner)
             if caller and caller.user == name:
@@ -64,31 +73,68 @@ def belonging_to(owners: Collection[str]) -> dict[str, QuerySet[Any]]:
         "learned messages": LearnedExample.objects.filter(theirs),
         "conversations": Conversation.objects.filter(theirs),
         "tool calls": ToolCall.objects.filter(theirs),
-        # After the tool calls, since one that is running removes its files only if it finds itself gone.
         "files": StoredFile.objects.filter(theirs),
         "alerts": Alert.objects.filter(theirs),
     }
 
 
 def holds_anything_of(owners: Collection[str]) -> bool:
-    """The ledger outlasts pruning, and may be all that is left."""
-    everything = [*belonging_to(owners).values(), Charge.objects.filter(owner__in=owners)]
-    return any(rows.exists() for rows in everything)
+    return any(model.objects.filter(owner__in=owners).exists() for model in _WITH_OWNER)
+
+
+@contextmanager
+def under_way(name: str) -> Iterator[None]:
+    """Remember an erasure until it ends, since one that is stopped late leaves no row to find the person by."""
+    Erasure.mark([f"erase {name}"], timezone.now())
+    yield
+    _note_of(name).delete()
+
+
+def was_stopped(name: str) -> bool:
+    return _note_of(name).exists()
 
 
 def erase(owners: Collection[str]) -> dict[str, int]:
     """Running hubs retrain without the labels and what they learned. It can be run again if it is cut short."""
-    with tombstones.erasing(owners):
-        _unquote(Label.objects.filter(owner__in=owners))
-        CallTrouble.objects.filter(owner__in=owners).update(detail="", owner="")
-        erased = {what: sum(in_batches(rows)) for what, rows in belonging_to(owners).items()}
-    forget_replies(IdempotencyRecord.objects.filter(owner__in=owners))
+    theirs = belonging_to(owners)
+    erased = Counter(dict.fromkeys(theirs, 0))
+    _blank_copies(owners)
+    _unquote(theirs["reviewed labels"])
+    for what in _ORDER:
+        erased[what] += sum(in_batches(theirs[what]))
+    # A request that begins as this commits may yet read what it removes. So the last time it must find nothing.
+    while latest := _remove_latest(owners):
+        erased.update(latest)
+    # After the tool calls, since one that is running removes its files only if it finds itself gone.
+    erased["files"] += sum(in_batches(theirs["files"].filter(created__lte=timezone.now())))
     ledger.forget_names(owners)
-    for _ in index.compact():
-        pass
-    if connection.vendor == "sqlite":
-        connection.cursor().execute("pragma wal_checkpoint(truncate)")  # the log still has the old pages
+    scrub.finish()
     return erased
+
+
+@transaction.atomic
+def _remove_latest(owners: Collection[str]) -> Counter[str]:
+    """Remove what they have added meanwhile, and disown their requests in flight, in one step."""
+    tombstones.hold_journal()
+    removed = Counter[str]()
+    for what, rows in belonging_to(owners).items():
+        if rows.model in (Decision, ToolCall):  # the journal waits, so the whole log is not searched again
+            rows = rows.filter(created__gte=timezone.now() - tombstones.KEPT)
+        if rows.model is not StoredFile:
+            removed[what] = sum(in_batches(rows))
+    _blank_copies(owners)
+    tombstones.mark_callers(owners)
+    return +removed
+
+
+def _blank_copies(owners: Collection[str]) -> None:
+    """These rows stay, without the reply or the error that they quote."""
+    forget_replies(IdempotencyRecord.objects.filter(owner__in=owners))
+    CallTrouble.objects.filter(owner__in=owners).update(detail="", owner="")
+
+
+def _note_of(name: str) -> QuerySet[Erasure]:
+    return Erasure.objects.filter(digest=Erasure.digest_of(f"erase {name}"))
 
 
 def _unquote(labels: QuerySet[Label]) -> None:
@@ -97,6 +143,7 @@ def _unquote(labels: QuerySet[Label]) -> None:
         return
     Embedding.forget(texts)
     quotes = {excerpt(text, EXAMPLE_CHARS) for text in texts}
+    tombstones.mark_examples(quotes)
     since = Decision.objects.filter(created__gte=labels.aggregate(first=Min("created"))["first"]).order_by()
     quoting = [
         (pk, parts)

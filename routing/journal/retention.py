@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from django import db
 from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -12,6 +13,7 @@ from django.utils import timezone
 from agents.models import CallTrouble
 from routing.alerts import outbox
 from routing.files import stored
+from routing.journal import scrub
 from routing.journal.idempotency import forget_replies
 from routing.models import (
     BreakerChange,
@@ -54,7 +56,8 @@ def prune(before: datetime) -> Iterator[tuple[str, int]]:
     replies = IdempotencyRecord.objects.filter(created__lt=before).exclude(owner="")
     if replies.exists():
         forget_replies(replies)
-    for what, rows in expired(before).items():
+    # Files first: that frees room for the rest, and leaves none without its message if this is stopped.
+    for what, rows in sorted(expired(before).items(), key=lambda item: item[0] != "files"):
         for count in in_batches(rows.filter(counted=True) if rows.model is Decision else rows):
             yield what, count
 
@@ -63,19 +66,32 @@ def in_batches(rows: QuerySet[Any]) -> Iterator[int]:
     if rows.model is StoredFile:
         yield from stored.remove_in_batches(rows)
         return
-    while ids := list(rows.order_by().values_list("pk", flat=True)[:BATCH]):
-        batch = rows.model.objects.filter(pk__in=ids)
-        with transaction.atomic():
-            if rows.model is Exchange:
-                _delete_exchanges(batch)
-            else:
-                batch.delete()
+    size = BATCH
+    while ids := list(rows.order_by().values_list("pk", flat=True)[:size]):
+        try:
+            _delete(rows.model.objects.filter(pk__in=ids))
+        except db.OperationalError as error:
+            if size == 1 or not scrub.make_room_after(error):
+                raise
+            size = max(len(ids) // 4, 1)
+            continue
         yield len(ids)
+        if len(ids) < size:  # or this would never end while more rows keep coming
+            return
 
 
-def _delete_exchanges(exchanges: QuerySet[Any]) -> None:
-    """A conversation goes with its last exchange. It is locked first, or one that arrived meanwhile would go too."""
-    theirs = Conversation.objects.filter(pk__in=exchanges.values("conversation")).order_by("pk")
-    locked = list(theirs.select_for_update().values_list("pk", flat=True))
-    exchanges.delete()
-    Conversation.objects.filter(pk__in=locked, exchanges=None).delete()
+@transaction.atomic
+def _delete(batch: QuerySet[Any]) -> None:
+    if batch.model is Exchange:  # a conversation goes with its last exchange
+        locked = _lock(Conversation.objects.filter(pk__in=batch.values("conversation")))
+        batch.delete()
+        Conversation.objects.filter(pk__in=locked, exchanges=None).delete()
+        return
+    if batch.model is Conversation:
+        _lock(batch)
+    batch.delete()
+
+
+def _lock(conversations: QuerySet[Conversation]) -> list[Any]:
+    """Keep an exchange from arriving in a conversation that is about to go."""
+    return list(conversations.order_by("pk").select_for_update().values_list("pk", flat=True))

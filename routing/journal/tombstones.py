@@ -1,8 +1,6 @@
-"""Keeps a request that is in flight while its caller is erased from bringing their text back."""
+"""Keeps what a worker still holds, such as a request in flight, from bringing erased text back."""
 
-import hashlib
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -11,40 +9,72 @@ from django.utils import timezone
 from agents.models import CallTrouble
 from routing.files import stored
 from routing.journal.entry import JournalEntry
-from routing.models import Alert, Erasure, StoredFile, ToolCall
+from routing.models import Alert, Decision, Erasure, StoredFile, ToolCall
 from routing.models.locks import lock_until_commit
 from routing.spend import ledger
+from routing.support.short_lived import KEPT_SECONDS
 
-# If `erase` is killed, its callers' requests are stored again after this long.
-LONGEST_ERASURE = timedelta(minutes=15)
 # No request is in flight for longer.
 KEPT = timedelta(days=1)
+# Every worker has retrained its router by then.
+RETRAINED_WITHIN = timedelta(minutes=15)
+# A tombstone may be committed this long after its time.
+LATEST_COMMIT = timedelta(minutes=1)
 
 _LOCK = "erasure"
 
 
-@contextmanager
-def erasing(owners: Collection[str]) -> Iterator[None]:
-    """Nothing more is stored of their requests that begin before the block ends."""
-    _mark(owners, timezone.now() + LONGEST_ERASURE)
-    try:
-        yield
-    finally:
-        _mark(owners, timezone.now())
+def hold_journal() -> None:
+    """Wait for the journals' commits that are under way, and hold up others until this transaction ends."""
+    lock_until_commit(_LOCK)
 
 
-def erased_since(began: datetime) -> "ErasedCallers":
+def mark_callers(owners: Collection[str]) -> None:
+    """Nothing more is stored of their requests that have begun. Later ones are logged, whatever becomes of `erase`."""
+    Erasure.mark(owners, timezone.now())
+
+
+@transaction.atomic
+def mark_examples(quotes: Collection[str]) -> None:
+    """No decision quotes them, though a router goes on finding them until it is retrained."""
+    hold_journal()
+    Erasure.mark(map(_example, quotes), timezone.now() + RETRAINED_WITHIN)
+
+
+def erased_since(began: datetime) -> "Erased":
     """In a transaction, which an erasure that starts later then waits for."""
     lock_until_commit(_LOCK, shared=True)
-    return ErasedCallers(dict(Erasure.objects.filter(until__gt=began).values_list("digest", "until")))
+    return Erased(_since(began))
 
 
-class ErasedCallers:
+class Erased:
     def __init__(self, until: dict[str, datetime]) -> None:
         self._until = until
 
-    def covers(self, owner: str, began: datetime) -> bool:
-        return bool(self._until) and began < self._until.get(_digest(owner), began)
+    def covers(self, subject: str, began: datetime) -> bool:
+        return bool(self._until) and began < self._until.get(Erasure.digest_of(subject), began)
+
+    def unquote(self, decision: Decision, began: datetime) -> None:
+        if self._until:
+            for part in decision.parts:
+                part.examples = ["" if self.covers(_example(each), began) else each for each in part.examples]
+
+
+class NewTombstones:
+    """Tells a worker of each tombstone once, so that it can drop unlogged text and files."""
+
+    def __init__(self) -> None:
+        self._since = timezone.now() - timedelta(seconds=KEPT_SECONDS)
+        self._seen: dict[str, datetime] = {}
+
+    def take(self) -> dict[str, float]:
+        """The time of each, by its digest."""
+        now = timezone.now()
+        recent = _since(self._since)
+        new = {digest: until.timestamp() for digest, until in recent.items() if self._seen.get(digest) != until}
+        self._seen = recent
+        self._since = now - LATEST_COMMIT
+        return new
 
 
 def remove_traces(entries: Sequence[JournalEntry]) -> None:
@@ -58,6 +88,7 @@ def remove_traces(entries: Sequence[JournalEntry]) -> None:
             Alert.objects.filter(**since).delete()
             calls.delete()
         stored.remove(StoredFile.objects.filter(conversation=decision.conversation, **since))
+    Erasure.mark([entry.conversation.pk for entry in entries if entry.conversation], timezone.now())
     CallTrouble.objects.filter(owner__in=owners).update(detail="", owner="")
     ledger.forget_names(owners)
 
@@ -68,12 +99,9 @@ def remove_expired() -> None:
         expired.delete()
 
 
-@transaction.atomic
-def _mark(owners: Collection[str], until: datetime) -> None:
-    lock_until_commit(_LOCK)
-    for owner in owners:
-        Erasure.objects.update_or_create(digest=_digest(owner), defaults={"until": until})
+def _since(moment: datetime) -> dict[str, datetime]:
+    return dict(Erasure.objects.filter(until__gt=moment).values_list("digest", "until"))
 
 
-def _digest(owner: str) -> str:
-    return hashlib.sha256(owner.encode()).hexdigest()
+def _example(quote: str) -> str:
+    return f"example {quote}"

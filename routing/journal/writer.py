@@ -130,11 +130,12 @@ def _is_outage(error: Exception) -> bool:
 
 @transaction.atomic
 def _write(batch: list[JournalEntry]) -> list[Decision]:
-    erased_callers = tombstones.erased_since(min(entry.began for entry in batch))
+    gone = tombstones.erased_since(min(entry.began for entry in batch))
     kept: list[JournalEntry] = []
     erased: list[JournalEntry] = []
     for entry in batch:
-        (erased if erased_callers.covers(entry.decision.owner, entry.began) else kept).append(entry)
+        gone.unquote(entry.decision, entry.began)
+        (erased if gone.covers(entry.decision.owner, entry.began) else kept).append(entry)
     _insert(kept)
     _update_related(kept)
     queued = [entry.decision.pk for entry in batch if entry.is_queued]

@@ -30,7 +30,11 @@ class Conversation(Redactable):
     @staticmethod
     def pk_for(caller: Caller, name: str) -> uuid.UUID:
         """The key is made from the owner too, so no id that a caller chooses can reach another's conversation."""
-        return uuid.uuid5(_NAMESPACE, f"{caller.id}\x00{name}")
+        return Conversation.pk_of(caller.id, name)
+
+    @staticmethod
+    def pk_of(owner: str, name: str) -> uuid.UUID:
+        return uuid.uuid5(_NAMESPACE, f"{owner}\x00{name}")
 
 
 class Exchange(Redactable):

@@ -39,17 +39,19 @@ class Embedding(models.Model):
 
     @classmethod
     def replace(cls, encoder: str, vectors: Mapping[str, Array]) -> None:
+        """Store this encoder's vectors of the texts. Those of any other text go, whichever encoder made them."""
         wanted = {_hash(text): vector for text, vector in vectors.items()}
         mine = cls.objects.filter(encoder=encoder)
         stored = set(mine.values_list("text_hash", flat=True))
-        stale, new = list(stored - wanted.keys()), list(wanted.keys() - stored)
+        stale = list(set(cls.objects.values_list("text_hash", flat=True)) - wanted.keys())
+        new = list(wanted.keys() - stored)
         try:
             # In short transactions, so that the journal never waits long.
             for at in range(0, max(len(stale), len(new)), _AT_ONCE):
                 keys = new[at : at + _AT_ONCE]
                 rows = [cls(encoder=encoder, text_hash=key, vector=wanted[key].astype("<f4").tobytes()) for key in keys]
                 with transaction.atomic():
-                    mine.filter(text_hash__in=stale[at : at + _AT_ONCE]).delete()
+                    cls.objects.filter(text_hash__in=stale[at : at + _AT_ONCE]).delete()
                     Embedding.objects.bulk_create(rows, ignore_conflicts=True)
         except db.Error as error:
             logger.warning("Embeddings could not be stored: %s", error)

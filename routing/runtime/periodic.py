@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from django.conf import settings
@@ -15,9 +15,10 @@ from agents.tools.mcp import McpClient
 from routing.alerts import outages, outbox
 from routing.alerts.sender import Sender
 from routing.conversations import queue
+from routing.files import disk, stored
 from routing.gate.approvals import Approvals
 from routing.journal import idempotency, retention, tombstones
-from routing.journal.search import index
+from routing.journal.scrub import Scrubber
 from routing.learning.verdicts import rounds
 from routing.limits.redis_counts import LEASE_SECONDS
 from routing.runtime.health_poller import HealthChecks, HealthPoller
@@ -30,6 +31,7 @@ POLL_SECONDS = 0.5
 LEARN_SECONDS = 1
 RETENTION_SECONDS = 5
 TIDY_SECONDS = 60
+STRAYS_SECONDS = 3600
 # A long backlog must leave the database to others too.
 BATCH_PAUSE_SECONDS = 0.05
 
@@ -39,7 +41,8 @@ class PeriodicTasks:
         self._services = services
         self._approvals = approvals
         self._health_poller = HealthPoller()
-        self._compaction = index.Compaction()
+        self._scrubber = Scrubber()
+        self._tombstones = tombstones.NewTombstones()
         self._sender = Sender()
         self._running: list[asyncio.Task[None]] = []
 
@@ -50,13 +53,17 @@ class PeriodicTasks:
         self._start(queue.LEASE_SECONDS / 4, self._services.turns.renew)
 
     def start_for_server(self) -> None:
+        disk.lay_ballast()
         self._start(POLL_SECONDS, self._poll_health)
         self._start(1, self._services.readiness.can_record)
         self._start(1, _roll_up)
         self._start(1, self._approvals.sweep)
         self._start(POLL_SECONDS, self._alert)
         self._start(RETENTION_SECONDS, self._prune)
-        self._start(TIDY_SECONDS, _tidy)
+        self._start(RETENTION_SECONDS, self._scrub)
+        self._start(1, self._forget_unlogged)
+        self._start(TIDY_SECONDS, self._tidy)
+        self._start(STRAYS_SECONDS, _remove_strays)
         if self._services.identity_provider:
             self._start(0, self._services.identity_provider.keep_fresh)
         if settings.HUB_LEARN != "off":
@@ -83,11 +90,22 @@ class PeriodicTasks:
             await self._sender.start_due()
 
     async def _prune(self) -> None:
-        if not settings.HUB_RETENTION_DAYS:
-            return
-        before = timezone.now() - timedelta(days=settings.HUB_RETENTION_DAYS)
-        self._compaction.is_needed |= await _in_steps(retention.prune(before))
-        await _in_steps(self._compaction.steps_if_due())
+        if settings.HUB_RETENTION_DAYS and await _in_steps(retention.prune(_retained_since())):
+            self._scrubber.log_has_deleted_text = True
+
+    async def _scrub(self) -> None:
+        await _in_steps(self._scrubber.steps())
+
+    async def _forget_unlogged(self) -> None:
+        erased = await database.run(self._tombstones.take)
+        if erased:
+            await self._services.unlogged.forget(erased)
+            await self._services.files.unlogged.forget(erased)
+
+    async def _tidy(self) -> None:
+        self._scrubber.log_has_deleted_text = True  # such as a conversation that its owner has deleted
+        await asyncio.to_thread(disk.lay_ballast)
+        await _remove_expired()
 
     async def _poll_health(self) -> None:
         snapshot = self._services.config.snapshot
@@ -117,7 +135,16 @@ async def _in_steps(steps: Iterator[object]) -> bool:
     return has_stepped
 
 
-async def _tidy() -> None:
+def _retained_since() -> datetime:
+    return timezone.now() - timedelta(days=settings.HUB_RETENTION_DAYS or 0)
+
+
+async def _remove_strays() -> None:
+    if settings.HUB_RETENTION_DAYS:
+        await _in_steps(stored.remove_strays(_retained_since()))
+
+
+async def _remove_expired() -> None:
     await database.run(idempotency.remove_expired)
     await database.run(tombstones.remove_expired)
     await database.run(queue.remove_lapsed)

@@ -1,5 +1,4 @@
 import sqlite3
-import tempfile
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from django.db import connection
 
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand
-from routing.files import backup
+from routing.files import backup, unfinished
 
 _SQLITE_HEADER = b"SQLite format 3\x00"
 
@@ -22,20 +21,17 @@ class Command(HubCommand):
 
     def handle(self, *, file: Path, **options: Any) -> None:
         if connection.vendor != "sqlite":
-            raise CommandError("this hub is on PostgreSQL, so back it up with pg_dump")
+            raise CommandError("this hub is on PostgreSQL, so back it up with pg_dump, as docs/production.md describes")
         setup.require_database()
         database = Path(connection.settings_dict["NAME"])
         try:
             target = file.resolve()
             _check_target(target, database)
             replaced = ", replacing the earlier backup" if target.exists() else ""
-            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
-                copy = Path(folder) / "copy"
-                copy.touch(mode=0o600)
+            with unfinished.becoming(target) as copy:
                 with closing(sqlite3.connect(database)) as source:
                     source.execute("vacuum into ?", [str(copy)])  # reads one snapshot, and does not block writers
-                backup.pack(copy)
-                copy.replace(target)
+                backup.prepare(copy)
         except (OSError, sqlite3.Error) as error:
             raise CommandError(f"{file}: {getattr(error, 'strerror', error)}") from None
         self.stdout.write(f"Backed up to {file} ({file.stat().st_size / 2**20:.1f} MB){replaced}.")

@@ -5,6 +5,7 @@ from django.core.management.base import CommandError, CommandParser
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 from hubsite.management.commands.keys import find_key
+from routing.files import disk
 from routing.journal import erasure
 
 
@@ -25,6 +26,7 @@ class Command(HubCommand):
         if dry_run:
             setup.require_current()
         else:
+            disk.drop_ballast_if_full()
             setup.prepare()
         owners: set[str] = set()
         if key is None:
@@ -32,11 +34,13 @@ class Command(HubCommand):
         if not login:
             only_key = None if key is None else find_key(key)
             owners |= erasure.end_users_named(user, only_key)
-        if not erasure.holds_anything_of(owners):
+        if not (erasure.holds_anything_of(owners) or erasure.was_stopped(user)):
             raise CommandError(f'the hub holds nothing of "{user}". Names are matched exactly, in their case.')
         if len(owners) > 1 and not everyone:
             raise CommandError(f'{len(owners)} callers go by "{user}". Choose with --key or --login, or give --all.')
         if dry_run:
             self.counts("Would erase", {what: rows.count() for what, rows in erasure.belonging_to(owners).items()})
-        else:
-            self.counts("Erased", erasure.erase(owners))
+            return
+        with erasure.under_way(user):
+            erased = erasure.erase(owners)
+        self.counts("Erased", erased)

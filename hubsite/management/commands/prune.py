@@ -9,8 +9,8 @@ from django.utils import timezone
 from hubsite.boot import setup
 from hubsite.boot.environment import MAX_DAYS
 from hubsite.management.base import HubCommand
-from routing.journal import retention
-from routing.journal.search import index
+from routing.files import disk, stored
+from routing.journal import retention, scrub
 from routing.stats.rollups import roll_up
 
 
@@ -27,14 +27,17 @@ class Command(HubCommand):
             setup.require_current()
             self.counts("Would remove", {what: rows.count() for what, rows in retention.expired(before).items()})
             return
+        disk.drop_ballast_if_full()
         setup.prepare()
+        scrub.empty_log()  # on a full disk, that is the room that deleting needs
         while roll_up():
             pass
-        removed = Counter[str]()
+        removed = Counter(dict.fromkeys(retention.expired(before), 0))
         for what, count in retention.prune(before):
             removed[what] += count
-        for _ in index.compact():
+        for _ in stored.remove_strays(before):
             pass
+        scrub.finish()
         self.counts("Removed", removed)
 
 

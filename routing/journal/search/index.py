@@ -1,6 +1,5 @@
 """The index of words: FTS5 on SQLite, and GIN on PostgreSQL. Migration 0011 makes them."""
 
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -12,8 +11,6 @@ from routing.models import Decision, DecisionWords, LaterPart
 from routing.support.terms import index_terms
 
 PAGES_PER_STEP = 200
-# Compacting after retention takes at most this share of the time.
-COMPACTION_SHARE = 0.01
 
 _SQLITE_MATCH = "in (select rowid from routing_wordindex where routing_wordindex match %s)"
 # The array keeps the planner from walking the whole table in order, in the hope of early matches.
@@ -59,28 +56,23 @@ def _has_all(terms: Mapping[str, bool], id_column: str) -> RawSQL:
 
 
 def compact() -> Iterator[bool]:
-    """FTS5 only marks a row's words as deleted. This rewrites the index without them, in short transactions."""
+    """FTS5 only marks a row's words as deleted. This rewrites the index without them, in short transactions.
+
+    A trigger counts the deletions, so that any process can finish what another was stopped in.
+    """
     if connection.vendor != "sqlite":
+        return
+    with connection.cursor() as cursor:
+        removed, compacted = cursor.execute("select removed, compacted from routing_wordindex_removals").fetchone()
+    if removed == compacted:
         return
     has_merged = _merge(-PAGES_PER_STEP)  # a negative number starts a merge of everything
     while has_merged:
         yield True
         has_merged = _merge(PAGES_PER_STEP)
-
-
-class Compaction:
-    """For retention, which removes a few rows every few seconds."""
-
-    def __init__(self) -> None:
-        self.is_needed = False
-        self._due = 0.0
-
-    def steps_if_due(self) -> Iterator[bool]:
-        started = time.monotonic()
-        if self.is_needed and started >= self._due:
-            yield from compact()
-            self.is_needed = False
-            self._due = started + (time.monotonic() - started) / COMPACTION_SHARE
+    with connection.cursor() as cursor:
+        cursor.execute("update routing_wordindex_removals set compacted = max(compacted, %s)", [removed])
+    yield True
 
 
 def _merge(pages: int) -> bool:

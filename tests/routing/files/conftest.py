@@ -20,6 +20,7 @@ CONFIG = {
         llm("blind", keywords=["blind"]),
         llm("camera", routed=False, accepts=["image/*"], tools=["snapshot"]),
     ],
+    "groups": [{"name": "everyone", "agents": "all"}],
     "policies": [{"name": "dark", "tool": "snapshot", "when": "args.shade > 100", "effect": "approve"}],
 }
 KEYS = {
