@@ -13,6 +13,7 @@ from django.utils import timezone
 from agents.base import Caller
 from agents.models import CallTrouble
 from agents.support.text import excerpt
+from routing.access import twins
 from routing.access.allowances import login_caller
 from routing.access.callers import CallerId, may_be_end_user, owned_by_kind
 from routing.classify.local import EXAMPLE_CHARS
@@ -49,6 +50,13 @@ def logins_named(name: str) -> set[str]:
     current = {login_caller(user).id for user in User.objects.filter(username=name)}
     charged = Charge.objects.filter(owned_by_kind("login"), user=name)
     return current.union(*(rows.values_list("owner", flat=True).distinct() for rows in (logged, charged)))
+
+
+def with_twins(owners: Collection[str]) -> set[str]:
+    """Add the ids of each login's twins, which are the same person's other accounts."""
+    callers = filter(None, map(CallerId.parse, owners))
+    users = twins.with_twins(caller.pk for caller in callers if caller.kind == "login")
+    return {*owners, *(login_caller(user).id for user in User.objects.filter(pk__in=users))}
 
 
 def end_users_named(name: str, key: Key | None) -> set[str]:

@@ -67,3 +67,13 @@ def test_ten_files_leave_send_on_a_phones_screen_and_a_broken_picture_shows_its_
     chat.locator("#picker").set_input_files([{"name": name, "mimeType": "image/png", "buffer": b"x"} for name in names])
     expect(chat.locator("#attached .file")).to_have_text(names)
     expect(chat.get_by_role("button", name="Send")).to_be_in_viewport(ratio=1)
+
+
+def test_a_file_that_no_agent_takes_is_shown_as_not_kept(server, visit):
+    chat = visit(server, "/")
+    chat.locator("#picker").set_input_files({"name": "song.mp3", "mimeType": "audio/mpeg", "buffer": b"x"})
+    type_message(chat, "What is this?")
+    expect(chat.locator(".reply:not([aria-busy])")).to_contain_text("song.mp3")
+    chat.reload()
+    expect(chat.locator(".exchange > .files")).to_have_text("song.mp3 not kept")
+    expect(chat.locator(".exchange > .files a")).to_have_count(0)

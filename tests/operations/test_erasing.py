@@ -19,7 +19,7 @@ from django.utils import timezone
 from agents.support import database
 from routing.classify import trainer
 from routing.learning import lessons
-from routing.models import Decision, Embedding
+from routing.models import Decision, Embedding, Person
 from tests.operations.test_privacy import SECRET, command, everything
 from tests.support import eventually, wait_for
 from tests.support.hubs import OWNER, SERVICE, access, ask, logged, python, rows
@@ -193,3 +193,13 @@ def test_no_fragment_of_an_erased_row_is_left_in_the_gaps_of_a_page(transactiona
     # Closing the file in this process would drop SQLite's locks on it.
     found = subprocess.check_output(["grep", "-ao", "said-by-user[0-9]", connection.settings_dict["NAME"]])
     assert set(found.split()) == {b"said-by-user5"}
+
+
+def test_erasing_a_login_erases_its_twin_and_no_namesake(transactional_db, django_user_model):
+    for name, provider_id in (("tove", "one"), ("tove-2", "one"), ("tove-3", "another")):
+        user = django_user_model.objects.create(username=name)
+        identity = {"issuer": "https://id.example.com", "subject": name, "provider_id": provider_id}
+        Person.objects.update_or_create(user=user, defaults=identity | {"is_twin": name == "tove-2"})
+        Decision.objects.create(id=uuid.uuid4(), created=timezone.now(), owner=f"login:{user.pk}:", caller=name)
+    call_command("erase", "tove", stdout=io.StringIO())
+    assert [each.caller for each in Decision.objects.all()] == ["tove-3"]

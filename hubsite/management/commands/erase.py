@@ -34,10 +34,12 @@ class Command(HubCommand):
         if not login:
             only_key = None if key is None else find_key(key)
             owners |= erasure.end_users_named(user, only_key)
+        namesakes = len(owners)
+        owners = erasure.with_twins(owners)
         if not (erasure.holds_anything_of(owners) or erasure.was_stopped(user)):
             raise CommandError(f'the hub holds nothing of "{user}". Names are matched exactly, in their case.')
-        if len(owners) > 1 and not everyone:
-            raise CommandError(f'{len(owners)} callers go by "{user}". Choose with --key or --login, or give --all.')
+        if namesakes > 1 and not everyone:
+            raise CommandError(f'{namesakes} callers go by "{user}". Choose with --key or --login, or give --all.')
         if dry_run:
             self.counts("Would erase", {what: rows.count() for what, rows in erasure.belonging_to(owners).items()})
             return
