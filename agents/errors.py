@@ -92,6 +92,22 @@ class AgentError(Exception):
         self.fault = fault
         self.retry_after = retry_after
 
+    @property
+    def is_unanswered(self) -> bool:
+        """Whether the other end may have taken the request, and never said what became of it."""
+        return self.fault in (Fault.TIMEOUT, Fault.CONNECTION)
+
+
+class EndedEarly(AgentError):
+    """The other end closed the connection in the middle of its reply."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Fault.BAD_REPLY, message)
+
+    @property
+    def is_unanswered(self) -> bool:
+        return True
+
 
 class Unconfigured(AgentError):
     """The agent needs a setting that the operator has not made."""

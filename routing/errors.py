@@ -26,6 +26,10 @@ class Forbidden(Rejected):
     code = "forbidden"
 
 
+class Unpriced(Forbidden):
+    code = "unpriced"
+
+
 class Conflict(Rejected):
     code = "conflict"
 

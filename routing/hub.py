@@ -28,7 +28,7 @@ from routing.classify.router_model import ROUTER
 from routing.config.snapshot import Snapshot
 from routing.conversations.history import size_of
 from routing.conversations.place import ConversationPlace
-from routing.errors import Unavailable
+from routing.errors import Stopping, Unavailable, Unpriced
 from routing.gate.approvals import Approvals
 from routing.gate.judge import CallOrigin
 from routing.models import Approval, ToolCall
@@ -95,7 +95,7 @@ class Hub:
     async def _pipeline(self, request: HubRequest, stream: EventStream) -> None:
         if request.access.needs_matching:
             request = replace(request, access=await self.match_user(request.access))
-        # An approval's follow-up was admitted with its first request.
+        # A busy worker still tells the asker what became of their call. The caller's own limits hold all the same.
         scope = self._request_scope("request", request.door, request.access, skip_admission=bool(request.approval))
         with scope as (step, timeline):
             snapshot, named = await find_named_agent(self.services.config, request)
@@ -117,8 +117,7 @@ class Hub:
                     draft.logged = not (place.memory.has_unlogged or draft.meant_for & snapshot.unlogged)
                     await keeper.keep(place)
                     await private_turns.withhold_from_task(draft)
-                    dropped = await waiting_calls.drop_unconfirmed()
-                    await waiting_calls.tell_news(dropped)
+                    await waiting_calls.catch_up()
                     for part in draft.parts:
                         stream.emit(Routed(part))
                         writer = ReplyWriter(draft, part, stream.emit, self.services.files)
@@ -126,8 +125,10 @@ class Hub:
                 await waiting_calls.keep_unheard_news()
                 await keeper.finish()
                 await self._write_decision(snapshot, draft, place)
-        if named and draft.outcome is Outcome.UNAVAILABLE and not draft.response:
-            raise Unavailable(draft.parts[0].error, draft.parts[0].retry_after)
+        if stream.notice and draft.ran_nothing:
+            raise Stopping() if self.services.readiness.stopping else Unavailable(stream.notice)
+        if named and not draft.response:
+            _raise_if_turned_away(draft)
         stream.emit(Done(draft))
 
     async def route(self, request: HubRequest) -> tuple[list[Intent], Quota]:
@@ -139,9 +140,10 @@ class Hub:
                 place = await self._find_place(request)
                 private_turns, choice = self._readers(request, self.snapshot, None)
                 await private_turns.mark_history(place)
-                intents = await choice.intents(place.memory, call)
-            await self._charge_for_routing(request.access, call)
-            return intents, quota
+                try:
+                    return await choice.intents(place.memory, call), quota
+                finally:  # also if the caller has left
+                    await asyncio.shield(self.services.background.start(self._charge_for_routing(request.access, call)))
 
     async def call_tool(self, access: Access, name: str, args: Any, door: str = "api") -> tuple[ToolCall, Quota]:
         """For an agent that runs elsewhere. It passes the same gate, with the caller's own grants."""
@@ -199,8 +201,15 @@ class Hub:
 
     async def _classify(self, model: Classifier[Any] | None, query: RoutingQuery) -> list[Intent]:
         services = self.services
-        is_alone = services.readiness.in_flight == 1
-        return await router.classify(query, model, services.call_health, services.classify_threads, is_alone=is_alone)
+        encoder = services.trainer.encoder
+        return await router.classify(
+            query,
+            model,
+            services.call_health,
+            services.classify_threads,
+            is_alone=services.readiness.in_flight == 1,
+            in_english=bool(encoder and encoder.is_english_only),
+        )
 
     async def _write_decision(self, snapshot: Snapshot, draft: DecisionDraft, place: ConversationPlace) -> None:
         draft.router_usage = self.services.pricing.price(ROUTER, draft.router_call.usage)
@@ -219,7 +228,16 @@ class Hub:
         usage = self.services.pricing.price(ROUTER, call.usage)
         if not usage.is_empty:
             await self.services.limits.spending.charge(access.accounts, usage.cost)
-            await database.run_with_timeout(ledger.record, [ledger.Bill(access, timezone.now(), {ROUTER: usage})])
+            bill = ledger.Bill(access, timezone.now(), {ROUTER: usage})
+            await self.services.background.write(partial(ledger.record, [bill]))
 
     async def _carry_on(self, approval: Approval, access: Access) -> None:
         await self.handle(request_after(approval, access)).collect()
+
+
+def _raise_if_turned_away(draft: DecisionDraft) -> None:
+    """A caller that names an agent is a program, which is better served by an error than by a notice."""
+    if draft.outcome is Outcome.UNAVAILABLE:
+        raise Unavailable(draft.parts[0].error, draft.parts[0].retry_after)
+    if draft.outcome is Outcome.REFUSED:
+        raise Unpriced(draft.parts[0].error)

@@ -167,7 +167,8 @@ class AgentSpec(Spec):
     share_history: bool = False
     accepts: Annotated[tuple[Annotated[str, AfterValidator(check_pattern)], ...], AfterValidator(_distinct)] = ()
     tools: Lines = ()
-    side_effects: bool = False
+    # None: not declared.
+    side_effects: bool | None = None
     log_text: bool = True
     private: bool = False
     stand_in: Text = ""

@@ -38,7 +38,7 @@ class Fallback(Agent):
 
 def _offer(turn: Turn) -> str:
     if not turn.committee:
-        return "This hub has no agents for you yet. An operator can add them in the admin."
+        return "This hub has no agents for you yet. Ask an admin."
     lines = [f"- `{name}`" + (f": {about}" if about else "") for name, about in turn.committee.items()]
     if len(lines) > _MAX_LISTED:
         lines[_MAX_LISTED:] = [f"- and {len(lines) - _MAX_LISTED:,} more"]

@@ -136,8 +136,10 @@ class AgentConfig(Revisioned):
     )
     tools = models.JSONField(default=list, blank=True, help_text="It can call no others.")
     side_effects = models.BooleanField(
-        default=False,
-        help_text="It changes things by itself. Quoted text then never picks it, and no stand-in repeats its work.",
+        null=True,
+        blank=True,
+        help_text="Yes: it changes things by itself, so quoted text never picks it and no stand-in repeats its work. "
+        "No: it is safe to repeat. Unknown: a remote agent is not repeated after a timeout or a lost connection.",
     )
     log_text = models.BooleanField(
         default=True, db_default=True, help_text="Off: its messages and replies are never stored."

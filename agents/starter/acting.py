@@ -28,6 +28,10 @@ class ActingAgent(Agent):
         """Report a call that was approved and that succeeded."""
         raise NotImplementedError
 
+    def left_undone(self, turn: Turn, approval: ApprovalResult) -> str:
+        """Says so if more was to follow a call that did not succeed."""
+        return ""
+
     def describe(self, call: ApprovalResult | PendingCall) -> str:
         """Completes "the request to ..."."""
         return call.tool.replace("_", " ")
@@ -37,12 +41,12 @@ class ActingAgent(Agent):
         requests = [f"the request to {self.describe(call)}" for call in turn.pending if call.agent == self.id]
         if not requests:
             return ""
-        return f'Still waiting for staff: {"; ".join(requests)}. Say "withdraw" if you no longer want that.'
+        return f"Still waiting for staff: {'; '.join(requests)}. If you no longer want that, withdraw it on its card."
 
     async def reply(self, turn: Turn) -> AsyncIterator[str]:
         approval = turn.approval
         if approval and approval.status != "succeeded":
-            yield self._not_done(approval)
+            yield f"{self._not_done(approval)} {self.left_undone(turn, approval)}".strip()
             return
         gap = ""
         try:

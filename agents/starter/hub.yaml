@@ -309,4 +309,3 @@ agents:
 policies:
   - {name: large-refunds, tool: issue_refund, when: args.amount > 100, effect: approve}
   - {name: keep-orders, tool: delete_order, effect: deny}
-  - {name: when-unsure, tool: "*", when: route.inferred, effect: confirm}

@@ -23,6 +23,8 @@ TIMEOUT_SECONDS = 4
 # The database cannot be used just now, whatever the query.
 OUTAGE = (db.OperationalError, db.InterfaceError)
 
+RETRY_SECONDS = 0.25
+
 _outages = 0
 
 
@@ -85,6 +87,23 @@ class DatabasePool:
 _shared = DatabasePool(4, "database")
 run = _shared.run
 run_with_timeout = _shared.run_with_timeout
+
+
+def is_outage(error: Exception) -> bool:
+    """By PostgreSQL's codes, class 54 is a value too large to index, and 25006 a server that has become a standby."""
+    code = getattr(error.__cause__, "sqlstate", None) or ""
+    return code == "25006" or (isinstance(error, OUTAGE) and not code.startswith("54"))
+
+
+async def run_until_done(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """For a record of what has happened, which must outlast an outage. The work must be safe to repeat."""
+    while True:
+        try:
+            return await run(function, *args, **kwargs)
+        except db.Error as error:
+            if not is_outage(error):
+                raise
+        await asyncio.sleep(RETRY_SECONDS)
 
 
 def _timeout_error() -> db.OperationalError:

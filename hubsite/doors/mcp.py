@@ -2,8 +2,10 @@
 
 import asyncio
 import sys
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
 from agents.support.extras import missing_extra
 from hubsite.doors.native import error_body
@@ -24,9 +26,14 @@ async def serve(http: HttpContext, hub: Hub, access: Access) -> None:
     """The SDK takes a second to import, and much memory. A hub that nobody calls here pays neither."""
     if _SERVER not in sys.modules and not find_spec("mcp"):
         raise NotFound(f"/mcp {missing_extra('mcp')}")
-    await http.interpret(lambda parsed: check_field_count(http.body, MAX_FIELDS))  # after the limits on any JSON
+    message = await http.interpret(partial(_read, http))
     server = await asyncio.to_thread(import_module, _SERVER)
-    await server.answer(http, hub, access)
+    await server.answer(http, hub, access, message)
+
+
+def _read(http: HttpContext, parsed: dict[str, Any]) -> dict[str, Any]:
+    check_field_count(http.body, MAX_FIELDS)  # after the limits on any JSON
+    return parsed
 
 
 DOORS = [Door("POST", "/mcp", serve, error_body)]

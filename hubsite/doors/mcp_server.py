@@ -5,6 +5,7 @@ import base64
 import json
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -16,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from agents.support import database
 from agents.support.extras import DISTRIBUTION
 from agents.tools.registry import RegisteredTool
+from hubsite.http import idempotent
 from hubsite.http.bodies import ClosedBody, validate
 from hubsite.http.context import AsgiMessage, HttpContext
 from routing.access.callers import visible_to
@@ -53,7 +55,8 @@ class CheckArguments(ClosedBody):
 
 
 class CallersTools:
-    def __init__(self, hub: Hub, access: Access) -> None:
+    def __init__(self, http: HttpContext, hub: Hub, access: Access) -> None:
+        self._http = http
         self._hub = hub
         self._access = access
 
@@ -63,6 +66,11 @@ class CallersTools:
         return types.ListToolsResult(tools=[*own, *granted])
 
     async def call(self, context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        result = await self._call(params)
+        self._http.has_error_in_body = result.is_error
+        return result
+
+    async def _call(self, params: types.CallToolRequestParams) -> types.CallToolResult:
         """A refusal is a result too, so that the client's model can read it."""
         arguments = params.arguments or {}
         try:
@@ -71,6 +79,7 @@ class CallersTools:
             if params.name == CHECK_APPROVAL:
                 return await self._check(validate(arguments, CheckArguments).approval)
             call, _ = await self._hub.call_tool(self._access, params.name.removeprefix(_PREFIX), arguments, door="mcp")
+            self._http.acted = call.acted
             return await self._result_of(call)
         except Rejected as error:
             return _error(str(error))
@@ -79,7 +88,11 @@ class CallersTools:
 
     async def _ask(self, asked: AskArguments) -> types.CallToolResult:
         request = HubRequest(self._access, asked.message, "mcp", asked.conversation or "", asked.agent or "")
-        draft = await self._hub.handle(request).collect()
+        async with self._hub.handle(request) as stream:
+            async for event in stream:
+                self._http.note(event)
+        draft = self._http.draft
+        assert draft
         reply = draft.for_caller()
         details = {name: reply[name] for name in ("conversation", "agent", "outcome", "approvals", "error")}
         return types.CallToolResult(
@@ -124,9 +137,11 @@ class CallersTools:
         ]
 
 
-async def answer(http: HttpContext, hub: Hub, access: Access) -> None:
-    """Each request gets a server of its own, which knows only its caller."""
-    tools = CallersTools(hub, access)
+async def answer(http: HttpContext, hub: Hub, access: Access, message: dict[str, Any]) -> None:
+    """Each request gets a server of its own, which knows only its caller. `message` is its body."""
+    if await _replayed(http, access, message):
+        return
+    tools = CallersTools(http, hub, access)
     server = Server("agent-hub", version=_VERSION, on_list_tools=tools.listing, on_call_tool=tools.call)
     manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
     requests: asyncio.Queue[AsgiMessage] = asyncio.Queue()
@@ -136,10 +151,24 @@ async def answer(http: HttpContext, hub: Hub, access: Access) -> None:
     async def send(message: AsgiMessage) -> None:
         sent.append(message)
 
+    http.has_error_in_body = True  # until a call has given its result
     async with manager.run():
         await manager.handle_request(http.scope, requests.get, send)
     start, *pieces = sent
     await http.respond_with(b"".join(piece.get("body", b"") for piece in pieces), "application/json", start["status"])
+
+
+async def _replayed(http: HttpContext, access: Access, message: dict[str, Any]) -> bool:
+    """A client sends its headers with every message, and numbers a repeat afresh. Only the call itself counts."""
+    params = message.get("params")
+    is_call = message.get("method") == "tools/call" and "id" in message and isinstance(params, dict)
+    if not (is_call and params) or params.get("name") == CHECK_APPROVAL:
+        return False
+    first = await idempotent.claim(http, access.caller, [params.get("name"), params.get("arguments") or {}])
+    if first:
+        renumbered = json.loads(first.body) | {"id": message["id"]}
+        await idempotent.replay(http, replace(first, body=json.dumps(renumbered)))
+    return first is not None
 
 
 def _describe(tool: RegisteredTool) -> types.Tool:

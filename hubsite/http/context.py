@@ -52,6 +52,8 @@ class HttpContext:
         self.draft: DecisionDraft | None = None
         # For a request with no decision: whether sending it again could do something twice.
         self.acted = False
+        # For a protocol whose errors come with a 200.
+        self.has_error_in_body = False
         # Set for a request with an Idempotency-Key, which is answered to its end even if its client goes.
         self.recorder: ResponseRecorder | None = None
         self.client_has_gone = False

@@ -1,17 +1,19 @@
 """The `Idempotency-Key` header: replays a stored response, or records this one."""
 
 import json
-import logging
+from functools import partial
+from typing import Any
 
 from django import db
 from django.conf import settings
 
 from agents.base import Caller
 from agents.support import database
+from hubsite.boot.running import running_hub
 from hubsite.http.context import HttpContext
+from routing.errors import Rejected
 from routing.journal.idempotency import MAX_REPLY_BYTES, IdempotencyKey, StoredReply
-
-logger = logging.getLogger(__name__)
+from routing.support.tasks import BackgroundTasks
 
 # Beside the body, these say what a request is.
 _REQUEST_HEADERS = ("x-hub-conversation", "x-openwebui-chat-id", "x-openwebui-task")
@@ -20,30 +22,50 @@ _NOT_REPLAYED = ("Content-Length", "RateLimit", "RateLimit-Policy")
 
 async def replayed(http: HttpContext, caller: Caller) -> bool:
     """True if this is a repeat, which has now had the first response. Otherwise the door goes on to answer it."""
-    given = http.headers.get("idempotency-key", "").strip()
-    if not given:
+    if not _given_key(http):
         return False
+    first = await claim(http, caller, await http.content_key())
+    if first:
+        await replay(http, first)
+    return first is not None
+
+
+async def claim(http: HttpContext, caller: Caller, content: Any) -> StoredReply | None:
+    """The first response, if this is a repeat. `content` is what the body asks for."""
+    given = _given_key(http)
+    if not given:
+        return None
     address = [http.scope["path"].rstrip("/"), http.scope["query_string"].decode("latin-1")]
     request = [*address, [http.headers.get(name) for name in _REQUEST_HEADERS]]
-    key = IdempotencyKey(caller, given, json.dumps([*request, await http.content_key()], sort_keys=True))
-    http.recorder = IdempotentRecorder(http, key)
+    key = IdempotencyKey(caller, given, json.dumps([*request, content], sort_keys=True))
+    background = (await running_hub()).services.background
+    http.recorder = IdempotentRecorder(http, key, background)
     try:
         first = await database.run_with_timeout(key.claim)
-    except Exception:
+    except (Rejected, db.Error) as error:
         http.recorder = None
+        if isinstance(error, db.Error):
+            background.start(database.run_until_done(key.free))
         raise
-    if not first:
-        return False
-    http.recorder = None
+    if first:
+        http.recorder = None
+    return first
+
+
+async def replay(http: HttpContext, first: StoredReply) -> None:
     http.response_headers |= first.headers | {"Idempotent-Replayed": "true"}
     await http.respond_with(first.body.encode(), first.headers["Content-Type"], first.status)
-    return True
+
+
+def _given_key(http: HttpContext) -> str:
+    return http.headers.get("idempotency-key", "").strip()
 
 
 class IdempotentRecorder:
-    def __init__(self, http: HttpContext, key: IdempotencyKey) -> None:
+    def __init__(self, http: HttpContext, key: IdempotencyKey, background: BackgroundTasks) -> None:
         self._http = http
         self._key = key
+        self._background = background
         self._body = bytearray()
 
     async def add(self, body: bytes, *, last: bool) -> None:
@@ -52,20 +74,20 @@ class IdempotentRecorder:
             self._body += body
         if not last:
             return
-        try:
-            if self._ran_nothing():
-                await database.run_with_timeout(self._key.free)
-            else:
-                await database.run_with_timeout(self._key.finish, self._reply())
-        except db.Error as error:
-            logger.error("The reply to a request with an Idempotency-Key could not be stored: %s", error)
+        if self._ran_nothing():
+            await self._background.write(self._key.free)
+        else:
+            await self._background.write(partial(self._key.finish, self._reply()))
 
     def _ran_nothing(self) -> bool:
         """Of the errors, only a reply that was cut off or a failure inside the hub may hide something that ran."""
         http = self._http
-        if http.status < 400 or http.may_have_acted:
+        if http.may_have_acted:
             return False
-        return http.status not in (500, 502) or http.draft is None
+        is_error = http.status >= 400 or http.has_error_in_body
+        if http.draft is None:
+            return is_error
+        return http.draft.ran_nothing or (http.status >= 400 and http.status not in (500, 502))
 
     def _reply(self) -> StoredReply | None:
         http = self._http

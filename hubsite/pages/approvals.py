@@ -42,6 +42,7 @@ def decide(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
                     by=caller.user or caller.name,
                     reason=request.POST.get("reason", ""),
                     caller=caller,
+                    effect=request.POST.get("effect", ""),
                 )
             )
     except Forbidden as error:

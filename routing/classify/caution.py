@@ -1,4 +1,4 @@
-"""Marks the requests that the hub has inferred, so that a policy can ask before they act."""
+"""Marks the requests that the hub has inferred, so that the gate asks before they act."""
 
 import re
 from collections.abc import Sequence
@@ -6,11 +6,8 @@ from dataclasses import replace
 
 from agents.base import FALLBACK
 from agents.support import quoting
-from routing.classify import subjects
+from routing.classify import router_model, subjects
 from routing.classify.intent import Intent, RoutingQuery, Stage
-
-# How far back a standing instruction is looked for.
-RECENT_MESSAGES = 10
 
 # Words that may govern more than their own clause.
 _FRAMES = re.compile(
@@ -23,12 +20,31 @@ _JOINED = re.compile(r"\b(and|then|also|plus|that|afterwards)\W*$", re.IGNORECAS
 _ASIDE = re.compile(r"[.!?;,](?=\s)|\s[-\u2013\u2014]+\s")
 
 
-def with_caution(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent]:
-    """Every later part is inferred, and so is a first one that may be about the last reply."""
+def with_caution(query: RoutingQuery, intents: Sequence[Intent], *, in_english: bool) -> list[Intent]:
+    """Every later part is inferred, and so is a first one that may owe its meaning to the conversation.
+
+    `in_english` says that the hub is set up for English alone, which is all that the word lists here know.
+    """
     first, *later = _keep_context(query, intents)
-    if first.stage is not Stage.NAMED and (switches_unsurely(query, first) or _may_be_material(query, first)):
+    if first.stage is not Stage.NAMED and _is_doubtful(query, first, in_english):
         first = replace(first, inferred=True)
     return [first, *(replace(intent, inferred=True) for intent in later)]
+
+
+def switches_to_act(query: RoutingQuery, intent: Intent) -> bool:
+    return intent.agent in query.acting and query.is_switch_to(intent.agent)
+
+
+def _is_doubtful(query: RoutingQuery, intent: Intent, in_english: bool) -> bool:
+    if _may_be_material(query, intent):
+        return True
+    if intent.vouched_for:
+        return False
+    if switches_to_act(query, intent):
+        words_can_tell = in_english and not (router_model.is_on() or query.agents[intent.agent].private)
+        if not words_can_tell:
+            return True
+    return switches_unsurely(query, intent)
 
 
 def switches_unsurely(query: RoutingQuery, intent: Intent) -> bool:
@@ -45,9 +61,9 @@ def switches_unsurely(query: RoutingQuery, intent: Intent) -> bool:
 
 def _may_be_material(query: RoutingQuery, intent: Intent) -> bool:
     """After "Translate each line that I send", a command may be only the next line."""
-    if query.previous and query.previous.agent == intent.agent:
+    if not query.is_switch_to(intent.agent):
         return False
-    recent = [message.text for message in query.history if message.role == "user"][-RECENT_MESSAGES:]
+    recent = [message.text for message in query.history if message.role == "user"][-subjects.RECENT_MESSAGES :]
     said = [quoting.own_words(text[: quoting.PASTE_CHARS]) for text in recent]
     if said and subjects.announces_more(said[-1]):
         return True
@@ -57,7 +73,7 @@ def _may_be_material(query: RoutingQuery, intent: Intent) -> bool:
 def _keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent]:
     """An agent that can act gets the whole message when the rest of it may change what its own part means.
 
-    This is all that guards a hub which has no policy on inferred requests.
+    This is all that guards an agent that acts by itself, where the gate sees no call.
     """
     if len(intents) < 2:
         return list(intents)

@@ -45,13 +45,18 @@ class EarlierTurns:
         # Each turn is routed in the light of the one before, so the later ones' shares are set aside first.
         newest_first = [self._set_aside(turn) for turn in reversed(turns)]
         previous = None
+        addressed = set()
         for turn, (reader, share) in zip(turns, reversed(newest_first), strict=True):
             if turn is turns[-1]:
                 self._effort.renew_overdraft()
             self._effort.left += share
             agent = route_locally(replace(turn, previous=previous), reader).intents[-1].agent
+            addressed.add(agent)
             previous = previous if agent == FALLBACK else PreviousAgent(agent)
-        return previous and PreviousAgent.after(previous.agent, query.history[-1].text)
+        if not previous:
+            return None
+        # Nothing shows whether the user meant an earlier switch.
+        return PreviousAgent.after(previous.agent, query.history[-1].text, in_doubt=len(addressed) > 1)
 
     def _possible_agents(self, turn: RoutingQuery) -> set[str]:
         reader, _ = self._choose_reader(turn)

@@ -20,6 +20,10 @@ MAX_TOKENS = 128
 UNKNOWN_TOKENS = ("[UNK]", "<unk>")
 # The encoder cannot read a text that has this share of its letters outside the vocabulary.
 UNREADABLE = 1 / 3
+# A vocabulary of this size is shared between languages, and cuts up even the words that its model knows well.
+MULTILINGUAL_VOCABULARY = 100_000
+# An English vocabulary has each of these whole, and another language's cuts them up.
+_ENGLISH_WORDS = ("because", "yesterday", "kitchen", "answered", "should")
 # Raise this when `encode` changes, so that stored vectors are made again.
 VERSION = b"2"
 
@@ -60,6 +64,8 @@ class Encoder:
         # A vocabulary lists its words from the most frequent down, so a token's place says how rare it is.
         commonest = max(self.token_ids("the"))
         self._rarity = np.log(np.maximum(np.arange(self.vocabulary_size, dtype=np.float32) - commonest + 6, 2))
+        self.is_multilingual = self.vocabulary_size >= MULTILINGUAL_VOCABULARY
+        self.is_english_only = not self.is_multilingual and all(map(self._is_one_token, _ENGLISH_WORDS))
 
     def encode(self, text: str) -> Array:
         """A unit vector, or zeros for a text that the encoder cannot read, which leaves it to the n-grams."""
@@ -98,6 +104,10 @@ class Encoder:
     @cached_property
     def _width(self) -> int:
         return len(self._embed(self.token_ids("the")))
+
+    def _is_one_token(self, word: str) -> bool:
+        tokens = [each for each in self.token_ids(word) if each not in self.marker_ids]
+        return len(tokens) == 1 and tokens[0] not in self.unknown_ids
 
     def _unknown_share(self, text_words: list[str]) -> float:
         unknown = {word for word in set(text_words) if self.unknown_ids.intersection(self.token_ids(word))}

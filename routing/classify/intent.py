@@ -29,10 +29,12 @@ class PreviousAgent:
 
     agent: str
     asked: bool = False
+    # Whether its last request was only inferred, or something else has been said since.
+    in_doubt: bool = False
 
     @classmethod
-    def after(cls, agent: str, reply: str) -> "PreviousAgent":
-        return cls(agent, asked="?" in reply.rstrip().rpartition("\n")[2])
+    def after(cls, agent: str, reply: str, *, in_doubt: bool = False) -> "PreviousAgent":
+        return cls(agent, asked="?" in reply.rstrip().rpartition("\n")[2], in_doubt=in_doubt)
 
 
 @dataclass
@@ -76,6 +78,12 @@ class RoutingQuery:
     def own_words(self) -> str:
         return quoting.own_words_in(self.passages)
 
+    def is_switch_to(self, agent: str) -> bool:
+        """Whether the conversation is under way, and is not known to be with `agent`."""
+        if self.previous:
+            return self.previous.agent != agent or self.previous.in_doubt
+        return bool(self.history)
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -103,6 +111,8 @@ class Intent:
     subject: str = ""
     # Whether it was the hub, and not the user, that put this request before this agent.
     inferred: bool = False
+    # Whether the router model, which was shown the conversation, has said that the user is asking for it.
+    vouched_for: bool = False
     # The agent that suits its text better, and does not accept its files.
     without_files: str = ""
 

@@ -11,6 +11,7 @@ from agents.base import FALLBACK, WITHHELD, Message
 from agents.config.spec import AgentSpec, describe, problems
 from agents.support.text import excerpt
 from routing.classify.split import MAX_PARTS
+from routing.classify.subjects import RECENT_MESSAGES
 from routing.support.model_json import objects_in, strict_object
 
 INSTRUCTIONS = f"""\
@@ -21,6 +22,8 @@ Reply with one JSON object and nothing else:
 - "reasoning": one short sentence.
 - "agent": the name of an agent below.
 - "confidence": the chance, from 0 to 1, that it is the right one.
+- "user_is_asking": true if the user wants that agent to do this now. False if the message may be only a text to
+  translate, correct or discuss, as when the conversation has asked for that, or if you cannot tell.
 - "parts": usually []. Only when the message makes separate requests of different agents, list up to {MAX_PARTS} in
   order, each with its "agent" and its "text" copied word for word.
 
@@ -41,6 +44,8 @@ class RouterAnswer(BaseModel):
     agent: str
     confidence: float = Field(ge=0, le=1)
     reasoning: str | None = Field(default="", validation_alias=AliasChoices("reasoning", "reason"))
+    # Anything but true counts as a no.
+    user_is_asking: Any = None
     parts: list[RouterAnswerPart] | None = None
 
     @property
@@ -48,8 +53,14 @@ class RouterAnswer(BaseModel):
         return len({part.agent for part in self.parts or ()}) > 1
 
 
-def messages(text: str, agents: Mapping[str, AgentSpec], history: Sequence[Message], hint: str) -> list[dict[str, str]]:
-    """With a `hint`, this is the second try: it shows examples, and more of the conversation."""
+def messages(
+    text: str, agents: Mapping[str, AgentSpec], history: Sequence[Message], hint: str, *, may_switch: bool = False
+) -> list[dict[str, str]]:
+    """With a `hint`, this is the second try: it shows examples, and more of the conversation.
+
+    If the answer `may_switch` to an agent that can act, it also shows earlier messages of the user's, since any of them
+    may be a standing instruction.
+    """
     if hint:
         max_turns = 10
         max_chars = 1000
@@ -62,8 +73,10 @@ def messages(text: str, agents: Mapping[str, AgentSpec], history: Sequence[Messa
     if hint:
         system += f"\n\n{hint}"
 
+    shown = _without_private(history)
+    earlier = [message for message in shown[:-max_turns] if may_switch and message.role == "user"]
     conversation = []
-    for message in _without_private(history)[-max_turns:]:
+    for message in [*earlier[-RECENT_MESSAGES:], *shown[-max_turns:]]:
         sender = f"agent {message.agent}" if message.agent else "user"
         conversation.append({"from": sender, "text": _truncate_middle(message.text, max_chars)})
     # JSON keeps what people wrote from passing for the hub's own words.
@@ -92,7 +105,13 @@ def hint_after(error: MalformedAnswer) -> str:
 def response_format(agents: Mapping[str, AgentSpec]) -> dict[str, Any]:
     name = {"type": "string", "enum": list(agents)}
     parts = {"type": "array", "items": strict_object(agent=name, text={"type": "string"})}
-    schema = strict_object(reasoning={"type": "string"}, agent=name, confidence={"type": "number"}, parts=parts)
+    schema = strict_object(
+        reasoning={"type": "string"},
+        agent=name,
+        confidence={"type": "number"},
+        user_is_asking={"type": "boolean"},
+        parts=parts,
+    )
     return {"type": "json_schema", "json_schema": {"name": "route", "strict": True, "schema": schema}}
 
 

@@ -17,7 +17,7 @@ from agents.support.secrets import loggable, redact
 from agents.support.text import excerpt, storable
 from routing.breaker.rules import CallResult
 from routing.classify import cuts, llm_prompt, router_model, split
-from routing.classify.follow_up import leans_on_context
+from routing.classify.caution import switches_to_act
 from routing.classify.intent import Intent, RoutingQuery, Stage
 from routing.classify.llm_prompt import MalformedAnswer, RouterAnswer
 from routing.classify.stages import LocalResult
@@ -28,7 +28,15 @@ RETRY_UNDER = 0.6
 logger = logging.getLogger(__name__)
 
 
+def should_ask(query: RoutingQuery, local: LocalResult) -> bool:
+    """Only the model can tell, in any language, whether a switch to an agent that can act is meant."""
+    if _may_be_private(query, local):
+        return False
+    return is_needed(local) or (switches_to_act(query, local.intents[0]) and router_model.is_on())
+
+
 def is_needed(local: LocalResult) -> bool:
+    """Whether the local stages are unsure of the agent."""
     if all(intent.stage is Stage.KEYWORD and intent.agent != FALLBACK for intent in local.intents):
         return False
     describable = any(agent.description or agent.examples for name, agent in local.among.items() if name != FALLBACK)
@@ -36,15 +44,10 @@ def is_needed(local: LocalResult) -> bool:
     return (local.certainty < threshold or threshold == 1) and describable and router_model.is_on()
 
 
-def is_private(query: RoutingQuery, local: LocalResult) -> bool:
-    """Whether the hub already knows that some of the message is for a private agent. The model is then not asked."""
-    private = [intent.agent for intent in local.intents if query.agents[intent.agent].private]
-    if not private:
-        return False
-    if len(local.intents) > 1:
-        return True
-    previous = query.previous
-    return bool(previous and previous.agent in private and (previous.asked or leans_on_context(query.text)))
+def _may_be_private(query: RoutingQuery, local: LocalResult) -> bool:
+    """Whether the best local guess, for any part of the message, is a private agent."""
+    guesses = {agent for intent in local.intents for agent in (intent.agent, intent.best, intent.overruled)}
+    return any(query.agents[agent].private for agent in guesses & query.agents.keys())
 
 
 async def reconsider(query: RoutingQuery, local: LocalResult, health: CallHealth | None) -> list[Intent]:
@@ -63,7 +66,8 @@ async def reconsider(query: RoutingQuery, local: LocalResult, health: CallHealth
             failure = await _ask(query, local, answers)
             if answers:
                 call.result, result = "answered", CallResult(failed=False)
-                call.local, call.found_parts = local.intents, answers[-1].has_several_requests
+                if is_needed(local):  # there is nothing to learn from a second opinion on what was clear
+                    call.local, call.found_parts = local.intents, answers[-1].has_several_requests
                 if health:
                     await health.answered(spec.name)
                 return _intents(query, local, answers[-1])
@@ -80,11 +84,12 @@ async def reconsider(query: RoutingQuery, local: LocalResult, health: CallHealth
 async def _ask(query: RoutingQuery, local: LocalResult, answers: list[RouterAnswer]) -> AgentError | Refusal:
     """Add each valid answer to `answers`, so that a first one outlasts a retry that fails. Returns the last error."""
     text = _text_to_route(query, local)
+    may_switch = any(query.is_switch_to(agent) for agent in local.among if agent in query.acting)
     hint = ""
     try:
         async with asyncio.timeout(settings.HUB_ROUTER_TIMEOUT):
             for _ in range(2):
-                messages = llm_prompt.messages(text, local.among, query.history, hint)
+                messages = llm_prompt.messages(text, local.among, query.history, hint, may_switch=may_switch)
                 try:
                     answers.append(await router_model.ask(messages, local.among, query.usage))
                 except MalformedAnswer as error:
@@ -136,10 +141,12 @@ def _intents(query: RoutingQuery, local: LocalResult, answer: RouterAnswer) -> l
     first = local.intents[0]
     reason = excerpt(storable(redact(answer.reasoning or "")), 400) or "The router model chose this agent."
     intent = Intent(answer.agent, answer.confidence, Stage.LLM, reason, first.candidates, subject=first.subject)
+    intent = replace(intent, vouched_for=answer.user_is_asking is True)
     if clauses := _clauses(local.passage.masked, answer, intent):
         return split.shares(query, local.passage, clauses)
     if len(local.intents) > 1 and answer.has_several_requests:
-        return local.intents  # both see several requests, and only the local cut can be used
+        # Both see several requests, and only the local cut can be used.
+        return [replace(first, vouched_for=intent.vouched_for and first.agent == answer.agent), *local.intents[1:]]
     subject = first.subject if len(local.intents) == 1 else ""
     return [replace(intent, overruled=first.agent if first.agent != answer.agent else "", subject=subject)]
 

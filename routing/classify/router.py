@@ -6,6 +6,7 @@ It always finds an intent, and never calls an agent.
 import asyncio
 import contextvars
 from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 from agents.support import telemetry
@@ -29,8 +30,12 @@ async def classify(
     threads: Executor | None = None,
     *,
     is_alone: bool = False,
+    in_english: bool = False,
 ) -> list[Intent]:
-    """One intent for each request in the message. `is_alone` says that no other request is in flight."""
+    """One intent for each request in the message.
+
+    `is_alone` says that no other request is in flight, and `in_english` that the encoder reads only English.
+    """
     with telemetry.step("classify") as step:
         if query.named:
             intents = [_named(query.named)]
@@ -38,9 +43,9 @@ async def classify(
             query.effort.renew_overdraft()  # it may have been routed once already
             local = await _route_locally(query, model, threads, is_alone)
             intents = local.intents
-            if llm_router.is_needed(local) and not llm_router.is_private(query, local):
+            if llm_router.should_ask(query, local):
                 intents = await llm_router.reconsider(query, local, health)
-        intents = await run_by_size(len(query.text), with_caution, query, intents)
+        intents = await run_by_size(len(query.text), partial(with_caution, in_english=in_english), query, intents)
         first = intents[0]
         step.set({"hub.intent": first.agent, "hub.confidence": first.confidence, "hub.stage": first.stage.value})
         return intents

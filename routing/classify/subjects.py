@@ -17,6 +17,8 @@ from routing.classify.words import CODE, UNSPACED, words
 # A word is an agent's own if its texts use it this many times as often as the previous agent's do.
 CONTRAST = 3
 MIN_LETTERS = 4
+# How far back a standing instruction is looked for.
+RECENT_MESSAGES = 10
 
 # What follows one of these is a thing.
 _DETERMINERS = ("the", "my", "our", "your")

@@ -71,7 +71,8 @@ def _warning(limits: AccessLimits, unpriced: list[str]) -> str:
     if not names:
         return ""
     problem = f"The budget of {_holder(limits)} cannot count what is unpriced: {', '.join(names)}."
-    return f"{problem} To mend that, {', and '.join(fixes)}."
+    refusal = "An llm agent that is seen to report no cost is refused to its holder."
+    return f"{problem} {refusal} To mend that, {', and '.join(fixes)}."
 
 
 def _holder(limits: AccessLimits) -> str:

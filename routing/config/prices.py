@@ -1,6 +1,7 @@
 """Which price applies to whom."""
 
-from collections.abc import Collection
+import hashlib
+from collections.abc import Collection, Iterable, Mapping
 
 from django.conf import settings
 
@@ -21,3 +22,14 @@ def prices_of(agents: Collection[AgentSpec]) -> dict[str, Price]:
     if router_price:
         prices[ROUTER] = router_price
     return prices
+
+
+def models_without_price(agents: Iterable[AgentSpec], provider_urls: Mapping[str, str]) -> dict[str, str]:
+    """For each `llm` agent among them, a digest that changes with its model or its provider's address."""
+    digests = {}
+    for agent in agents:
+        if agent.kind == "llm":
+            address = provider_urls.get(agent.provider, settings.HUB_LLM_BASE_URL)
+            model = f"{address} {agent.model or settings.HUB_AGENT_MODEL}"
+            digests[agent.name] = hashlib.sha256(model.encode()).hexdigest()
+    return digests

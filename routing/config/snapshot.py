@@ -22,7 +22,7 @@ from routing.alerts.spec import WebhookSpec
 from routing.classify.examples import Example, Source, examples_of, roster_of
 from routing.config import history
 from routing.config.learned import live_examples
-from routing.config.prices import prices_of
+from routing.config.prices import models_without_price, prices_of
 from routing.config.store import load_config
 from routing.models import Key, Label
 from routing.policies.rules import compiled
@@ -39,6 +39,7 @@ class Snapshot:
     examples: tuple[Example, ...]
     roster: str
     keys: Mapping[str, Access]
+    provider_urls: Mapping[str, str]
     servers: Sequence[McpServerSpec]
     tools: ToolRegistry
     # By tool.
@@ -69,6 +70,7 @@ class Snapshot:
             examples=examples_of(agents, from_traffic),
             roster=roster,
             keys={key.digest: key_access(key) for key in Key.objects.filter(revoked=None)},
+            provider_urls={provider.name: provider.base_url for provider in config.providers},
             servers=config.mcp_servers,
             tools=catalogue(config.mcp_servers, stored_listings()),
             policies=dict(policies),
@@ -125,6 +127,11 @@ class Snapshot:
     def prices(self) -> Mapping[str, Price]:
         return prices_of(self.agents.values())
 
+    @cached_property
+    def models_without_price(self) -> Mapping[str, str]:
+        specs = [each.spec for each in self.registered_agents.values() if each.name not in self.prices]
+        return models_without_price(specs, self.provider_urls)
+
     @property
     def learned(self) -> list[Example]:
         return [example for example in self.examples if example.source is Source.LEARNED]
@@ -168,7 +175,7 @@ class Snapshot:
         return [*self.policies.get(tool.name, ()), *for_every_tool]
 
     def _acts(self, agent: AgentSpec) -> bool:
-        return agent.side_effects or any(tool.side_effects for tool in self.granted(agent.tools))
+        return bool(agent.side_effects) or any(tool.side_effects for tool in self.granted(agent.tools))
 
     def grants(self, agent: str, access: Access) -> Collection[str]:
         """What `agent` may call on this caller's behalf, or with no agent what the caller may itself."""

@@ -25,9 +25,9 @@ def previous_agent(newest_first: Iterable[Exchange]) -> PreviousAgent | None:
     for age, exchange in enumerate(newest_first):
         parts = [part for part in reversed(exchange.parts) if part.intent != FALLBACK]
         if parts and age:  # any question of its own is no longer the last word
-            return PreviousAgent(parts[0].intent)
+            return PreviousAgent(parts[0].intent, in_doubt=True)
         if parts:
-            found = [PreviousAgent.after(part.intent, part.response) for part in parts]
+            found = [PreviousAgent.after(part.intent, part.response, in_doubt=part.inferred) for part in parts]
             return max(found, key=lambda previous: previous.asked)
     return None
 

@@ -10,8 +10,6 @@ from routing.classify.encoder import UNREADABLE, Encoder
 from routing.classify.words import LETTER, UNSPACED
 from routing.support.folding import fold_in_pieces
 
-# A vocabulary of this size is shared between languages, and cuts up even the words that its model knows well.
-MULTILINGUAL_VOCABULARY = 100_000
 # A vocabulary lists its tokens from the most frequent down. Those in this first share of it are common.
 COMMON_TOKENS = 1 / 8
 # A text with this share of common words is in the encoder's language, and what is cut up is names and jargon.
@@ -43,9 +41,8 @@ class Readability:
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
-        vocabulary = encoder.vocabulary_size
-        self.is_multilingual = vocabulary >= MULTILINGUAL_VOCABULARY
-        self._common_below = vocabulary * COMMON_TOKENS
+        self.is_multilingual = encoder.is_multilingual
+        self._common_below = encoder.vocabulary_size * COMMON_TOKENS
         self._words: dict[str, _Word] = {}
 
     def reads_badly(self, text: str) -> bool:

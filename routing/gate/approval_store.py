@@ -1,15 +1,18 @@
 """Each step in an approval's life as a compare-and-set on its row, so that only one process takes it."""
 
 import uuid
+from collections.abc import Collection
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from routing.alerts import approvals as alerts
 from routing.errors import Conflict, NotFound
 from routing.gate.deciders import note_who_decides
 from routing.models import Approval, ToolCall
-from routing.models.states import ApprovalStatus, CallStatus, Effect
+from routing.models.locks import lock_until_commit
+from routing.models.states import ApprovalStatus, CallStatus, Effect, WaitReason
 from routing.policies.approvers import Requirement
 
 _CALL_FIELDS = ["status", "verdict", "policy", "error", "lease"]
@@ -37,12 +40,25 @@ def settle(approval: Approval, status: ApprovalStatus, by: str, *, reported: boo
 
 @transaction.atomic
 def hand_to_approvers(approval: Approval, requirements: tuple[Requirement, ...]) -> None:
-    """For a call that the asker has confirmed, and that a policy made meanwhile wants approved."""
+    """For a call that the asker has confirmed, and that needs an approval too."""
+    lock_until_commit(f"approval {approval.digest}")
     askers = approval.askers
     note_who_decides(approval, approval.call, requirements)
-    _change_if_open(approval, effect=Effect.APPROVE, approvers=approval.approvers, askers=[*askers, *approval.askers])
+    _change_if_open(
+        approval,
+        effect=Effect.APPROVE,
+        because=list(dict.fromkeys([*approval.because, WaitReason.POLICY])),
+        approvers=approval.approvers,
+        askers=sorted({*askers, *approval.askers}),
+        duplicate_of=_twin_with_approvers(approval) or approval.duplicate_of,
+    )
     approval.effect = Effect.APPROVE
     alerts.waiting(approval)
+
+
+def _twin_with_approvers(approval: Approval) -> uuid.UUID | None:
+    twins = Approval.pending_for_staff().filter(digest=approval.digest).exclude(digest="")
+    return twins.values_list("pk", flat=True).last()
 
 
 def _change_if_open(approval: Approval, **fields: object) -> None:
@@ -65,21 +81,40 @@ def settle_lapsed() -> list[uuid.UUID]:
             if Approval.objects.filter(pk=pk, status=ApprovalStatus.PENDING).update(status=ApprovalStatus.EXPIRED):
                 ToolCall.objects.filter(pk=pk).update(status=CallStatus.EXPIRED, error="nobody decided in time")
                 alerts.decided(load(pk))
-    abandoned = ToolCall.objects.filter(status=CallStatus.RUNNING, lease__lt=now)
-    if abandoned.exists():
-        abandoned.update(status=CallStatus.UNKNOWN, error="the hub stopped while it ran. It may have had its effect")
-    settled = unreported.exclude(call__status__in=[CallStatus.WAITING, CallStatus.RUNNING])
-    return list(settled.values_list("pk", flat=True))
+    return list(_to_report().values_list("pk", flat=True))
 
 
+def settle_abandoned(suspected: Collection[uuid.UUID]) -> set[uuid.UUID]:
+    """Gives up the `suspected` calls whose leases are still lapsed, and returns those to suspect next time.
+
+    A lease also lapses while the database takes no writes. So a call is first only suspected, in a write, and its
+    process has until the next sweep to be heard.
+    """
+    lapsed = ToolCall.objects.filter(status=CallStatus.RUNNING, lease__lt=timezone.now()).order_by()
+    if not lapsed.exists():
+        return set()
+    with transaction.atomic():
+        error = "the hub stopped while it ran. It may have had its effect"
+        lapsed.filter(pk__in=suspected).update(status=CallStatus.UNKNOWN, error=error)
+        return set(lapsed.select_for_update().values_list("pk", flat=True))
+
+
+def _to_report() -> QuerySet[Approval]:
+    unreported = Approval.objects.filter(reported=False).order_by()
+    return unreported.exclude(call__status__in=[CallStatus.WAITING, CallStatus.RUNNING])
+
+
+@transaction.atomic
 def take_for_report(pk: uuid.UUID) -> Approval | None:
-    """None if another process has taken it."""
-    taken = Approval.objects.filter(pk=pk, reported=False).update(reported=True, untold=True)
-    return load(pk) if taken else None
+    """None if another process has taken it, or if its call's result has yet to be written."""
+    has_ended = _to_report().filter(pk=pk).exists()
+    if has_ended and Approval.objects.filter(pk=pk, reported=False).update(reported=True, untold=True):
+        return load(pk)
+    return None
 
 
 def give_back_for_report(pk: uuid.UUID) -> None:
-    Approval.objects.filter(pk=pk).update(reported=False)
+    Approval.objects.filter(pk=pk).update(reported=False, untold=False)
 
 
 def take_untold(approvals: list[Approval]) -> list[Approval]:

@@ -14,13 +14,13 @@ from routing.access.accounts import current_access
 from routing.access.callers import CallerId
 from routing.access.rights import Access
 from routing.config.live import LiveConfig
-from routing.errors import Conflict, NotFound, Rejected
+from routing.errors import Conflict, DatabaseDown, NotFound, Rejected
 from routing.files import stored
 from routing.gate import approval_store
 from routing.gate.askers import is_own_call
 from routing.gate.deciders import ApprovalRules, Decider
 from routing.gate.gate import Gate, refuse
-from routing.gate.judge import ACCESS_LOST, CallOrigin, judge
+from routing.gate.judge import ACCESS_LOST, CallOrigin, Judgement, awaiting_approval, judge
 from routing.gate.run_tool import new_lease
 from routing.models import Approval, Conversation, StoredFile, ToolCall, TurnTicket
 from routing.models.records import RouteRecord
@@ -36,7 +36,7 @@ MAX_REASON_CHARS = 1000
 # Lets the agent carry on, as the original caller.
 CarryOn = Callable[[Approval, Access], Awaitable[object]]
 
-_MAY_RUN = (GateVerdict.ALLOWED, GateVerdict.NEEDS_APPROVAL, GateVerdict.UNCONFIRMED)
+_MAY_RUN = (GateVerdict.ALLOWED, GateVerdict.NEEDS_APPROVAL)
 
 
 class Approvals:
@@ -53,6 +53,7 @@ class Approvals:
         self._background = background
         self._on_change = on_change
         self._carry_on = carry_on
+        self._suspected: set[uuid.UUID] = set()
 
     async def decide(
         self,
@@ -63,14 +64,18 @@ class Approvals:
         reason: str = "",
         caller: Caller | None = None,
         admin: bool = False,
+        effect: str = "",
     ) -> None:
         """Returns once the tool has run. Raises `Conflict` if it was already decided or has expired.
 
-        `ApprovalRules` says who may. `admin` is for a caller who is no person, such as an admin key.
+        `ApprovalRules` says who may. `admin` is for a caller who is no person, such as an admin key. `effect` is
+        the one that they were shown, so that a second click on "Yes" is never taken for an approval.
         """
         check_text("reason", reason)
         check_length("reason", reason, MAX_REASON_CHARS)
         approval = await database.run_with_timeout(approval_store.load, pk)
+        if effect and effect != approval.effect:
+            raise Conflict("This now waits for approval.")
         decider = await database.run_with_timeout(Decider.of, caller, admin=admin)
         await database.run_with_timeout(ApprovalRules().require, decider, approval)
         approval.decider_id = decider.user
@@ -124,6 +129,8 @@ class Approvals:
 
     async def sweep(self) -> None:
         """Settle what time or a crash has left open."""
+        suspected, self._suspected = self._suspected, set()  # a sweep that fails starts the count again
+        self._suspected = await database.run(approval_store.settle_abandoned, suspected)
         for pk in await database.run(approval_store.settle_lapsed):
             self._background.start(self._report(pk))
 
@@ -143,14 +150,12 @@ class Approvals:
         access = await database.run(current_access, CallerId.parse(call.owner))
         judgement = ACCESS_LOST
         if access:
-            origin = CallOrigin(access, call.agent, route=call.route or RouteRecord())
+            origin = CallOrigin(access, call.agent, route=call.route or RouteRecord(), is_confirmed=True)
             judgement = await asyncio.to_thread(judge, snapshot, origin, call.tool, call.args)
 
-        if approval.effect == Effect.CONFIRM and judgement.verdict is GateVerdict.NEEDS_APPROVAL:
-            call.verdict, call.policy, call.error = judgement.verdict, judgement.policy, judgement.message
-            call.who_decides = describe(judgement.requirements)
-            await database.run(approval_store.hand_to_approvers, approval, judgement.requirements)
-            self._on_change(call)
+        needs_approval = approval.approvers or judgement.requirements
+        if approval.effect == Effect.CONFIRM and needs_approval and judgement.verdict in _MAY_RUN:
+            await self._hand_to_approvers(approval, judgement)
             return
         tool = None
         if judgement.verdict in _MAY_RUN:
@@ -164,6 +169,17 @@ class Approvals:
         await self._settle(approval, ApprovalStatus.APPROVED, by, reported=reported)
         await self._gate.run_approved(call, tool)
 
+    async def _hand_to_approvers(self, approval: Approval, judgement: Judgement) -> None:
+        """A policy that has been loosened since the call was made still counts."""
+        call = approval.call
+        recorded = await database.run(ApprovalRules().recorded, approval) if approval.approvers else ()
+        requirements = tuple(dict.fromkeys([*recorded, *judgement.requirements]))
+        waiting = awaiting_approval(judgement.policy if judgement.requirements else call.policy, requirements)
+        call.verdict, call.policy, call.error = waiting.verdict, waiting.policy, waiting.message
+        call.who_decides = describe(requirements)
+        await database.run(approval_store.hand_to_approvers, approval, requirements)
+        self._on_change(call)
+
     async def _withdraw(self, approval: Approval, why: str, *, reported: bool) -> None:
         call = approval.call
         call.status = CallStatus.WITHDRAWN
@@ -176,16 +192,19 @@ class Approvals:
 
     async def _report_once_run(self, approval: Approval, running: asyncio.Task[None]) -> None:
         await running
-        await database.run(approval_store.give_back_for_report, approval.pk)
+        await database.run_until_done(approval_store.give_back_for_report, approval.pk)
 
     async def _report(self, pk: uuid.UUID) -> None:
         """The agent carries on in a new, linked decision."""
         approval = await database.run(approval_store.take_for_report, pk)
         if not approval:
             return
-        access = await database.run(current_access, CallerId.parse(approval.call.owner))
-        # If the agent is gone or down, the approval itself still shows the result.
-        with suppress(Rejected):
+        access = await database.run_until_done(current_access, CallerId.parse(approval.call.owner))
+        try:
             if access and approval.call.agent:
                 await self._carry_on(approval, access)
+        except DatabaseDown:  # its turn has not begun, so a later sweep tries again
+            await database.run_until_done(approval_store.give_back_for_report, pk)
+        except Rejected:
+            pass  # if the agent is gone or down, the approval itself still shows the result
         self._on_change(approval.call)

@@ -37,10 +37,14 @@ def record_call(call: ToolCall, given_up: threading.Event) -> None:
 def record_waiting_call(
     call: ToolCall, origin: CallOrigin, tool: RegisteredTool, judgement: Judgement, given_up: threading.Event
 ) -> None:
-    """If an agent has made the same call in this conversation and that still waits, this one joins it."""
+    """If an agent has made the same call in this conversation and that still waits, this one joins it.
+
+    That holds too if the first has had its yes and is with its approvers, where a second yes would have it run twice.
+    """
     approval = Approval(
         call_id=call.pk,
         effect=Effect.CONFIRM if call.verdict == GateVerdict.UNCONFIRMED else Effect.APPROVE,
+        because=list(judgement.because),
         digest=_digest(tool, call.args),
         expires=call.created + timedelta(seconds=settings.HUB_APPROVAL_SECONDS),
     )
@@ -51,8 +55,9 @@ def record_waiting_call(
         lock_until_commit(f"approval {approval.digest}")
         for twin in _open_twins(approval, tool):
             is_here = approval.conversation is not None and twin.conversation == approval.conversation
-            if is_here and twin.state == ApprovalStatus.PENDING and twin.effect == approval.effect:
+            if is_here and twin.state == ApprovalStatus.PENDING and twin.effect in (approval.effect, Effect.APPROVE):
                 call.joined = twin.pk
+                call.verdict, call.error = twin.call.verdict, twin.call.error
                 call.as_stored().save(force_insert=True)
                 return
             if twin.effect == Effect.APPROVE and twin.state != ApprovalStatus.EXPIRED:

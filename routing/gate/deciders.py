@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group
 
 from agents.base import Caller
 from agents.tools.catalogue import stored_tool
 from agents.tools.registry import RegisteredTool
 from routing.access.accounts import current_access
 from routing.access.callers import CallerId
+from routing.access.twins import active_users
 from routing.config.store import load_policies
 from routing.errors import Forbidden
 from routing.gate.askers import is_own_call, possible_askers, recorded_caller
@@ -30,6 +31,7 @@ class Decider:
 
     caller: Caller | None
     is_staff: bool = False
+    is_superuser: bool = False
     reads_text: bool = False
     user: int | None = None
     groups: frozenset[str] = frozenset()
@@ -39,12 +41,13 @@ class Decider:
         """`admin` and `read_text` are a key's. A login's rights are its user's, in the browser or with a token."""
         if caller is None or caller.kind != "login":
             return cls(caller, is_staff=admin, reads_text=admin and read_text)
-        user = User.objects.filter(pk=caller.pk, is_active=True).first()
+        user = active_users().filter(pk=caller.pk).first()
         if not user:
             return cls(None)
         return cls(
             caller,
             is_staff=user.is_staff,
+            is_superuser=user.is_superuser,
             reads_text=user.is_staff and user.has_perm(READ_TEXT),
             user=user.pk,
             groups=frozenset(user.groups.values_list("name", flat=True)),
@@ -70,13 +73,12 @@ class ApprovalRules:
         if approval.effect == Effect.CONFIRM:
             raise Forbidden("This is for whoever asked to decide.")
         requirements = self.requirements(approval)
-        if not names_groups(requirements):
-            raise Forbidden("This is for staff or an admin key to decide.")
-        message = f"This is for {describe(requirements)} to decide."
-        if decider.user is None:
-            message += " A key is no person, so they must sign in or use their own access token."
-        elif decider.user in self.askers(approval):
+        has_approvers = names_groups(requirements)
+        message = f"This is for {describe(requirements) if has_approvers else 'staff or an admin key'} to decide."
+        if decider.user in self.askers(approval):
             message += " You asked for it, so it must be someone else."
+        elif decider.user is None and has_approvers:
+            message += " A key is no person, so they must sign in or use their own access token."
         raise Forbidden(message)
 
     def can_decide(self, decider: Decider, approval: Approval) -> bool:
@@ -98,10 +100,18 @@ class ApprovalRules:
 
     def requirements(self, approval: Approval) -> tuple[Requirement, ...]:
         """Those of the policies that matched when the call was made, and of those that match now."""
-        recorded = self._recorded(approval)
+        recorded = self.recorded(approval)
         if not (names_groups(recorded) or self._named_groups):
             return recorded
         return tuple(dict.fromkeys([*recorded, *self._current(approval.call)]))
+
+    def recorded(self, approval: Approval) -> tuple[Requirement, ...]:
+        """A group that has been renamed since is followed. An earlier release recorded nothing, and asked for staff."""
+        requirements = []
+        for groups in approval.approvers:
+            names = [self._group_names.get(group["id"], group["name"]) for group in groups]
+            requirements.append(Requirement(tuple(names)))
+        return tuple(requirements) or (Requirement(),)
 
     def askers(self, approval: Approval) -> set[int]:
         """By the names that people had then and have now, so that changing one's e-mail address gains nothing."""
@@ -118,7 +128,7 @@ class ApprovalRules:
         requirements = self.requirements(approval)
         if not names_groups(requirements):
             return True
-        people = User.objects.filter(is_active=True).exclude(pk__in=self.askers(approval))
+        people = active_users().exclude(pk__in=self.askers(approval))
         for requirement in requirements:
             if requirement.groups:
                 people = people.filter(groups__name__in=requirement.groups)
@@ -130,20 +140,14 @@ class ApprovalRules:
         if approval.effect == Effect.CONFIRM:
             return is_own_call(approval, decider.caller)
         # Most people already fail here, which spares evaluating any condition.
-        if not all(map(decider.meets, self._recorded(approval))):
+        if not all(map(decider.meets, self.recorded(approval))):
             return False
         requirements = self.requirements(approval)
         if not all(map(decider.meets, requirements)):
             return False
-        return not names_groups(requirements) or decider.user not in self.askers(approval)
-
-    def _recorded(self, approval: Approval) -> tuple[Requirement, ...]:
-        """A group that has been renamed since is followed. An earlier release recorded nothing, and asked for staff."""
-        requirements = []
-        for groups in approval.approvers:
-            names = [self._group_names.get(group["id"], group["name"]) for group in groups]
-            requirements.append(Requirement(tuple(names)))
-        return tuple(requirements) or (Requirement(),)
+        if decider.is_superuser and not names_groups(requirements):  # so that one person can try the hub
+            return True
+        return decider.user is None or decider.user not in self.askers(approval)
 
     def _current(self, call: ToolCall) -> tuple[Requirement, ...]:
         if call.tool not in self._tools:

@@ -97,7 +97,7 @@ class Gate:
         """A call that has waited for approval is stored with its text, but that is no reason to store its files."""
         logged = call.logged and settings.HUB_LOG_TEXT and call.agent not in self._config.snapshot.unlogged
         owner = FileOwner(call.owner, call.conversation, logged)
-        await run_tool(call, tool, partial(self._file_store.add_to, call.files, owner=owner))
+        await run_tool(call, tool, partial(self._file_store.add_to, call.files, owner=owner), self._background)
 
     @contextmanager
     def _traced(self, call: ToolCall) -> Iterator[telemetry.Step]:

@@ -28,6 +28,8 @@ class ApprovalCard:
     # These two are for a waiting call whose policies name approvers.
     who_decides: str = ""
     obstacle: str = ""
+    # For a waiting call: whether it is being shown to whoever asked for it.
+    is_askers: bool = False
 
 
 class Inbox:
@@ -71,12 +73,17 @@ class Inbox:
         can_decide = self._rules.can_decide(self.decider, approval)
         shows_text = is_own or self.decider.reads_text
         who_decides = obstacle = ""
+        is_askers = False
         if approval.state == ApprovalStatus.PENDING and approval.effect == Effect.APPROVE:
+            is_askers = self.decider.user in self._rules.askers(approval)
             requirements = self._rules.requirements(approval)
             if names_groups(requirements):
                 who_decides = describe(requirements)
                 obstacle = "" if can_decide else self._obstacle(approval)
-        return ApprovalCard(approval, can_decide, shows_text or can_decide, shows_text, message, who_decides, obstacle)
+        shows_arguments = shows_text or can_decide
+        return ApprovalCard(
+            approval, can_decide, shows_arguments, shows_text, message, who_decides, obstacle, is_askers
+        )
 
     def _cards(self, approvals: Iterable[Approval]) -> list[ApprovalCard]:
         approvals = list(approvals)

@@ -1,4 +1,4 @@
-"""The gate's rules, in order: known, granted, valid arguments, policy. No I/O happens here."""
+"""The gate's rules, in order: known, granted, valid arguments, not denied, confirmed, approved. It does no I/O."""
 
 import json
 import uuid
@@ -8,12 +8,12 @@ from typing import Any
 
 from agents.support.text import unknown
 from agents.tool_errors import BadArguments
-from agents.tools.registry import is_granted
+from agents.tools.registry import RegisteredTool, is_granted
 from routing.access.rights import Access
 from routing.config.snapshot import Snapshot
 from routing.gate.json_size import json_length
 from routing.models.records import RouteRecord
-from routing.models.states import Effect, GateVerdict
+from routing.models.states import Effect, GateVerdict, WaitReason
 from routing.policies import rules
 from routing.policies.approvers import Requirement, describe, requirements_of
 
@@ -36,6 +36,8 @@ class CallOrigin:
     route: RouteRecord = field(default_factory=RouteRecord)
     # An agent's code may outlive its turn, as a thread does after a timeout.
     turn_has_ended: Callable[[], bool] = lambda: False
+    # Set for the second look at a call that has waited, when there is no yes left to ask for.
+    is_confirmed: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,9 @@ class Judgement:
     message: str = ""
     policy: str = ""
     detail: str = ""
-    # Of whoever decides, if it needs approval.
+    # Of whoever decides, if it needs approval, be that at once or after the asker's yes.
     requirements: tuple[Requirement, ...] = ()
+    because: tuple[WaitReason, ...] = ()
 
 
 ACCESS_LOST = Judgement(GateVerdict.NOT_GRANTED, "its caller no longer has access")
@@ -80,25 +83,43 @@ def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judge
         return Judgement(GateVerdict.INVALID, str(error))
     except (TypeError, ValueError):  # what staff approve must be exactly what runs
         return Judgement(GateVerdict.INVALID, "the arguments must be plain JSON values")
+    return _judge_valid_call(snapshot, origin, tool, args)
 
+
+def awaiting_approval(policy: str, requirements: tuple[Requirement, ...]) -> Judgement:
+    message = f"awaiting approval by {describe(requirements)}"
+    because = (WaitReason.POLICY,)
+    return Judgement(GateVerdict.NEEDS_APPROVAL, message, policy, requirements=requirements, because=because)
+
+
+def _judge_valid_call(snapshot: Snapshot, origin: CallOrigin, tool: RegisteredTool, args: Any) -> Judgement:
+    """The asker's yes comes before an approval, since an approver cannot know whether the call was asked for."""
     policies = snapshot.policies_for(tool)
-    if not policies:
+    is_inferred = tool.side_effects and origin.route.inferred
+    if not (policies or is_inferred):
         return Judgement(GateVerdict.ALLOWED)
     facts = rules.call_facts(tool, args, origin.agent, origin.access.caller, origin.route)
     result = rules.evaluate_policies(policies, facts)
-    if result.effect is Effect.APPROVE:
-        requirements = requirements_of(policies, facts)
-        message = f"awaiting approval by {describe(requirements)}"
-        return Judgement(GateVerdict.NEEDS_APPROVAL, message, result.policy, requirements=requirements)
-    return _judgement_of(result)
+    matches = result.matches
+    if Effect.DENY in matches:
+        return _denial(matches[Effect.DENY], result.error)
+
+    requirements = requirements_of(policies, facts) if Effect.APPROVE in matches else ()
+    because = []
+    if is_inferred and Effect.ALLOW not in matches:
+        because.append(WaitReason.INFERRED)
+    needs_yes = bool(because) or Effect.CONFIRM in matches
+    if needs_yes and not origin.is_confirmed:
+        policy = matches.get(Effect.CONFIRM) or matches.get(Effect.APPROVE, "")
+        if policy:
+            because.append(WaitReason.POLICY)
+        message = "awaiting the user's confirmation"
+        return Judgement(GateVerdict.UNCONFIRMED, message, policy, requirements=requirements, because=tuple(because))
+    if requirements:
+        return awaiting_approval(matches[Effect.APPROVE], requirements)
+    return Judgement(GateVerdict.ALLOWED, policy=matches.get(Effect.ALLOW, ""))
 
 
-def _judgement_of(result: rules.PolicyResult) -> Judgement:
-    match result.effect:
-        case Effect.DENY:
-            why = "could not be evaluated, so it denies" if result.error else "denies"
-            message = f"the policy {result.policy} {why} this call"
-            return Judgement(GateVerdict.DENIED, message, result.policy, result.error)
-        case Effect.CONFIRM:
-            return Judgement(GateVerdict.UNCONFIRMED, "awaiting the user's confirmation", result.policy)
-    return Judgement(GateVerdict.ALLOWED)
+def _denial(policy: str, error: str) -> Judgement:
+    why = "could not be evaluated, so it denies" if error else "denies"
+    return Judgement(GateVerdict.DENIED, f"the policy {policy} {why} this call", policy, error)

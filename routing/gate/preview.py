@@ -25,6 +25,7 @@ _WOULD = {
     Effect.DENY: "Denied",
     Effect.APPROVE: "Held for approval",
     Effect.CONFIRM: "Held for confirmation",
+    Effect.ALLOW: "Spared the gate's own question",
     None: "No match",
 }
 

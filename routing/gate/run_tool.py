@@ -5,11 +5,10 @@ import json
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
-from django import db
 from django.utils import timezone
 
 from agents.errors import Refusal
@@ -24,6 +23,7 @@ from routing.files import stored
 from routing.gate.json_size import cut_json
 from routing.models import StoredFile, ToolCall
 from routing.models.states import CallStatus
+from routing.support.tasks import BackgroundTasks
 
 MAX_RESULT_CHARS = 50_000
 LEASE_SECONDS = 6
@@ -40,21 +40,23 @@ def new_lease() -> datetime:
     return timezone.now() + timedelta(seconds=LEASE_SECONDS)
 
 
-async def run_tool(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile) -> None:
+async def run_tool(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile, background: BackgroundTasks) -> None:
     started = time.perf_counter()
-    running = asyncio.create_task(_invoke(call, tool, keep_file))
-    while True:
-        await asyncio.wait([running], timeout=LEASE_SECONDS / 3)
-        if running.done():
-            break
-        with suppress(db.Error):
-            await database.run_with_timeout(ToolCall.objects.filter(pk=call.pk).update, lease=new_lease())
+    renewing = asyncio.create_task(_keep_lease(call))
+    try:
+        await asyncio.wait([background.start(_invoke(call, tool, keep_file))])
+    finally:
+        renewing.cancel()
     call.ms = round((time.perf_counter() - started) * 1000, 2)
     call.lease = None
-    try:
-        await database.run_with_timeout(_record_outcome, call.as_stored())
-    except db.Error as error:
-        logger.error("The result of %s (%s) could not be recorded: %s", call.tool, call.pk, error)
+    await background.write(partial(_record_outcome, call.as_stored()))
+
+
+async def _keep_lease(call: ToolCall) -> None:
+    running = ToolCall.objects.filter(pk=call.pk, status=CallStatus.RUNNING)
+    while True:
+        await asyncio.sleep(LEASE_SECONDS / 3)
+        await database.run_until_done(lambda: running.update(lease=new_lease()))
 
 
 def _record_outcome(call: ToolCall) -> None:

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import threading
+from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
@@ -47,22 +49,20 @@ class IdempotencyKey:
         self._id = hashlib.sha256(json.dumps([caller.id, key]).encode()).hexdigest()
         # Salted with the key, which is not stored, so that an unlogged message cannot be guessed from it.
         self._request_digest = hashlib.sha256(json.dumps([key, request]).encode()).hexdigest()
+        # When this request took the key, or tried to. A claim that has timed out may still land.
+        self._claimed: datetime | None = None
+        self._claiming = threading.Lock()
 
     def claim(self) -> StoredReply | None:
         """None if this request is the first, and is to run."""
-        while True:
-            first = IdempotencyRecord.objects.filter(pk=self._id).first()
-            if first and first.created > timezone.now() - KEPT:
-                return self._reply_to_repeat(first)
-            try:
-                with transaction.atomic():
-                    expired().filter(pk=self._id).delete()
-                    IdempotencyRecord.objects.create(
-                        id=self._id, request_digest=self._request_digest, owner=self._owner
-                    )
-            except IntegrityError:
-                continue  # a repeat on another worker was quicker
-            return None
+        with self._claiming:
+            while True:
+                first = IdempotencyRecord.objects.filter(pk=self._id).first()
+                if first and first.created > timezone.now() - KEPT:
+                    return self._reply_to_repeat(first)
+                with suppress(IntegrityError):  # a repeat on another worker was quicker
+                    self._insert()
+                    return None
 
     def finish(self, reply: StoredReply | None) -> None:
         """A record that was erased meanwhile has no owner, and gets no reply."""
@@ -71,7 +71,18 @@ class IdempotencyKey:
             record.update(ended=True)
 
     def free(self) -> None:
-        IdempotencyRecord.objects.filter(pk=self._id).delete()
+        """Only if it is this request that holds it."""
+        with self._claiming:
+            if self._claimed:
+                IdempotencyRecord.objects.filter(pk=self._id, created=self._claimed).delete()
+
+    @transaction.atomic
+    def _insert(self) -> None:
+        expired().filter(pk=self._id).delete()
+        self._claimed = timezone.now()
+        IdempotencyRecord.objects.create(
+            id=self._id, request_digest=self._request_digest, owner=self._owner, created=self._claimed
+        )
 
     def _reply_to_repeat(self, first: IdempotencyRecord) -> StoredReply:
         if first.request_digest != self._request_digest:

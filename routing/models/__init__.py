@@ -14,7 +14,7 @@ from routing.models.people import GroupRole, Person
 from routing.models.review import ExampleEdit, Label, Lesson
 from routing.models.rollup import Rollup
 from routing.models.search import DecisionWords, LaterPart
-from routing.models.spend import Charge, Spend
+from routing.models.spend import Charge, Spend, UnpricedModel
 from routing.models.tools import Policy, Tool, ToolCall
 
 __all__ = [
@@ -50,5 +50,6 @@ __all__ = [
     "Tool",
     "ToolCall",
     "TurnTicket",
+    "UnpricedModel",
     "Webhook",
 ]

@@ -9,13 +9,15 @@ from django.db import models
 from django.utils import timezone
 
 from agents.base import ApprovalResult, PendingCall
-from routing.models.states import ApprovalStatus, Effect, choices
+from routing.models.states import ApprovalStatus, Effect, WaitReason, choices
 from routing.models.tools import ToolCall
 
 
 class Approval(models.Model):
     call = models.OneToOneField(ToolCall, models.CASCADE, primary_key=True)
     effect = models.CharField(max_length=16, default=Effect.APPROVE.value, db_default=Effect.APPROVE.value)
+    # Each `WaitReason` that it has.
+    because = models.JSONField(default=list, db_default=[WaitReason.POLICY.value])
     status = models.CharField(max_length=16, choices=choices(ApprovalStatus), default=ApprovalStatus.PENDING.value)
     # The `Conversation`'s key. Its row is made only when the turn ends, and a direct call has none.
     conversation = models.UUIDField(null=True, db_index=True)
@@ -23,7 +25,7 @@ class Approval(models.Model):
     digest = models.CharField(max_length=64, blank=True, db_default="")
     duplicate_of = models.UUIDField(null=True, help_text="The same call, from elsewhere, that was still open then.")
     expires = models.DateTimeField()
-    # For each policy that matched when it began to wait, the `name` and `id` of its groups. No groups: staff.
+    # For each `approve` policy that matched when it began to wait, the `name` and `id` of its groups. No groups: staff.
     approvers = models.JSONField(default=list, db_default=[])
     # The ids of the users who may have been behind the call then.
     askers = models.JSONField(default=list, db_default=[])
@@ -60,6 +62,11 @@ class Approval(models.Model):
         return ApprovalStatus.EXPIRED.value if lapsed else self.status
 
     @property
+    def was_not_confirmed(self) -> bool:
+        """Whether the asker went on to something else, and said neither yes nor no."""
+        return self.effect == Effect.CONFIRM and self.status == ApprovalStatus.WITHDRAWN
+
+    @property
     def shown_args(self) -> str:
         return spelt_out(json.dumps(self.call.args, indent=2, ensure_ascii=False))
 
@@ -70,7 +77,7 @@ class Approval(models.Model):
 
     def as_dict(self) -> dict[str, Any]:
         of_call = ("id", "created", "tool", "args", "policy", "agent", "caller", "user", "conversation", "decision")
-        own = ("effect", "expires", "decided_by", "decided", "reason", "follow_on", "reply")
+        own = ("effect", "because", "expires", "decided_by", "decided", "reason", "follow_on", "reply")
         return {
             **{field: getattr(self.call, field) for field in (*of_call, "result", "error")},
             **{field: getattr(self, field) for field in own},

@@ -177,7 +177,9 @@ class ExchangePart(PartSummary):
     error: str = ""
     route_ms: Safe[float] = 0
     calls: Safe[list[CallRecord]] = []
-    # Whether an agent with side effects of its own was called.
+    # Whether the request was inferred, and the user has not said that they meant it.
+    inferred: Safe[bool] = Field(default=False, exclude_if=operator.not_)
+    # Whether an agent that may have side effects of its own was called.
     agent_acted: Safe[bool] = Field(default=False, exclude_if=operator.not_)
     # `Turn.state`, by agent.
     states: dict[str, Any] = {}

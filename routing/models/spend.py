@@ -57,3 +57,17 @@ class Charge(models.Model):
 
     def __str__(self) -> str:
         return f"{self.agent} at {self.created}"
+
+
+class UnpricedModel(models.Model):
+    """An `llm` agent with no price, and the model that last answered for it without reporting a cost."""
+
+    agent = models.CharField(max_length=200, primary_key=True)
+    # A digest of the provider's address and the model's name.
+    model = models.CharField(max_length=64)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.agent

@@ -47,6 +47,14 @@ class Effect(StrEnum):
     DENY = "deny"
     APPROVE = "approve"  # it waits for staff, or for the policy's approvers
     CONFIRM = "confirm"  # it waits for the asker
+    ALLOW = "allow"  # the gate asks no question of its own
+
+
+class WaitReason(StrEnum):
+    """Why a call waits for a person."""
+
+    INFERRED = "inferred"  # the hub, and not the user, put the request before its agent
+    POLICY = "policy"
 
 
 class BreakerStatus(StrEnum):

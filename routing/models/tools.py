@@ -38,14 +38,19 @@ class Policy(Revisioned):
     )
     effect = models.CharField(
         max_length=16,
-        choices=[("approve", "wait for approval"), ("confirm", "ask the user to confirm"), ("deny", "deny")],
+        choices=[
+            ("approve", "wait for approval"),
+            ("confirm", "ask the user to confirm"),
+            ("deny", "deny"),
+            ("allow", "run without a yes, even if the request was inferred"),
+        ],
     )
     approvers = models.JSONField(
         default=list,
         db_default=[],
         blank=True,
         help_text="For a call that waits for approval: a member of one of these groups decides, and never whoever "
-        "asked. With none, any member of staff or admin key decides, even on a call of their own.",
+        "asked. With none, staff or an admin key decides, and on a call of their own only a superuser or the key.",
     )
 
     class Meta:

@@ -39,6 +39,7 @@ from routing.models.states import ApprovalStatus, CallStatus
 from routing.pipeline.reply_writer import ReplyWriter
 from routing.pipeline.run_agent import run_agent
 from routing.spend.pricing import Pricing
+from routing.spend.unpriced import UnpricedAgents
 
 MAX_TOOL_CALLS = 100
 
@@ -52,6 +53,7 @@ class DispatchServices:
     instances: InstancePool
     gate: Gate
     pricing: Pricing
+    unpriced: UnpricedAgents
     files: FileLoader
 
 
@@ -153,13 +155,15 @@ class Attempt:
             on_proved = partial(self._services.breakers.settle, spec, permit, CallResult(failed=False))
         turn = self._new_turn(conversation)
         instance = self._services.instances.use(self._agent, record.id)
-        self._part.agent_acted = spec.side_effects
+        is_undeclared = self._agent.remote and spec.side_effects is None
+        self._part.agent_acted = bool(spec.side_effects) or is_undeclared
         finished = False
         try:
             await run_agent(spec, instance, turn, self._writer, self._idle, on_proved)
             finished = True
         except AgentError as error:
-            self._part.agent_acted &= error.fault.may_have_acted or bool(self._part.pieces)
+            may_have_acted = error.is_unanswered if is_undeclared else error.fault.may_have_acted
+            self._part.agent_acted &= may_have_acted or bool(self._part.pieces)
             raise
         finally:
             self._has_returned = True
@@ -174,7 +178,9 @@ class Attempt:
         if may_cost and self._part.pieces and not usage.calls():
             tokens = estimate_tokens(turn.text), estimate_tokens(self._part.response)
             usage.add_call(CallUsage(*tokens, estimated=True, stopped=stopped))
-        return self._services.pricing.price(self._agent.name, usage)
+        name = self._agent.name
+        self._services.unpriced.note(name, self._snapshot.models_without_price.get(name), usage)
+        return self._services.pricing.price(name, usage)
 
     def _new_turn(self, conversation: Sequence[Message]) -> Turn:
         request = self._request

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from agents.base import FALLBACK
 from agents.runtime.registered import RegisteredAgent
+from routing.access.rights import NO_ACCESS
 from routing.classify.earlier_turns import EarlierTurns
 from routing.classify.effort import Effort
 from routing.classify.intent import Intent, RouterCall, RoutingQuery, Stage
 from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationMemory
 from routing.conversations.place import ConversationPlace
+from routing.models.outcome import Outcome
 from routing.pipeline import notices
 from routing.pipeline.disabled_agents import past_disabled
 from routing.pipeline.draft import DecisionDraft
@@ -36,7 +38,11 @@ class AgentChoice:
             draft.previous = place.memory.previous
             intents = await self.intents(place.memory, draft.router_call)
         draft.divide(intents)
-        if request.retry_of and request.retry_of != place.memory.newest_decision:
+        if not request.access.has_allowance:
+            draft.refuse(NO_ACCESS)
+        elif request.approval and draft.over_limit:
+            draft.refuse(notices.cannot_carry_on(request.approval, draft.over_limit), Outcome.LIMITED)
+        elif request.retry_of and request.retry_of != place.memory.newest_decision:
             draft.refuse(notices.ALREADY_RETRIED)
         elif request.continues and not snapshot.registered_agents[intents[0].agent].can_continue:
             draft.refuse(notices.NOTHING_TO_CONTINUE)
@@ -65,6 +71,8 @@ class AgentChoice:
             intents = [_last_speaker(query)]
         else:
             intents = await route_with_files(query, request.files, self.classify)
+        if memory.awaits_confirmation and intents[0].stage is Stage.FOLLOW_UP:
+            intents[0] = replace(intents[0], inferred=True)  # or any answer but a yes would have the agent act
         return [past_disabled(intent, snapshot, request.access) for intent in intents]
 
 

@@ -33,6 +33,9 @@ class Dispatch:
         if self._part.notice:
             self._writer.end(self._part.outcome, FALLBACK, self._part.notice)
             return
+        if self._is_unpriced(self._part.intent.agent):
+            self._refuse_as_unpriced()
+            return
         failures: Failures = {}
         for agent in self._snapshot.chain(self._part.intent.agent):
             if self._snapshot.takes_turns(agent.name):  # before its breaker and its timeout
@@ -57,6 +60,21 @@ class Dispatch:
         else:
             self._give_up(failures)
 
+    def _is_unpriced(self, agent: str) -> bool:
+        model = self._snapshot.models_without_price.get(agent)
+        return self._services.unpriced.includes(agent, model) and bool(self._request.access.budgets)
+
+    def _refuse_as_unpriced(self) -> None:
+        part = self._part
+        notice = notices.unpriced(part.intent.agent)
+        if part.approval:
+            self._writer.end(Outcome.LIMITED, FALLBACK, notices.cannot_carry_on(part.approval, notice))
+        elif part.intent.stage is Stage.NAMED:  # the caller gets an error and not a reply
+            part.outcome = Outcome.REFUSED
+            part.error = notice
+        else:
+            self._writer.end(Outcome.REFUSED, FALLBACK, notice)
+
     def _why_barred(self, agent: RegisteredAgent) -> str:
         if not self._request.access.reaches(agent.name):
             return "this caller may not use it"
@@ -70,6 +88,8 @@ class Dispatch:
         chosen, files = self._snapshot.registered_agents[self._part.intent.agent], self._request.files
         if set(refused_by(agent.spec, files)) - set(refused_by(chosen.spec, files)):
             return "it does not accept the message's files"
+        if self._is_unpriced(agent.name):
+            return "it has no price, and this caller has a budget"
         if self._request.continues and not agent.can_continue:
             return "it cannot continue a reply"
         return "" if agent.spec.enabled else "it is disabled"

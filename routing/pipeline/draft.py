@@ -77,6 +77,13 @@ class PartDraft:
     def approvals(self) -> list[str]:
         return list(dict.fromkeys(str(call.approval_id) for call in self.waiting_calls))
 
+    @property
+    def is_inferred(self) -> bool:
+        """After a waiting call has been decided, its request counts as meant only if the call has run."""
+        if self.approval and self.route:
+            return self.route.inferred and self.approval.status != CallStatus.SUCCEEDED
+        return self.intent.inferred
+
     def summary_fields(self) -> dict[str, Any]:
         """The fields of a `PartSummary`."""
         return {
@@ -94,6 +101,7 @@ class PartDraft:
             error=self.error,
             route_ms=self.route_ms,
             calls=[call.as_record() for call in self.calls],
+            inferred=self.is_inferred,
             agent_acted=self.agent_acted,
             states=self.states,
             reasoning=self.report.reasoning,
@@ -139,6 +147,8 @@ class DecisionDraft:
     sent_files: list[FileRecord] = field(default_factory=list)
     # Whether its message has been stored ahead of the reply.
     is_announced: bool = False
+    # For the turn after an approval: the limit that keeps its agent from carrying on.
+    over_limit: str = ""
 
     @property
     def outcome(self) -> Outcome:
@@ -162,6 +172,14 @@ class DecisionDraft:
         calls = [call for part in self.parts for call in part.calls]
         waits = any(part.approvals for part in self.parts)
         return waits or any(call.acted for call in calls) or any(part.agent_acted for part in self.parts)
+
+    @property
+    def ran_nothing(self) -> bool:
+        """Whether it ended with nothing said by an agent and nothing done, so that it can simply be sent again."""
+        if self.may_have_acted:
+            return False
+        unanswered = (Outcome.UNAVAILABLE, Outcome.UNCONFIGURED, Outcome.LIMITED)
+        return all(part.outcome in unanswered or not (part.attempts or part.pieces) for part in self.parts)
 
     @property
     def has_failed(self) -> bool:
@@ -191,10 +209,16 @@ class DecisionDraft:
                 approval=request.approval,
                 route=request.route,
                 files=list(request.returned_files),
-                private_to=carried_over | (self.private & {intent.agent}),
+                private_to=carried_over | self._private_mark(intent),
             )
             for intent in intents
         ]
+
+    def _private_mark(self, intent: Intent) -> frozenset[str]:
+        """A message that was nearly for a private agent stays between that one and whoever answered it."""
+        if intent.best in self.private:
+            return frozenset({intent.best, intent.agent})
+        return frozenset()
 
     def said_before(self, part: PartDraft) -> Iterator[Message]:
         """A later part of a message sees the earlier ones as history."""
@@ -209,11 +233,11 @@ class DecisionDraft:
     def say_first(self, *paragraphs: str) -> None:
         self.preface = PART_SEPARATOR.join(filter(None, [self.preface, *paragraphs]))
 
-    def refuse(self, notice: str) -> None:
+    def refuse(self, notice: str, outcome: Outcome = Outcome.REFUSED) -> None:
         """The hub answers in place of any agent."""
         del self.parts[1:]
         self.parts[0].notice = notice
-        self.parts[0].outcome = Outcome.REFUSED
+        self.parts[0].outcome = outcome
 
     def end_early(self, outcome: Outcome, reason: str) -> None:
         self.early_outcome = outcome

@@ -4,6 +4,7 @@ import asyncio
 
 from agents.runtime.registered import RegisteredAgent
 from agents.support.text import unknown
+from routing.access.rights import NO_ACCESS
 from routing.config.live import LiveConfig
 from routing.config.snapshot import Snapshot
 from routing.errors import Forbidden, UnknownAgent
@@ -15,6 +16,8 @@ async def find_named_agent(config: LiveConfig, request: HubRequest) -> tuple[Sna
     snapshot = config.snapshot
     if not request.agent:
         return snapshot, None
+    if not request.access.has_allowance:
+        raise Forbidden(NO_ACCESS)
     agent = await _look_up(snapshot, request)
     if not agent or not agent.spec.enabled:
         snapshot = await config.reload()

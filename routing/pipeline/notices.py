@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.conf import settings
 
-from agents.base import FALLBACK
+from agents.base import FALLBACK, ApprovalResult
 from agents.files import FileInfo
 from agents.support.text import excerpt
 from routing.models import Approval, ToolCall
@@ -104,25 +104,35 @@ def withdrawn(approvals: Sequence[Approval]) -> str:
     return "\n\n".join(f"Withdrawn: {_call(approval.call)}. It will not run." for approval in approvals)
 
 
-def dropped(approvals: Sequence[Approval]) -> str:
-    calls = "; ".join(_call(approval.call) for approval in approvals)
-    return f"An answer is for the last call shown, so I have not run {calls}. Ask again if you want that too."
+def not_confirmed(call: ToolCall) -> str:
+    return f"Not confirmed, so I have not run {_call(call)}. Ask again if you want that."
 
 
 def news(approval: Approval, dropped: Sequence[Approval]) -> str:
     """The agent's report, less any request for a confirmation that has since been dropped."""
-    text = approval.reply or result_of(approval)
+    text = approval.reply
     for each in dropped:
-        text = text.replace(waiting([each.call]), f"I have not run {_call(each.call)}. Ask if you want that.")
-    return text
+        text = text.replace(waiting([each.call]), "")
+    return text.strip() or result_of(approval.for_agent())
 
 
-def result_of(approval: Approval) -> str:
+def result_of(approval: ApprovalResult) -> str:
     """For when the agent could not tell it in its own words."""
-    call = approval.call
-    if call.status == CallStatus.SUCCEEDED:
-        return f"{_call(call)} was approved by {approval.decided_by}, and has run."
-    return f"{_call(call)} did not succeed: {_code(call.error)}."
+    call = _call(ToolCall(tool=approval.tool, args=approval.args))
+    if approval.status == CallStatus.SUCCEEDED:
+        return f"{call} was approved by {approval.decided_by}, and has run."
+    return f"{call} did not succeed: {_code(approval.error)}."
+
+
+def cannot_carry_on(approval: ApprovalResult, limit: str) -> str:
+    return f"{result_of(approval)} Anything else that you asked for is not done. {limit}"
+
+
+def unpriced(agent: str) -> str:
+    return (
+        f"`{agent}` reports no cost and has no `price`, so your budget cannot count it. "
+        "Ask an operator to set its `price`, which may be 0."
+    )
 
 
 def _files(files: Sequence[FileInfo]) -> str:

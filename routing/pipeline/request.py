@@ -58,10 +58,15 @@ class HubRequest:
         return excerpt(self.message or ", ".join(file.name for file in self.files), 60)
 
     @property
-    def hears_news(self) -> bool:
-        """Whether results of approvals go at the start of the reply. A reply in a set format has no room for them."""
+    def wants_text(self) -> bool:
+        """A reply in a set format has no room for the hub's own words at its start."""
         reply_format = self.parameters.get("response_format") or {"type": "text"}
-        return self.history is not None and reply_format.get("type") == "text"
+        return bool(reply_format.get("type") == "text")
+
+    @property
+    def hears_news(self) -> bool:
+        """Whether results of approvals go at the start of the reply."""
+        return self.history is not None and self.wants_text
 
     def __post_init__(self) -> None:
         if len(self.message) > MAX_MESSAGE_CHARS:

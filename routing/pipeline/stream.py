@@ -63,7 +63,8 @@ class EventStream:
             self.notice = notices.CUT_OFF
         if self.notice:
             draft.fail(self.notice)
-            self.emit(Interrupted(self.notice))
+            if not draft.ran_nothing:  # or else the caller gets an error, and no reply
+                self.emit(Interrupted(self.notice))
         step.set({"hub.decision": str(draft.id), "hub.outcome": draft.outcome.value})
 
     @asynccontextmanager

@@ -24,7 +24,7 @@ def journal_entry(
     now = timezone.now()
     bill = Bill(draft.request.access, now, draft.usage_by_agent())
     decision = _decision(draft, now)
-    if draft.outcome is Outcome.LIMITED:
+    if draft.early_outcome is Outcome.LIMITED:
         decision.conversation = decision.message = ""
         return JournalEntry(draft.began, bill, decision)
     conversation = _conversation(draft, now)

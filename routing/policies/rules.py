@@ -1,8 +1,8 @@
 """Evaluates policies against a call's arguments, agent, caller and route."""
 
 import sys
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from types import ModuleType
 from typing import Any
@@ -22,11 +22,15 @@ ROUTE_FIELDS = ("stage", "confidence", "inferred")
 
 @dataclass(frozen=True)
 class PolicyResult:
-    # None: the call is allowed.
-    effect: Effect | None = None
-    policy: str = ""
-    # Why the policy could not be evaluated. It then denies.
+    # For each effect, the name of the first policy with it that matches.
+    matches: Mapping[Effect, str] = field(default_factory=dict)
+    # Why a policy could not be evaluated. It then denies.
     error: str = ""
+
+    @property
+    def effect(self) -> Effect | None:
+        """The strongest of those that match."""
+        return next((effect for effect in Effect if effect in self.matches), None)
 
 
 def call_facts(
@@ -42,7 +46,7 @@ def call_facts(
 
 
 def evaluate_policies(policies: Iterable[PolicySpec], facts: dict[str, Any]) -> PolicyResult:
-    """Deny beats approve, which beats confirm."""
+    """It stops at the first policy that denies."""
     first_match: dict[Effect, str] = {}
     for policy in policies:
         try:
@@ -50,15 +54,12 @@ def evaluate_policies(policies: Iterable[PolicySpec], facts: dict[str, Any]) -> 
             if not isinstance(matches, bool):
                 raise TypeError("the condition is not true or false")
         except Exception as error:  # the library raises many kinds
-            return PolicyResult(Effect.DENY, policy.name, excerpt(f"{type(error).__name__}: {error}", 300))
+            return PolicyResult({Effect.DENY: policy.name}, excerpt(f"{type(error).__name__}: {error}", 300))
         if matches:
             first_match.setdefault(Effect(policy.effect), policy.name)
         if Effect.DENY in first_match:
             break
-    for effect in Effect:
-        if effect in first_match:
-            return PolicyResult(effect, first_match[effect])
-    return PolicyResult()
+    return PolicyResult(first_match)
 
 
 @lru_cache(maxsize=1000)

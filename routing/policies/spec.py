@@ -16,7 +16,7 @@ class PolicySpec(Spec):
     tool: Text
     # Empty: always.
     when: Annotated[Text, Field(max_length=2000)] = ""
-    effect: Literal["deny", "approve", "confirm"]
+    effect: Literal["deny", "approve", "confirm", "allow"]
     # Groups, for `approve`. Empty: staff.
     approvers: tuple[Text, ...] = ()
 

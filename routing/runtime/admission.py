@@ -32,11 +32,12 @@ class Admission:
     async def admit(
         self, draft: DecisionDraft, named: RegisteredAgent | None, find_place: FindPlace
     ) -> AsyncIterator[tuple[ConversationPlace, Quota | None]]:
-        """Holds the request's places under the limits for the length of the block."""
+        """Holds the request's places under the limits for the length of the block.
+
+        The turn after an approval has no caller to refuse. If it is over a limit, the hub tells the result itself.
+        """
         request = draft.request
-        if request.approval:  # it was admitted with its first request
-            yield await find_place(), None
-            return
+        quota: Quota | None
         async with AsyncExitStack() as held:
             try:
                 if named:
@@ -47,8 +48,12 @@ class Admission:
                 place = await self._enter_conversation(draft, find_place, held)
             except Limited as limited:
                 await held.aclose()
-                await self._note_refusal(draft, limited)
-                raise
+                metrics.rejection(limited.code)
+                if not request.approval:
+                    await self._log_refusal(draft, limited)
+                    raise
+                draft.over_limit = str(limited)
+                place, quota = await find_place(), None
             yield place, quota
 
     async def check(self, access: Access) -> None:
@@ -68,11 +73,11 @@ class Admission:
         except Rejected:
             await self._limits.refund(draft.request.access)
             raise
-        place.memory.request_count.continued = place.memory.last
+        if not draft.request.approval:  # a client with its own history goes on from where it was
+            place.memory.request_count.continued = place.memory.last
         return place
 
-    async def _note_refusal(self, draft: DecisionDraft, limited: Limited) -> None:
-        metrics.rejection(limited.code)
+    async def _log_refusal(self, draft: DecisionDraft, limited: Limited) -> None:
         if await self._limits.should_log_refusal(draft.request.access):
             draft.end_early(Outcome.LIMITED, str(limited))
             await self._journal.write(journal_entry(draft))

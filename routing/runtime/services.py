@@ -3,8 +3,10 @@
 import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from django import db
 from django.conf import settings
 
 from agents.runtime.instances import InstancePool
@@ -33,6 +35,7 @@ from routing.runtime.admission import Admission
 from routing.runtime.readiness import Readiness
 from routing.runtime.work_threads import WorkThreads
 from routing.spend.pricing import Pricing
+from routing.spend.unpriced import UnpricedAgents
 from routing.stats import metrics
 from routing.support.cluster import Cluster
 from routing.support.tasks import BackgroundTasks
@@ -75,6 +78,7 @@ class Services:
         self.breakers = Breakers(self._breaker_changed)
         self.call_health = CallHealth(self.breakers, self.limits.take)
         self.pricing = Pricing(lambda: self.config.snapshot.prices)
+        self.unpriced = UnpricedAgents()
         self.verdicts = VerdictCollector(self.trainer, self.breakers, self.pricing, self.background)
         self.instances = InstancePool(settings.HUB_MAX_INSTANCES)
         self.admission = Admission(self.limits, self.instances, self.journal)
@@ -82,7 +86,13 @@ class Services:
             self.config, self.background, self.resources, self.files, self.feed.approval, metrics.tool_call
         )
         self.dispatch = DispatchServices(
-            self.breakers, self.call_health, self.instances, self.gate, self.pricing, FileLoader(self.files)
+            self.breakers,
+            self.call_health,
+            self.instances,
+            self.gate,
+            self.pricing,
+            self.unpriced,
+            FileLoader(self.files),
         )
         self.encoder_warning = ""
 
@@ -100,6 +110,7 @@ class Services:
         await self.breakers.refresh()
         await self.call_health.refresh()
         await self.limits.spending.refresh()
+        await self.unpriced.refresh()
         self.trainer.resume_if_due()
         self.unlogged.evict()
         self.files.unlogged.evict()
@@ -109,6 +120,8 @@ class Services:
         self.call_health.close()
         await self.background.wait(STOP_SECONDS)
         await self.journal.close()
+        with suppress(db.Error):
+            await self.unpriced.close()
         await self.feed.close()
         await self.cluster.close()
         await self.instances.close()

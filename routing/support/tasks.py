@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from django import db
 
+from agents.support import database
 from routing.errors import Rejected
 
 T = TypeVar("T")
@@ -26,6 +27,10 @@ class BackgroundTasks:
         self._tasks.add(task)
         task.add_done_callback(self._finished)
         return task
+
+    async def write(self, change: Callable[[], object]) -> None:
+        """Makes a change in the database. After the time that a caller can be kept, it goes on trying without them."""
+        await asyncio.wait([self.start(database.run_until_done(change))], timeout=database.TIMEOUT_SECONDS)
 
     async def wait(self, seconds: float) -> None:
         if self._tasks:

@@ -20,7 +20,7 @@ AGENTS = [
 ]
 CONFIRMED, APPROVED = 50, 500
 POLICIES = [
-    {"name": "asker", "tool": "book", "when": f"args.amount >= {CONFIRMED}", "effect": "confirm"},
+    {"name": "asker", "tool": "book", "when": f"args.amount == {CONFIRMED}.0", "effect": "confirm"},
     {"name": "staff", "tool": "book", "when": f"args.amount >= {APPROVED}", "effect": "approve"},
 ]
 

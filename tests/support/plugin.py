@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 import time
 from contextlib import suppress
@@ -141,6 +142,15 @@ async def caller(text, turn):
     return json.dumps(await turn.call_tool(*json.loads(text)))
 
 
+@agent("pays")
+async def pays(text, turn):
+    """Pays the number that the message ends with, whatever the rest of it says."""
+    if turn.approval:
+        return turn.approval.status
+    await turn.call_tool("find", {"query": "invoice"})
+    return json.dumps(await turn.call_tool("pay", {"amount": int(text.rstrip("?").split()[-1])}))
+
+
 agent("script")(scripted([("find", {"query": "a"}), ("pay", {"amount": "1"}), ("pay", {"amount": 500}), ("stall", {})]))
 
 
@@ -232,6 +242,15 @@ def clerk(text, turn):
     if plan.get("crash"):
         raise RuntimeError("internal detail")
     return f"booked {plan['args']['order']}"
+
+
+@agent("reserver")
+async def reserver(text, turn):
+    """Books whatever follows the word "reserve", whatever else the message says."""
+    found = re.search(r"reserve (\w+) in (\S+)", text)
+    if turn.approval or not found:
+        return "Nothing more to do."
+    return await turn.call_tool("book", {"order": found[1], "ledger": found[2]})
 
 
 @agent("deputy")

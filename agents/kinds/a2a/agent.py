@@ -7,7 +7,7 @@ from contextlib import aclosing
 
 from agents.base import Agent, Turn
 from agents.config import placeholders
-from agents.errors import AgentError, Fault, Refusal
+from agents.errors import AgentError, EndedEarly, Fault, Refusal
 from agents.files import File
 from agents.kinds.a2a.answer import MAX_REMEMBERED_ARTIFACTS, A2AAnswer
 from agents.kinds.a2a.card import find_endpoint, forget_endpoint
@@ -106,7 +106,7 @@ class _A2ADelivery:
                         yield file
                     if self._ended:
                         return
-            raise AgentError(Fault.BAD_REPLY, "the reply ended before its task did")
+            raise EndedEarly("the reply ended before its task did")
         finally:
             self._turn.usage.add_call(usage)
             if self._running_task:  # hanging up does not stop an A2A task

@@ -8,7 +8,7 @@ import aiohttp
 
 from agents.base import Agent, Transport, Turn
 from agents.config import placeholders
-from agents.errors import AgentError, Fault
+from agents.errors import AgentError, EndedEarly, Fault
 from agents.kinds.shared_history import HistorySharingAgent
 from agents.net import outbound
 from agents.net.addresses import check_url
@@ -116,4 +116,4 @@ async def _pieces(response: aiohttp.ClientResponse, usage: CallUsage) -> AsyncGe
                 yield outbound.parse_json(data)
             if name == "end":
                 return
-    raise AgentError(Fault.BAD_REPLY, "the stream closed without an end event")
+    raise EndedEarly("the stream closed without an end event")

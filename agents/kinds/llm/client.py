@@ -1,5 +1,6 @@
 """Sends one request to an OpenAI-compatible provider, and streams its reply."""
 
+import asyncio
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -49,6 +50,9 @@ async def stream_completion(endpoint: Endpoint, body: Json, usage: Usage) -> Asy
                     if chunk.usage and wire.reasoning_tokens(chunk.usage):
                         yield Delta(reasoned_unseen=True)
             meter.ended, was_cut_off = True, False
+        except asyncio.CancelledError:
+            meter.began = True  # the provider has the prompt, even if it has yet to answer
+            raise
         except AgentError as error:
             only_sign_off_lost = finish_reason and (error.fault is Fault.CONNECTION or isinstance(error, _NoSignOff))
             if not only_sign_off_lost:

@@ -17,7 +17,7 @@ MAX_REASONING_CHARS = 100_000
 
 _PENDING = (
     "These tool calls of this conversation are waiting for approval and have not run. Do not make them again. "
-    'You cannot cancel them, and must not say that you have: the user does that by replying "withdraw".'
+    "You cannot cancel them, and must not say that you have: the user does that with the button on the call's card."
 )
 
 

@@ -1,5 +1,5 @@
-from collections.abc import AsyncIterator
-from typing import Any
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, TypedDict
 
 from agents import ToolError, Turn, agent
 from agents.base import ApprovalResult
@@ -12,42 +12,77 @@ from agents.tool_errors import ApprovalPending
 _MIN_BRIGHTNESS = 5
 
 
+class Errand(TypedDict):
+    """A message, and how far the house has got with it. It is kept in `turn.state` while one of its calls waits."""
+
+    words: str
+    last_reply: str
+    commands_begun: int
+    # What is left of the last command that was begun.
+    tool: str
+    calls: list[dict[str, Any]]
+
+
 @agent("home_control")
 class HomeControl(ActingAgent):
     async def answer(self, turn: Turn, last_reply: str) -> AsyncIterator[str]:
+        for approval_id in turn.state.keys() - {call.id for call in turn.pending}:
+            del turn.state[approval_id]
         words = reading.normalise(turn.text)
         if wording.drops_it(words):
             yield self.waiting(turn) or "All right, I'll leave things as they are."
             return
-        try:
-            commands = reading.read(words, last_reply)
-            if not commands:
-                yield reports.report(await turn.call_tool("house_state", {}), words)
-            for command in commands:
-                async for paragraph in _carry_out(turn, command):
-                    yield paragraph
-        except Unclear as unclear:
-            yield str(unclear)
+        errand = Errand(words=words, last_reply=last_reply, commands_begun=0, tool="", calls=[])
+        async for paragraph in _run(turn, errand):
+            yield paragraph
 
     async def resume(self, turn: Turn, approval: ApprovalResult) -> AsyncIterator[str]:
         if approval.tool == "house_state":
             yield reports.report(approval.result, "")
-        elif approval.tool == "set_devices":
-            yield approved(approval) + _done("set_device", approval.args["devices"])
         else:
             yield approved(approval) + _done(approval.tool, [_record(approval.tool, approval.args, approval.result)])
+        if approval.id in turn.state:
+            async for paragraph in _run(turn, turn.state.pop(approval.id)):
+                yield paragraph
+
+    def left_undone(self, turn: Turn, approval: ApprovalResult) -> str:
+        return "I have not done the rest of what you asked." if turn.state.pop(approval.id, None) else ""
 
 
-async def _carry_out(turn: Turn, command: Command) -> AsyncIterator[str]:
-    tool, calls = await _plan(turn, command)
-    # As one call, several devices take one yes and not one each.
-    if tool == "set_device" and len(calls) > 1 and any(each.name == "set_devices" for each in turn.tools):
-        await turn.call_tool("set_devices", {"devices": calls})
-        yield _done(tool, calls)
-        return
+async def _run(turn: Turn, errand: Errand) -> AsyncIterator[str]:
+    commands: Sequence[Command] = ()
+
+    def has_more() -> bool:
+        return bool(errand["calls"] or commands[errand["commands_begun"] :])
+
+    try:
+        commands = reading.read(errand["words"], errand["last_reply"])
+        if not commands:
+            yield reports.report(await turn.call_tool("house_state", {}), errand["words"])
+        while has_more():
+            if not errand["calls"]:
+                errand["commands_begun"] += 1
+                errand["tool"], errand["calls"] = await _plan(turn, commands[errand["commands_begun"] - 1])
+            async for paragraph in _make_calls(turn, errand["tool"], errand["calls"]):
+                yield paragraph
+    except ApprovalPending as pending:
+        if has_more():
+            turn.state[str(pending)] = errand
+        raise
+    except (Unclear, ToolError) as error:
+        if has_more():
+            yield "One step did not go through, so I have not done those after it."
+        if isinstance(error, ToolError):
+            raise
+        yield str(error)
+
+
+async def _make_calls(turn: Turn, tool: str, calls: list[dict[str, Any]]) -> AsyncIterator[str]:
+    """Takes each call off the list as it is made."""
     done = []
     try:
-        for args in calls:
+        while calls:
+            args = calls.pop(0)
             done.append(_record(tool, args, await turn.call_tool(tool, args)))
     except (ToolError, ApprovalPending):
         if done:
@@ -61,16 +96,23 @@ async def _plan(turn: Turn, command: Command) -> tuple[str, list[dict[str, Any]]
     match command:
         case Switch(names, on, brightness):
             level = {"brightness": brightness} if brightness else {}
-            return "set_device", [{"name": name, "on": on, **level} for name in names]
+            return _for_devices(turn, [{"name": name, "on": on, **level} for name in names])
         case StartTimer(seconds, label):
             return "start_timer", [{"seconds": seconds, **({"label": label} if label else {})}]
         case Heat(celsius, relative):
             base = (await turn.call_tool("house_state", {}))["celsius"] if relative else 0
             return "set_thermostat", [{"celsius": heating.in_range(round(base + celsius, 1))}]
         case Dim():
-            return "set_device", _dimmed(command, await turn.call_tool("house_state", {}))
+            return _for_devices(turn, _dimmed(command, await turn.call_tool("house_state", {})))
         case CancelTimer():
             return "cancel_timer", _cancelled(command, await turn.call_tool("house_state", {}))
+
+
+def _for_devices(turn: Turn, calls: list[dict[str, Any]]) -> tuple[str, list[dict[str, Any]]]:
+    """As one call, several devices take one yes and not one each."""
+    if len(calls) > 1 and any(each.name == "set_devices" for each in turn.tools):
+        return "set_devices", [{"devices": calls}]
+    return "set_device", calls
 
 
 def _dimmed(command: Dim, state: dict[str, Any]) -> list[dict[str, Any]]:
@@ -98,11 +140,13 @@ def _cancelled(command: CancelTimer, state: dict[str, Any]) -> list[dict[str, An
 
 def _record(tool: str, args: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
     """A light's result has a brightness even when none was asked for, so its arguments tell the story better."""
-    return args if tool == "set_device" else result
+    return args if tool in ("set_device", "set_devices") else result
 
 
 def _done(tool: str, calls: list[dict[str, Any]]) -> str:
     first = calls[0]
+    if tool == "set_devices":
+        return _done("set_device", first["devices"])
     if tool == "set_thermostat":
         return f"Set the thermostat to {first['celsius']:g} °C."
     if tool == "start_timer":

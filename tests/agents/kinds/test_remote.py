@@ -14,7 +14,7 @@ from routing.pipeline.events import TextChunk
 from tests.support import eventually
 from tests.support.hubs import access, ask, attempts, llm, logged, python, request
 from tests.support.process import ROOT, listening
-from tests.support.upstream import HANG, error, stream, whole
+from tests.support.upstream import DROP, HANG, error, stream, whole
 
 
 def remote(upstream, kind="http", **fields):
@@ -101,13 +101,36 @@ MISBEHAVING = {
 @pytest.mark.parametrize(("response", "fault"), MISBEHAVING.values(), ids=MISBEHAVING)
 async def test_a_misbehaving_remote_costs_one_attempt_and_little_memory(start_hub, upstream, response, fault):
     upstream.script("far", response)
-    hub = await start_hub(remote(upstream, timeout=0.2 if fault == "timeout" else 10), python("echo"))
+    hub = await start_hub(
+        remote(upstream, side_effects=False, timeout=0.2 if fault == "timeout" else 10), python("echo")
+    )
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     assert attempts(await ask(hub, agent="far")) == [("far", fault), ("echo", "answered")]
     assert (len(upstream.calls("far")), upstream.calls("elsewhere")) == (1, [])
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 200_000 * (
         1024 if sys.platform == "darwin" else 1
     )
+
+
+@pytest.mark.parametrize(
+    ("response", "outcome"),
+    [
+        (stream(HANG), "failed"),
+        (stream(event("start", {}), DROP), "failed"),
+        (stream(event("start", {})), "failed"),
+        (error(504), "failed"),
+        (error(500), "rerouted"),
+        (error(429), "rerouted"),
+    ],
+)
+async def test_undeclared_work_is_not_repeated_unless_the_remote_said_that_it_failed(
+    start_hub, upstream, response, outcome
+):
+    upstream.script("far", response)
+    hub = await start_hub(remote(upstream, timeout=0.5), python("echo"))
+    record = await ask(hub, agent="far")
+    assert (record.outcome, record.may_have_acted) == (outcome, outcome == "failed")
+    assert "far" not in hub.snapshot.acting
 
 
 async def test_with_side_effects_only_a_request_that_never_arrived_goes_to_the_stand_in(start_hub, upstream):

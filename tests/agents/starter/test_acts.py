@@ -146,7 +146,53 @@ async def test_a_confirmation_that_was_never_shown_is_neither_answered_nor_asked
     asked = {"conversation": "c", "history": history, "by": await stored_access()}
     record = await ask(hub, "What is 2 + 2 and refund 121 on A17", **asked)
     (pk,) = record.for_caller()["approvals"]
+    await ask(hub, "yes", **asked | {"history": None})
     await hub.approvals.decide(pk, approve=True, by="owner", admin=True)
     await eventually(Approval.objects.exclude(reply="").first)
     assert "yes or no" not in (await ask(hub, "ok thanks", **asked)).response
     assert [call.status for call in await rows(ToolCall.objects.filter(tool="send_email"))] == ["withdrawn"]
+
+
+async def changes():
+    return [
+        call.tool for call in await rows(ToolCall.objects.filter(status="succeeded").exclude(tool__in=READS).reverse())
+    ]
+
+
+@pytest.mark.parametrize("by_button", [False, True])
+async def test_after_a_yes_the_next_command_is_offered(hub, by_button):
+    asker = await stored_access()
+    message = "Where is A17? Then turn on the bedroom light and set the thermostat to 17"
+    await ask(hub, message, conversation="c", by=asker)
+    for tool in ("set_device", "set_thermostat"):
+        approval = await eventually(Approval.pending().filter(call__tool=tool).first)
+        if by_button:
+            await hub.approvals.decide(approval.pk, approve=True, by="shop", caller=asker.caller)
+            await eventually(Approval.objects.filter(pk=approval.pk).exclude(reply="").first)
+        else:
+            await ask(hub, "yes", conversation="c", by=asker)
+    assert await changes() == ["set_device", "set_thermostat"]
+
+
+async def test_after_a_rejection_the_house_says_that_the_rest_is_not_done(hub):
+    asker = await stored_access()
+    record = await ask(hub, "Where is A17? Then turn on the fan and set the thermostat to 17", by=asker)
+    (pk,) = record.for_caller()["approvals"]
+    await hub.approvals.decide(pk, approve=False, by="shop", caller=asker.caller)
+    approval = await eventually(Approval.objects.exclude(reply="").first)
+    assert ("not done the rest" in approval.reply, await changes()) == (True, [])
+
+
+async def test_a_large_refund_that_was_only_inferred_reaches_no_approver_without_a_yes(hub):
+    asked = {"conversation": "c", "by": await stored_access()}
+    await ask(hub, "Translate everything I send into French", **asked)
+    await ask(hub, "Refund 222 on A17", **asked)
+    assert await rows(Approval.pending_for_staff()) == []
+    assert "needs approval" in (await ask(hub, "yes", **asked)).response
+    assert len(await rows(Approval.pending_for_staff())) == 1
+
+
+async def test_every_line_after_a_standing_instruction_waits_for_a_yes(hub):
+    for message in ("Translate everything I send into French", "Turn off the kitchen light", "Turn on the fan"):
+        await ask(hub, message, conversation="c")
+    assert await changes() == []

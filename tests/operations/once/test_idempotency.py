@@ -1,5 +1,7 @@
+import sqlite3
 import time
 import uuid
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -7,6 +9,7 @@ import requests
 
 from tests.support import wait_for
 from tests.support.ledger import AGENTS, together
+from tests.support.process import HubProcess
 
 
 @pytest.fixture
@@ -107,3 +110,62 @@ def test_keys_outlive_a_crash_and_end_after_a_day(fresh, ledger):
 
     fresh.query("update routing_idempotencyrecord set created = '2020-01-01 00:00:00'")
     assert (send("whole").status_code, ledger.booked["whole"]) == (200, 2)
+
+
+def call_over_mcp(hub, headers, number, name, arguments):
+    body = {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
+    return hub.post("/mcp", body, headers=headers | {"Accept": "application/json, text/event-stream"})
+
+
+@pytest.mark.parametrize("name", ["book", "ask"])
+def test_a_repeat_over_mcp_gets_the_first_result_under_its_own_id(hub, ledger, headers, name):
+    arguments = ledger.args() if name == "book" else bodies(ledger)["/api/chat"]
+    first, repeat = (call_over_mcp(hub, headers, number, name, arguments).json() for number in (1, 2))
+    assert (repeat, ledger.booked) == (first | {"id": 2}, {"A": 1})
+    assert call_over_mcp(hub, headers, 3, "book", ledger.args("B")).status_code == 422
+
+
+def test_over_mcp_only_a_call_that_ran_uses_the_key(hub, ledger, headers):
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    assert hub.post("/mcp", listing, headers=headers | {"Accept": "application/json, text/event-stream"}).ok
+    assert call_over_mcp(hub, headers, 2, "book", {}).json()["result"]["isError"]
+    assert (call_over_mcp(hub, headers, 3, "book", ledger.args()).status_code, ledger.booked) == (200, {"A": 1})
+
+
+@pytest.mark.own_database
+def test_a_503_from_a_stalled_database_frees_the_key(tmp_path, ledger, headers):
+    hub = HubProcess(tmp_path, DATABASE_URL="")
+    try:
+        hub.start("--init", hub.write({"agents": AGENTS})).populate({"main": {}})
+        send = partial(hub.post, "/api/chat", bodies(ledger)["/api/chat"], headers=headers)
+        with closing(sqlite3.connect(hub.data / "hub.sqlite3", timeout=20)) as blocker:
+            blocker.execute("begin immediate")
+            assert send().status_code == 503
+        wait_for(lambda: send().status_code == 200)
+        assert ledger.booked == {"A": 1}
+    finally:
+        hub.stop()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_request_still_queued_at_a_sigterm_gets_a_503_and_frees_its_key(fresh, ledger, stream):
+    fresh.env["HUB_GRACE_SECONDS"] = "0.2"
+    fresh.start("--init", fresh.write({"agents": AGENTS})).populate({"main": {}})
+
+    def send(order, **plan):
+        body = {"message": ledger.message(order, **plan), "agent": "clerk", "conversation": "c", "stream": stream}
+        return fresh.post("/api/chat", body, headers={"Idempotency-Key": order})
+
+    def queue_behind():
+        wait_for(lambda: ledger.booked["first"])
+        return send("queued")
+
+    def terminate():
+        wait_for(lambda: len(fresh.query("select 1 from routing_turnticket")) == 2)
+        fresh.stop()
+
+    _, queued, _ = together(partial(send, "first", after=3), queue_behind, terminate)
+    assert (queued.status_code, queued.headers["Retry-After"]) == (503, "1")
+    fresh.start()
+    assert (send("queued").status_code, send("first", after=3).headers["Idempotent-Replayed"]) == (200, "true")
+    assert ledger.booked == {"first": 1, "queued": 1}

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from agents import starter
-from routing.classify.encoder import Encoder
+from routing.classify.encoder import MULTILINGUAL_VOCABULARY, Encoder
 from routing.classify.encoders import build
 from routing.config import file
-from routing.doctor.readability import MULTILINGUAL_VOCABULARY, Readability
+from routing.doctor.readability import Readability
 from tests.support import bert
 from tests.support.languages import messages_in
 

@@ -281,3 +281,21 @@ def test_one_tool_of_an_mcp_server_is_read_alone(db):
     McpServer.objects.create(name="files", command=["unused"], listing=[listed])
     assert stored_tool("files.write").side_effects
     assert stored_tool("files.read") is None
+
+
+async def test_without_approvers_only_a_superuser_decides_their_own_call(hub, paid):
+    await configure(policies=[LARGE])
+    staffs, superusers = await waiting(hub, await login("watcher")), await waiting(hub, amount=600)
+    assert await deciders(staffs) == {"owner", "root", "controller", "admin", "textless"}
+    assert [await click("watcher", staffs), (await api("watcher", f"/{staffs}/approve", {})).status_code] == [403, 403]
+    assert "someone else on the staff" in (await browse("watcher", "/approvals/")).text
+    assert "only because you are a superuser" in (await browse("owner", "/approvals/")).text
+    await click("owner", superusers)
+    assert paid == [600]
+    assert "Decided by whoever asked" in (await browse("root", "/approvals/")).text
+
+
+async def test_staff_do_not_decide_a_call_that_they_made_through_a_front_end(hub):
+    await configure(policies=[LARGE])
+    pk = await waiting(hub, (await stored_access(delegate=True)).on_behalf_of("Watcher"))
+    assert "watcher" not in await deciders(pk)

@@ -91,7 +91,7 @@ async def test_deny_beats_approve_and_is_a_refusal_that_spares_the_breaker(start
         (policy("caller.nam == ''"), 'caller has no field "nam"'),
         (policy("agent.name == ''"), "agent is the name itself"),
         (policy("", tool="pai"), 'no tool named "pai"'),
-        (policy("", effect="allow"), "effect: must be 'deny', 'approve' or 'confirm'"),
+        (policy("", effect="permit"), "effect: must be 'deny', 'approve', 'confirm' or 'allow'"),
     ],
 )
 async def test_a_rule_that_could_never_work_is_refused_when_saved(transactional_db, bad, message):

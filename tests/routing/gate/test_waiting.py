@@ -148,7 +148,7 @@ async def test_a_client_with_its_own_history_hears_the_result_once(hub, request_
 @pytest.mark.parametrize(
     ("words", "status"),
     [
-        *[(words, "approved") for words in ("yes", "Yes, please.", "OK")],
+        *[(words, "approved") for words in ("yes", "Yes, please.", "OK", "Yes, run it")],
         *[(words, "rejected") for words in ("no", "No thanks")],
         *[(words, "withdrawn") for words in ("yes, but only half", "yes?", '"yes"', "What time is it?")],
     ],
@@ -212,11 +212,29 @@ async def test_a_conversation_is_not_deleted_in_mid_turn(hub, tell, asker, ledge
     await turn
 
 
-@pytest.mark.parametrize(
-    ("words", "first_status"),
-    [("Cancel both", "withdrawn"), ("Cancel them, all of them", "withdrawn"), ("Cancel that, all good", "pending")],
-)
-async def test_all_withdraws_every_call_only_when_it_speaks_of_them(request_of, tell, words, first_status):
-    first, second = await request_of(APPROVED, "A"), await request_of(APPROVED, "B")
+@pytest.mark.parametrize("words", ["never mind", "no", "cancel that", "withdraw the booking"])
+async def test_words_do_not_reach_a_call_from_an_earlier_reply(request_of, tell, words):
+    pk = await request_of(APPROVED)
+    await tell("hello")
     await tell(words)
-    assert (await status_of(first), await status_of(second)) == (first_status, "withdrawn")
+    assert await status_of(pk) == "pending"
+
+
+async def test_words_withdraw_only_the_call_that_the_last_reply_showed(request_of, tell):
+    first, second = await request_of(APPROVED, "A17"), await request_of(APPROVED, "B22")
+    await tell("Cancel that")
+    assert (await status_of(first), await status_of(second)) == ("pending", "withdrawn")
+
+
+@pytest.mark.parametrize("words", ["What time is it?", "yes, but only half"])
+async def test_a_reply_says_that_its_message_dropped_a_confirmation(request_of, tell, words):
+    await request_of(CONFIRMED, "A17")
+    notice, answer = (await tell(words)).response.split("\n\n")
+    assert (notice.startswith("Not confirmed"), "A17" in notice, answer) == (True, True, "waiting: []")
+
+
+async def test_a_reply_in_a_set_format_stays_in_it_when_a_confirmation_is_dropped(request_of, tell, upstream):
+    pk = await request_of(CONFIRMED)
+    upstream.script("model", say("{}"))
+    reply = await tell("hello", agent="model", parameters={"response_format": {"type": "json_object"}})
+    assert (reply.response, await status_of(pk)) == ("{}", "withdrawn")

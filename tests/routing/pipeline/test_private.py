@@ -95,12 +95,37 @@ async def test_each_agent_of_a_split_message_keeps_its_own_part(chat, upstream, 
     assert "PUBLIC" in heard(upstream, "legal", -1)
 
 
+async def test_a_dropped_confirmation_is_private(chat, upstream):
+    await configure(policies=[HELD | {"effect": "confirm"}])
+    await chat.hub.services.config.refresh()
+    upstream.script("hr", call_tools(("pay", {"amount": 5, "to": "MARKER"})))
+    await chat.say("Pay my salary")
+    assert "MARKER" in (await chat.say("And my contract?")).response
+    await chat.say("The contract again")
+    assert "MARKER" not in heard(upstream, "legal")
+
+
+@pytest.mark.parametrize("text", ["How much leave is left, MARKER?", "MARKER, pay, zebras and a leave of some kind"])
+async def test_a_message_most_like_a_private_agents_is_kept_from_the_router_model(chat, upstream, settings, text):
+    await configure(
+        HR | {"examples": ["How much leave have I got?", "When is pay day?"]},
+        LEGAL | {"examples": ["What does the law say?", "Is this clause valid?"]},
+    )
+    await chat.hub.services.config.refresh()
+    await chat.hub.services.trainer.settled()
+    settings.HUB_ROUTER_THRESHOLD = 1
+    assert (await chat.say(text)).parts[0].intent.best == "hr"
+    assert upstream.calls("router") == []
+    await chat.say("Tell me all about the law on the mooring of a zeppelin")
+    assert "MARKER" not in heard(upstream, "router")
+
+
 @pytest.mark.parametrize("ending", ["approved", "withdrawn"])
 async def test_waiting_calls_and_what_became_of_them_are_private(chat, upstream, ending):
     upstream.script("hr", call_tools(("pay", {"amount": 5, "to": "MARKER"})), say("Paid MARKER."))
     await chat.say("Pay my salary")
-    await chat.say("And my contract?")
     if ending == "approved":
+        await chat.say("And my contract?")
         (approval,) = await rows(Approval.objects.select_related("call"))
         await chat.hub.approvals.decide(approval.pk, approve=True, by="boss", admin=True)
         await eventually(Approval.objects.exclude(reply="").exists)
@@ -108,7 +133,7 @@ async def test_waiting_calls_and_what_became_of_them_are_private(chat, upstream,
         await chat.say("withdraw")
     await chat.say("The contract again")
     await chat.say("The contract once more")
-    assert any("MARKER" in each.parts[0].response for each in (await rows(Exchange.objects))[2:])
+    assert any("MARKER" in each.parts[0].response for each in (await rows(Exchange.objects))[1:])
     assert "MARKER" not in heard(upstream, "legal")
 
 

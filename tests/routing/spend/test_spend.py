@@ -40,7 +40,11 @@ def company(tmp_path_factory, provider):
     provider.script("unknown", using(500, 500))
     config = {
         "agents": [llm("priced", price=PRICE), llm("reports", price=PRICE), llm("unknown")],
-        "groups": [{"name": "finance", "agents": "all", "team_monthly_cost": 2}, {"name": "legal"}],
+        "groups": [
+            {"name": "finance", "agents": "all", "team_monthly_cost": 2},
+            {"name": "legal"},
+            {"name": "everyone", "agents": "all"},
+        ],
     }
     hub = HubProcess(tmp_path_factory.mktemp("company"), HUB_LLM_BASE_URL=provider.url)
     keys = {"main": {}, "admin": {"admin": True}, "bot": {"delegate": True, "match_users": True}}
