@@ -168,7 +168,7 @@ class ChatConsumer(SignedInConsumer):
             draft.id,
             cards,
             is_staff=self.is_staff,
-            may_retry=not draft.may_have_acted,
+            may_retry=not draft.may_have_acted and all(file.id for file in draft.sent_files),
             live=live,
             fleeting=not draft.logged,
         )

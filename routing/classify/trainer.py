@@ -103,6 +103,8 @@ def _written(examples: Sequence[Example]) -> list[Example]:
 def train(examples: Sequence[Example], encoder: Encoder | None, *, keep: bool = False) -> LocalModel | None:
     """A model from stored vectors, encoding only what is new. With `keep`, the store then matches `examples`."""
     if not examples:
+        if keep and encoder:
+            Embedding.replace(encoder.id, {})
         return None
     vectors = vectors_of((example.text for example in examples), encoder)
     if keep and encoder and vectors:

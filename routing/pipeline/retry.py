@@ -15,6 +15,8 @@ def can_retry(exchange: Exchange) -> bool:
     """Only the newest can be, since all that came after it would be left standing on an answer that is gone."""
     if exchange.is_withheld or exchange.unanswered:  # nothing tells what was done for a message that has no reply
         return False
+    if not all(file.id for file in exchange.files):  # a refused message's files are not kept
+        return False
     return exchange.typed and not any(part.may_have_acted for part in exchange.parts)
 
 

@@ -15,7 +15,7 @@ from routing.journal import feed
 from routing.limits.errors import ConversationFull, RateLimited
 from routing.limits.rate_windows import RateWindows
 from routing.models import Decision, Exchange
-from routing.pipeline.events import Done, Interrupted, TextChunk
+from routing.pipeline.events import Done, TextChunk
 from routing.pipeline.request import HubRequest
 from routing.pipeline.to_journal import journal_entry
 from routing.support.rate import Rate
@@ -227,4 +227,5 @@ async def test_a_request_that_is_stopped_before_it_is_admitted_still_says_why(st
     hub = await start_hub(python("echo"))
     stream = hub.handle(HubRequest(access(), "hello", "api", agent="echo"))
     stream.stop("Restarting.")
-    assert Interrupted("Restarting.") in [event async for event in stream]
+    with pytest.raises(Unavailable, match="Restarting"):
+        await stream.collect()

@@ -74,9 +74,9 @@ def start_far(start_hub, upstream):
     """Starts a hub with the A2A agent `far`, which has a 1.0 card unless the test scripts another."""
     upstream.script("GET far", card(f"{upstream.root}/far"))
 
-    def start(path="/far"):
+    def start(path="/far", **fields):
         return start_hub(
-            {"name": "far", "kind": "a2a", "url": upstream.root + path, "stand_in": "echo"}, python("echo")
+            {"name": "far", "kind": "a2a", "url": upstream.root + path, "stand_in": "echo", **fields}, python("echo")
         )
 
     return start
@@ -194,7 +194,7 @@ async def test_a_task_that_has_only_begun_is_polled(start_far, upstream):
 )
 async def test_a_message_that_may_have_arrived_is_not_sent_again(start_far, upstream, failure):
     upstream.script("far", stream(task(a="Hi")), failure)
-    hub = await start_far()
+    hub = await start_far(side_effects=False)
     await say_to_far(hub)
     upstream.script("GET far", card(f"{upstream.root}/far/moved"))
     assert (await say_to_far(hub)).outcome == "rerouted"

@@ -20,7 +20,7 @@ async def hub(start_hub):
 
 @pytest.fixture
 async def pending(hub, paid):
-    record = await call(hub, "pay", {"amount": 249}, by=await stored_access(rate="1/day"), conversation="c")
+    record = await call(hub, "pay", {"amount": 249}, by=await stored_access(), conversation="c")
     assert (record.outcome, paid) == ("awaiting_approval", [])
     return uuid.UUID(record.for_caller()["approvals"][0])
 

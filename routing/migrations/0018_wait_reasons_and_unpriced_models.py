@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("routing", "0015_twins_and_sessions"),
+        ("routing", "0017_count_removed_words"),
     ]
 
     operations = [
