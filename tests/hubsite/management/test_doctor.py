@@ -133,7 +133,7 @@ def test_an_encoder_that_cannot_be_loaded_is_a_warning(settings):
         ({"kind": "llm", "model": "billing"}, say(), "not working: billing returned nothing"),
         ({"kind": "http"}, whole({"response": "OK"}), "billing is working"),
         ({"kind": "http"}, whole({}, 404), "not working: HTTP 404"),
-        ({"kind": "http", "side_effects": "on"}, whole({}, 404), "it was sent no message"),
+        ({"kind": "http", "side_effects": "true"}, whole({}, 404), "it was sent no message"),
         ({"kind": "python", "target": "echo"}, None, "It was sent no message"),
     ],
 )

@@ -45,6 +45,7 @@ def test_an_open_form_does_not_enable_an_agent_again_even_when_saved_twice(admin
     ("model", "theirs", "typed"),
     [
         (AgentConfig, {"prompt": "Three"}, {"model": "mine"}),
+        (AgentConfig, {"side_effects": True}, {"model": "mine"}),
         (AgentConfig, {"stand_in": None, "timeout": 1.5, "keywords": ["a"]}, {"model": "mine"}),
         (Provider, {"headers": {"X-Team": "a"}}, {"base_url": "http://127.0.0.1:2/v1"}),
         (Policy, {"effect": "deny"}, {"when": "route.inferred"}),
