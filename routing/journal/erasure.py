@@ -19,6 +19,7 @@ from routing.access.callers import CallerId, may_be_end_user, owned_by_kind
 from routing.classify.local import EXAMPLE_CHARS
 from routing.journal import scrub, tombstones
 from routing.journal.idempotency import forget_replies
+from routing.journal.pacing import paced
 from routing.journal.retention import in_batches
 from routing.models import (
     Alert,
@@ -109,7 +110,7 @@ def erase(owners: Collection[str]) -> dict[str, int]:
     _blank_copies(owners)
     _unquote(theirs["reviewed labels"])
     for what in _ORDER:
-        erased[what] += sum(in_batches(theirs[what]))
+        erased[what] += sum(paced(in_batches(theirs[what])))
     # A request that begins as this commits may yet read what it removes. So the last time it must find nothing.
     while latest := _remove_latest(owners):
         erased.update(latest)

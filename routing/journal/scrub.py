@@ -12,6 +12,7 @@ from django.db import connection
 
 from routing.errors import Conflict
 from routing.files import disk, unfinished
+from routing.journal.pacing import paced
 from routing.journal.search import index
 
 # For a reader of the database, such as a backup, to finish.
@@ -30,7 +31,7 @@ logger = logging.getLogger(__name__)
 def finish() -> None:
     """For a command that has deleted rows. Raises `Conflict` if their text cannot be cleared just now."""
     unfinished.remove_abandoned()
-    for _ in index.compact():
+    for _ in paced(index.compact()):
         pass
     _rewrite()
     deadline = time.monotonic() + WAIT_SECONDS
@@ -55,6 +56,7 @@ def _rewrite() -> None:
         size = (pages - free_pages) * page_size
         empty_log()
         if size <= MAX_REWRITTEN_BYTES and shutil.disk_usage(path).free > 3 * size:
+            time.sleep(PAUSE_SECONDS)  # for the writers that are waiting already
             cursor.execute("vacuum")
         else:
             logger.warning(

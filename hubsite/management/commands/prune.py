@@ -11,6 +11,7 @@ from hubsite.boot.environment import MAX_DAYS
 from hubsite.management.base import HubCommand
 from routing.files import disk, stored
 from routing.journal import retention, scrub
+from routing.journal.pacing import paced
 from routing.stats.rollups import roll_up
 
 
@@ -33,7 +34,7 @@ class Command(HubCommand):
         while roll_up():
             pass
         removed = Counter(dict.fromkeys(retention.expired(before), 0))
-        for what, count in retention.prune(before):
+        for what, count in paced(retention.prune(before)):
             removed[what] += count
         for _ in stored.remove_strays(before):
             pass
