@@ -106,7 +106,7 @@ class Journal:
             try:
                 result = await self._pool.run(_write, batch)
             except Exception as error:
-                if _is_outage(error):
+                if database.is_outage(error):
                     self._stall(str(error))
                     await asyncio.sleep(RETRY_SECONDS)
                     continue
@@ -120,12 +120,6 @@ class Journal:
         if not self.stuck:
             logger.error("Requests are refused until the database takes decisions again: %s", cause)
         self.stuck = True
-
-
-def _is_outage(error: Exception) -> bool:
-    """By PostgreSQL's codes, class 54 is a value too large to index, and 25006 a server that has become a standby."""
-    code = getattr(error.__cause__, "sqlstate", None) or ""
-    return code == "25006" or (isinstance(error, database.OUTAGE) and not code.startswith("54"))
 
 
 @transaction.atomic
