@@ -19,6 +19,7 @@ CONFIG = {
         python("caller", routed=False, tools=["pay", "find"]),
         llm("fragile", keywords=["fragile"], stand_in="echo", breaker={"failures": 1, "open_seconds": 300}),
     ],
+    "groups": [{"name": "everyone", "agents": "all"}],
     "policies": [
         {"name": "large", "tool": "pay", "when": "args.amount > 100", "effect": "approve"},
         {"name": "huge", "tool": "pay", "when": "args.amount > 1000", "effect": "deny"},
