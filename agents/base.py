@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from agents.files import File, FileInfo
+from agents.marks import UNMARKED, Marks
 from agents.tool_errors import Denied
 from agents.usage import Usage
 
@@ -65,8 +66,8 @@ class Message:
     calls: Sequence[PastCall] = ()
     # What the model that wrote this needs to be given back. Only `llm` agents read it, and it is never shown.
     reasoning: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
-    # The only agents that may be shown it. Empty: all.
-    private_to: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
+    # The hub's own: who may be shown it, and whether it may be stored.
+    marks: Marks = field(default=UNMARKED, repr=False, compare=False)
     # Those of its files that this agent accepts. The text has a note for each of the others.
     files: Sequence[File] = ()
     # The hub's own: all of its files, before their bytes are loaded for an agent.

@@ -12,6 +12,8 @@ from unittest import mock
 
 import jsonschema
 
+from routing.hub import Hub
+
 from benchmarks import scratch  # noqa: F401  # isort: skip
 from agents import tool
 from agents.tools.registry import plugin_tools
@@ -20,7 +22,6 @@ from routing.access.rights import terminal_access
 from routing.config import store
 from routing.config.schema import Config
 from routing.gate.judge import CallOrigin
-from routing.runtime.services import Services
 
 CALLS = 5000
 ARGS: dict[str, Any] = {"order_id": "A17", "amount": 20}
@@ -39,7 +40,7 @@ async def per_call_ms(call: Callable[[], Awaitable[Any]]) -> float:
 
 
 async def measure() -> dict[str, float]:
-    services = Services()
+    services = Hub().services
     await services.config.load()
     gate, origin = services.gate, CallOrigin(terminal_access(), "shop")
     validator = jsonschema.Draft202012Validator(plugin_tools["refund"].schema)
@@ -55,7 +56,7 @@ async def measure() -> dict[str, float]:
         pass
 
     bare, peer, whole = [await per_call_ms(call) for call in (lambda: refund(**ARGS), validated, gated)]
-    with mock.patch("agents.support.database.run_with_timeout", no_write):
+    with mock.patch.multiple("agents.support.database", run=no_write, run_with_timeout=no_write):
         unwritten = await per_call_ms(gated)
     return {
         "gate_ms": round(unwritten - bare, 3),

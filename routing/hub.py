@@ -1,72 +1,108 @@
-"""The pipeline. Every door hands its requests to this.
+"""Every door hands its requests to the hub, which takes each through the pipeline.
 
-who is calling -> limits -> classify -> permission + breaker -> agent -> journal -> final event
-                                                                 |
-                                                      tools, through the gate
+admit -> recall -> plan -> for each part: dispatch -> record
+                                             |
+                                  tools, through the gate
 """
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from django.conf import settings
 from django.utils import timezone
-from opentelemetry.trace import SpanKind
 
-from agents.runtime.registered import RegisteredAgent
-from agents.support import database, telemetry
+from agents.base import Caller
+from agents.support import database
 from routing.access import keys, matching
 from routing.access.rights import Access
-from routing.classify import router
-from routing.classify.classifier import Classifier
-from routing.classify.earlier_turns import EarlierTurns
-from routing.classify.intent import Intent, RouterCall, RoutingQuery
+from routing.classify.intent import Intent, RouterCall
 from routing.classify.router_model import ROUTER
 from routing.config.snapshot import Snapshot
-from routing.conversations.history import size_of
-from routing.conversations.place import ConversationPlace
-from routing.errors import Stopping, Unavailable, Unpriced
-from routing.gate.approvals import Approvals
+from routing.errors import Limited, Rejected
 from routing.gate.judge import CallOrigin
-from routing.models import Approval, ToolCall
-from routing.models.outcome import Outcome
-from routing.pipeline import notices
-from routing.pipeline.after_approval import request_after
+from routing.models import Approval, Conversation, ToolCall
+from routing.pipeline.admit import admit, find_place, in_flight
 from routing.pipeline.choice import AgentChoice
-from routing.pipeline.dispatch import Dispatch
-from routing.pipeline.draft import DecisionDraft
-from routing.pipeline.events import Admitted, Done, Routed
-from routing.pipeline.keeping import MessageKeeper
-from routing.pipeline.named_agent import find_named_agent
-from routing.pipeline.private_turns import PrivateTurns
-from routing.pipeline.reply_writer import ReplyWriter
-from routing.pipeline.request import HubRequest
-from routing.pipeline.stream import EventStream
-from routing.pipeline.to_journal import journal_entry
-from routing.pipeline.waiting_calls import WaitingCalls
+from routing.pipeline.dispatch import dispatch
+from routing.pipeline.plan import make_plan
+from routing.pipeline.recall import recall
+from routing.pipeline.record import announce, record
+from routing.request import notices
+from routing.request.events import Admitted
+from routing.request.request import Door, HubRequest
+from routing.request.stream import EventStream
 from routing.runtime.periodic import PeriodicTasks
 from routing.runtime.services import STOP_SECONDS, Services
 from routing.spend import ledger
 from routing.stats import metrics
 from routing.support.rate import Quota
-from routing.support.sized_work import run_by_size
+
+# No client is behind the turn that follows a decided call. Its reply waits on the approval and in the conversation.
+AFTER_APPROVAL = Door("approval", carries_files=True)
 
 
 class Hub:
-    def __init__(self, services: Services) -> None:
-        self.services = services
-        self.approvals = Approvals(
-            services.config, services.gate, services.background, services.feed.approval, self._carry_on
-        )
-        self._periodic = PeriodicTasks(services, self.approvals)
+    def __init__(self) -> None:
+        self.services = Services(self._carry_on)
+        self.approvals = self.services.approvals
+        self._periodic = PeriodicTasks(self.services)
         self._streams: set[EventStream] = set()
 
     @property
     def snapshot(self) -> Snapshot:
         return self.services.config.snapshot
+
+    def handle(self, request: HubRequest) -> EventStream:
+        stream = EventStream(partial(self._pipeline, request))
+        self._streams.add(stream)
+        stream.task.add_done_callback(lambda _: self._streams.discard(stream))
+        return stream
+
+    async def _pipeline(self, request: HubRequest, stream: EventStream) -> None:
+        async with admit(self.services, await self._with_matched_user(request)) as admission:
+            draft = admission.draft
+            stream.emit(Admitted(draft, admission.quota))
+            async with stream.ending_cleanly(draft, admission.span):
+                conversation = await recall(self.services, admission.snapshot, admission.request, admission.place)
+                parts = draft.follow(await make_plan(admission, conversation))
+                if request.door.shows_conversation:
+                    await announce(admission)
+                for part in parts:
+                    part.outcome = await dispatch(admission, conversation, part, stream.emit)
+            done = await record(admission)
+        if isinstance(done, Rejected):
+            raise done
+        stream.emit(done)
+
+    async def route(self, request: HubRequest) -> tuple[list[Intent], Quota]:
+        """Classify a message and no more. That counts against the caller's limits, and leaves no decision."""
+        services, snapshot = self.services, self.snapshot
+        request = await self._with_matched_user(request)
+        call = RouterCall()
+        with in_flight(services, "route", request.door, request.access):
+            async with services.limits.admit(request.access) as quota:
+                conversation = await recall(services, snapshot, request, await find_place(services, request))
+                choice = AgentChoice(services, request, snapshot, None, conversation.earlier_turns)
+                try:
+                    return await choice.intents(conversation.now(), call), quota
+                finally:  # also if the caller has left
+                    await asyncio.shield(services.background.start(self._charge_for_routing(request.access, call)))
+
+    async def call_tool(self, access: Access, name: str, args: Any, door: Door) -> tuple[ToolCall, Quota]:
+        """Make a call for an agent that runs elsewhere. It passes the same gate, with the caller's own grants."""
+        access = await self.match_user(access)
+        with in_flight(self.services, "tool", door, access):
+            async with self.services.limits.admit(access) as quota:
+                origin = CallOrigin(access, marks=self.snapshot.logging_of(()))
+                return await self.services.gate.call(origin, name, args), quota
+
+    async def delete_conversation(self, caller: Caller, name: str) -> None:
+        """Withdraw what waits in the conversation and remove it. No agent carries on there afterwards."""
+        await self.services.conversations.require_idle(caller, name)
+        await self.approvals.close_conversation(Conversation.pk_for(caller, name))
+        await self.services.conversations.delete(caller, name)
 
     async def authenticate(self, secret: str) -> Access:
         provider = self.services.identity_provider
@@ -81,79 +117,21 @@ class Hub:
         return await keys.authenticate(secret, self.snapshot.keys, reload_keys)
 
     async def match_user(self, access: Access) -> Access:
-        """For a key that matches its end users to the hub's own. Every request passes this, whoever named the user."""
+        """Match a key's end user to one of the hub's own, if the key does that. Every request passes this."""
         if not access.needs_matching:
             return access
         return await database.run_with_timeout(matching.matched, access)
 
-    def handle(self, request: HubRequest) -> EventStream:
-        stream = EventStream(partial(self._pipeline, request))
-        self._streams.add(stream)
-        stream.task.add_done_callback(lambda _: self._streams.discard(stream))
-        return stream
-
-    async def _pipeline(self, request: HubRequest, stream: EventStream) -> None:
-        if request.access.needs_matching:
-            request = replace(request, access=await self.match_user(request.access))
-        # A busy worker still tells the asker what became of their call. The caller's own limits hold all the same.
-        scope = self._request_scope("request", request.door, request.access, skip_admission=bool(request.approval))
-        with scope as (step, timeline):
-            snapshot, named = await find_named_agent(self.services.config, request)
-            draft = DecisionDraft(request, request.conversation, step.trace_id, timeline)
-            draft.revision = snapshot.revision_number
-            draft.logged = not snapshot.unlogged  # until it is routed, it might be for any agent
-            draft.private = snapshot.private
-            find_place = partial(self._find_place, request, unless_full=not request.approval)
-            async with self.services.admission.admit(draft, named, find_place) as (place, quota), place.held(draft.id):
-                draft.conversation, draft.previous = place.memory.conversation, place.memory.previous
-                stream.emit(Admitted(draft, quota))
-                waiting_calls = WaitingCalls(self.approvals, snapshot, draft, place)
-                keeper = MessageKeeper(draft, self.services.files, self.services.journal, self.services.unlogged)
-                async with stream.ending_cleanly(draft, step):
-                    private_turns, choice = self._readers(request, snapshot, named)
-                    await private_turns.mark_history(place)
-                    if not await waiting_calls.take_answer():
-                        await choice.divide(draft, place)
-                    draft.logged = not (place.memory.has_unlogged or draft.meant_for & snapshot.unlogged)
-                    await keeper.keep(place)
-                    await private_turns.withhold_from_task(draft)
-                    await waiting_calls.catch_up()
-                    for part in draft.parts:
-                        stream.emit(Routed(part))
-                        writer = ReplyWriter(draft, part, stream.emit, self.services.files)
-                        await Dispatch(self.services.dispatch, snapshot, place, writer).run()
-                await waiting_calls.keep_unheard_news()
-                await keeper.finish()
-                await self._write_decision(snapshot, draft, place)
-        if stream.notice and draft.ran_nothing:
-            raise Stopping() if self.services.readiness.stopping else Unavailable(stream.notice)
-        if named and not draft.response:
-            _raise_if_turned_away(draft)
-        stream.emit(Done(draft))
-
-    async def route(self, request: HubRequest) -> tuple[list[Intent], Quota]:
-        """Classify only. It counts against the caller's limits, and leaves no decision."""
-        request = replace(request, access=await self.match_user(request.access))
-        call = RouterCall()
-        with self._request_scope("route", request.door, request.access):
-            async with self.services.limits.admit(request.access) as quota:
-                place = await self._find_place(request)
-                private_turns, choice = self._readers(request, self.snapshot, None)
-                await private_turns.mark_history(place)
-                try:
-                    return await choice.intents(place.memory, call), quota
-                finally:  # also if the caller has left
-                    await asyncio.shield(self.services.background.start(self._charge_for_routing(request.access, call)))
-
-    async def call_tool(self, access: Access, name: str, args: Any, door: str = "api") -> tuple[ToolCall, Quota]:
-        """For an agent that runs elsewhere. It passes the same gate, with the caller's own grants."""
-        access = await self.match_user(access)
-        with self._request_scope("tool", door, access):
-            async with self.services.limits.admit(access) as quota:
-                return await self.services.gate.call(CallOrigin(access), name, args), quota
+    async def check_limits(self, access: Access) -> None:
+        """Refuse a caller early, for a door that would otherwise have much to read first."""
+        try:
+            await self.services.limits.check(access)
+        except Limited as limited:
+            metrics.rejection(limited.code)
+            raise
 
     async def start(self, *, as_server: bool) -> None:
-        """A command's hub checks no agent's health, and settles nothing that others have left."""
+        """Start the hub. A command's hub checks no agent's health, and settles nothing that others have left."""
         await self.services.start()
         self._periodic.start_essential()
         if as_server:
@@ -170,59 +148,10 @@ class Hub:
         await asyncio.wait([*periodic, *(stream.task for stream in self._streams)], timeout=STOP_SECONDS)
         await self.services.close()
 
-    @contextmanager
-    def _request_scope(
-        self, name: str, door: str, access: Access, *, skip_admission: bool = False
-    ) -> Iterator[tuple[telemetry.Step, telemetry.Timeline]]:
-        attributes = {"hub.door": door, "hub.caller": access.caller.name}
-        with (
-            self.services.readiness.admit(always=skip_admission),
-            self.services.resources.active(),
-            telemetry.step(f"hub {name}", attributes, SpanKind.SERVER) as step,
-            telemetry.timed() as timeline,
-        ):
-            yield step, timeline
-
-    async def _find_place(self, request: HubRequest, *, unless_full: bool = False) -> ConversationPlace:
-        store, caller = self.services.conversations, request.access.caller
-        memory = await store.recall(
-            caller, request.conversation, request.history, request.retry_of, unless_full=unless_full
-        )
-        return ConversationPlace(store, self.services.turns, caller, memory, request.history)
-
-    def _readers(
-        self, request: HubRequest, snapshot: Snapshot, named: RegisteredAgent | None
-    ) -> tuple[PrivateTurns, AgentChoice]:
-        """They keep to one model, so that no text is paid for twice."""
-        model = self.services.trainer.model
-        earlier_turns = EarlierTurns(model)
-        private_turns = PrivateTurns(request, snapshot, self.services.unlogged, earlier_turns)
-        return private_turns, AgentChoice(request, snapshot, named, earlier_turns, partial(self._classify, model))
-
-    async def _classify(self, model: Classifier[Any] | None, query: RoutingQuery) -> list[Intent]:
-        services = self.services
-        encoder = services.trainer.encoder
-        return await router.classify(
-            query,
-            model,
-            services.call_health,
-            services.classify_threads,
-            is_alone=services.readiness.in_flight == 1,
-            in_english=bool(encoder and encoder.is_english_only),
-        )
-
-    async def _write_decision(self, snapshot: Snapshot, draft: DecisionDraft, place: ConversationPlace) -> None:
-        draft.router_usage = self.services.pricing.price(ROUTER, draft.router_call.usage)
-        metrics.request(draft)
-        verdict = self.services.verdicts.verdict_on(draft, snapshot, place.memory.history)
-        make_entry = partial(journal_entry, draft, is_queued=place.is_queued, verdict=verdict)
-        entry = await run_by_size(size_of(draft.request.history or ()), make_entry)
-        if entry.exchange and not draft.logged:
-            await self.services.unlogged.keep(entry.exchange)
-            entry.withhold_text()
-        await self.services.limits.spending.charge(draft.request.access.accounts, entry.decision.cost)
-        await self.services.journal.write(entry, may_have_acted=draft.may_have_acted)
-        self.services.verdicts.maybe_sample(draft, snapshot, place.memory.history)
+    async def _with_matched_user(self, request: HubRequest) -> HubRequest:
+        if not request.access.needs_matching:
+            return request
+        return replace(request, access=await self.match_user(request.access))
 
     async def _charge_for_routing(self, access: Access, call: RouterCall) -> None:
         usage = self.services.pricing.price(ROUTER, call.usage)
@@ -232,12 +161,6 @@ class Hub:
             await self.services.background.write(partial(ledger.record, [bill]))
 
     async def _carry_on(self, approval: Approval, access: Access) -> None:
-        await self.handle(request_after(approval, access)).collect()
-
-
-def _raise_if_turned_away(draft: DecisionDraft) -> None:
-    """A caller that names an agent is a program, which is better served by an error than by a notice."""
-    if draft.outcome is Outcome.UNAVAILABLE:
-        raise Unavailable(draft.parts[0].error, draft.parts[0].retry_after)
-    if draft.outcome is Outcome.REFUSED:
-        raise Unpriced(draft.parts[0].error)
+        call, message = approval.call, notices.told_to_agent(approval)
+        request = HubRequest(access, message, AFTER_APPROVAL, call.conversation, call.agent_id, follows=approval)
+        await self.handle(request).collect()

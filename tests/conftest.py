@@ -14,7 +14,6 @@ from hubsite.boot import tracing
 from hubsite.boot.environment import Environment
 from routing.classify.encoder import Encoder, EncoderError
 from routing.hub import Hub
-from routing.runtime.services import Services
 from tests.support import missing
 from tests.support.committee import CONFIG, KEYS
 from tests.support.flushing import keeping_permissions
@@ -128,7 +127,7 @@ async def start_hub(transactional_db):
 
     async def start(*agents, **sections):
         await configure(*agents, **sections)
-        hubs.append(Hub(Services()))
+        hubs.append(Hub())
         await hubs[-1].start(as_server=True)
         return hubs[-1]
 

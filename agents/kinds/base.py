@@ -34,6 +34,11 @@ class Kind:
     stateful = False
     remote = False
     has_card = False
+    # Whether the hub itself asks a model for it. Such an agent has a provider, a model and a cost for each call, can
+    # go on with a reply, and keeps no state that its turns could race over.
+    calls_model = False
+    # What `doctor` suggests when its server does not understand a request.
+    url_advice = ""
     # Whether `try_out` is so harmless that the hub may do it without an operator.
     can_test_unasked = False
 

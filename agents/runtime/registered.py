@@ -9,7 +9,7 @@ from typing import Any
 from agents import plugins
 from agents.base import FALLBACK, TASK, Agent, Transport
 from agents.config.spec import AgentSpec
-from agents.kinds.base import AgentCard, Providers, TrialResult
+from agents.kinds.base import AgentCard, Kind, Providers, TrialResult
 from agents.kinds.registry import KINDS
 from agents.registry import AgentRegistry
 from agents.tools.registry import RegisteredTool
@@ -34,9 +34,13 @@ class RegisteredAgent:
         return self.spec.name
 
     @property
+    def kind(self) -> Kind:
+        return KINDS[self.spec.kind]
+
+    @property
     def can_continue(self) -> bool:
         """Whether it can go on with a reply. Any agent but a model would take that as a new request."""
-        return self.spec.kind == "llm" and not self.spec.side_effects
+        return self.kind.calls_model and not self.spec.side_effects
 
     def __call__(self, agent_id: str) -> Agent:
         return self.build(agent_id)

@@ -23,8 +23,7 @@ from routing.learning import evaluation, metrics
 from routing.learning.labelled import LabelledMessage
 from routing.models import LearnedExample
 from routing.models.learned import LearnedStatus
-from routing.pipeline.request import HubRequest
-from routing.runtime.services import Services
+from routing.request.request import Door, HubRequest
 from routing.support.rate import Rate
 
 NO_LIMIT = Rate(10**6, "minute")
@@ -44,7 +43,7 @@ class Acknowledger(Agent):
 
 class School:
     def __init__(self, seed: int) -> None:
-        self.hub = Hub(Services())
+        self.hub = Hub()
         self.teacher = Teacher(seed, self._rank)
         # For each batch, the seconds from its last message until what it taught was live.
         self.waits: list[float] = []
@@ -74,7 +73,7 @@ class School:
         for text in (row.text, shown_to_teacher, f"{shown_to_teacher} [with pasted text]"):
             self.teacher.labels[text] = row.labels[0]
         access = Access(Caller("app", person, "key", 1), NO_LIMIT, delegate=True)
-        draft = await self.hub.handle(HubRequest(access, row.text, "api")).collect()
+        draft = await self.hub.handle(HubRequest(access, row.text, Door("api"))).collect()
         assert draft.router_call.result in ("", "answered"), draft.router_call
         agents = tuple(part.intent.agent for part in draft.parts)
         return Result(row, asked_llm=bool(draft.router_call.result), right=agents == row.labels)

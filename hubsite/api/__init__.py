@@ -13,7 +13,7 @@ from agents.support.text import storable
 from hubsite.api import agents, approvals, decisions, spend, tools
 from hubsite.api.base import AnyKey, StrictParser
 from hubsite.doors import native
-from hubsite.http.door import status_of
+from hubsite.http.route import status_of
 from routing import errors
 
 api = NinjaAPI(

@@ -8,8 +8,8 @@ from ninja.parser import Parser
 from ninja.security import HttpBearer
 
 from hubsite.http.bodies import load_object
-from hubsite.http.door import identify
 from hubsite.http.hub_bridge import on_hub
+from hubsite.http.route import identify
 from routing.access.permissions import Actor
 from routing.access.rights import Access
 from routing.config.service import ConfigService

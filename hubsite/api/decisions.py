@@ -102,7 +102,7 @@ def give_feedback(request: ApiRequest, id: uuid.UUID, body: Thumb) -> Any:  # no
 def _describe(request: ApiRequest, row: Decision | ToolCall) -> dict[str, Any]:
     if not request.auth.read_text:
         row.withhold_text()
-    described = model_to_dict(row, exclude=["owner", "lease"])
+    described = model_to_dict(row, exclude=["owner", "lease", "marks"])
     if isinstance(row, Decision):
         described["unpriced"] = row.usage.unpriced
     return described

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_GET
 
 from agents.support.secrets import loggable
 from hubsite.http import hosts
-from hubsite.http.door import status_of
+from hubsite.http.route import status_of
 from routing.access.oidc.identity import NO_USERINFO, Identity
 from routing.access.oidc.people import STATEMENT_LIFE, belongs_to_provider, follows_any_group, user_at_sign_in
 from routing.errors import Invalid, Rejected

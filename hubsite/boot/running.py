@@ -4,7 +4,6 @@ import asyncio
 import contextvars
 
 from routing.hub import Hub
-from routing.runtime.services import Services
 
 _starting: asyncio.Task[Hub] | None = None
 
@@ -25,6 +24,6 @@ def _has_failed(task: asyncio.Task[Hub]) -> bool:
 
 
 async def _start() -> Hub:
-    hub = Hub(Services())
+    hub = Hub()
     await hub.start(as_server=True)
     return hub

@@ -15,18 +15,18 @@ from django import db
 from django.conf import settings
 
 from hubsite.boot.running import running_hub
-from hubsite.doors import DOORS
+from hubsite.doors import ROUTES
 from hubsite.doors.native import error_body
 from hubsite.http import large_body
 from hubsite.http.context import headers_of
-from hubsite.http.door import identify, status_of
+from hubsite.http.route import identify, status_of
 from routing.errors import DatabaseDown, Limited, Rejected, Unauthenticated
 
 LINGER_SECONDS = 2
 # For one key or login on one worker. It bounds the disk that they take.
 MAX_LARGE_AT_ONCE = 32
 
-_PATHS_WITH_FILES = [door.path.encode() for door in DOORS if door.takes_files]
+_PATHS_WITH_FILES = [door.path.encode() for door in ROUTES if door.takes_files]
 
 reactor: Any = daphne.server.reactor
 

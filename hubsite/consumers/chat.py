@@ -14,19 +14,21 @@ from hubsite.consumers.base import SignedInConsumer
 from hubsite.consumers.incoming_files import IncomingFiles
 from hubsite.http.bodies import parse
 from hubsite.http.context import ON_LOOP_BYTES
-from hubsite.http.door import as_rejection
+from hubsite.http.route import as_rejection
 from hubsite.pages.reply import approval_cards, render_reply
 from routing.errors import DatabaseDown, Invalid, Rejected
 from routing.files.uploads import Upload
 from routing.hub import Hub
 from routing.journal import feed
 from routing.journal.feedback import give_thumb
-from routing.pipeline.draft import DecisionDraft
-from routing.pipeline.live_replies import LiveReply
-from routing.pipeline.request import HubRequest
-from routing.pipeline.retry import retry_request
+from routing.marks import storing
+from routing.request.draft import DecisionDraft
+from routing.request.live_replies import LiveReply
+from routing.request.request import Door, HubRequest
+from routing.request.retry import retry_request
 from routing.support.inputs import check_id
 
+DOOR = Door("chat", carries_files=True, shows_conversation=True)
 PAINT_SECONDS = 0.05
 
 
@@ -121,8 +123,8 @@ class ChatConsumer(SignedInConsumer):
     async def _request(self, hub: Hub, frame: Frame, files: list[Upload]) -> HubRequest:
         if frame.type == "retry" and frame.decision:
             check_id("conversation", frame.conversation)
-            return await retry_request(self.access, "chat", frame.conversation, frame.decision, hub.services.unlogged)
-        return HubRequest(self.access, frame.message, "chat", frame.conversation, frame.agent, files=files)
+            return await retry_request(self.access, DOOR, frame.conversation, frame.decision, hub.services.unlogged)
+        return HubRequest(self.access, frame.message, DOOR, frame.conversation, frame.agent, files=files)
 
     async def _relay(self, reply: LiveReply) -> None:
         """Each paint renders the whole reply, so a long one is painted less often."""
@@ -170,6 +172,6 @@ class ChatConsumer(SignedInConsumer):
             is_staff=self.is_staff,
             may_retry=not draft.may_have_acted and all(file.id for file in draft.sent_files),
             live=live,
-            fleeting=not draft.logged,
+            fleeting=not storing.may_store(draft.marks),
         )
         return await (await running_hub()).services.work_threads.run(render)

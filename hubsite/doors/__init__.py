@@ -1,5 +1,5 @@
-"""The ways in for programs. A new door is a module here and a line in `DOORS`."""
+"""The ways in for programs. A new door is a module here and a line in `ROUTES`."""
 
 from hubsite.doors import ai_query, files, mcp, native, openai, prometheus
 
-DOORS = [*native.DOORS, *openai.DOORS, *ai_query.DOORS, *mcp.DOORS, *files.DOORS, *prometheus.DOORS]
+ROUTES = [*native.ROUTES, *openai.ROUTES, *ai_query.ROUTES, *mcp.ROUTES, *files.ROUTES, *prometheus.ROUTES]

@@ -9,14 +9,16 @@ from pydantic import BaseModel, ConfigDict
 
 from agents.support.text import excerpt, storable
 from hubsite.http.context import HttpContext
-from hubsite.http.door import Door
 from hubsite.http.idempotent import replayed
 from hubsite.http.plain_reply import PlainReply
+from hubsite.http.route import HttpRoute
 from routing.access.rights import Access
 from routing.errors import Invalid, NotFound, Rejected
 from routing.hub import Hub
-from routing.pipeline.request import HubRequest
+from routing.request.request import Door, HubRequest
 from routing.support.inputs import check_id
+
+DOOR = Door("ai-query")
 
 
 class AiQueryBody(BaseModel):
@@ -39,7 +41,7 @@ async def chat(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> No
         raise Invalid("attachments are not supported. The hub takes text.")
 
     access = await hub.match_user(access.on_behalf_of(body.user))
-    request = HubRequest(access, body.message, "ai-query", _conversation(http, agent_id), agent_id)
+    request = HubRequest(access, body.message, DOOR, _conversation(http, agent_id), agent_id)
     if await replayed(http, request.access.caller):
         return None
     async with hub.handle(request) as stream:
@@ -64,7 +66,7 @@ async def forget(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> 
     caller = access.caller
     name = _conversation(http, agent_id)
     check_id("conversation", name)
-    await hub.approvals.delete_conversation(caller, name)
+    await hub.delete_conversation(caller, name)
     await http.respond({"status": "deleted", "agent_id": agent_id})
 
 
@@ -88,9 +90,9 @@ def error_body(error: Rejected) -> dict[str, Any]:
     return {"error": str(error), "type": error.code}
 
 
-DOORS = [
-    Door("POST", "/agent/(?P<agent_id>[^/]+)(?:/chat)?", chat, error_body),
-    Door("DELETE", "/agent/(?P<agent_id>[^/]+)", forget, error_body),
-    Door("POST", "/agent/(?P<agent_id>[^/]+)/invoke", refuse, error_body),
-    Door("GET", "/agents", list_instances, error_body),
+ROUTES = [
+    HttpRoute("POST", "/agent/(?P<agent_id>[^/]+)(?:/chat)?", chat, error_body),
+    HttpRoute("DELETE", "/agent/(?P<agent_id>[^/]+)", forget, error_body),
+    HttpRoute("POST", "/agent/(?P<agent_id>[^/]+)/invoke", refuse, error_body),
+    HttpRoute("GET", "/agents", list_instances, error_body),
 ]

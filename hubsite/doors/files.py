@@ -10,7 +10,7 @@ from agents.files import PICTURE_TYPES, UNKNOWN_TYPE
 from agents.support import database
 from hubsite.doors.native import error_body
 from hubsite.http.context import HttpContext
-from hubsite.http.door import Door
+from hubsite.http.route import HttpRoute
 from routing.access.accounts import is_same_person
 from routing.access.rights import Access
 from routing.errors import NotFound
@@ -46,4 +46,4 @@ async def _pieces(content: IO[bytes]) -> AsyncIterator[bytes]:
         yield piece
 
 
-DOORS = [Door("GET", f"/api/files/(?P<file_id>{_UUID})", download, error_body, takes_session=True)]
+ROUTES = [HttpRoute("GET", f"/api/files/(?P<file_id>{_UUID})", download, error_body, takes_session=True)]

@@ -11,7 +11,7 @@ from agents.support.extras import missing_extra
 from hubsite.doors.native import error_body
 from hubsite.http.bodies import check_field_count
 from hubsite.http.context import HttpContext
-from hubsite.http.door import Door
+from hubsite.http.route import HttpRoute
 from routing.access.rights import Access
 from routing.errors import NotFound
 from routing.hub import Hub
@@ -36,4 +36,4 @@ def _read(http: HttpContext, parsed: dict[str, Any]) -> dict[str, Any]:
     return parsed
 
 
-DOORS = [Door("POST", "/mcp", serve, error_body)]
+ROUTES = [HttpRoute("POST", "/mcp", serve, error_body)]

@@ -28,9 +28,10 @@ from routing.models import Approval, ToolCall
 from routing.models.outcome import Outcome
 from routing.models.records import FileRecord
 from routing.models.states import CallStatus
-from routing.pipeline import notices
-from routing.pipeline.request import HubRequest
+from routing.request import notices
+from routing.request.request import Door, HubRequest
 
+DOOR = Door("mcp")
 ASK = "ask"
 CHECK_APPROVAL = "check_approval"
 # In front of the name of a granted tool that is called like one of those two.
@@ -78,7 +79,7 @@ class CallersTools:
                 return await self._ask(validate(arguments, AskArguments))
             if params.name == CHECK_APPROVAL:
                 return await self._check(validate(arguments, CheckArguments).approval)
-            call, _ = await self._hub.call_tool(self._access, params.name.removeprefix(_PREFIX), arguments, door="mcp")
+            call, _ = await self._hub.call_tool(self._access, params.name.removeprefix(_PREFIX), arguments, DOOR)
             self._http.acted = call.acted
             return await self._result_of(call)
         except Rejected as error:
@@ -87,7 +88,7 @@ class CallersTools:
             return _error(str(DatabaseDown()))
 
     async def _ask(self, asked: AskArguments) -> types.CallToolResult:
-        request = HubRequest(self._access, asked.message, "mcp", asked.conversation or "", asked.agent or "")
+        request = HubRequest(self._access, asked.message, DOOR, asked.conversation or "", asked.agent or "")
         async with self._hub.handle(request) as stream:
             async for event in stream:
                 self._http.note(event)

@@ -5,16 +5,17 @@ from typing import Any
 
 from hubsite.http.bodies import ClosedBody, validate
 from hubsite.http.context import HttpContext
-from hubsite.http.door import Door
 from hubsite.http.idempotent import replayed
+from hubsite.http.route import HttpRoute
 from routing.access.rights import Access
 from routing.errors import Invalid, Rejected
 from routing.files.uploads import Upload, check_count, decode_upload
 from routing.hub import Hub
 from routing.models.states import CallStatus, GateVerdict
-from routing.pipeline.events import Admitted, Done, Interrupted, Routed, TextChunk, ToolUsed
-from routing.pipeline.request import HubRequest
+from routing.request.events import Admitted, Done, Interrupted, Routed, TextChunk, ToolUsed
+from routing.request.request import Door, HubRequest
 
+DOOR = Door("api", carries_files=True)
 _TOOL_STATUSES: dict[str, int] = {
     GateVerdict.UNKNOWN_TOOL: 404,
     GateVerdict.NOT_GRANTED: 403,
@@ -58,7 +59,7 @@ async def chat(http: HttpContext, hub: Hub, access: Access) -> None:
     """Routes a message and answers it. With `stream`, as server-sent events."""
     body, files = await http.interpret(partial(_read_chat, http))
     access = await hub.match_user(access.on_behalf_of(body.user))
-    request = HubRequest(access, body.message, "api", body.conversation or "", body.agent or "", files=files)
+    request = HubRequest(access, body.message, DOOR, body.conversation or "", body.agent or "", files=files)
     if await replayed(http, request.access.caller):
         return None
     # A named agent that is down is a 503, so its stream begins only with its first text.
@@ -106,7 +107,7 @@ async def route(http: HttpContext, hub: Hub, access: Access) -> None:
     """Classifies a message and calls no agent."""
     body = await http.parse(RouteBody)
     intents, quota = await hub.route(
-        HubRequest(access.on_behalf_of(body.user), body.message, "api", body.conversation or "")
+        HubRequest(access.on_behalf_of(body.user), body.message, DOOR, body.conversation or "")
     )
     http.report(quota)
     await http.respond(intents[0].as_dict() | {"intents": [intent.agent for intent in intents]})
@@ -118,7 +119,7 @@ async def call_tool(http: HttpContext, hub: Hub, access: Access, name: str) -> N
     access = await hub.match_user(access.on_behalf_of(body.user))
     if await replayed(http, access.caller):
         return
-    made, quota = await hub.call_tool(access, name, body.args)
+    made, quota = await hub.call_tool(access, name, body.args, DOOR)
     http.acted = made.acted
     http.report(quota)
     if made.status == CallStatus.SUCCEEDED:
@@ -141,10 +142,10 @@ def error_body(error: Rejected) -> dict[str, Any]:
     return _error(error.code, str(error))
 
 
-DOORS = [
-    Door("POST", "/api/chat", chat, error_body, takes_files=True),
-    Door("POST", "/api/route", route, error_body),
-    Door("POST", "/api/tools/(?P<name>[^/]+)", call_tool, error_body),
+ROUTES = [
+    HttpRoute("POST", "/api/chat", chat, error_body, takes_files=True),
+    HttpRoute("POST", "/api/route", route, error_body),
+    HttpRoute("POST", "/api/tools/(?P<name>[^/]+)", call_tool, error_body),
 ]
 
 

@@ -12,16 +12,17 @@ from agents.config.spec import AgentSpec
 from hubsite.doors.openai_request import CompletionRequest, SentConversation
 from hubsite.http.bodies import validate
 from hubsite.http.context import HttpContext
-from hubsite.http.door import Door, status_of
 from hubsite.http.idempotent import replayed
 from hubsite.http.plain_reply import PlainReply
+from hubsite.http.route import HttpRoute, status_of
 from routing.access.rights import Access
 from routing.errors import Rejected, UnknownAgent
 from routing.hub import Hub
 from routing.models.outcome import Outcome
-from routing.pipeline.draft import DecisionDraft
-from routing.pipeline.request import HubRequest
+from routing.request.draft import DecisionDraft
+from routing.request.request import Door, HubRequest
 
+DOOR = Door("openai")
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
@@ -122,7 +123,7 @@ def _request(http: HttpContext, access: Access, body: CompletionRequest, sent: S
     return HubRequest(
         access,
         sent.message.text,
-        "openai",
+        DOOR,
         conversation="" if is_task else conversation,
         agent=TASK if is_task else body.model,
         # With the hub's own header, a client may send only its new message and leave the rest to the hub.
@@ -180,8 +181,8 @@ def error_body(error: Rejected) -> dict[str, Any]:
     return {"error": {"message": str(error), "type": kind, "param": None, "code": code}}
 
 
-DOORS = [
-    Door("POST", "/v1/chat/completions", complete, error_body, error_event="", takes_files=True),
-    Door("GET", "/v1/models", list_models, error_body),
-    Door("GET", "/v1/models/(?P<model>[^/]+)", read_model, error_body),
+ROUTES = [
+    HttpRoute("POST", "/v1/chat/completions", complete, error_body, error_event="", takes_files=True),
+    HttpRoute("GET", "/v1/models", list_models, error_body),
+    HttpRoute("GET", "/v1/models/(?P<model>[^/]+)", read_model, error_body),
 ]

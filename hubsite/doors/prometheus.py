@@ -6,7 +6,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from agents.support import database
 from hubsite.doors.native import error_body
 from hubsite.http.context import HttpContext
-from hubsite.http.door import Door
+from hubsite.http.route import HttpRoute
 from routing.access.rights import Access
 from routing.hub import Hub
 from routing.stats import metrics
@@ -21,4 +21,4 @@ async def scrape(http: HttpContext, hub: Hub, access: Access) -> None:
     await http.respond_with(await asyncio.to_thread(generate_latest), CONTENT_TYPE_LATEST)
 
 
-DOORS = [Door("GET", "/metrics", scrape, error_body, any_address=True)]
+ROUTES = [HttpRoute("GET", "/metrics", scrape, error_body, any_address=True)]

@@ -12,8 +12,8 @@ from django.conf import settings
 from hubsite.boot.running import running_hub
 from hubsite.http import large_body
 from hubsite.http.bodies import Model, load_object, require_object, validate
-from routing.pipeline.draft import DecisionDraft
-from routing.pipeline.events import Admitted, Event, Routed, TextChunk
+from routing.request.draft import DecisionDraft
+from routing.request.events import Admitted, Event, Routed, TextChunk
 from routing.support.rate import Quota
 
 Scope = MutableMapping[str, Any]

@@ -5,15 +5,15 @@ from functools import partial
 from typing import Any
 
 from django import db
-from django.conf import settings
 
 from agents.base import Caller
 from agents.support import database
 from hubsite.boot.running import running_hub
 from hubsite.http.context import HttpContext
 from routing.errors import Rejected
+from routing.hub import Hub
 from routing.journal.idempotency import MAX_REPLY_BYTES, IdempotencyKey, StoredReply
-from routing.support.tasks import BackgroundTasks
+from routing.marks import storing
 
 # Beside the body, these say what a request is.
 _REQUEST_HEADERS = ("x-hub-conversation", "x-openwebui-chat-id", "x-openwebui-task")
@@ -38,14 +38,14 @@ async def claim(http: HttpContext, caller: Caller, content: Any) -> StoredReply 
     address = [http.scope["path"].rstrip("/"), http.scope["query_string"].decode("latin-1")]
     request = [*address, [http.headers.get(name) for name in _REQUEST_HEADERS]]
     key = IdempotencyKey(caller, given, json.dumps([*request, content], sort_keys=True))
-    background = (await running_hub()).services.background
-    http.recorder = IdempotentRecorder(http, key, background)
+    hub = await running_hub()
+    http.recorder = IdempotentRecorder(http, key, hub)
     try:
         first = await database.run_with_timeout(key.claim)
     except (Rejected, db.Error) as error:
         http.recorder = None
         if isinstance(error, db.Error):
-            background.start(database.run_until_done(key.free))
+            hub.services.background.start(database.run_until_done(key.free))
         raise
     if first:
         http.recorder = None
@@ -62,10 +62,10 @@ def _given_key(http: HttpContext) -> str:
 
 
 class IdempotentRecorder:
-    def __init__(self, http: HttpContext, key: IdempotencyKey, background: BackgroundTasks) -> None:
+    def __init__(self, http: HttpContext, key: IdempotencyKey, hub: Hub) -> None:
         self._http = http
         self._key = key
-        self._background = background
+        self._hub = hub
         self._body = bytearray()
 
     async def add(self, body: bytes, *, last: bool) -> None:
@@ -75,9 +75,9 @@ class IdempotentRecorder:
         if not last:
             return
         if self._ran_nothing():
-            await self._background.write(self._key.free)
+            await self._hub.services.background.write(self._key.free)
         else:
-            await self._background.write(partial(self._key.finish, self._reply()))
+            await self._hub.services.background.write(partial(self._key.finish, self._reply()))
 
     def _ran_nothing(self) -> bool:
         """Of the errors, only a reply that was cut off or a failure inside the hub may hide something that ran."""
@@ -91,8 +91,8 @@ class IdempotentRecorder:
 
     def _reply(self) -> StoredReply | None:
         http = self._http
-        is_logged = http.draft.logged if http.draft else settings.HUB_LOG_TEXT
-        if not is_logged or len(self._body) > MAX_REPLY_BYTES:
+        marks = http.draft.marks if http.draft else self._hub.snapshot.logging_of(())
+        if not storing.may_store(marks) or len(self._body) > MAX_REPLY_BYTES:
             return None
         headers = {name: value for name, value in http.response_headers.items() if name not in _NOT_REPLAYED}
         return StoredReply(http.status, headers, self._body.decode())

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 from hubsite.http.context import HttpContext
 from routing.errors import Rejected
 from routing.models.outcome import Outcome
-from routing.pipeline.draft import DecisionDraft
-from routing.pipeline.events import Admitted, Interrupted, TextChunk
-from routing.pipeline.stream import EventStream
+from routing.request.draft import DecisionDraft
+from routing.request.events import Admitted, Interrupted, TextChunk
+from routing.request.stream import EventStream
 
 
 class CutOff(Rejected):

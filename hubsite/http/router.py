@@ -9,21 +9,21 @@ from hubsite.doors.probes import PROBES
 from hubsite.http import hosts
 from hubsite.http.context import HttpContext, Receive, Scope, Send
 from hubsite.http.django_slots import DjangoSlots
-from hubsite.http.door import Door, serve
+from hubsite.http.route import HttpRoute, serve
 from routing.errors import Overloaded
 
 
 class HttpRouter:
-    def __init__(self, doors: Sequence[Door], django: Callable[..., Awaitable[None]]) -> None:
-        self._doors = [(re.compile(f"{door.path}/?"), door) for door in doors]
+    def __init__(self, routes: Sequence[HttpRoute], django: Callable[..., Awaitable[None]]) -> None:
+        self._routes = [(re.compile(f"{route.path}/?"), route) for route in routes]
         self._django = django
         self._django_slots = DjangoSlots()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        door_match = self._find_door(scope)
-        if door_match:
-            door, path_arguments = door_match
-            await serve(door, HttpContext(scope, receive, send), path_arguments)
+        route_match = self._find_route(scope)
+        if route_match:
+            route, path_arguments = route_match
+            await serve(route, HttpContext(scope, receive, send), path_arguments)
         elif scope["path"] in PROBES:
             probe = PROBES[scope["path"]]
             http = HttpContext(scope, receive, send)
@@ -35,17 +35,17 @@ class HttpRouter:
         else:
             await self._to_django(scope, receive, send)
 
-    def _find_door(self, scope: Scope) -> tuple[Door, dict[str, str]] | None:
-        """The door for this path and method. Failing that, the first for this path, which will refuse the method."""
+    def _find_route(self, scope: Scope) -> tuple[HttpRoute, dict[str, str]] | None:
+        """The route for this path and method. Failing that, the first for this path, which will refuse the method."""
         first_for_path = None
-        for pattern, door in self._doors:
+        for pattern, route in self._routes:
             match = pattern.fullmatch(scope["path"])
             if not match:
                 continue
-            if door.method == scope["method"]:
-                return door, match.groupdict()
+            if route.method == scope["method"]:
+                return route, match.groupdict()
             if first_for_path is None:
-                first_for_path = (door, match.groupdict())
+                first_for_path = (route, match.groupdict())
         return first_for_path
 
     async def _to_django(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -17,13 +17,14 @@ from hubsite.boot import tracing
 from routing.hub import Hub
 from routing.models.records import FileRecord
 from routing.models.states import CallStatus
-from routing.pipeline.draft import DecisionDraft, PartDraft
-from routing.pipeline.events import Done, Interrupted, Routed, TextChunk, ToolUsed
-from routing.pipeline.request import HubRequest
-from routing.runtime.services import Services
+from routing.request.draft import DecisionDraft, PartDraft
+from routing.request.events import Done, Interrupted, Routed, TextChunk, ToolUsed
+from routing.request.request import Door, HubRequest
 
 # A model's text must not be able to move the cursor or retitle the window. Unlike the log, a reply keeps
 # the marks that right-to-left text needs.
+TERMINAL = Door("terminal", carries_files=True)
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -36,7 +37,7 @@ def local_hub() -> Iterator[tuple[asyncio.Runner, Hub]]:
     """A hub of this process's own, on the same database as any server."""
     tracing.configure()
     with asyncio.Runner() as runner:
-        hub = Hub(Services())
+        hub = Hub()
         runner.run(hub.start(as_server=False))
         try:
             yield runner, hub

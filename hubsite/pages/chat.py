@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 
 from agents.base import FALLBACK, Caller
 from agents.files import MAX_FILE_BYTES, MAX_FILES
-from agents.kinds.llm.provider import lacks_default_model
+from agents.kinds.registry import lacks_default_model
 from agents.models import AgentConfig
 from agents.support.text import excerpt, storable
 from hubsite.auth import visitors
@@ -23,7 +23,7 @@ from routing.errors import Conflict
 from routing.files.uploads import total_bytes_for
 from routing.journal.search.conversations import conversations_of
 from routing.models import Conversation
-from routing.pipeline.request import MAX_MESSAGE_CHARS
+from routing.request.request import MAX_MESSAGE_CHARS
 from routing.support.inputs import MAX_ID_CHARS
 
 SIDEBAR_LENGTH = 50
@@ -96,7 +96,7 @@ def delete(request: HttpRequest) -> HttpResponse:
     caller = _caller(request)
     name = request.POST.get("c", "")
     try:
-        on_hub(lambda hub: hub.approvals.delete_conversation(caller, name))
+        on_hub(lambda hub: hub.delete_conversation(caller, name))
     except Conflict as conflict:
         messages.error(request, str(conflict))
         return redirect(reverse("chat", query={"c": name}))

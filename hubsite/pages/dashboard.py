@@ -2,7 +2,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from agents.kinds.llm.provider import lacks_default_model
+from agents.kinds.registry import lacks_default_model
 from hubsite.auth.staff import staff_only
 from hubsite.http.hub_bridge import refreshed_hub
 from routing.admin.agents import set_enabled

@@ -14,7 +14,7 @@ from routing.journal.feedback import MAX_COMMENT_CHARS
 from routing.models import Approval
 from routing.models.records import ExchangePart
 from routing.models.states import CallStatus
-from routing.pipeline.draft import PART_SEPARATOR
+from routing.request.draft import PART_SEPARATOR
 
 # By the id of each one's call.
 Cards = dict[str, ApprovalCard]

@@ -23,8 +23,7 @@ from routing.learning.uncovered import uncovered_subjects
 from routing.learning.verdicts.overview import overview
 from routing.models import Decision, Lesson
 from routing.models.records import DecisionPart
-from routing.pipeline.disabled_agents import past_disabled
-from routing.pipeline.request import MAX_MESSAGE_CHARS
+from routing.request.request import MAX_MESSAGE_CHARS
 
 PAGE_LENGTH = 50
 CHOICES = 9  # one for each digit key
@@ -96,7 +95,7 @@ def try_it(request: HttpRequest) -> HttpResponse:
         previous = PreviousAgent(previous_name) if previous_name else None
         query = RoutingQuery(form.cleaned_data["text"], hub.snapshot.choices, hub.snapshot.acting, previous=previous)
         chosen = route_locally(query, hub.services.trainer.model).intents
-        intents = [past_disabled(intent, hub.snapshot, terminal_access()) for intent in chosen]
+        intents = [hub.snapshot.past_disabled(intent, terminal_access()) for intent in chosen]
     return render(request, "hub/review_try.html", {"intents": intents, "form": form})
 
 

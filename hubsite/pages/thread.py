@@ -8,7 +8,7 @@ from agents.base import Caller
 from hubsite.http.hub_bridge import on_hub
 from hubsite.pages.reply import approval_cards, render_reply
 from routing.models import Conversation, Decision, Exchange, TurnTicket
-from routing.pipeline.retry import can_retry
+from routing.request.retry import can_retry
 
 # A page ends with the exchange that passes either. A link leads to the earlier ones.
 PAGE_EXCHANGES = 100

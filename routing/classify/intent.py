@@ -8,6 +8,7 @@ from typing import Any
 
 from agents.base import Message
 from agents.config.spec import AgentSpec
+from agents.marks import UNMARKED, Marks
 from agents.support import quoting
 from agents.usage import Usage
 from routing.classify.effort import Effort
@@ -61,9 +62,9 @@ class RoutingQuery:
     previous: PreviousAgent | None = None
     history: Sequence[Message] = ()
     router_call: RouterCall = field(default_factory=RouterCall)
-    # Whose message it is, and whether an error that may quote it can be stored.
+    # Whose message it is, and the marks of an error that may quote it.
     owner: str = ""
-    logged: bool = True
+    marks: Marks = UNMARKED
     effort: Effort = field(default_factory=Effort)
 
     @property

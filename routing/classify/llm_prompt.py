@@ -7,11 +7,12 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from agents.base import FALLBACK, WITHHELD, Message
+from agents.base import FALLBACK, Message
 from agents.config.spec import AgentSpec, describe, problems
 from agents.support.text import excerpt
 from routing.classify.split import MAX_PARTS
 from routing.classify.subjects import RECENT_MESSAGES
+from routing.marks import showing
 from routing.support.model_json import objects_in, strict_object
 
 INSTRUCTIONS = f"""\
@@ -73,7 +74,7 @@ def messages(
     if hint:
         system += f"\n\n{hint}"
 
-    shown = _without_private(history)
+    shown = showing.for_router(history)
     earlier = [message for message in shown[:-max_turns] if may_switch and message.role == "user"]
     conversation = []
     for message in [*earlier[-RECENT_MESSAGES:], *shown[-max_turns:]]:
@@ -85,17 +86,6 @@ def messages(
         {"role": "system", "content": system},
         {"role": "user", "content": question},
     ]
-
-
-def _without_private(history: Sequence[Message]) -> list[Message]:
-    """The model is still told who answered, so that it can send a follow-up there."""
-    shown = []
-    for message in history:
-        if not message.private_to:
-            shown.append(message)
-        elif message.role == "assistant":
-            shown.append(Message("assistant", WITHHELD, message.agent or min(message.private_to)))
-    return shown
 
 
 def hint_after(error: MalformedAnswer) -> str:

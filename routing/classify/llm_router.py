@@ -22,6 +22,7 @@ from routing.classify.intent import Intent, RoutingQuery, Stage
 from routing.classify.llm_prompt import MalformedAnswer, RouterAnswer
 from routing.classify.stages import LocalResult
 from routing.health.calls import BadCall, CallHealth
+from routing.marks import storing
 
 RETRY_UNDER = 0.6
 
@@ -123,7 +124,7 @@ async def _report(
         fault, words, retry_after = failure.fault, str(failure), failure.retry_after
     else:
         fault, words, retry_after = Fault.REJECTED, failure.detail, 0
-    detail = loggable(words) if query.logged and settings.HUB_LOG_TEXT else ""
+    detail = storing.stored_text(loggable(words), query.marks)
     logger.warning("The router model failed (%s): %s", fault, detail or "not logged")
     if not health:
         return CallResult()

@@ -10,6 +10,7 @@ from django.utils import timezone
 from agents.base import TASK
 from agents.config.spec import OPENROUTER
 from agents.kinds.llm.provider import has_default_model
+from agents.kinds.registry import KINDS
 from routing.classify import router_model
 from routing.classify.router_model import ROUTER
 from routing.config.prices import prices_of
@@ -33,10 +34,11 @@ def unpriced_agents(config: Config, was_priced: dict[str, bool]) -> list[str]:
     urls = {provider.name: provider.base_url for provider in config.providers} | {"": settings.HUB_LLM_BASE_URL}
     expected = {}
     for agent in config.agents:
-        if agent.enabled and agent.kind == "llm":
+        kind = KINDS[agent.kind]
+        if agent.enabled and kind.calls_model:
             expected[agent.name] = _is_openrouter(urls.get(agent.provider, ""))
         elif agent.enabled:
-            expected[agent.name] = agent.kind == "python"  # most of which call no model
+            expected[agent.name] = not kind.remote  # most plug-ins call no model
     if router_model.is_on():
         expected[ROUTER] = _is_openrouter(urls[""])
     if has_default_model():

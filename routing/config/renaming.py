@@ -144,10 +144,9 @@ def _carry_open_calls(old: str, new: str) -> None:
     """Those that wait, and those whose result the agent or its user has yet to hear."""
     calls = ToolCall.objects.filter(Q(approval__reported=False) | Q(approval__untold=True), agent=old)
     calls.filter(agent_id=old).update(agent_id=new)
-    for call in calls.exclude(route=None).only("route"):
-        if call.route and old in call.route.private_to:
-            call.route.private_to = [new if name == old else name for name in call.route.private_to]
-            call.save(update_fields=["route"])
+    for call in calls.only("marks"):
+        call.marks = call.marks.with_agents_renamed({old: new})
+        call.save(update_fields=["marks"])
     calls.update(agent=new)
 
 

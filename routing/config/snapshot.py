@@ -4,13 +4,14 @@ import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from django.conf import settings
 
 from agents.base import FALLBACK, TASK
 from agents.config.spec import AgentSpec, McpServerSpec, Price
+from agents.marks import UNLOGGED, UNMARKED, Marks
 from agents.models import AgentConfig, Revision
 from agents.registry import AgentRegistry
 from agents.runtime.registered import RegisteredAgent, register_agents, registry_of, with_card
@@ -20,11 +21,12 @@ from routing.access.keys import key_access
 from routing.access.rights import Access
 from routing.alerts.spec import WebhookSpec
 from routing.classify.examples import Example, Source, examples_of, roster_of
+from routing.classify.intent import Intent
 from routing.config import history
 from routing.config.learned import live_examples
 from routing.config.prices import models_without_price, prices_of
 from routing.config.store import load_config
-from routing.models import Key, Label
+from routing.models import Key, Label, ToolCall
 from routing.policies.rules import compiled
 from routing.policies.spec import EVERY_TOOL, PolicySpec
 
@@ -77,7 +79,7 @@ class Snapshot:
             webhooks=config.webhooks,
         )
         # Done here, on a thread, so that the first request does not do it on the event loop.
-        _ = snapshot.acting, snapshot.unlogged
+        _ = snapshot.acting, snapshot.unrouted_marks
         with suppress(ValueError):  # a policy that is broken denies when it is used
             _ = [compiled(policy.when) for policy in config.policies if policy.when]
         return snapshot
@@ -124,6 +126,23 @@ class Snapshot:
         return frozenset(name for name, agent in self.agents.items() if agent.private)
 
     @cached_property
+    def unrouted_marks(self) -> Marks:
+        """Return the marks of a message that might yet be for any agent."""
+        return self.logging_of(self.registered_agents)
+
+    def logging_of(self, agents: Iterable[str]) -> Marks:
+        """Return whether text for these agents may be stored. This is where `log_text` becomes a mark."""
+        return UNMARKED if settings.HUB_LOG_TEXT and self.unlogged.isdisjoint(agents) else UNLOGGED
+
+    def audience_of(self, agents: Iterable[str]) -> Marks:
+        """Return who may see text that these agents have had. This is where `private` becomes a mark."""
+        return Marks.private_to(self.private.intersection(agents))
+
+    def marks_of(self, call: ToolCall) -> Marks:
+        """Return the marks of a stored call: those that it had then, and those that its agent would give it now."""
+        return self.logging_of([call.agent]).join(self.audience_of([call.agent]), call.marks)
+
+    @cached_property
     def prices(self) -> Mapping[str, Price]:
         return prices_of(self.agents.values())
 
@@ -165,10 +184,20 @@ class Snapshot:
             name = chain[name].spec.stand_in
         return list(chain.values())
 
+    def past_disabled(self, intent: Intent, access: Access) -> Intent:
+        """Return the intent, saying why a disabled agent will not answer. Dispatch goes on to any stand-in."""
+        if intent.agent not in self.disabled:
+            return intent
+        usable = [each.name for each in self.chain(intent.agent) if each.spec.enabled and access.reaches(each.name)]
+        if usable and usable[0] != FALLBACK:
+            return replace(intent, reason=f"{intent.reason} {intent.agent} is disabled, so {usable[0]} stands in.")
+        reason = f"{intent.reason} {intent.agent} is disabled, and no stand-in can take this message."
+        return replace(intent, agent=FALLBACK, passed_over=intent.agent, reason=reason)
+
     def takes_turns(self, name: str) -> bool:
         """Whether the agent waits for its conversation's earlier turns. Only a model that cannot act need not."""
-        spec = self.registered_agents[name].spec
-        return spec.kind != "llm" or self._acts(spec)
+        agent = self.registered_agents[name]
+        return not agent.kind.calls_model or self._acts(agent.spec)
 
     def policies_for(self, tool: RegisteredTool) -> list[PolicySpec]:
         for_every_tool = self.policies.get(EVERY_TOOL, ()) if tool.side_effects else ()

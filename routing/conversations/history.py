@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from agents.base import FALLBACK, Message, PastCall
+from agents.marks import UNMARKED, Marks
 from routing.classify.intent import PreviousAgent
-from routing.conversations import privacy
+from routing.marks import showing
+from routing.marks.rows import part_marks
 from routing.models import Exchange
 from routing.models.outcome import Outcome
-from routing.models.records import ExchangePart
+from routing.models.records import ExchangePart, without_asides
 
 _GAP = "\n[…]\n"
 
@@ -33,33 +35,34 @@ def previous_agent(newest_first: Iterable[Exchange]) -> PreviousAgent | None:
 
 
 def messages_of(exchange: Exchange, private: frozenset[str]) -> list[Message]:
-    """Each is marked with the agents that it is private to. `private` names those that are private now."""
+    """Return the exchange's messages, each with its marks. `private` names the agents that are private now."""
     if exchange.is_withheld:  # and no longer kept in memory either
         return []
     # Sending a refused message again would have every later turn refused too.
     if exchange.parts and all(part.outcome == Outcome.REFUSED and not part.calls for part in exchange.parts):
         return []
-    marks = [privacy.part_mark(part, private) for part in exchange.parts]
+    marks = [part_marks([part], private) for part in exchange.parts]
     sent = [file.info() for file in exchange.files]
-    if any(marks) and all(part.text for part in exchange.parts):
+    whole = UNMARKED.join(*marks)
+    if showing.is_private(whole) and all(part.text for part in exchange.parts):
         messages = []
         for part, mark in zip(exchange.parts, marks, strict=True):
-            messages += [Message("user", part.text, private_to=mark), *_replies(part, mark)]
+            messages += [Message("user", part.text, marks=mark), *_replies(part, mark)]
         if sent:  # they may have been for any of the parts
-            messages.insert(0, Message("user", "", private_to=privacy.joint_mark(marks), attached=sent))
+            messages.insert(0, Message("user", "", marks=whole, attached=sent))
         return messages
-    messages = [Message("user", exchange.message, private_to=privacy.joint_mark(marks), attached=sent)]
+    messages = [Message("user", exchange.message, marks=whole, attached=sent)]
     for part, mark in zip(exchange.parts, marks, strict=True):
         messages += _replies(part, mark)
     return messages
 
 
-def _replies(part: ExchangePart, mark: frozenset[str]) -> list[Message]:
+def _replies(part: ExchangePart, mark: Marks) -> list[Message]:
     # The hub's notices are not an agent's words, and a model would imitate them.
     if part.outcome in (Outcome.UNCONFIGURED, Outcome.UNAVAILABLE):
         return []
-    replies = [Message("assistant", aside.text, private_to=frozenset(aside.private_to)) for aside in part.asides]
-    text = privacy.without_asides(part.response, part.asides)
+    replies = [Message("assistant", aside.text, marks=aside.marks) for aside in part.asides]
+    text = without_asides(part.response, part.asides)
     # Nine letters and digits is the one form of id that every provider takes.
     calls = tuple(PastCall(call.id[-9:], call.tool, call.args, call.result) for call in part.calls)
     if text or calls or part.files:

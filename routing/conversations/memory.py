@@ -10,14 +10,16 @@ from django import db
 from django.conf import settings
 
 from agents.base import Caller, Message
+from agents.marks import UNLOGGED, UNMARKED, Marks
 from agents.support import database
 from routing.classify.intent import PreviousAgent
 from routing.conversations.fingerprints import fingerprints, last_fingerprint
 from routing.conversations.history import history_of, previous_agent, size_of
 from routing.conversations.unlogged import UnloggedText
-from routing.errors import DatabaseDown
+from routing.errors import Conflict, DatabaseDown
+from routing.files import stored as stored_files
 from routing.limits.limiter import RequestCount
-from routing.models import Approval, Conversation, Exchange
+from routing.models import Approval, Conversation, Exchange, StoredFile, TurnTicket
 from routing.models.states import Effect
 from routing.support.sized_work import run_by_size
 
@@ -35,8 +37,8 @@ class ConversationMemory:
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
     # The newest exchange in which the caller wrote and had a reply.
     last: int | None = None
-    # Any reply may repeat an earlier message, so a conversation that has unlogged text stays unlogged.
-    has_unlogged: bool = False
+    # What every turn here takes on. `states` may repeat any earlier message, also one that is no longer in `history`.
+    marks: Marks = UNMARKED
     # No other request can know of it yet.
     is_new: bool = False
     newest: Exchange | None = None
@@ -77,20 +79,28 @@ class ConversationStore:
         *,
         unless_full: bool = False,
     ) -> ConversationMemory:
-        """A stateless client's own `history` takes the place of the stored one.
+        """Load the conversation by its name, or recognise it by a stateless client's own `history`.
 
         With `unless_full`, a conversation that has reached its limit is only counted: its request will be refused.
         """
         try:
             if name:
-                memory = await self._load(caller, name, retrying, unless_full)
-            elif history:
-                memory = await self._recognise(caller, history)
-            else:
-                memory = self._begin(caller)
+                return await self._load(caller, name, retrying, unless_full)
+            if history:
+                return await self._recognise(caller, history)
         except db.Error as error:
             raise DatabaseDown from error
-        return memory if history is None else replace(memory, history=history)
+        return self._begin(caller)
+
+    async def require_idle(self, caller: Caller, name: str) -> None:
+        """Raise `Conflict` if a turn is under way, whose end would bring a deleted conversation back."""
+        turns = TurnTicket.live(Conversation.pk_for(caller, name))
+        if await database.run_with_timeout(turns.exists):
+            raise Conflict("A reply is still being written in this conversation. Stop it, or let it finish.")
+
+    async def delete(self, caller: Caller, name: str) -> None:
+        await database.run(stored_files.remove, StoredFile.objects.filter(owner=caller.id, conversation=name))
+        await database.run_with_timeout(Conversation.objects.filter(pk=Conversation.pk_for(caller, name)).delete)
 
     def _request_count(self, caller: Caller, name: str) -> RequestCount:
         return self._request_counts.setdefault(Conversation.pk_for(caller, name), RequestCount())
@@ -122,7 +132,7 @@ class ConversationStore:
             previous=previous_agent(newest_first),
             states=states,
             last=answered[0] if answered else None,
-            has_unlogged=has_unlogged,
+            marks=UNLOGGED if has_unlogged else UNMARKED,
             newest=stored[0] if stored else None,
             retrying=retrying,
             pending=[each for each in approvals if not each.untold],

@@ -1,13 +1,12 @@
 """One request's hold on its conversation: what it remembers, and its place among the other requests."""
 
 import uuid
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 from django import db
 
-from agents.base import Caller, Message
+from agents.base import Caller
 from routing.conversations.memory import ConversationMemory, ConversationStore
 from routing.conversations.queue import Ticket, TurnQueue
 from routing.errors import DatabaseDown
@@ -15,60 +14,50 @@ from routing.models import Conversation
 
 
 class ConversationPlace:
-    def __init__(
-        self,
-        store: ConversationStore,
-        queue: TurnQueue,
-        caller: Caller,
-        memory: ConversationMemory,
-        history: Sequence[Message] | None,
-    ) -> None:
-        self.memory = memory
+    def __init__(self, store: ConversationStore, queue: TurnQueue, caller: Caller, memory: ConversationMemory) -> None:
         # As the conversation stood when the request came, and so as its sender could have seen it.
         self.on_arrival = memory
+        self._latest = memory
         self._store = store
         self._queue = queue
         self._caller = caller
-        self._history = history
         self._ticket: Ticket | None = None
         self._has_waited = False
 
     @property
+    def latest(self) -> ConversationMemory:
+        return self._latest
+
+    @property
     def is_queued(self) -> bool:
         return self._ticket is not None
-
-    def use_history(self, history: Sequence[Message]) -> None:
-        """In place of the one that the client sent."""
-        self._history = history
-        self.memory = replace(self.memory, history=history)
 
     @asynccontextmanager
     async def held(self, decision: uuid.UUID) -> AsyncIterator[None]:
         """A new conversation has no other requests yet, so it joins the queue only when it has to wait."""
         self._decision = decision
         try:
-            if not self.memory.is_new:
+            if not self.on_arrival.is_new:
                 await self._join()
             yield
         finally:
             if self._ticket:
                 self._queue.leave(self._ticket)
 
-    async def wait_for_earlier_turns(self) -> bool:
-        """Returns whether the conversation has moved on since it was read. `memory` is then the newer one."""
+    async def wait_for_earlier_turns(self) -> None:
+        """Return once they have ended, with `latest` holding what they did. A second call returns at once."""
         if self._has_waited:
-            return False
+            return
         self._has_waited = True
         ticket = self._ticket or await self._join()
-        if self.memory.is_new:
-            return False
+        arrival = self.on_arrival
+        if arrival.is_new:
+            return
         try:
             await self._queue.wait(ticket)
         except db.Error as error:
             raise DatabaseDown from error
-        before = self.memory
-        self.memory = await self._store.recall(self._caller, before.conversation, self._history, before.retrying)
-        return self.memory.newest_decision != before.newest_decision
+        self._latest = await self._store.recall(self._caller, arrival.conversation, None, arrival.retrying)
 
     async def be_seen(self) -> None:
         """Join the queue in any case. Its ticket tells every worker that this request is alive."""
@@ -76,7 +65,7 @@ class ConversationPlace:
             await self._join()
 
     async def _join(self) -> Ticket:
-        self._ticket = Ticket(Conversation.pk_for(self._caller, self.memory.conversation), self._decision)
+        self._ticket = Ticket(Conversation.pk_for(self._caller, self.on_arrival.conversation), self._decision)
         try:
             await self._queue.join(self._ticket)
         except db.Error as error:

@@ -9,12 +9,14 @@ from django import db
 from django.db.models import Max, Q, QuerySet
 
 from agents.base import WITHHELD, Caller, Message
+from agents.marks import UNMARKED, Marks
 from agents.support import database
-from routing.conversations import privacy
 from routing.conversations.fingerprints import round_digests
 from routing.conversations.history import messages_of
 from routing.conversations.unlogged import UnloggedText
 from routing.errors import DatabaseDown
+from routing.marks.rows import part_marks, reply_marks
+from routing.marks.showing import is_private
 from routing.models import Exchange
 
 DIGESTS_PER_QUERY = 300
@@ -53,20 +55,21 @@ class SentBack:
                 said = self._all_marked(said, alike)
             elif guesses_left and said[0].role == "user":
                 guesses_left -= 1
-                mark = privacy.joint_mark(self._private & {agent} for agent in await guess(said[0].text))
-                said = [replace(message, private_to=mark) for message in said]
+                possible = self._private & await guess(said[0].text)
+                marks = UNMARKED.join(*(Marks.private_to([agent]) for agent in possible))
+                said = [replace(message, marks=marks) for message in said]
             newest_first.append(said)
         return [message for said in reversed(newest_first) for message in said]
 
     async def without_quotes(self, prompt: str) -> str:
         """A front end asks `task` for a title by quoting the chat in one message."""
         recent = Exchange.objects.filter(conversation__owner=self._caller.id).order_by("-pk")[:RECENT_EXCHANGES]
-        exchanges = [each for each in await _read(recent) if privacy.parts_mark(each.parts, self._private)]
+        exchanges = [each for each in await _read(recent) if is_private(reply_marks(each, self._private))]
         await self._unlogged.restore(exchanges)
         texts: set[str] = set()
         for exchange in exchanges:
-            texts.update(each.text.strip() for each in messages_of(exchange, self._private) if each.private_to)
-            if any(privacy.part_mark(part, self._private) for part in exchange.parts):
+            texts.update(each.text.strip() for each in messages_of(exchange, self._private) if is_private(each.marks))
+            if is_private(part_marks(exchange.parts, self._private)):
                 texts.add(exchange.message.strip())
         return await asyncio.to_thread(_withhold, prompt, texts)
 
@@ -86,15 +89,15 @@ class SentBack:
         """Of a reply that was private only in part, the record tells which part."""
         newest = max(exchanges, key=lambda exchange: exchange.pk)
         is_mixed = len(newest.parts) > 1 or any(part.asides for part in newest.parts)
-        if is_mixed and len(said) == 2 and privacy.parts_mark(newest.parts, self._private):
+        if is_mixed and len(said) == 2 and is_private(reply_marks(newest, self._private)):
             await self._unlogged.restore([newest])
             if not newest.is_withheld:
                 return [replace(each, calls=(), reasoning={}) for each in messages_of(newest, self._private)]
         return self._all_marked(said, exchanges)
 
     def _all_marked(self, said: Round, exchanges: Sequence[Exchange]) -> Round:
-        marks = [privacy.parts_mark(exchange.parts, self._private) for exchange in exchanges]
-        return [replace(message, private_to=privacy.joint_mark(marks)) for message in said]
+        marks = UNMARKED.join(*(reply_marks(exchange, self._private) for exchange in exchanges))
+        return [replace(message, marks=marks) for message in said]
 
 
 def _newest_by(column: str, keys: Sequence[str]) -> Q:

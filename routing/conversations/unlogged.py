@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from agents.marks import Marks
+from routing.marks import storing
 from routing.models import Erasure, Exchange
 from routing.models.records import ExchangePart, FileRecord
 from routing.support.cluster import Cluster
@@ -17,7 +19,10 @@ class UnloggedText:
     def __init__(self, cluster: Cluster) -> None:
         self._kept = ShortLived(cluster, "unlogged", MAX_KEPT_BYTES)
 
-    async def keep(self, exchange: Exchange) -> None:
+    async def keep(self, exchange: Exchange, marks: Marks) -> None:
+        """Keep the exchange's text, if its marks keep that out of the database."""
+        if storing.may_store(marks):
+            return
         parts = [part.model_dump() for part in exchange.parts]
         files = [file.model_dump() for file in exchange.files]
         text = json.dumps([exchange.message, parts, *files], ensure_ascii=False).encode(errors="surrogatepass")
@@ -44,6 +49,10 @@ class UnloggedText:
 
 
 def _with_stored_names(kept: dict[str, Any], stored: ExchangePart) -> ExchangePart:
-    """An agent may have been renamed since its text was kept."""
+    """Return the kept text with the stored row's names and marks, since an agent may have been renamed."""
     part = ExchangePart(**kept)
-    return part.with_agents_renamed({part.intent: stored.intent, part.agent: stored.agent})
+    part = part.with_agents_renamed({part.intent: stored.intent, part.agent: stored.agent})
+    part.marks = stored.marks
+    for aside, stored_aside in zip(part.asides, stored.asides, strict=True):
+        aside.marks = stored_aside.marks
+    return part

@@ -11,6 +11,7 @@ from django.conf import settings
 from agents.config.spec import AgentSpec, McpServerSpec
 from agents.errors import Fault
 from agents.kinds.llm.provider import default_is_openrouter
+from agents.kinds.registry import KINDS
 from agents.runtime.registered import RegisteredAgent
 from agents.runtime.trials import TRIAL_SECONDS, TrialFinding, run_trial
 from agents.support import database
@@ -152,10 +153,10 @@ def _agent_fix(spec: AgentSpec, finding: TrialFinding) -> str:
         return "Set OPENROUTER_API_KEY, or HUB_LLM_BASE_URL and HUB_AGENT_MODEL for any OpenAI-compatible server."
     if finding.setting:
         return f"Set {finding.setting}."
-    if spec.kind == "python":
-        return "Mend its code."
-    if spec.kind != "llm":
+    if KINDS[spec.kind].remote:
         return _remote_fix(spec, finding)
+    if not KINDS[spec.kind].calls_model:
+        return "Mend its code."
     model = "its model" if spec.model else "HUB_AGENT_MODEL"
     if spec.provider:
         of_provider = f"of the provider {spec.provider}"
@@ -188,6 +189,6 @@ def _remote_fix(spec: AgentSpec, finding: TrialFinding) -> str:
     match finding.fault:
         case Fault.CREDENTIALS:
             return "Check the secrets in its headers."
-        case Fault.NOT_FOUND | Fault.BAD_REPLY | Fault.REJECTED if spec.kind == "http":
-            return "Check its url, which for an ai-query server ends in /agent, and its remote_id."
+        case Fault.NOT_FOUND | Fault.BAD_REPLY | Fault.REJECTED if KINDS[spec.kind].url_advice:
+            return KINDS[spec.kind].url_advice
     return "Check its url, that its server is up, and that server's log."

@@ -22,7 +22,7 @@ NOT_KEPT = "It is no longer available."
 
 class FileLoader:
     def __init__(self, store: FileStore) -> None:
-        self.store = store
+        self._store = store
         self._held: Counter[str] = Counter()
         self._freed = asyncio.Event()
 
@@ -37,7 +37,7 @@ class FileLoader:
         chosen = _within_budget(messages, accepts)
         size = sum(info.size for info in chosen)
         async with self._room_for(size if size > FREE_BYTES else 0, account):
-            found = {info.id: await self.store.read(info) for info in chosen}
+            found = {info.id: await self._store.read(info) for info in chosen}
             yield [_with_files(message, found, accepts) for message in messages]
 
     @asynccontextmanager

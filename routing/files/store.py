@@ -13,11 +13,13 @@ from django import db
 
 from agents import files
 from agents.files import File, FileInfo
+from agents.marks import Marks
 from agents.support import database
 from routing.files import stored
 from routing.files.disk import NoRoom
 from routing.files.unlogged import UnloggedFile, UnloggedFiles
 from routing.files.uploads import Upload
+from routing.marks import storing
 from routing.models import StoredFile
 from routing.models.records import FileRecord
 from routing.support.cluster import Cluster
@@ -32,7 +34,6 @@ class FileOwner:
     # The caller's id, and its own id for the conversation, if there is one.
     caller: str
     conversation: str
-    logged: bool
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,13 @@ class FileStore:
     def __init__(self, cluster: Cluster) -> None:
         self.unlogged = UnloggedFiles(cluster)
 
-    async def keep(self, file: File | Upload, owner: FileOwner) -> FileRecord:
+    async def keep(self, file: File | Upload, owner: FileOwner, marks: Marks) -> FileRecord:
         if isinstance(file, Upload):
             record = FileRecord.of(file)
         else:
             name, media_type = files.tidy(file.name, file.media_type)
             record = FileRecord(id=str(uuid.uuid4()), name=name, media_type=media_type, size=len(file.data))
-        if owner.logged:
+        if storing.may_store(marks):
             row = StoredFile(owner=owner.caller, conversation=owner.conversation, **record.model_dump())
             # Once begun it is finished, so that a caller who leaves cannot cut its cleaning up short.
             await asyncio.shield(_store(row, file.spool if isinstance(file, Upload) else file.data))
@@ -62,13 +63,13 @@ class FileStore:
             await self.unlogged.keep(record.id, kept)
         return record
 
-    async def add_to(self, returned: list[FileRecord], file: File, owner: FileOwner) -> str:
+    async def add_to(self, returned: list[FileRecord], file: File, owner: FileOwner, marks: Marks) -> str:
         """Keep one more file of a reply or a tool's result. If that cannot be done, returns why."""
         obstacle = files.why_too_large(len(file.data), [each.size for each in returned])
         if obstacle:
             return obstacle
         try:
-            returned.append(await self.keep(file, owner))
+            returned.append(await self.keep(file, owner, marks))
         except NoRoom:
             return "the hub has no room for it"
         except (OSError, db.Error) as error:
@@ -88,12 +89,12 @@ class FileStore:
             if not content:
                 return None
             info = FileInfo(file_id, row.name, row.media_type, row.size)
-            return OpenFile(FileOwner(row.owner, row.conversation, logged=True), info, content)
+            return OpenFile(FileOwner(row.owner, row.conversation), info, content)
         kept = await self.unlogged.find(file_id)
         if not kept:
             return None
         info = FileInfo(file_id, kept.file.name, kept.file.media_type, len(kept.file.data))
-        return OpenFile(FileOwner(kept.owner, kept.conversation, logged=False), info, io.BytesIO(kept.file.data))
+        return OpenFile(FileOwner(kept.owner, kept.conversation), info, io.BytesIO(kept.file.data))
 
     async def read_pictures(self, records: Sequence[FileRecord]) -> list[File]:
         """For a reply that has them inline: as many as are small enough for that."""

@@ -121,5 +121,5 @@ def take_untold(approvals: list[Approval]) -> list[Approval]:
     return [each for each in approvals if Approval.objects.filter(pk=each.pk, untold=True).update(untold=False)]
 
 
-def give_back_untold(approvals: list[Approval]) -> None:
+def give_back_untold(approvals: Collection[Approval]) -> None:
     Approval.objects.filter(pk__in=[each.pk for each in approvals]).update(untold=True)

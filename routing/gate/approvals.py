@@ -4,7 +4,7 @@ process is alive.
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,14 +15,13 @@ from routing.access.callers import CallerId
 from routing.access.rights import Access
 from routing.config.live import LiveConfig
 from routing.errors import Conflict, DatabaseDown, NotFound, Rejected
-from routing.files import stored
 from routing.gate import approval_store
 from routing.gate.askers import is_own_call
 from routing.gate.deciders import ApprovalRules, Decider
 from routing.gate.gate import Gate, refuse
 from routing.gate.judge import ACCESS_LOST, CallOrigin, Judgement, awaiting_approval, judge
 from routing.gate.run_tool import new_lease
-from routing.models import Approval, Conversation, StoredFile, ToolCall, TurnTicket
+from routing.models import Approval, ToolCall
 from routing.models.records import RouteRecord
 from routing.models.states import ApprovalStatus, CallStatus, Effect, GateVerdict
 from routing.policies.approvers import describe
@@ -105,7 +104,7 @@ class Approvals:
         approval.call.error = f"rejected by {by}: {reason}" if reason else f"rejected by {by}"
         await self._settle(approval, ApprovalStatus.REJECTED, by, reported=reported)
 
-    async def drop(self, approvals: list[Approval], why: str) -> list[Approval]:
+    async def drop(self, approvals: Sequence[Approval], why: str) -> list[Approval]:
         """Withdraw those that are still open, with no word to their agents. Returns them."""
         dropped = []
         for approval in approvals:
@@ -114,18 +113,12 @@ class Approvals:
                 dropped.append(approval)
         return dropped
 
-    async def delete_conversation(self, caller: Caller, name: str) -> None:
-        """What waits in it is withdrawn, and no agent carries on there afterwards."""
-        pk = Conversation.pk_for(caller, name)
-        turns = TurnTicket.live(pk)
-        if await database.run_with_timeout(turns.exists):  # its end would bring the conversation back
-            raise Conflict("A reply is still being written in this conversation. Stop it, or let it finish.")
-        waiting = Approval.pending().filter(conversation=pk).select_related("call")
+    async def close_conversation(self, conversation: uuid.UUID) -> None:
+        """Withdraw what waits in a conversation that is about to go, and see that no agent carries on there."""
+        waiting = Approval.pending().filter(conversation=conversation).select_related("call")
         await self.drop(await database.run_with_timeout(list, waiting), "its conversation was deleted")
-        settled = Approval.objects.filter(conversation=pk).exclude(status=ApprovalStatus.PENDING)
+        settled = Approval.objects.filter(conversation=conversation).exclude(status=ApprovalStatus.PENDING)
         await database.run_with_timeout(settled.update, reported=True, untold=False)
-        await database.run(stored.remove, StoredFile.objects.filter(owner=caller.id, conversation=name))
-        await database.run_with_timeout(Conversation.objects.filter(pk=pk).delete)
 
     async def sweep(self) -> None:
         """Settle what time or a crash has left open."""

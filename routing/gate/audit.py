@@ -15,6 +15,7 @@ from routing.access.accounts import current_access
 from routing.alerts import approvals as alerts
 from routing.gate.deciders import note_who_decides
 from routing.gate.judge import CallOrigin, Judgement
+from routing.marks.storing import stored_call
 from routing.models import Approval, Conversation, ToolCall
 from routing.models.locks import lock_until_commit
 from routing.models.states import ApprovalStatus, CallStatus, Effect, GateVerdict
@@ -30,7 +31,7 @@ def still_has_access(origin: CallOrigin) -> bool:
 
 
 def record_call(call: ToolCall, given_up: threading.Event) -> None:
-    call.as_stored().save(force_insert=True)
+    stored_call(call, waits=False).save(force_insert=True)
     _cancel_if(given_up, call)
 
 
@@ -58,11 +59,11 @@ def record_waiting_call(
             if is_here and twin.state == ApprovalStatus.PENDING and twin.effect in (approval.effect, Effect.APPROVE):
                 call.joined = twin.pk
                 call.verdict, call.error = twin.call.verdict, twin.call.error
-                call.as_stored().save(force_insert=True)
+                stored_call(call, waits=False).save(force_insert=True)
                 return
             if twin.effect == Effect.APPROVE and twin.state != ApprovalStatus.EXPIRED:
                 approval.duplicate_of = approval.duplicate_of or twin.pk
-        call.save(force_insert=True)  # with its text, logged or not: whoever decides has to see it
+        stored_call(call, waits=True).save(force_insert=True)
         approval.save(force_insert=True)
         alerts.waiting(approval)
     _cancel_if(given_up, call)

@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 from django import db
-from django.conf import settings
 
 from agents.support import database, telemetry
 from agents.support.resources import Resources
@@ -69,7 +68,6 @@ class Gate:
                 refuse(call, TURN_ENDED)
         tool = None if call.status == CallStatus.REFUSED else snapshot.tools[name]
         call.acted = bool(tool and tool.side_effects and call.status == CallStatus.RUNNING)
-        call.logged = origin.logged and settings.HUB_LOG_TEXT
         if watch:
             watch(call)
         await asyncio.shield(self._background.start(self._pass(call, origin, tool, judgement)))
@@ -78,9 +76,10 @@ class Gate:
     async def run_approved(self, call: ToolCall, tool: RegisteredTool | None) -> None:
         """For a call that is stored as running, or with no `tool` as refused after all."""
         call.acted = bool(tool and tool.side_effects)
+        call.marks = self._config.snapshot.marks_of(call)
         with self._resources.active(), self._traced(call):
             if tool:
-                await self._run(call, tool)
+                await self._run(call, tool, has_waited=True)
 
     async def _pass(
         self, call: ToolCall, origin: CallOrigin, tool: RegisteredTool | None, judgement: Judgement
@@ -89,15 +88,14 @@ class Gate:
             call.trace_id = step.trace_id
             await _record(call, origin, tool, judgement)
             if tool and call.status == CallStatus.RUNNING:
-                await self._run(call, tool)
+                await self._run(call, tool, has_waited=False)
             elif call.status == CallStatus.WAITING:
                 self._on_approval(call)
 
-    async def _run(self, call: ToolCall, tool: RegisteredTool) -> None:
-        """A call that has waited for approval is stored with its text, but that is no reason to store its files."""
-        logged = call.logged and settings.HUB_LOG_TEXT and call.agent not in self._config.snapshot.unlogged
-        owner = FileOwner(call.owner, call.conversation, logged)
-        await run_tool(call, tool, partial(self._file_store.add_to, call.files, owner=owner), self._background)
+    async def _run(self, call: ToolCall, tool: RegisteredTool, *, has_waited: bool) -> None:
+        owner = FileOwner(call.owner, call.conversation)
+        keep_file = partial(self._file_store.add_to, call.files, owner=owner, marks=call.marks)
+        await run_tool(call, tool, keep_file, self._background, has_waited=has_waited)
 
     @contextmanager
     def _traced(self, call: ToolCall) -> Iterator[telemetry.Step]:
@@ -161,6 +159,7 @@ def _draft(origin: CallOrigin, name: str, args: Any, judgement: Judgement) -> To
         owner=caller.id,
         tool=excerpt(storable(str(name)), 200),
         route=origin.route,
+        marks=origin.marks,
         args=cut_json(args, MAX_ARGUMENT_CHARS),  # a copy: the agent cannot change what was judged
         verdict=judgement.verdict,
         policy=judgement.policy,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from agents.marks import UNMARKED, Marks
 from agents.support.text import unknown
 from agents.tool_errors import BadArguments
 from agents.tools.registry import RegisteredTool, is_granted
@@ -31,8 +32,8 @@ class CallOrigin:
     conversation: str = ""
     # Which of a pattern's ids the agent was answering to.
     agent_id: str = ""
-    # Off when the message that led to the call is not logged. Its arguments and result would give that away.
-    logged: bool = True
+    # Those of all that its maker has been given, which its arguments and result may repeat.
+    marks: Marks = UNMARKED
     route: RouteRecord = field(default_factory=RouteRecord)
     # An agent's code may outlive its turn, as a thread does after a timeout.
     turn_has_ended: Callable[[], bool] = lambda: False

@@ -21,6 +21,7 @@ from agents.tools.asker import Asker, current_asker
 from agents.tools.registry import RegisteredTool
 from routing.files import stored
 from routing.gate.json_size import cut_json
+from routing.marks.storing import stored_call
 from routing.models import StoredFile, ToolCall
 from routing.models.states import CallStatus
 from routing.support.tasks import BackgroundTasks
@@ -40,7 +41,9 @@ def new_lease() -> datetime:
     return timezone.now() + timedelta(seconds=LEASE_SECONDS)
 
 
-async def run_tool(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile, background: BackgroundTasks) -> None:
+async def run_tool(
+    call: ToolCall, tool: RegisteredTool, keep_file: KeepFile, background: BackgroundTasks, *, has_waited: bool
+) -> None:
     started = time.perf_counter()
     renewing = asyncio.create_task(_keep_lease(call))
     try:
@@ -49,7 +52,7 @@ async def run_tool(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile, ba
         renewing.cancel()
     call.ms = round((time.perf_counter() - started) * 1000, 2)
     call.lease = None
-    await background.write(partial(_record_outcome, call.as_stored()))
+    await background.write(partial(_record_outcome, stored_call(call, waits=has_waited)))
 
 
 async def _keep_lease(call: ToolCall) -> None:

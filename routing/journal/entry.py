@@ -1,13 +1,13 @@
 """What one request leaves in the database."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from agents.marks import Marks
+from routing.marks.storing import stored_row
 from routing.models import Conversation, Decision, Exchange, LearnedExample
 from routing.spend.ledger import Bill
-
-UNTITLED = "Unlogged conversation"
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class JournalEntry:
     began: datetime
     bill: Bill
     decision: Decision
+    marks: Marks
     # A request that was turned away has neither.
     conversation: Conversation | None = None
     exchange: Exchange | None = None
@@ -26,18 +27,16 @@ class JournalEntry:
     approval_reply: str = ""
     # The message with the router model's verdict, if that may be learned from.
     verdict: LearnedExample | None = None
-    # Whether an unanswered exchange has held its place.
+    # Whether an unanswered exchange may have held its place.
     is_announced: bool = False
     # For the search index. The journal fills this in.
     words: str = ""
 
-    def withhold_text(self) -> None:
-        self.decision.withhold_text()
-        if self.conversation and self.exchange:
-            withhold_exchange(self.conversation, self.exchange)
-
-
-def withhold_exchange(conversation: Conversation, exchange: Exchange) -> None:
-    exchange.withhold_text()
-    conversation.withhold_text()
-    conversation.title = UNTITLED
+    def as_stored(self) -> "JournalEntry":
+        """Return the entry with its rows as its marks let them be stored."""
+        return replace(
+            self,
+            decision=stored_row(self.decision, self.marks),
+            conversation=self.conversation and stored_row(self.conversation, self.marks),
+            exchange=self.exchange and stored_row(self.exchange, self.marks),
+        )

@@ -9,11 +9,13 @@ from datetime import datetime
 
 from django.db import transaction
 
+from agents.marks import Marks
 from agents.support import database
 from routing.errors import Unrecorded
 from routing.journal import tombstones
 from routing.journal.entry import JournalEntry
 from routing.journal.search import index
+from routing.marks.storing import stored_row
 from routing.models import Approval, Conversation, Decision, Exchange, LearnedExample, TurnTicket
 from routing.spend import ledger
 from routing.support.sized_work import run_by_size
@@ -45,6 +47,7 @@ class Journal:
 
         If that takes too long the caller is told. Its request did run, so the rows still wait for the database.
         """
+        entry = entry.as_stored()
         # Not on the journal's own thread, where a long text would hold up everybody's commit.
         length = len(entry.decision.message) + len(entry.decision.response)
         entry = replace(entry, words=await run_by_size(length, index.words_of, entry.decision))
@@ -58,9 +61,13 @@ class Journal:
         if not (committed.done() and committed.result()):
             raise Unrecorded(may_have_acted=may_have_acted)
 
-    async def write_unanswered(self, conversation: Conversation, exchange: Exchange, began: datetime) -> None:
+    async def write_unanswered(
+        self, conversation: Conversation, exchange: Exchange, marks: Marks, began: datetime
+    ) -> None:
         """On the journal's own thread, so that it can never come after the entry that replaces it."""
-        await self._pool.run_with_timeout(_insert_unanswered, conversation, exchange, began)
+        await self._pool.run_with_timeout(
+            _insert_unanswered, stored_row(conversation, marks), stored_row(exchange, marks), began
+        )
 
     async def close(self) -> None:
         if self._writer:

@@ -10,7 +10,8 @@ from agents.models import AgentConfig
 from routing.classify.classifier import MAX_CHARS
 from routing.classify.examples import identity
 from routing.classify.intent import Stage
-from routing.learning.private import is_private
+from routing.marks.rows import part_marks
+from routing.marks.showing import is_private
 from routing.models import Decision, Label
 from routing.models.records import DecisionPart
 
@@ -65,7 +66,7 @@ def _candidates() -> Iterator[InboxItem]:
     routed = Decision.objects.exclude(stage__in=["", Stage.NAMED]).exclude(message="").defer("response", "steps")
     private = AgentConfig.private_names()
     for decision in dict.fromkeys([*routed.filter(good=False)[:THUMBS], *routed[:RECENT]]):
-        if is_private(decision, private):
+        if is_private(part_marks(decision.parts, private)):
             continue
         for index, part in enumerate(decision.parts):
             reason = _reason(decision, part)

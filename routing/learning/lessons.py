@@ -11,7 +11,8 @@ from routing.classify.classifier import MAX_CHARS
 from routing.classify.intent import Stage
 from routing.errors import FileError, Invalid
 from routing.learning import differences, labelled
-from routing.learning.private import is_private
+from routing.marks.rows import part_marks
+from routing.marks.showing import is_private
 from routing.models import Decision, ExampleEdit, Label
 from routing.models.decision import READ_TEXT
 
@@ -28,7 +29,7 @@ def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
         raise Invalid("This decision has no such part to label.")
     if not decision.message:
         raise Invalid("The text of this message was not logged, so there is nothing to learn from.")
-    if is_private(decision, AgentConfig.private_names()):
+    if is_private(part_marks(decision.parts, AgentConfig.private_names())):
         raise Invalid("This message was for a private agent, so nothing is learned from it. Write an example instead.")
     routed = decision.parts[part]
     # "Yes please" was for that agent only because of what came before it.

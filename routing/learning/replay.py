@@ -18,9 +18,9 @@ from routing.classify.local import LocalModel
 from routing.classify.stages import route_locally
 from routing.classify.trainer import train
 from routing.config.snapshot import Snapshot, live_labels, reviewed
-from routing.learning.private import is_private
+from routing.marks.rows import part_marks
+from routing.marks.showing import is_private
 from routing.models import Decision, ExampleEdit, Label
-from routing.pipeline.disabled_agents import past_disabled
 
 RECENT = 300
 LABELLED = 700
@@ -110,7 +110,7 @@ def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encod
         local = route_locally(query, model)
         if llm_router.is_needed(local):
             return Route("", by_llm=True)
-        agents = [past_disabled(intent, snapshot, access).agent for intent in local.intents]
+        agents = [snapshot.past_disabled(intent, access).agent for intent in local.intents]
         return Route(" + ".join(agents), by_llm=False)
 
     traffic = _traffic(live, labels)
@@ -167,7 +167,7 @@ def _recent() -> Iterator[PastMessage]:
     routed = Decision.objects.exclude(stage__in=["", Stage.NAMED]).exclude(message="").filter(follows=None)
     private = AgentConfig.private_names()
     for decision in routed.only("message", "previous", "owner", "stage", "parts")[:RECENT]:
-        if is_private(decision, private):
+        if is_private(part_marks(decision.parts, private)):
             continue
         went = Route(" + ".join(part.intent for part in decision.parts), by_llm=decision.stage == Stage.LLM)
         yield PastMessage(decision.message, went, decision.previous, decision.owner)

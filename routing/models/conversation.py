@@ -27,6 +27,10 @@ class Conversation(Redactable):
     def __str__(self) -> str:
         return self.title
 
+    def withhold_text(self) -> None:
+        super().withhold_text()
+        self.title = "Unlogged conversation"
+
     @staticmethod
     def pk_for(caller: Caller, name: str) -> uuid.UUID:
         """The key is made from the owner too, so no id that a caller chooses can reach another's conversation."""

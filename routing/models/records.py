@@ -1,13 +1,14 @@
 """The parts, attempts and calls that decisions and exchanges keep in their JSON columns."""
 
 import operator
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from agents.base import FALLBACK
 from agents.files import PICTURE_TYPES, FileInfo
+from agents.marks import UNMARKED, Marks
 from routing.models.outcome import Outcome
 from routing.models.redaction import Safe, StoredRecord
 from routing.models.states import CallStatus
@@ -89,7 +90,11 @@ class PartSummary(StoredRecord):
         return ""
 
 
-class DecisionPart(PartSummary):
+class MarkedPart(PartSummary):
+    marks: Safe[Marks] = Field(default=UNMARKED, exclude_if=UNMARKED.__eq__)
+
+
+class DecisionPart(MarkedPart):
     """For staff: why it went there."""
 
     reason: str = ""
@@ -99,7 +104,6 @@ class DecisionPart(PartSummary):
     overruled: Safe[str] = ""
     subject: str = ""
     attempts: Safe[list[AttemptRecord]] = []
-    private: Safe[bool] = Field(default=False, exclude_if=operator.not_)
 
     def redacted(self) -> Self:
         return super().redacted().model_copy(update={"examples": [""] * len(self.examples)})
@@ -113,8 +117,6 @@ class RouteRecord(StoredRecord):
     confidence: Safe[float] = 1.0
     # Whether it was the hub, and not the user, that put this request before this agent.
     inferred: Safe[bool] = False
-    # The private agents whose request it is, also when a stand-in makes the call. Policies do not see this.
-    private_to: Safe[list[str]] = Field(default=[], exclude_if=operator.not_)
 
 
 class CallRecord(StoredRecord):
@@ -163,13 +165,19 @@ class FileRecord(StoredRecord):
 
 
 class Aside(StoredRecord):
-    """What the hub said of a private agent's call, within a reply that may be another agent's."""
+    """This is something that the hub itself says within a reply. It has marks of its own."""
 
     text: str = ""
-    private_to: Safe[list[str]] = []
+    marks: Safe[Marks] = UNMARKED
 
 
-class ExchangePart(PartSummary):
+def without_asides(reply: str, asides: Iterable[Aside]) -> str:
+    for aside in asides:
+        reply = reply.replace(aside.text, "").strip()
+    return reply
+
+
+class ExchangePart(MarkedPart):
     """For the caller and the conversation's next turns: what was said and done."""
 
     response: str = ""
@@ -186,7 +194,6 @@ class ExchangePart(PartSummary):
     reasoning: dict[str, Any] = Field(default={}, exclude_if=operator.not_)
     # Its share of a message that was split.
     text: str = Field(default="", exclude_if=operator.not_)
-    private_to: Safe[list[str]] = Field(default=[], exclude_if=operator.not_)
     asides: Safe[list[Aside]] = Field(default=[], exclude_if=operator.not_)
     files: Safe[list[FileRecord]] = Field(default=[], exclude_if=operator.not_)
 
@@ -201,11 +208,8 @@ class ExchangePart(PartSummary):
             "intent": names.get(self.intent, self.intent),
             "agent": names.get(self.agent, self.agent),
             "states": {names.get(agent, agent): state for agent, state in self.states.items()},
-            "private_to": [names.get(agent, agent) for agent in self.private_to],
-            "asides": [
-                aside.model_copy(update={"private_to": [names.get(agent, agent) for agent in aside.private_to]})
-                for aside in self.asides
-            ],
+            "marks": self.marks.with_agents_renamed(names),
+            "asides": [Aside(text=each.text, marks=each.marks.with_agents_renamed(names)) for each in self.asides],
         }
         return self.model_copy(update=changes)
 

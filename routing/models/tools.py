@@ -1,6 +1,5 @@
 """Policies, and the audit of tool calls."""
 
-import copy
 import json
 import uuid
 from typing import Any
@@ -9,6 +8,7 @@ from django.db import models
 from django.utils import timezone
 
 from agents import tool_errors
+from agents.marks import Marks
 from agents.models import Revisioned
 from routing.models.records import CallRecord, FileRecord, RouteRecord
 from routing.models.redaction import RecordsField, Redactable
@@ -77,6 +77,7 @@ class ToolCall(Redactable):
     tool = models.CharField(max_length=200)
     args = models.JSONField(null=True)
     route = RecordsField(RouteRecord | None, null=True, blank=True)
+    marks = RecordsField(Marks, db_default={})
     verdict = models.CharField(max_length=16, choices=choices(GateVerdict))
     policy = models.CharField(max_length=64, blank=True)
     status = models.CharField(max_length=16, choices=choices(CallStatus))
@@ -91,7 +92,6 @@ class ToolCall(Redactable):
 
     # Whether this process has let it do something that a stand-in must not repeat.
     acted = False
-    logged = True
     # Whether it failed only because its function was busy with other calls.
     found_no_thread = False
     # The waiting call that it turned out to repeat.
@@ -101,7 +101,7 @@ class ToolCall(Redactable):
 
     safe_fields = (
         *("id", "created", "decision", "conversation", "agent", "agent_id", "caller", "user", "owner"),
-        *("route", "verdict", "policy", "status", "ms", "trace_id", "lease", "files"),
+        *("route", "verdict", "policy", "status", "ms", "trace_id", "lease", "files", "marks"),
     )
 
     class Meta:
@@ -121,14 +121,6 @@ class ToolCall(Redactable):
 
     def also_safe(self) -> tuple[str, ...]:
         return ("tool",) if self.is_known_tool else ()
-
-    def as_stored(self) -> "ToolCall":
-        stored = copy.copy(self)
-        if self.joined:
-            stored.status = CallStatus.JOINED
-        if not self.logged:
-            stored.withhold_text()
-        return stored
 
     def unwrap(self) -> Any:
         """The result, or the exception that an agent gets instead."""

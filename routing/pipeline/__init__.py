@@ -1,1 +1,1 @@
-"""The steps of `routing.hub`, and what passes between them."""
+"""Each step of the pipeline has a module of its name here. `routing.hub` calls them in turn."""

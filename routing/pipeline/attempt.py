@@ -1,21 +1,17 @@
-"""One agent's attempt at one part of a message: its breaker, its turn, and what its result says of its health."""
+"""An attempt is one agent's try at one part: it builds what the agent is given, runs it, and records what it used."""
 
 import asyncio
 import json
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from opentelemetry.trace import SpanKind
 
 from agents.base import FALLBACK, Message, Turn, TurnReport
-from agents.errors import AgentError, Fault, ProviderRefusal, Refusal
+from agents.errors import AgentError, Fault, Refusal
 from agents.files import is_accepted
-from agents.kinds.registry import KINDS
-from agents.runtime.instances import InstancePool
 from agents.runtime.registered import RegisteredAgent
 from agents.support import telemetry
 from agents.support.idle_timeout import IdleTimeout
@@ -24,56 +20,42 @@ from agents.support.text import jsonable
 from agents.support.usage_reports import estimate_tokens
 from agents.tool_errors import Denied
 from agents.usage import CallUsage, Usage
-from routing.breaker.breakers import BreakerPermit, Breakers
-from routing.breaker.rules import CallResult
-from routing.config.snapshot import Snapshot
-from routing.conversations import privacy
 from routing.conversations.memory import ConversationMemory
-from routing.files.loader import FileLoader
-from routing.gate.gate import Gate
 from routing.gate.judge import CallOrigin
-from routing.health.calls import BadCall, CallHealth
-from routing.models import ToolCall
+from routing.marks import showing, storing
+from routing.models import Approval, ToolCall
 from routing.models.records import AttemptRecord, RouteRecord, UsageRecord
-from routing.models.states import ApprovalStatus, CallStatus
+from routing.models.states import CallStatus
+from routing.pipeline.admit import Admission
+from routing.pipeline.health_watch import HealthWatch
 from routing.pipeline.reply_writer import ReplyWriter
 from routing.pipeline.run_agent import run_agent
-from routing.spend.pricing import Pricing
-from routing.spend.unpriced import UnpricedAgents
+from routing.request.plan import PlannedPart
 
 MAX_TOOL_CALLS = 100
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class DispatchServices:
-    breakers: Breakers
-    call_health: CallHealth
-    instances: InstancePool
-    gate: Gate
-    pricing: Pricing
-    unpriced: UnpricedAgents
-    files: FileLoader
-
-
 class Attempt:
     def __init__(
         self,
-        services: DispatchServices,
-        snapshot: Snapshot,
+        admission: Admission,
         memory: ConversationMemory,
+        planned: PlannedPart,
         writer: ReplyWriter,
         agent: RegisteredAgent,
     ) -> None:
-        self._services = services
-        self._snapshot = snapshot
+        self._admission = admission
         self._memory = memory
+        self._planned = planned
         self._writer = writer
         self._agent = agent
-        self._draft = writer.draft
+        self._services = admission.services
+        self._snapshot = admission.snapshot
+        self._request = admission.request
+        self._draft = admission.draft
         self._part = writer.part
-        self._request = writer.draft.request
         self._record = AttemptRecord(agent=agent.name)
         self._idle = IdleTimeout(agent.spec.timeout)
         self._task = asyncio.current_task()
@@ -81,7 +63,7 @@ class Attempt:
         self._tool_calls = 0
 
     async def run(self, barred: str) -> bool:
-        """True if the agent answered and False if it was skipped, as it is when `barred` says why. Raises a failure."""
+        """Return True if the agent answered and False if it was skipped, as when it is `barred`. Raise a failure."""
         spec, record, breakers = self._agent.spec, self._record, self._services.breakers
         self._part.attempts.append(record)
         attributes = {
@@ -90,139 +72,117 @@ class Attempt:
             telemetry.CONVERSATION: self._draft.conversation,
         }
         kind = SpanKind.CLIENT if self._agent.remote else SpanKind.INTERNAL
-        with telemetry.step(f"invoke_agent {spec.name}", attributes, kind) as step:
+        with telemetry.step(f"invoke_agent {spec.name}", attributes, kind) as span:
             if not barred:
                 # Waiting for room for its files comes before its breaker and its timeout.
                 account = self._request.access.caller.account
-                async with self._services.files.loaded(self._conversation(), spec.accepts, account) as conversation:
+                async with self._services.file_loader.loaded(self._messages(), spec.accepts, account) as messages:
                     permit = await breakers.admit(spec)
                     if permit:
-                        record.probe = permit.probe
-                        await self._run_with_permit(permit, conversation, step)
+                        watch = HealthWatch(self._admission, self._agent, permit, self._part, record, self._idle)
+                        async with watch.judging(span):
+                            await self._take_turn(self._new_turn(messages), watch, span)
                         return True
             record.result = "skipped"
             record.detail = barred or f"its breaker is {breakers.state(spec.name).status.replace('_', ' ')}"
-            step.set({"hub.skipped": record.detail})
+            span.set({"hub.skipped": record.detail})
             return False
 
-    def _conversation(self) -> list[Message]:
-        """As far as this agent may see it, ending with the message to answer."""
-        history = privacy.visible_to(self._agent.name, [*self._memory.history, *self._draft.said_before(self._part)])
-        return [*history, Message("user", self._part.text, attached=self._request.files)]
+    def _messages(self) -> list[Message]:
+        """Return the conversation as far as this agent may see it, ending with the message to answer."""
+        earlier = [*self._memory.history, *self._draft.plan.told, *self._draft.said_before(self._part)]
+        message = Message("user", self._planned.text, marks=self._planned.marks, attached=self._request.files)
+        return [*showing.for_agent(self._agent.name, earlier), message]
 
-    async def _run_with_permit(
-        self, permit: BreakerPermit, conversation: Sequence[Message], step: telemetry.Step
-    ) -> None:
-        record, health = self._record, self._services.call_health
-        result = CallResult()
-        started = time.perf_counter()
-        try:
-            await self._take_turn(permit, conversation)
-        except Refusal as refusal:
-            record.result = "refused"
-            record.detail = loggable(str(refusal.detail or refusal))
-            result = await self._judge_refusal(refusal)
-            raise
-        except AgentError as error:
-            record.result = error.fault.value
-            record.detail = loggable(str(error))
-            result = await self._judge_error(error)
-            if result.failed:
-                step.fail(error.fault)
-            raise
-        except asyncio.CancelledError:
-            await health.abandoned(record.agent, self._idle.silent_seconds, mid_reply=bool(self._part.pieces))
-            raise
-        else:
-            record.result = "answered"
-            result = CallResult(failed=False)
-            await health.answered(record.agent, self._idle.longest_silence)
-        finally:
-            record.ms = round((time.perf_counter() - started) * 1000, 2)
-            step.set({"hub.result": record.result})
-            if self._draft.logged:
-                step.set_content(self._part.text, self._part.pieces)
-            await self._services.breakers.settle(self._agent.spec, permit, result)
+    def _waiting_calls(self) -> list[Approval]:
+        """Return those of the conversation that this agent may see."""
+        waiting = [each for each in self._memory.pending if each.pk not in self._draft.plan.settled]
+        return [each for each in waiting if showing.may_see(self._agent.name, self._snapshot.marks_of(each.call))]
 
-    async def _take_turn(self, permit: BreakerPermit, conversation: Sequence[Message]) -> None:
-        spec, record = self._agent.spec, self._record
-        record.id = spec.name
+    def _new_turn(self, messages: Sequence[Message]) -> Turn:
+        """Build all that the agent is given. Whatever it says or calls from here on carries the marks of that."""
+        request, part, name = self._request, self._part, self._agent.name
+        waiting = self._waiting_calls()
+        part.marks = part.marks.join(
+            self._snapshot.audience_of({name, part.intent.agent}),
+            self._memory.marks,
+            *(message.marks for message in messages),
+            *(self._snapshot.marks_of(each.call) for each in waiting),
+        )
+
         # A pattern's id belongs to the agent that was named. Its stand-ins go by their own names.
-        if self._part.agent_id and spec.name == self._part.intent.agent:
-            record.id = self._part.agent_id
-        on_proved = None
-        if permit.probe:
-            on_proved = partial(self._services.breakers.settle, spec, permit, CallResult(failed=False))
-        turn = self._new_turn(conversation)
-        instance = self._services.instances.use(self._agent, record.id)
-        is_undeclared = self._agent.remote and spec.side_effects is None
-        self._part.agent_acted = bool(spec.side_effects) or is_undeclared
-        finished = False
-        try:
-            await run_agent(spec, instance, turn, self._writer, self._idle, on_proved)
-            finished = True
-        except AgentError as error:
-            may_have_acted = error.is_unanswered if is_undeclared else error.fault.may_have_acted
-            self._part.agent_acted &= may_have_acted or bool(self._part.pieces)
-            raise
-        finally:
-            self._has_returned = True
-            # Copies, and only of what can be stored: nothing that an agent hands back may lose the decision.
-            record.usage = self._priced(turn, stopped=not finished)
-            self._part.states[record.id] = _storable_state(spec.name, turn.state)
-
-    def _priced(self, turn: Turn, *, stopped: bool) -> UsageRecord:
-        """Of an agent that has reported nothing, the hub can count only the text that went in and came out."""
-        usage = turn.usage
-        may_cost = self._agent.remote or self._agent.spec.price
-        if may_cost and self._part.pieces and not usage.calls():
-            tokens = estimate_tokens(turn.text), estimate_tokens(self._part.response)
-            usage.add_call(CallUsage(*tokens, estimated=True, stopped=stopped))
-        name = self._agent.name
-        self._services.unpriced.note(name, self._snapshot.models_without_price.get(name), usage)
-        return self._services.pricing.price(name, usage)
-
-    def _new_turn(self, conversation: Sequence[Message]) -> Turn:
-        request = self._request
-        routable = self._snapshot.routable_for(request.access)
-        tools = self._snapshot.granted(self._agent.spec.tools)
-        # No user is behind the turn after an approval. A model that could ask again would do so for ever.
-        approval = self._part.approval
-        if approval and approval.status != CallStatus.SUCCEEDED:
-            tools = []
-        if request.continues:  # nor does anyone ask for more than words
-            tools = []
-        name, private = self._agent.name, self._snapshot.private
-        self._part.private_to |= private & {name}
-        pending = [
-            each.as_pending()
-            for each in self._memory.pending
-            if each.status == ApprovalStatus.PENDING and privacy.may_see(name, privacy.call_mark(each.call, private))
-        ]
-        self._part.report = TurnReport()
+        is_chosen = name == part.intent.agent
+        self._record.id = (is_chosen and self._planned.agent_id) or name
+        part.report = TurnReport()
         if self._agent.remote:  # no remote protocol carries sampling parameters
-            self._part.report.ignored.extend(request.parameters)
+            part.report.ignored.extend(request.parameters)
+
+        follows = self._planned.follows
+        tools = self._snapshot.granted(self._agent.spec.tools)
+        # No user is behind the turn after a call that came to nothing. A model that could ask again would never stop.
+        if request.continues or (follows and follows.call.status != CallStatus.SUCCEEDED):
+            tools = []
+        routable = self._snapshot.routable_for(request.access)
         return Turn(
-            text=conversation[-1].text,
-            files=conversation[-1].files,
-            history=tuple(conversation[:-1]),
+            text=messages[-1].text,
+            files=messages[-1].files,
+            history=tuple(messages[:-1]),
             conversation=self._draft.conversation,
             caller=request.access.caller,
-            intent=self._part.intent.agent,
-            committee={name: agent.description for name, agent in routable.items() if name != FALLBACK},
+            intent=part.intent.agent,
+            committee={each.name: each.description for each in routable.values() if each.name != FALLBACK},
             instructions=request.instructions,
             parameters=request.parameters,
-            approval=approval,
-            pending=pending,
+            approval=follows.for_agent() if follows else None,
+            pending=[each.as_pending() for each in waiting],
             usage=Usage(),
             tools=tools,
             call_tool=self._call_tool,
             state=self._memory.states.setdefault(self._record.id, {}),
-            report=self._part.report,
+            report=part.report,
         )
 
+    async def _take_turn(self, turn: Turn, watch: HealthWatch, span: telemetry.Step) -> None:
+        spec, record, part = self._agent.spec, self._record, self._part
+        is_undeclared = self._agent.remote and spec.side_effects is None
+        part.agent_acted = bool(spec.side_effects) or is_undeclared
+        instance = self._services.instances.use(self._agent, record.id)
+        started = time.perf_counter()
+        try:
+            await run_agent(spec, instance, turn, self._writer, self._idle, watch.has_kept_talking)
+            record.result = "answered"
+        except Refusal as refusal:
+            record.result = "refused"
+            record.detail = loggable(str(refusal.detail or refusal))
+            raise
+        except AgentError as error:
+            record.result = error.fault.value
+            record.detail = loggable(str(error))
+            may_have_acted = error.is_unanswered if is_undeclared else error.fault.may_have_acted
+            part.agent_acted &= may_have_acted or bool(part.pieces)
+            raise
+        finally:
+            self._has_returned = True
+            record.ms = round((time.perf_counter() - started) * 1000, 2)
+            # Copies, and only of what can be stored: nothing that an agent hands back may lose the decision.
+            record.usage = self._priced(turn, stopped=record.result != "answered")
+            part.states[record.id] = _storable_state(spec.name, turn.state)
+            span.set({"hub.result": record.result})
+            if storing.may_store(part.marks):
+                span.set_content(self._planned.text, part.pieces)
+
+    def _priced(self, turn: Turn, *, stopped: bool) -> UsageRecord:
+        """Price the turn. Of an agent that has reported nothing, only the text that went in and came out counts."""
+        name, usage = self._agent.name, turn.usage
+        may_cost = self._agent.remote or self._agent.spec.price
+        if may_cost and self._part.pieces and not usage.calls():
+            tokens = estimate_tokens(turn.text), estimate_tokens(self._part.response)
+            usage.add_call(CallUsage(*tokens, estimated=True, stopped=stopped))
+        self._services.unpriced.note(name, self._snapshot.models_without_price.get(name), usage)
+        return self._services.pricing.price(name, usage)
+
     async def _call_tool(self, name: str, args: Any) -> Any:
-        """A turn is a lease on the gate. It ends with a timeout or a stop, even if the agent's code goes on."""
+        """Pass a call to the gate. A turn ends with a timeout or a stop, even if the agent's code goes on."""
         self._tool_calls += 1
         if self._request.continues:
             raise Denied("a reply that is only being continued can call no tool")
@@ -234,7 +194,7 @@ class Attempt:
             decision=self._draft.id,
             conversation=self._draft.conversation,
             agent_id=self._record.id,
-            logged=self._draft.logged,
+            marks=self._part.marks,
             route=self._route(),
             turn_has_ended=self._has_ended,
         )
@@ -252,51 +212,16 @@ class Attempt:
     async def _hand_over_files(self, call: ToolCall) -> None:
         for record in call.files:
             if is_accepted(record.media_type, self._agent.spec.accepts):
-                file = await self._services.files.store.read(record.info())
+                file = await self._services.files.read(record.info())
                 self._part.report.tool_files += filter(None, [file])
 
     def _route(self) -> RouteRecord:
-        """After an approval it is still the first request's, so that a yes releases one call and no more."""
-        intent = self._part.intent
-        route = self._part.route or RouteRecord(
+        """Return how the request came to its agent. A decided call does not change that, so a yes frees only one."""
+        follows, intent = self._planned.follows, self._planned.intent
+        first_route = follows.call.route if follows else None
+        return first_route or RouteRecord(
             stage=intent.stage.value, confidence=intent.confidence, inferred=intent.inferred
         )
-        return route.model_copy(update={"private_to": sorted(self._part.private_to)})
-
-    async def _judge_refusal(self, refusal: Refusal) -> CallResult:
-        if isinstance(refusal, ProviderRefusal):
-            return await self._report(Fault.REJECTED, refused=True)
-        await self._services.call_health.answered(self._agent.name, self._idle.longest_silence)
-        return CallResult()
-
-    async def _judge_error(self, error: AgentError) -> CallResult:
-        """One caller must not open the breaker for all."""
-        fault = error.fault
-        if fault is Fault.NOT_FOUND and self._record.id != self._agent.name:  # a pattern's id is the caller's choice
-            return CallResult()
-        if fault is Fault.TRUNCATED and self._part.pieces:
-            await self._services.call_health.answered(self._agent.name, self._idle.longest_silence)
-            return CallResult()
-        if not (fault.counts or fault.is_ambiguous):
-            return CallResult()
-        detail = self._record.detail if self._draft.logged else "not logged"
-        logger.warning("%s failed (%s): %s", self._agent.name, fault, detail)
-        # A provider may have no credit for this caller's token limit, or no endpoint for their format.
-        if fault in (Fault.NO_CREDIT, Fault.NOT_FOUND) and self._request.parameters and not self._agent.remote:
-            fault = Fault.REJECTED
-        return await self._report(fault, retry_after=error.retry_after)
-
-    async def _report(self, fault: Fault, *, refused: bool = False, retry_after: float = 0) -> CallResult:
-        """Tell the agent's health of a call that went wrong. Returns what its breaker should make of it."""
-        spec = self._agent.spec
-        detail = self._record.detail if self._draft.logged else ""
-        call = BadCall(fault, self._request.access.caller.id, detail, refused, after_tools=bool(self._part.calls))
-        try_out = None
-        if KINDS[spec.kind].can_test_unasked:
-            try_out = partial(self._agent.try_out, self._snapshot.granted(spec.tools))
-        if await self._services.call_health.went_wrong(spec, call, try_out):
-            return CallResult(failed=True, retry_after=retry_after)
-        return CallResult()
 
 
 def _storable_state(agent: str, state: dict[str, Any]) -> dict[str, Any]:

@@ -1,53 +1,26 @@
-"""Chooses the agents for a request: asks the router, with all that the request and its conversation can tell it."""
+"""The router chooses a request's agents, from all that the request and its conversation can tell it."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from agents.base import FALLBACK
 from agents.runtime.registered import RegisteredAgent
-from routing.access.rights import NO_ACCESS
+from routing.classify import router
 from routing.classify.earlier_turns import EarlierTurns
-from routing.classify.effort import Effort
 from routing.classify.intent import Intent, RouterCall, RoutingQuery, Stage
 from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationMemory
-from routing.conversations.place import ConversationPlace
-from routing.models.outcome import Outcome
-from routing.pipeline import notices
-from routing.pipeline.disabled_agents import past_disabled
-from routing.pipeline.draft import DecisionDraft
-from routing.pipeline.file_routing import explain_files, route_with_files
-from routing.pipeline.request import HubRequest
+from routing.pipeline.file_routing import route_with_files
+from routing.request.request import HubRequest
+from routing.runtime.services import Services
 
 
 @dataclass(frozen=True)
 class AgentChoice:
+    services: Services
     request: HubRequest
     snapshot: Snapshot
     named: RegisteredAgent | None
     earlier_turns: EarlierTurns
-    classify: Callable[[RoutingQuery], Awaitable[list[Intent]]]
-    effort: Effort = field(default_factory=Effort)
-
-    async def divide(self, draft: DecisionDraft, place: ConversationPlace) -> None:
-        """A message that has to wait for an earlier one is routed again, in the light of that one's reply."""
-        request, snapshot = self.request, self.snapshot
-        intents = await self.intents(place.memory, draft.router_call)
-        must_wait = request.retry_of or any(snapshot.takes_turns(intent.agent) for intent in intents)
-        if must_wait and await place.wait_for_earlier_turns():
-            draft.previous = place.memory.previous
-            intents = await self.intents(place.memory, draft.router_call)
-        draft.divide(intents)
-        if not request.access.has_allowance:
-            draft.refuse(NO_ACCESS)
-        elif request.approval and draft.over_limit:
-            draft.refuse(notices.cannot_carry_on(request.approval, draft.over_limit), Outcome.LIMITED)
-        elif request.retry_of and request.retry_of != place.memory.newest_decision:
-            draft.refuse(notices.ALREADY_RETRIED)
-        elif request.continues and not snapshot.registered_agents[intents[0].agent].can_continue:
-            draft.refuse(notices.NOTHING_TO_CONTINUE)
-        elif request.files:
-            explain_files(draft, snapshot)
 
     async def intents(self, memory: ConversationMemory, call: RouterCall) -> list[Intent]:
         request, snapshot = self.request, self.snapshot
@@ -60,20 +33,31 @@ class AgentChoice:
             history=memory.history,
             router_call=call,
             owner=request.access.caller.id,
-            logged=not (snapshot.unlogged or memory.has_unlogged),
-            effort=self.effort,
+            marks=snapshot.unrouted_marks.join(memory.marks),
         )
         if request.history and not (self.named or memory.previous):
             query = replace(query, previous=await self.earlier_turns.previous_agent(query))
         if self.named or not (request.continues or request.files):
-            intents = await self.classify(query)
+            intents = await self._classify(query)
         elif request.continues:
             intents = [_last_speaker(query)]
         else:
-            intents = await route_with_files(query, request.files, self.classify)
+            intents = await route_with_files(query, request.files, self._classify)
         if memory.awaits_confirmation and intents[0].stage is Stage.FOLLOW_UP:
             intents[0] = replace(intents[0], inferred=True)  # or any answer but a yes would have the agent act
-        return [past_disabled(intent, snapshot, request.access) for intent in intents]
+        return [snapshot.past_disabled(intent, request.access) for intent in intents]
+
+    async def _classify(self, query: RoutingQuery) -> list[Intent]:
+        services = self.services
+        encoder = services.trainer.encoder
+        return await router.classify(
+            query,
+            services.trainer.model,
+            services.call_health,
+            services.classify_threads,
+            is_alone=services.readiness.in_flight == 1,
+            in_english=bool(encoder and encoder.is_english_only),
+        )
 
 
 def _last_speaker(query: RoutingQuery) -> Intent:

@@ -1,170 +1,223 @@
-"""Gets one part of a message answered: by the chosen agent, or else down its chain of stand-ins."""
+"""The fourth step gets one part answered: by the hub, by the chosen agent, or else down its chain of stand-ins."""
+
+from collections.abc import Callable
+from dataclasses import replace
 
 from agents.base import FALLBACK
 from agents.errors import AgentError, Fault, Refusal, Unconfigured
 from agents.runtime.registered import RegisteredAgent
 from agents.support.text import storable
 from routing.classify.intent import Stage
-from routing.config.snapshot import Snapshot
-from routing.conversations.place import ConversationPlace
+from routing.errors import Conflict
+from routing.marks import showing
 from routing.models.outcome import Outcome
-from routing.models.states import BreakerStatus
-from routing.pipeline import notices
-from routing.pipeline.attempt import Attempt, DispatchServices
+from routing.models.states import ApprovalStatus, BreakerStatus, CallStatus
+from routing.pipeline.admit import Admission
+from routing.pipeline.attempt import Attempt
 from routing.pipeline.file_routing import refused_by
+from routing.pipeline.recall import Recollection
 from routing.pipeline.reply_writer import ReplyWriter
+from routing.request import notices
+from routing.request.draft import PartDraft
+from routing.request.events import Event, Routed
+from routing.request.plan import Answer, Notice, PlannedPart
 
 # Why each agent of the chain did not answer. None for one that was skipped.
 Failures = dict[str, AgentError | None]
 
 
-class Dispatch:
-    def __init__(
-        self, services: DispatchServices, snapshot: Snapshot, place: ConversationPlace, writer: ReplyWriter
-    ) -> None:
-        self._services = services
-        self._snapshot = snapshot
-        self._place = place
-        self._writer = writer
-        self._part = writer.part
-        self._request = writer.draft.request
+async def dispatch(
+    admission: Admission, conversation: Recollection, part: PartDraft, emit: Callable[[Event], None]
+) -> Outcome:
+    emit(Routed(part))
+    writer = ReplyWriter(admission.draft, part, emit, admission.services.files)
+    planned = await _settle_waiting_calls(admission, part)
+    if planned.follows:
+        call = planned.follows.call
+        part.files += call.files
+        part.inferred = bool(call.route and call.route.inferred) and call.status != CallStatus.SUCCEEDED
+    if planned.notice:
+        return writer.end(planned.notice.outcome, FALLBACK, planned.notice.text)
+    return await Chain(admission, conversation, planned, writer).answer()
 
-    async def run(self) -> None:
-        if self._part.notice:
-            self._writer.end(self._part.outcome, FALLBACK, self._part.notice)
-            return
-        if self._is_unpriced(self._part.intent.agent):
-            self._refuse_as_unpriced()
-            return
+
+async def _settle_waiting_calls(admission: Admission, part: PartDraft) -> PlannedPart:
+    """Do what the message says about a waiting call, if it says anything. Return what is then left to do."""
+    planned = part.planned
+    if not (planned.answer or planned.withdraws):
+        return planned
+    part.agent_acted = True  # a yes takes effect even if this request is stopped, so there is nothing to retry
+    if planned.answer:
+        return await _take_answer(admission, part, planned.answer)
+    withdrawn = await admission.services.approvals.drop(planned.withdraws, "withdrawn by the asker")
+    return _with_notice(planned, notices.withdrawn(withdrawn) or notices.TOO_LATE)
+
+
+async def _take_answer(admission: Admission, part: PartDraft, answer: Answer) -> PlannedPart:
+    approvals, caller = admission.services.approvals, admission.request.access.caller
+    planned, approval = part.planned, answer.approval
+    try:
+        if not answer.is_yes:
+            await approvals.reject(approval, caller.user or caller.name)
+            return _with_notice(planned, notices.declined(approval.call))
+        part.calls.append(approval.call)
+        await approvals.confirm(approval, caller.user or caller.name)
+    except Conflict as conflict:
+        part.calls.clear()
+        return _with_notice(planned, str(conflict))
+    if approval.status == ApprovalStatus.PENDING:
+        part.inferred = False
+        return _with_notice(planned, notices.awaiting_approval([approval.call]), Outcome.AWAITING_APPROVAL)
+    if approval.call.agent not in admission.snapshot.registered_agents:
+        return _with_notice(planned, notices.result_of(approval))
+    return replace(planned, answer=None, follows=approval, text=notices.told_to_agent(approval))
+
+
+def _with_notice(planned: PlannedPart, text: str, outcome: Outcome = Outcome.ANSWERED) -> PlannedPart:
+    return replace(planned, answer=None, withdraws=(), notice=Notice(text, outcome))
+
+
+class Chain:
+    """This tries the chosen agent and then its stand-ins, until one answers or nobody else may take over."""
+
+    def __init__(
+        self, admission: Admission, conversation: Recollection, planned: PlannedPart, writer: ReplyWriter
+    ) -> None:
+        self._admission = admission
+        self._conversation = conversation
+        self._planned = planned
+        self._writer = writer
+        self._services = admission.services
+        self._snapshot = admission.snapshot
+        self._request = admission.request
+        self._part = writer.part
+        self._chosen = planned.intent.agent
+
+    async def answer(self) -> Outcome:
+        if self._is_unpriced(self._chosen):
+            return self._refuse_as_unpriced()
         failures: Failures = {}
-        for agent in self._snapshot.chain(self._part.intent.agent):
-            if self._snapshot.takes_turns(agent.name):  # before its breaker and its timeout
-                await self._place.wait_for_earlier_turns()
-            attempt = Attempt(self._services, self._snapshot, self._place.memory, self._writer, agent)
+        for agent in self._snapshot.chain(self._chosen):
             try:
-                if await attempt.run(self._why_barred(agent)):
-                    self._answered(agent)
-                    return
+                if await self._attempt(agent):
+                    return self._answered(agent)
                 failures[agent.name] = None
             except Refusal as refusal:
                 ran = notices.already_ran([call.tool for call in self._part.calls if call.acted])
-                self._writer.end(Outcome.REFUSED, agent.name, storable(str(refusal)) + ran)
-                return
+                return self._writer.end(Outcome.REFUSED, agent.name, storable(str(refusal)) + ran)
             except AgentError as error:
-                if self._ends_here(agent, error):
-                    return
+                outcome = self._end_despite(agent, error)
+                if outcome:
+                    return outcome
                 failures[agent.name] = error
         # A call that was confirmed has run, and now its agent is not there to say so.
         if any(call.acted for call in self._part.calls):
-            self._writer.end(Outcome.FAILED, FALLBACK, notices.may_have_acted(self._part.intent.agent))
-        else:
-            self._give_up(failures)
+            return self._writer.end(Outcome.FAILED, FALLBACK, notices.may_have_acted(self._chosen))
+        return self._give_up(failures)
+
+    async def _attempt(self, agent: RegisteredAgent) -> bool:
+        memory = self._conversation.now()
+        if self._snapshot.takes_turns(agent.name):  # the wait comes before its breaker and its timeout
+            memory = await self._conversation.in_turn()
+        attempt = Attempt(self._admission, memory, self._planned, self._writer, agent)
+        return await attempt.run(self._why_barred(agent))
 
     def _is_unpriced(self, agent: str) -> bool:
         model = self._snapshot.models_without_price.get(agent)
         return self._services.unpriced.includes(agent, model) and bool(self._request.access.budgets)
 
-    def _refuse_as_unpriced(self) -> None:
-        part = self._part
-        notice = notices.unpriced(part.intent.agent)
-        if part.approval:
-            self._writer.end(Outcome.LIMITED, FALLBACK, notices.cannot_carry_on(part.approval, notice))
-        elif part.intent.stage is Stage.NAMED:  # the caller gets an error and not a reply
-            part.outcome = Outcome.REFUSED
-            part.error = notice
-        else:
-            self._writer.end(Outcome.REFUSED, FALLBACK, notice)
+    def _refuse_as_unpriced(self) -> Outcome:
+        notice = notices.unpriced(self._chosen)
+        if self._planned.follows:
+            return self._writer.end(Outcome.LIMITED, FALLBACK, notices.cannot_carry_on(self._planned.follows, notice))
+        if self._planned.intent.stage is Stage.NAMED:  # the caller gets an error and not a reply
+            self._part.error = notice
+            return Outcome.REFUSED
+        return self._writer.end(Outcome.REFUSED, FALLBACK, notice)
 
     def _why_barred(self, agent: RegisteredAgent) -> str:
         if not self._request.access.reaches(agent.name):
             return "this caller may not use it"
-        if self._part.approval and self._part.private_to and agent.name != self._part.intent.agent:
-            return "the result of a private agent's call is not shown to a stand-in"
-        if agent.name != self._part.intent.agent:
-            return self._why_no_stand_in(agent)
+        if agent.name != self._chosen and (reason := self._why_no_stand_in(agent)):
+            return reason
         return "" if agent.spec.enabled else "it is disabled"
 
     def _why_no_stand_in(self, agent: RegisteredAgent) -> str:
-        chosen, files = self._snapshot.registered_agents[self._part.intent.agent], self._request.files
+        chosen, files = self._snapshot.registered_agents[self._chosen], self._request.files
+        if self._planned.follows and not showing.may_see(agent.name, self._planned.marks):
+            return "the result of a private agent's call is not shown to a stand-in"
         if set(refused_by(agent.spec, files)) - set(refused_by(chosen.spec, files)):
             return "it does not accept the message's files"
         if self._is_unpriced(agent.name):
             return "it has no price, and this caller has a budget"
         if self._request.continues and not agent.can_continue:
             return "it cannot continue a reply"
-        return "" if agent.spec.enabled else "it is disabled"
+        return ""
 
-    def _answered(self, agent: RegisteredAgent) -> None:
-        part = self._part
+    def _answered(self, agent: RegisteredAgent) -> Outcome:
         self._writer.tell_of_files(agent.name)
-        if part.approvals:
-            part.outcome = Outcome.AWAITING_APPROVAL
-            self._writer.say_paragraph(agent.name, notices.waiting(part.waiting_calls))
-        elif agent.name != part.intent.agent:
-            part.outcome = Outcome.REROUTED
-        elif agent.name == FALLBACK and part.intent.stage is not Stage.NAMED:
-            part.outcome = Outcome.UNMATCHED
-        else:
-            part.outcome = Outcome.ANSWERED
+        if self._part.approvals:
+            self._writer.say_paragraph(agent.name, notices.waiting(self._part.waiting_calls))
+            return Outcome.AWAITING_APPROVAL
+        if agent.name != self._chosen:
+            return Outcome.REROUTED
+        if agent.name == FALLBACK and self._planned.intent.stage is not Stage.NAMED:
+            return Outcome.UNMATCHED
+        return Outcome.ANSWERED
 
-    def _ends_here(self, agent: RegisteredAgent, error: AgentError) -> bool:
-        """Once an agent has said or done something, no stand-in may take over."""
+    def _end_despite(self, agent: RegisteredAgent, error: AgentError) -> Outcome | None:
+        """End the part if the agent has said or done something, after which no stand-in may take over."""
         part = self._part
         if part.approvals:
-            self._answered(agent)
-        elif part.pieces and error.fault is Fault.TRUNCATED:
-            self._answered(agent)
-            self._writer.end(part.outcome, agent.name, notices.TRUNCATED)
-        elif part.agent_acted or any(call.acted for call in part.calls):
-            self._writer.end(Outcome.FAILED, FALLBACK, notices.may_have_acted(agent.name))
-        elif part.pieces:
-            self._writer.end(Outcome.FAILED, agent.name, notices.CUT_OFF)
-        else:
-            return False
-        return True
+            return self._answered(agent)
+        if part.pieces and error.fault is Fault.TRUNCATED:
+            return self._writer.end(self._answered(agent), agent.name, notices.TRUNCATED)
+        if part.has_acted:
+            return self._writer.end(Outcome.FAILED, FALLBACK, notices.may_have_acted(agent.name))
+        if part.pieces:
+            return self._writer.end(Outcome.FAILED, agent.name, notices.CUT_OFF)
+        return None
 
-    def _give_up(self, failures: Failures) -> None:
-        """The chosen agent's own trouble is the one to report, whatever became of its stand-ins."""
-        chosen = self._part.intent.agent
-        error = failures[chosen]
+    def _give_up(self, failures: Failures) -> Outcome:
+        """Report the chosen agent's own trouble, whatever became of its stand-ins."""
+        error = failures[self._chosen]
         fault = error.fault if error else None
-        needs_operator = self._needs_operator(chosen, fault)
+        needs_operator = self._needs_operator(fault)
         if isinstance(error, Unconfigured):
-            self._writer.end(Outcome.UNCONFIGURED, FALLBACK, notices.unconfigured(chosen, error.setting))
-        elif fault is Fault.TOO_LONG and not needs_operator:
-            self._writer.end(Outcome.REFUSED, FALLBACK, notices.TOO_LONG)
-        elif fault in (Fault.REJECTED, Fault.TRUNCATED) and self._request.parameters and not needs_operator:
-            self._writer.end(Outcome.REFUSED, FALLBACK, notices.BAD_PARAMETERS)
-        else:
-            self._part.retry_after = self._shortest_wait(failures)
-            self._say_unavailable(chosen, fault, needs_operator=needs_operator)
+            return self._writer.end(Outcome.UNCONFIGURED, FALLBACK, notices.unconfigured(self._chosen, error.setting))
+        if fault is Fault.TOO_LONG and not needs_operator:
+            return self._writer.end(Outcome.REFUSED, FALLBACK, notices.TOO_LONG)
+        if fault in (Fault.REJECTED, Fault.TRUNCATED) and self._request.parameters and not needs_operator:
+            return self._writer.end(Outcome.REFUSED, FALLBACK, notices.BAD_PARAMETERS)
+        self._part.retry_after = self._shortest_wait(failures)
+        return self._say_unavailable(fault, needs_operator=needs_operator)
 
-    def _say_unavailable(self, chosen: str, fault: Fault | None, *, needs_operator: bool) -> None:
-        if self._part.intent.stage is Stage.NAMED:  # the caller gets an error and not a reply
+    def _say_unavailable(self, fault: Fault | None, *, needs_operator: bool) -> Outcome:
+        if self._planned.intent.stage is Stage.NAMED:  # the caller gets an error and not a reply
             when = "until an operator sees to it" if needs_operator else "right now"
-            self._part.outcome = Outcome.UNAVAILABLE
-            self._part.error = f"{chosen} can't answer {when}."
-        elif needs_operator:
-            self._writer.end(Outcome.UNAVAILABLE, FALLBACK, notices.needs_operator(chosen))
+            self._part.error = f"{self._chosen} can't answer {when}."
+            return Outcome.UNAVAILABLE
+        if needs_operator:
+            notice = notices.needs_operator(self._chosen)
         elif fault and fault.is_ambiguous:
-            self._writer.end(Outcome.UNAVAILABLE, FALLBACK, notices.rejected(chosen))
+            notice = notices.rejected(self._chosen)
         else:
-            self._writer.end(Outcome.UNAVAILABLE, FALLBACK, notices.unavailable(chosen))
+            notice = notices.unavailable(self._chosen)
+        return self._writer.end(Outcome.UNAVAILABLE, FALLBACK, notice)
 
-    def _needs_operator(self, agent: str, fault: Fault | None) -> bool:
-        """Whether waiting will not help. With no `fault`, the agent was skipped."""
+    def _needs_operator(self, fault: Fault | None) -> bool:
+        """Return whether waiting will not help the chosen agent. With no `fault`, it was skipped."""
         if fault and not fault.is_ambiguous:
             return fault.is_permanent
-        forced_open = self._services.breakers.state(agent).status is BreakerStatus.FORCED_OPEN
-        return forced_open or self._services.call_health.is_permanently_down(agent)
+        forced_open = self._services.breakers.state(self._chosen).status is BreakerStatus.FORCED_OPEN
+        return forced_open or self._services.call_health.is_permanently_down(self._chosen)
 
     def _shortest_wait(self, failures: Failures) -> int:
-        """Seconds until the chosen agent, or a stand-in that could really answer, is worth trying again."""
+        """Return the seconds until the chosen agent, or a stand-in that could really answer, is worth another try."""
         waits = []
         for name, error in failures.items():
-            is_stand_in = name != self._part.intent.agent
             is_no_use = self._why_barred(self._snapshot.registered_agents[name]) or (error and not error.fault.counts)
-            if not (is_stand_in and is_no_use):
+            if name == self._chosen or not is_no_use:
                 asked_for = round(error.retry_after) if error else 0
                 waits.append(max(self._services.breakers.wait(name), asked_for))
         return min(waits)

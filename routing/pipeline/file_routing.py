@@ -8,8 +8,9 @@ from agents.config.spec import AgentSpec
 from agents.files import FileInfo, is_accepted
 from routing.classify.intent import Intent, RoutingQuery, Stage
 from routing.config.snapshot import Snapshot
-from routing.pipeline import notices
-from routing.pipeline.draft import DecisionDraft
+from routing.request import notices
+from routing.request.plan import Notice
+from routing.request.request import HubRequest
 
 Classify = Callable[[RoutingQuery], Awaitable[list[Intent]]]
 
@@ -37,15 +38,17 @@ async def route_with_files(query: RoutingQuery, files: Sequence[FileInfo], class
     return [replace(second, reason=reason, overruled=best, inferred=True, without_files=best)]
 
 
-def explain_files(draft: DecisionDraft, snapshot: Snapshot) -> None:
-    """No file is passed over in silence."""
-    files, first = draft.request.files, draft.parts[0].intent
-    agents = [snapshot.registered_agents[part.intent.agent].spec for part in draft.parts]
-    if all(refused_by(agent, files) for agent in agents):
-        draft.refuse(_refusal(agents[0], files, snapshot.routable_for(draft.request.access)))
-    elif first.without_files:
-        refused = refused_by(snapshot.agents[first.without_files], files)
-        draft.say_first(notices.files_went_elsewhere(first.without_files, refused, first.agent))
+def refusal(request: HubRequest, agents: Sequence[str], snapshot: Snapshot) -> Notice | None:
+    """Return a notice if none of the chosen agents takes all the files. No file is passed over in silence."""
+    specs = [snapshot.registered_agents[agent].spec for agent in agents]
+    if all(refused_by(spec, request.files) for spec in specs):
+        return Notice(_refusal(specs[0], request.files, snapshot.routable_for(request.access)))
+    return None
+
+
+def explain_detour(files: Sequence[FileInfo], intent: Intent, snapshot: Snapshot) -> str:
+    refused = refused_by(snapshot.agents[intent.without_files], files)
+    return notices.files_went_elsewhere(intent.without_files, refused, intent.agent)
 
 
 def _refusal(best: AgentSpec, files: Sequence[FileInfo], routable: Mapping[str, AgentSpec]) -> str:

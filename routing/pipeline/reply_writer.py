@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from agents.files import MAX_FILES, File, tidy
-from routing.files.store import FileStore
+from routing.files.store import FileOwner, FileStore
+from routing.marks import showing
 from routing.models import ToolCall
 from routing.models.outcome import Outcome
 from routing.models.states import CallStatus
-from routing.pipeline import notices
-from routing.pipeline.draft import PART_SEPARATOR, DecisionDraft, PartDraft
-from routing.pipeline.events import Event, Interrupted, TextChunk, ToolUsed
+from routing.request import notices
+from routing.request.draft import PART_SEPARATOR, DecisionDraft, PartDraft
+from routing.request.events import Event, Interrupted, TextChunk, ToolUsed
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,15 @@ class ReplyWriter:
         return bool(self.part.files or self._left_out)
 
     def say(self, agent: str, text: str) -> None:
-        self.draft.first_text_ms = self.draft.first_text_ms or self.draft.timeline.ms()
-        # A door that joins every `TextChunk` gets the same response as one that waits for `Done`.
-        separator = PART_SEPARATOR if not self.part.pieces and self.draft.response else ""
-        if self.draft.preface:
-            text = self.draft.preface + PART_SEPARATOR + text
-            self.draft.preface = ""
-        self.part.asides += self.draft.asides
-        self.draft.asides = []
+        separator = ""
+        if self.draft.first_text_ms is None:
+            self.draft.first_text_ms = self.draft.timeline.ms()
+            opening = self.draft.plan.opening
+            text = PART_SEPARATOR.join([*(aside.text for aside in opening), text])
+            self.part.asides = [aside for aside in opening if showing.is_private(aside.marks)]
+        elif not self.part.pieces and self.draft.response:
+            # A door that joins every `TextChunk` gets the same response as one that waits for `Done`.
+            separator = PART_SEPARATOR
         self.part.agent = agent
         self.part.pieces.append(text)
         self.emit(TextChunk(separator + text, agent))
@@ -43,26 +45,27 @@ class ReplyWriter:
         self.say(agent, f"\n\n{text}" if self.part.pieces else text)
 
     async def attach(self, file: File) -> None:
-        obstacle = await self.file_store.add_to(self.part.files, file, self.draft.file_owner)
+        owner = FileOwner(self.draft.request.access.caller.id, self.draft.conversation)
+        obstacle = await self.file_store.add_to(self.part.files, file, owner, self.part.marks)
         if obstacle and len(self._left_out) < MAX_FILES:
             self._left_out.append(notices.file_left_out(tidy(file.name, file.media_type)[0], obstacle))
 
     def tell_of_files(self, agent: str) -> None:
         """At the end of an answer, which may consist of nothing else."""
         lines = list(self._left_out)
-        if self.draft.request.gets_files_as_links:
+        if not self.draft.request.door.carries_files:
             lines += map(notices.file_link, self.part.files)
         if lines or (self.has_files and not self.part.pieces):
             self.say_paragraph(agent, "\n".join(lines))
 
-    def end(self, outcome: Outcome, agent: str, notice: str) -> None:
-        """The notice is the whole reply if there is none yet. It is never spliced on to one."""
-        self.part.outcome = outcome
+    def end(self, outcome: Outcome, agent: str, notice: str) -> Outcome:
+        """End the part with a notice, and return the outcome. The notice is never spliced on to a reply."""
         if self.part.pieces:
             self.part.error = notice
             self.emit(Interrupted(notice))
         else:
             self.say(agent, notice)
+        return outcome
 
     def show(self, call: ToolCall) -> None:
         """Called when the call has been judged, and again when it has ended."""

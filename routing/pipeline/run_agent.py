@@ -31,7 +31,7 @@ async def run_agent(
     turn: Turn,
     writer: ReplyWriter,
     idle_timeout: IdleTimeout,
-    on_proved: Callable[[], Awaitable[None]] | None,
+    on_proved: Callable[[], Awaitable[None]],
 ) -> None:
     """Whatever goes wrong comes out as a `Refusal` or an `AgentError`.
 
@@ -67,7 +67,7 @@ async def _relay(
     turn: Turn,
     writer: ReplyWriter,
     idle_timeout: IdleTimeout,
-    on_proved: Callable[[], Awaitable[None]] | None,
+    on_proved: Callable[[], Awaitable[None]],
 ) -> None:
     task = asyncio.current_task()
     started = time.monotonic()
@@ -95,7 +95,7 @@ async def _relay(
             # Leading white space is not yet an answer, and must not rule out a stand-in.
             if piece and (writer.part.pieces or piece.strip()):
                 writer.say(spec.name, storable(piece))
-            if on_proved and elapsed > spec.timeout:
+            if elapsed > spec.timeout:
                 await on_proved()
             count += 1
             if count % _PIECES_BETWEEN_YIELDS == 0:

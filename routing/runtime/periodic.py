@@ -16,7 +16,6 @@ from routing.alerts import outages, outbox
 from routing.alerts.sender import Sender
 from routing.conversations import queue
 from routing.files import disk, stored
-from routing.gate.approvals import Approvals
 from routing.journal import idempotency, retention, tombstones
 from routing.journal.scrub import Scrubber
 from routing.learning.verdicts import rounds
@@ -37,9 +36,8 @@ BATCH_PAUSE_SECONDS = 0.05
 
 
 class PeriodicTasks:
-    def __init__(self, services: Services, approvals: Approvals) -> None:
+    def __init__(self, services: Services) -> None:
         self._services = services
-        self._approvals = approvals
         self._health_poller = HealthPoller()
         self._scrubber = Scrubber()
         self._tombstones = tombstones.NewTombstones()
@@ -57,7 +55,7 @@ class PeriodicTasks:
         self._start(POLL_SECONDS, self._poll_health)
         self._start(1, self._services.readiness.can_record)
         self._start(1, _roll_up)
-        self._start(1, self._approvals.sweep)
+        self._start(1, self._services.approvals.sweep)
         self._start(POLL_SECONDS, self._alert)
         self._start(RETENTION_SECONDS, self._prune)
         self._start(RETENTION_SECONDS, self._scrub)

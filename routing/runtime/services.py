@@ -23,15 +23,14 @@ from routing.conversations.queue import TurnQueue
 from routing.conversations.unlogged import UnloggedText
 from routing.files.loader import FileLoader
 from routing.files.store import FileStore
+from routing.gate.approvals import Approvals, CarryOn
 from routing.gate.gate import Gate
 from routing.health.calls import CallHealth
 from routing.journal.feed import Feed
 from routing.journal.writer import Journal
 from routing.learning.verdicts.collector import VerdictCollector
 from routing.limits.limiter import Limiter
-from routing.pipeline.attempt import DispatchServices
-from routing.pipeline.live_replies import LiveReplies
-from routing.runtime.admission import Admission
+from routing.request.live_replies import LiveReplies
 from routing.runtime.readiness import Readiness
 from routing.runtime.work_threads import WorkThreads
 from routing.spend.pricing import Pricing
@@ -55,7 +54,7 @@ def _identity_provider() -> "IdentityProvider | None":
 
 
 class Services:
-    def __init__(self) -> None:
+    def __init__(self, carry_on: CarryOn) -> None:
         self.resources = Resources()
         self.background = BackgroundTasks()
         self.cluster = Cluster()
@@ -68,6 +67,7 @@ class Services:
         self.limits = Limiter(self.cluster)
         self.unlogged = UnloggedText(self.cluster)
         self.files = FileStore(self.cluster)
+        self.file_loader = FileLoader(self.files)
         self.conversations = ConversationStore(
             self.unlogged, self.limits.shared.is_talking, lambda: self.config.snapshot.private
         )
@@ -81,19 +81,10 @@ class Services:
         self.unpriced = UnpricedAgents()
         self.verdicts = VerdictCollector(self.trainer, self.breakers, self.pricing, self.background)
         self.instances = InstancePool(settings.HUB_MAX_INSTANCES)
-        self.admission = Admission(self.limits, self.instances, self.journal)
         self.gate = Gate(
             self.config, self.background, self.resources, self.files, self.feed.approval, metrics.tool_call
         )
-        self.dispatch = DispatchServices(
-            self.breakers,
-            self.call_health,
-            self.instances,
-            self.gate,
-            self.pricing,
-            self.unpriced,
-            FileLoader(self.files),
-        )
+        self.approvals = Approvals(self.config, self.gate, self.background, self.feed.approval, carry_on)
         self.encoder_warning = ""
 
     async def start(self) -> None:

@@ -12,7 +12,7 @@ from routing.alerts import outages
 from routing.breaker.rules import BreakerState
 from routing.models import Approval, ToolCall
 from routing.models.states import BreakerStatus
-from routing.pipeline.draft import DecisionDraft
+from routing.request.draft import DecisionDraft
 
 _SECONDS = [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120]
 
@@ -51,7 +51,11 @@ _waiting = _meter.create_gauge("hub.approvals.waiting", description="Calls that 
 def request(draft: DecisionDraft) -> None:
     summary = draft.summary_fields()
     usage = draft.usage()
-    attributes = {"hub.intent": summary["intent"], "hub.door": draft.request.door, "hub.outcome": summary["outcome"]}
+    attributes = {
+        "hub.intent": summary["intent"],
+        "hub.door": draft.request.door.name,
+        "hub.outcome": summary["outcome"],
+    }
     _duration.record(draft.timeline.ms() / 1000, attributes)
     if draft.parts:
         _routing.record(draft.parts[0].route_ms / 1000, {"hub.stage": summary["stage"]})

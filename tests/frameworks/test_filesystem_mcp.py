@@ -11,7 +11,7 @@ from agents.models import McpServer
 from agents.tools.schemas.offer import offered_schema
 from tests.routing.gate.conftest import stored_access
 from tests.support import eventually, missing
-from tests.support.hubs import access, ask, configure, rows
+from tests.support.hubs import DOOR, access, ask, configure, rows
 from tests.support.manual import blocks, page_text
 from tests.support.upstream import call_tools, say
 
@@ -39,7 +39,7 @@ async def hub(start_hub, notes):
 
 
 async def read(hub, path):
-    return (await hub.call_tool(access(tools=frozenset(["files.*"])), "files.read_text_file", {"path": path}))[0]
+    return (await hub.call_tool(access(tools=frozenset(["files.*"])), "files.read_text_file", {"path": path}, DOOR))[0]
 
 
 async def test_a_model_reads_a_file(hub, notes, upstream):
@@ -66,7 +66,7 @@ async def test_the_gate_refuses_bad_arguments_and_passes_on_the_servers_errors(h
 
 async def test_a_write_waits_for_approval(hub, notes):
     args = {"path": str(notes / "new.txt"), "content": "Hello."}
-    call, *_ = await hub.call_tool(await stored_access(tools=["files.*"]), "files.write_file", args)
+    call, *_ = await hub.call_tool(await stored_access(tools=["files.*"]), "files.write_file", args, DOOR)
     assert not (notes / "new.txt").exists()
     await hub.approvals.decide(call.pk, approve=True, by="boss", admin=True)
     assert (notes / "new.txt").read_text() == "Hello."

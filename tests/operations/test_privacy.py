@@ -17,7 +17,7 @@ from routing.learning import lessons
 from routing.models import Approval, Conversation, Decision, Exchange, Key, Label, ToolCall
 from routing.stats.status import status
 from tests.support import eventually, plugin
-from tests.support.hubs import OWNER, SERVICE, access, ask, llm, logged, python, rows
+from tests.support.hubs import DOOR, OWNER, SERVICE, access, ask, llm, logged, python, rows
 from tests.support.sockets import feed, open_socket
 from tests.support.upstream import call_tools, error, say
 
@@ -201,7 +201,9 @@ async def test_a_tool_call_in_flight_leaves_no_file_of_the_erased(start_hub, cap
     hub = await start_hub(python("caller", tools=["slow_note"]), policies=[policy] if needs_approval else [])
     key = Key(name="front", delegate=True, tools=["slow_note"])
     await database.run(key.issue)
-    running = asyncio.create_task(hub.call_tool(key_access(key).on_behalf_of("leaver"), "slow_note", {"text": SECRET}))
+    running = asyncio.create_task(
+        hub.call_tool(key_access(key).on_behalf_of("leaver"), "slow_note", {"text": SECRET}, DOOR)
+    )
     if needs_approval:
         call, _ = await running
         running = asyncio.create_task(hub.approvals.decide(call.pk, approve=True, by="staff", admin=True))
@@ -220,7 +222,7 @@ async def test_an_approver_is_told_that_the_caller_was_erased_while_the_call_ran
     front = Key(name="front", delegate=True, tools=["slow_note"])
     await database.run(front.issue)
     headers = {"Authorization": f"Bearer {await database.run(Key(name='staff', admin=True).issue)}"}
-    call, _ = await hub.call_tool(key_access(front).on_behalf_of("leaver"), "slow_note", {"text": SECRET})
+    call, _ = await hub.call_tool(key_access(front).on_behalf_of("leaver"), "slow_note", {"text": SECRET}, DOOR)
     url = f"/api/approvals/{call.pk}/approve"
     approving = asyncio.create_task(asyncio.to_thread(client.post, url, headers=headers))
     await eventually(lambda: plugin.lifecycle)

@@ -15,12 +15,12 @@ from routing.journal import feed
 from routing.limits.errors import ConversationFull, RateLimited
 from routing.limits.rate_windows import RateWindows
 from routing.models import Decision, Exchange
-from routing.pipeline.events import Done, TextChunk
-from routing.pipeline.request import HubRequest
-from routing.pipeline.to_journal import journal_entry
+from routing.pipeline.journal_rows import journal_entry
+from routing.request.events import Done, TextChunk
+from routing.request.request import HubRequest
 from routing.support.rate import Rate
 from tests.support import eventually
-from tests.support.hubs import access, ask, configure, llm, logged, python, request, rows
+from tests.support.hubs import DOOR, access, ask, configure, llm, logged, python, request, rows
 from tests.support.upstream import error
 
 
@@ -225,7 +225,7 @@ async def test_a_follow_up_goes_to_the_chosen_agent_across_a_stand_in_and_a_than
 
 async def test_a_request_that_is_stopped_before_it_is_admitted_still_says_why(start_hub):
     hub = await start_hub(python("echo"))
-    stream = hub.handle(HubRequest(access(), "hello", "api", agent="echo"))
+    stream = hub.handle(HubRequest(access(), "hello", DOOR, agent="echo"))
     stream.stop("Restarting.")
     with pytest.raises(Unavailable, match="Restarting"):
         await stream.collect()

@@ -8,9 +8,10 @@ from routing.config import store
 from routing.config.schema import Config
 from routing.config.service import ConfigService
 from routing.models import Decision
-from routing.pipeline.request import HubRequest
+from routing.request.request import Door, HubRequest
 from routing.support.rate import Rate
 
+DOOR = Door("test", carries_files=True)
 OWNER = Actor.at_terminal("owner")
 SERVICE = ConfigService(OWNER)
 
@@ -29,7 +30,7 @@ def access(pk=1, rate="1000/minute", **fields):
 
 
 def request(message="hello", by=None, **fields):
-    return HubRequest(by or access(), message, "test", **fields)
+    return HubRequest(by or access(), message, DOOR, **fields)
 
 
 async def ask(hub, message="hello", **fields):

@@ -15,6 +15,7 @@ from agents.tools.registry import RegisteredTool
 class LLMKind(Kind):
     label = "LLM: a prompt and a model"
     fields = ("provider", "model", "prompt", "parameters", "accepts", "tools")
+    calls_model = True
     can_test_unasked = True
 
     def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:

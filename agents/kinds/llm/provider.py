@@ -1,6 +1,6 @@
 """Where a model is served, and with which credentials."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,7 +9,7 @@ from django.conf import settings
 
 from agents.base import THE_HUB, Turn
 from agents.config import placeholders
-from agents.config.spec import OPENROUTER, AgentSpec, ProviderSpec
+from agents.config.spec import OPENROUTER, ProviderSpec
 from agents.errors import Unconfigured
 from agents.support import secrets
 
@@ -55,13 +55,6 @@ def has_default_model() -> bool:
     except Unconfigured:
         return False
     return True
-
-
-def lacks_default_model(agents: Iterable[AgentSpec]) -> bool:
-    """Whether one of them needs the default model, and none is set."""
-    if has_default_model():
-        return False
-    return any(agent.enabled and agent.kind == "llm" and not agent.provider for agent in agents)
 
 
 def _bearer(key: str) -> dict[str, str]:

@@ -7,13 +7,13 @@ from django.core.management.base import CommandError, CommandParser
 
 from agents.files import MAX_FILE_BYTES
 from hubsite.management.base import HubCommand
-from hubsite.management.terminal import converse, local_hub
+from hubsite.management.terminal import TERMINAL, converse, local_hub
 from routing.access.rights import terminal_access
 from routing.errors import FileError
 from routing.files.uploads import Upload, upload_of
 from routing.hub import Hub
-from routing.pipeline.draft import DecisionDraft
-from routing.pipeline.request import MAX_MESSAGE_CHARS, HubRequest
+from routing.request.draft import DecisionDraft
+from routing.request.request import MAX_MESSAGE_CHARS, HubRequest
 
 
 class Command(HubCommand):
@@ -39,7 +39,7 @@ class Command(HubCommand):
         if text == "-":
             text = sys.stdin.buffer.read(4 * MAX_MESSAGE_CHARS + 1).decode("utf-8-sig", "surrogateescape")
         request = HubRequest(
-            terminal_access(), text or "", "terminal", agent=agent, files=[_read(path) for path in files]
+            terminal_access(), text or "", TERMINAL, agent=agent, files=[_read(path) for path in files]
         )
         self.prepare_committee()
         with local_hub() as (runner, hub):

@@ -8,11 +8,11 @@ from typing import Any
 
 from hubsite.management.base import HubCommand
 from hubsite.management.report import print_status
-from hubsite.management.terminal import converse, local_hub
+from hubsite.management.terminal import TERMINAL, converse, local_hub
 from routing.access.rights import terminal_access
 from routing.errors import Rejected
 from routing.hub import Hub
-from routing.pipeline.request import HubRequest
+from routing.request.request import HubRequest
 from routing.stats.status import status
 
 
@@ -36,7 +36,7 @@ class Command(HubCommand):
                         conversation = uuid.uuid4().hex
                     case _:
                         try:
-                            runner.run(_answer(hub, HubRequest(terminal_access(), line, "terminal", conversation)))
+                            runner.run(_answer(hub, HubRequest(terminal_access(), line, TERMINAL, conversation)))
                         except Rejected as error:
                             self.stderr.write(str(error))
                         except KeyboardInterrupt:

@@ -8,7 +8,7 @@ from django.core.management.base import CommandError, CommandParser
 from django.db import connection
 from filelock import FileLock, Timeout
 
-from agents.kinds.llm.provider import lacks_default_model
+from agents.kinds.registry import lacks_default_model
 from agents.models import AgentConfig
 from hubsite.auth import signin
 from hubsite.boot import environment, setup

@@ -9,7 +9,7 @@ from agents.base import FALLBACK
 from agents.support.text import require_storable
 from routing.classify.words import fold, fold_phrase
 from routing.errors import FileError
-from routing.pipeline.request import MAX_MESSAGE_CHARS
+from routing.request.request import MAX_MESSAGE_CHARS
 
 MAX_BYTES = 50 * 2**20
 

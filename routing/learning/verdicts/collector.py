@@ -2,13 +2,12 @@
 
 import asyncio
 import random
-from collections.abc import Sequence
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from agents.base import THE_HUB, Message
+from agents.base import THE_HUB
 from agents.errors import AgentError, Refusal
 from agents.support import database, telemetry
 from agents.usage import Usage
@@ -22,7 +21,7 @@ from routing.config.snapshot import Snapshot
 from routing.learning.verdicts import eligible
 from routing.models import Decision, LearnedExample
 from routing.models.states import BreakerStatus
-from routing.pipeline.draft import DecisionDraft
+from routing.request.draft import DecisionDraft
 from routing.spend import ledger
 from routing.spend.pricing import Pricing
 from routing.stats import rollups
@@ -40,23 +39,23 @@ class VerdictCollector:
         self._background = background
         self._sampling: set[asyncio.Task[None]] = set()
 
-    def verdict_on(self, draft: DecisionDraft, snapshot: Snapshot, history: Sequence[Message]) -> LearnedExample | None:
+    def verdict_on(self, draft: DecisionDraft, snapshot: Snapshot) -> LearnedExample | None:
         """For the journal to write with the decision."""
         call = draft.router_call
         if settings.HUB_LEARN == "off" or len(call.local) != 1 or call.found_parts:
             return None
-        if not eligible.may_learn_from(draft, snapshot, history):
+        if not eligible.may_learn_from(draft, snapshot):
             return None
         verdict = draft.parts[0].intent
         if verdict.stage is not Stage.LLM or verdict.confidence < eligible.SURE:
             return None
         return self._row(draft, snapshot, verdict.agent, call.local[0])
 
-    def maybe_sample(self, draft: DecisionDraft, snapshot: Snapshot, history: Sequence[Message]) -> None:
+    def maybe_sample(self, draft: DecisionDraft, snapshot: Snapshot) -> None:
         """Call this once the decision is written. The caller neither waits nor pays for it."""
         if random.random() >= settings.HUB_LEARN_SAMPLE or len(self._sampling) >= SAMPLES_AT_ONCE:
             return
-        if draft.router_call.result or not eligible.may_learn_from(draft, snapshot, history):
+        if draft.router_call.result or not eligible.may_learn_from(draft, snapshot):
             return
         is_up = router_model.is_on() and self._breakers.state(router_model.ROUTER).status is BreakerStatus.CLOSED
         if is_up and draft.parts[0].intent.stage is Stage.LOCAL:

@@ -1,11 +1,9 @@
 """Which messages may be learned from, and the row that a verdict on one becomes."""
 
-from collections.abc import Sequence
-
 from django.conf import settings
 from django.utils import timezone
 
-from agents.base import FALLBACK, Message
+from agents.base import FALLBACK
 from agents.support import quoting
 from routing.classify import drift
 from routing.classify.examples import digest_of
@@ -13,9 +11,10 @@ from routing.classify.follow_up import leans_on_context
 from routing.classify.intent import Intent
 from routing.classify.words import words
 from routing.config.snapshot import Snapshot
+from routing.marks import storing
 from routing.models import LearnedExample
 from routing.models.learned import LearnedStatus
-from routing.pipeline.draft import DecisionDraft
+from routing.request.draft import DecisionDraft
 
 # A longer message is likely to carry more than its request.
 MAX_CHARS = 500
@@ -23,16 +22,14 @@ MAX_CHARS = 500
 SURE = 0.75
 
 
-def may_learn_from(draft: DecisionDraft, snapshot: Snapshot, history: Sequence[Message]) -> bool:
-    request = draft.request
-    if not draft.logged or request.access.caller.kind == "visitor" or request.retry_of:
+def may_learn_from(draft: DecisionDraft, snapshot: Snapshot) -> bool:
+    request, previous = draft.request, draft.plan.previous
+    if not storing.may_learn_from(draft.marks) or request.access.caller.kind == "visitor" or request.retry_of:
         return False
     if request.files or request.continues:  # its text is not all that it says
         return False
-    if draft.is_private or draft.meant_for & snapshot.private:
-        return False
     # It may go on from what was said in private, whoever it was routed to.
-    if draft.previous and draft.previous.agent in snapshot.private:
+    if previous and previous.agent in snapshot.private:
         return False
     # A choice among a few agents says nothing about the others.
     if len(snapshot.routable_for(request.access)) < len(snapshot.routable):
@@ -41,7 +38,7 @@ def may_learn_from(draft: DecisionDraft, snapshot: Snapshot, history: Sequence[M
         return False
     if len(draft.parts) != 1 or not _is_one_typed_request(request.message):
         return False
-    return not (history or draft.previous) or _changes_subject(draft)
+    return not (draft.plan.has_history or previous) or _changes_subject(draft)
 
 
 def to_row(draft: DecisionDraft, snapshot: Snapshot, agent: str, local: Intent, local_drift: float) -> LearnedExample:
@@ -72,7 +69,7 @@ def _is_one_typed_request(message: str) -> bool:
 
 def _changes_subject(draft: DecisionDraft) -> bool:
     """Whether a message in mid-conversation plainly owes nothing to what came before."""
-    intent = draft.parts[0].intent
-    if not draft.previous or intent.inferred or leans_on_context(draft.request.message):
+    intent, previous = draft.parts[0].intent, draft.plan.previous
+    if not previous or intent.inferred or leans_on_context(draft.request.message):
         return False
-    return intent.agent not in (FALLBACK, draft.previous.agent)
+    return intent.agent not in (FALLBACK, previous.agent)

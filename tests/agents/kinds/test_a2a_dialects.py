@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from agents.kinds.a2a import card as a2a_card
-from routing.pipeline.events import TextChunk
+from routing.request.events import TextChunk
 from tests.support.hubs import ask, attempts, python, request
 from tests.support.upstream import DROP, HANG, error, stream, whole
 

@@ -10,7 +10,7 @@ from agents.net import addresses
 from agents.support import database
 from routing.config import file, store
 from routing.models import Conversation
-from routing.pipeline.events import TextChunk
+from routing.request.events import TextChunk
 from tests.support import eventually
 from tests.support.hubs import access, ask, attempts, llm, logged, python, request
 from tests.support.process import ROOT, listening

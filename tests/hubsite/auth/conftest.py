@@ -9,7 +9,6 @@ from django.test import Client
 from hubsite.auth import oidc_client, throttle
 from routing.hub import Hub
 from routing.models import GroupRole
-from routing.runtime.services import Services
 from tests.support.oidc import use
 
 
@@ -23,7 +22,7 @@ def hub_for_views(transactional_db, monkeypatch):
 
     async def with_hub(work):
         if not hubs:
-            hubs.append(Hub(Services()))
+            hubs.append(Hub())
             await hubs[0].start(as_server=True)
         return await work(hubs[0])
 

@@ -10,7 +10,7 @@ from routing.config.schema import Config, ConfigError
 from routing.errors import Forbidden, NotFound
 from routing.limits.errors import OverBudget, RateLimited
 from routing.models import Allowance, ConfigRevision, Key, Person
-from tests.support.hubs import SERVICE, ask, llm, python
+from tests.support.hubs import DOOR, SERVICE, ask, llm, python
 
 AGENTS = [python("it", "echo"), python("legal", "echo")]
 
@@ -141,8 +141,8 @@ async def test_a_matched_person_has_one_rate_and_budget_on_every_door_and_polici
         with pytest.raises(OverBudget):
             await ask(hub, agent="it", by=access)
 
-    call, _ = await hub.call_tool(key.on_behalf_of("sso@example.com"), "pay", {"amount": 1})
-    assert (call.verdict, (await hub.call_tool(key, "pay", {"amount": 1}))[0].verdict) == ("allowed", "denied")
+    call, _ = await hub.call_tool(key.on_behalf_of("sso@example.com"), "pay", {"amount": 1}, DOOR)
+    assert (call.verdict, (await hub.call_tool(key, "pay", {"amount": 1}, DOOR))[0].verdict) == ("allowed", "denied")
     for _ in range(2):
         await ask(hub, agent="it", by=await login("sso"))
     with pytest.raises(RateLimited):

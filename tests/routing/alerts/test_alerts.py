@@ -87,7 +87,7 @@ async def test_an_approval_is_told_without_its_arguments_and_a_name_pings_nobody
     asker = access(delegate=True).on_behalf_of("<!channel> `x` *y*")
     draft = await ask(hub, json.dumps(["pay", {"amount": 987.5, "to": "marker-text"}]), agent="caller", by=asker)
     await eventually(receiver.texts)
-    await hub.approvals.delete_conversation(asker.caller, draft.conversation)
+    await hub.delete_conversation(asker.caller, draft.conversation)
     await eventually(lambda: len(receiver.posts) == 3)
     waiting, decided = receiver.texts()
     assert waiting.startswith("A call to `pay` by the agent `caller` for `&lt;!channel&gt; 'x' *y*` waits for approval")

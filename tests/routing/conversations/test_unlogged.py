@@ -6,6 +6,7 @@ import uuid
 import pytest
 import redis
 
+from agents.marks import UNLOGGED
 from routing.files.uploads import upload_of
 from routing.models import Exchange
 from routing.models.records import ExchangePart
@@ -37,7 +38,7 @@ def shared(request, settings):
 
 async def keep(hub, message):
     exchange = Exchange(conversation_id=uuid.uuid4(), decision=uuid.uuid4(), message=message, parts=[ExchangePart()])
-    await hub.services.unlogged.keep(exchange)
+    await hub.services.unlogged.keep(exchange, UNLOGGED)
     exchange.withhold_text()
     return exchange
 
@@ -63,7 +64,7 @@ async def test_text_and_files_go_with_their_conversation(shared, start_hub, remo
     assert await hub.services.files.read(removed.files[0].info())
 
     if removal == "delete":
-        await hub.approvals.delete_conversation(leaver.caller, "c")
+        await hub.delete_conversation(leaver.caller, "c")
     else:
         await command(*{"erase": ["erase", "leaver"], "prune": ["prune", "--older-than", "0"]}[removal])
     assert await hub.services.files.open(file.id) is None

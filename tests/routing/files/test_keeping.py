@@ -7,6 +7,7 @@ import uuid
 import pytest
 
 from agents.files import File
+from agents.marks import UNMARKED
 from agents.support import database
 from routing.errors import Unavailable
 from routing.files import stored
@@ -77,14 +78,16 @@ async def test_a_file_whose_row_is_removed_before_it_is_written_leaves_no_bytes(
 
     hub = await start_hub()
     upload = Upload(str(uuid.uuid4()), "a.txt", "text/plain", 4, spool=ErasedMeanwhile(b"late"))
-    await hub.services.files.keep(upload, FileOwner(access().caller.id, "c", logged=True))
+    await hub.services.files.keep(upload, FileOwner(access().caller.id, "c"), UNMARKED)
     assert storage() == []
 
 
 async def test_prune_removes_old_bytes_that_have_no_row_and_nothing_else(start_hub, storage, settings):
     hub = await start_hub()
-    owner = FileOwner(access().caller.id, "c", logged=True)
-    kept, old, recent = [await hub.services.files.keep(File("a", "text/plain", b"a"), owner) for _ in range(3)]
+    owner = FileOwner(access().caller.id, "c")
+    kept, old, recent = [
+        await hub.services.files.keep(File("a", "text/plain", b"a"), owner, UNMARKED) for _ in range(3)
+    ]
     await database.run(StoredFile.objects.exclude(pk=kept.id).delete)
     (settings.MEDIA_ROOT / old.id[:2] / "notes").touch()
     for path in storage():

@@ -5,10 +5,10 @@ import pytest
 
 from routing.config.schema import ConfigError
 from routing.models import ToolCall
-from routing.pipeline.events import ToolUsed
+from routing.request.events import ToolUsed
 from tests.routing.gate.conftest import CALLER, LARGE, call
 from tests.support import eventually
-from tests.support.hubs import access, ask, attempts, configure, python, request, rows
+from tests.support.hubs import DOOR, access, ask, attempts, configure, python, request, rows
 
 
 def policy(when, effect="deny", tool="pay"):
@@ -16,7 +16,7 @@ def policy(when, effect="deny", tool="pay"):
 
 
 async def direct(hub, tool, args):
-    return (await hub.call_tool(access(tools=frozenset(CALLER["tools"])), tool, args))[0]
+    return (await hub.call_tool(access(tools=frozenset(CALLER["tools"])), tool, args, DOOR))[0]
 
 
 async def test_every_attempt_is_an_audit_row_and_a_span(start_hub, spans, paid):
@@ -45,7 +45,7 @@ async def test_every_attempt_is_an_audit_row_and_a_span(start_hub, spans, paid):
 
 async def test_the_grant_is_checked_before_the_arguments_and_those_before_the_policy(start_hub):
     hub = await start_hub(policies=[policy("")])
-    assert (await hub.call_tool(access(), "pay", {"nonsense": 1}))[0].verdict == "not_granted"
+    assert (await hub.call_tool(access(), "pay", {"nonsense": 1}, DOOR))[0].verdict == "not_granted"
     assert (await direct(hub, "pay", {"nonsense": float("nan")})).verdict == "invalid"
     assert (await direct(hub, "pay", {"amount": 1})).verdict == "denied"
     assert (await direct(hub, "nope", {})).verdict == "unknown_tool"

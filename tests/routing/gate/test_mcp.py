@@ -9,7 +9,7 @@ from agents.config.spec import McpServerSpec
 from agents.models import McpServer
 from agents.tools import mcp
 from tests.support import eventually
-from tests.support.hubs import access, ask, llm, python, rows
+from tests.support.hubs import DOOR, access, ask, llm, python, rows
 from tests.support.process import ROOT, listening
 from tests.support.upstream import call_tools, say
 
@@ -27,7 +27,7 @@ def transport(request):
 
 
 async def direct(hub, tool, args):
-    return (await hub.call_tool(access(tools=frozenset(["sums.*", "find"])), tool, args))[0]
+    return (await hub.call_tool(access(tools=frozenset(["sums.*", "find"])), tool, args, DOOR))[0]
 
 
 async def test_a_real_servers_tools_pass_the_gate(start_hub, upstream, transport):

@@ -18,7 +18,7 @@ from routing.access.rights import Access
 from routing.support.rate import Rate
 from tests.routing.gate.conftest import stored_access
 from tests.support import eventually
-from tests.support.hubs import access, configure, python
+from tests.support.hubs import DOOR, access, configure, python
 from tests.support.scripted_mcp import ScriptedMcp, rpc_event, rpc_response
 
 BY_USER = {"X-User": "{user}"}
@@ -211,7 +211,7 @@ async def test_a_dropped_call_does_not_cut_off_another(server):
 async def test_users_share_a_session_unless_a_header_names_them(start_hub, server):
     hub = await hub_with(start_hub, server)
     for pk in (1, 2):
-        await hub.call_tool(access(pk, tools=GRANT), "s.act", {})
+        await hub.call_tool(access(pk, tools=GRANT), "s.act", {}, DOOR)
     assert len(server.calls) == 2
     assert len(server.sessions) == 1
 
@@ -221,7 +221,7 @@ async def test_each_caller_has_their_own_header_and_session(start_hub, server):
     askers = [(1, "ann"), (2, "ann"), (1, "Zoë ${HUB_SECRET_X}"), (1, ""), (1, "ann")]
     for pk, user in askers:
         caller = Caller("shop", user=user, kind="key", pk=pk)
-        await hub.call_tool(Access(caller, Rate.parse("100/minute"), tools=GRANT), "s.act", {})
+        await hub.call_tool(Access(caller, Rate.parse("100/minute"), tools=GRANT), "s.act", {}, DOOR)
     users = [call.user for call in server.calls]
     assert users == ["ann", "ann", "Zo%C3%AB%20%24%7BHUB_SECRET_X%7D", "shop", "ann"]
     assert [server.sessions[call.session] for call in server.calls] == users
@@ -233,7 +233,7 @@ async def test_an_approved_call_goes_out_as_whoever_asked(start_hub, server):
     hub = await hub_with(start_hub, server, BY_USER)
     await configure(policies=[{"name": "ask", "tool": "s.act", "effect": "approve"}])
     await hub.services.config.refresh()
-    call, *_ = await hub.call_tool(await stored_access(tools=["s.*"]), "s.act", {})
+    call, *_ = await hub.call_tool(await stored_access(tools=["s.*"]), "s.act", {}, DOOR)
     assert server.calls == []
     await hub.approvals.decide(call.pk, approve=True, by="boss", admin=True)
     assert [each.user for each in server.calls] == ["shop"]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agents.kinds.llm.agent import MAX_STEPS
-from routing.pipeline.events import ToolUsed
+from routing.request.events import ToolUsed
 from tests.routing.gate.conftest import LARGE, stored_access
 from tests.support.hubs import ask, attempts, llm, python, request
 from tests.support.upstream import call_tools, delta, error, say, stream

@@ -12,7 +12,7 @@ from routing.errors import Conflict, Forbidden, NotFound
 from routing.models import Approval, Conversation, Decision, TurnTicket
 from tests.routing.gate.conftest import stored_access
 from tests.support import eventually
-from tests.support.hubs import access, ask, llm, rows
+from tests.support.hubs import DOOR, access, ask, llm, rows
 from tests.support.ledger import AGENTS, APPROVED, CONFIRMED, POLICIES, Ledger
 from tests.support.upstream import say
 
@@ -120,7 +120,7 @@ async def test_only_the_asker_withdraws(hub, request_of, asker):
 
 async def test_deleting_a_conversation_withdraws_what_waits_and_it_stays_gone(hub, request_of, asker):
     pk = await request_of(APPROVED)
-    await hub.approvals.delete_conversation(asker.caller, "c")
+    await hub.delete_conversation(asker.caller, "c")
     await hub.approvals.sweep()
     assert (await status_of(pk), await rows(Conversation.objects)) == ("withdrawn", [])
     assert await rows(Decision.objects.filter(follows=pk)) == []
@@ -181,7 +181,7 @@ async def test_policies_see_the_route_of_a_direct_call(start_hub, ledger):
     direct = {"name": "direct", "tool": "*", "when": 'route.stage == "direct" && !route.inferred', "effect": "deny"}
     hub = await start_hub(*AGENTS, policies=[direct])
     asker = await stored_access(tools=["book"])
-    call, _ = await hub.call_tool(asker, "book", ledger.args("direct"))
+    call, _ = await hub.call_tool(asker, "book", ledger.args("direct"), DOOR)
     await ask(hub, ledger.message("named"), agent="clerk", by=asker)
     assert (call.policy, ledger.booked) == ("direct", {"named": 1})
 
@@ -208,7 +208,7 @@ async def test_a_conversation_is_not_deleted_in_mid_turn(hub, tell, asker, ledge
     turn = asyncio.create_task(tell(ledger.message(before=0.5)))
     await eventually(TurnTicket.objects.first)
     with pytest.raises(Conflict, match="still being written"):
-        await hub.approvals.delete_conversation(asker.caller, "c")
+        await hub.delete_conversation(asker.caller, "c")
     await turn
 
 

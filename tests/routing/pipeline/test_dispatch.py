@@ -8,7 +8,7 @@ from agents.support import database
 from routing.breaker import store as breaker_store
 from routing.errors import Unavailable
 from routing.models import Decision
-from routing.pipeline.events import Done, Interrupted, TextChunk
+from routing.request.events import Done, Interrupted, TextChunk
 from tests.support import eventually, plugin
 from tests.support.hubs import ask, attempts, configure, llm, logged, python, request, rows
 from tests.support.upstream import DROP, HANG, delta, error, say, stream

@@ -9,9 +9,9 @@ from django.utils import timezone
 from agents.support import database
 from routing.errors import Conflict
 from routing.models import Key, ToolCall
-from routing.pipeline.retry import retry_request
+from routing.request.retry import retry_request
 from tests.routing.gate.conftest import stored_access
-from tests.support.hubs import access, ask, llm, python, rows
+from tests.support.hubs import DOOR, access, ask, llm, python, rows
 from tests.support.ledger import AGENTS, Ledger
 from tests.support.upstream import say
 
@@ -52,7 +52,7 @@ async def test_retry_answers_the_last_message_in_its_own_context_and_only_once(s
     first, last = [await ask(hub, text, agent="recall", conversation="c") for text in ("one", "two")]
 
     def retry(record):
-        return retry_request(access(), "chat", "c", record.id, hub.services.unlogged)
+        return retry_request(access(), DOOR, "c", record.id, hub.services.unlogged)
 
     with pytest.raises(Conflict):
         await retry(first)
@@ -67,4 +67,4 @@ async def test_a_reply_that_acted_cannot_be_retried(start_hub, ledger):
     hub = await start_hub(*AGENTS)
     record = await ask(hub, ledger.message(), agent="clerk", conversation="c")
     with pytest.raises(Conflict):
-        await retry_request(access(), "chat", "c", record.id, hub.services.unlogged)
+        await retry_request(access(), DOOR, "c", record.id, hub.services.unlogged)

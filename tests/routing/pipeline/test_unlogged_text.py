@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from agents.marks import UNLOGGED
 from routing.conversations.unlogged import UnloggedText
 from routing.models import Exchange
 from routing.support.cluster import Cluster
@@ -21,6 +22,6 @@ async def test_text_can_be_read_while_a_silent_redis_is_being_given_it(settings)
         await (cluster := Cluster()).start(print)
         unlogged = UnloggedText(cluster)
         with redis.frozen():
-            await asyncio.gather(unlogged.restore([stored]), unlogged.keep(said))
+            await asyncio.gather(unlogged.restore([stored]), unlogged.keep(said, UNLOGGED))
         await cluster.close()
     assert stored.message == "a secret"

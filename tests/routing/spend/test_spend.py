@@ -9,7 +9,7 @@ from django.utils import timezone
 from agents.support import database
 from routing.limits.errors import OverBudget
 from routing.models import Charge, Key, Spend
-from routing.pipeline.events import TextChunk
+from routing.request.events import TextChunk
 from routing.spend import ledger, report
 from routing.support.moments import parse_moment
 from tests.support import wait_for

@@ -5,23 +5,36 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.base import ApprovalResult, Message
+from agents.base import Message
 from agents.files import FileInfo, mention
 from agents.support.text import excerpt
 from routing.access.rights import Access
 from routing.errors import Invalid, TooLarge
 from routing.files.uploads import check_sizes
-from routing.models.records import FileRecord, RouteRecord
+from routing.models import Approval
 from routing.support.inputs import check_id, check_text
 
 MAX_MESSAGE_CHARS = 100_000
 
 
 @dataclass(frozen=True)
+class Door:
+    """A door is a protocol by which requests come in. With only a name, it is one that carries nothing but text."""
+
+    # For the log, spans and metrics.
+    name: str
+    # Whether its replies have a place for files. If not, the hub puts a link to each in the text.
+    carries_files: bool = False
+    # Whether its user has the stored conversation before them, kept up to date. Their message is then stored ahead
+    # of its reply, a stopped message can be retried, and they see what an agent says after an approval.
+    shows_conversation: bool = False
+
+
+@dataclass(frozen=True)
 class HubRequest:
     access: Access
     message: str
-    door: str
+    door: Door
     # The caller's own id for the conversation. Empty starts a new one.
     conversation: str = ""
     # Empty leaves the choice to the router.
@@ -30,22 +43,13 @@ class HubRequest:
     history: Sequence[Message] | None = None
     instructions: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
-    # Set by the hub itself, when an agent carries on after an approval was decided.
-    approval: ApprovalResult | None = None
-    # With `approval`: how the request that made the call came to its agent.
-    route: RouteRecord | None = None
+    # Set by the hub itself: the decided call after which its agent carries on.
+    follows: Approval | None = None
     # The decision whose message this answers again, in that message's own context.
     retry_of: uuid.UUID | None = None
     files: Sequence[FileInfo] = ()
-    # With `approval`: the files that its call returned, which go into the reply.
-    returned_files: Sequence[FileRecord] = ()
     # Whether `message` is the hub's own, and asks for more of the last reply in `history`.
     continues: bool = False
-
-    @property
-    def gets_files_as_links(self) -> bool:
-        """Whether its protocol has only text to show them in."""
-        return self.door in ("openai", "ai-query", "mcp")
 
     @property
     def summary(self) -> str:

@@ -1,10 +1,11 @@
-"""What the hub says when no agent can. These never quote an upstream."""
+"""These are the hub's own words, to a caller or to an agent. They never quote an upstream."""
 
+import json
 from collections.abc import Sequence
 
 from django.conf import settings
 
-from agents.base import FALLBACK, ApprovalResult
+from agents.base import FALLBACK
 from agents.files import FileInfo
 from agents.support.text import excerpt
 from routing.models import Approval, ToolCall
@@ -21,7 +22,11 @@ RESTARTING = "The reply was cut off because the hub is restarting. Please try ag
 BAD_PARAMETERS = "The model gave no answer with these sampling parameters. If they are right, tell an operator."
 TOO_LONG = "That message is too long for this agent's model. Please shorten it and try again."
 NOTHING_TO_CONTINUE = "\n\n[That reply is complete. Send a new message to go on.]"
+FILES_NOT_STORED = "The hub could not store your files, so nothing was done. Please try again later, or without them."
 FILES_NOT_TOGETHER = "No one agent here can take all of these files. Please send each type in a message of its own."
+
+_CARRY_ON = "No call that was to follow it has run: do the rest of the user's request now, or say that it is not done."
+_STOP = "Do not try it again unless asked to. Say what else of the user's request is not done."
 
 
 def files_not_accepted(agent: str, files: Sequence[FileInfo], takers: Sequence[str]) -> str:
@@ -113,18 +118,28 @@ def news(approval: Approval, dropped: Sequence[Approval]) -> str:
     text = approval.reply
     for each in dropped:
         text = text.replace(waiting([each.call]), "")
-    return text.strip() or result_of(approval.for_agent())
+    return text.strip() or result_of(approval)
 
 
-def result_of(approval: ApprovalResult) -> str:
-    """For when the agent could not tell it in its own words."""
-    call = _call(ToolCall(tool=approval.tool, args=approval.args))
-    if approval.status == CallStatus.SUCCEEDED:
-        return f"{call} was approved by {approval.decided_by}, and has run."
-    return f"{call} did not succeed: {_code(approval.error)}."
+def result_of(approval: Approval) -> str:
+    """Tell the asker what became of a call, for when its agent cannot."""
+    call = approval.call
+    if call.status == CallStatus.SUCCEEDED:
+        return f"{_call(call)} was approved by {approval.decided_by}, and has run."
+    return f"{_call(call)} did not succeed: {_code(call.error)}."
 
 
-def cannot_carry_on(approval: ApprovalResult, limit: str) -> str:
+def told_to_agent(approval: Approval) -> str:
+    """Tell an agent what became of its call. This is the message of the turn in which it carries on."""
+    call = approval.call
+    what = f"The call to {call.tool} with {excerpt(json.dumps(call.args, ensure_ascii=False), 2000)}"
+    if call.status == CallStatus.SUCCEEDED:
+        result = json.dumps(call.result, ensure_ascii=False)[:60_000]
+        return f"{what} was approved by {approval.decided_by} and has run. {_CARRY_ON} Its result: {result}"
+    return f"{what} did not succeed ({call.status}): {call.error[:2000]}. {_STOP}"
+
+
+def cannot_carry_on(approval: Approval, limit: str) -> str:
     return f"{result_of(approval)} Anything else that you asked for is not done. {limit}"
 
 

@@ -8,7 +8,7 @@ from routing.classify.intent import Stage
 from routing.conversations.unlogged import UnloggedText
 from routing.errors import Conflict
 from routing.models import Conversation, Exchange
-from routing.pipeline.request import HubRequest
+from routing.request.request import Door, HubRequest
 
 
 def can_retry(exchange: Exchange) -> bool:
@@ -21,7 +21,7 @@ def can_retry(exchange: Exchange) -> bool:
 
 
 async def retry_request(
-    access: Access, door: str, conversation: str, decision: uuid.UUID, unlogged: UnloggedText
+    access: Access, door: Door, conversation: str, decision: uuid.UUID, unlogged: UnloggedText
 ) -> HubRequest:
     exchanges = Exchange.objects.filter(conversation=Conversation.pk_for(access.caller, conversation))
     newest = await database.run_with_timeout(exchanges.filter(unanswered=False).last)

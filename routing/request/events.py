@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from routing.pipeline.draft import DecisionDraft, PartDraft
+from routing.request.draft import DecisionDraft, PartDraft
 from routing.support.rate import Quota
 
 

@@ -4,9 +4,9 @@ import asyncio
 import uuid
 from collections.abc import AsyncGenerator, Callable
 
-from routing.pipeline.draft import DecisionDraft
-from routing.pipeline.events import Admitted
-from routing.pipeline.stream import EventStream
+from routing.request.draft import DecisionDraft
+from routing.request.events import Admitted
+from routing.request.stream import EventStream
 from routing.support.tasks import BackgroundTasks
 
 

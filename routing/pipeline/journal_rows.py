@@ -1,4 +1,4 @@
-"""Turns a finished draft into the rows that the journal writes."""
+"""These functions turn a draft into the rows that the journal writes."""
 
 from datetime import datetime
 
@@ -6,12 +6,13 @@ from django.utils import timezone
 
 from agents.base import Message
 from agents.files import mention
+from agents.marks import UNMARKED
 from routing.conversations.fingerprints import fingerprints, message_digest
 from routing.journal.entry import JournalEntry
+from routing.marks import showing
 from routing.models import Conversation, Decision, Exchange, LearnedExample
-from routing.models.outcome import Outcome
 from routing.models.records import AttemptRecord
-from routing.pipeline.draft import DecisionDraft
+from routing.request.draft import DecisionDraft
 from routing.spend.ledger import Bill
 
 # The title, if the rest of the conversation has been pruned by then.
@@ -21,19 +22,29 @@ AFTER_APPROVAL = "After an approval"
 def journal_entry(
     draft: DecisionDraft, *, is_queued: bool = False, verdict: LearnedExample | None = None
 ) -> JournalEntry:
-    now = timezone.now()
-    bill = Bill(draft.request.access, now, draft.usage_by_agent())
-    decision = _decision(draft, now)
-    if draft.early_outcome is Outcome.LIMITED:
-        decision.conversation = decision.message = ""
-        return JournalEntry(draft.began, bill, decision)
+    request, now = draft.request, timezone.now()
     conversation = _conversation(draft, now)
-    exchange = _exchange(draft, conversation)
-    report = draft.response if draft.request.approval else ""
-    retries = draft.request.retry_of
     return JournalEntry(
-        draft.began, bill, decision, conversation, exchange, is_queued, retries, report, verdict, draft.is_announced
+        began=draft.began,
+        bill=Bill(request.access, now, draft.usage_by_agent()),
+        decision=_decision(draft, now),
+        marks=draft.marks,
+        conversation=conversation,
+        exchange=_exchange(draft, conversation),
+        is_queued=is_queued,
+        retries=request.retry_of,
+        approval_reply=draft.response if request.follows else "",
+        verdict=verdict,
+        is_announced=request.door.shows_conversation,
     )
+
+
+def refusal_entry(draft: DecisionDraft) -> JournalEntry:
+    """Return the entry for a request that was over a limit, which keeps nothing of its message."""
+    now = timezone.now()
+    decision = _decision(draft, now)
+    decision.message = ""
+    return JournalEntry(draft.began, Bill(draft.request.access, now, {}), decision, UNMARKED)
 
 
 def unanswered_exchange(draft: DecisionDraft) -> tuple[Conversation, Exchange]:
@@ -50,7 +61,7 @@ def _conversation(draft: DecisionDraft, now: datetime) -> Conversation:
         id=Conversation.pk_for(caller, draft.conversation),
         owner=caller.id,
         name=draft.conversation,
-        title=AFTER_APPROVAL if draft.request.approval else draft.request.title,
+        title=AFTER_APPROVAL if draft.request.follows else draft.request.title,
         updated=now,
     )
 
@@ -61,7 +72,7 @@ def _decision(draft: DecisionDraft, now: datetime) -> Decision:
     decision = Decision(
         id=draft.id,
         created=now,
-        door=request.door,
+        door=request.door.name,
         caller=request.access.caller.name,
         user=request.access.caller.user,
         owner=request.access.caller.id,
@@ -85,10 +96,10 @@ def _decision(draft: DecisionDraft, now: datetime) -> Decision:
         decision.route_ms = draft.parts[0].route_ms
     if request.files and request.message:
         decision.reason += f" It came with {' '.join(map(mention, request.files))}"
-    if draft.previous:
-        decision.previous = draft.previous.agent
-    if request.approval:
-        decision.follows = request.approval.id
+    if draft.plan.previous:
+        decision.previous = draft.plan.previous.agent
+    if request.follows:
+        decision.follows = request.follows.pk
     call = draft.router_call
     if call.result:
         decision.router_call = AttemptRecord(result=call.result, ms=call.ms, usage=draft.router_usage)
@@ -104,14 +115,14 @@ def _exchange(draft: DecisionDraft, conversation: Conversation) -> Exchange:
         message=request.message,
         parts=[part.for_exchange() for part in draft.parts],
         files=draft.sent_files,
-        typed=not request.approval,
+        typed=not request.follows,
     )
     if request.history is not None:
         said = [*request.history, Message("user", request.message), Message("assistant", draft.response)]
         if request.continues:  # the client adds this reply to the last one
             said[-3:] = [Message("assistant", request.history[-1].text + draft.response)]
         exchange.fingerprint, exchange.thread = fingerprints(request.access.caller, said)
-    if draft.is_private:
+    if showing.is_private(draft.marks):
         exchange.message_digest = message_digest(request.access.caller, request.message)
         exchange.reply_digest = message_digest(request.access.caller, draft.response)
     return exchange

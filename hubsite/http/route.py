@@ -55,7 +55,7 @@ def status_of(error: errors.Rejected) -> int:
 
 
 @dataclass(frozen=True)
-class Door:
+class HttpRoute:
     method: str
     # A regular expression. Its named groups are passed to the handler.
     path: str
@@ -68,35 +68,35 @@ class Door:
     any_address: bool = False
     # Whether its body may have files in it, and so be larger.
     takes_files: bool = False
-    # Whether a browser's session will do in place of a key. Only for a door that changes nothing.
+    # Whether a browser's session will do in place of a key. Only for a route that changes nothing.
     takes_session: bool = False
 
 
-async def serve(door: Door, http: HttpContext, arguments: dict[str, str]) -> None:
+async def serve(route: HttpRoute, http: HttpContext, arguments: dict[str, str]) -> None:
     parent = context.attach(propagate.extract(http.headers))
     try:
-        async with _errors_answered(door, http):
+        async with _errors_answered(route, http):
             hub = await running_hub()
-            access = await _check(door, http, hub)
-            await http.read(with_files=door.takes_files)
+            access = await _check(route, http, hub)
+            await http.read(with_files=route.takes_files)
             if http.size > CHECKED_FIRST_BYTES:
                 await _check_limits(http, hub, access)
-            await _while_connected(http, hub, _handle(door, http, hub, access, arguments))
+            await _while_connected(http, hub, _handle(route, http, hub, access, arguments))
     finally:
         context.detach(parent)
 
 
-async def _handle(door: Door, http: HttpContext, hub: Hub, access: Access, arguments: dict[str, str]) -> None:
-    async with _errors_answered(door, http):
-        await door.handler(http, hub, access, **arguments)
+async def _handle(route: HttpRoute, http: HttpContext, hub: Hub, access: Access, arguments: dict[str, str]) -> None:
+    async with _errors_answered(route, http):
+        await route.handler(http, hub, access, **arguments)
 
 
 @asynccontextmanager
-async def _errors_answered(door: Door, http: HttpContext) -> AsyncIterator[None]:
+async def _errors_answered(route: HttpRoute, http: HttpContext) -> AsyncIterator[None]:
     try:
         yield
     except Exception as error:
-        await _fail(door, http, as_rejection(error, http.scope["path"]))
+        await _fail(route, http, as_rejection(error, http.scope["path"]))
 
 
 def as_rejection(error: Exception, work: str) -> errors.Rejected:
@@ -109,14 +109,14 @@ def as_rejection(error: Exception, work: str) -> errors.Rejected:
     return Internal("Something went wrong inside the hub. Its log has the details.")
 
 
-async def _check(door: Door, http: HttpContext, hub: Hub) -> Access:
+async def _check(route: HttpRoute, http: HttpContext, hub: Hub) -> Access:
     host = http.headers.get("host", "")
-    if not (hosts.is_allowed(host) or (door.any_address and hosts.is_address(host))):
+    if not (hosts.is_allowed(host) or (route.any_address and hosts.is_address(host))):
         raise errors.Invalid(hosts.refusal(host))
-    if http.scope["method"] != door.method:
-        http.response_headers["Allow"] = door.method
-        raise WrongMethod(f"This route takes {door.method}.")
-    if door.takes_session and "authorization" not in http.headers:
+    if http.scope["method"] != route.method:
+        http.response_headers["Allow"] = route.method
+        raise WrongMethod(f"This route takes {route.method}.")
+    if route.takes_session and "authorization" not in http.headers:
         access = await database.run_with_timeout(sessions.access_of, http.headers)
         if access:
             return access
@@ -126,7 +126,7 @@ async def _check(door: Door, http: HttpContext, hub: Hub) -> Access:
 async def _check_limits(http: HttpContext, hub: Hub, access: Access) -> None:
     """Not for what may be a repeat, which is owed its first reply, nor while the body may yet name the end user."""
     if "idempotency-key" not in http.headers and (access.caller.user or not access.delegate):
-        await hub.services.admission.check(access)
+        await hub.check_limits(access)
 
 
 async def identify(hub: Hub, headers: Mapping[str, str]) -> Access:
@@ -156,11 +156,11 @@ async def _while_connected(http: HttpContext, hub: Hub, work: Coroutine[Any, Any
             await asyncio.wait([working])
 
 
-async def _fail(door: Door, http: HttpContext, error: errors.Rejected) -> None:
+async def _fail(route: HttpRoute, http: HttpContext, error: errors.Rejected) -> None:
     if http.finished:
         return
     if http.started:
-        http.event(door.error(error), door.error_event)
+        http.event(route.error(error), route.error_event)
         await http.flush(last=True)
         return
     if http.may_have_acted or isinstance(error, CutOff | NoStoredReply):
@@ -171,4 +171,4 @@ async def _fail(door: Door, http: HttpContext, error: errors.Rejected) -> None:
         http.report(error.quota)
     if isinstance(error, errors.Unauthenticated):
         http.response_headers["WWW-Authenticate"] = "Bearer"
-    await http.respond(door.error(error), status_of(error))
+    await http.respond(route.error(error), status_of(error))

@@ -13,9 +13,9 @@ from typing import Any, Self
 
 from agents.support import telemetry
 from routing.errors import Rejected
-from routing.pipeline import notices
-from routing.pipeline.draft import DecisionDraft
-from routing.pipeline.events import Done, Event, Interrupted
+from routing.request import notices
+from routing.request.draft import DecisionDraft
+from routing.request.events import Done, Event, Interrupted
 
 _EVENTS_PER_WRITE = 256
 

@@ -1,4 +1,4 @@
-"""A decision while it is being made. It has parts, and a part has attempts."""
+"""A draft is a decision while it is being made. A page paints it, and it is logged however the request ends."""
 
 import uuid
 from collections.abc import Iterator
@@ -8,12 +8,11 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents.base import ApprovalResult, Message, TurnReport
+from agents.base import Message, TurnReport
+from agents.marks import Marks
 from agents.support.telemetry import Timeline
-from routing.classify.intent import Intent, PreviousAgent, RouterCall
+from routing.classify.intent import Intent, RouterCall
 from routing.classify.router_model import ROUTER
-from routing.conversations.privacy import without_asides
-from routing.files.store import FileOwner
 from routing.models import ToolCall
 from routing.models.outcome import FAILURES, Outcome
 from routing.models.records import (
@@ -23,21 +22,29 @@ from routing.models.records import (
     ExchangePart,
     FileRecord,
     PartSummary,
-    RouteRecord,
     UsageRecord,
+    without_asides,
 )
 from routing.models.states import CallStatus
-from routing.pipeline.request import HubRequest
+from routing.request.plan import Plan, PlannedPart
+from routing.request.request import HubRequest
 from routing.support.ids import new_id
 
 PART_SEPARATOR = "\n\n"
 
+_UNANSWERED = (Outcome.UNAVAILABLE, Outcome.UNCONFIGURED, Outcome.LIMITED)
+
 
 @dataclass
 class PartDraft:
-    intent: Intent
-    text: str
+    """This is what has become of a planned part so far."""
+
+    planned: PlannedPart
     route_ms: float
+    # The planned part's, joined with those of all that its agents have been given.
+    marks: Marks
+    # Whether the request was inferred, and the user has not said that they meant it.
+    inferred: bool
     agent: str = ""
     outcome: Outcome = Outcome.CANCELLED
     pieces: list[str] = field(default_factory=list)
@@ -50,20 +57,20 @@ class PartDraft:
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
     # That of the latest attempt.
     report: TurnReport = field(default_factory=TurnReport)
-    # Whether an agent with side effects of its own may have been reached.
+    # Whether it settled a waiting call, or reached an agent that may have side effects of its own.
     agent_acted: bool = False
-    # The id that the chosen agent is called by, if that is one of its pattern's.
-    agent_id: str = ""
-    # Set when the agent carries on after one of its calls was decided.
-    approval: ApprovalResult | None = None
-    route: RouteRecord | None = None
-    # Set when the hub answers this part itself.
-    notice: str = ""
-    # The private agents that it was for, or that had a turn at it.
-    private_to: frozenset[str] = frozenset()
+    # What the hub said in it that has marks of its own.
     asides: list[Aside] = field(default_factory=list)
     # Those that the reply brings.
     files: list[FileRecord] = field(default_factory=list)
+
+    @property
+    def intent(self) -> Intent:
+        return self.planned.intent
+
+    @property
+    def text(self) -> str:
+        return self.planned.text
 
     @property
     def response(self) -> str:
@@ -78,14 +85,11 @@ class PartDraft:
         return list(dict.fromkeys(str(call.approval_id) for call in self.waiting_calls))
 
     @property
-    def is_inferred(self) -> bool:
-        """After a waiting call has been decided, its request counts as meant only if the call has run."""
-        if self.approval and self.route:
-            return self.route.inferred and self.approval.status != CallStatus.SUCCEEDED
-        return self.intent.inferred
+    def has_acted(self) -> bool:
+        return self.agent_acted or any(call.acted for call in self.calls)
 
     def summary_fields(self) -> dict[str, Any]:
-        """The fields of a `PartSummary`."""
+        """Return where the part went and how that ended, as the API names those."""
         return {
             "intent": self.intent.agent,
             "agent": self.agent,
@@ -97,58 +101,52 @@ class PartDraft:
     def for_exchange(self) -> ExchangePart:
         return ExchangePart(
             **self.summary_fields(),
+            marks=self.marks,
             response=self.response,
             error=self.error,
             route_ms=self.route_ms,
             calls=[call.as_record() for call in self.calls],
-            inferred=self.is_inferred,
+            inferred=self.inferred,
             agent_acted=self.agent_acted,
             states=self.states,
             reasoning=self.report.reasoning,
             text=self.intent.text,
-            private_to=sorted(self.private_to),
             asides=self.asides,
             files=self.files,
         )
 
     def for_decision(self) -> DecisionPart:
-        return DecisionPart(
-            **self.summary_fields() | self.intent.for_staff(), attempts=self.attempts, private=bool(self.private_to)
-        )
+        fields = self.summary_fields() | self.intent.for_staff()
+        return DecisionPart(**fields, marks=self.marks, attempts=self.attempts)
 
 
 @dataclass
 class DecisionDraft:
     request: HubRequest
-    conversation: str
+    # Until the message is routed, this has no parts, and the marks of a message that might be for any agent.
+    plan: Plan
+    # The number of the configuration that serves it.
+    revision: int | None
     trace_id: str
     timeline: Timeline
-    previous: PreviousAgent | None = None
+    conversation: str = ""
     id: uuid.UUID = field(default_factory=new_id)
     began: datetime = field(default_factory=timezone.now)
     parts: list[PartDraft] = field(default_factory=list)
     router_call: RouterCall = field(default_factory=RouterCall)
     router_usage: UsageRecord = field(default_factory=UsageRecord)
     first_text_ms: float | None = None
-    # Of the configuration that serves it.
-    revision: int | None = None
-    # Whether its text may be stored.
-    logged: bool = True
-    # What the hub says before the first agent does.
-    preface: str = ""
-    # What the hub is about to say of private calls. The part that says it takes it over.
-    asides: list[Aside] = field(default_factory=list)
-    # The agents that are private.
-    private: frozenset[str] = frozenset()
     # How a request ended that never got as far as having parts, and why.
     early_outcome: Outcome = Outcome.CANCELLED
     early_reason: str = ""
-    # Those of the message, once they are kept.
+    # The message's own files. One that was not kept has no id.
     sent_files: list[FileRecord] = field(default_factory=list)
-    # Whether its message has been stored ahead of the reply.
-    is_announced: bool = False
-    # For the turn after an approval: the limit that keeps its agent from carrying on.
-    over_limit: str = ""
+
+    @property
+    def marks(self) -> Marks:
+        """Return the marks of all that has been said, by the caller, the agents and the hub."""
+        opening = [aside.marks for aside in self.plan.opening]
+        return self.plan.marks.join(*opening, *(part.marks for part in self.parts))
 
     @property
     def outcome(self) -> Outcome:
@@ -163,31 +161,20 @@ class DecisionDraft:
         return [file for part in self.parts for file in part.files]
 
     @property
-    def file_owner(self) -> FileOwner:
-        return FileOwner(self.request.access.caller.id, self.conversation, self.logged)
-
-    @property
     def may_have_acted(self) -> bool:
-        """Whether sending the same request again could do something twice."""
-        calls = [call for part in self.parts for call in part.calls]
-        waits = any(part.approvals for part in self.parts)
-        return waits or any(call.acted for call in calls) or any(part.agent_acted for part in self.parts)
+        """Return whether sending the same request again could do something twice."""
+        return any(part.has_acted or part.approvals for part in self.parts)
 
     @property
     def ran_nothing(self) -> bool:
-        """Whether it ended with nothing said by an agent and nothing done, so that it can simply be sent again."""
+        """Return whether it ended with nothing said by an agent and nothing done, so that it can be sent again."""
         if self.may_have_acted:
             return False
-        unanswered = (Outcome.UNAVAILABLE, Outcome.UNCONFIGURED, Outcome.LIMITED)
-        return all(part.outcome in unanswered or not (part.attempts or part.pieces) for part in self.parts)
+        return all(part.outcome in _UNANSWERED or not (part.attempts or part.pieces) for part in self.parts)
 
     @property
     def has_failed(self) -> bool:
         return self.outcome in FAILURES or any(part.outcome in FAILURES for part in self.parts)
-
-    @property
-    def is_private(self) -> bool:
-        return any(part.private_to or part.asides for part in self.parts)
 
     @property
     def meant_for(self) -> set[str]:
@@ -197,47 +184,21 @@ class DecisionDraft:
     def ignored_parameters(self) -> list[str]:
         return [name for part in self.parts for name in part.report.ignored]
 
-    def divide(self, intents: list[Intent]) -> None:
-        request = self.request
-        carried_over = frozenset(request.route.private_to if request.route else ())
-        self.parts = [
-            PartDraft(
-                intent,
-                intent.text or request.message,
-                self.timeline.ms(),
-                agent_id=request.agent,
-                approval=request.approval,
-                route=request.route,
-                files=list(request.returned_files),
-                private_to=carried_over | self._private_mark(intent),
-            )
-            for intent in intents
-        ]
-
-    def _private_mark(self, intent: Intent) -> frozenset[str]:
-        """A message that was nearly for a private agent stays between that one and whoever answered it."""
-        if intent.best in self.private:
-            return frozenset({intent.best, intent.agent})
-        return frozenset()
+    def follow(self, plan: Plan) -> list[PartDraft]:
+        """Take up the plan, and return a part for each of its own."""
+        self.plan = plan
+        self.parts = [PartDraft(each, self.timeline.ms(), each.marks, each.intent.inferred) for each in plan.parts]
+        return self.parts
 
     def said_before(self, part: PartDraft) -> Iterator[Message]:
-        """A later part of a message sees the earlier ones as history."""
+        """Yield the earlier parts of the message, which a later one sees as history."""
         for earlier in self.parts:
             if earlier is part:
                 return
-            yield Message("user", earlier.text, private_to=earlier.private_to)
+            yield Message("user", earlier.text, marks=earlier.marks)
             if earlier.pieces:
                 reply = without_asides(earlier.response, earlier.asides)
-                yield Message("assistant", reply, earlier.agent, private_to=earlier.private_to)
-
-    def say_first(self, *paragraphs: str) -> None:
-        self.preface = PART_SEPARATOR.join(filter(None, [self.preface, *paragraphs]))
-
-    def refuse(self, notice: str, outcome: Outcome = Outcome.REFUSED) -> None:
-        """The hub answers in place of any agent."""
-        del self.parts[1:]
-        self.parts[0].notice = notice
-        self.parts[0].outcome = outcome
+                yield Message("assistant", reply, earlier.agent, marks=earlier.marks)
 
     def end_early(self, outcome: Outcome, reason: str) -> None:
         self.early_outcome = outcome

@@ -1,0 +1,90 @@
+"""The third step decides what is to be done about a message: its parts, their agents, and what the hub says first."""
+
+from dataclasses import replace
+
+from agents.base import TASK
+from agents.marks import UNMARKED, Marks
+from routing.access.rights import NO_ACCESS
+from routing.classify.intent import Intent
+from routing.conversations.sent_back import SentBack
+from routing.files.store import FileOwner
+from routing.models.outcome import Outcome
+from routing.models.records import Aside
+from routing.pipeline import file_routing, waiting_calls
+from routing.pipeline.admit import Admission
+from routing.pipeline.choice import AgentChoice
+from routing.pipeline.recall import Recollection
+from routing.request import notices
+from routing.request.plan import Notice, Plan, PlannedPart
+
+
+async def make_plan(admission: Admission, conversation: Recollection) -> Plan:
+    answer = await waiting_calls.read_answer(admission, conversation)
+    parts = [answer] if answer else await _route(admission, conversation)
+
+    # A decision is stored whole or not at all, and any reply may repeat an earlier message.
+    memory = conversation.now()
+    meant_for = {agent for part in parts for agent in (part.intent.agent, part.intent.best)}
+    marks = admission.snapshot.logging_of(meant_for).join(memory.marks)
+    parts = [replace(part, marks=part.marks.join(marks)) for part in parts]
+    plan = Plan(marks, parts, memory.previous, has_history=bool(memory.history))
+
+    refusal = _refusal(admission, conversation, plan) or await _keep_uploads(admission, plan)
+    if refusal:
+        plan = plan.answered_by(refusal)
+    elif parts[0].intent.without_files:
+        notice = file_routing.explain_detour(admission.request.files, parts[0].intent, admission.snapshot)
+        plan = replace(plan, opening=[Aside(text=notice, marks=UNMARKED)])
+    return await waiting_calls.catch_up(admission, conversation, plan)
+
+
+async def _route(admission: Admission, conversation: Recollection) -> list[PlannedPart]:
+    """Route the message. One that has to wait for an earlier one is routed again, in the light of that one's reply."""
+    request, snapshot = admission.request, admission.snapshot
+    choice = AgentChoice(admission.services, request, snapshot, admission.named, conversation.earlier_turns)
+    memory = conversation.now()
+    intents = await choice.intents(memory, admission.draft.router_call)
+    if request.retry_of or any(snapshot.takes_turns(intent.agent) for intent in intents):
+        newer = await conversation.in_turn()
+        if newer.newest_decision != memory.newest_decision:
+            intents = await choice.intents(newer, admission.draft.router_call)
+    return [await _part_for(admission, intent) for intent in intents]
+
+
+async def _part_for(admission: Admission, intent: Intent) -> PlannedPart:
+    request, snapshot = admission.request, admission.snapshot
+    text = intent.text or request.message
+    if intent.agent == TASK:
+        sent_back = SentBack(request.access.caller, snapshot.private, admission.services.unlogged)
+        text = await sent_back.without_quotes(text)
+    marks = UNMARKED
+    if intent.best in snapshot.private:  # if it only came near, the text stays between it and whoever answers
+        marks = Marks.private_to({intent.best, intent.agent})
+    if request.follows:
+        marks = marks.join(snapshot.marks_of(request.follows.call))
+    return PlannedPart(intent, text, marks, request.agent, follows=request.follows)
+
+
+def _refusal(admission: Admission, conversation: Recollection, plan: Plan) -> Notice | None:
+    """Return what the hub says in place of any agent, if there is a reason for that."""
+    request, snapshot = admission.request, admission.snapshot
+    agents = [part.intent.agent for part in plan.parts]
+    if not request.access.has_allowance:
+        return Notice(NO_ACCESS)
+    if request.follows and admission.over_limit:
+        return Notice(notices.cannot_carry_on(request.follows, str(admission.over_limit)), Outcome.LIMITED)
+    if request.retry_of and request.retry_of != conversation.now().newest_decision:
+        return Notice(notices.ALREADY_RETRIED)
+    if request.continues and not snapshot.registered_agents[agents[0]].can_continue:
+        return Notice(notices.NOTHING_TO_CONTINUE)
+    if request.files:
+        return file_routing.refusal(request, agents, snapshot)
+    return None
+
+
+async def _keep_uploads(admission: Admission, plan: Plan) -> Notice | None:
+    """Keep the message's files. If that cannot be done, return the notice that says so."""
+    owner = FileOwner(admission.request.access.caller.id, admission.draft.conversation)
+    if await admission.uploads.keep(owner, plan.marks):
+        return None
+    return Notice(notices.FILES_NOT_STORED)

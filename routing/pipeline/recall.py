@@ -1,0 +1,46 @@
+"""The second step finds what has been said so far, with its marks, before any agent or model is shown it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from agents.base import Message
+from routing.classify.earlier_turns import EarlierTurns
+from routing.config.snapshot import Snapshot
+from routing.conversations.memory import ConversationMemory
+from routing.conversations.place import ConversationPlace
+from routing.conversations.sent_back import SentBack
+from routing.request.request import HubRequest
+from routing.runtime.services import Services
+
+
+@dataclass(frozen=True)
+class Recollection:
+    """This is one request's view of its conversation."""
+
+    place: ConversationPlace
+    # A client's own history, which takes the place of the stored one.
+    sent_history: Sequence[Message] | None
+    # It remembers what it has read of that history, so that routing does not pay for it again.
+    earlier_turns: EarlierTurns
+
+    def now(self) -> ConversationMemory:
+        """Return the conversation as it was last read."""
+        if self.sent_history is None:
+            return self.place.latest
+        return replace(self.place.latest, history=self.sent_history)
+
+    async def in_turn(self) -> ConversationMemory:
+        """Return the conversation as it is once the requests before this one have ended."""
+        await self.place.wait_for_earlier_turns()
+        return self.now()
+
+
+async def recall(services: Services, snapshot: Snapshot, request: HubRequest, place: ConversationPlace) -> Recollection:
+    earlier_turns = EarlierTurns(services.trainer.model)
+    history = request.history
+    if history:
+        sent_back = SentBack(request.access.caller, snapshot.private, services.unlogged)
+        guess = partial(earlier_turns.possible_agents, agents=snapshot.routable_for(request.access))
+        history = await sent_back.marked(history, guess)
+    return Recollection(place, history, earlier_turns)

@@ -1,0 +1,89 @@
+"""The last step writes the decision, however the request ended, and gives the caller its last word."""
+
+from functools import partial
+
+from agents.support import database
+from routing.classify.router_model import ROUTER
+from routing.conversations.history import size_of
+from routing.errors import Rejected, Stopping, Unavailable, Unpriced
+from routing.files.store import FileOwner
+from routing.gate import approval_store
+from routing.models.outcome import Outcome
+from routing.pipeline import journal_rows
+from routing.pipeline.admit import Admission
+from routing.request.draft import DecisionDraft
+from routing.request.events import Done
+from routing.stats import metrics
+from routing.support.sized_work import run_by_size
+
+
+async def announce(admission: Admission) -> None:
+    """Store the message ahead of its reply, so that any page can show it meanwhile, and after a crash."""
+    services, draft = admission.services, admission.draft
+    await admission.place.be_seen()
+    conversation, exchange = journal_rows.unanswered_exchange(draft)
+    await services.unlogged.keep(exchange, draft.marks)
+    await services.journal.write_unanswered(conversation, exchange, draft.marks, draft.began)
+
+
+async def record(admission: Admission) -> Done | Rejected:
+    """Return the last event once the decision is committed, or else the error that the caller gets in its place."""
+    services, draft = admission.services, admission.draft
+    await _give_back_unheard_news(draft)
+    if not await _keep_uploads_if_wanted(admission):
+        draft.sent_files = [file.model_copy(update={"id": ""}) for file in draft.sent_files]
+    draft.router_usage = services.pricing.price(ROUTER, draft.router_call.usage)
+    metrics.request(draft)
+
+    verdict = services.verdicts.verdict_on(draft, admission.snapshot)
+    make_entry = partial(journal_rows.journal_entry, draft, is_queued=admission.place.is_queued, verdict=verdict)
+    entry = await run_by_size(size_of(draft.request.history or ()), make_entry)
+    if entry.exchange:
+        await services.unlogged.keep(entry.exchange, entry.marks)
+    await services.limits.spending.charge(draft.request.access.accounts, entry.decision.cost)
+    await services.journal.write(entry, may_have_acted=draft.may_have_acted)
+    services.verdicts.maybe_sample(draft, admission.snapshot)
+    return _rejection(admission) or Done(draft)
+
+
+async def _give_back_unheard_news(draft: DecisionDraft) -> None:
+    has_reached_end = draft.response and draft.outcome not in (Outcome.CANCELLED, Outcome.FAILED)
+    if draft.plan.news and not has_reached_end:
+        await database.run_with_timeout(approval_store.give_back_untold, draft.plan.news)
+
+
+async def _keep_uploads_if_wanted(admission: Admission) -> bool:
+    """Leave the message with its files only if a later turn can use them. Return whether it has them."""
+    uploads, draft = admission.uploads, admission.draft
+    if not uploads:
+        return True
+    # On a page, a message that was stopped before it had a plan can be retried.
+    is_wanted = uploads.has_begun or draft.request.door.shows_conversation
+    owner = FileOwner(draft.request.access.caller.id, draft.conversation)
+    if is_wanted and not _is_turned_away(draft) and await uploads.keep(owner, draft.marks):
+        return True
+    await uploads.discard()
+    return False
+
+
+def _is_turned_away(draft: DecisionDraft) -> bool:
+    """Return whether the message was refused, or ends in an error after which its client sends the files again."""
+    if not draft.parts or any(part.calls for part in draft.parts):
+        return False
+    if draft.outcome is Outcome.UNAVAILABLE:
+        return not (draft.response or draft.request.door.shows_conversation)
+    return draft.plan.is_refused or all(part.outcome is Outcome.REFUSED for part in draft.parts)
+
+
+def _rejection(admission: Admission) -> Rejected | None:
+    draft = admission.draft
+    if draft.early_outcome is Outcome.FAILED and draft.ran_nothing:
+        return Stopping() if admission.services.readiness.stopping else Unavailable(draft.early_reason)
+    if not admission.named or draft.response:
+        return None
+    # A caller that names an agent is a program, which is better served by an error than by a notice.
+    if draft.outcome is Outcome.UNAVAILABLE:
+        return Unavailable(draft.parts[0].error, draft.parts[0].retry_after)
+    if draft.outcome is Outcome.REFUSED:
+        return Unpriced(draft.parts[0].error)
+    return None

@@ -1,0 +1,68 @@
+"""A plan says what is to be done about a message. It is complete before any agent is called, and never changes."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from agents.base import Message
+from agents.marks import UNMARKED, Marks
+from routing.classify.intent import Intent, PreviousAgent
+from routing.models import Approval
+from routing.models.outcome import Outcome
+from routing.models.records import Aside
+
+
+@dataclass(frozen=True)
+class Notice:
+    """The hub answers with a notice in place of any agent."""
+
+    text: str
+    outcome: Outcome = Outcome.REFUSED
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The message says yes or no to a call that the last reply asked about."""
+
+    approval: Approval
+    is_yes: bool
+
+
+@dataclass(frozen=True)
+class PlannedPart:
+    intent: Intent
+    text: str
+    marks: Marks
+    # The id that the agent is called by, if that is one of its pattern's.
+    agent_id: str = ""
+    # A part has at most one of the rest. With none, its agent simply answers the text.
+    notice: Notice | None = None
+    answer: Answer | None = None
+    withdraws: Sequence[Approval] = ()
+    # The decided call after which its agent carries on.
+    follows: Approval | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    # Those of the message as a whole.
+    marks: Marks = UNMARKED
+    parts: Sequence[PlannedPart] = ()
+    previous: PreviousAgent | None = None
+    has_history: bool = False
+    # What the hub says before the first agent does.
+    opening: Sequence[Aside] = ()
+    # The results that the opening tells of, and the same as messages for the agents.
+    news: Sequence[Approval] = ()
+    told: Sequence[Message] = ()
+    # The calls that this message ends, so that no agent is told that they wait.
+    settled: frozenset[uuid.UUID] = frozenset()
+
+    @property
+    def is_refused(self) -> bool:
+        notice = self.parts[0].notice if self.parts else None
+        return bool(notice and notice.outcome is Outcome.REFUSED)
+
+    def answered_by(self, notice: Notice) -> "Plan":
+        """Return the plan in which the hub answers, and nothing else is done."""
+        return replace(self, parts=[replace(self.parts[0], notice=notice, answer=None, withdraws=())])
