@@ -6,6 +6,7 @@ import json
 import tempfile
 from collections import Counter
 from http import HTTPStatus
+from pathlib import Path
 from typing import IO, Any
 
 # Importing daphne.server installs the reactor, so it comes before anything of Twisted's.
@@ -21,6 +22,7 @@ from hubsite.http import large_body
 from hubsite.http.context import headers_of
 from hubsite.http.route import identify, status_of
 from routing.errors import DatabaseDown, Limited, Rejected, Unauthenticated
+from routing.files import disk
 
 LINGER_SECONDS = 2
 # For one key or login on one worker. It bounds the disk that they take.
@@ -54,8 +56,14 @@ class SizeLimitedRequest(WebRequest):
     def handleContentChunk(self, data: bytes) -> None:
         self.received += len(data)
         self._check_size(self.received)
-        if not self.refused:
+        if self.refused:
+            return
+        try:
+            if self._account:  # it is going to disk
+                disk.require_room(Path(tempfile.gettempdir()), len(data))
             super().handleContentChunk(data)
+        except (disk.NoRoom, OSError):
+            self._refuse(disk.NoRoom())
 
     def requestReceived(self, *args: Any) -> None:
         if self.refused:
@@ -105,6 +113,8 @@ class SizeLimitedRequest(WebRequest):
             self._refuse(error)
         except db.Error:
             self._refuse(DatabaseDown())
+        except OSError:
+            self._refuse(disk.NoRoom())
         self.channel.transport.resumeProducing()
 
     async def _take_place(self) -> None:

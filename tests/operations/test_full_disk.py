@@ -87,3 +87,11 @@ def test_prune_runs_on_a_disk_that_the_log_itself_has_filled(hub):
     hub.fill()
     assert "decisions: " in hub.run("prune", "--older-than", "0").stdout
     assert words[:8].encode() not in (hub.disk / "data/hub.sqlite3").read_bytes()
+
+
+def test_a_large_body_that_the_disk_has_no_room_for_is_refused_as_it_arrives(hub):
+    hub.fill(leaving=8 * MB)
+    response = hub.upload(10 * MB)
+    assert (response.status_code, "no room" in response.text) == (503, True)
+    assert "Traceback" not in hub.log
+    assert hub.chat("Still there?", agent="echo")["outcome"] == "answered"
