@@ -3,11 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from agents.base import FALLBACK
 from agents.support import quoting
 from routing.classify import router_model, subjects
+from routing.classify.encoder import Encoder
 from routing.classify.intent import Intent, RoutingQuery, Stage
+from routing.classify.readability import Readability
 
 # Words that may govern more than their own clause.
 _FRAMES = re.compile(
@@ -20,13 +23,10 @@ _JOINED = re.compile(r"\b(and|then|also|plus|that|afterwards)\W*$", re.IGNORECAS
 _ASIDE = re.compile(r"[.!?;,](?=\s)|\s[-\u2013\u2014]+\s")
 
 
-def with_caution(query: RoutingQuery, intents: Sequence[Intent], *, in_english: bool) -> list[Intent]:
-    """Every later part is inferred, and so is a first one that may owe its meaning to the conversation.
-
-    `in_english` says that the hub is set up for English alone, which is all that the word lists here know.
-    """
+def with_caution(query: RoutingQuery, intents: Sequence[Intent], encoder: Encoder | None) -> list[Intent]:
+    """Mark every later part as inferred, and a first one that may owe its meaning to the conversation."""
     first, *later = _keep_context(query, intents)
-    if first.stage is not Stage.NAMED and _is_doubtful(query, first, in_english):
+    if first.stage is not Stage.NAMED and _is_doubtful(query, first, encoder):
         first = replace(first, inferred=True)
     return [first, *(replace(intent, inferred=True) for intent in later)]
 
@@ -35,16 +35,34 @@ def switches_to_act(query: RoutingQuery, intent: Intent) -> bool:
     return intent.agent in query.acting and query.is_switch_to(intent.agent)
 
 
-def _is_doubtful(query: RoutingQuery, intent: Intent, in_english: bool) -> bool:
+def _is_doubtful(query: RoutingQuery, intent: Intent, encoder: Encoder | None) -> bool:
     if _may_be_material(query, intent):
         return True
     if intent.vouched_for:
         return False
-    if switches_to_act(query, intent):
-        words_can_tell = in_english and not (router_model.is_on() or query.agents[intent.agent].private)
-        if not words_can_tell:
-            return True
+    if intent.agent in query.unconfirmed:  # or any answer but a yes would have the agent act
+        return True
+    if switches_to_act(query, intent) and not _words_can_tell(query, intent, encoder):
+        return True
     return switches_unsurely(query, intent)
+
+
+def _words_can_tell(query: RoutingQuery, intent: Intent, encoder: Encoder | None) -> bool:
+    """Return whether a switch is left to the word lists here, which know only English."""
+    if router_model.is_on() or query.agents[intent.agent].private:
+        return False
+    if not (encoder and encoder.is_english_only):
+        return False
+    readability = Readability(encoder)
+    return not any(readability.reads_badly(own_words) for own_words, _ in _recent_turns(query))
+
+
+def _recent_turns(query: RoutingQuery) -> list[tuple[str, str]]:
+    """Return the user's own words in each of their last messages, with the agent that answered, if that is known."""
+    followed = zip_longest(query.history, query.history[1:])
+    turns = [(message.text, reply.agent if reply else "") for message, reply in followed if message.role == "user"]
+    recent = turns[-subjects.RECENT_MESSAGES :]
+    return [(quoting.own_words(text[: quoting.PASTE_CHARS]), agent) for text, agent in recent]
 
 
 def switches_unsurely(query: RoutingQuery, intent: Intent) -> bool:
@@ -63,11 +81,14 @@ def _may_be_material(query: RoutingQuery, intent: Intent) -> bool:
     """After "Translate each line that I send", a command may be only the next line."""
     if not query.is_switch_to(intent.agent):
         return False
-    recent = [message.text for message in query.history if message.role == "user"][-subjects.RECENT_MESSAGES :]
-    said = [quoting.own_words(text[: quoting.PASTE_CHARS]) for text in recent]
-    if said and subjects.announces_more(said[-1]):
+    turns = _recent_turns(query)
+    if turns and subjects.announces_more(turns[-1][0]):
         return True
-    return any(_WRITES.search(text) and subjects.covers_messages_to_come(text) for text in said)
+    # "Turn off all my lights" has the same form, and is a command.
+    return any(
+        subjects.covers_messages_to_come(text) and (agent not in query.acting or _WRITES.search(text))
+        for text, agent in turns
+    )
 
 
 def _keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent]:
@@ -84,6 +105,8 @@ def _keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent
             is_framed = _is_taken_back(intents) or any(_is_spoken_of(words, later) for later in intents[1:])
         else:
             is_framed = _is_framed(words, intent)
+        if intent is intents[0] and _FRAMES.search(intent.subject):  # as in "Don't pay it, and write me a poem"
+            intent = replace(intent, inferred=True)
         if is_framed and intent.agent in query.acting:
             intent = replace(intent, text=_whole_for(intent, query, intents), inferred=True)
         kept.append(intent)

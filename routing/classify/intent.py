@@ -32,10 +32,12 @@ class PreviousAgent:
     asked: bool = False
     # Whether its last request was only inferred, or something else has been said since.
     in_doubt: bool = False
+    # Whether its last reply asked for a yes, because that request was inferred.
+    unconfirmed: bool = False
 
     @classmethod
-    def after(cls, agent: str, reply: str, *, in_doubt: bool = False) -> "PreviousAgent":
-        return cls(agent, asked="?" in reply.rstrip().rpartition("\n")[2], in_doubt=in_doubt)
+    def after(cls, agent: str, reply: str, *, in_doubt: bool = False, unconfirmed: bool = False) -> "PreviousAgent":
+        return cls(agent, asked="?" in reply.rstrip().rpartition("\n")[2], in_doubt=in_doubt, unconfirmed=unconfirmed)
 
 
 @dataclass
@@ -61,6 +63,8 @@ class RoutingQuery:
     named: str = ""
     previous: PreviousAgent | None = None
     history: Sequence[Message] = ()
+    # The agents that have just asked for a yes, which this message is not.
+    unconfirmed: Collection[str] = ()
     router_call: RouterCall = field(default_factory=RouterCall)
     # Whose message it is, and the marks of an error that may quote it.
     owner: str = ""

@@ -143,11 +143,14 @@ def _intents(query: RoutingQuery, local: LocalResult, answer: RouterAnswer) -> l
     reason = excerpt(storable(redact(answer.reasoning or "")), 400) or "The router model chose this agent."
     intent = Intent(answer.agent, answer.confidence, Stage.LLM, reason, first.candidates, subject=first.subject)
     intent = replace(intent, vouched_for=answer.user_is_asking is True)
+    if answer.user_is_asking is False and answer.agent in query.acting:
+        intent = replace(intent, inferred=True)
     if clauses := _clauses(local.passage.masked, answer, intent):
         return split.shares(query, local.passage, clauses)
     if len(local.intents) > 1 and answer.has_several_requests:
         # Both see several requests, and only the local cut can be used.
-        return [replace(first, vouched_for=intent.vouched_for and first.agent == answer.agent), *local.intents[1:]]
+        vouched_for = intent.vouched_for and first.agent == answer.agent
+        return [replace(first, vouched_for=vouched_for, inferred=intent.inferred), *local.intents[1:]]
     subject = first.subject if len(local.intents) == 1 else ""
     return [replace(intent, overruled=first.agent if first.agent != answer.agent else "", subject=subject)]
 

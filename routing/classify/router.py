@@ -6,13 +6,13 @@ It always finds an intent, and never calls an agent.
 import asyncio
 import contextvars
 from concurrent.futures import Executor
-from functools import partial
 from typing import Any
 
 from agents.support import telemetry
 from routing.classify import llm_router
 from routing.classify.caution import with_caution
 from routing.classify.classifier import Classifier
+from routing.classify.encoder import Encoder
 from routing.classify.intent import Candidate, Intent, RoutingQuery, Stage
 from routing.classify.stages import LocalResult, LocalStages, route_locally
 from routing.health.calls import CallHealth
@@ -30,12 +30,9 @@ async def classify(
     threads: Executor | None = None,
     *,
     is_alone: bool = False,
-    in_english: bool = False,
+    encoder: Encoder | None = None,
 ) -> list[Intent]:
-    """One intent for each request in the message.
-
-    `is_alone` says that no other request is in flight, and `in_english` that the encoder reads only English.
-    """
+    """One intent for each request in the message. `is_alone` says that no other request is in flight."""
     with telemetry.step("classify") as step:
         if query.named:
             intents = [_named(query.named)]
@@ -45,7 +42,7 @@ async def classify(
             intents = local.intents
             if llm_router.should_ask(query, local):
                 intents = await llm_router.reconsider(query, local, health)
-        intents = await run_by_size(len(query.text), partial(with_caution, in_english=in_english), query, intents)
+        intents = await run_by_size(len(query.text), with_caution, query, intents, encoder)
         first = intents[0]
         step.set({"hub.intent": first.agent, "hub.confidence": first.confidence, "hub.stage": first.stage.value})
         return intents

@@ -29,9 +29,13 @@ def previous_agent(newest_first: Iterable[Exchange]) -> PreviousAgent | None:
         if parts and age:  # any question of its own is no longer the last word
             return PreviousAgent(parts[0].intent, in_doubt=True)
         if parts:
-            found = [PreviousAgent.after(part.intent, part.response, in_doubt=part.inferred) for part in parts]
-            return max(found, key=lambda previous: previous.asked)
+            return max(map(_agent_after, parts), key=lambda previous: previous.asked)
     return None
+
+
+def _agent_after(part: ExchangePart) -> PreviousAgent:
+    unconfirmed = part.inferred and part.outcome == Outcome.AWAITING_APPROVAL
+    return PreviousAgent.after(part.intent, part.response, in_doubt=part.inferred, unconfirmed=unconfirmed)
 
 
 def messages_of(exchange: Exchange, private: frozenset[str]) -> list[Message]:

@@ -53,6 +53,14 @@ class ConversationMemory:
         return self.newest.decision if self.newest else None
 
     @property
+    def unconfirmed_agents(self) -> set[str]:
+        """Return those that have just asked for a yes. After a regenerated answer, only `previous` still knows."""
+        agents = {each.call.agent for each in self.pending if each.effect == Effect.CONFIRM}
+        if self.previous and self.previous.unconfirmed:
+            agents.add(self.previous.agent)
+        return agents
+
+    @property
     def awaits_confirmation(self) -> bool:
         return any(each.effect == Effect.CONFIRM for each in self.pending)
 

@@ -8,7 +8,7 @@ from django.db.models.functions import Left
 from routing.classify.encoder import Encoder
 from routing.classify.examples import Example, Source
 from routing.classify.intent import Stage
-from routing.doctor.readability import Readability
+from routing.classify.readability import Readability
 from routing.models import Decision
 
 WARNING_SHARE = 1 / 5

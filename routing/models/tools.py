@@ -77,7 +77,7 @@ class ToolCall(Redactable):
     tool = models.CharField(max_length=200)
     args = models.JSONField(null=True)
     route = RecordsField(RouteRecord | None, null=True, blank=True)
-    marks = RecordsField(Marks, db_default={})
+    marks = RecordsField(Marks, db_default={"audience": None, "logged": True})
     verdict = models.CharField(max_length=16, choices=choices(GateVerdict))
     policy = models.CharField(max_length=64, blank=True)
     status = models.CharField(max_length=16, choices=choices(CallStatus))

@@ -9,7 +9,7 @@ from django.conf import settings
 from opentelemetry.trace import SpanKind
 
 from agents.runtime.registered import RegisteredAgent
-from agents.support import telemetry
+from agents.support import database, telemetry
 from agents.support.text import unknown
 from routing.access.rights import NO_ACCESS, Access
 from routing.config.live import LiveConfig
@@ -18,8 +18,11 @@ from routing.conversations.place import ConversationPlace
 from routing.errors import Forbidden, Limited, Rejected, UnknownAgent
 from routing.files.uploads import Upload
 from routing.limits.errors import TooManyInstances
+from routing.models import Approval
 from routing.models.outcome import Outcome
 from routing.models.records import FileRecord
+from routing.models.states import Effect
+from routing.pipeline.answer_words import yes_or_no
 from routing.pipeline.journal_rows import refusal_entry
 from routing.pipeline.uploads import Uploads
 from routing.request.draft import DecisionDraft
@@ -44,7 +47,7 @@ class Admission:
     draft: DecisionDraft
     span: telemetry.Step
     quota: Quota | None
-    # The turn after a decided call has no caller to refuse. It is let in to report the call, and this is its limit.
+    # A request that settles or reports a waiting call is let in over this limit, to do that and to call no agent.
     over_limit: Limited | None
 
 
@@ -62,10 +65,12 @@ async def admit(services: Services, request: HubRequest) -> AsyncIterator[Admiss
                 place, quota = await held.enter_async_context(_within_limits(services, request, named))
             except Limited as limited:
                 metrics.rejection(limited.code)
-                if not request.follows:
+                if not (request.follows or await _may_answer_confirmation(request)):
                     await _log_refusal(services, draft, limited)
                     raise
                 place, over_limit = await find_place(services, request), limited
+                if not (request.follows or place.on_arrival.awaits_confirmation):
+                    raise
             await held.enter_async_context(place.held(draft.id))
             draft.conversation = place.on_arrival.conversation
             draft.sent_files = [FileRecord.of(file) for file in request.files]
@@ -116,6 +121,18 @@ async def _within_limits(
         if not request.follows:  # a client with its own history has not seen that turn, and goes on from before it
             memory.request_count.continued = memory.last
         yield place, quota
+
+
+async def _may_answer_confirmation(request: HubRequest) -> bool:
+    """Return whether the message is a yes or no from someone who was asked for one, as the card's buttons are."""
+    if request.files or yes_or_no(request.message) is None:
+        return False
+    asked = Approval.pending().filter(effect=Effect.CONFIRM, call__owner=request.access.caller.id)
+    if request.conversation:
+        asked = asked.filter(call__conversation=request.conversation)
+    elif not request.history:
+        return False
+    return await database.run_with_timeout(asked.exists)
 
 
 async def _log_refusal(services: Services, draft: DecisionDraft, limited: Limited) -> None:

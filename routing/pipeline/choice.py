@@ -31,6 +31,7 @@ class AgentChoice:
             named=self.named.name if self.named else "",
             previous=memory.previous,
             history=memory.history,
+            unconfirmed=memory.unconfirmed_agents,
             router_call=call,
             owner=request.access.caller.id,
             marks=snapshot.unrouted_marks.join(memory.marks),
@@ -43,20 +44,17 @@ class AgentChoice:
             intents = [_last_speaker(query)]
         else:
             intents = await route_with_files(query, request.files, self._classify)
-        if memory.awaits_confirmation and intents[0].stage is Stage.FOLLOW_UP:
-            intents[0] = replace(intents[0], inferred=True)  # or any answer but a yes would have the agent act
         return [snapshot.past_disabled(intent, request.access) for intent in intents]
 
     async def _classify(self, query: RoutingQuery) -> list[Intent]:
         services = self.services
-        encoder = services.trainer.encoder
         return await router.classify(
             query,
             services.trainer.model,
             services.call_health,
             services.classify_threads,
             is_alone=services.readiness.in_flight == 1,
-            in_english=bool(encoder and encoder.is_english_only),
+            encoder=services.trainer.encoder,
         )
 
 

@@ -70,7 +70,10 @@ async def _take_answer(admission: Admission, part: PartDraft, answer: Answer) ->
         return _with_notice(planned, notices.awaiting_approval([approval.call]), Outcome.AWAITING_APPROVAL)
     if approval.call.agent not in admission.snapshot.registered_agents:
         return _with_notice(planned, notices.result_of(approval))
-    return replace(planned, answer=None, follows=approval, text=notices.told_to_agent(approval))
+    planned = replace(planned, answer=None, follows=approval, text=notices.told_to_agent(approval))
+    if admission.over_limit:
+        return _with_notice(planned, notices.cannot_carry_on(approval, str(admission.over_limit)), Outcome.LIMITED)
+    return planned
 
 
 def _with_notice(planned: PlannedPart, text: str, outcome: Outcome = Outcome.ANSWERED) -> PlannedPart:

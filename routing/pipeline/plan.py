@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from agents.base import TASK
+from agents.base import FALLBACK, TASK
 from agents.marks import UNMARKED, Marks
 from routing.access.rights import NO_ACCESS
-from routing.classify.intent import Intent
+from routing.classify.intent import Intent, Stage
 from routing.conversations.sent_back import SentBack
 from routing.files.store import FileOwner
 from routing.models.outcome import Outcome
@@ -20,7 +20,12 @@ from routing.request.plan import Notice, Plan, PlannedPart
 
 async def make_plan(admission: Admission, conversation: Recollection) -> Plan:
     answer = await waiting_calls.read_answer(admission, conversation)
-    parts = [answer] if answer else await _route(admission, conversation)
+    if answer:
+        parts = [answer]
+    elif admission.over_limit:
+        parts = [await _report_limit(admission)]
+    else:
+        parts = await _route(admission, conversation)
 
     # A decision is stored whole or not at all, and any reply may repeat an earlier message.
     memory = conversation.now()
@@ -36,6 +41,13 @@ async def make_plan(admission: Admission, conversation: Recollection) -> Plan:
         notice = file_routing.explain_detour(admission.request.files, parts[0].intent, admission.snapshot)
         plan = replace(plan, opening=[Aside(text=notice, marks=UNMARKED)])
     return await waiting_calls.catch_up(admission, conversation, plan)
+
+
+async def _report_limit(admission: Admission) -> PlannedPart:
+    follows, limit = admission.request.follows, str(admission.over_limit)
+    intent = Intent(follows.call.agent if follows else FALLBACK, 1.0, Stage.FOLLOW_UP, "The caller is over a limit.")
+    text = notices.cannot_carry_on(follows, limit) if follows else limit
+    return replace(await _part_for(admission, intent), notice=Notice(text, Outcome.LIMITED))
 
 
 async def _route(admission: Admission, conversation: Recollection) -> list[PlannedPart]:
@@ -71,8 +83,6 @@ def _refusal(admission: Admission, conversation: Recollection, plan: Plan) -> No
     agents = [part.intent.agent for part in plan.parts]
     if not request.access.has_allowance:
         return Notice(NO_ACCESS)
-    if request.follows and admission.over_limit:
-        return Notice(notices.cannot_carry_on(request.follows, str(admission.over_limit)), Outcome.LIMITED)
     if request.retry_of and request.retry_of != conversation.now().newest_decision:
         return Notice(notices.ALREADY_RETRIED)
     if request.continues and not snapshot.registered_agents[agents[0]].can_continue:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from django.conf import settings
 
-from agents.base import FALLBACK
+from agents.base import FALLBACK, TASK
 from agents.files import FileInfo
 from agents.support.text import excerpt
 from routing.models import Approval, ToolCall
@@ -102,7 +102,7 @@ def waiting(calls: Sequence[ToolCall]) -> str:
 
 
 def declined(call: ToolCall) -> str:
-    return f"All right, I have not run {_call(call)}."
+    return f"All right, I have not run {_call(call)}, nor anything that was to follow it."
 
 
 def withdrawn(approvals: Sequence[Approval]) -> str:
@@ -110,7 +110,7 @@ def withdrawn(approvals: Sequence[Approval]) -> str:
 
 
 def not_confirmed(call: ToolCall) -> str:
-    return f"Not confirmed, so I have not run {_call(call)}. Ask again if you want that."
+    return f"Not confirmed, so I have not run {_call(call)}, nor anything that was to follow it."
 
 
 def news(approval: Approval, dropped: Sequence[Approval]) -> str:
@@ -144,9 +144,10 @@ def cannot_carry_on(approval: Approval, limit: str) -> str:
 
 
 def unpriced(agent: str) -> str:
+    where = "on an agent with the default model" if agent == TASK else "on it"
     return (
         f"`{agent}` reports no cost and has no `price`, so your budget cannot count it. "
-        "Ask an operator to set its `price`, which may be 0."
+        f"Ask an operator to set a `price` {where}, which may be 0."
     )
 
 

@@ -80,6 +80,10 @@ def test_a_released_hub_opens_whole(released):
         del row["content"]
     for row in before["agents_agentconfig"]:  # false was the default, and becomes undeclared
         row["side_effects"] = row["side_effects"] or None
+    for table in ("routing_decision", "routing_exchange"):  # what was private gets its marks
+        for row in before[table]:
+            row["parts"] = row["parts"].replace('"private": true', '"marks": {"audience": [], "logged": true}')
+            row["parts"] = row["parts"].replace('"private_to": ["hr"]', '"marks": {"audience": ["hr"], "logged": true}')
     for table, rows in before.items():
         kept = [{column: row[column] for column in rows[0]} for row in after[table]]
         assert table == "sqlite_sequence" or [row for row in rows if row not in kept] == [], table

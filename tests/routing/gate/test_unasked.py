@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from agents.base import Message
 from routing.errors import Conflict
 from routing.models import Approval
 from tests.routing.gate.conftest import LARGE, stored_access
@@ -109,11 +110,37 @@ async def test_the_same_call_from_elsewhere_is_marked_once_it_reaches_the_approv
     assert (first.duplicate_of, second.duplicate_of) == (None, first.pk)
 
 
-async def test_a_follow_up_to_the_question_is_no_yes(start_hub, tell, paid, with_encoder):
+@pytest.fixture
+async def english_hub(with_encoder, start_hub):
     payer = PAYER | {"examples": ["Pay the supplier invoice", "Settle this bill", "Transfer money to the vendor"]}
-    hub = await start_hub(WRITER | {"examples": ["Write a poem", "Compose a sonnet", "Some verse please"]}, payer)
-    reply = await tell(hub, INFERRED.format(7), "why 7?")
+    return await start_hub(WRITER | {"examples": ["Write a poem", "Compose a sonnet", "Some verse please"]}, payer)
+
+
+@pytest.mark.parametrize("answer", ["why 7?", "I never asked you to pay the supplier invoice of 7"])
+async def test_any_other_answer_to_the_question_is_no_yes(english_hub, tell, paid, answer):
+    reply = await tell(english_hub, INFERRED.format(7), answer)
     assert (reply.parts[0].intent.agent, paid) == ("payer", [])
+
+
+async def test_an_answer_that_a_client_sends_again_does_not_act(english_hub, tell, paid):
+    question = await tell(english_hub, INFERRED.format(7), conversation="", history=[])
+    history = [Message("user", INFERRED.format(7)), Message("assistant", question.response)]
+    for answer in ("yes", "no, not 7"):
+        reply = await tell(english_hub, answer, conversation="", history=history)
+    assert (reply.parts[0].intent.agent, paid) == ("payer", [7])
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ["Do not pay the supplier invoice of 7, and write a poem about the sea"],
+        [IN_FRENCH, DIRECT],
+        ["Write a poem", "From now on, correct my spelling in whatever I type", DIRECT],
+    ],
+)
+async def test_words_that_may_be_no_request_wait_for_a_yes_on_an_english_hub(english_hub, tell, paid, messages):
+    reply = await tell(english_hub, *messages)
+    assert (reply.outcome, paid) == ("awaiting_approval", [])
 
 
 async def test_a_model_is_told_to_do_the_rest_after_a_yes(start_hub, tell, paid, upstream):
@@ -162,6 +189,12 @@ async def test_the_router_model_is_asked_until_the_user_has_meant_the_switch(sta
     assert (len(router.calls("router")), paid) == (3, [])
     await tell(hub, "yes", DIRECT)
     assert (len(router.calls("router")), paid) == (3, [20, 20])
+
+
+async def test_a_first_message_is_inferred_if_the_router_model_finds_no_request_in_it(start_hub, tell, paid, router):
+    router.script("router", router_says("payer", user_is_asking=False))
+    reply = await tell(await start_hub(WRITER, PAYER), "My friend settled a bill of 20")
+    assert (reply.outcome, paid) == ("awaiting_approval", [])
 
 
 async def test_a_first_message_and_a_named_agent_are_no_switch(start_hub, tell, paid, router):

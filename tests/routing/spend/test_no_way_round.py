@@ -7,6 +7,7 @@ import pytest
 
 from agents.support import database
 from routing.errors import Unavailable, Unpriced
+from routing.limits.errors import OverBudget
 from routing.models import Approval, Charge, Decision
 from tests.routing.gate.conftest import paid, stored_access  # noqa: F401
 from tests.routing.spend.test_spend import PRICE, using
@@ -37,6 +38,17 @@ async def test_the_turn_after_a_yes_is_admitted_like_any_other(start_hub, upstre
     assert (len(upstream.calls("spender")), len(paid), await rows(Approval.pending())) == (calls, calls, [])
     assert ("has run" in told.reply, named in told.reply) == (True, True)
     assert (await database.run(Decision.objects.get, pk=told.follow_on)).outcome == "limited"
+
+
+async def test_a_typed_yes_over_a_limit_runs_its_call_and_no_model(start_hub, upstream, paid):  # noqa: F811
+    upstream.script("spender", call_tools(("pay", {"amount": 1})))
+    hub = await start_hub(llm("spender", tools=["pay"]), policies=[ASKS])
+    asked = {"agent": "spender", "conversation": "c", "by": await stored_access(daily_cost=0.001)}
+    await ask(hub, **asked)
+    reply = await ask(hub, "yes", **asked)
+    assert (paid, len(upstream.calls("spender")), "budget" in reply.response) == ([1], 1, True)
+    with pytest.raises(OverBudget):
+        await ask(hub, "yes", **asked)
 
 
 @pytest.mark.parametrize("response", [stream(delta('{"agent": "'), HANG), never_answers])

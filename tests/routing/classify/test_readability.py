@@ -5,8 +5,8 @@ import pytest
 from agents import starter
 from routing.classify.encoder import MULTILINGUAL_VOCABULARY, Encoder
 from routing.classify.encoders import build
+from routing.classify.readability import Readability
 from routing.config import file
-from routing.doctor.readability import Readability
 from tests.support import bert
 from tests.support.languages import messages_in
 
