@@ -9,10 +9,10 @@ from django.dispatch import receiver
 from agents.base import FALLBACK
 from agents.config.placeholders import DEFAULT_REMOTE_ID
 from agents.config.spec import AgentSpec, BreakerSpec, McpServerSpec, Price, ProviderSpec
-from agents.models.revision import Revisioned
+from agents.models.config_token import Watched
 
 
-class Provider(Revisioned):
+class Provider(Watched):
     name = models.CharField(max_length=64, unique=True)
     base_url = models.CharField(
         "base URL",
@@ -43,7 +43,7 @@ class Provider(Revisioned):
         return ProviderSpec.model_construct(**{field: getattr(self, field) for field in ProviderSpec.model_fields})
 
 
-class McpServer(Revisioned):
+class McpServer(Watched):
     """Only hub.yaml writes these: nobody should be able to run a command from a web page."""
 
     name = models.CharField(max_length=32, unique=True)
@@ -68,7 +68,7 @@ class McpServer(Revisioned):
         return McpServerSpec.model_construct(**values)
 
 
-class AgentConfig(Revisioned):
+class AgentConfig(Watched):
     name = models.CharField(max_length=64, unique=True, help_text="How programs and the log refer to it.")
     kind = models.CharField(max_length=16)
     description = models.TextField(blank=True, help_text="What it is for. Users read this, and so does the router.")

@@ -20,13 +20,13 @@ from hubsite.http.hub_bridge import on_hub
 from routing.access.oidc import tokens
 from routing.access.oidc.group_claim import read_groups
 from routing.access.oidc.identity import Claims, Identity
-from routing.access.oidc.provider import ALGORITHMS, FETCH_SECONDS, Metadata, ProviderDown, ProviderError
+from routing.access.oidc.provider import ALGORITHMS, FETCH_SECONDS, IdentityProviderError, Metadata, ProviderDown
 from routing.errors import Invalid, Unauthenticated
 from routing.hub import Hub
 
 _NAME = "provider"
 # What the libraries raise for an answer that is wrong or malformed.
-_REFUSED = (AuthlibBaseError, JoseError, ProviderError, ValueError, TypeError, KeyError, AttributeError)
+_REFUSED = (AuthlibBaseError, JoseError, IdentityProviderError, ValueError, TypeError, KeyError, AttributeError)
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def redirect_to_provider(request: HttpRequest, callback_url: str) -> HttpRespons
 
 def identity_from_callback(request: HttpRequest) -> Identity:
     if "error" in request.GET:
-        cause = ProviderError(f"{request.GET['error']}: {request.GET.get('error_description', '')}")
+        cause = IdentityProviderError(f"{request.GET['error']}: {request.GET.get('error_description', '')}")
         if request.GET["error"] == "invalid_scope":
             message = "The identity provider refused a scope. An admin can list those to ask for in HUB_OIDC_SCOPES."
             raise Unauthenticated(message) from cause
@@ -49,14 +49,14 @@ def identity_from_callback(request: HttpRequest) -> Identity:
     with _failures_translated():
         token = client.authorize_access_token(request, claims_options=required)
         if "id_token" not in token:
-            raise ProviderError("the provider sent no ID token")
+            raise IdentityProviderError("the provider sent no ID token")
         claims = dict(token["userinfo"])
         userinfo: Claims | None = {}
         # A provider may keep these for its UserInfo endpoint.
         if metadata.userinfo_endpoint and ("email" not in claims or read_groups(claims).names is None):
             userinfo = _userinfo(client, token, metadata)
         if userinfo and userinfo["sub"] != claims["sub"]:
-            raise ProviderError("its UserInfo endpoint described someone else")
+            raise IdentityProviderError("its UserInfo endpoint described someone else")
     return Identity.at_sign_in(claims, userinfo)
 
 
@@ -70,7 +70,7 @@ def _userinfo(client: DjangoOAuth2App, token: dict[str, Any], metadata: Metadata
         else:
             claims = _signed_claims(response.text.strip(), client, metadata)
         if "sub" not in claims:
-            raise ProviderError("it has no `sub`")
+            raise IdentityProviderError("it has no `sub`")
     except (requests.RequestException, RecursionError, *_REFUSED) as error:
         logger.warning("A sign-in goes on without the identity provider's UserInfo answer: %s", loggable(repr(error)))
         return None
@@ -94,7 +94,7 @@ async def _metadata(hub: Hub) -> Metadata:
 def _client(metadata: Metadata) -> DjangoOAuth2App:
     """A new one reads the signing keys afresh, so a sign-in never meets a key that it does not know."""
     if not (metadata.authorization_endpoint and metadata.token_endpoint):
-        raise ProviderDown from ProviderError("it lists no authorization_endpoint or no token_endpoint")
+        raise ProviderDown from IdentityProviderError("it lists no authorization_endpoint or no token_endpoint")
     client = DjangoOAuth2App(
         DjangoIntegration(_NAME),
         _NAME,

@@ -13,7 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from routing.access.twins import active_users
-from routing.config import history
+from routing.config import revisions
 from routing.files import backup
 from routing.models.people import OPERATORS
 
@@ -97,7 +97,7 @@ def first_admin() -> User | None:
         with setup_lock():
             if not User.objects.exists():
                 User.objects.create_superuser(FIRST_ADMIN, email="", password=None)
-                with history.recording("terminal"):
+                with revisions.recording("terminal"):
                     group, _ = Group.objects.get_or_create(name=OPERATORS)
                 group.permissions.add(*Permission.objects.filter(codename__in=OPERATORS_MAY))
     return active_users().filter(is_superuser=True).order_by("pk").first()

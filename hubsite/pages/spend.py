@@ -61,7 +61,7 @@ def page(request: HttpRequest) -> HttpResponse:
     return render(request, "hub/spend.html", context)
 
 
-def _as_csv(amounts: dict[str, report.Amount], by: report.Dimension) -> HttpResponse:
+def _as_csv(amounts: dict[str, report.SpendTotal], by: report.Dimension) -> HttpResponse:
     rows = [(name, each.cost_usd, each.tokens, each.unpriced_requests) for name, each in amounts.items()]
     text = spreadsheets.heading(["name", "cost_usd", "tokens", "unpriced_requests"]) + spreadsheets.lines(rows)
     return HttpResponse(text, headers=spreadsheets.as_download(f"spend-by-{by}.csv"))

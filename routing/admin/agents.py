@@ -13,7 +13,7 @@ from django.utils.html import format_html
 
 from agents.base import FALLBACK
 from agents.kinds.registry import KINDS
-from agents.models import AgentConfig, McpServer, Provider, Revision
+from agents.models import AgentConfig, ConfigToken, McpServer, Provider
 from agents.runtime import health
 from agents.runtime.registered import RegisteredAgent, register_agents, registry_of
 from agents.runtime.trials import run_trial
@@ -102,7 +102,7 @@ class AgentAdmin(ConfigAdmin):
     def save_model(self, request: HttpRequest, obj: AgentConfig, form: Any, change: bool) -> None:
         """Examples that others have added or removed since the form was opened stay so."""
         shown = shown_lines(form, "examples")
-        with Revision.change():
+        with ConfigToken.change():
             if change and shown is not None:
                 current = AgentConfig.objects.get(pk=obj.pk).examples
                 obj.examples = differences.merged(shown, obj.examples, current)

@@ -12,11 +12,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
-from agents.models import Revision
+from agents.models import ConfigToken
 from routing.access.shifts import describe_losses
 from routing.access.twins import active_users
 from routing.access.widening import Widening, census, widenings
-from routing.config import history
+from routing.config import revisions
 
 CONFIRMATION = "_widen"
 LOCKED_OUT = "Nothing was changed: this would leave the hub with no active admin. Make someone else a superuser first."
@@ -36,12 +36,12 @@ class GuardedAdmin(admin.ModelAdmin[Any]):
         if request.method != "POST":
             return view()
         with transaction.atomic():
-            list(Revision.objects.select_for_update())  # other changes wait, so that none is taken for this one
-            before, old_names, had_admin = census(), history.names(), _has_admin()
+            list(ConfigToken.objects.select_for_update())  # other changes wait, so that none is taken for this one
+            before, old_names, had_admin = census(), revisions.names(), _has_admin()
             response = view()
             locks_out = had_admin and not _has_admin()
             after = census()
-            widened = widenings(before, after, history.renamed_since(old_names).get("agents", {}))
+            widened = widenings(before, after, revisions.renamed_since(old_names).get("agents", {}))
             is_confirmed = not widened or request.POST.get(CONFIRMATION) == _digest(widened)
             if is_confirmed and not locks_out:
                 for line in describe_losses(before, after):

@@ -8,7 +8,7 @@ from django.db import transaction
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from agents.config.spec import Spec, Text
-from agents.models import AgentConfig, Revision
+from agents.models import AgentConfig, ConfigToken
 from agents.support.text import unknown
 from agents.validation import ConfigNames, check_grants
 from routing.access.groups import UPGRADED_ACCOUNTS
@@ -96,7 +96,7 @@ def preview_shifts(groups: Sequence[GroupSpec]) -> list[str]:
     """Say who would go to no agent, or to every agent, if these were the hub's groups. Nothing is changed."""
     if {each.name: each.model_dump() for each in groups} == {each.name: each.model_dump() for each in load_groups()}:
         return []
-    with Revision.change():
+    with ConfigToken.change():
         before = census()
         write_groups(groups)
         after = census()

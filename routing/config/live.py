@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from django import db
 
-from agents.models import Revision
+from agents.models import ConfigToken
 from agents.support import database
-from routing.config import history
+from routing.config import revisions
 from routing.config.snapshot import Snapshot
 
 
@@ -26,7 +26,7 @@ class LiveConfig:
     async def refresh(self) -> None:
         """Take up any change of configuration, from the admin, the command line or another process alike."""
         async with self._refreshing:
-            if await database.run(Revision.current) != self.snapshot.revision:
+            if await database.run(ConfigToken.current) != self.snapshot.revision:
                 await self.load()
 
     async def reload(self) -> Snapshot:
@@ -41,6 +41,6 @@ def _load_with_revision() -> Snapshot:
     snapshot = Snapshot.load()
     if snapshot.revision_number is None:
         with suppress(db.Error):  # a database that takes no writes must not keep the configuration from loading
-            history.catch_up()
+            revisions.catch_up()
             snapshot = Snapshot.load()
     return snapshot

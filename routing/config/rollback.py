@@ -9,7 +9,7 @@ from django.db.models import Q
 from agents.base import FALLBACK
 from agents.models import AgentConfig
 from agents.tools.catalogue import stored_listings
-from routing.config import history, identities, renaming, store
+from routing.config import identities, renaming, revisions, store
 from routing.config.groups import NEVER_PRUNED, GroupSpec
 from routing.config.schema import Config
 from routing.config.store import ConfigPlan
@@ -23,7 +23,7 @@ _SPARE_NAME_CHARS = 56
 
 def target(revision: ConfigRevision) -> Config:
     """A group that has been made since keeps its members, and loses only what hub.yaml could give it."""
-    config = history.config_of(revision)
+    config = revisions.config_of(revision)
     newer = Group.objects.exclude(name__in=[group.name for group in config.groups])
     kept = newer.filter(Q(user__isnull=False) | Q(name__in=NEVER_PRUNED)).distinct()
     bare = [GroupSpec.model_construct(name=group.name) for group in kept]
@@ -62,7 +62,7 @@ def _staying_agents(revision: ConfigRevision, current: Config) -> dict[str, str]
     """Map the name of each agent that going back keeps to the name that it then has."""
     staying = identities.names_at(revision, "agents") | {FALLBACK: FALLBACK}
     claimed = set(staying.values())
-    old_agents = {agent.name: agent.model_dump() for agent in history.config_of(revision).agents}
+    old_agents = {agent.name: agent.model_dump() for agent in revisions.config_of(revision).agents}
     for agent in current.agents:
         # One that was deleted, and then added again exactly as it was, gives its keys nothing new.
         is_unclaimed = agent.name not in staying and agent.name not in claimed

@@ -14,13 +14,13 @@ from django.utils import timezone
 
 from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
-from agents.models import AgentConfig, CallTrouble, McpServer, Provider, Revision
+from agents.models import AgentConfig, CallTrouble, ConfigToken, McpServer, Provider
 from agents.support.text import storable, unknown
 from agents.tools.catalogue import stored_listings
 from routing.access.permissions import CHANGE_AGENTS, CHANGE_BREAKERS, Actor
 from routing.breaker import store as breaker_store
 from routing.breaker.rules import BreakerState
-from routing.config import history, learned, lessons, renaming, rollback, store
+from routing.config import learned, lessons, renaming, revisions, rollback, store
 from routing.config.policy_findings import refuse_broken_policies
 from routing.config.schema import Config, ConfigError
 from routing.config.store import NO_LISTINGS, ConfigPlan, Listings
@@ -54,7 +54,7 @@ class ConfigService:
     ) -> ConfigPlan:
         """Only the command passes `with_servers`. `newest_seen` is the newest revision when a page showed the plan."""
         with self._change(*apply_permissions(), note=f"rollback to revision {revision.pk}", restores=revision):
-            if newest_seen not in (None, str(history.newest_number())):
+            if newest_seen not in (None, str(revisions.newest_number())):
                 raise Conflict("The configuration has changed since you saw what going back would do.")
             before = store.load_config()
             if not with_servers:
@@ -67,7 +67,7 @@ class ConfigService:
 
     def one_revision(self) -> AbstractContextManager[None]:
         """All that the block changes, by whatever means, is one revision. Other changes wait until it ends."""
-        return history.recording(self._actor.name)
+        return revisions.recording(self._actor.name)
 
     def create_agent(self, spec: AgentSpec) -> AgentSpec:
         with self._change(_permission("add", AgentConfig)):
@@ -165,7 +165,7 @@ class ConfigService:
     def _change(self, *permissions: str, note: str = "", restores: ConfigRevision | None = None) -> Iterator[None]:
         """An agent that was out of order gets another chance as soon as its set-up changes."""
         self._actor.require(*permissions)
-        with Revision.change(), history.recording(self._actor.name, note, restores=restores):
+        with ConfigToken.change(), revisions.recording(self._actor.name, note, restores=restores):
             down = list(CallTrouble.objects.filter(permanent=True).values_list("agent", flat=True))
             before = _setups(down)
             yield

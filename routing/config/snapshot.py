@@ -12,7 +12,7 @@ from django.conf import settings
 from agents.base import FALLBACK, TASK
 from agents.config.spec import AgentSpec, McpServerSpec, Price
 from agents.marks import UNLOGGED, UNMARKED, Marks
-from agents.models import AgentConfig, Revision
+from agents.models import AgentConfig, ConfigToken
 from agents.registry import AgentRegistry
 from agents.runtime.registered import RegisteredAgent, register_agents, registry_of, with_card
 from agents.tools.catalogue import catalogue, stored_listings
@@ -22,7 +22,7 @@ from routing.access.rights import Access
 from routing.alerts.spec import WebhookSpec
 from routing.classify.examples import Example, Source, examples_of, roster_of
 from routing.classify.intent import Intent
-from routing.config import history
+from routing.config import revisions
 from routing.config.learned import live_examples
 from routing.config.prices import models_without_price, prices_of
 from routing.config.store import load_config
@@ -53,7 +53,7 @@ class Snapshot:
     @classmethod
     def load(cls) -> "Snapshot":
         # Read first: a change that lands meanwhile then leaves this snapshot marked as stale.
-        revision = Revision.current()
+        revision = ConfigToken.current()
         stored = load_config()
         config = stored.with_fallback()
         cards = dict(AgentConfig.objects.values_list("name", "advert"))
@@ -66,7 +66,7 @@ class Snapshot:
             policies[policy.tool].append(policy)
         snapshot = cls(
             revision=revision,
-            revision_number=history.number_of(stored),
+            revision_number=revisions.number_of(stored),
             registered_agents={registered.name: registered for registered in registered_agents},
             registry=registry_of(registered_agents),
             examples=examples_of(agents, from_traffic),

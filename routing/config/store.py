@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from agents.config.spec import Problem
-from agents.models import AgentConfig, McpServer, Provider, Revision
+from agents.models import AgentConfig, ConfigToken, McpServer, Provider
 from agents.tools.catalogue import stored_listings
 from agents.tools.mcp import Listing
 from routing.alerts.spec import WebhookSpec
@@ -98,7 +98,7 @@ def plan(config: Config, current: Config, *, prune: bool = False, listings: List
 
 def apply(config: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
     """Add and update by name, all or nothing. `listings` are the tools that MCP servers have just listed."""
-    with Revision.change():
+    with ConfigToken.change():
         planned = plan(config, load_config(), prune=prune, listings={**stored_listings(), **listings})
         if planned.changes:
             _write(planned.result)

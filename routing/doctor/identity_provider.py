@@ -10,7 +10,7 @@ from authlib.integrations.requests_client import OAuth2Session
 from django.conf import settings
 
 from agents.support.secrets import loggable
-from routing.access.oidc.provider import FETCH_SECONDS, Metadata, ProviderError, fetch_published
+from routing.access.oidc.provider import FETCH_SECONDS, IdentityProviderError, Metadata, fetch_published
 
 _CHECK_ISSUER = "Check HUB_OIDC_ISSUER, which is the `issuer` in its discovery document, and that the provider is up."
 _CHECK_CLIENT = "Check HUB_OIDC_CLIENT_ID and HUB_OIDC_CLIENT_SECRET, and that the client may use the code flow."
@@ -26,7 +26,7 @@ class ProviderFinding:
 async def try_out() -> ProviderFinding:
     try:
         published = await fetch_published()
-    except ProviderError as error:
+    except IdentityProviderError as error:
         return ProviderFinding("failed", str(error), _CHECK_ISSUER)
     keys = f"it publishes {len(published.keys.keys)} signing key(s)"
     if not (published.metadata.authorization_endpoint and published.metadata.token_endpoint):

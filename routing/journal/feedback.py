@@ -3,7 +3,7 @@ import uuid
 from django.db.models import Case, F, TextField, Value, When
 
 from agents.base import Caller
-from agents.models import Revision
+from agents.models import ConfigToken
 from routing.classify.examples import digest_of
 from routing.config import learned
 from routing.errors import Invalid
@@ -43,5 +43,5 @@ def _unlearn(message: str, agent: str) -> None:
     verdicts = LearnedExample.objects.filter(digest=digest_of(message), agent=agent)
     doubted = list(verdicts.exclude(status=LearnedStatus.DROPPED).values_list("pk", flat=True))
     if doubted:
-        with Revision.change():
+        with ConfigToken.change():
             learned.drop(doubted)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from agents.config.spec import MAX_EXAMPLE_CHARS
-from agents.models import AgentConfig, Revision
+from agents.models import AgentConfig, ConfigToken
 from agents.support.text import unknown
 from routing.access.permissions import CHANGE_AGENTS, Actor
 from routing.classify.classifier import MAX_CHARS
@@ -39,7 +39,7 @@ def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
     text = decision.message
     if routed.subject and not was_whole:
         text = routed.subject
-    with Revision.change():
+    with ConfigToken.change():
         Label.objects.filter(decision=decision.pk, part=part, lesson=None).delete()
         return Label.objects.create(
             decision=decision.pk,
@@ -68,7 +68,7 @@ def edit(agent: AgentConfig, examples: Sequence[str], actor: Actor, shown: Seque
     draft = differences.between(shown, examples)
     if not draft.added and not draft.removed:
         return
-    with Revision.change():
+    with ConfigToken.change():
         waiting = list(ExampleEdit.objects.filter(agent=agent.name, lesson=None))
         # Drafts apply in order, so joining one that is not the last would overrule those after it.
         if waiting and waiting[-1].author == actor.name and not waiting[-1].model_written:

@@ -7,11 +7,11 @@ from routing.models.decision import Decision
 from routing.models.embedding import Embedding
 from routing.models.erasure import Erasure
 from routing.models.files import StoredFile
-from routing.models.history import ConfigRevision
 from routing.models.idempotency import IdempotencyRecord
 from routing.models.learned import LearnedExample, LearningRound
 from routing.models.people import GroupRole, Person
 from routing.models.review import ExampleEdit, Label, Lesson
+from routing.models.revision import ConfigRevision
 from routing.models.rollup import Rollup
 from routing.models.search import DecisionWords, LaterPart
 from routing.models.spend import Charge, Spend, UnpricedModel

@@ -14,7 +14,7 @@ from django.utils import timezone
 from agents import plugins
 from agents.base import TASK
 from agents.config.spec import check_name
-from agents.models import Revisioned
+from agents.models import Watched
 from agents.support.text import unknown
 from agents.validation import ConfigNames, check_grants
 from routing.support.rate import Rate
@@ -30,7 +30,7 @@ MAX_CONCURRENCY = 10**6
 MAX_BUDGET = 1e9
 
 
-class AccessLimits(Revisioned):
+class AccessLimits(Watched):
     """What keys and allowances have in common."""
 
     all_agents = models.BooleanField(default=True, db_default=True, help_text="Those added later too.")

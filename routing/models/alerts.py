@@ -5,7 +5,7 @@ from enum import StrEnum
 from django.db import models
 from django.utils import timezone
 
-from agents.models import Revisioned
+from agents.models import Watched
 from routing.support.ids import new_id
 
 
@@ -19,7 +19,7 @@ class AlertType(StrEnum):
     TEST = "webhook.test"
 
 
-class Webhook(Revisioned):
+class Webhook(Watched):
     name = models.CharField(max_length=64, unique=True)
     url = models.CharField(
         "URL", max_length=500, help_text="An address, or the variable that holds a secret one: ${HUB_SECRET_NAME}"

@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from agents.models import Revision
+from agents.models import ConfigToken
 from agents.support.text import excerpt
 from routing.models.embedding import Embedding
 
@@ -41,7 +41,7 @@ class LearnedQuerySet(models.QuerySet["LearnedExample"]):
         texts = list(self.live().values_list("text", flat=True))
         if not texts:
             return super().delete()
-        with Revision.change():
+        with ConfigToken.change():
             Embedding.forget(texts)
             return super().delete()
 

@@ -2,11 +2,11 @@
 
 from django.db import models
 
-from agents.models import Revisioned
+from agents.models import Watched
 from agents.support.text import excerpt
 
 
-class Lesson(Revisioned):
+class Lesson(Watched):
     """Drafts that went live together, and can be undone together."""
 
     created = models.DateTimeField(auto_now_add=True)
@@ -19,7 +19,7 @@ class Lesson(Revisioned):
         return f"{self.author}, {self.created:%Y-%m-%d %H:%M}"
 
 
-class Label(Revisioned):
+class Label(Watched):
     """Where one part of a message should have gone. It copies what it needs, so it outlives its decision."""
 
     decision = models.UUIDField(db_index=True)

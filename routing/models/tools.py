@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agents import tool_errors
 from agents.marks import Marks
-from agents.models import Revisioned
+from agents.models import Watched
 from routing.models.records import CallRecord, FileRecord, RouteRecord
 from routing.models.redaction import RecordsField, Redactable
 from routing.models.states import CallStatus, GateVerdict, choices
@@ -28,7 +28,7 @@ class Tool(models.Model):
         return "tools"
 
 
-class Policy(Revisioned):
+class Policy(Watched):
     name = models.CharField(max_length=64, unique=True)
     tool = models.CharField(max_length=200)
     when = models.TextField(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from django import db
 from django.conf import settings
 
-from agents.models import Revision
+from agents.models import ConfigToken
 from agents.support import database
 from routing.errors import DatabaseDown, Overloaded, Stopping, Unavailable
 from routing.journal.writer import Journal
@@ -38,7 +38,7 @@ class Readiness:
         if self._journal.stuck:
             return False
         try:
-            await database.run_with_timeout(Revision.objects.filter(pk=0).update, id=0)
+            await database.run_with_timeout(ConfigToken.objects.filter(pk=0).update, id=0)
             self._writable = True
         except db.Error:
             self._writable = False

@@ -17,12 +17,12 @@ _LONGEST = {"hour": timedelta(hours=1), "day": timedelta(days=1), "month": timed
 
 
 @dataclass
-class Amount:
+class SpendTotal:
     cost_usd: float = 0
     tokens: int = 0
     unpriced_requests: int = 0
 
-    def add(self, sums: dict[str, Any]) -> "Amount":
+    def add(self, sums: dict[str, Any]) -> "SpendTotal":
         self.cost_usd = round(self.cost_usd + (sums["sum_cost"] or 0), 9)
         self.tokens += sums["sum_tokens"] or 0
         self.unpriced_requests += sums["sum_unpriced"] or 0
@@ -38,14 +38,14 @@ def charges(since: datetime | None = None, until: datetime | None = None) -> Que
     return found
 
 
-def total(lines: QuerySet[Charge]) -> Amount:
-    return Amount().add(lines.aggregate(**_sums()))
+def total(lines: QuerySet[Charge]) -> SpendTotal:
+    return SpendTotal().add(lines.aggregate(**_sums()))
 
 
-def breakdown(lines: QuerySet[Charge], by: Dimension) -> dict[str, Amount]:
+def breakdown(lines: QuerySet[Charge], by: Dimension) -> dict[str, SpendTotal]:
     """The dearest first. What had no key, person or group is under "". Someone in two groups counts in both."""
     column = "groups" if by == "group" else by
-    amounts: dict[str, Amount] = defaultdict(Amount)
+    amounts: dict[str, SpendTotal] = defaultdict(SpendTotal)
     for row in lines.values(column).annotate(**_sums(by_agent=by == "agent")):
         names = (row[column] or [""]) if by == "group" else [row[column]]
         for name in names:
@@ -53,16 +53,16 @@ def breakdown(lines: QuerySet[Charge], by: Dimension) -> dict[str, Amount]:
     return dict(sorted(amounts.items(), key=lambda item: (-item[1].cost_usd, -item[1].tokens, item[0])))
 
 
-def through_time(lines: QuerySet[Charge], since: datetime, until: datetime) -> tuple[Step, dict[datetime, Amount]]:
+def through_time(lines: QuerySet[Charge], since: datetime, until: datetime) -> tuple[Step, dict[datetime, SpendTotal]]:
     """By the start of each step, the empty ones too."""
     step = _step_for(until - since)
     amounts = {}
     start = _start_of(since, step)
     while start < until:
-        amounts[start] = Amount()
+        amounts[start] = SpendTotal()
         start = _start_of(start + _LONGEST[step], step)
     for row in lines.values(start=Trunc("created", step)).annotate(**_sums()):
-        amounts.setdefault(row["start"], Amount()).add(row)
+        amounts.setdefault(row["start"], SpendTotal()).add(row)
     return step, amounts
 
 

@@ -84,6 +84,9 @@ def test_a_released_hub_opens_whole(released):
         for row in before[table]:
             row["parts"] = row["parts"].replace('"private": true', '"marks": {"audience": [], "logged": true}')
             row["parts"] = row["parts"].replace('"private_to": ["hr"]', '"marks": {"audience": ["hr"], "logged": true}')
+    before["agents_configtoken"] = before.pop("agents_revision")
+    for row in before["django_content_type"]:
+        row["model"] = "configtoken" if row["model"] == "revision" else row["model"]
     for table, rows in before.items():
         kept = [{column: row[column] for column in rows[0]} for row in after[table]]
         assert table == "sqlite_sequence" or [row for row in rows if row not in kept] == [], table

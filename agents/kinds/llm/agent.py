@@ -10,8 +10,8 @@ from agents.base import TEST_MESSAGE, THE_HUB, Agent, Message, PastCall, Turn
 from agents.config.spec import AgentSpec, ProviderSpec
 from agents.errors import AgentError, Fault
 from agents.files import File
+from agents.kinds.llm.chat_messages import TurnReasoning, build_messages, describe_pending, newer_half
 from agents.kinds.llm.file_parts import show_tool_files
-from agents.kinds.llm.history import TurnReasoning, build_messages, describe_pending, newer_half
 from agents.kinds.llm.model_call import ModelCall
 from agents.kinds.llm.provider import endpoint
 from agents.kinds.llm.steps import StepReader

@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 from hubsite.management.terminal import printable
-from routing.config import history
+from routing.config import revisions
 from routing.models import ConfigRevision
 
 LISTED_LINES = 20
@@ -21,15 +21,15 @@ class Command(HubCommand):
 
     def handle(self, *, number: int | None, as_json: bool, **options: Any) -> None:
         setup.prepare()
-        history.catch_up()
-        revisions = ConfigRevision.objects.defer("content")
+        revisions.catch_up()
+        listed = ConfigRevision.objects.defer("content")
         if number is not None:
-            revisions = revisions.filter(pk=history.find(number).pk)
+            listed = listed.filter(pk=revisions.find(number).pk)
         if as_json:
-            rows = revisions.values("id", "by", "at", "summary")
+            rows = listed.values("id", "by", "at", "summary")
             self.stdout.write(json.dumps([row | {"at": row["at"].isoformat()} for row in rows], indent=2))
-        elif revisions:
-            for revision in revisions:
+        elif listed:
+            for revision in listed:
                 self._print(revision, whole=number is not None)
         else:
             self.note("This hub has never been configured, so it has no revisions.")

@@ -6,13 +6,13 @@ from django.core.management import CommandError
 from django.core.management.commands import loaddata
 from django.db import connection
 
-from agents.models import Revision
+from agents.models import ConfigToken
 from agents.starter import demo
 from hubsite.boot import setup
 from hubsite.management.base import explained
 from routing.access.callers import CallerId
 from routing.access.groups import ensure_everyone, make_room_for_dump
-from routing.config import history, store
+from routing.config import revisions, store
 from routing.models import Conversation, Decision, Key, ToolCall
 
 
@@ -25,8 +25,8 @@ class Command(loaddata.Command):
             return super().execute(*args, **options)
 
     def save_obj(self, obj: Any) -> bool:
-        """Refuse a whole hub's dump, known by its Revision row, if it could overwrite rows with the same ids."""
-        if self._in_use and isinstance(obj.object, Revision):
+        """Refuse a whole hub's dump, known by its ConfigToken row, if it could overwrite rows with the same ids."""
+        if self._in_use and isinstance(obj.object, ConfigToken):
             raise CommandError(
                 "this hub is already in use, and nothing was loaded. Load a dump into an empty database."
             )
@@ -35,7 +35,7 @@ class Command(loaddata.Command):
     def loaddata(self, fixture_labels: Sequence[str]) -> None:
         self._in_use = store.is_configured() or Key.objects.exists()
         if self._in_use:
-            with history.recording("terminal", "loaddata"):
+            with revisions.recording("terminal", "loaddata"):
                 super().loaddata(fixture_labels)
         else:
             demo.clear()  # the dump has its own shop and house, and its own history
@@ -45,7 +45,7 @@ class Command(loaddata.Command):
         demo.seed_if_empty()
         if connection.vendor == "postgresql":
             _advance_id_sequences()
-        with Revision.change():  # a new revision makes running hubs reload
+        with ConfigToken.change():  # a new revision makes running hubs reload
             pass
 
 

@@ -7,7 +7,7 @@ from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 from routing.access.shifts import describe_shifts
 from routing.access.widening import census
-from routing.config import history, rollback
+from routing.config import revisions, rollback
 from routing.config.policy_findings import describe_problem, stored_problems
 from routing.config.schema import ConfigError
 
@@ -21,7 +21,7 @@ class Command(HubCommand):
     def handle(self, *, number: int, **options: Any) -> None:
         setup.require_database()
         setup.prepare()
-        revision = history.find(number)
+        revision = revisions.find(number)
         before = census()
         try:
             config = rollback.target(revision)

@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 _Url = Annotated[str, AfterValidator(check_secure_url)]
 
 
-class ProviderError(Exception):
+class IdentityProviderError(Exception):
     pass
 
 
@@ -116,7 +116,7 @@ class IdentityProvider:
             self._is_down = False
         except Exception as error:
             if not self._is_down:
-                is_a_bug = not isinstance(error, ProviderError)
+                is_a_bug = not isinstance(error, IdentityProviderError)
                 logger.warning("The identity provider cannot be read: %s", error, exc_info=is_a_bug)
             self._is_down = True
 
@@ -127,12 +127,12 @@ async def fetch_published() -> Published:
     try:
         metadata = Metadata.model_validate(await _get_object(url))
     except ValidationError as error:
-        raise ProviderError(f"{url}: {describe(next(iter(problems(error))))}") from None
+        raise IdentityProviderError(f"{url}: {describe(next(iter(problems(error))))}") from None
     if metadata.issuer.rstrip("/") != issuer:
-        raise ProviderError(f"{url} names another issuer, {metadata.issuer[:200]!r}")
+        raise IdentityProviderError(f"{url} names another issuer, {metadata.issuer[:200]!r}")
     keys = _signing_keys(await _get_object(metadata.jwks_uri))
     if not keys:
-        raise ProviderError(f"{metadata.jwks_uri} has no public key for signatures")
+        raise IdentityProviderError(f"{metadata.jwks_uri} has no public key for signatures")
     return Published(metadata, keys)
 
 
@@ -153,9 +153,9 @@ async def _get_object(url: str) -> Mapping[str, Any]:
             await outbound.require_ok(response)
             document = outbound.parse_json(await outbound.read(response))
     except TimeoutError:
-        raise ProviderError(f"{url}: no answer in {FETCH_SECONDS} s") from None
+        raise IdentityProviderError(f"{url}: no answer in {FETCH_SECONDS} s") from None
     except AgentError as error:
-        raise ProviderError(f"{url}: {error}") from error
+        raise IdentityProviderError(f"{url}: {error}") from error
     if not isinstance(document, dict):
-        raise ProviderError(f"{url}: expected a JSON object")
+        raise IdentityProviderError(f"{url}: expected a JSON object")
     return document

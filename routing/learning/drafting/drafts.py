@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
-from agents.models import AgentConfig, Revision
+from agents.models import AgentConfig, ConfigToken
 from agents.support import resources
 from agents.support.text import storable, unknown
 from routing.access.permissions import CHANGE_AGENTS, Actor
@@ -19,7 +19,7 @@ from routing.models import ExampleEdit
 
 
 @dataclass(frozen=True)
-class Plan:
+class DraftingPlan:
     assignments: list[Assignment]
     # Which agents are passed over and why, and what else to know before applying.
     notes: list[str]
@@ -53,7 +53,7 @@ class Drafted:
         return lines
 
 
-def plan(name: str | None, languages: Sequence[str]) -> Plan:
+def plan(name: str | None, languages: Sequence[str]) -> DraftingPlan:
     """For the named agent, or else for all that suit it.
 
     Out-of-scope messages, for `fallback`, come with either, but not with one agent if such a draft is waiting already.
@@ -72,16 +72,16 @@ def plan(name: str | None, languages: Sequence[str]) -> Plan:
         notes.append(f"{FALLBACK} keeps the model-written draft that is waiting. Name it to have more written.")
     else:
         chosen.append(FALLBACK)
-    return Plan([Assignment(each, routed, languages) for each in chosen], notes, is_fallback_extra)
+    return DraftingPlan([Assignment(each, routed, languages) for each in chosen], notes, is_fallback_extra)
 
 
-def write(planned: Plan, actor: Actor, *, store: bool = True) -> Drafted:
+def write(planned: DraftingPlan, actor: Actor, *, store: bool = True) -> Drafted:
     """The model may take minutes, so this must not be called in a transaction."""
     actor.require(CHANGE_AGENTS)
     answers = resources.run(model.ask_all(planned.assignments))
     if not store or not answers.written:
         return _drafts_of(planned, answers, actor)
-    with Revision.change():  # of two runs that end together, the second must see the first one's drafts
+    with ConfigToken.change():  # of two runs that end together, the second must see the first one's drafts
         drafted = _drafts_of(planned, answers, actor)
         for earlier in drafted.replaced:
             earlier.delete()
@@ -124,7 +124,7 @@ def _has_fallback_draft() -> bool:
     return ExampleEdit.objects.filter(agent=FALLBACK, model_written=True, lesson=None).exists()
 
 
-def _drafts_of(planned: Plan, answers: model.Answers, actor: Actor) -> Drafted:
+def _drafts_of(planned: DraftingPlan, answers: model.Answers, actor: Actor) -> Drafted:
     written = dict(answers.written)
     if planned.is_fallback_extra and _has_fallback_draft():  # another run ended while the model was writing
         written.pop(FALLBACK, None)

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.utils import timezone
 
-from agents.models import Revision
+from agents.models import ConfigToken
 from agents.support import database
 from routing.classify.encoder import Encoder
 from routing.classify.local import LocalModel
@@ -61,7 +61,7 @@ def _claim(snapshot: Snapshot) -> LearningRound | None:
     """It writes nothing while there is nothing to do."""
     learnable = snapshot.agents.keys() - snapshot.unlogged - snapshot.private
     withdrawn = LearnedExample.objects.exclude(agent__in=learnable).exclude(status=LearnedStatus.DROPPED)
-    if withdrawn.exists() and Revision.current() == snapshot.revision:
+    if withdrawn.exists() and ConfigToken.current() == snapshot.revision:
         withdrawn.delete()
         return None
     now = timezone.now()
@@ -70,7 +70,7 @@ def _claim(snapshot: Snapshot) -> LearningRound | None:
         return None
     with transaction.atomic():
         lock_until_commit("learning")
-        if busy.exists() or Revision.current() != snapshot.revision:
+        if busy.exists() or ConfigToken.current() != snapshot.revision:
             return None
         return LearningRound.objects.create(busy_until=now + LEASE)
 
@@ -94,7 +94,7 @@ def _run(learning_round: LearningRound, snapshot: Snapshot, encoder: Encoder | N
 def _store(learning_round: LearningRound, selection: Selection, unwanted: set[LearnedExample], rest: timedelta) -> None:
     """A row that was erased or dropped meanwhile stays so."""
     if selection.new:
-        with Revision.change():
+        with ConfigToken.change():
             learned = _waiting().filter(pk__in=[row.pk for row in selection.new])
             learned.update(status=LearnedStatus.LIVE, round=learning_round)
     LearnedExample.objects.filter(pk__in=[row.pk for row in unwanted]).exclude(status=LearnedStatus.DROPPED).delete()

@@ -2,7 +2,7 @@ import pytest
 
 from agents import ToolRegistry
 from agents.base import Message, PastCall
-from agents.kinds.llm.history import build_messages
+from agents.kinds.llm.chat_messages import build_messages
 from agents.kinds.llm.tool_calls import OfferedTools
 
 THINKING = {"type": "thinking", "thinking": "Multiply", "signature": "s"}

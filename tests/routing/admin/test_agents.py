@@ -2,7 +2,7 @@ import pytest
 from django.db import transaction
 from django.db.models import ProtectedError
 
-from agents.models import AgentConfig, Provider, Revision
+from agents.models import AgentConfig, ConfigToken, Provider
 from routing.config import store
 from routing.config.schema import Config
 from routing.models import Key, Policy
@@ -81,9 +81,9 @@ def test_fallback_cannot_be_removed_or_disabled(admin_client):
     ],
 )
 def test_every_way_of_writing_changes_the_revision(change):
-    before = Revision.current()
+    before = ConfigToken.current()
     change(AgentConfig.objects.filter(name="echo"))
-    assert Revision.current() != before
+    assert ConfigToken.current() != before
 
 
 def test_an_error_in_a_field_of_another_kind_does_not_hold_up_the_form(admin_client):

@@ -3,7 +3,7 @@ from django.contrib import admin
 from django.contrib.auth.models import Permission
 
 from agents.models import AgentConfig, McpServer, Provider
-from routing.config import history
+from routing.config import revisions
 from routing.config.schema import Config
 from routing.models import ConfigRevision
 from tests.support.forms import open_form
@@ -16,7 +16,7 @@ REVISIONS = "/admin/routing/configrevision"
 def go_back(db):
     """The page that goes back to before `billing` was disabled."""
     SERVICE.apply(Config.parse({"agents": [llm("billing")]}))
-    path = f"{REVISIONS}/{history.newest_number()}/rollback/"
+    path = f"{REVISIONS}/{revisions.newest_number()}/rollback/"
     SERVICE.change_agent("billing", {"enabled": False, "description": "<script>"})
     return path
 
@@ -38,7 +38,7 @@ def test_a_form_and_what_it_saves_afterwards_are_one_revision(admin_client, go_b
 
 def test_the_admin_shows_the_diff_and_goes_back_after_asking(admin_client, go_back):
     assert "billing (description, enabled)" in admin_client.get(f"{REVISIONS}/").text
-    page = admin_client.get(f"{REVISIONS}/{history.newest_number()}/change/").text
+    page = admin_client.get(f"{REVISIONS}/{revisions.newest_number()}/change/").text
     assert "enabled: true -&gt; false" in page
     assert "&quot;&lt;script&gt;" in page
     asked = admin_client.get(go_back)
@@ -49,7 +49,7 @@ def test_the_admin_shows_the_diff_and_goes_back_after_asking(admin_client, go_ba
 
 
 def test_going_back_is_refused_if_the_hub_changed_after_the_question(admin_client, go_back):
-    seen = history.newest_number()
+    seen = revisions.newest_number()
     SERVICE.change_agent("billing", {"timeout": 5})
     assert "has changed since" in admin_client.post(go_back, {"newest": seen}).text
     assert billing().timeout == 5
@@ -57,11 +57,11 @@ def test_going_back_is_refused_if_the_hub_changed_after_the_question(admin_clien
 
 def test_a_page_cannot_remove_or_bring_back_an_mcp_server(admin_client, go_back):
     SERVICE.apply(Config.parse({"mcp_servers": [{"name": "files", "command": ["true"]}]}))
-    with_server = history.newest_number()
+    with_server = revisions.newest_number()
     assert "agenthub rollback" in admin_client.get(go_back).text
     assert "agenthub rollback" in admin_client.post(go_back, {"newest": with_server}).text
     SERVICE.delete(McpServer.objects.get())
-    refused = admin_client.post(f"{REVISIONS}/{with_server}/rollback/", {"newest": history.newest_number()})
+    refused = admin_client.post(f"{REVISIONS}/{with_server}/rollback/", {"newest": revisions.newest_number()})
     assert "agenthub rollback" in refused.text
     assert not McpServer.objects.exists()
 
@@ -72,4 +72,4 @@ def test_viewing_revisions_and_changing_agents_is_not_enough_to_go_back(client, 
     assert client.get(f"{REVISIONS}/").status_code == 403
     user.user_permissions.set(Permission.objects.filter(codename__in=["view_configrevision", "change_agentconfig"]))
     assert "Go back" not in client.get(go_back.replace("rollback", "change")).text
-    assert client.post(go_back, {"newest": history.newest_number()}).status_code == 403
+    assert client.post(go_back, {"newest": revisions.newest_number()}).status_code == 403

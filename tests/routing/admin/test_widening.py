@@ -6,7 +6,7 @@ from django.contrib.auth.models import Group, Permission, User
 
 from routing.access.allowances import login_access
 from routing.access.widening import census, widenings
-from routing.config import history
+from routing.config import revisions
 from routing.models import Allowance, Key, Policy
 from tests.routing.access.test_groups import apply, member
 from tests.support.hubs import SERVICE
@@ -137,9 +137,9 @@ def test_joining_approvers_asks_first_and_nobody_makes_themselves_a_superuser(cl
 
 
 def test_an_agent_under_its_former_name_is_no_gain(limited):
-    before, old_names = census(), history.names()
+    before, old_names = census(), revisions.names()
     SERVICE.change_agent("it", {"name": "support"})
-    assert widenings(before, census(), history.renamed_since(old_names)["agents"]) == []
+    assert widenings(before, census(), revisions.renamed_since(old_names)["agents"]) == []
 
 
 def test_taking_in_another_of_the_identity_providers_groups_widens(limited):

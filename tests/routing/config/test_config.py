@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agents import starter
-from agents.models import AgentConfig, Revision
+from agents.models import AgentConfig, ConfigToken
 from routing.breaker import store as breaker_store
 from routing.config import file, store
 from routing.config.schema import Config, ConfigError
@@ -133,7 +133,7 @@ def test_a_broken_file_names_the_cause_and_changes_nothing(db, read, content, me
         store.apply(read(content))
     assert message in str(raised.value)
     assert "sk-literal" not in str(raised.value)
-    assert (names(), Revision.current()) == ([], None)
+    assert (names(), ConfigToken.current()) == ([], None)
 
 
 def test_json_is_read_with_its_escaped_emoji(read):

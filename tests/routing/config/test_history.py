@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 
 from agents.models import AgentConfig, McpServer, Provider
 from agents.support import database
-from routing.config import history, store
+from routing.config import revisions, store
 from routing.config.schema import Config, ConfigError
 from routing.errors import Conflict
 from routing.models import ConfigRevision, ExampleEdit, Key, Label
@@ -115,10 +115,10 @@ def test_the_diff_shows_values_lines_and_entries(first):
 
 
 def test_the_oldest_revisions_lose_only_their_content(first, monkeypatch):
-    monkeypatch.setattr(history, "MAX_CONTENT_BYTES", 1)
+    monkeypatch.setattr(revisions, "MAX_CONTENT_BYTES", 1)
     SERVICE.change_agent("echo", {"timeout": 5})
     newest, oldest = ConfigRevision.objects.all()
-    assert (history.config_of(newest).agents[0].timeout, oldest.diff) == (5, first.diff)
+    assert (revisions.config_of(newest).agents[0].timeout, oldest.diff) == (5, first.diff)
     with pytest.raises(Conflict, match="too old"):
         SERVICE.rollback(oldest)
 
@@ -139,8 +139,8 @@ def test_the_commands_list_revisions_and_go_back_even_past_an_mcp_server(first, 
 
 def test_a_revision_that_would_not_work_now_is_refused(first, run):
     AgentConfig.objects.filter(name="echo").update(target="gone")
-    history.catch_up()
-    broken = history.newest_number()
+    revisions.catch_up()
+    broken = revisions.newest_number()
     SERVICE.rollback(first)
     with pytest.raises(CommandError, match="Python agent named"):
         run("rollback", broken)

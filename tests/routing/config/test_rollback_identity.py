@@ -9,7 +9,7 @@ from django.contrib.auth.models import Group, User
 from django.db import connection
 
 from agents.models import AgentConfig
-from routing.config import history, store
+from routing.config import revisions, store
 from routing.config.schema import Config
 from routing.models import ConfigRevision, Key, Policy
 from tests.support.hubs import SERVICE, llm
@@ -72,9 +72,9 @@ def go_back(request):
             ConfigRevision.objects.update(identities={})
             migration = importlib.import_module("routing.migrations.0016_revision_identities")
             migration.trace_identities(apps, SimpleNamespace(connection=connection))
-        revision = history.find(revision.pk)
+        revision = revisions.find(revision.pk)
         plan = SERVICE.rollback(revision)
-        assert [str(each) for each in store.changes_between(history.config_of(revision), store.load_config())] in (
+        assert [str(each) for each in store.changes_between(revisions.config_of(revision), store.load_config())] in (
             [],
             *([f"add groups: {name}"] for name in ("fin", "finance (2)")),
         )

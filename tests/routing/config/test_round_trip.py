@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from agents.models import AgentConfig
-from routing.config import history
+from routing.config import revisions
 from routing.config.schema import Config
 from routing.models import Policy
 from tests.support.hubs import SERVICE
@@ -17,7 +17,7 @@ ALLOW = {"name": "small", "tool": "pay", "when": "args.amount < 10", "effect": "
 def test_side_effects_is_exported_only_where_it_was_declared(command, tmp_path, declared):
     agent = REMOTE if declared is None else REMOTE | {"side_effects": declared}
     SERVICE.apply(Config.parse({"agents": [agent]}))
-    number = history.newest_number()
+    number = revisions.newest_number()
     (path := tmp_path / "hub.yaml").write_text(command("export").out)
     assert yaml.safe_load(path.read_text())["agents"][0] == agent
 
@@ -30,7 +30,7 @@ def test_side_effects_is_exported_only_where_it_was_declared(command, tmp_path, 
 
 def test_a_policy_that_allows_is_exported_pruned_and_rolled_back(command):
     SERVICE.apply(Config.parse({"policies": [ALLOW]}))
-    number = history.newest_number()
+    number = revisions.newest_number()
     assert yaml.safe_load(command("export").out)["policies"] == [ALLOW]
     SERVICE.apply(Config.parse({"policies": []}), prune=True)
     assert not Policy.objects.exists()

@@ -3,7 +3,7 @@ import uuid
 import pytest
 from django.contrib.auth.models import Permission
 
-from agents.models import AgentConfig, Revision
+from agents.models import AgentConfig, ConfigToken
 from routing.access.permissions import Actor
 from routing.classify import trainer
 from routing.config.schema import Config
@@ -42,11 +42,11 @@ def reader(client, django_user_model):
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_every_change_takes_a_permission(reader, change):
-    before = Revision.current()
+    before = ConfigToken.current()
     for actor in (Actor.of_user(reader), Actor.of_key(access())):
         with pytest.raises(Forbidden):
             change(ConfigService(actor))
-    assert Revision.current() == before
+    assert ConfigToken.current() == before
 
 
 def test_reading_text_is_not_enough_to_apply_discard_or_undo_a_colleagues_draft(client, reader):

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from django.core.management import CommandError
 
-from routing.config import history, store
+from routing.config import revisions, store
 from routing.config.schema import SECTIONS, Config, ConfigError
 from routing.errors import Conflict
 from routing.models import ConfigRevision, Key, Policy
@@ -81,8 +81,8 @@ def test_a_stored_policy_holds_up_only_a_file_that_changes_it(command, write):
 def test_a_rollback_may_bring_such_a_policy_back_and_says_so(command):
     apply(agents=[PAYER])
     Policy.objects.create(**MISSPELT)
-    history.catch_up()
-    number = history.newest_number()
+    revisions.catch_up()
+    number = revisions.newest_number()
     apply(policies=[RULE])
     assert "the policy large cannot work" in command("rollback", number).err
     assert Policy.objects.get().when == MISSPELT["when"]

@@ -12,7 +12,7 @@ from django.urls import path
 from agents.support.admin import ReadOnlyAdmin
 from routing.admin.base import service_for
 from routing.admin.guarded import GuardedAdmin
-from routing.config import diff, history, rollback, store
+from routing.config import diff, revisions, rollback, store
 from routing.config.schema import ConfigError
 from routing.config.service import apply_permissions
 from routing.errors import Rejected
@@ -42,7 +42,7 @@ class RevisionAdmin(GuardedAdmin, ReadOnlyAdmin):
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         revision = context["original"]
         context["lines"] = _marked(revision.diff.split("\n"))
-        context["is_newest"] = revision.pk == history.newest_number()
+        context["is_newest"] = revision.pk == revisions.newest_number()
         context["may_roll_back"] = self.has_rollback_permission(request)
         return super().render_change_form(request, context, *args, **kwargs)
 
@@ -56,10 +56,10 @@ class RevisionAdmin(GuardedAdmin, ReadOnlyAdmin):
         try:
             if request.method == "POST":
                 return self.guard(request, partial(self._roll_back, request, revision))
-            context["newest"] = history.newest_number()  # read first, so that a change meanwhile makes the page stale
+            context["newest"] = revisions.newest_number()  # read first, so that a change meanwhile makes the page stale
             current = store.load_config()
             plan = rollback.plan_without_servers(revision, current)
-            lines = diff.describe(plan.changes, current, plan.result, max_entries=history.MAX_DIFF_ENTRIES)
+            lines = diff.describe(plan.changes, current, plan.result, max_entries=revisions.MAX_DIFF_ENTRIES)
             context["lines"] = _marked(lines)
             context["lost_grants"] = rollback.describe_lost_grants(plan)
         except (ConfigError, Rejected) as error:

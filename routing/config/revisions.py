@@ -11,7 +11,7 @@ from django.contrib.auth.models import Group
 from django.db import transaction
 from django.db.models.functions import Length
 
-from agents.models import AgentConfig, Revision
+from agents.models import AgentConfig, ConfigToken
 from routing.config import diff, file, identities, store
 from routing.config.schema import Config, ConfigError
 from routing.config.store import ConfigChange
@@ -39,7 +39,7 @@ def recording(by: str, note: str = "", *, restores: ConfigRevision | None = None
         yield
         return
     with transaction.atomic():
-        list(Revision.objects.select_for_update())  # other changes wait, so that none is taken for part of this one
+        list(ConfigToken.objects.select_for_update())  # other changes wait, so that none is taken for part of this one
         before = store.load_config()
         if _is_unrecorded(before):
             _record_as_found(before)

@@ -10,7 +10,7 @@ from django.db import models, transaction
 Row = TypeVar("Row", bound=models.Model)
 
 
-class Revision(models.Model):
+class ConfigToken(models.Model):
     # Random rather than counted, so that a restored backup cannot be mistaken for the present.
     token = models.UUIDField()
 
@@ -30,34 +30,34 @@ class Revision(models.Model):
             yield
 
 
-class RevisionedQuerySet(models.QuerySet[Row]):
-    """Bulk operations skip the model's `save` and `delete`, so they must change the revision themselves."""
+class WatchedQuerySet(models.QuerySet[Row]):
+    """Bulk operations skip the model's `save` and `delete`, so they must change the token themselves."""
 
     def update(self, **kwargs: Any) -> int:
-        with Revision.change():
+        with ConfigToken.change():
             return super().update(**kwargs)
 
     def delete(self) -> tuple[int, dict[str, int]]:
-        with Revision.change():
+        with ConfigToken.change():
             return super().delete()
 
     def bulk_create(self, *args: Any, **kwargs: Any) -> list[Row]:
-        with Revision.change():
+        with ConfigToken.change():
             return super().bulk_create(*args, **kwargs)
 
 
-class Revisioned(models.Model):
+class Watched(models.Model):
     """A row that running hubs keep in memory."""
 
-    objects = RevisionedQuerySet.as_manager()
+    objects = WatchedQuerySet.as_manager()
 
     class Meta:
         abstract = True
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        with Revision.change():
+        with ConfigToken.change():
             super().save(*args, **kwargs)
 
     def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
-        with Revision.change():
+        with ConfigToken.change():
             return super().delete(*args, **kwargs)
