@@ -8,7 +8,7 @@ from django.db import transaction
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from agents.config.spec import Spec, Text
-from agents.models import AgentConfig, ConfigToken
+from agents.models import ConfigToken
 from agents.support.text import unknown
 from agents.validation import ConfigNames, check_grants
 from routing.access.groups import UPGRADED_ACCOUNTS
@@ -20,7 +20,7 @@ from routing.models.people import EVERYONE, OPERATORS, VISITORS, WITHOUT_MEMBERS
 from routing.support.rate import Rate
 
 ALL = "all"
-# Pruning leaves these as they are. No file from before the upgrade can list the last.
+# The hub makes these groups itself, so a file that does not list them leaves them as they are.
 NEVER_PRUNED = (EVERYONE, OPERATORS, VISITORS, UPGRADED_ACCOUNTS)
 
 _LIMITS = ("tools", "rate", "concurrency", "daily_cost", "team_monthly_cost")
@@ -75,8 +75,7 @@ def check_group(group: GroupSpec, names: ConfigNames) -> Iterator[tuple[str, str
 
 
 def load_groups() -> tuple[GroupSpec, ...]:
-    known = set(grantable_agents(AgentConfig.objects.values_list("name", flat=True)))
-    return tuple(_spec(group, known) for group in Group.objects.select_related("role", "allowance").order_by("pk"))
+    return tuple(_spec(group) for group in Group.objects.select_related("role", "allowance").order_by("pk"))
 
 
 def write_groups(groups: Sequence[GroupSpec]) -> None:
@@ -104,7 +103,7 @@ def preview_shifts(groups: Sequence[GroupSpec]) -> list[str]:
     return describe_shifts(before, after)
 
 
-def _spec(group: Group, known_agents: set[str]) -> GroupSpec:
+def _spec(group: Group) -> GroupSpec:
     values: dict[str, Any] = {"name": group.name}
     if hasattr(group, "role"):
         values |= {"oidc_group": group.role.oidc_group, "staff": group.role.staff}
@@ -112,9 +111,7 @@ def _spec(group: Group, known_agents: set[str]) -> GroupSpec:
         allowance = group.allowance
         values |= {field: getattr(allowance, field) for field in _LIMITS}
         values["tools"] = tuple(allowance.tools)
-        # An earlier release left the names of deleted agents behind.
-        agents = tuple(name for name in allowance.agents if name in known_agents)
-        values["agents"] = ALL if allowance.reach is None else agents
+        values["agents"] = ALL if allowance.reach is None else tuple(allowance.agents)
     return GroupSpec.model_construct(**values)
 
 

@@ -127,7 +127,6 @@ def carry_policies(subject: mentions.Subject, old: str, new: str) -> None:
 
 
 def _carry_grants(old: str, new: str) -> None:
-    dependants.withdraw_grants(new)  # an earlier release kept the grants of a deleted agent
     for row in dependants.grants_of(old):
         row.agents = [new if name == old else name for name in row.agents]
         row.save(update_fields=["agents"])

@@ -8,7 +8,6 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
 
 from agents.tools.registry import RegisteredTool
 from routing.access.accounts import current_access
@@ -54,7 +53,7 @@ def record_waiting_call(
         approval.conversation = Conversation.pk_for(origin.access.caller, origin.conversation)
     with transaction.atomic():
         lock_until_commit(f"approval {approval.digest}")
-        for twin in _open_twins(approval, tool):
+        for twin in _open_twins(approval):
             is_here = approval.conversation is not None and twin.conversation == approval.conversation
             if is_here and twin.state == ApprovalStatus.PENDING and twin.effect in (approval.effect, Effect.APPROVE):
                 call.joined = twin.pk
@@ -69,15 +68,12 @@ def record_waiting_call(
     _cancel_if(given_up, call)
 
 
-def _open_twins(approval: Approval, tool: RegisteredTool) -> list[Approval]:
-    """The same call, waiting or running, oldest first. An earlier release stored no digest."""
-    candidates = Approval.objects.filter(
-        Q(digest=approval.digest) | Q(digest="", call__tool=tool.name),
-        reported=False,
-        call__status__in=[CallStatus.WAITING, CallStatus.RUNNING],
+def _open_twins(approval: Approval) -> list[Approval]:
+    """Return the approvals of the same call that are waiting or running, oldest first."""
+    twins = Approval.objects.filter(
+        digest=approval.digest, reported=False, call__status__in=[CallStatus.WAITING, CallStatus.RUNNING]
     )
-    twins = candidates.select_related("call").reverse()
-    return [twin for twin in twins if twin.digest or _digest(tool, twin.call.args) == approval.digest]
+    return list(twins.select_related("call").reverse())
 
 
 def _digest(tool: RegisteredTool, args: Any) -> str:

@@ -106,12 +106,12 @@ class ApprovalRules:
         return tuple(dict.fromkeys([*recorded, *self._current(approval.call)]))
 
     def recorded(self, approval: Approval) -> tuple[Requirement, ...]:
-        """A group that has been renamed since is followed. An earlier release recorded nothing, and asked for staff."""
+        """Return the requirements from when the call was made, with each group under its present name."""
         requirements = []
         for groups in approval.approvers:
             names = [self._group_names.get(group["id"], group["name"]) for group in groups]
             requirements.append(Requirement(tuple(names)))
-        return tuple(requirements) or (Requirement(),)
+        return tuple(requirements)
 
     def askers(self, approval: Approval) -> set[int]:
         """By the names that people had then and have now, so that changing one's e-mail address gains nothing."""
@@ -140,7 +140,8 @@ class ApprovalRules:
         if approval.effect == Effect.CONFIRM:
             return is_own_call(approval, decider.caller)
         # Most people already fail here, which spares evaluating any condition.
-        if not all(map(decider.meets, self.recorded(approval))):
+        recorded = self.recorded(approval)
+        if not recorded or not all(map(decider.meets, recorded)):
             return False
         requirements = self.requirements(approval)
         if not all(map(decider.meets, requirements)):

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from agents.base import FALLBACK
 from agents.files import PICTURE_TYPES, FileInfo
@@ -22,15 +22,6 @@ class UsageRecord(StoredRecord):
     unpriced: Safe[bool] = False
     # Whether some of the tokens are the hub's own guess.
     estimated: Safe[bool] = Field(default=False, exclude_if=operator.not_)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _mark_unpriced(cls, data: Any) -> Any:
-        """An earlier release stored 0 for a cost that it did not know."""
-        if not isinstance(data, dict) or "unpriced" in data:
-            return data
-        has_tokens = data.get("input_tokens") or data.get("output_tokens")
-        return data | {"unpriced": bool(has_tokens and not data.get("cost"))}
 
     @classmethod
     def total(cls, many: Collection["UsageRecord"]) -> "UsageRecord":

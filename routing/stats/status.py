@@ -122,15 +122,8 @@ def figures(counts: Counts) -> dict[str, Any]:
         "p95_ms": percentile(counts.get("latency", {}), 0.95),
         "tokens": counts.get("tokens", 0),
         "cost_usd": counts.get("cost", 0),
-        "unpriced_requests": _unpriced(counts),
+        "unpriced_requests": counts.get("unpriced", 0),
     }
-
-
-def _unpriced(counts: Counts) -> int:
-    """An earlier release did not count them, and stored 0 for a cost that it did not know."""
-    if "unpriced" not in counts and counts.get("tokens") and not counts.get("cost"):
-        return int(counts.get("requests") or counts.get("attempts", 0))
-    return int(counts.get("unpriced", 0))
 
 
 def _card(counts: Counts, breaker: BreakerState, condition: AgentHealth) -> dict[str, Any]:

@@ -84,6 +84,9 @@ def test_a_released_hub_opens_whole(released):
         for row in before[table]:
             row["parts"] = row["parts"].replace('"private": true', '"marks": {"audience": [], "logged": true}')
             row["parts"] = row["parts"].replace('"private_to": ["hr"]', '"marks": {"audience": ["hr"], "logged": true}')
+    for row in before["routing_approval"]:  # no approvers meant staff
+        if row.get("approvers") == "[]" and row["effect"] == "approve":
+            row["approvers"] = "[[]]"
     before["agents_configtoken"] = before.pop("agents_revision")
     for row in before["django_content_type"]:
         row["model"] = "configtoken" if row["model"] == "revision" else row["model"]
@@ -133,7 +136,7 @@ def test_each_key_and_user_of_a_released_hub_has_the_access_that_they_had(releas
     expected = {
         "key main": [None, [], "100/minute", 3, 5.0],
         "key admin": [None, [], default, None, None],
-        "key bot": [["deleted", "echo"], ["pay"], default, None, None],
+        "key bot": [["echo"], ["pay"], default, None, None],
         "visitor": [[], [], "10/minute", None, None],
         "poets": [["poet"], [], default, None, None],
         "both": [["echo", "poet"], [], default, None, None],

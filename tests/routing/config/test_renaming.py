@@ -97,12 +97,6 @@ def test_a_refused_rename_changes_nothing(committee, old, changes, refusal):
     assert Key.objects.get().agents == ["echo"]
 
 
-def test_a_rename_does_not_revive_a_grant_of_an_agent_that_is_gone(committee):
-    key(agents=["repeat", "parrot"])
-    rename()
-    assert Key.objects.get().agents == ["parrot"]
-
-
 @pytest.mark.parametrize(
     ("before", "after"),
     [
