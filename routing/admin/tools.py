@@ -21,8 +21,8 @@ from routing.gate.preview import preview
 from routing.models import Policy, Tool, ToolCall
 from routing.models.states import Effect
 from routing.policies.findings import Finding, Severity
+from routing.policies.review import check_policy
 from routing.policies.spec import EVERY_TOOL, PolicySpec
-from routing.policies.validation import check_policy
 
 
 class PolicyForm(ApproversForm):

@@ -19,15 +19,14 @@ from routing.models.people import VISITORS
 from routing.models.records import RouteRecord
 from routing.policies.approvers import check_approvers
 from routing.policies.findings import Finding, PolicyNames, Severity
-from routing.policies.review import review_policy
+from routing.policies.review import check_policy, review_policy
 from routing.policies.spec import PolicySpec
-from routing.policies.validation import check_policy
 
 
 def review_policies(
     policies: Iterable[PolicySpec], config: Config, tools: ToolRegistry, *, has_database: bool = True
 ) -> list[tuple[str, Finding]]:
-    """Each finding with its policy's name. `config` is the whole hub that the policies are, or would be, in."""
+    """Return each finding with its policy's name. `config` is the hub that the policies are, or would be, in."""
     providers = {provider.name: provider for provider in config.providers}
     agents = {each.name: each.spec for each in register_agents(config.with_fallback().agents, providers)}
     names = PolicyNames(

@@ -17,8 +17,8 @@ from routing.alerts.spec import WebhookSpec
 from routing.config.groups import GroupSpec, check_group
 from routing.errors import FileError
 from routing.policies.approvers import check_approvers
+from routing.policies.review import check_policy
 from routing.policies.spec import PolicySpec
-from routing.policies.validation import check_policy
 
 VERSION = 1
 MAX_PROBLEMS = 20

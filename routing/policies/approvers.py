@@ -1,4 +1,4 @@
-"""What a policy asks of whoever decides its calls, and the checks on its `approvers`."""
+"""Says what a policy asks of whoever decides its calls, and checks its `approvers`."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Requirement:
 
 
 def requirements_of(policies: Iterable[PolicySpec], facts: dict[str, Any]) -> tuple[Requirement, ...]:
-    """One for each `approve` policy that matches. A condition that cannot be evaluated counts as a match."""
+    """Return a requirement for each `approve` policy that matches, or whose condition cannot be evaluated."""
     approving = [policy for policy in policies if Effect(policy.effect) is Effect.APPROVE]
     matching = [policy for policy in approving if evaluate_policies([policy], facts).effect]
     return tuple(dict.fromkeys(Requirement(tuple(policy.approvers)) for policy in matching))
@@ -30,7 +30,7 @@ def names_groups(requirements: Iterable[Requirement]) -> bool:
 
 
 def describe(requirements: Sequence[Requirement]) -> str:
-    """Such as "staff", or "someone in finance or legal who is also in audit"."""
+    """Say who may decide, such as "staff" or "someone in finance or legal who is also in audit"."""
     memberships = [f"in {' or '.join(each.groups)}" for each in requirements if each.groups]
     if not memberships:
         return "staff"
@@ -43,7 +43,7 @@ def describe(requirements: Sequence[Requirement]) -> str:
 
 
 def check_approvers(approvers: Sequence[str], effect: str, groups: Collection[str]) -> Iterator[str]:
-    """`groups` are those that the hub would have."""
+    """Yield what is wrong with a policy's approvers, given the groups that the hub would have."""
     if approvers and effect != Effect.APPROVE:
         yield f"only a policy with the effect approve has approvers, and this one's is {effect}"
         return

@@ -3,49 +3,43 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from agents.support.text import did_you_mean, excerpt
 from routing.policies import operations, shapes
-from routing.policies.findings import Finding, PolicyNames, Severity
+from routing.policies.findings import Finding, PolicyNames, Severity, check_value
 from routing.policies.operations import in_words
 from routing.policies.shapes import ANYTHING, NUMBERS, Shape
-from routing.policies.syntax import Node
-from routing.policies.validation import TYPE_NAMES
-from routing.policies.values import check_value
+from routing.policies.syntax import Node, evaluate
 
 Scope = Mapping[str, Shape]
 
+TYPE_NAMES = ("int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type")
 _BOOL = shapes.of_type("bool")
 _MACROS = ("all", "exists", "exists_one", "existsOne", "map", "filter")
 _TEXT_TESTS = ("startsWith", "endsWith", "contains", "matches")
 
 
 class Checker:
-    def __init__(self, names: PolicyNames, *, missing_argument: Severity = Severity.BROKEN) -> None:
+    def __init__(self, names: PolicyNames, *, is_for_every_tool: bool = False) -> None:
         self.findings: list[Finding] = []
         # Whether it reads a value that the schema does not describe, and of which no sample can be made.
         self.reads_unknown = False
         self._names = names
-        self._missing_argument = missing_argument
+        self._is_for_every_tool = is_for_every_tool
 
-    def check(self, tree: Node, args: Shape) -> None:
-        self._condition(tree, shapes.variables(args, self._names))
+    def check_condition(self, node: Node, scope: Scope) -> None:
+        shape = self._shape(node, scope)
+        if not shape.may_be("bool"):
+            self._broken(f"{excerpt(node.source)} is {in_words(shape)}, not true or false; compare it with something")
 
     def _broken(self, message: str) -> Shape:
         self.findings.append(Finding(Severity.BROKEN, message))
         return ANYTHING
 
-    def _condition(self, node: Node, scope: Scope) -> Shape:
-        shape = self._shape(node, scope)
-        if not shape.may_be("bool"):
-            self._broken(f"{excerpt(node.source)} is {in_words(shape)}, not true or false; compare it with something")
-        return _BOOL
-
     def _shape(self, node: Node, scope: Scope) -> Shape:
         match node.kind:
             case "literal":
-                return shapes.of_value(operations.evaluate(node.source))
+                return shapes.of_value(node.value)
             case "name":
                 return self._variable(node, scope)
             case "field":
@@ -53,7 +47,7 @@ class Checker:
             case "index":
                 return self._index(node, scope)
             case "list":
-                return replace(shapes.of_type("list"), item=shapes.either(self._operands(node, scope)))
+                return shapes.of_type("list", item=shapes.either(self._operands(node, scope)))
             case "map":
                 self._operands(node, scope)
                 return shapes.of_type("map")
@@ -89,16 +83,14 @@ class Checker:
             return self._broken(f'{excerpt(owner.source)} is {in_words(shape)}, and has no field "{name}"{hint}')
         if name in shape.fields or not shape.closed:
             return self._read(shape.fields.get(name))
-        severity = self._missing_argument if owner.source.startswith("args") else Severity.BROKEN
+        # A rule for every tool may name an argument that only a later tool has.
+        may_yet_come = self._is_for_every_tool and owner.source.startswith("args")
         message = f'{excerpt(owner.source)} has no field "{name}"{did_you_mean(name, shape.fields)}'
-        self.findings.append(Finding(severity, message))
+        self.findings.append(Finding(Severity.DOUBTFUL if may_yet_come else Severity.BROKEN, message))
         return ANYTHING
 
     def _index(self, node: Node, scope: Scope) -> Shape:
         owner, key = self._operands(node, scope)
-        name = constant(node.children[1])
-        if isinstance(name, str):
-            return self._field(node.children[0], owner, name)
         if owner.may_be("map"):
             return self._read(ANYTHING)
         if owner.may_be("list") and (not key.types or key.types & NUMBERS):
@@ -115,18 +107,18 @@ class Checker:
         if node.name == "map":
             item = self._shape(bodies.pop(), inner)
         for body in bodies:
-            self._condition(body, inner)
+            self.check_condition(body, inner)
         if node.name in ("map", "filter"):
-            return replace(shapes.of_type("list"), item=item)
+            return shapes.of_type("list", item=item)
         return _BOOL
 
     def _operator(self, node: Node, scope: Scope) -> Shape:
         if node.name in ("&&", "||", "!"):
             for child in node.children:
-                self._condition(child, scope)
+                self.check_condition(child, scope)
             return _BOOL
         if node.name == "?:":
-            self._condition(node.children[0], scope)
+            self.check_condition(node.children[0], scope)
             return shapes.either([self._shape(child, scope) for child in node.children[1:]])
         operands = self._operands(node, scope)
         if node.name in ("==", "!="):
@@ -150,7 +142,7 @@ class Checker:
             return
         test = f".{node.name}({node.children[-1].source})"
         texts = [json.dumps(choice, ensure_ascii=False) for choice in receiver.choices]
-        if not any(operations.evaluate(text + test) is True for text in texts):
+        if not any(evaluate(text + test) is True for text in texts):
             self._broken(f"{excerpt(node.source)} is true for none of {excerpt(', '.join(texts), 200)}")
 
     def _membership(self, node: Node, member: Shape, container: Shape, scope: Scope) -> None:
@@ -161,11 +153,11 @@ class Checker:
         elif container.types - {"null_type"} == {"list"}:
             item = replace(right, source=f"each item of {right.source}")
             self._equality(node, left, member, item, container.item or ANYTHING)
-        elif container.closed and container.may_be("map") and isinstance(constant(left), str):
-            self._field(right, container, constant(left))
+        elif container.closed and container.may_be("map") and isinstance(left.value, str):
+            self._field(right, container, left.value)
 
     def _equality(self, whole: Node, left: Node, one: Shape, right: Node, other: Shape) -> None:
-        """CEL takes values of different types to be unequal, and reports no error."""
+        """Find two sides that are never equal. CEL itself takes them to be unequal, and reports no error."""
         if not (one.types and other.types) or {"null_type"} in (one.types, other.types):
             return
         if not (one.types & other.types or (one.types & NUMBERS and other.types & NUMBERS)):
@@ -175,18 +167,15 @@ class Checker:
             hint = "; did you mean caller.name?" if "caller" in (left.source, right.source) else ""
             self._broken(f"in {excerpt(whole.source)}, {described}, so they are never equal{hint}")
             return
-        for subject, shape, value in ((left, one, right), (right, other, left)):
-            if value.kind == "literal" and subject.kind != "literal":
-                finding = check_value(subject.source, shape, constant(value), self._names)
-                if finding:
-                    self.findings.append(finding)
-            elif value.kind == "list" and shape.item:
-                item = replace(subject, source=f"each item of {subject.source}")
-                for child in value.children:
-                    if child.kind == "literal":
-                        self._equality(whole, item, shape.item, child, shapes.of_value(constant(child)))
+        self._compare_with_constant(whole, left, one, right)
+        self._compare_with_constant(whole, right, other, left)
 
-
-def constant(node: Node) -> Any:
-    """A literal's value, and None for anything else."""
-    return operations.evaluate(node.source) if node.kind == "literal" else None
+    def _compare_with_constant(self, whole: Node, subject: Node, shape: Shape, constant: Node) -> None:
+        if constant.kind == "literal" and subject.kind != "literal":
+            if finding := check_value(subject.source, shape, constant.value, self._names):
+                self.findings.append(finding)
+        elif constant.kind == "list" and shape.item:
+            item = replace(subject, source=f"each item of {subject.source}")
+            for child in constant.children:
+                if child.kind == "literal":
+                    self._equality(whole, item, shape.item, child, shapes.of_value(child.value))

@@ -4,17 +4,12 @@ import re
 from dataclasses import dataclass
 
 from routing.policies.rules import compiled
-
-_COMMENT = r"//[^\n]*"
-_QUOTE = r"""(?P<quote>"{3}|'{3}|"|')"""
-# In a raw string a backslash escapes nothing.
-_LITERAL = rf"(?P<raw>\b[rR])?{_QUOTE}(?(raw).*?|(?:\\.|[^\\])*?)(?P=quote)"
-_LITERAL_OR_COMMENT = re.compile(f"{_COMMENT}|{_LITERAL}", re.DOTALL)
+from routing.policies.syntax import TOKEN, evaluate
 
 
 @dataclass(frozen=True)
 class Subject:
-    """How a condition reads one kind of name, as regular expressions."""
+    """Says how a condition reads one kind of name, as regular expressions."""
 
     # The name itself, and anything at all that could lead to it.
     plain: str
@@ -36,18 +31,14 @@ def literals(source: str) -> list[str]:
     return [literal.text for literal in _read(source)[1]]
 
 
-def without_strings(source: str) -> str:
-    return _read(source)[0]
-
-
 def names(source: str, subject: Subject, name: str) -> bool:
-    """Whether the condition compares the subject with this name, or may do so in a roundabout way."""
+    """Return whether the condition compares the subject with this name, or may do so in a roundabout way."""
     compared, doubtful = _sort_literals(source, subject)
     return any(literal.text == name for literal in (*compared, *doubtful))
 
 
 def renamed(source: str, subject: Subject, old: str, new: str) -> str | None:
-    """The condition that treats `new` as this one treats `old`. None if that takes a person to write."""
+    """Return a condition that treats `new` as this one treats `old`, or None if that takes a person to write."""
     compared, doubtful = _sort_literals(source, subject)
     if any(literal.text == new for literal in compared):
         return None
@@ -60,27 +51,26 @@ def renamed(source: str, subject: Subject, old: str, new: str) -> str | None:
 
 
 def _read(source: str) -> tuple[str, list[_Literal]]:
-    """The source with each string as a run of `"` and each comment as spaces, and the strings."""
+    """Return the source with each string as a run of `"` and each comment as spaces, and the strings."""
+    code = ""
     found = []
-
-    def mask(match: re.Match[str]) -> str:
-        if match[0].startswith("//"):
-            return " " * len(match[0])
-        found.append(_Literal(match.start(), match.end(), _value_of(match[0])))
-        return '"' * len(match[0])
-
-    return _LITERAL_OR_COMMENT.sub(mask, source), found
-
-
-def _value_of(literal: str) -> str:
-    try:
-        return str(compiled(literal).execute({}))
-    except ValueError:  # a stored condition may be broken
-        return literal[1:-1]
+    for token in TOKEN.finditer(source):
+        if token.lastgroup == "string":
+            literal = token[0].lstrip("bB")  # Bytes may spell a name too, but are never simply compared with one.
+            text = evaluate(literal)
+            if not isinstance(text, str):  # A stored condition may be broken.
+                text = literal[1:-1]
+            found.append(_Literal(token.start(), token.end(), text))
+            code += token[0].replace(literal, '"' * len(literal))
+        elif token.lastgroup:
+            code += token[0]
+        else:
+            code += " " * len(token[0])
+    return code, found
 
 
 def _sort_literals(source: str, subject: Subject) -> tuple[list[_Literal], list[_Literal]]:
-    """The strings that `==`, `!=` or `in` compare with the subject, and the others if it is used in other ways too."""
+    """Return the strings that are simply compared with the subject, and the others if it is used in other ways too."""
     code, found = _read(source)
     forms = (rf'{subject.plain}\s*[=!]=\s*"+', rf'"+\s*[=!]=\s*{subject.plain}', rf'{subject.plain}\s+in\s*\[[",\s]*\]')
     comparison = re.compile(rf"(?:^|(?<=[(&|?:,]))\s*(?:{'|'.join(forms)})\s*(?=$|[)&|?:,])")

@@ -1,15 +1,13 @@
-"""Which types an operator or a function takes. The library is asked, since it has only a part of CEL's functions."""
+"""Finds which types an operator or a function takes by trying it, since the library has only some of CEL's."""
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import islice, product
-from typing import Any
 
 from agents.support.text import excerpt
 from routing.policies import shapes
 from routing.policies.shapes import Shape
-from routing.policies.syntax import Node
+from routing.policies.syntax import Node, evaluate
 
 MAX_TRIES = 200
 
@@ -47,18 +45,8 @@ class CannotRun(Exception):
     pass
 
 
-def evaluate(source: str) -> Any:
-    """For source without variables. An error is returned and not raised."""
-    import cel
-
-    try:
-        return cel.compile(source).execute({})
-    except Exception as error:  # the library raises many kinds
-        return error
-
-
 def depends_on_value(error: Exception) -> bool:
-    """Whether another value of the same type might have done."""
+    """Return whether another value of the same type might have done."""
     return isinstance(error, IndexError | ArithmeticError) or bool(_FAILED_CONVERSION.match(str(error)))
 
 
@@ -67,15 +55,16 @@ def in_words(shape: Shape) -> str:
 
 
 def result_of(node: Node, operands: Sequence[Shape]) -> Shape:
-    """Raises `CannotRun` if no value of the operands would do."""
+    """Return the shape of the node's result, or raise `CannotRun` if no value of the operands would do."""
     options = [_examples(child, shape) for child, shape in zip(node.children, operands, strict=True)]
     is_constant = all(child.kind == "literal" for child in node.children)
+    divides_by_zero = node.name in ("/", "%") and node.children[1].source == "0"
     types, errors = set(), []
     for values in islice(product(*options), MAX_TRIES):
-        result = _type_of(_written(node, values))
+        result = evaluate(f"type({_written(node, values)})")
         if not isinstance(result, Exception):
             types.add(result)
-        elif depends_on_value(result) and not is_constant and not _divides_by_zero(node):
+        elif depends_on_value(result) and not is_constant and not divides_by_zero:
             return shapes.ANYTHING
         else:
             errors.append(result)
@@ -84,19 +73,10 @@ def result_of(node: Node, operands: Sequence[Shape]) -> Shape:
     return shapes.of_type(*types) if types <= _EXAMPLES.keys() else shapes.ANYTHING
 
 
-@lru_cache(maxsize=2000)
-def _type_of(source: str) -> Any:
-    return evaluate(f"type({source})")
-
-
 def _examples(node: Node, shape: Shape) -> list[str]:
     if node.kind == "literal":
         return [f"({node.source})"]
     return [f"({example})" for name, example in _EXAMPLES.items() if shape.may_be(name)]
-
-
-def _divides_by_zero(node: Node) -> bool:
-    return node.name in ("/", "%") and node.children[1].source == "0"
 
 
 def _written(node: Node, values: Sequence[str]) -> str:

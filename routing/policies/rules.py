@@ -1,23 +1,19 @@
-"""Evaluates policies against a call's arguments, agent, caller and route."""
+"""Declares the facts that a condition sees of a call, and evaluates policies against them."""
 
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from types import ModuleType
-from typing import Any
+from typing import Any, get_args
 
-from agents.base import Caller
+from agents.base import Caller, CallerKind
 from agents.support.text import excerpt
 from agents.tools.registry import RegisteredTool
 from agents.tools.schemas.arguments import Schema
 from agents.tools.schemas.references import find_reference
 from routing.models.records import RouteRecord
 from routing.models.states import Effect
+from routing.policies.shapes import ANYTHING, Shape, of_type, record
 from routing.policies.spec import PolicySpec
-
-CALLER_FIELDS = ("name", "user", "kind", "groups")
-ROUTE_FIELDS = ("stage", "confidence", "inferred")
 
 
 @dataclass(frozen=True)
@@ -29,30 +25,50 @@ class PolicyResult:
 
     @property
     def effect(self) -> Effect | None:
-        """The strongest of those that match."""
+        """Return the strongest effect of the policies that match."""
         return next((effect for effect in Effect if effect in self.matches), None)
+
+
+def shape_of_facts(args: Shape = ANYTHING, agents: Iterable[str] = (), stages: Iterable[str] = ()) -> Shape:
+    """Declare the facts that a condition sees, with their types. Every check on saving goes by this.
+
+    To add a fact, name it here and give its value in `call_facts`.
+    """
+    return record(
+        args=args,
+        agent=of_type("string", names="agent", choices=("", *agents)),
+        caller=record(
+            name=of_type("string", names="caller"),
+            user=of_type("string"),
+            kind=of_type("string", choices=get_args(CallerKind)),
+            groups=of_type("list", item=of_type("string", names="group")),
+        ),
+        route=record(
+            stage=of_type("string", choices=tuple(stages)),
+            confidence=of_type("double", low=0, high=1),
+            inferred=of_type("bool"),
+        ),
+    )
 
 
 def call_facts(
     tool: RegisteredTool, args: dict[str, Any], agent: str, caller: Caller, route: RouteRecord
 ) -> dict[str, Any]:
-    """What a condition sees."""
+    """Return the value, for one call, of each fact that `shape_of_facts` declares."""
     return {
         "args": bind_arguments(args, tool.schema),
         "agent": agent,
         "caller": {"name": caller.name, "user": caller.user, "kind": caller.kind, "groups": sorted(caller.groups)},
-        "route": route.model_dump(include=set(ROUTE_FIELDS)),
+        "route": {"stage": route.stage, "confidence": route.confidence, "inferred": route.inferred},
     }
 
 
 def evaluate_policies(policies: Iterable[PolicySpec], facts: dict[str, Any]) -> PolicyResult:
-    """It stops at the first policy that denies."""
+    """Return which effects the policies have on a call, stopping at the first policy that denies."""
     first_match: dict[Effect, str] = {}
     for policy in policies:
         try:
-            matches = not policy.when or compiled(policy.when).execute(facts)
-            if not isinstance(matches, bool):
-                raise TypeError("the condition is not true or false")
+            matches = not policy.when or condition_holds(policy.when, facts)
         except Exception as error:  # the library raises many kinds
             return PolicyResult({Effect.DENY: policy.name}, excerpt(f"{type(error).__name__}: {error}", 300))
         if matches:
@@ -62,17 +78,23 @@ def evaluate_policies(policies: Iterable[PolicySpec], facts: dict[str, Any]) -> 
     return PolicyResult(first_match)
 
 
+def condition_holds(source: str, facts: dict[str, Any]) -> bool:
+    result = compiled(source).execute(facts)
+    if not isinstance(result, bool):
+        raise TypeError("the condition is not true or false")
+    return result
+
+
 @lru_cache(maxsize=1000)
 def compiled(source: str) -> Any:
-    # The package would also import its own command line, which takes far longer than the rest.
-    sys.modules.setdefault("cel.cli", ModuleType("cel.cli"))
+    # The package brings its command line with it, so a hub that has no condition is spared the import.
     import cel
 
     return cel.compile(source)
 
 
 def bind_arguments(value: Any, schema: Any, root: Schema | None = None) -> Any:
-    """Arguments as the tool will see them, defaults included, with each number of its schema's type.
+    """Return the arguments as the tool will see them, defaults included, with each number of its schema's type.
 
     CEL will not mix integers and doubles in arithmetic, so a rule must not depend on how `100` was written.
     """
@@ -94,7 +116,7 @@ def bind_arguments(value: Any, schema: Any, root: Schema | None = None) -> Any:
 
 
 def _options(schema: Schema, root: Schema) -> list[Schema]:
-    """The schema, and all that it refers to or lets a value choose from."""
+    """Return the schema, and all that it refers to or lets a value choose from."""
     options = [schema]
     for option in options:
         linked = [*option.get("anyOf", ()), *option.get("oneOf", ()), *option.get("allOf", ())]
@@ -105,7 +127,7 @@ def _options(schema: Schema, root: Schema) -> list[Schema]:
 
 
 def _only(options: list[Schema], keyword: str) -> Any:
-    """The schema's own, or else that of the one option that has it. Among several, a value's is not known."""
+    """Return the schema's own value for the keyword, or else that of the only option that has one."""
     if keyword in options[0]:
         return options[0][keyword]
     found = [option[keyword] for option in options if keyword in option]

@@ -1,141 +1,117 @@
-"""Sample calls for a condition, made from a tool's schema and from the values that the condition mentions."""
+"""Makes sample calls for a condition, from a tool's schema and from the constants that the condition has."""
 
 import copy
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise, product
 from typing import Any
 
-from routing.policies.checker import constant
 from routing.policies.shapes import Shape
 from routing.policies.syntax import COMPARISONS, Node
 
 MAX_SAMPLES = 500
-# In place of a value: the argument is left out.
-ABSENT = object()
-
-Path = tuple[str, ...]
+# This stands in place of a value when the argument is left out.
+_ABSENT = object()
 
 
-class Samples:
-    """Each value that the condition reads is varied, around the constants that the condition has."""
-
-    def __init__(self, tree: Node, variables: Mapping[str, Shape]) -> None:
-        nodes = list(_walk(tree))
-        self._variables = variables
-        self._constants = [constant(node) for node in nodes if node.kind == "literal"]
-        paths = {path for path in map(path_of, nodes) if path and path[0] in variables}
-        # A path is set before those within it.
-        self._options = {path: self._options_at(path) for path in sorted(paths)}
-        self._is_all = math.prod(map(len, self._options.values())) <= MAX_SAMPLES
-        # Whether no call could make the condition true unless one of these does.
-        self.is_exhaustive = self._is_all and _is_plain(tree)
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        usual = {name: self._values(shape)[0] for name, shape in self._variables.items()}
-        for values in self._combinations():
-            facts = copy.deepcopy(usual)
-            for path, value in zip(self._options, values, strict=True):
-                _put(facts, path, value)
-            yield facts
-
-    def _combinations(self) -> Iterator[Sequence[Any]]:
-        options = list(self._options.values())
-        if self._is_all:
-            yield from product(*options)
-            return
+def sample_calls(tree: Node, facts: Shape) -> tuple[list[dict[str, Any]], bool]:
+    """Return calls that vary each value that the condition reads, and whether one of them matches if any call can."""
+    constants = [node.value for node in tree.walk() if node.kind == "literal"]
+    paths = sorted({node.path for node in tree.walk() if node.path})  # A path is set before those within it.
+    options = [_options_at(path, facts, constants) for path in paths]
+    combinations: list[Sequence[Any]] = []
+    has_all = math.prod(map(len, options)) <= MAX_SAMPLES
+    if has_all:
+        combinations += product(*options)
+    else:
         chooser = random.Random(0)
         for _ in range(MAX_SAMPLES):
-            yield [chooser.choice(values) for values in options]
+            combinations.append([chooser.choice(values) for values in options])
 
-    def _options_at(self, path: Path) -> list[Any]:
-        shape, is_optional = self._variables[path[0]], False
-        for name in path[1:]:
-            if name not in shape.fields:
-                return [ABSENT]
-            shape, is_optional = shape.fields[name], name not in shape.required
-        values = self._values(shape)
-        return [*values, ABSENT] if is_optional else values
-
-    def _values(self, shape: Shape) -> list[Any]:
-        """Never empty. The first is the most usual."""
-        if shape.choices:
-            return list(shape.choices)
-        values: list[Any] = []
-        if "map" in shape.types:
-            full = {name: self._values(each)[0] for name, each in shape.fields.items()}
-            least = {name: value for name, value in full.items() if name in shape.required}
-            values += [full] if least == full else [full, least]
-        if "list" in shape.types:
-            values += [self._values(shape.item or Shape()), []]
-        if "string" in shape.types:
-            mentioned = [each for each in self._constants if isinstance(each, str)]
-            any_other = "sample"
-            while any_other in mentioned:
-                any_other += "_"
-            values += dict.fromkeys([any_other, *mentioned])
-        if shape.types & {"int", "double"}:
-            values += self._numbers(shape)
-        if "bool" in shape.types:
-            values += [True, False]
-        if "null_type" in shape.types:
-            values.append(None)
-        return values or ["sample"]
-
-    def _numbers(self, shape: Shape) -> list[Any]:
-        """Each constant and bound, and a number in each gap between them."""
-        mentioned = [each for each in self._constants if type(each) in (int, float)]
-        marks = sorted({each for each in (1, shape.low, shape.high, *mentioned) if math.isfinite(each)})
-        if "double" in shape.types:
-            between = [(low + high) / 2 for low, high in pairwise(marks)]
-            numbers = [float(each) for each in (*marks, *between, marks[0] - abs(marks[0]) - 1, marks[-1] * 2)]
-        else:
-            numbers = [math.floor(mark) + step for mark in marks for step in (0, 1, -1)]
-        return [each for each in dict.fromkeys(numbers) if shape.low <= each <= shape.high]
+    usual = _values(facts, constants)[0]
+    calls = []
+    for values in combinations:
+        call = copy.deepcopy(usual)
+        for path, value in zip(paths, values, strict=True):
+            _put(call, path, value)
+        calls.append(call)
+    return calls, has_all and _only_compares_with_constants(tree)
 
 
-def path_of(node: Node) -> Path:
-    """Such as `("args", "amount")`. Empty for anything but a variable and its fields."""
-    if node.kind == "name":
-        return (node.name,)
-    if node.kind not in ("field", "index"):
-        return ()
-    name = node.name if node.kind == "field" else constant(node.children[1])
-    owner = path_of(node.children[0])
-    return (*owner, name) if owner and isinstance(name, str) else ()
+def _options_at(path: Sequence[str], shape: Shape, constants: list[Any]) -> list[Any]:
+    is_optional = False
+    for name in path:
+        if name not in shape.fields:
+            return [_ABSENT]
+        is_optional = name not in shape.required
+        shape = shape.fields[name]
+    values = _values(shape, constants)
+    return [*values, _ABSENT] if is_optional else values
 
 
-def _walk(node: Node) -> Iterator[Node]:
-    yield node
-    for child in node.children:
-        yield from _walk(child)
+def _values(shape: Shape, constants: list[Any]) -> list[Any]:
+    """Return one or more values of this shape, with the most usual first."""
+    if shape.choices:
+        return list(shape.choices)
+    values: list[Any] = []
+    if "map" in shape.types:
+        full = {name: _values(each, constants)[0] for name, each in shape.fields.items()}
+        least = {name: value for name, value in full.items() if name in shape.required}
+        values += [full] if least == full else [full, least]
+    if "list" in shape.types:
+        values += [_values(shape.item or Shape(), constants), []]
+    if "string" in shape.types:
+        mentioned = [each for each in constants if isinstance(each, str)]
+        any_other = "sample"
+        while any_other in mentioned:
+            any_other += "_"
+        values += dict.fromkeys([any_other, *mentioned])
+    if shape.types & {"int", "double"}:
+        values += _numbers(shape, constants)
+    if "bool" in shape.types:
+        values += [True, False]
+    if "null_type" in shape.types:
+        values.append(None)
+    return values or ["sample"]
 
 
-def _is_plain(node: Node) -> bool:
-    """Whether it only compares values with constants."""
+def _numbers(shape: Shape, constants: list[Any]) -> list[Any]:
+    """Return each constant and bound, and a number in each gap between them."""
+    mentioned = [each for each in constants if type(each) in (int, float)]
+    points = sorted(filter(math.isfinite, {1, shape.low, shape.high, *mentioned}))
+    if "double" in shape.types:
+        between = [(low + high) / 2 for low, high in pairwise(points)]
+        below, above = points[0] - abs(points[0]) - 1, points[-1] * 2
+        numbers = [float(each) for each in (*points, *between, below, above)]
+    else:
+        numbers = [math.floor(point) + step for point in points for step in (0, 1, -1)]
+    return [each for each in dict.fromkeys(numbers) if shape.low <= each <= shape.high]
+
+
+def _only_compares_with_constants(node: Node) -> bool:
     if node.kind != "operator":
-        return node.kind == "literal" or bool(path_of(node))
+        return node.kind == "literal" or bool(node.path)
     if node.name in ("&&", "||", "!"):
-        return all(map(_is_plain, node.children))
+        return all(map(_only_compares_with_constants, node.children))
     if node.name == "in":
         member, container = node.children
         is_constant = container.kind == "list" and all(each.kind == "literal" for each in container.children)
-        return is_constant and bool(path_of(member))
+        return is_constant and bool(member.path)
     if node.name not in COMPARISONS:
         return False
-    constants = [constant(child) for child in node.children if child.kind == "literal"]
+    constants = [child.value for child in node.children if child.kind == "literal"]
     if node.name not in ("==", "!=") and any(isinstance(each, str) for each in constants):
-        return False
-    return bool(constants) and all(child.kind == "literal" or path_of(child) for child in node.children)
+        return False  # No sample lies in the gap between two strings.
+    return bool(constants) and all(child.kind == "literal" or child.path for child in node.children)
 
 
-def _put(facts: Any, path: Path, value: Any) -> None:
+def _put(call: Any, path: Sequence[str], value: Any) -> None:
     for name in path[:-1]:
-        facts = facts.get(name)
-        if not isinstance(facts, dict):
+        call = call.get(name)
+        if not isinstance(call, dict):
             return
-    if value is ABSENT:
-        facts.pop(path[-1], None)
+    if value is _ABSENT:
+        call.pop(path[-1], None)
     else:
-        facts[path[-1]] = copy.deepcopy(value)
+        call[path[-1]] = copy.deepcopy(value)

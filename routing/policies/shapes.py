@@ -1,13 +1,11 @@
-"""The values that a part of a condition can have, as far as a tool's schema and the hub's names tell."""
+"""Describes the values that a part of a condition can have, and reads such a description from a tool's schema."""
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from agents.base import CallerKind
 from agents.tools.schemas.references import find_reference
-from routing.policies.findings import PolicyNames
 
 MAX_DEPTH = 8
 NUMBERS = frozenset({"int", "uint", "double"})
@@ -26,7 +24,7 @@ _OF_VALUE = {bool: "bool", int: "int", float: "double", str: "string", bytes: "b
 
 @dataclass(frozen=True)
 class Shape:
-    # CEL's names. Empty: it could be anything.
+    # These are CEL's names for types. With none, the value could be anything.
     types: frozenset[str] = frozenset()
     # All of its values, if those are known.
     choices: tuple[Any, ...] | None = None
@@ -48,8 +46,12 @@ class Shape:
 ANYTHING = Shape()
 
 
-def of_type(*types: str) -> Shape:
-    return Shape(frozenset(types))
+def of_type(*types: str, **details: Any) -> Shape:
+    return Shape(frozenset(types), **details)
+
+
+def record(**fields: Shape) -> Shape:
+    return of_type("map", fields=fields, required=frozenset(fields), closed=True)
 
 
 def type_of(value: Any) -> str:
@@ -57,12 +59,11 @@ def type_of(value: Any) -> str:
 
 
 def of_value(value: Any) -> Shape:
-    if isinstance(value, list | dict):
-        return of_type(type_of(value))
-    return replace(of_type(type_of(value)), choices=(value,))
+    return of_type(type_of(value), choices=(value,))
 
 
 def either(alternatives: Iterable[Shape]) -> Shape:
+    """Return the shape of a value that may have any of these."""
     shapes = list(alternatives)
     if not shapes or not all(shape.types for shape in shapes):
         return ANYTHING
@@ -89,46 +90,21 @@ def either(alternatives: Iterable[Shape]) -> Shape:
     )
 
 
-def of_schema(root: dict[str, Any]) -> Shape:
-    return _read(root, root, ())
-
-
-def variables(args: Shape, names: PolicyNames) -> dict[str, Shape]:
-    """What a condition sees."""
-    text = of_type("string")
-    caller = {
-        "name": replace(text, names="caller"),
-        "user": text,
-        "kind": replace(text, choices=get_args(CallerKind)),
-        "groups": replace(of_type("list"), item=replace(text, names="group")),
-    }
-    route = {
-        "stage": replace(text, choices=tuple(names.stages)),
-        "confidence": replace(of_type("double"), low=0, high=1),
-        "inferred": of_type("bool"),
-    }
-    agent = replace(text, names="agent", choices=("", *names.agents))
-    return {"args": args, "agent": agent, "caller": _record(caller), "route": _record(route)}
-
-
-def _record(fields: dict[str, Shape]) -> Shape:
-    return replace(of_type("map"), fields=fields, required=frozenset(fields), closed=True)
-
-
-def _read(schema: Any, root: dict[str, Any], within: tuple[int, ...]) -> Shape:
-    """Where the schema is too intricate to be sure of, the shape allows more and never less."""
+def of_schema(schema: Any, root: Any = None, within: tuple[int, ...] = ()) -> Shape:
+    """Return the shape of a schema's values. Where that is hard to be sure of, it allows more and never less."""
+    root = root or schema
     if not isinstance(schema, dict) or id(schema) in within or len(within) > MAX_DEPTH:
         return ANYTHING
     within = (*within, id(schema))
     alternatives = schema.get("anyOf") or schema.get("oneOf")
     if "properties" in schema or "type" in schema or "enum" in schema or "const" in schema:
-        shape = _read_plain(schema, root, within)
+        shape = _of_plain_schema(schema, root, within)
     elif isinstance(schema.get("$ref"), str):
-        shape = _read(find_reference(schema["$ref"], root), root, within)
+        shape = of_schema(find_reference(schema["$ref"], root), root, within)
     elif alternatives:
-        shape = either(_read(each, root, within) for each in alternatives)
+        shape = either(of_schema(each, root, within) for each in alternatives)
     elif len(schema.get("allOf", ())) == 1:
-        shape = _read(schema["allOf"][0], root, within)
+        shape = of_schema(schema["allOf"][0], root, within)
     else:
         return ANYTHING
     if schema.get("default", ...) is None:  # it is filled in, whatever the type says
@@ -136,10 +112,12 @@ def _read(schema: Any, root: dict[str, Any], within: tuple[int, ...]) -> Shape:
     return shape
 
 
-def _read_plain(schema: dict[str, Any], root: dict[str, Any], within: tuple[int, ...]) -> Shape:
+def _of_plain_schema(schema: dict[str, Any], root: dict[str, Any], within: tuple[int, ...]) -> Shape:
     choices = [schema["const"]] if "const" in schema else schema.get("enum")
     declared = schema.get("type", [])
-    types = {_OF_SCHEMA[name] for name in ([declared] if isinstance(declared, str) else declared) if name in _OF_SCHEMA}
+    if isinstance(declared, str):
+        declared = [declared]
+    types = {_OF_SCHEMA[name] for name in declared if name in _OF_SCHEMA}
     if not types:
         types = {type_of(value) for value in choices or [{}]}
     if choices and "default" in schema:
@@ -153,8 +131,8 @@ def _read_plain(schema: dict[str, Any], root: dict[str, Any], within: tuple[int,
         low=min([_bound(schema, "minimum", "exclusiveMinimum", -math.inf), *default]),
         high=max([_bound(schema, "maximum", "exclusiveMaximum", math.inf), *default]),
         pattern="" if isinstance(schema.get("default"), str) else schema.get("pattern", ""),
-        item=None if "prefixItems" in schema else _read(schema.get("items"), root, within),
-        fields={name: _read(each, root, within) for name, each in schema.get("properties", {}).items()},
+        item=None if "prefixItems" in schema else of_schema(schema.get("items"), root, within),
+        fields={name: of_schema(each, root, within) for name, each in schema.get("properties", {}).items()},
         required=frozenset(required if isinstance(required, list) else ()),
         closed=schema.get("additionalProperties") is False and "patternProperties" not in schema,
     )

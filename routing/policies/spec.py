@@ -1,4 +1,4 @@
-"""A policy as hub.yaml and the admin give it."""
+"""Describes a policy as hub.yaml and the admin give it."""
 
 from typing import Annotated, Literal
 

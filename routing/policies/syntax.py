@@ -1,147 +1,128 @@
 """Reads a CEL condition into a tree. The library runs a condition, but does not show its tree.
 
-Only source that the library has compiled comes here, so nothing in this module explains a syntax error.
+CEL groups its words as Python does, so each word is swapped for one of Python's, and Python's parser does the rest.
+Nothing is run as Python, and nothing here explains a syntax error: the library has compiled the source already.
 """
 
+import ast
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from functools import lru_cache
+from typing import Any, Literal
 
 NodeKind = Literal["literal", "name", "field", "index", "call", "method", "operator", "list", "map"]
 
-_TOKEN = re.compile(
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+TOKEN = re.compile(
     r"""\s+|//[^\n]*
-    |(?P<literal>
+    |(?P<string>
         [bB]?[rR](?:\"{3}.*?\"{3}|'{3}.*?'{3}|"[^"]*"|'[^']*')
-        |[bB]?(?:\"{3}(?:\\.|[^\\])*?\"{3}|'{3}(?:\\.|[^\\])*?'{3}|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')
-        |0x[0-9a-fA-F]+[uU]?|(?:\d*\.)?\d+(?:[eE][+-]?\d+)?[uU]?|(?:true|false|null)\b)
-    |(?P<name>\w+)
-    |(?P<sign>[=!<>]=|&&|\|\||.)""",
+        |[bB]?(?:\"{3}(?:\\.|[^\\])*?\"{3}|'{3}(?:\\.|[^\\])*?'{3}|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'))
+    |(?P<constant>0x[0-9a-fA-F]+[uU]?|(?:\d*\.)?\d+(?:[eE][+-]?\d+)?[uU]?|(?:true|false|null)\b)
+    |(?P<sign>[=!<>]=|&&|\|\||in\b|\W)
+    |(?P<name>\w+)""",
     re.VERBOSE | re.DOTALL,
 )
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-# The loosest first.
-_BINARY = (("||",), ("&&",), (*COMPARISONS, "in"), ("+", "-"), ("*", "/", "%"))
-
-
-class Unreadable(Exception):
-    pass
+# Each of these binds as tightly in Python as the sign that it stands for does in CEL. Other signs stay as they are.
+_PYTHON_SIGNS = {"?": "if", "||": "|", "&&": "&", "in": "<<", "!": "~"} | dict.fromkeys(COMPARISONS, "<<")
 
 
 @dataclass(frozen=True)
 class Node:
     kind: NodeKind
-    # Of the variable, field, function or operator.
+    # The name of the variable, field, function or operator.
     name: str
     # A method's receiver comes first.
     children: tuple["Node", ...]
     source: str
 
+    @property
+    def value(self) -> Any:
+        """Return a literal's value, and None for anything else."""
+        return evaluate(self.source) if self.kind == "literal" else None
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        """Return `("args", "amount")` for `args.amount`, and nothing for what is not a variable or a field of one."""
+        if self.kind == "name":
+            return (self.name,)
+        if self.kind == "field" and (owner := self.children[0].path):
+            return (*owner, self.name)
+        return ()
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+@lru_cache(maxsize=2000)
+def evaluate(source: str) -> Any:
+    """Return the value of source that has no variables, or the error that it raises."""
+    import cel
+
+    try:
+        return cel.compile(source).execute({})
+    except Exception as error:  # the library raises many kinds
+        return error
+
 
 def parse(source: str) -> Node:
-    parser = _Parser(source)
-    tree = parser.expression()
-    parser.expect("")
-    return tree
+    """Return the condition's tree. Raise `SyntaxError` for the few forms of CEL that Python has nothing like."""
+    tokens = [token for token in TOKEN.finditer(source) if token.lastgroup]
+    # With one token to a line, a node's lines say which tokens it has.
+    python = "(" + "\n".join(_python_words(tokens)) + ")"
+    return _node(ast.parse(python, mode="eval").body, tokens)
 
 
-class _Parser:
-    def __init__(self, source: str) -> None:
-        self._source = source
-        self._tokens = [found for found in _TOKEN.finditer(source) if found.lastgroup]
-        self._at = 0
+def _python_words(tokens: list[re.Match[str]]) -> Iterator[str]:
+    unclosed: list[str] = []  # A colon belongs to the latest "?" or "{".
+    for token in tokens:
+        if token[0] in ("?", "{"):
+            unclosed.append(token[0])
+        elif token[0] == "}":
+            del unclosed[-1:]
+        if token[0] == ":" and unclosed[-1:] == ["?"]:
+            unclosed.pop()
+            yield "else"
+        elif token.lastgroup == "sign":
+            yield _PYTHON_SIGNS.get(token[0], token[0])
+        else:
+            yield "name" if token.lastgroup == "name" else "None"
 
-    def expression(self) -> Node:
-        start = self._at
-        condition = self._binary(0)
-        if not self._accept("?"):
-            return condition
-        if_true = self._binary(0)
-        self.expect(":")
-        return self._node("operator", "?:", start, condition, if_true, self.expression())
 
-    def expect(self, text: str) -> None:
-        if not self._accept(text):
-            raise Unreadable
+def _node(tree: Any, tokens: list[re.Match[str]]) -> Node:
+    first, last = tokens[tree.lineno - 1], tokens[tree.end_lineno - 1]
+    source = first.string[first.start() : last.end()]
 
-    def _binary(self, level: int) -> Node:
-        if level == len(_BINARY):
-            return self._unary()
-        start = self._at
-        left = self._binary(level + 1)
-        while self._peek() in _BINARY[level]:
-            operator = self._take()[0]
-            left = self._node("operator", operator, start, left, self._binary(level + 1))
-        return left
+    def node(kind: NodeKind, name: str, *children: ast.expr | None) -> Node:
+        return Node(kind, name, tuple(_node(child, tokens) for child in children), source)
 
-    def _unary(self) -> Node:
-        start = self._at
-        if self._peek() not in ("!", "-"):
-            return self._member()
-        operator = self._take()[0]
-        operand = self._unary()
-        if operator == "-" and operand.kind == "literal" and operand.source[-1].isdigit():
-            return self._node("literal", "", start)
-        return self._node("operator", operator, start, operand)
-
-    def _member(self) -> Node:
-        start = self._at
-        node = self._primary()
-        while self._peek() in (".", "["):
-            if self._accept("["):
-                node = self._node("index", "", start, node, *self._until("]"))
-                continue
-            self.expect(".")
-            name = self._take()[0]
-            if self._accept("("):
-                node = self._node("method", name, start, node, *self._until(")"))
-            else:
-                node = self._node("field", name, start, node)
-        return node
-
-    def _primary(self) -> Node:
-        start = self._at
-        token = self._take()
-        if token.lastgroup == "literal":
-            return self._node("literal", "", start)
-        if token.lastgroup == "name":
-            if self._accept("("):
-                return self._node("call", token[0], start, *self._until(")"))
-            return self._node("name", token[0], start)
-        if token[0] == "[":
-            return self._node("list", "", start, *self._until("]"))
-        if token[0] == "{":
-            return self._node("map", "", start, *self._until("}"))
-        if token[0] != "(":
-            raise Unreadable
-        inner = self.expression()
-        self.expect(")")
-        return inner
-
-    def _until(self, closing: str) -> list[Node]:
-        """A map's keys and values come in turns."""
-        nodes = []
-        while not self._accept(closing):
-            nodes.append(self.expression())
-            if self._peek() in (",", ":"):
-                self._take()
-        return nodes
-
-    def _peek(self) -> str:
-        return self._tokens[self._at][0] if self._at < len(self._tokens) else ""
-
-    def _take(self) -> re.Match[str]:
-        if self._at >= len(self._tokens):
-            raise Unreadable
-        self._at += 1
-        return self._tokens[self._at - 1]
-
-    def _accept(self, text: str) -> bool:
-        if self._peek() != text:
-            return False
-        self._at += 1
-        return True
-
-    def _node(self, kind: NodeKind, name: str, start: int, *children: Node) -> Node:
-        source = self._source[self._tokens[start].start() : self._tokens[self._at - 1].end()]
-        return Node(kind, name, children, source)
+    match tree:
+        case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
+            return node("literal", "")
+        case ast.Name():
+            return node("name", source)
+        case ast.Attribute(owner):
+            return node("field", last[0], owner)
+        case ast.Subscript(owner, key):
+            index = node("index", "", owner, key)
+            name = index.children[1].value
+            return Node("field", name, index.children[:1], source) if isinstance(name, str) else index
+        case ast.Call(ast.Attribute(receiver, end_lineno=int(line)), arguments):
+            return node("method", tokens[line - 1][0], receiver, *arguments)
+        case ast.Call(ast.Name(), arguments):
+            return node("call", first[0], *arguments)
+        case ast.List(items):
+            return node("list", "", *items)
+        case ast.Dict(keys, values):
+            return node("map", "", *keys, *values)
+        case ast.UnaryOp(_, operand):
+            return node("operator", first[0], operand)
+        case ast.BinOp(left, _, right):
+            sign = next(token[0] for token in tokens[left.end_lineno :] if token[0] != ")")
+            return node("operator", sign, left, right)
+        case ast.IfExp(body=condition, test=if_true, orelse=if_false):  # `a ? b : c` was written `a if b else c`
+            return node("operator", "?:", condition, if_true, if_false)
+    raise SyntaxError(source)
