@@ -1,1 +1,1 @@
-from routing.admin import access, agents, breakers, groups, log, revisions, tools, webhooks  # noqa: F401
+from routing.admin import access, agents, breakers, groups, keys, log, revisions, tools, webhooks  # noqa: F401

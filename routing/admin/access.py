@@ -1,19 +1,24 @@
+"""Edits the limits that keys and allowances both have: agents, tools, rates and budgets."""
+
+from datetime import UTC, date, datetime, time
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
 
 from agents.validation import ConfigNames
+from routing.access.budgets import today
 from routing.admin.base import ConfigAdmin
-from routing.admin.budgets import ShowsSpending, warn_of_unpriced
 from routing.admin.forms import NamesField, set_choices
 from routing.admin.guarded import GuardedAdmin
-from routing.admin.key_actions import KeyActions
-from routing.config import renaming
-from routing.errors import Conflict
-from routing.models import Allowance, Key
+from routing.config.budget_warnings import warning_for
+from routing.models import Allowance, Key, Spend
 from routing.models.access import AccessLimits, grantable_agents
+from routing.spend import report
+from routing.support.amounts import in_dollars
 
 
 class LimitsForm(forms.ModelForm[Any]):
@@ -45,6 +50,39 @@ class LimitsForm(forms.ModelForm[Any]):
             self.add_error("all_agents", "Choose all agents or tick some, not both.")
 
 
+class ShowsSpending:
+    """Shows beside a budget what has been spent of it, and what it cannot count."""
+
+    @admin.display(description="spent")
+    def spent(self, limits: Any) -> str:
+        if not limits.pk:
+            return "Nothing yet."
+        by = "key" if isinstance(limits, Key) else "group"
+        day = today()
+        figures = [_spent_since(limits, first_day) for first_day in (day, day.replace(day=1))]
+        link = reverse("spend", query={"by": by})
+        shown = format_html('{} today, and {} this month. <a href="{}">See the spending</a>', *figures, link)
+        warning = warning_for(limits)
+        return format_html('{}<p class="budget-warning">{}</p>', shown, warning) if warning else shown
+
+
+def _spent_since(limits: Any, first_day: date) -> str:
+    lines = report.charges(datetime.combine(first_day, time(), UTC)).filter(unpriced_requests__gt=0)
+    if isinstance(limits, Key):
+        account = f"key:{limits.pk}"
+        unpriced = lines.filter(owner__startswith=f"{account}:").exists()
+    else:
+        account = f"group:{limits.group_id}"
+        unpriced = limits.group.name in report.breakdown(lines, "group")
+    return in_dollars(Spend.since(account, first_day), unpriced)
+
+
+def warn_of_unpriced(request: HttpRequest, limits: AccessLimits) -> None:
+    warning = warning_for(limits)
+    if warning:
+        messages.warning(request, warning)
+
+
 class LimitsAdmin(ShowsSpending, GuardedAdmin, ConfigAdmin):
     form = LimitsForm
     readonly_fields = ["spent"]
@@ -60,50 +98,6 @@ class LimitsAdmin(ShowsSpending, GuardedAdmin, ConfigAdmin):
     @admin.display(description="tools")
     def allowed_tools(self, limits: AccessLimits) -> str:
         return ", ".join(limits.tools) or "none"
-
-
-class KeyForm(LimitsForm):
-    def clean_name(self) -> str:
-        name: str = self.cleaned_data["name"]
-        if self.instance.pk and name != self.instance.name:
-            try:
-                renaming.check_key_rename(self.instance.name, name)
-            except Conflict as conflict:
-                raise forms.ValidationError(str(conflict)) from None
-        return name
-
-
-@admin.register(Key)
-class KeyAdmin(KeyActions, LimitsAdmin):
-    form = KeyForm
-    list_display = [
-        "name",
-        "hint",
-        "state",
-        "allowed_agents",
-        "admin",
-        "delegate",
-        "rate",
-        "daily_cost",
-        "monthly_cost",
-        "expires",
-    ]
-    fields = [
-        "name",
-        "spent",
-        "admin",
-        "read_text",
-        "delegate",
-        "match_users",
-        "expires",
-        "all_agents",
-        "agents",
-        "tools",
-        "rate",
-        "concurrency",
-        "daily_cost",
-        "monthly_cost",
-    ]
 
 
 @admin.register(Allowance)

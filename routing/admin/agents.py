@@ -24,7 +24,7 @@ from agents.tools.registry import is_granted
 from routing.admin.base import ConfigAdmin, service_for
 from routing.admin.forms import AgentForm, ProviderForm, shown_lines
 from routing.config.dependants import describe_dependants
-from routing.learning import differences
+from routing.learning.lessons import merged_examples
 from routing.models.decision import READ_TEXT
 
 _RENAMING = "Keys, allowances, policies and conversations follow a new name. Programs that call it by name do not."
@@ -105,7 +105,7 @@ class AgentAdmin(ConfigAdmin):
         with ConfigToken.change():
             if change and shown is not None:
                 current = AgentConfig.objects.get(pk=obj.pk).examples
-                obj.examples = differences.merged(shown, obj.examples, current)
+                obj.examples = merged_examples(shown, obj.examples, current)
             super().save_model(request, obj, form, change)
 
     def response_add(

@@ -8,9 +8,8 @@ from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 
 from routing.access.allowances import Everyone
-from routing.admin.access import AllowanceAdmin, LimitsForm
+from routing.admin.access import AllowanceAdmin, LimitsForm, ShowsSpending, warn_of_unpriced
 from routing.admin.base import ConfigAdmin
-from routing.admin.budgets import ShowsSpending, warn_of_unpriced
 from routing.admin.guarded import GuardedAdmin
 from routing.config.dependants import policies_naming_group
 from routing.models import Allowance, GroupRole

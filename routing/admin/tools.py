@@ -1,7 +1,10 @@
+"""Shows policies, tools and their calls in the admin."""
+
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.auth.models import Group
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -9,9 +12,8 @@ from django.template.response import TemplateResponse
 from agents.support.admin import ReadOnlyAdmin
 from agents.validation import ConfigNames
 from routing.access.permissions import Actor
-from routing.admin.approvers import ApproversForm
 from routing.admin.base import ConfigAdmin, pretty
-from routing.admin.forms import add_problem, set_choices, validated
+from routing.admin.forms import NamesField, add_problem, set_choices, validated
 from routing.admin.log import LogAdmin
 from routing.config.policy_findings import review_draft
 from routing.config.snapshot import Snapshot
@@ -19,14 +21,17 @@ from routing.config.store import load_config
 from routing.gate.directory import describe_tools
 from routing.gate.preview import preview
 from routing.models import Policy, Tool, ToolCall
+from routing.models.people import WITHOUT_MEMBERS
 from routing.models.states import Effect
+from routing.policies.approvers import check_approvers
 from routing.policies.findings import Finding, Severity
 from routing.policies.review import check_policy
 from routing.policies.spec import EVERY_TOOL, PolicySpec
 
 
-class PolicyForm(ApproversForm):
+class PolicyForm(forms.ModelForm[Policy]):
     tool = forms.ChoiceField()
+    approvers = NamesField(required=False, help_text=Policy._meta.get_field("approvers").help_text)
 
     class Meta:
         widgets = {"when": forms.Textarea({"rows": 3, "class": "vLargeTextField"})}
@@ -38,17 +43,24 @@ class PolicyForm(ApproversForm):
         self.rule: PolicySpec | None = None
         self.warnings: list[Finding] = []
         set_choices(self, "tool", ["", EVERY_TOOL, *(tool.name for tool in self.names.tools)])
+        groups = Group.objects.exclude(name__in=WITHOUT_MEMBERS).order_by("name")
+        self._groups = list(groups.values_list("name", flat=True))
+        set_choices(self, "approvers", self._groups)
 
     def clean(self) -> None:
         super().clean()
-        if spec := validated(self, PolicySpec, dict(self.cleaned_data)):
+        data = self.cleaned_data
+        if "approvers" in data and "effect" in data:
+            for message in check_approvers(data["approvers"], data["effect"], self._groups):
+                add_problem(self, "approvers", message)
+        if spec := validated(self, PolicySpec, dict(data)):
             for field, message in check_policy(spec, self.names):
                 add_problem(self, field, message)
             if not self.errors:
                 self._review(spec)
 
     def is_valid(self) -> bool:
-        """Trying a rule shows the form again, unsaved."""
+        """Return False when the rule is only being tried, so that the form is shown again and nothing is saved."""
         return super().is_valid() and "_preview" not in self.data
 
     def _review(self, spec: PolicySpec) -> None:

@@ -1,9 +1,14 @@
-"""Revisions: what plain `export` printed after each change, who made the change, and when."""
+"""Records revisions: what plain `export` printed after each change, who made the change, and when.
+
+Each agent and group gets a random identity in the first revision that has it. It keeps that when it is renamed, and
+when a rollback brings it back. One that is added under the name of a deleted one gets another.
+"""
 
 import hashlib
 import json
+import secrets
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
@@ -12,7 +17,7 @@ from django.db import transaction
 from django.db.models.functions import Length
 
 from agents.models import AgentConfig, ConfigToken
-from routing.config import diff, file, identities, store
+from routing.config import diff, file, store
 from routing.config.schema import Config, ConfigError
 from routing.config.store import ConfigChange
 from routing.errors import Conflict, NotFound
@@ -24,16 +29,20 @@ MAX_DIFF_ENTRIES = 50
 MAX_SUMMARY_CHANGES = 5
 UNKNOWN = "unknown"
 
+# These go by section, and then by name.
 Renamed = dict[str, dict[str, str]]
+Identities = dict[str, dict[str, str]]
+# This goes by section, and then by primary key.
+Names = Mapping[str, Mapping[int, str]]
 
 _is_recording = ContextVar("is_recording", default=False)
 
 
 @contextmanager
 def recording(by: str, note: str = "", *, restores: ConfigRevision | None = None) -> Iterator[None]:
-    """A transaction that ends in a revision if it changed what `export` prints. One inside another is part of it.
+    """Open a transaction that ends in a revision if it changed what `export` prints.
 
-    A rollback gives the revision that it `restores`.
+    One inside another is part of it. A rollback gives the revision that it `restores`.
     """
     if _is_recording.get():
         yield
@@ -64,7 +73,7 @@ def catch_up() -> None:
 
 
 def number_of(config: Config) -> int | None:
-    """The newest revision that holds exactly this configuration."""
+    """Return the number of the newest revision that holds exactly this configuration."""
     return ConfigRevision.objects.filter(digest=_digest(config)).values_list("pk", flat=True).first()
 
 
@@ -80,7 +89,7 @@ def find(number: int) -> ConfigRevision:
 
 
 def config_of(revision: ConfigRevision) -> Config:
-    """Raises `ConfigError` if it would be refused as a hub.yaml today."""
+    """Return a revision's configuration, or raise `ConfigError` if it would be refused as a hub.yaml today."""
     if revision.content is None:
         raise Conflict(f"{revision} is too old to go back to: only its diff is kept.")
     return Config.parse(json.loads(zlib.decompress(revision.content))).with_every_section()
@@ -94,8 +103,8 @@ def names() -> dict[str, dict[int, str]]:
     }
 
 
-def renamed_since(old_names: identities.Names) -> Renamed:
-    """By section: each new name, and the one that it replaced."""
+def renamed_since(old_names: Names) -> Renamed:
+    """Map each new name in each section to the one that it replaced."""
     renamed: Renamed = {}
     for section, current in names().items():
         for pk, name in current.items():
@@ -103,6 +112,37 @@ def renamed_since(old_names: identities.Names) -> Renamed:
             if old != name:
                 renamed.setdefault(section, {})[name] = old
     return renamed
+
+
+def names_at(revision: ConfigRevision, section: str) -> dict[str, str]:
+    """Map today's name of each agent, or each group, that `revision` had to the name that it had there."""
+    name_then = {identity: name for name, identity in revision.identities.get(section, {}).items()}
+    names = {}
+    for name, identity in _newest_identities().get(section, {}).items():
+        if identity in name_then:
+            names[name] = name_then[identity]
+    return names
+
+
+def _newest_identities() -> Identities:
+    return ConfigRevision.objects.values_list("identities", flat=True).first() or {}
+
+
+def _next_identities(old_names: Names, restored: ConfigRevision | None) -> Identities:
+    """Work out the identities for the next revision. `restored` is the one that the change went back to."""
+    previous = _newest_identities()
+    new_names = names()
+    identities: Identities = {}
+    for section in ("agents", "groups"):
+        identities[section] = {}
+        for pk, name in new_names[section].items():
+            identity = None
+            if restored:
+                identity = restored.identities.get(section, {}).get(name)
+            if not identity and pk in old_names[section]:
+                identity = previous.get(section, {}).get(old_names[section][pk])
+            identities[section][name] = identity or secrets.token_hex(8)
+    return identities
 
 
 def _is_unrecorded(config: Config) -> bool:
@@ -127,7 +167,7 @@ def _record(
     after: Config,
     by: str,
     note: str,
-    old_names: identities.Names,
+    old_names: Names,
     restored: ConfigRevision | None = None,
 ) -> None:
     changes = store.changes_between(before, after)
@@ -137,7 +177,7 @@ def _record(
         digest=_digest(after),
         diff="\n".join(diff.describe(changes, before, after, max_entries=MAX_DIFF_ENTRIES)),
         renamed=renamed_since(old_names),
-        identities=identities.after_change(old_names, names(), restored),
+        identities=_next_identities(old_names, restored),
         content=zlib.compress(json.dumps(file.as_data(after)).encode()),
     )
     _drop_oldest_content()

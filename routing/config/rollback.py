@@ -9,7 +9,7 @@ from django.db.models import Q
 from agents.base import FALLBACK
 from agents.models import AgentConfig
 from agents.tools.catalogue import stored_listings
-from routing.config import identities, renaming, revisions, store
+from routing.config import renaming, revisions, store
 from routing.config.groups import NEVER_PRUNED, GroupSpec
 from routing.config.schema import Config
 from routing.config.store import ConfigPlan
@@ -55,12 +55,12 @@ def restore_names(revision: ConfigRevision, current: Config) -> None:
     AgentConfig.objects.exclude(name__in=staying).delete()
     _rename_all(staying, set(staying), _rename_agent)
     groups = set(Group.objects.values_list("name", flat=True))
-    _rename_all(identities.names_at(revision, "groups"), groups, _rename_group)
+    _rename_all(revisions.names_at(revision, "groups"), groups, _rename_group)
 
 
 def _staying_agents(revision: ConfigRevision, current: Config) -> dict[str, str]:
     """Map the name of each agent that going back keeps to the name that it then has."""
-    staying = identities.names_at(revision, "agents") | {FALLBACK: FALLBACK}
+    staying = revisions.names_at(revision, "agents") | {FALLBACK: FALLBACK}
     claimed = set(staying.values())
     old_agents = {agent.name: agent.model_dump() for agent in revisions.config_of(revision).agents}
     for agent in current.agents:

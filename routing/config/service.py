@@ -20,7 +20,7 @@ from agents.tools.catalogue import stored_listings
 from routing.access.permissions import CHANGE_AGENTS, CHANGE_BREAKERS, Actor
 from routing.breaker import store as breaker_store
 from routing.breaker.rules import BreakerState
-from routing.config import learned, lessons, renaming, revisions, rollback, store
+from routing.config import learned, renaming, revisions, rollback, store
 from routing.config.policy_findings import refuse_broken_policies
 from routing.config.schema import Config, ConfigError
 from routing.config.store import NO_LISTINGS, ConfigPlan, Listings
@@ -38,7 +38,7 @@ class ConfigService:
         self._actor = actor
 
     def apply(self, config: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
-        """A whole hub.yaml, which may change anything."""
+        """Apply a whole hub.yaml, which may change anything."""
         with self._change(*apply_permissions()):
             plan = store.apply(config, prune=prune, listings=listings)
             refuse_broken_policies(config, plan, stored_listings())
@@ -92,14 +92,14 @@ class ConfigService:
                 return _store_agent(fields | renaming.pinned_fields(stored, fields))
 
     def set_enabled(self, names: Sequence[str], *, enabled: bool) -> list[AgentConfig]:
-        """Returns the agents that changed. The fallback agent stays on."""
+        """Enable or disable agents, and return those that changed. The fallback agent stays on."""
         with self._change(CHANGE_AGENTS):
             changed = list(AgentConfig.objects.filter(name__in=names).exclude(name=FALLBACK).exclude(enabled=enabled))
             AgentConfig.objects.filter(pk__in=[agent.pk for agent in changed]).update(enabled=enabled)
             return changed
 
     def save(self, row: models.Model) -> None:
-        """A row of configuration that a form has validated."""
+        """Save a row of configuration that a form has validated."""
         with self._change(_permission("change" if row.pk else "add", type(row))):
             _save(row)
 
@@ -133,12 +133,21 @@ class ConfigService:
             return Key.objects.filter(pk__in=[key.pk for key in keys], revoked=None).update(revoked=timezone.now())
 
     def teach(self, labels: Sequence[Label], edits: Sequence[ExampleEdit]) -> Lesson:
+        """Take drafted labels and edits of examples live."""
         with self._change(CHANGE_AGENTS):
-            return lessons.teach(labels, edits, self._actor.name)
+            lesson = Lesson.objects.create(author=self._actor.name)
+            Label.objects.filter(pk__in=[label.pk for label in labels], lesson=None).update(lesson=lesson)
+            for edit in edits:
+                edit.lesson = lesson
+                _rewrite_examples(edit, undo=False)
+            return lesson
 
     def undo(self, lesson: Lesson) -> None:
+        """Make the lesson's labels and edits drafts again, so that nothing is lost."""
         with self._change(CHANGE_AGENTS):
-            lessons.undo(lesson)
+            for edit in ExampleEdit.objects.filter(lesson=lesson).reverse():
+                _rewrite_examples(edit, undo=True)
+            lesson.delete()
 
     def apply_verdicts(self, until: datetime) -> int:
         """With `HUB_LEARN=review`: those that staff have seen go into the next round of learning."""
@@ -248,3 +257,15 @@ def _setups(names: Sequence[str]) -> dict[str, Any]:
         agent.name: (agent.spec().model_dump(include=_SETUP), agent.provider and agent.provider.spec().model_dump())
         for agent in agents
     }
+
+
+def _rewrite_examples(edit: ExampleEdit, *, undo: bool) -> None:
+    agent = AgentConfig.objects.filter(name=edit.agent).first()
+    if agent:
+        if not undo:  # keep only what this edit really does, so that undoing it does no more
+            present = set(agent.examples)
+            edit.added = [text for text in edit.added if text not in present]
+            edit.removed = [text for text in edit.removed if text in present]
+        agent.examples = edit.applied_to(agent.examples, undo=undo)
+        agent.save(update_fields=["examples"])
+    edit.save()

@@ -1,7 +1,7 @@
-"""Drafts of what the router is to be taught. `ConfigService.teach` takes them live."""
+"""Drafts what the router is to be taught. `ConfigService.teach` takes them live."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from agents.config.spec import MAX_EXAMPLE_CHARS
 from agents.models import AgentConfig, ConfigToken
@@ -10,7 +10,7 @@ from routing.access.permissions import CHANGE_AGENTS, Actor
 from routing.classify.classifier import MAX_CHARS
 from routing.classify.intent import Stage
 from routing.errors import FileError, Invalid
-from routing.learning import differences, labelled
+from routing.learning import labelled
 from routing.marks.rows import part_marks
 from routing.marks.showing import is_private
 from routing.models import Decision, ExampleEdit, Label
@@ -56,7 +56,7 @@ def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
 
 
 def drafted_examples(agent: AgentConfig) -> list[str]:
-    """The agent's examples as they will be if every draft is applied."""
+    """Return the agent's examples as they will be if every draft is applied."""
     return _after(agent.examples, ExampleEdit.objects.filter(agent=agent.name, lesson=None))
 
 
@@ -65,7 +65,7 @@ def edit(agent: AgentConfig, examples: Sequence[str], actor: Actor, shown: Seque
     actor.require(CHANGE_AGENTS)
     if shown is None:
         shown = agent.examples
-    draft = differences.between(shown, examples)
+    draft = _difference(shown, examples)
     if not draft.added and not draft.removed:
         return
     with ConfigToken.change():
@@ -73,10 +73,36 @@ def edit(agent: AgentConfig, examples: Sequence[str], actor: Actor, shown: Seque
         # Drafts apply in order, so joining one that is not the last would overrule those after it.
         if waiting and waiting[-1].author == actor.name and not waiting[-1].model_written:
             previous = waiting.pop()
-            draft = differences.combined(previous, draft, before=_after(agent.examples, waiting))
+            draft = _combined(previous, draft, before=_after(agent.examples, waiting))
             previous.delete()  # a new id keeps a replay of the old draft from applying the new one
         if draft.added or draft.removed:
             ExampleEdit.objects.create(agent=agent.name, added=draft.added, removed=draft.removed, author=actor.name)
+
+
+def _difference(shown: Sequence[str], edited: Sequence[str]) -> ExampleEdit:
+    return ExampleEdit(added=_without(edited, shown), removed=_without(shown, edited))
+
+
+def merged_examples(shown: Sequence[str], edited: Sequence[str], current: list[str]) -> list[str]:
+    """Return `current` with what one person changed. Their order holds unless the list changed since it was shown."""
+    if current == list(shown):
+        return list(edited)
+    return _difference(shown, edited).applied_to(current)
+
+
+def _combined(first: ExampleEdit, second: ExampleEdit, before: Collection[str]) -> ExampleEdit:
+    """Return one edit that does to `before` what the two do in turn. A change that is taken back is left out."""
+    present = set(before)
+    restored = [text for text in first.removed if text in present]
+    withdrawn = [text for text in first.added if text not in present]
+    added = _without(first.added, second.removed) + _without(second.added, restored)
+    removed = _without(first.removed, second.added) + _without(second.removed, withdrawn)
+    return ExampleEdit(added=list(dict.fromkeys(added)), removed=list(dict.fromkeys(removed)))
+
+
+def _without(texts: Sequence[str], unwanted: Collection[str]) -> list[str]:
+    excluded = set(unwanted)
+    return [text for text in texts if text not in excluded]
 
 
 def _after(examples: list[str], edits: Iterable[ExampleEdit]) -> list[str]:
@@ -86,7 +112,7 @@ def _after(examples: list[str], edits: Iterable[ExampleEdit]) -> list[str]:
 
 
 def edits_from(rows: list[labelled.LabelledMessage], author: str = "") -> list[ExampleEdit]:
-    """What importing `rows` would add, unsaved."""
+    """Return the edits that importing `rows` would make, unsaved."""
     known = {name: set(examples) for name, examples in AgentConfig.objects.values_list("name", "examples")}
     added: dict[str, list[str]] = defaultdict(list)
     seen_conversations: set[str] = set()

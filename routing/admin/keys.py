@@ -1,16 +1,19 @@
-"""Issuing, rotating, revoking and renaming keys in the admin. No page here does anything again when it is reloaded."""
+"""Issues, rotates, revokes and renames keys in the admin. No page here does anything again when it is reloaded."""
 
 import hashlib
 from collections.abc import Sequence
 from typing import Any
 
+from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
-from routing.admin.base import ConfigAdmin, service_for
+from routing.admin.access import LimitsAdmin, LimitsForm
+from routing.admin.base import service_for
+from routing.config import renaming
 from routing.errors import Conflict
 from routing.models import Key
 
@@ -18,7 +21,48 @@ _LAST_ADDED = "hub.last_added_key"
 _ONCE = "A secret is shown only once. If you did not store it, rotate the key."
 
 
-class KeyActions(ConfigAdmin):
+class KeyForm(LimitsForm):
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if self.instance.pk and name != self.instance.name:
+            try:
+                renaming.check_key_rename(self.instance.name, name)
+            except Conflict as conflict:
+                raise forms.ValidationError(str(conflict)) from None
+        return name
+
+
+@admin.register(Key)
+class KeyAdmin(LimitsAdmin):
+    form = KeyForm
+    list_display = [
+        "name",
+        "hint",
+        "state",
+        "allowed_agents",
+        "admin",
+        "delegate",
+        "rate",
+        "daily_cost",
+        "monthly_cost",
+        "expires",
+    ]
+    fields = [
+        "name",
+        "spent",
+        "admin",
+        "read_text",
+        "delegate",
+        "match_users",
+        "expires",
+        "all_agents",
+        "agents",
+        "tools",
+        "rate",
+        "concurrency",
+        "daily_cost",
+        "monthly_cost",
+    ]
     actions = ["rotate", "revoke"]
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
@@ -81,11 +125,11 @@ class KeyActions(ConfigAdmin):
         return TemplateResponse(request, "admin/confirm_keys.html", self.admin_site.each_context(request) | context)
 
     def _show_secrets(self, request: HttpRequest, issued: list[tuple[str, str]]) -> HttpResponse:
-        """Secrets go in the response itself, because a flash message would put them in a cookie."""
+        """Put the secrets in the response itself, because a flash message would put them in a cookie."""
         context = self.admin_site.each_context(request) | {"title": "Store this now", "issued": issued}
         return TemplateResponse(request, "admin/issued_keys.html", context)
 
 
 def _digest_of_form(request: HttpRequest) -> str:
-    """A form's CSRF token differs each time that it is opened, so only a reload sends the very same."""
+    """Return a digest that only a reload repeats, since a form's CSRF token differs each time that it is opened."""
     return hashlib.sha256(request.POST.urlencode().encode()).hexdigest()
