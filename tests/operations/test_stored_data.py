@@ -90,6 +90,10 @@ def test_a_released_hub_opens_whole(released):
     before["agents_configtoken"] = before.pop("agents_revision")
     for row in before["django_content_type"]:
         row["model"] = "configtoken" if row["model"] == "revision" else row["model"]
+    for row in before["auth_permission"]:
+        if row["codename"].endswith("_revision"):
+            row["codename"] = row["codename"].replace("revision", "configtoken")
+            row["name"] = row["name"].replace("revision", "config token")
     for table, rows in before.items():
         kept = [{column: row[column] for column in rows[0]} for row in after[table]]
         assert table == "sqlite_sequence" or [row for row in rows if row not in kept] == [], table
