@@ -7,8 +7,7 @@ from django.shortcuts import get_object_or_404
 from ninja import Query, Router
 from pydantic import BaseModel
 
-from hubsite.api.base import ApiRequest, responses
-from hubsite.api.paging import Cursor, Page, page
+from hubsite.api.base import ApiRequest, Cursor, Page, page, responses
 from hubsite.http.bodies import parse
 from hubsite.http.hub_bridge import on_hub, wait_on_hub
 from routing.access.callers import CallerId, visible_to

@@ -10,9 +10,7 @@ from ninja import Field, Query, Router, Schema
 from pydantic import StrictBool
 
 from agents.config.spec import Text
-from hubsite.api.base import AdminKey, ApiRequest, responses, service_for
-from hubsite.api.paging import Cursor, Page, as_page
-from hubsite.api.periods import Period
+from hubsite.api.base import AdminKey, ApiRequest, Cursor, Page, Period, as_page, responses, service_for
 from hubsite.http.hub_bridge import on_hub, refreshed_hub
 from routing.access.permissions import Actor
 from routing.journal.feedback import give_thumb

@@ -3,8 +3,7 @@ from typing import Any
 
 from ninja import Query, Router, Schema
 
-from hubsite.api.base import AdminKey, ApiRequest, responses
-from hubsite.api.periods import Period
+from hubsite.api.base import AdminKey, ApiRequest, Period, responses
 from routing.spend import report
 
 router = Router(tags=["spend"])

@@ -23,6 +23,11 @@ MAX_DAYS = 36_500
 _NEEDED_FOR_WORKERS = ("DATABASE_URL", "REDIS_URL", "DJANGO_SECRET_KEY")
 
 
+def _entries(text: str) -> list[str]:
+    """Split a list that is written with commas or spaces."""
+    return text.replace(",", " ").split()
+
+
 def _parse_origin(url: str) -> str:
     parts = urlsplit(check_url(url))
     if parts.path.strip("/") or parts.query:
@@ -44,22 +49,21 @@ def _check_issuer(url: str) -> str:
 
 
 def _parse_scopes(text: str) -> list[str]:
-    scopes = [scope for scope in re.split(r"[,\s]+", text) if scope]
+    scopes = _entries(text)
     if "openid" not in scopes:
         raise ValueError('must include openid, without which nobody can sign in, as in "openid profile email"')
     return scopes
 
 
 def _parse_modules(text: str) -> list[str]:
-    """Module names, or the paths of their files under the working directory."""
-    paths = filter(None, re.split(r"[,\s]+", text))
-    return [path.removeprefix("./").removesuffix(".py").replace("/", ".") for path in paths]
+    """Read a list of modules, each given by its name or by its file's path under the working directory."""
+    return [path.removeprefix("./").removesuffix(".py").replace("/", ".") for path in _entries(text)]
 
 
 def _parse_host_names(text: str) -> list[str]:
     """A host is matched by its name alone, so a scheme or a port that was typed with it is left off."""
     names = []
-    for entry in filter(None, re.split(r"[,\s]+", text.lower())):
+    for entry in _entries(text.lower()):
         found = re.fullmatch(r"(?:https?://)?([a-z0-9_.-]+|\[[0-9a-f:.]+\]|\*\.[a-z0-9_.-]+|\*)(?::[0-9]+)?/?", entry)
         if not found:
             raise ValueError(f'"{entry}" is not a host name. Write names with commas, as in hub,host.docker.internal')
@@ -71,7 +75,7 @@ def _parse_proxies(text: str) -> list[IPv4Network | IPv6Network]:
     if text.lower() == "none":
         return []
     networks = []
-    for entry in filter(None, re.split(r"[,\s]+", text)):
+    for entry in _entries(text):
         try:
             networks.append(ip_network(entry, strict=False))
         except ValueError:
@@ -218,7 +222,7 @@ class Environment(BaseModel):
 
 
 def misspelt() -> list[str]:
-    """A warning for each variable whose name is close to a setting's. It would otherwise be silently ignored."""
+    """Return a warning for each variable whose name is close to a setting's, and which is therefore ignored."""
     warnings = []
     for name in sorted(os.environ):
         if name in Environment.model_fields or name.startswith("HUB_SECRET_"):
@@ -230,7 +234,10 @@ def misspelt() -> list[str]:
 
 
 def read() -> Environment:
-    """The real environment wins over `.env`, and an empty value means the default."""
+    """Read the settings. The real environment wins over `.env`, and an empty value means the default.
+
+    pydantic-settings would skip a mistyped line of `.env` in silence, and leave secrets out of the environment.
+    """
     dotenv_file.load(Environment.model_fields)
     given = {}
     for name in Environment.model_fields:

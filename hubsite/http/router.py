@@ -4,8 +4,8 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from hubsite.boot.running import running_hub
+from hubsite.doors.monitoring import PROBES
 from hubsite.doors.native import error_body
-from hubsite.doors.probes import PROBES
 from hubsite.http import hosts
 from hubsite.http.context import HttpContext, Receive, Scope, Send
 from hubsite.http.django_slots import DjangoSlots

@@ -12,7 +12,7 @@ from django.urls import reverse
 
 from hubsite.auth import visitors
 from hubsite.http.hub_bridge import on_hub, wait_on_hub
-from hubsite.templatetags.inbox import inbox_of
+from hubsite.templatetags.hub import inbox_of
 from routing.errors import Conflict, Forbidden, Invalid, NotFound
 
 

@@ -21,7 +21,7 @@ from hubsite.pages.thread import thread_of
 from routing.access.rights import NO_ACCESS
 from routing.errors import Conflict
 from routing.files.uploads import total_bytes_for
-from routing.journal.search.conversations import conversations_of
+from routing.journal.search.query import conversations_of
 from routing.models import Conversation
 from routing.request.request import MAX_MESSAGE_CHARS
 from routing.support.inputs import MAX_ID_CHARS

@@ -1,19 +1,53 @@
-"""The filters of the log's list and of its CSV."""
+"""Searching the log: the filters of its list, and what they find as CSV."""
 
+from collections.abc import AsyncIterator
 from datetime import timedelta
 from typing import Any
 
 from django import forms
 from django.db.models import Q
+from django.http import StreamingHttpResponse
 from django.utils import timezone
 
 from agents.models import AgentConfig
+from agents.support import database
+from hubsite.pages import spreadsheets
 from hubsite.pages.period_form import PeriodForm
 from hubsite.templatetags.hub import in_words
 from routing.classify.intent import Stage
 from routing.journal.search.query import MAX_QUERY_CHARS, DecisionQuery, any_case
+from routing.models import Decision
 from routing.models.outcome import Outcome
 
+EXPORT_ROWS = 100_000
+EXPORT_BATCH = 200
+COLUMNS = (
+    "id",
+    "created",
+    "door",
+    "caller",
+    "user",
+    "conversation",
+    "message",
+    "response",
+    "intent",
+    "agent",
+    "stage",
+    "confidence",
+    "reason",
+    "outcome",
+    "route_ms",
+    "total_ms",
+    "input_tokens",
+    "output_tokens",
+    "cost",
+    "trace_id",
+    "revision",
+    "unpriced",
+    "thumb",
+    "comment",
+)
+_THUMBS = {True: "up", False: "down", None: ""}
 _LATELY = [("", "Any time"), (1, "Last hour"), (24, "Last 24 hours"), (168, "Last 7 days"), (720, "Last 30 days")]
 
 
@@ -60,3 +94,30 @@ class DecisionSearchForm(PeriodForm):
         if data["hours"] and not (since or data["until"]):
             since = timezone.now() - timedelta(hours=data["hours"])
         return DecisionQuery(data["q"], may_read_text, part, whole, since, data["until"])
+
+
+def csv_response(query: DecisionQuery) -> StreamingHttpResponse:
+    return StreamingHttpResponse(_csv_chunks(query), headers=spreadsheets.as_download("decisions.csv"))
+
+
+async def _csv_chunks(query: DecisionQuery) -> AsyncIterator[str]:
+    yield spreadsheets.heading(COLUMNS)
+    before = None
+    for _ in range(EXPORT_ROWS // EXPORT_BATCH):
+        batch = await database.run(query.page, EXPORT_BATCH, before=before, defer=["steps"])
+        if not batch:
+            return
+        if not query.may_read_text:
+            for decision in batch:
+                decision.withhold_text()
+        yield spreadsheets.lines(map(_csv_row, batch))
+        before = batch[-1].pk
+
+
+def _csv_row(decision: Decision) -> list[Any]:
+    """A message that was split has each part's value in a cell, in order."""
+    cells: dict[str, Any] = {"unpriced": "yes" if decision.usage.unpriced else "", "thumb": _THUMBS[decision.good]}
+    if len(decision.parts) > 1:
+        for column in ("intent", "agent", "stage", "outcome"):
+            cells[column] = " + ".join(getattr(part, column) or "none" for part in decision.parts)
+    return [cells[column] if column in cells else getattr(decision, column) for column in COLUMNS]

@@ -11,8 +11,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from agents.models import AgentConfig
 from hubsite.auth.staff import staff_only
 from hubsite.boot import tracing
-from hubsite.pages import decisions_csv, markdown
-from hubsite.pages.decision_search import DecisionSearchForm
+from hubsite.pages import markdown
+from hubsite.pages.decision_search import DecisionSearchForm, csv_response
 from hubsite.pages.review import LabelForm
 from routing.access.permissions import Actor
 from routing.errors import Invalid
@@ -33,7 +33,7 @@ def index(request: HttpRequest) -> HttpResponseBase:
     if form.is_valid():
         query = form.query(may_read_text=with_text)
         if request.GET.get("format") == "csv":
-            return decisions_csv.response(query)
+            return csv_response(query)
         found = query.page(PAGE_LENGTH + 1, before=form.cleaned_data["before"], defer=["response", "steps"])
     if not with_text:
         for decision in found:

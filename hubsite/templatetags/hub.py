@@ -1,10 +1,16 @@
+"""The filters and tags that the hub's templates share."""
+
 import json
 from typing import Any
 
 from django import template
+from django.contrib.auth.models import User
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from routing.access.allowances import login_caller
+from routing.gate.deciders import Decider
+from routing.gate.inbox import Inbox
 from routing.support.amounts import in_dollars
 
 register = template.Library()
@@ -30,7 +36,7 @@ def in_words(name: str) -> str:
 
 @register.filter
 def state(name: str) -> SafeString:
-    """The badge for a state. A state that is not in TONES is shown as a failure."""
+    """Render the badge for a state. A state that is not in TONES is shown as a failure."""
     return format_html('<span class="state {}">{}</span>', TONES.get(name, "bad"), in_words(name))
 
 
@@ -53,3 +59,12 @@ def as_json(value: Any) -> str:
 @register.simple_tag
 def states() -> dict[str, dict[str, str]]:
     return {"tones": TONES, "words": WORDS}
+
+
+@register.simple_tag
+def inbox_of(user: Any) -> Inbox | None:
+    """Return the user's inbox, or None if they have no approvals page."""
+    if not isinstance(user, User):
+        return None
+    inbox = Inbox(Decider.of(login_caller(user)))
+    return inbox if inbox.exists else None

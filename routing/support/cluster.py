@@ -11,8 +11,6 @@ from django.conf import settings
 TIMEOUT_SECONDS = 2
 RETRY_SECONDS = 0.5
 CONNECTIONS = 32
-# Takes a value and its seconds.
-SET_FOR_A_WHILE = "return redis.call('set', KEYS[1], ARGV[1], 'ex', ARGV[2])"
 
 logger = logging.getLogger(__name__)
 

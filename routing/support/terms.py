@@ -4,7 +4,6 @@ import re
 import unicodedata
 
 from routing.support.folding import fold_in_pieces
-from routing.support.runs import find_runs
 
 MAX_TERM_CHARS = 40
 # A shorter word must match whole, since nearly every text has a word that begins with it.
@@ -23,15 +22,16 @@ _OPTIONAL = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064
 
 
 def index_terms(text: str) -> list[str]:
-    """Each once. Where no spaces show the words, every character begins a term: itself and the next."""
+    """Return each of the text's terms once. In a script without spaces, each character and the next make a term."""
     folded = fold_in_pieces(text, _fold)
-    terms = [word[:MAX_TERM_CHARS] for word in find_runs(_WORD, folded)]
-    terms += [run[at : at + 2] for run in find_runs(_UNSPACED_RUN, folded) for at in range(len(run))]
+    terms = [word[:MAX_TERM_CHARS] for word in _WORD.findall(folded)]
+    for run in _UNSPACED_RUN.findall(folded):
+        terms += [run[at : at + 2] for at in range(len(run))]
     return list(dict.fromkeys(terms))
 
 
 def query_terms(text: str) -> dict[str, bool]:
-    """Each term that a match must have, and whether one that begins with it will do."""
+    """Return each term that a match must have, and whether one that begins with it will do."""
     terms = {}
     for unspaced, word in _RUN.findall(fold_in_pieces(text, _fold)):
         if word:

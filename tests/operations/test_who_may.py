@@ -11,7 +11,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from hubsite.doors import DOORS, files
-from hubsite.doors.probes import PROBES
+from hubsite.doors.monitoring import PROBES
 from hubsite.urls import websocket_urlpatterns
 from tests.support.files import attached
 from tests.support.hubs import python

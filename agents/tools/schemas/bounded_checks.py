@@ -1,4 +1,4 @@
-"""Stand-ins for those of jsonschema's keywords whose cost a caller's arguments could drive up."""
+"""Replaces those of jsonschema's keywords whose cost a caller's arguments could drive up."""
 
 import time
 from collections.abc import Callable, Hashable, Iterator
@@ -6,8 +6,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from jsonschema import ValidationError
+from referencing.jsonschema import lookup_recursive_ref
 
-from agents.tools.schemas.evaluated import evaluated_names
 from agents.tools.schemas.patterns import pattern_matcher
 
 # For all the patterns of one call, in its thread's CPU time.
@@ -34,7 +34,7 @@ def bounded_keywords(standard: dict[str, Keyword]) -> dict[str, Keyword]:
 
     def unevaluated(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
         if isinstance(value, dict):
-            names = evaluated_names(validator, value, schema, _matches)
+            names = _evaluated_names(validator, value, schema)
             rest = {name: each for name, each in value.items() if name not in names}
             yield from standard["unevaluatedProperties"](validator, rule, rest, {})
 
@@ -48,7 +48,7 @@ def bounded_keywords(standard: dict[str, Keyword]) -> dict[str, Keyword]:
 
 
 def _spelt_out(schema: Any, value: Any) -> Any:
-    """With the names that its patterns match in their place, so that jsonschema runs none itself."""
+    """Replace the schema's patterns with the names that they match, so that jsonschema runs none itself."""
     patterns = schema.get("patternProperties")
     if not (patterns and isinstance(value, dict)):
         return schema
@@ -100,3 +100,49 @@ def _hashable(value: Any) -> Hashable:
         case bool():
             return (bool, value)  # to Python, True is 1
     return value if isinstance(value, Hashable) else repr(value)
+
+
+def _evaluated_names(validator: Any, value: dict[str, Any], schema: Any) -> set[str]:
+    """Return the fields that the schema has a rule for, as `unevaluatedProperties` needs to know.
+
+    jsonschema's own search runs patterns with no time limit, and its cost grows with the square of the fields.
+    """
+    if not isinstance(schema, dict):
+        return set()
+    names: set[str] = value.keys() & schema.get("properties", {}).keys()
+    for pattern in schema.get("patternProperties", ()):
+        names |= {name for name in value if _matches(pattern, name)}
+    for keyword in ("additionalProperties", "unevaluatedProperties"):
+        if keyword in schema:
+            names |= {name for name in value.keys() - names if _fits(validator, value[name], schema[keyword])}
+    for subschema in _applying(validator, value, schema):
+        names |= _evaluated_names(validator, value, subschema)
+    for resolved in _referred_to(validator._resolver, schema):
+        there = validator.evolve(schema=resolved.contents, _resolver=resolved.resolver)
+        names |= _evaluated_names(there, value, resolved.contents)
+    return names
+
+
+def _applying(validator: Any, value: dict[str, Any], schema: dict[str, Any]) -> Iterator[Any]:
+    """Yield the subschemas that are for the object itself, and that hold for this one."""
+    for keyword in ("allOf", "anyOf", "oneOf"):
+        yield from (each for each in schema.get(keyword, ()) if _fits(validator, value, each))
+    yield from (each for name, each in schema.get("dependentSchemas", {}).items() if name in value)
+    if "if" not in schema:
+        return
+    if _fits(validator, value, schema["if"]):
+        yield from (schema["if"], schema.get("then"))
+    else:
+        yield schema.get("else")
+
+
+def _referred_to(resolver: Any, schema: dict[str, Any]) -> Iterator[Any]:
+    for keyword in ("$ref", "$dynamicRef"):
+        if keyword in schema:
+            yield resolver.lookup(schema[keyword])
+    if "$recursiveRef" in schema:
+        yield lookup_recursive_ref(resolver)
+
+
+def _fits(validator: Any, value: Any, schema: Any) -> bool:
+    return next(validator.descend(value, schema), None) is None

@@ -1,4 +1,4 @@
-"""A search of the log. The page, its CSV and the API all ask through this."""
+"""Searches the log for staff, and their own conversations for a caller."""
 
 import re
 import uuid
@@ -8,11 +8,13 @@ from datetime import datetime
 
 from django.db.models import F, Q, QuerySet
 
+from agents.base import Caller
 from routing.journal.search import index
-from routing.models import Decision, LaterPart
+from routing.models import Conversation, Decision, LaterPart
 from routing.support.terms import query_terms
 
 MAX_QUERY_CHARS = 500
+MAX_TITLE_WORDS = 10
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class DecisionQuery:
     by_id: bool = False
 
     def page(self, length: int, *, before: uuid.UUID | None = None, defer: Sequence[str] = ()) -> list[Decision]:
-        """Newest first. First and later parts are looked up apart, so that each lookup can use its index."""
+        """Return matches, newest first. First and later parts are looked up apart, so that each uses its index."""
         found = self._ordered(before).defer(*defer)
         rows = list(found.filter(self.part)[:length])
         if self.part:
@@ -76,8 +78,22 @@ def _as_id(text: str) -> uuid.UUID | None:
 
 
 def any_case(column: str, text: str) -> Q:
-    """Where the column contains the text. SQLite's LIKE, which is the quicker, knows only the cases of ASCII."""
+    """Match rows whose column contains the text. SQLite's LIKE, which is quicker, knows only the cases of ASCII."""
     if text.isascii():
         return Q(**{f"{column}__icontains": text})
     letters = ("|".join(map(re.escape, sorted({char, char.lower(), char.upper()}))) for char in text)
     return Q(**{f"{column}__regex": "".join(f"({spellings})" for spellings in letters)})
+
+
+def conversations_of(caller: Caller, text: str) -> QuerySet[Conversation]:
+    """Return the caller's conversations whose title or messages have these words, newest first."""
+    own = Conversation.objects.filter(owner=caller.id).order_by("-updated", "pk")
+    text = text[:MAX_QUERY_CHARS]
+    if not text.strip():
+        return own
+    matches = Q(*(any_case("title", word) for word in text.split()[:MAX_TITLE_WORDS]))
+    terms = query_terms(text)
+    if terms:
+        said = Decision.objects.filter(owner=caller.id, pk__in=index.ids_matching(terms))
+        matches |= Q(name__in=said.values("conversation"))
+    return own.filter(matches)

@@ -1,9 +1,18 @@
-"""`/healthz` and `/readyz`. They need no key, and never queue behind pages."""
+"""What a monitor asks for. `/healthz` and `/readyz` need no key and never queue; `/metrics` needs an admin key."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from agents.support import database
+from hubsite.doors.native import error_body
 from hubsite.http.context import HttpContext
+from hubsite.http.route import HttpRoute
+from routing.access.rights import Access
 from routing.hub import Hub
+from routing.stats import metrics
 
 
 async def alive(http: HttpContext, hub: Hub) -> None:
@@ -22,4 +31,14 @@ async def ready(http: HttpContext, hub: Hub) -> None:
         await http.respond({"status": "ok"})
 
 
+async def scrape(http: HttpContext, hub: Hub, access: Access) -> None:
+    access.require_admin()
+    for name in hub.snapshot.agents:
+        metrics.breaker(name, hub.services.breakers.state(name))
+    with suppress(*database.OUTAGE):  # the other metrics matter most while the database is away
+        await database.run_with_timeout(metrics.read_stored_state, hub.snapshot.agents.values())
+    await http.respond_with(await asyncio.to_thread(generate_latest), CONTENT_TYPE_LATEST)
+
+
 PROBES: dict[str, Callable[[HttpContext, Hub], Awaitable[None]]] = {"/healthz": alive, "/readyz": ready}
+ROUTES = [HttpRoute("GET", "/metrics", scrape, error_body, any_address=True)]
