@@ -85,6 +85,15 @@ def _parse_proxies(text: str) -> list[IPv4Network | IPv6Network]:
     return networks
 
 
+def _parse_masked_kinds(text: str) -> list[str]:
+    if text.lower() == "none":
+        return []
+    kinds = _entries(text)
+    if not kinds:
+        raise ValueError("must name kinds of secret, as in cards,credentials, or be the word none")
+    return kinds
+
+
 def _parse_json(text: str, example: str = '{"reasoning_effort": "low"}') -> Any:
     try:
         return json.loads(text)
@@ -163,6 +172,8 @@ class Environment(BaseModel):
     HUB_MAX_REQUESTS: int = Field(2000, ge=1)
     HUB_RETENTION_DAYS: float = Field(0, ge=0, le=MAX_DAYS)
     HUB_LOG_TEXT: bool = True
+    # None: every kind that the hub can detect.
+    HUB_MASK: Annotated[list[str] | None, BeforeValidator(_parse_masked_kinds)] = None
     HUB_FILE_STORAGE: Annotated[dict[str, Any], BeforeValidator(_parse_storage)] = {}
 
     DATABASE_URL: Annotated[str, AfterValidator(_check_postgresql_url)] = ""

@@ -19,6 +19,7 @@ POSTGRES, REDIS = "postgresql://hub:s3cret@127.0.0.1/hub", "redis://:s3cret@127.
         ({"HUB_OIDC_AUDIENCE": "api"}, "also needs HUB_OIDC_ISSUER"),
         ({"HUB_OIDC_ISSUER": "http://id.test"}, "HUB_OIDC_ISSUER: must be an https://"),
         ({"HUB_OIDC_ISSUER": "https://id.test/.well-known/openid-configuration"}, "the issuer alone"),
+        ({"HUB_MASK": ","}, "HUB_MASK: must name kinds"),
         ({"REDIS_URL": "127.0.0.1:6379"}, "REDIS_URL: must begin with redis://"),
         ({"DATABASE_URL": "mysql://hub:s3cret@127.0.0.1/hub"}, "DATABASE_URL: must begin with postgresql://"),
         ({"DATABASE_URL": POSTGRES.removesuffix("hub")}, "name of a database"),
@@ -32,6 +33,12 @@ def test_a_half_made_or_mistyped_set_up_names_the_setting_and_no_secret(monkeypa
     with pytest.raises(ImproperlyConfigured, match=message) as raised:
         environment.read()
     assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("given", "kinds"), [("", None), ("None", []), ("cards, badges", ["cards", "badges"])])
+def test_masking_is_the_default_or_off_or_for_the_listed_kinds(monkeypatch, given, kinds):
+    monkeypatch.setenv("HUB_MASK", given)
+    assert kinds == environment.read().HUB_MASK
 
 
 def test_a_missing_extra_is_named_with_its_install_command(monkeypatch):
