@@ -1,6 +1,7 @@
-"""What a plug-in needs to write agents and tools. Importing this does not need Django."""
+"""What a plug-in needs to write agents, tools and detectors. Importing this does not need Django."""
 
 from agents.base import Agent, Turn
+from agents.detection import detector
 from agents.errors import Refusal
 from agents.files import File
 from agents.kinds.http.transport import HTTPTransport
@@ -19,5 +20,6 @@ __all__ = [
     "ToolRegistry",
     "Turn",
     "agent",
+    "detector",
     "tool",
 ]
