@@ -63,7 +63,7 @@ _DASH = re.compile(f"[{_DASHES}]")
 
 # What stands just before a number.
 _ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4})\Z")
-_OPEN_ESCAPE = re.compile(r"%[0-9A-F]{2}|\\u[0-9A-Fa-f]{4}")
+_OPEN_ESCAPE = re.compile(r"%(?:2\d|09|A0)|\\u[0-9A-Fa-f]{4}")
 _IBAN_START = re.compile(r"\b[A-Z]{2}\d\d (?:[A-Z0-9]{4} ){0,3}\Z")
 _DIALLING_SIGN = re.compile(r"(?<!\w)\+\Z")
 _CARD_WORD = re.compile(

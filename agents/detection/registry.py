@@ -3,7 +3,7 @@
 import inspect
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from agents.detection import cards, passwords
@@ -64,7 +64,7 @@ def run_detector(name: str, text: str) -> list[Found]:
     # The failure is raised outside `except`, so as not to carry the detector's own error, which may quote the text.
     try:
         answer = plugin_detectors[name](text)
-        if inspect.isgenerator(answer):
+        if isinstance(answer, Iterator):
             answer = list(answer)
     except Exception as error:
         reason = f"raised {type(error).__name__}"

@@ -48,6 +48,7 @@ def test_a_card_is_found_in_any_usual_spacing(card):
         "%22{}%22",
         "pay%20{}",
         "pay+{}",
+        "LIKE '%{}%'",
         r"line\n{}\n",
         r"\u00a0{}",
         "卡号{}是",

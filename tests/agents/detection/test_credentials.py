@@ -163,3 +163,7 @@ def test_a_placeholder_in_a_url_is_no_password(password):
 )
 def test_text_without_a_credential_is_left_alone(text):
     assert scrub(text) == text
+
+
+def test_a_key_that_is_glued_to_a_card_is_found_the_first_time():
+    assert scrub("4242 4242 4242 4242" + ACCESS_KEY) == "[card][AWS access key]"
