@@ -27,6 +27,7 @@ KEYS = [
     ("Azure secret", "abc8" + "Q~" + body(34)),
     ("Alibaba Cloud key", "LT" + "AI" + body(20)),
     ("DigitalOcean token", "do" + "p_v1_" + body(64, "0a1b")),
+    ("Heroku key", "HR" + "KU-" + body(60)),
     ("Databricks token", "da" + "pi" + body(32, "0a1b")),
     ("Vault token", "hv" + "s." + body(90)),
     ("GitHub token", GITHUB),
@@ -75,6 +76,7 @@ def test_a_key_is_found_whole_in_any_setting(label, key):
         ("aws_session_token={}", body(300), "AWS session token"),
         ("AccountName=a;AccountKey={};", body(86) + "==", "Azure key"),
         ("https://hooks.slack" + ".com/services/{}", "T0123ABCD/B0123ABCD/" + body(24), "Slack webhook"),
+        ("https://hooks.slack" + ".com/triggers/{}", "T0123ABCD/1234567890/" + body(32), "Slack webhook"),
         ("https://discord.com/api/webhooks/{}", body(18, "12") + "/" + body(68), "Discord webhook"),
     ],
 )
