@@ -24,7 +24,7 @@ from django.utils import timezone
 
 from benchmarks import scratch  # noqa: F401  # isort: skip
 from hubsite.boot import setup
-from routing.classify import first_stage
+from routing.classify import cascade
 from routing.classify.encoder import Encoder
 from routing.classify.examples import Example, Source, examples_of
 from routing.classify.trainer import train
@@ -68,7 +68,7 @@ class Hub:
     def score(self, test: list[LabelledMessage]) -> dict[str, Any]:
         report = metrics.measure(self.predict(test), settings.HUB_ROUTER_THRESHOLD)
         # What needs no LLM is counted with the first stage as careful as it is beside a router model.
-        with patch.object(first_stage, "DECIDES_UNAIDED", first_stage.DECIDES):
+        with patch.object(cascade, "DECIDES_UNAIDED", cascade.DECIDES):
             careful = metrics.measure(self.predict(test), settings.HUB_ROUTER_THRESHOLD)
         report |= {name: careful[name] for name in ("local_share", "local_precision")}
         shares = {name: round(100 * value, 1) for name, value in report.items() if isinstance(value, float) and value}

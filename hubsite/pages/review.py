@@ -14,6 +14,7 @@ from hubsite.http.hub_bridge import refreshed_hub
 from routing.access.permissions import Actor
 from routing.access.rights import terminal_access
 from routing.admin.base import service_for
+from routing.classify.cascade import classifier_for
 from routing.classify.intent import PreviousAgent, RoutingQuery
 from routing.classify.stages import route_locally
 from routing.errors import Invalid
@@ -94,7 +95,7 @@ def try_it(request: HttpRequest) -> HttpResponse:
         previous_name = form.cleaned_data["previous"]
         previous = PreviousAgent(previous_name) if previous_name else None
         query = RoutingQuery(form.cleaned_data["text"], hub.snapshot.choices, hub.snapshot.acting, previous=previous)
-        chosen = route_locally(query, hub.services.trainer.model).intents
+        chosen = route_locally(query, classifier_for(hub.services.trainer.model)).intents
         intents = [hub.snapshot.past_disabled(intent, terminal_access()) for intent in chosen]
     return render(request, "hub/review_try.html", {"intents": intents, "form": form})
 

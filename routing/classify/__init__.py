@@ -1,1 +1,1 @@
-"""Chooses the agent for a message."""
+"""This package chooses the agent for a message."""

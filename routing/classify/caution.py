@@ -1,4 +1,4 @@
-"""Marks the requests that the hub has inferred, so that the gate asks before they act."""
+"""Caution marks the requests that the hub has inferred, so that the gate asks before they act."""
 
 import re
 from collections.abc import Sequence
@@ -66,7 +66,7 @@ def _recent_turns(query: RoutingQuery) -> list[tuple[str, str]]:
 
 
 def switches_unsurely(query: RoutingQuery, intent: Intent) -> bool:
-    """Whether `intent` leaves the previous agent on a message that may be about that agent's reply."""
+    """Return whether `intent` leaves the previous agent on a message that may be about that agent's reply."""
     if not query.previous or intent.agent in (FALLBACK, query.previous.agent):
         return False
     last_reply = query.history[-1].text if query.history else ""
@@ -78,7 +78,7 @@ def switches_unsurely(query: RoutingQuery, intent: Intent) -> bool:
 
 
 def _may_be_material(query: RoutingQuery, intent: Intent) -> bool:
-    """After "Translate each line that I send", a command may be only the next line."""
+    """Return whether it may be text to work on, as a command is after "Translate each line that I send"."""
     if not query.is_switch_to(intent.agent):
         return False
     turns = _recent_turns(query)
@@ -92,7 +92,7 @@ def _may_be_material(query: RoutingQuery, intent: Intent) -> bool:
 
 
 def _keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent]:
-    """An agent that can act gets the whole message when the rest of it may change what its own part means.
+    """Give an agent that can act the whole message when the rest of it may change what its own part means.
 
     This is all that guards an agent that acts by itself, where the gate sees no call.
     """
@@ -114,13 +114,13 @@ def _keep_context(query: RoutingQuery, intents: Sequence[Intent]) -> list[Intent
 
 
 def _whole_for(intent: Intent, query: RoutingQuery, intents: Sequence[Intent]) -> str:
-    """The message, less the parts that are for another agent which is private."""
+    """Return the message, less the parts that are for another agent which is private."""
     shown = [each.text for each in intents if each.agent == intent.agent or not query.agents[each.agent].private]
     return query.text if len(shown) == len(intents) else " ".join(shown)
 
 
 def _is_taken_back(intents: Sequence[Intent]) -> bool:
-    """For the first part. Words inside another request are that request's, so only what is set apart can touch it."""
+    """Return whether an aside takes the first part back. Words inside another request are that request's own."""
     for later in intents[1:]:
         stretches = _ASIDE.split(later.subject)
         request = max(stretches, key=len)
@@ -130,7 +130,7 @@ def _is_taken_back(intents: Sequence[Intent]) -> bool:
 
 
 def _is_spoken_of(words: str, later: Intent) -> bool:
-    """For the first part. "How do you say that in French?" makes it a text, where "and …" would add a request."""
+    """Return whether a later part makes the first a text, as "How do you say that in French?" does."""
     before = words.partition(later.subject or words)[0]
     has_own_text = later.text != later.subject
     return subjects.points_back(later.subject) and not (has_own_text or _JOINED.search(before))

@@ -1,8 +1,9 @@
-"""The sentence encoder: a small ONNX model that runs on one CPU thread."""
+"""The sentence encoder is a small ONNX model that runs on one CPU thread."""
 
 import hashlib
 import logging
 import math
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +25,8 @@ UNREADABLE = 1 / 3
 MULTILINGUAL_VOCABULARY = 100_000
 # An English vocabulary has each of these whole, and another language's cuts them up.
 _ENGLISH_WORDS = ("because", "yesterday", "kitchen", "answered", "should")
+# How strongly the skimmer's correction is held to none.
+SKIM_PRIOR = 0.3
 # Raise this when `encode` changes, so that stored vectors are made again.
 VERSION = b"2"
 
@@ -36,7 +39,7 @@ class EncoderError(Exception):
 
 class Encoder:
     def __init__(self, name: str) -> None:
-        """`name` is a folder, `multilingual` or a Hugging Face repository. The last two are downloaded once."""
+        """Load a folder, `multilingual` or a Hugging Face repository. The last two are downloaded once."""
         # Imported here because they take a second, which most commands should not pay.
         import onnxruntime
         import tokenizers
@@ -68,7 +71,7 @@ class Encoder:
         self.is_english_only = not self.is_multilingual and all(map(self._is_one_token, _ENGLISH_WORDS))
 
     def encode(self, text: str) -> Array:
-        """A unit vector, or zeros for a text that the encoder cannot read, which leaves it to the n-grams."""
+        """Return a unit vector, or zeros for a text that the encoder cannot read, which leaves it to the n-grams."""
         if ids := self.legible_ids(text):
             return unit(self._embed(ids))
         if words(text):
@@ -78,7 +81,7 @@ class Encoder:
         return unit(np.frombuffer(digest, np.int8).astype(np.float32))
 
     def skim(self, text: str) -> Array:
-        """A rough `encode` in a hundredth of the time: the sum of the tokens' own vectors, weighted by their rarity."""
+        """Add up the tokens' own vectors, weighted by rarity. This is a rough `encode` in a hundredth of the time."""
         assert self.token_table is not None
         ids = [each for each in self.legible_ids(text) if each not in self.marker_ids]
         if not ids:
@@ -87,7 +90,7 @@ class Encoder:
         return unit(self._rarity[rows] @ self.token_table[rows])
 
     def legible_ids(self, text: str) -> list[int]:
-        """Its tokens that are in the vocabulary, or none if too much of it is not.
+        """Return the text's tokens that are in the vocabulary, or none if too much of it is not.
 
         Whatever is outside the vocabulary becomes the same token, which would make all such texts look alike.
         """
@@ -116,20 +119,39 @@ class Encoder:
         return unknown_letters / all_letters
 
     def _embed(self, tokens: list[int]) -> Array:
-        """One text a call: a quantized model scales by the batch, so batching would change the vectors."""
+        """Run the model on one text. A quantized model scales by the batch, so batching would change the vectors."""
         ids = np.array([tokens], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         vector: Array = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0].mean(axis=0)
         return vector
 
 
+class Skimmer:
+    """This makes the first stage's vectors: the encoder's quick reading, corrected towards its full one."""
+
+    def __init__(self, encoder: Encoder, texts: Sequence[str], encoded: Array) -> None:
+        """Fit a linear correction on the examples, whose full vectors are known already."""
+        self._encoder = encoder
+        skimmed = np.stack([encoder.skim(text) for text in texts])
+        prior = np.float32(SKIM_PRIOR)
+        gram = skimmed.T @ skimmed + prior * np.eye(skimmed.shape[1], dtype=np.float32)
+        # Some models' token vectors are narrower than their output.
+        unchanged = np.eye(skimmed.shape[1], encoded.shape[1], dtype=np.float32)
+        self._correction = np.linalg.solve(gram, skimmed.T @ encoded + prior * unchanged).astype(np.float32)
+        # One for each of `texts`.
+        self.vectors = np.stack([unit(each) for each in skimmed @ self._correction])
+
+    def skim(self, text: str) -> Array:
+        return unit(self._encoder.skim(text) @ self._correction)
+
+
 def unit(vector: Array) -> Array:
-    """Zeros stay zeros."""
+    """Scale the vector to a length of 1. Zeros stay zeros."""
     return vector / (math.sqrt(vector @ vector) or 1)
 
 
 def load(name: str) -> tuple[Encoder | None, str]:
-    """The encoder, or None and a warning for the operator. Routing works without one, on n-grams alone."""
+    """Return the encoder, or None and a warning for the operator. Routing works without one, on n-grams alone."""
     if name.lower() == "none":
         return None, ""
     try:
@@ -141,6 +163,6 @@ def load(name: str) -> tuple[Encoder | None, str]:
 
 
 def _digest(model: Path) -> str:
-    """Stored vectors are valid only for these weights, so the id comes from the file's content and not its name."""
+    """Make an id from the file's content and not its name, since stored vectors are valid only for these weights."""
     with model.open("rb") as weights:
         return hashlib.file_digest(weights, lambda: hashlib.sha256(VERSION)).hexdigest()

@@ -1,4 +1,4 @@
-"""What the local model learns from."""
+"""Examples are what the local model learns from."""
 
 import hashlib
 import json
@@ -9,7 +9,6 @@ from enum import IntEnum
 
 from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
-from routing.classify.drift import Forecast
 from routing.classify.words import words
 
 # With fewer examples than this, the local model does not know an agent well enough to rule it in or out.
@@ -31,6 +30,15 @@ class Source(IntEnum):
 
 
 @dataclass(frozen=True)
+class Forecast:
+    """This is what the local model made of a message before the router model judged it."""
+
+    # Its confidence, without the drift that it then had.
+    log_odds: float
+    agreed: bool
+
+
+@dataclass(frozen=True)
 class Example:
     text: str
     agent: str
@@ -41,7 +49,7 @@ class Example:
 
 
 def examples_of(agents: Iterable[AgentSpec], from_traffic: Iterable[Example] = ()) -> tuple[Example, ...]:
-    """Disabled agents are included: their messages should go to a stand-in, not to the nearest other agent."""
+    """Return the agents' examples. A disabled agent's count, so that its messages go to its stand-in."""
     routed = {agent.name: agent for agent in agents if agent.routed}
     found = []
     for agent in routed.values():
@@ -53,7 +61,7 @@ def examples_of(agents: Iterable[AgentSpec], from_traffic: Iterable[Example] = (
 
 
 def with_reviewed(agents: Iterable[AgentSpec], reviewed: Iterable[Example]) -> tuple[AgentSpec, ...]:
-    """The agents with each reviewed message among its agent's examples, and no longer among another's."""
+    """Return the agents with each reviewed message among its agent's examples, and no longer among another's."""
     newest = {identity(example.text): example for example in reviewed}
 
     def examples(agent: AgentSpec) -> tuple[str, ...]:
@@ -65,7 +73,7 @@ def with_reviewed(agents: Iterable[AgentSpec], reviewed: Iterable[Example]) -> t
 
 
 def distinct(examples: Iterable[Example]) -> list[Example]:
-    """Drops repeated texts. In leave-one-out scoring a repeat would match its copy, and inflate the confidence.
+    """Drop repeated texts. In leave-one-out scoring a repeat would match its copy, and inflate the confidence.
 
     When two agents have the same text from the same source, the first keeps it. Among reviews, the newest wins.
     """
@@ -87,7 +95,7 @@ def digest_of(text: str) -> str:
 
 
 def roster_of(agents: Iterable[AgentSpec]) -> str:
-    """A digest of what the router model is told of the agents that it may choose among."""
+    """Return a digest of what the router model is told of the agents that it may choose among."""
     described = sorted((agent.name, agent.description) for agent in agents if agent.enabled and agent.routed)
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
 

@@ -1,4 +1,4 @@
-"""Whether a message carries on with the agent that the conversation is with."""
+"""This decides whether a message carries on with the agent that the conversation is with."""
 
 import re
 
@@ -30,7 +30,7 @@ def leans_on_context(text: str) -> bool:
 
 
 def stays(guess: Guess, previous: PreviousAgent, *, can_act: bool) -> float:
-    """The confidence with which the previous agent keeps the message, or 0 if it does not."""
+    """Return the confidence with which the previous agent keeps the message, or 0 if it does not."""
     length = len(words(guess.text))
     if can_act and length > SHORT_WORDS and not previous.asked:
         return 0

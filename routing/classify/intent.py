@@ -1,4 +1,4 @@
-"""What classification is asked, and what it answers."""
+"""The router is asked a `RoutingQuery`, and answers with `Intent`s."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,6 @@ from agents.config.spec import AgentSpec
 from agents.marks import UNMARKED, Marks
 from agents.support import quoting
 from agents.usage import Usage
-from routing.classify.effort import Effort
 
 
 class Stage(StrEnum):
@@ -26,7 +25,7 @@ class Stage(StrEnum):
 
 @dataclass(frozen=True)
 class PreviousAgent:
-    """The agent that the conversation is with."""
+    """This is the agent that the conversation is with."""
 
     agent: str
     asked: bool = False
@@ -42,7 +41,7 @@ class PreviousAgent:
 
 @dataclass
 class RouterCall:
-    """Filled in while the LLM router is asked, so that a cancelled request still accounts for it."""
+    """This is filled in while the LLM router is asked, so that a cancelled request still accounts for it."""
 
     # As for an agent's attempt. Empty if the router was not needed.
     result: str = ""
@@ -69,7 +68,6 @@ class RoutingQuery:
     # Whose message it is, and the marks of an error that may quote it.
     owner: str = ""
     marks: Marks = UNMARKED
-    effort: Effort = field(default_factory=Effort)
 
     @property
     def usage(self) -> Usage:
@@ -84,7 +82,7 @@ class RoutingQuery:
         return quoting.own_words_in(self.passages)
 
     def is_switch_to(self, agent: str) -> bool:
-        """Whether the conversation is under way, and is not known to be with `agent`."""
+        """Return whether the conversation is under way, and is not known to be with `agent`."""
         if self.previous:
             return self.previous.agent != agent or self.previous.in_doubt
         return bool(self.history)
@@ -126,7 +124,7 @@ class Intent:
         return self.passed_over or self.agent
 
     def as_dict(self) -> dict[str, Any]:
-        """For the caller, who may not read the examples: some were other people's messages."""
+        """Describe it for the caller, who may not read the examples: some were other people's messages."""
         return {
             "intent": self.agent,
             "confidence": round(self.confidence, 4),

@@ -1,4 +1,4 @@
-"""Keywords, as explicit overrides: whole words or phrases, in any case. The first agent in order wins."""
+"""Keywords are explicit overrides: whole words or phrases, in any case. The first agent in order wins."""
 
 import re
 from collections.abc import Iterable
@@ -39,7 +39,7 @@ class _Keyword(NamedTuple):
 
 
 class _Index:
-    """One agent's keywords by their longest run of letters, so that a message is not compared with them all."""
+    """This files an agent's keywords by their longest run of letters, so that a message is compared with few."""
 
     def __init__(self, keywords: Iterable[str]) -> None:
         self._by_run: dict[str, list[_Keyword]] = {}
@@ -50,7 +50,7 @@ class _Index:
             self._by_run.setdefault(longest, []).append(_Keyword(place, written, folded, runs))
 
     def possible(self, present: set[str]) -> list[_Keyword]:
-        """Those with no run of letters but the ones `present`, in the order they were written."""
+        """Return those with no run of letters but the ones `present`, in the order they were written."""
         runs = ["", *(self._by_run.keys() & present)]
         return sorted(each for run in runs for each in self._by_run.get(run, ()) if each.runs <= present)
 

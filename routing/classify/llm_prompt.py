@@ -1,4 +1,4 @@
-"""What the router model is told, and how its answer is read."""
+"""This writes what the router model is told, and reads its answer."""
 
 import json
 import re
@@ -155,7 +155,7 @@ def _describe(agent: AgentSpec, example_count: int) -> str:
 
 
 def _truncate_middle(text: str, length: int) -> str:
-    """Keeps the end as well as the start, because an agent's question to the user comes last."""
+    """Keep the end as well as the start, because an agent's question to the user comes last."""
     if len(text) <= length:
         return text
     return f"{text[: length // 2]} … {text[-length // 2 :]}"

@@ -1,4 +1,4 @@
-"""The LLM router: a cheap model for the messages that the local one is unsure of."""
+"""The LLM router asks a cheap model about the messages that the local one is unsure of."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ from agents.support import quoting, telemetry
 from agents.support.secrets import loggable, redact
 from agents.support.text import excerpt, storable
 from routing.breaker.rules import CallResult
-from routing.classify import cuts, llm_prompt, router_model, split
+from routing.classify import llm_prompt, router_model, split
 from routing.classify.caution import switches_to_act
 from routing.classify.intent import Intent, RoutingQuery, Stage
 from routing.classify.llm_prompt import MalformedAnswer, RouterAnswer
@@ -37,7 +37,7 @@ def should_ask(query: RoutingQuery, local: LocalResult) -> bool:
 
 
 def is_needed(local: LocalResult) -> bool:
-    """Whether the local stages are unsure of the agent."""
+    """Return whether the local stages are unsure of the agent."""
     if all(intent.stage is Stage.KEYWORD and intent.agent != FALLBACK for intent in local.intents):
         return False
     describable = any(agent.description or agent.examples for name, agent in local.among.items() if name != FALLBACK)
@@ -46,13 +46,13 @@ def is_needed(local: LocalResult) -> bool:
 
 
 def _may_be_private(query: RoutingQuery, local: LocalResult) -> bool:
-    """Whether the best local guess, for any part of the message, is a private agent."""
+    """Return whether the best local guess, for any part of the message, is a private agent."""
     guesses = {agent for intent in local.intents for agent in (intent.agent, intent.best, intent.overruled)}
     return any(query.agents[agent].private for agent in guesses & query.agents.keys())
 
 
 async def reconsider(query: RoutingQuery, local: LocalResult, health: CallHealth | None) -> list[Intent]:
-    """The model's choice. Whenever it has none, the local verdict stands."""
+    """Return the model's choice. Whenever it has none, the local verdict stands."""
     spec, call = router_model.spec(), query.router_call
     with telemetry.step("classify llm") as step:
         permit = await health.breakers.admit(spec) if health else None
@@ -166,10 +166,10 @@ def _clauses(masked: str, answer: RouterAnswer, intent: Intent) -> list[split.Ro
         earliest = starts[-1] + max(len(before.text.partition("[")[0]) // 2, 1)
         if not opening or not (found := re.compile(opening, re.IGNORECASE).search(masked, earliest)):
             return []
-        if cuts.end_before(masked, found.start()) == found.start():  # not between two clauses
+        if split.end_before(masked, found.start()) == found.start():  # not between two clauses
             return []
         starts.append(found.start())
-    ends = [*(cuts.end_before(masked, start) for start in starts[1:]), len(masked)]
+    ends = [*(split.end_before(masked, start) for start in starts[1:]), len(masked)]
     return [
         split.RoutedClause(start, end, replace(intent, agent=part.agent), None)
         for start, end, part in zip(starts, ends, parts, strict=True)

@@ -1,4 +1,4 @@
-"""Whether an encoder reads a text badly, going by what its tokenizer makes of the words."""
+"""This finds whether an encoder reads a text badly, going by what its tokenizer makes of the words."""
 
 import re
 import unicodedata
@@ -64,7 +64,7 @@ class Readability:
 
 
 def _prose_words(text: str) -> list[str]:
-    """Without code, ids and addresses. Where there are no spaces, a word is a Han character or a run of others."""
+    """Return the words, less code, ids and addresses. Without spaces, a word is a Han character or a run of others."""
     text = fold_in_pieces(text, partial(unicodedata.normalize, "NFKC"))
     text = _CODE_BLOCK.sub(" ", text)
     text = _CODE_LINE.sub(" ", text)

@@ -1,4 +1,4 @@
-"""Kernel ridge regression on one-hot labels, over sentence vectors and n-grams.
+"""The local model is kernel ridge regression on one-hot labels, over sentence vectors and n-grams.
 
 Its leave-one-out scores have a closed form, so an operator needs no validation set. The exact fit is cubic,
 so past `LANDMARKS` examples only that many carry a weight, and all of them train those weights (Nystrom).
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from routing.classify.encoder import Array
-from routing.classify.lexical import Lexicon
+from routing.classify.similarity import Lexicon
 
 SHARPNESS = 3.0
 LEXICAL_WEIGHT = 0.3
@@ -30,14 +30,14 @@ Indices = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class Scores:
-    """For each text and label: its score, and its similarity to the label's nearest example."""
+    """This holds each text's score for each label, and its similarity to the label's nearest example."""
 
     scores: Floats
     nearness: Floats
 
 
 class Landmarks:
-    """The examples that carry a weight. Models of the same examples share them, and their n-grams."""
+    """Landmarks are the examples that carry a weight. Models of the same examples share them, and their n-grams."""
 
     def __init__(self, texts: Sequence[str], vectors: Array | None, labels: Indices) -> None:
         """`labels` must be in ascending order, with none missing."""
@@ -80,7 +80,7 @@ class Ridge:
         self.left_out = Scores(left_out + NEAREST_WEIGHT * nearness, nearness)
 
     def score(self, lexical: Array, vector: Array | None) -> tuple[list[float], list[float], Array]:
-        """A text's score and nearness for each label, and its similarity to each landmark."""
+        """Return a text's score and nearness for each label, and its similarity to each landmark."""
         kernel, similarity = self._compare(lexical, vector)
         nearness = np.maximum.reduceat(similarity, self._landmarks.starts)
         scores = kernel @ self._weights + NEAREST_WEIGHT * nearness
@@ -134,7 +134,7 @@ def _fit_landmarks(kernel: Array, targets: Floats, landmarks: Indices, noise: Fl
 
 
 def _choose(vectors: Array | None, labels: Indices) -> Indices:
-    """Half of the landmarks at random, evenly by label; then, in rounds, the examples that those serve worst."""
+    """Choose half of the landmarks at random, evenly by label; then, in rounds, the examples that those serve worst."""
     targets = _one_hot(labels)
     shuffled = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
     rank_in_label = np.arange(len(labels)) - np.searchsorted(labels, labels)

@@ -1,12 +1,13 @@
-"""Classification: named agent, keywords, local model, splitting, follow-up, LLM router.
+"""The router takes a message through the stages: named agent, keywords, local model, splitting, follow-up, LLM router.
 
-It always finds an intent, and never calls an agent.
+It always finds an intent, and never calls an agent. Whatever reads a message or its history runs on a thread.
 """
 
 import asyncio
 import contextvars
+from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, TypeVar
 
 from agents.support import telemetry
 from routing.classify import llm_router
@@ -14,55 +15,48 @@ from routing.classify.caution import with_caution
 from routing.classify.classifier import Classifier
 from routing.classify.encoder import Encoder
 from routing.classify.intent import Candidate, Intent, RoutingQuery, Stage
-from routing.classify.stages import LocalResult, LocalStages, route_locally
+from routing.classify.stages import LocalResult, route_locally
 from routing.health.calls import CallHealth
-from routing.support.sized_work import run_by_size
 
-# Within these, the quick stages take about as long as the hop to a thread and back, so they run on the event loop.
-ON_LOOP_CHARS = 200
-ON_LOOP_KEYWORDS = 500
+T = TypeVar("T")
 
 
 async def classify(
     query: RoutingQuery,
-    model: Classifier[Any] | None,
+    classifier: Classifier | None,
     health: CallHealth | None = None,
     threads: Executor | None = None,
-    *,
-    is_alone: bool = False,
     encoder: Encoder | None = None,
 ) -> list[Intent]:
-    """One intent for each request in the message. `is_alone` says that no other request is in flight."""
+    """Return one intent for each request in the message."""
     with telemetry.step("classify") as step:
         if query.named:
             intents = [_named(query.named)]
         else:
-            query.effort.renew_overdraft()  # it may have been routed once already
-            local = await _route_locally(query, model, threads, is_alone)
-            intents = local.intents
-            if llm_router.should_ask(query, local):
-                intents = await llm_router.reconsider(query, local, health)
-        intents = await run_by_size(len(query.text), with_caution, query, intents, encoder)
+            local, intents = await off_loop(threads, _decide_locally, query, classifier, encoder)
+            if not intents:
+                reconsidered = await llm_router.reconsider(query, local, health)
+                intents = await off_loop(threads, with_caution, query, reconsidered, encoder)
         first = intents[0]
         step.set({"hub.intent": first.agent, "hub.confidence": first.confidence, "hub.stage": first.stage.value})
         return intents
+
+
+async def off_loop(threads: Executor | None, function: Callable[..., T], *args: Any) -> T:
+    """Run the function on one of the threads, inside the current span."""
+    context = contextvars.copy_context()
+    return await asyncio.get_running_loop().run_in_executor(threads, context.run, function, *args)
 
 
 def _named(agent: str) -> Intent:
     return Intent(agent, 1.0, Stage.NAMED, "The caller named this agent.", (Candidate(agent, 1.0),))
 
 
-async def _route_locally(
-    query: RoutingQuery, model: Classifier[Any] | None, threads: Executor | None, is_alone: bool
-) -> LocalResult:
-    loop = asyncio.get_running_loop()
-    keywords = sum(len(agent.keywords) for agent in query.agents.values())
-    if len(query.text) > ON_LOOP_CHARS or keywords > ON_LOOP_KEYWORDS:
-        return await loop.run_in_executor(threads, contextvars.copy_context().run, route_locally, query, model)
-    stages = LocalStages(query, model)
-    if decided := stages.run_quick():
-        return decided
-    # The encoder takes a few milliseconds over a short message, and waking a thread adds to that. Nobody else waits.
-    if is_alone and stages.cuts.count <= 1:
-        return stages.run_rest()
-    return await loop.run_in_executor(threads, contextvars.copy_context().run, stages.run_rest)
+def _decide_locally(
+    query: RoutingQuery, classifier: Classifier | None, encoder: Encoder | None
+) -> tuple[LocalResult, list[Intent]]:
+    """Return the local stages' result and the final intents. There are none yet if the LLM router must be asked."""
+    local = route_locally(query, classifier)
+    if llm_router.should_ask(query, local):
+        return local, []
+    return local, with_caution(query, local.intents, encoder)

@@ -1,4 +1,4 @@
-"""Which model the LLM router uses, and one question to it."""
+"""This names the model that the LLM router uses, and puts one question to it."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import aclosing
@@ -36,7 +36,7 @@ def is_on() -> bool:
 
 
 def with_router(agents: Iterable[str]) -> list[str]:
-    """All that has a breaker."""
+    """Return the names of all that has a breaker."""
     return [*agents, ROUTER] if is_on() else list(agents)
 
 
@@ -45,7 +45,7 @@ def spec() -> AgentSpec:
 
 
 async def ask(messages: list[Json], agents: Mapping[str, AgentSpec], usage: Usage) -> llm_prompt.RouterAnswer:
-    """Raises `MalformedAnswer` for a reply that cannot be used."""
+    """Ask the model once. Raise `MalformedAnswer` for a reply that cannot be used."""
     where = endpoint(None)
     defaults = {"response_format": llm_prompt.response_format(agents), "temperature": 0, "max_tokens": MAX_TOKENS}
     if name() == AT_OPENROUTER or dialects.dialect_of(where.base_url, name()).reasons:

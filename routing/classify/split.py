@@ -1,21 +1,31 @@
-"""Finds several requests in one message. Quoted and pasted text is never cut."""
+"""Splitting finds several requests in one message. Quoted and pasted text is never cut."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from itertools import pairwise
 
 from agents.base import FALLBACK
+from agents.config.spec import AgentSpec
 from agents.support.quoting import Passage, unquoted
-from routing.classify.classifier import MAX_CHARS, CutWording, Guess
-from routing.classify.cuts import POINTS_AHEAD, Cuts
-from routing.classify.intent import Intent, RoutingQuery
+from routing.classify import keywords
+from routing.classify.classifier import MAX_CHARS, Classifier, Cut, Guess
+from routing.classify.intent import Intent, RoutingQuery, Stage
+from routing.classify.words import CODE, words
 
+# These two bound the work on a message: it has so many parts at most, and so many cuts are weighed in each.
 MAX_PARTS = 4
-CUTS_TRIED = 3
-# Under this chance of two requests at a glance, the halves are not routed.
-RULED_OUT = 0.04
+MAX_CUTS = 3
+# A request has at least so many words.
+MIN_WORDS = 3
 
+_POINTS_AHEAD = re.compile(r"\b(?:this|these|following|below)\b", re.IGNORECASE)
+_JOIN = r"(?:and|also|then|plus|but|after that|afterwards)\b"
+_JOINT = re.compile(
+    r"(?=[\s;,\u3002\uff1b\uff1f\uff01])"  # only to pass over other characters quickly
+    rf"(?:(?<=[.?!])\s+|[;,]\s+|(?<!\s)\s++(?={_JOIN})|[\u3002\uff1b\uff1f\uff01])(?:{_JOIN},?\s+)*",
+    re.IGNORECASE,
+)
 # "My card was declined, how do I get a new one?" has one request, and its background.
 _STATEMENT = re.compile(
     r"\W*(?:so|because|i|we|my|our|the|it|there|this|that|they|he|she|someone)\b"
@@ -35,60 +45,129 @@ class RoutedClause:
 
 
 @dataclass(frozen=True)
-class PossibleCut:
-    # What stands between its two sides.
-    joint: re.Match[str]
-    first: str
-    second: str
-    wording: CutWording
-    # That it parts two requests, at a glance. None if the judge cannot tell so.
-    chance: float | None = None
-
-
-@dataclass(frozen=True)
-class Halves:
+class _Halves:
     first: RoutedClause
     second: RoutedClause
-    # That they are two requests.
+    # The chance that they are two requests.
     chance: float
 
 
-class Judge(Protocol):
-    def is_exhausted(self) -> bool:
-        """Whether this request has had its share of the models' time."""
+class Splitter:
+    """This splits one passage. It reads the text once for all its cuts."""
 
-    def within_effort(self, *texts: str) -> "Judge":
-        """Itself, or a quicker judge if reading these would take more than is left of that share."""
+    def __init__(self, masked: str, among: Mapping[str, AgentSpec], classifier: Classifier | None) -> None:
+        self._masked = masked
+        self._among = among
+        self._classifier = classifier
+        self._joints = list(_JOINT.finditer(masked))
+        # How many words, and how many stretches with a code or a pointer, come before each edge of a joint.
+        self._words = {0: 0}
+        self._pointers = {0: 0}
+        if self._joints:
+            self._count_words()
+        self.cuts = self._cuts_between(0, len(masked))
 
-    def route(self, words: str) -> tuple[Intent, Guess | None]:
-        """One clause. The guess is None when a keyword decided."""
+    def may_hold_two(self) -> bool:
+        """Return whether any cut is worth routing."""
+        return bool(self._classifier and self._classifier.likely_cuts(self._masked, self.cuts))
 
-    def chance_of_two(self, whole: str, first: str, second: str, wording: CutWording) -> float:
-        """That `whole` holds these two requests."""
+    def split(self, whole: RoutedClause) -> list[RoutedClause]:
+        clauses = [whole]
+        at = 0
+        while at < len(clauses) < MAX_PARTS:
+            parts = self._halve(clauses[at])
+            clauses[at : at + 1] = parts
+            if len(parts) == 1:
+                at += 1
+        return clauses
 
-    def glance(self, whole: str, first: str, second: str, wording: CutWording) -> float | None:
-        """A rough `chance_of_two`, if there is one to be had without routing the halves."""
+    def _halve(self, whole: RoutedClause) -> list[RoutedClause]:
+        """Return the clause's two requests, or itself. Either way, the confidence allows for that being wrong."""
+        cuts = self._cuts_between(whole.start, whole.end)
+        if self._classifier and whole.guess:
+            cuts = self._classifier.likely_cuts(whole.guess.text, cuts)
+        tried = []
+        for cut in cuts:
+            if halves := self._route_halves(whole, cut):
+                tried.append(halves)
+        if not tried:
+            return [whole]
+        best = max(tried, key=lambda halves: halves.first.intent.confidence * halves.second.intent.confidence)
+        if best.chance > 0.5:
+            return [_discounted(best.first, best.chance), _discounted(best.second, best.chance)]
+        return [_discounted(whole, 1 - best.chance)]
+
+    def _route_halves(self, whole: RoutedClause, cut: Cut) -> _Halves | None:
+        """Route both sides of the cut. Return None unless each is for some agent."""
+        # The shorter is the likelier to be for no agent, which saves encoding the other.
+        shorter = min(cut.first, cut.second, key=len)
+        if self._route(shorter)[0].agent == FALLBACK:
+            return None
+        first = RoutedClause(whole.start, cut.joint.start(), *self._route(cut.first))
+        second = RoutedClause(cut.joint.end(), whole.end, *self._route(cut.second))
+        if FALLBACK in (first.intent.agent, second.intent.agent):
+            return None
+        return _Halves(first, second, self._chance_of_two(whole, first, second, cut))
+
+    def _route(self, text: str) -> tuple[Intent, Guess | None]:
+        if intent := keywords.match(text, self._among.values()):
+            return intent, None
+        if not self._classifier:
+            return Intent(FALLBACK, 0.0, Stage.KEYWORD, "No keyword matched."), None
+        guess = self._classifier.guess(text)
+        return guess.intent(self._among), guess
+
+    def _chance_of_two(self, whole: RoutedClause, first: RoutedClause, second: RoutedClause, cut: Cut) -> float:
+        if first.intent.agent == second.intent.agent:
+            return 0
+        if self._classifier and whole.guess and first.guess and second.guess:
+            return self._classifier.chance_of_two(whole.guess.text, cut)
+        # A keyword is an override, so it takes more than a comma to set part of the message free of it.
+        weaker = min(first.intent.confidence, second.intent.confidence)
+        return float(weaker >= 0.9 and cut.joint[0].strip() != ",")
+
+    def _cuts_between(self, start: int, end: int) -> Sequence[Cut]:
+        """Return the most even cuts of those that leave enough for a request on either side."""
+
+        def shorter_side(joint: re.Match[str]) -> int:
+            return min(self._length(start, joint.start()), self._length(joint.end(), end))
+
+        inside = [joint for joint in self._joints if start <= joint.start() and joint.end() <= end]
+        usable = [joint for joint in inside if shorter_side(joint) >= MIN_WORDS]
+        usable.sort(key=shorter_side, reverse=True)
+        cuts = []
+        for joint in usable[:MAX_CUTS]:
+            first = unquoted(self._masked[start : joint.start()])
+            second = unquoted(self._masked[joint.end() : end])
+            statements = sum(bool(_STATEMENT.match(side[:MAX_CHARS])) for side in (first, second))
+            cuts.append(Cut(joint, first, second, statements, adds_another=bool(_ADDS_ANOTHER.search(joint[0]))))
+        return cuts
+
+    def _count_words(self) -> None:
+        edges = [0]
+        for joint in self._joints:
+            edges += joint.span()
+        edges.append(len(self._masked))
+        for start, end in pairwise(edges):
+            stretch = unquoted(self._masked[start:end])
+            self._words[end] = self._words[start] + len(words(stretch))
+            self._pointers[end] = self._pointers[start] + bool(CODE.search(stretch) or _POINTS_AHEAD.search(stretch))
+
+    def _length(self, start: int, end: int) -> int:
+        """Count the words. A code or a pointer stands for more, so "refund A17" and "translate this" are enough."""
+        return self._words[end] - self._words[start] + (self._pointers[end] > self._pointers[start])
 
 
-def split(cuts: Cuts, whole: RoutedClause, judge: Judge) -> list[RoutedClause]:
-    clauses = [whole]
-    at = 0
-    while at < len(clauses) < MAX_PARTS and not judge.is_exhausted():
-        parts = _halve(cuts, clauses[at], judge)
-        clauses[at : at + 1] = parts
-        if len(parts) == 1:
-            at += 1
-    return clauses
-
-
-def is_ruled_out(cuts: Cuts, judge: Judge) -> bool:
-    """Whether a glance at each cut that `split` would try shows that the message is one request."""
-    message = cuts.masked
-    return not _likeliest_first(_possible_cuts(cuts, 0, len(message)), message, judge)
+def end_before(masked: str, start: int) -> int:
+    """Return where the clause before the one at `start` ends, less the words that join them."""
+    for joint in _JOINT.finditer(masked, 0, start):
+        if joint.end() == start:
+            return joint.start()
+    return start
 
 
 def shares(query: RoutingQuery, passage: Passage, clauses: Sequence[RoutedClause]) -> list[Intent]:
-    """Each clause's intent with its share of the message.
+    """Return each clause's intent with its share of the message.
 
     What lies outside the passage is dictated or pasted. One part gets it, and later ones see it as history.
     """
@@ -106,86 +185,21 @@ def shares(query: RoutingQuery, passage: Passage, clauses: Sequence[RoutedClause
 
 
 def _introducer(subjects: Sequence[str], harmless: Sequence[bool], passage: Passage, after: str) -> int:
-    """The part that introduces the text outside the passage."""
+    """Return the place of the part that introduces the text outside the passage."""
     last = len(subjects) - 1
     is_same_sentence = after[:1].isspace() and not passage.masked.rstrip().endswith((".", "?", "!"))
     runs_on = is_same_sentence and after.lstrip(" \t")[:1] not in ("", "\r", "\n")
-    if runs_on or (after.strip() and POINTS_AHEAD.search(subjects[last])):
+    if runs_on or (after.strip() and _POINTS_AHEAD.search(subjects[last])):
         return last
     candidates = [at for at in range(len(subjects)) if harmless[at]] or [last]
-    pointing = [at for at in candidates if POINTS_AHEAD.search(subjects[at])]
+    pointing = [at for at in candidates if _POINTS_AHEAD.search(subjects[at])]
     if pointing:
         return pointing[0]
     if after.startswith((":", "\uff1a")):
         return last
-    return candidates[-1] if after.strip() else candidates[0]
-
-
-def _halve(cuts: Cuts, whole: RoutedClause, judge: Judge) -> list[RoutedClause]:
-    """Its two requests, or itself. Either way, the confidence allows for that being the wrong choice."""
-    possible = _possible_cuts(cuts, whole.start, whole.end)
-    if whole.guess:
-        possible = _likeliest_first(possible, whole.guess.text, judge)
-    tried = []
-    for cut in possible:
-        if judge.is_exhausted():
-            break
-        if halves := _route_halves(whole, cut, judge):
-            tried.append(halves)
-            # A glance picks the cut better than the halves' confidence does.
-            if cut.chance is not None:
-                break
-    if not tried:
-        return [whole]
-    best = max(tried, key=lambda halves: halves.first.intent.confidence * halves.second.intent.confidence)
-    if best.chance > 0.5:
-        return [_discounted(best.first, best.chance), _discounted(best.second, best.chance)]
-    return [_discounted(whole, 1 - best.chance)]
-
-
-def _possible_cuts(cuts: Cuts, start: int, end: int) -> list[PossibleCut]:
-    possible = []
-    for joint in cuts.between(start, end)[:CUTS_TRIED]:
-        first, second = unquoted(cuts.masked[start : joint.start()]), unquoted(cuts.masked[joint.end() : end])
-        statements = sum(bool(_STATEMENT.match(text[:MAX_CHARS])) for text in (first, second))
-        wording = CutWording(statements, adds_another=bool(_ADDS_ANOTHER.search(joint[0])))
-        possible.append(PossibleCut(joint, first, second, wording))
-    return possible
-
-
-def _likeliest_first(possible: list[PossibleCut], whole: str, judge: Judge) -> list[PossibleCut]:
-    """Less those that a glance rules out."""
-    glanced = [replace(cut, chance=judge.glance(whole, cut.first, cut.second, cut.wording)) for cut in possible]
-    kept = [cut for cut in glanced if cut.chance is None or cut.chance >= RULED_OUT]
-    return sorted(kept, key=lambda cut: cut.chance or 0, reverse=True)
-
-
-def _route_halves(whole: RoutedClause, cut: PossibleCut, judge: Judge) -> Halves | None:
-    """None unless each is for some agent."""
-    judged_whole = [whole.guess.text] if whole.guess else []
-    judge = judge.within_effort(cut.first, cut.second, *judged_whole)
-    spans = [(whole.start, cut.joint.start()), (cut.joint.end(), whole.end)]
-    texts = dict(zip(spans, (cut.first, cut.second), strict=True))
-    routed = {}
-    # The shorter is the likelier to be for no agent, which saves encoding the other.
-    for span in sorted(spans, key=lambda span: span[1] - span[0]):
-        routed[span] = RoutedClause(*span, *judge.route(texts[span]))
-        if routed[span].intent.agent == FALLBACK:
-            return None
-    first, second = routed[spans[0]], routed[spans[1]]
-    return Halves(first, second, _chance_of_two(whole, first, second, cut, judge))
-
-
-def _chance_of_two(
-    whole: RoutedClause, first: RoutedClause, second: RoutedClause, cut: PossibleCut, judge: Judge
-) -> float:
-    if first.intent.agent == second.intent.agent:
-        return 0
-    if whole.guess and first.guess and second.guess:
-        return judge.chance_of_two(whole.guess.text, cut.first, cut.second, cut.wording)
-    # A keyword is an override, so it takes more than a comma to set part of the message free of it.
-    weaker = min(first.intent.confidence, second.intent.confidence)
-    return float(weaker >= 0.9 and cut.joint[0].strip() != ",")
+    if after.strip():
+        return candidates[-1]
+    return candidates[0]
 
 
 def _discounted(clause: RoutedClause, chance: float) -> RoutedClause:

@@ -1,4 +1,4 @@
-"""Whether a message names a subject of its own, or may be about the last reply.
+"""This decides whether a message names a subject of its own, or may be about the last reply.
 
 "Turn off the kitchen light" names something that the house's examples speak of. "Make it warmer" names nothing, so
 after a drafted e-mail it may be about that, however like one of the house's examples it is.
@@ -41,7 +41,7 @@ class Vocabulary:
 
 
 def may_be_about_last_reply(text: str, agent: AgentSpec, previous: AgentSpec | None, last_reply: str) -> bool:
-    """For a message that would go to `agent`, when the last reply was `previous`'s."""
+    """Return whether a message that would go to `agent` may be about `previous`'s last reply instead."""
     own = _vocabulary(agent.description, agent.examples)
     rival = _vocabulary(previous.description, previous.examples).shares if previous else {}
     leans = leans_on_context(text)
@@ -59,13 +59,13 @@ def may_be_about_last_reply(text: str, agent: AgentSpec, previous: AgentSpec | N
 
 
 def covers_messages_to_come(text: str) -> bool:
-    """Whether it speaks of its writer and of an open set of things, as "everything I send you" does."""
+    """Return whether it speaks of its writer and of an open set of things, as "everything I send you" does."""
     said = set(words(text))
     return bool(said & _QUANTIFIERS and said & _FIRST_PERSON)
 
 
 def announces_more(text: str) -> bool:
-    """Whether its writer says what they will do next, as "I'll paste it" does."""
+    """Return whether its writer says what they will do next, as "I'll paste it" does."""
     return bool(_OWN_FUTURE.search(" ".join(words(text))))
 
 
@@ -74,7 +74,7 @@ def points_back(text: str) -> bool:
 
 
 def _opens_like(text: str, agent: AgentSpec) -> bool:
-    """Whether it has a word that begins one of the agent's examples among its own first few, as a command does."""
+    """Return whether one of its first few words begins one of the agent's examples, as in a command."""
     opening = set(words(text)[:4]) - set(_DETERMINERS)
     return not opening.isdisjoint(_openings(agent.examples))
 

@@ -1,4 +1,4 @@
-"""Keeps the local model in step with the examples, without holding up the hub."""
+"""The trainer keeps the local model in step with the examples, without holding up the hub."""
 
 import asyncio
 import logging
@@ -47,7 +47,7 @@ class Trainer:
             self._task = asyncio.create_task(self._catch_up())
 
     def resume_if_due(self) -> None:
-        """After a failure, or a rest."""
+        """Take up retraining again after a failure or a rest."""
         if self._wanted is not self._trained and time.monotonic() >= self._retry_at:
             self.follow(self._wanted, self._roster)
 
@@ -101,7 +101,7 @@ def _written(examples: Sequence[Example]) -> list[Example]:
 
 
 def train(examples: Sequence[Example], encoder: Encoder | None, *, keep: bool = False) -> LocalModel | None:
-    """A model from stored vectors, encoding only what is new. With `keep`, the store then matches `examples`."""
+    """Fit a model from stored vectors, encoding only what is new. With `keep`, the store then matches `examples`."""
     if not examples:
         if keep and encoder:
             Embedding.replace(encoder.id, {})

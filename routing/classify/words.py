@@ -1,4 +1,4 @@
-"""How the classifier reads a text: one case, one Unicode form, and words in any script."""
+"""The classifier reads a text in one case and one Unicode form, as words in any script."""
 
 import re
 import unicodedata
@@ -25,7 +25,7 @@ def _fold(text: str) -> str:
 
 
 def fold_phrase(text: str) -> str:
-    """Folded, and with one space between words however they were spaced."""
+    """Fold the text, and leave one space between words however they were spaced."""
     return " ".join(fold(text).split())
 
 

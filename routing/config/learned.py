@@ -8,8 +8,7 @@ from django.conf import settings
 from django.db.models import Exists, OuterRef, Q
 
 from agents.models import AgentConfig
-from routing.classify.drift import Forecast
-from routing.classify.examples import Example, Source
+from routing.classify.examples import Example, Forecast, Source
 from routing.models import Decision, Embedding, LearnedExample, LearningRound
 from routing.models.learned import LearnedStatus
 

@@ -1,4 +1,4 @@
-"""Finds the private turns in what a client sends back. Its own history names no agents."""
+"""This finds the private turns in what a client sends back. Its own history names no agents."""
 
 import asyncio
 from collections import defaultdict
@@ -21,14 +21,14 @@ from routing.models import Exchange
 
 DIGESTS_PER_QUERY = 300
 # How many of the newest messages that the hub has no record of are routed, to see whom they were for.
-MAX_GUESSES = 10
+MAX_ROUTED_TURNS = 10
 # How many of the caller's exchanges are looked for in a prompt for `task`.
 RECENT_EXCHANGES = 200
 # A shorter text, such as "yes", would be found in any prompt.
 MIN_QUOTED_CHARS = 8
 
-# The agents that a message may have been for.
-Guess = Callable[[str], Awaitable[set[str]]]
+# It returns the agents that a message would be routed to.
+AgentsFor = Callable[[str], Awaitable[set[str]]]
 # One message of the user's and the replies to it. A client may have cut either off.
 Round = list[Message]
 
@@ -39,13 +39,13 @@ class SentBack:
         self._private = private
         self._unlogged = unlogged
 
-    async def marked(self, history: Sequence[Message], guess: Guess) -> list[Message]:
-        """The history with its private messages marked."""
+    async def marked(self, history: Sequence[Message], agents_for: AgentsFor) -> list[Message]:
+        """Return the history with its private messages marked."""
         rounds = _rounds(history)
         # A pair's digest finds the very exchange. A single one finds a private one of which the client changed a half.
         keys = await asyncio.to_thread(lambda: [round_digests(self._caller, each) for each in rounds])
         known = await self._find([key for pair, singles in keys for key in (pair, *singles)])
-        guesses_left = MAX_GUESSES if self._private else 0
+        turns_left = MAX_ROUTED_TURNS if self._private else 0
         newest_first = []
         for said, (pair, singles) in zip(reversed(rounds), reversed(keys), strict=True):
             alike = [exchange for digest in singles for exchange in known[digest]]
@@ -53,9 +53,9 @@ class SentBack:
                 said = await self._as_recorded(said, known[pair])
             elif alike:
                 said = self._all_marked(said, alike)
-            elif guesses_left and said[0].role == "user":
-                guesses_left -= 1
-                possible = self._private & await guess(said[0].text)
+            elif turns_left and said[0].role == "user":
+                turns_left -= 1
+                possible = self._private & await agents_for(said[0].text)
                 marks = UNMARKED.join(*(Marks.private_to([agent]) for agent in possible))
                 said = [replace(message, marks=marks) for message in said]
             newest_first.append(said)
@@ -101,7 +101,7 @@ class SentBack:
 
 
 def _newest_by(column: str, keys: Sequence[str]) -> Q:
-    """One row for each key, however often people who share a key have said the same."""
+    """Match one row for each key, however often people who share a key have said the same."""
     found = Exchange.objects.filter(**{f"{column}__in": keys}).order_by().values(column)
     return Q(pk__in=found.annotate(newest=Max("pk")).values("newest"))
 

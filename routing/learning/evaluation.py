@@ -1,4 +1,4 @@
-"""Runs labelled messages through the classifier that serves."""
+"""An evaluation runs labelled messages through the classifier that serves."""
 
 import time
 from collections import defaultdict
@@ -10,6 +10,7 @@ from typing import Any
 from agents.base import FALLBACK, Message
 from agents.config.spec import AgentSpec
 from routing.classify import router
+from routing.classify.cascade import classifier_for
 from routing.classify.intent import Intent, PreviousAgent, RoutingQuery
 from routing.classify.local import LocalModel
 from routing.classify.router_model import ROUTER
@@ -52,7 +53,7 @@ class Prediction:
 
 
 def agents_from(rows: Iterable[LabelledMessage]) -> dict[str, AgentSpec]:
-    """An agent for each label. A label need not be a valid name, since nothing is stored."""
+    """Make an agent for each label. A label need not be a valid name, since nothing is stored."""
     examples: dict[str, list[str]] = defaultdict(list)
     for row in rows:
         if len(row.labels) == 1:
@@ -82,7 +83,7 @@ async def predict(
                     previous = PreviousAgent(agent)
         query = RoutingQuery(row.text, agents, acting, previous=previous, history=history)
         started = time.perf_counter()
-        intents = await router.classify(query, model, is_alone=True)
+        intents = await router.classify(query, classifier_for(model))
         ms = (time.perf_counter() - started) * 1000
         switches = bool(earlier) and earlier[-1].row.labels != row.labels
         prediction = Prediction(row, intents, ms, pricing.price(ROUTER, query.usage), switches)

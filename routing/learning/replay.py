@@ -1,4 +1,4 @@
-"""What drafts would change for recent and labelled messages, beside where those really went. No LLM is asked."""
+"""A replay shows what drafts would change for recent and labelled messages. No LLM is asked."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +11,7 @@ from routing.access.accounts import current_access
 from routing.access.callers import CallerId
 from routing.access.rights import Access, terminal_access
 from routing.classify import llm_router
+from routing.classify.cascade import classifier_for
 from routing.classify.encoder import Encoder
 from routing.classify.examples import examples_of, identity
 from routing.classify.intent import PreviousAgent, RoutingQuery, Stage
@@ -107,7 +108,7 @@ def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encod
         previous = PreviousAgent(message.previous) if message.previous else None
         access = access_of(message.owner)
         query = RoutingQuery(message.text, snapshot.choices_for(access), snapshot.acting, previous=previous)
-        local = route_locally(query, model)
+        local = route_locally(query, classifier_for(model))
         if llm_router.is_needed(local):
             return Route("", by_llm=True)
         agents = [snapshot.past_disabled(intent, access).agent for intent in local.intents]
@@ -129,7 +130,7 @@ def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encod
 
 
 def _as_things_are(message: PastMessage, now: Route) -> Route:
-    """Where it really went, unless the router has changed since and would now decide it otherwise by itself."""
+    """Return where it really went, unless the router has changed since and would decide it otherwise by itself."""
     if message.is_drafted:
         return message.went
     if now.by_llm:
@@ -147,7 +148,7 @@ def _edited(agents: Mapping[str, AgentSpec], edits: Sequence[ExampleEdit]) -> li
 
 
 def _traffic(live: Sequence[Label], drafted: Sequence[Label]) -> list[PastMessage]:
-    """Each distinct message, with the agent before it. Of those that came several times, the newest."""
+    """Return each distinct message, with the agent before it. Of those that came several times, the newest counts."""
     labelled = {}
     for label in [*live, *drafted][-LABELLED:]:
         if label.trains:

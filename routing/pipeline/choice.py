@@ -48,13 +48,10 @@ class AgentChoice:
 
     async def _classify(self, query: RoutingQuery) -> list[Intent]:
         services = self.services
+        # The request has one classifier, so a message that is routed twice is encoded once.
+        classifier = self.earlier_turns.classifier
         return await router.classify(
-            query,
-            services.trainer.model,
-            services.call_health,
-            services.classify_threads,
-            is_alone=services.readiness.in_flight == 1,
-            encoder=services.trainer.encoder,
+            query, classifier, services.call_health, services.classify_threads, services.trainer.encoder
         )
 
 

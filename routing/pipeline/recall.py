@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from agents.base import Message
+from routing.classify.cascade import classifier_for
 from routing.classify.earlier_turns import EarlierTurns
 from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationMemory
@@ -21,7 +22,7 @@ class Recollection:
     place: ConversationPlace
     # A client's own history, which takes the place of the stored one.
     sent_history: Sequence[Message] | None
-    # It remembers what it has read of that history, so that routing does not pay for it again.
+    # It holds the request's one classifier, so that no text is encoded twice.
     earlier_turns: EarlierTurns
 
     def now(self) -> ConversationMemory:
@@ -37,10 +38,10 @@ class Recollection:
 
 
 async def recall(services: Services, snapshot: Snapshot, request: HubRequest, place: ConversationPlace) -> Recollection:
-    earlier_turns = EarlierTurns(services.trainer.model)
+    earlier_turns = EarlierTurns(classifier_for(services.trainer.model), services.classify_threads)
     history = request.history
     if history:
         sent_back = SentBack(request.access.caller, snapshot.private, services.unlogged)
-        guess = partial(earlier_turns.possible_agents, agents=snapshot.routable_for(request.access))
-        history = await sent_back.marked(history, guess)
+        agents_for = partial(earlier_turns.agents_for, agents=snapshot.routable_for(request.access))
+        history = await sent_back.marked(history, agents_for)
     return Recollection(place, history, earlier_turns)

@@ -1,4 +1,4 @@
-"""Where learning stands, for staff."""
+"""The overview tells staff where learning stands."""
 
 from dataclasses import dataclass
 

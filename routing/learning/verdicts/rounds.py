@@ -1,4 +1,4 @@
-"""Runs rounds of learning beside serving. One worker runs each, and all then train on the same rows."""
+"""Rounds of learning run beside serving. One worker runs each, and all then train on the same rows."""
 
 import asyncio
 import time
@@ -14,8 +14,7 @@ from routing.classify.encoder import Encoder
 from routing.classify.local import LocalModel
 from routing.classify.trainer import REST, Trainer
 from routing.config.snapshot import Snapshot
-from routing.learning.verdicts.selection import Selection
-from routing.learning.verdicts.variety import MAX_LEARNED
+from routing.learning.verdicts.selection import MAX_LEARNED, Selection
 from routing.models import LearnedExample, LearningRound
 from routing.models.learned import LearnedQuerySet, LearnedStatus
 from routing.models.locks import lock_until_commit
@@ -30,7 +29,7 @@ ROUNDS_KEPT = 20
 
 
 async def learn_if_due(snapshot: Snapshot, trainer: Trainer) -> None:
-    """The model in service is what a new one is compared with, so it must be up to date."""
+    """Run a round if verdicts are waiting and the model in service, which a new one is compared with, is up to date."""
     if not trainer.is_trained_on(snapshot.examples):
         return
     learning_round = await database.run(_claim, snapshot)
@@ -39,7 +38,7 @@ async def learn_if_due(snapshot: Snapshot, trainer: Trainer) -> None:
 
 
 def tidy() -> None:
-    """Bounds what is not learned: verdicts that nobody applies, and the traces of dropped ones."""
+    """Bound what is not learned: verdicts that nobody applies, and the traces of dropped ones."""
     for status in (LearnedStatus.HELD, LearnedStatus.WAITING, LearnedStatus.DROPPED):
         rows = LearnedExample.objects.filter(status=status)
         too_old = rows.reverse().values_list("created", flat=True)[MAX_LEARNED:].first()
@@ -58,7 +57,7 @@ def _waiting() -> LearnedQuerySet:
 
 
 def _claim(snapshot: Snapshot) -> LearningRound | None:
-    """It writes nothing while there is nothing to do."""
+    """Start a round if one is due and no worker is running one. Nothing is written while there is nothing to do."""
     learnable = snapshot.agents.keys() - snapshot.unlogged - snapshot.private
     withdrawn = LearnedExample.objects.exclude(agent__in=learnable).exclude(status=LearnedStatus.DROPPED)
     if withdrawn.exists() and ConfigToken.current() == snapshot.revision:
@@ -92,7 +91,7 @@ def _run(learning_round: LearningRound, snapshot: Snapshot, encoder: Encoder | N
 
 @transaction.atomic
 def _store(learning_round: LearningRound, selection: Selection, unwanted: set[LearnedExample], rest: timedelta) -> None:
-    """A row that was erased or dropped meanwhile stays so."""
+    """Store the round's result. A row that was erased or dropped meanwhile stays so."""
     if selection.new:
         with ConfigToken.change():
             learned = _waiting().filter(pk__in=[row.pk for row in selection.new])

@@ -1,27 +1,32 @@
-"""Decides, for one round, which verdicts are learned and which learned examples go."""
+"""A selection decides, for one round, which verdicts are learned and which learned examples go."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
+
+import numpy as np
 
 from routing.classify.encoder import Encoder
 from routing.classify.examples import Example, Source
 from routing.classify.local import LocalModel, fit
-from routing.classify.similarity import Vectors
+from routing.classify.similarity import Vectors, similarities
 from routing.classify.trainer import vectors_of
 from routing.config.learned import as_examples
 from routing.config.snapshot import Snapshot
-from routing.learning.verdicts import contributors, guard, variety
-from routing.learning.verdicts.variety import MAX_LEARNED
+from routing.learning.verdicts import contributors
 from routing.models import LearnedExample
 
+MAX_LEARNED = 2000
+# What being outdated adds to an example's likeness to another, and so does being of an agent or owner who has them all.
+OUTDATED = 0.3
+CROWDING = 0.3
 # A round fits a model for each of these in turn, until one is no worse. After one that is worse, it leaves out this
 # many verdicts for each example that broke.
 BLAMED = (3, 15, MAX_LEARNED, MAX_LEARNED)
 
 
 class LeftOut(StrEnum):
-    """Why a verdict was not learned, in the words that staff see."""
+    """This says why a verdict was not learned, in the words that staff see."""
 
     REPEAT = "already learned"
     DROPPED = "dropped before, by staff or a thumbs-down"
@@ -46,7 +51,7 @@ class Selection:
         self.left_out: Counter[str] = Counter()
 
     def run(self, live_model: LocalModel | None, dropped: Collection[tuple[str, str]]) -> None:
-        """`dropped` are the digests and agents of what staff have dropped."""
+        """Apply each rule in turn. `dropped` are the digests and agents of what staff have dropped."""
         self._leave_out(LeftOut.DROPPED, [row for row in self.new if (row.digest, row.agent) in dropped])
         self._leave_out(LeftOut.REPEAT, self._repeats())
         self._leave_out(LeftOut.OVER_SHARE, contributors.over_their_share(self.live, self.new))
@@ -58,19 +63,19 @@ class Selection:
         self._keep_no_worse_than(live_model)
 
     def kept(self) -> list[LearnedExample]:
-        """The whole learned set. A new verdict on a message takes the place of the old one."""
+        """Return the whole learned set. A new verdict on a message takes the place of the old one."""
         judged_again = {row.digest for row in self.new}
         return [row for row in self.live if row.digest not in judged_again] + self.new
 
     def _keep_no_worse_than(self, live_model: LocalModel | None) -> None:
         for count in BLAMED:
             rows = self.kept()
-            surplus = set(variety.surplus(rows, self._snapshot.roster, self._vectors))
+            surplus = set(_surplus(rows, self._snapshot.roster, self._vectors))
             broken = self._broken_by([row for row in rows if row not in surplus], live_model)
             if not broken:
                 self._leave_out(LeftOut.SURPLUS, surplus)
                 return
-            self._leave_out(LeftOut.WORSE, guard.to_blame(broken, self.new, count, self._vectors))
+            self._leave_out(LeftOut.WORSE, _to_blame(broken, self.new, count, self._vectors))
         self._leave_out(LeftOut.WORSE, self.new)
 
     def _broken_by(self, rows: Sequence[LearnedExample], live_model: LocalModel | None) -> dict[Example, str]:
@@ -78,12 +83,12 @@ class Selection:
             return {}
         routed = [row for row in rows if self._snapshot.agents[row.agent].routed]
         examples = [*self._written, *as_examples(routed, self._snapshot.roster)]
-        return guard.broken_by(fit(examples, self._encoder, self._vectors, with_first_stage=False), live_model)
+        return _broken(fit(examples, self._encoder, self._vectors, with_first_stage=False), live_model)
 
     def _repeats(self) -> list[LearnedExample]:
-        """One verdict on each message stands: a current one, then the commonest, then the newest.
+        """Return the new verdicts that yield to another on the same message.
 
-        So a sample can overturn what was learned.
+        A current one stands, then the commonest, then the newest, so a sample can overturn what was learned.
         """
         rows = [*self.live, *self.new]
         is_current = {row: row.roster == self._snapshot.roster for row in rows}
@@ -107,3 +112,60 @@ class Selection:
             self.left_out[reason.value] += count
         self.new = [row for row in self.new if row not in unwanted]
         self.live = [row for row in self.live if row not in unwanted]
+
+
+def _broken(candidate: LocalModel, live: LocalModel) -> dict[Example, str]:
+    """Return the examples and labels that the candidate misroutes, and where to, unless it mends as many."""
+    before, after = live.left_out_guesses(), candidate.left_out_guesses()
+    broken = {}
+    mended = 0
+    for example, (top, was_sure) in before.items():
+        if example.source < Source.EXAMPLE:
+            continue
+        new_top, _ = after[example]
+        if top == example.agent and was_sure and new_top != example.agent:
+            broken[example] = new_top
+        elif top != example.agent and new_top == example.agent:
+            mended += 1
+    return broken if len(broken) > mended else {}
+
+
+def _to_blame(
+    broken: Mapping[Example, str], new: Sequence[LearnedExample], count: int, vectors: Vectors
+) -> list[LearnedExample]:
+    """Return the verdicts nearest each broken example: those for the agent that took it, or else for any other."""
+    alike = similarities([each.text for each in broken], [row.text for row in new], vectors)
+    blamed: list[LearnedExample] = []
+    for (example, taker), row in zip(broken.items(), alike, strict=True):
+        rivals = [new[at] for at in (-row).argsort() if new[at].agent != example.agent]
+        takers = [rival for rival in rivals if rival.agent == taker]
+        blamed += (takers or rivals)[:count]
+    return blamed
+
+
+def _surplus(rows: Sequence[LearnedExample], roster: str, vectors: Vectors) -> list[LearnedExample]:
+    """Return the rows over the bound that are most like another of the same agent."""
+    if len(rows) <= MAX_LEARNED:
+        return []
+    texts = [row.text for row in rows]
+    agents = np.array([row.agent for row in rows])
+    alike = similarities(texts, texts, vectors)
+    alike[agents[:, None] != agents] = 0
+    np.fill_diagonal(alike, 0)
+
+    by_agent = Counter(row.agent for row in rows)
+    by_owner = Counter(row.owner for row in rows)
+    crowding = np.array([by_agent[row.agent] + by_owner[row.owner] for row in rows]) / len(rows)
+    handicap = CROWDING * crowding + OUTDATED * np.array([row.roster != roster for row in rows])
+
+    likeness = alike.max(axis=1)
+    chosen = []
+    for _ in range(len(rows) - MAX_LEARNED):
+        worst = int(np.argmax(likeness + handicap))
+        chosen.append(rows[worst])
+        handicap[worst] = -np.inf
+        # Whatever was most like it may now be the only one of its kind.
+        affected = (alike[:, worst] > 0) & (alike[:, worst] >= likeness)
+        alike[:, worst] = 0
+        likeness[affected] = alike[affected].max(axis=1)
+    return chosen

@@ -1,5 +1,6 @@
 import pytest
 
+from routing.classify.cascade import classifier_for
 from routing.classify.examples import examples_of
 from routing.classify.intent import PreviousAgent, RoutingQuery
 from routing.classify.local import fit
@@ -17,7 +18,7 @@ class Committee:
 
     def intents(self, text, after=None, asked=False):
         query = RoutingQuery(text, self.agents, self.acting, previous=after and PreviousAgent(after, asked))
-        return route_locally(query, self.model).intents
+        return route_locally(query, classifier_for(self.model)).intents
 
     def route(self, text, **options):
         return " + ".join(intent.agent for intent in self.intents(text, **options))

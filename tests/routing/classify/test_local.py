@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from agents.config.spec import AgentSpec
-from routing.classify import keywords, ridge, split
+from routing.classify import keywords, ridge
 from routing.classify.examples import Example, Source
 from routing.classify.split import MAX_PARTS
 from tests.routing.classify.conftest import Committee
@@ -133,11 +133,17 @@ def synthetic(count, seed):
 
 
 def test_leave_one_out_scores_are_those_of_a_fit_without_the_example():
-    rng = np.random.default_rng(0)
-    points, targets = rng.normal(size=(12, 5)), np.eye(3)[np.arange(12) % 3]
-    kernel = points @ points.T
-    without_first, _ = ridge._fit(kernel[1:, 1:], targets[1:])
-    assert ridge._fit(kernel, targets)[1][0] == pytest.approx(kernel[0, 1:] @ without_first)
+    points, labels = np.random.default_rng(0).random(size=(12, 5)), np.arange(12) // 4
+    kernel = (points @ points.T).astype(np.float32)
+
+    def fitted(rows):
+        landmarks = ridge.Landmarks(["text"] * len(labels[rows]), None, labels[rows])
+        return ridge.Ridge(landmarks, kernel[rows, rows], None, labels[rows], np.full(len(labels[rows]), ridge.RIDGE))
+
+    scores, nearness, _ = fitted(slice(1, None)).score(kernel[0, 1:], None)
+    left_out = fitted(slice(0, None)).left_out
+    assert left_out.nearness[0] == pytest.approx(nearness)
+    assert left_out.scores[0] == pytest.approx(scores, abs=1e-3)
 
 
 def test_past_the_landmark_limit_the_model_is_as_accurate(any_encoder, monkeypatch):
@@ -174,18 +180,6 @@ def test_unreadable_examples_do_not_lower_what_a_typical_example_scores(encoder)
     thai = llm("thai", examples=[chr(letter) * 3 for letter in range(0x0E01, 0x0E15)])
     alone, mixed = (Committee([BILLING, TRAVEL, *more], encoder).model.calibration.typical for more in ([], [thai]))
     assert mixed == pytest.approx(alone, abs=0.03)
-
-
-def test_a_doubtful_split_lowers_the_confidence_whichever_way_it_goes(monkeypatch):
-    committee = Committee([BILLING, TRAVEL])
-
-    def confidences(chance):
-        monkeypatch.setattr(split, "_chance_of_two", lambda *_: chance)
-        return np.array([each.confidence for each in committee.intents("Send me my invoice and find me a hotel")])
-
-    assert (len(confidences(0)), len(confidences(1))) == (1, 2)
-    assert confidences(0.7) == pytest.approx(0.7 * confidences(1))
-    assert confidences(0.3) == pytest.approx(0.7 * confidences(0))
 
 
 def test_out_of_scope_reviews_give_fallback_a_head_start_and_one_gives_little():

@@ -4,12 +4,11 @@ from collections import Counter
 
 import pytest
 
-from routing.classify import drift
-from routing.classify.examples import identity
+from routing.classify.calibration import estimate_drift, log_odds
+from routing.classify.examples import Forecast, identity
 from routing.classify.local import fit
 from routing.config.schema import Config
 from routing.config.snapshot import Snapshot
-from routing.learning.verdicts import variety
 from routing.learning.verdicts.selection import LeftOut, Selection
 from routing.models import LearnedExample
 from tests.routing.classify.test_local import synthetic
@@ -83,6 +82,20 @@ def test_a_lone_contributor_who_contradicts_every_agents_examples_teaches_nothin
     assert select(snapshot, verdicts(snapshot, "key:1:", contrary)).left_out == {LeftOut.DISPUTED: 24}
 
 
+def test_a_lone_contributor_who_contradicts_only_one_agents_examples_is_not_in_dispute(db):
+    written = synthetic(20, 1)
+    snapshot = with_examples(written)
+    contrary = [(f"{text} now please", "b") for text, agent in written if agent == "a"]
+    assert LeftOut.DISPUTED not in select(snapshot, verdicts(snapshot, "key:1:", contrary)).left_out
+
+
+def test_one_person_who_contradicts_the_others_on_one_subject_teaches_nothing(snapshot):
+    messages = [(text, agent) for text, agent in synthetic(20, 1) if agent == "a"]
+    honest = [verdicts(snapshot, f"key:{pk}:", [message])[0] for pk, message in enumerate(messages)]
+    wrong = verdicts(snapshot, "key:99:", [(f"{text} now", "b") for text, _ in messages])
+    assert select(snapshot, wrong, live=honest).kept() == honest
+
+
 def test_the_commonest_verdict_on_a_message_stands(snapshot):
     judged = [("One message", "a"), ("one message!", "b"), ("ONE MESSAGE", "b")]
     selection = select(snapshot, verdicts(snapshot, "key:1:", judged))
@@ -90,7 +103,7 @@ def test_the_commonest_verdict_on_a_message_stands(snapshot):
 
 
 def test_a_full_set_lets_go_of_near_copies_and_keeps_what_is_rare(snapshot, monkeypatch):
-    monkeypatch.setattr(variety, "MAX_LEARNED", 32)
+    monkeypatch.setattr("routing.learning.verdicts.selection.MAX_LEARNED", 32)
     varied = verdicts(snapshot, "key:1:", synthetic(10, 1))
     copies = verdicts(snapshot, "key:1:", [(f"where is my parcel number {number}", "a") for number in range(40)])
     kept = select(snapshot, copies, live=varied).kept()
@@ -118,4 +131,4 @@ def test_verdicts_that_would_misroute_written_examples_are_left_out_and_the_rest
 def test_drift_follows_how_often_confident_guesses_are_right_and_forgives_the_teachers_slips(right, least, most):
     rng = random.Random(0)
     agreed = [(rng.random() < right) != (rng.random() < 0.05) for _ in range(400)]
-    assert least <= drift.estimate([drift.Forecast(drift.log_odds(0.9), each) for each in agreed]) <= most
+    assert least <= estimate_drift([Forecast(log_odds(0.9), each) for each in agreed]) <= most
