@@ -15,10 +15,9 @@ from routing.support.rate import Quota, Rate
 # A slot that its worker stops renewing is free again after this long.
 LEASE_SECONDS = 15
 
-_PRELUDE = f"""
+_PRELUDE = """
 local clock = redis.call('time')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-local lease = {LEASE_SECONDS * 1000}
 
 local function live(key)
   redis.call('zremrangebyscore', key, '-inf', now)
@@ -38,7 +37,7 @@ local function take(key, token, limit, ms)
   end
   local rank = math.max(count - limit, 0)
   local frees_room = redis.call('zrange', key, rank, rank, 'withscores')[2]
-  return {{verdict, math.max(limit - count, 0), math.ceil((frees_room - now) / 1000)}}
+  return {verdict, math.max(limit - count, 0), math.ceil((frees_room - now) / 1000)}
 end
 """
 _TAKE = _PRELUDE + "return take(KEYS[1], ARGV[1], tonumber(ARGV[2]), ARGV[3] * 1000)"
@@ -47,6 +46,7 @@ _ADMIT = (
     + """
 local window, slots = unpack(KEYS)
 local token, rate, seconds, concurrency = ARGV[1], tonumber(ARGV[2]), ARGV[3], ARGV[4]
+local lease = ARGV[5] * 1000
 
 if concurrency ~= '' and live(slots) >= tonumber(concurrency) then return {'concurrency'} end
 
@@ -60,6 +60,7 @@ _JOIN = (
     + """
 local talking, tally = unpack(KEYS)
 local token, requests, max_requests = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local lease = ARGV[4] * 1000
 
 if live(talking) > 0 then requests = math.max(requests, tonumber(redis.call('get', tally) or 0)) end
 if requests >= max_requests then return 'full' end
@@ -72,8 +73,10 @@ return 'joined'
 _RENEW = (
     _PRELUDE
     + """
+local lease = ARGV[1] * 1000
+
 for at, key in ipairs(KEYS) do
-  redis.call('zadd', key, 'xx', now + lease, ARGV[at])
+  redis.call('zadd', key, 'xx', now + lease, ARGV[at + 1])
   redis.call('pexpire', key, lease)
 end
 """
@@ -124,7 +127,7 @@ class RedisCounts:
         """The rate's quota. Raises `TooManyAtOnce` before it looks at that."""
         keys = [_window(counted_as, rate), slot.key]
         slots = "" if concurrency is None else concurrency
-        result = await self._cluster.run(_ADMIT, keys, slot.token, rate.count, rate.seconds, slots)
+        result = await self._cluster.run(_ADMIT, keys, slot.token, rate.count, rate.seconds, slots, LEASE_SECONDS)
         if result == [b"concurrency"]:
             raise TooManyAtOnce(concurrency or 0)
         return _quota(rate, result)
@@ -132,12 +135,14 @@ class RedisCounts:
     async def join(self, lease: Lease, conversation: uuid.UUID, requests: int, max_requests: int) -> bool | None:
         """Whether the conversation had room for one more request. `requests` is how many this worker knows of."""
         keys = [lease.key, f"tally:{conversation}"]
-        result = await self._cluster.run(_JOIN, keys, lease.token, requests, max_requests)
+        result = await self._cluster.run(_JOIN, keys, lease.token, requests, max_requests, LEASE_SECONDS)
         return result == b"joined" if result else None
 
     async def renew(self, leases: list[Lease]) -> None:
         if leases:
-            await self._cluster.run(_RENEW, [each.key for each in leases], *(each.token for each in leases))
+            keys = [each.key for each in leases]
+            tokens = [each.token for each in leases]
+            await self._cluster.run(_RENEW, keys, LEASE_SECONDS, *tokens)
 
     async def release(self, lease: Lease) -> None:
         await self._cluster.run(_RELEASE, [lease.key], lease.token)

@@ -117,7 +117,7 @@ def test_after_kill_9_under_load_every_completed_reply_is_logged_and_no_tool_ran
 
 
 def test_sigterm_lets_replies_finish_logs_those_that_cannot_and_flushes_spans(fresh, upstream):
-    upstream.script("model", say("Quick", 1.0, " enough"), stream(delta("So far"), HANG))
+    upstream.script("model", say("Quick", stopping := threading.Event(), " enough"), stream(delta("So far"), HANG))
     with collecting() as (collector, received), requests.Session() as kept:
         env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector, "OTEL_BSP_SCHEDULE_DELAY": "600000"}
         serve(fresh, upstream, HUB_GRACE_SECONDS="3", **env)
@@ -126,6 +126,7 @@ def test_sigterm_lets_replies_finish_logs_those_that_cannot_and_flushes_spans(fr
         streams = [events(fresh.post("/api/chat", body, stream=True)) for _ in range(2)]
         fresh.process.terminate()
         wait_for(lambda: kept.get(f"{fresh.url}/readyz").status_code == 503)
+        stopping.set()
         late = kept.post(f"{fresh.url}/api/chat", json=body, headers={"Authorization": f"Bearer {fresh.keys['main']}"})
         assert (late.status_code, late.headers["Retry-After"]) == (503, "1")
         assert fresh.process.wait(20) == 0
@@ -177,12 +178,14 @@ def test_a_sqlite_file_that_takes_no_writes_gives_503_and_loses_nothing(small, u
 
 
 @pytest.mark.own_database
-def test_a_call_that_was_refused_for_a_locked_database_does_not_wait_for_approval(small):
-    with locked(small):
-        assert small.post("/api/tools/pay", {"args": {"amount": 500}}).status_code == 503
-    wait_for(lambda: small.get("/readyz").ok and small.query("select status from routing_toolcall") != [("waiting",)])
-    time.sleep(0.5)  # the write that was held up lands at SQLite's next try
-    assert small.query("select * from routing_approval") == []
+def test_a_call_that_was_refused_for_a_locked_database_does_not_wait_for_approval(fresh, upstream):
+    serve(fresh, upstream, DATABASE_URL="")
+    with locked(fresh):
+        assert fresh.post("/api/tools/pay", {"args": {"amount": 500}}).status_code == 503
+    wait_for(lambda: fresh.get("/readyz").ok)
+    fresh.stop()  # which waits for the write that was held up
+    assert fresh.query("select status from routing_toolcall") in ([("failed",)], [])  # SQLite may have given up first
+    assert fresh.query("select * from routing_approval") == []
 
 
 @pytest.mark.own_database
@@ -252,7 +255,7 @@ def test_a_client_that_never_reads_is_cut_off_and_one_that_is_only_late_is_not(s
         raw_post(small, "/v1/chat/completions", framing, body, receive_buffer=4096),
         raw_post(small, "/v1/chat/completions", framing, body) as late,
     ):
-        time.sleep(2)
+        time.sleep(2)  # how late it is
         chunks = (line for line in late.makefile("rb") if line.startswith(b"data: "))
         assert len(list(itertools.islice(chunks, 40_000))) == 40_000
         wait_for(lambda: any(call.hung_up for call in upstream.calls("model")), 40)

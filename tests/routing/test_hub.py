@@ -20,7 +20,7 @@ from routing.request.events import Done, TextChunk
 from routing.request.request import HubRequest
 from routing.support.rate import Rate
 from tests.support import eventually
-from tests.support.hubs import DOOR, access, ask, configure, llm, logged, python, request, rows
+from tests.support.hubs import DOOR, access, ask, configure, llm, logged, python, request, rows, without_table
 from tests.support.upstream import error
 
 
@@ -36,12 +36,26 @@ async def test_the_decision_explains_the_request(start_hub, upstream):
     assert [step["name"] for step in decision.steps][-2:] == ["invoke_agent poet", "chat poet"]
 
 
-async def test_the_decision_is_committed_before_the_final_event(start_hub, monkeypatch):
+async def test_the_decision_is_committed_before_the_final_event(start_hub):
     hub = await start_hub(python("echo"))
-    committed = []
-    monkeypatch.setattr(hub.services.journal, "_on_commit", committed.extend)
     async with hub.handle(request(agent="echo")) as events:
-        assert [len(committed) async for event in events if isinstance(event, Done)] == [1]
+        assert [len(await rows(Decision.objects)) async for event in events if isinstance(event, Done)] == [1]
+
+
+async def test_a_decision_that_cannot_be_committed_has_no_final_event(start_hub):
+    hub = await start_hub(python("echo"))
+    seen = []
+
+    async def listen():
+        async with hub.handle(request(agent="echo")) as events:
+            async for event in events:
+                seen.append(type(event))
+
+    async with without_table(Decision):
+        with pytest.raises(Unavailable):
+            await listen()
+    assert TextChunk in seen
+    assert Done not in seen
 
 
 async def test_a_request_that_is_stopped_at_once_still_leaves_its_decision(start_hub):

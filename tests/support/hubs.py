@@ -1,5 +1,10 @@
 """Shorthand for tests that run a hub in their own process."""
 
+import time
+from contextlib import asynccontextmanager
+
+from django.db import connection
+
 from agents.base import Caller
 from agents.support import database
 from routing.access.permissions import Actor
@@ -10,6 +15,7 @@ from routing.config.service import ConfigService
 from routing.models import Decision
 from routing.request.request import Door, HubRequest
 from routing.support.rate import Rate
+from tests.support import eventually
 
 DOOR = Door("test", carries_files=True)
 OWNER = Actor.at_terminal("owner")
@@ -55,6 +61,28 @@ async def rows(queryset):
 
 async def logged(record):
     return await database.run(Decision.objects.get, pk=record.id)
+
+
+async def probe_is_due(hub, agent):
+    """Wait until the agent's open breaker would let one request through."""
+    state = hub.services.breakers.state(agent)
+    assert state.status == "open"
+    await eventually(lambda: time.time() >= state.until)
+
+
+@asynccontextmanager
+async def without_table(model):
+    """Make every query of the model's table fail, and no other."""
+
+    def rename(old, new):
+        with connection.cursor() as cursor:
+            cursor.execute(f"alter table {old} rename to {new}")
+
+    await database.run(rename, model._meta.db_table, "put_aside")
+    try:
+        yield
+    finally:
+        await database.run(rename, "put_aside", model._meta.db_table)
 
 
 def attempts(record, part=0):

@@ -5,6 +5,7 @@ import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.support import wait_for
 from tests.support.committee import STURDY
 from tests.support.hubs import python
 
@@ -29,6 +30,8 @@ class Ledger:
     def __init__(self, folder):
         self.path = folder / uuid.uuid4().hex
         self.path.touch()
+        self._turns = self.path.with_suffix(".turns")
+        self._turns.touch()
 
     def args(self, order="A", **more):
         return {"ledger": str(self.path), "order": order, **more}
@@ -39,6 +42,20 @@ class Ledger:
     @property
     def booked(self):
         return Counter(self.path.read_text().splitlines())
+
+    @property
+    def clerks_at_work(self):
+        noted = self._turns.read_text()
+        return noted.count("began") - noted.count("ended")
+
+    def release(self):
+        """Wait for a clerk whose message says `held`, and let all such clerks go on."""
+        wait_for(lambda: self.clerks_at_work)
+        self.path.with_suffix(".released").touch()
+
+    def wait_for_clerks(self):
+        """Wait until every clerk's thread has ended, including those that the hub has abandoned."""
+        wait_for(lambda: not self.clerks_at_work)
 
 
 def together(*calls):

@@ -5,12 +5,13 @@ import json
 import re
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 
 from agents import Agent, AgentRegistry, File, Refusal, ToolError, agent, tool
 from agents.testing import scripted
+from tests.support import wait_for
 from tests.support.files import png
 
 released = threading.Event()
@@ -35,6 +36,7 @@ async def recall(text, turn):
 
 @agent("blocks")
 def blocks(text):
+    lifecycle.append("blocked")
     released.wait(20)
     return "released"
 
@@ -228,6 +230,17 @@ def book(ledger: str, order: str, amount: float = 1, seconds: float = 0):
     return "booked"
 
 
+@contextmanager
+def _noted_turn(ledger):
+    """Note beside the ledger when a turn begins and ends, since its thread may outlast its request."""
+    with Path(f"{ledger}.turns").open("a") as file:
+        print("began", file=file, flush=True)
+        try:
+            yield
+        finally:
+            print("ended", file=file)
+
+
 @agent("clerk")
 def clerk(text, turn):
     """Books the order that the message spells out as JSON, as slowly and as clumsily as that says."""
@@ -236,9 +249,13 @@ def clerk(text, turn):
     if not text.startswith("{"):
         return f"waiting: {[call.args['order'] for call in turn.pending]}"
     plan = json.loads(text)
-    time.sleep(plan.get("before", 0))
-    turn.call_tool("book", plan["args"])
-    time.sleep(plan.get("after", 0))
+    ledger = plan["args"]["ledger"]
+    with _noted_turn(ledger):
+        if plan.get("held"):
+            wait_for(Path(f"{ledger}.released").exists)
+        time.sleep(plan.get("before", 0))
+        turn.call_tool("book", plan["args"])
+        time.sleep(plan.get("after", 0))
     if plan.get("crash"):
         raise RuntimeError("internal detail")
     return f"booked {plan['args']['order']}"

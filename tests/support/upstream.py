@@ -19,7 +19,7 @@ def delta(content=None, finish_reason=None, **more):
 
 
 def stream(*steps):
-    """Each step is a chunk, raw bytes, seconds to wait, an event to wait for, `HANG` or `DROP`."""
+    """Each step is a chunk, raw bytes, seconds to wait, an event to wait for, a function to call, `HANG` or `DROP`."""
 
     async def respond(request):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -31,6 +31,8 @@ def stream(*steps):
                 await asyncio.sleep(3600 if step is HANG else step)
             elif isinstance(step, threading.Event):
                 await asyncio.to_thread(step.wait, 20)
+            elif callable(step):
+                step()
             else:
                 await response.write(step if isinstance(step, bytes) else f"data: {json.dumps(step)}\n\n".encode())
         return response

@@ -254,9 +254,11 @@ async def test_calls_go_to_the_configured_origin_with_its_query(start_far, upstr
     assert [(call.headers["Host"], call.path) for call in upstream.calls("far")] == [(f"127.0.0.1:{port}", called)]
 
 
-def test_a_card_that_names_another_host_is_refused():
-    with pytest.raises(ValueError, match="another host"):
-        a2a_card._address_at_own_origin("https://agent.invalid/far", "https://localhost.invalid/far")
+async def test_a_card_that_names_another_host_is_refused(start_far, upstream):
+    upstream.script("GET far", card("https://localhost.invalid/far"))
+    record = await say_to_far(await start_far())
+    assert "not its own origin" in record.parts[0].attempts[0].detail
+    assert upstream.calls("far") == []
 
 
 @pytest.mark.parametrize("turned_away", [rpc_error(-32601), error(404)], ids=["no such method", "no such path"])

@@ -1,3 +1,4 @@
+import threading
 from email.utils import formatdate
 from time import time
 
@@ -46,8 +47,12 @@ async def test_a_server_that_ignores_stream_is_understood(upstream):
 
 
 async def test_a_connection_lost_after_the_finish_loses_nothing(upstream):
-    upstream.script("m", stream(delta("Whole", "stop"), 0.02, DROP))
-    assert await reply() == "Whole"
+    upstream.script("m", stream(delta("Whole", "stop"), heard := threading.Event(), DROP))
+    pieces = []
+    async for piece in LLMAgent(AgentSpec(name="a", kind="llm", model="m"), None).reply(Turn("hi")):
+        pieces.append(piece)
+        heard.set()
+    assert "".join(pieces) == "Whole"
 
 
 async def test_a_kept_connection_that_the_server_has_closed_is_no_failure(upstream):

@@ -46,7 +46,8 @@ async def test_so_is_a_name_that_a_pattern_would_take_years_over(closed):
     assert [await is_taken(schema, value) for value in values] == [True, False, False, False]
 
 
-BACKTRACKING = {"patternProperties": {"^(a|aa)+$": {}}}
+# The timed engine soon finds that a name does not match this. Python's own would take years.
+BACKTRACKING = {"patternProperties": {"^(a+)+$": {}}}
 
 
 @pytest.mark.parametrize(
@@ -54,12 +55,13 @@ BACKTRACKING = {"patternProperties": {"^(a|aa)+$": {}}}
     [{"allOf": [BACKTRACKING]}, {"$ref": "#/$defs/part"}, {"if": {}, "then": BACKTRACKING}],
     ids=["allOf", "$ref", "then"],
 )
-def test_only_timed_patterns_decide_which_fields_a_subschema_covers(parts, monkeypatch):
+def test_only_timed_patterns_decide_which_fields_a_subschema_covers(parts):
     validator = ArgumentValidator({**parts, "$defs": {"part": BACKTRACKING}})
-    monkeypatch.setattr("jsonschema._utils.re", None)
     validator.check({"aaa": 1})
     with pytest.raises(BadArguments, match="'b' was unexpected"):
         validator.check({"aaa": 1, "b": 2})
+    with pytest.raises(BadArguments, match="was unexpected"):
+        validator.check({"a" * 60 + "!": 1})
 
 
 NAMES = st.sampled_from(["a", "ab", "b", "c"])

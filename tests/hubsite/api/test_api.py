@@ -9,7 +9,7 @@ import requests
 from tests.support import wait_for
 from tests.support.hubs import llm, python
 from tests.support.process import events
-from tests.support.upstream import DROP, HANG, delta, error, say, stream
+from tests.support.upstream import HANG, delta, error, say, stream
 
 
 def count_decisions(server):
@@ -45,7 +45,7 @@ def test_text_is_streamed_as_it_arrives(server, provider):
 
 
 def test_a_cut_stream_ends_in_a_visible_error(server, provider):
-    provider.script("shaky", stream(delta("Half"), 0.02, DROP))
+    provider.script("shaky", stream(delta("Half")))
     received = list(events(server.post("/api/chat", {"message": "shaky", "stream": True}, stream=True)))
     assert [name for name, _ in received] == ["routed", "text", "error", "done"]
     assert server.chat("shaky").items() >= {"outcome": "failed", "error": received[2][1]["error"]["message"]}.items()

@@ -9,7 +9,7 @@ import requests
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from hubsite.doors import DOORS
+from hubsite.doors import ROUTES
 from hubsite.urls import urlpatterns
 from tests.support.hubs import python
 
@@ -25,7 +25,7 @@ FOR_ANY_KEY = {
 
 def routes(server):
     """From the code and from the OpenAPI document, so that a new route cannot be missed."""
-    found = {f"{door.method} {re.sub(r'[(][?]P.*?[)]', 'x', door.path).partition('(')[0]}" for door in DOORS}
+    found = {f"{route.method} {re.sub(r'[(][?]P.*?[)]', 'x', route.path).partition('(')[0]}" for route in ROUTES}
     found = {re.sub("/api/files/.*", "/api/files/ID", route) for route in found}
     for template, methods in server.get("/api/openapi.json", None).json()["paths"].items():
         path = template.replace("{id}", "ID").replace("approvals/ID/{action}", "approvals/ID/approve")

@@ -12,7 +12,7 @@ from django.utils.html import strip_tags
 from tests.hubsite.consumers.test_sockets import open_socket
 from tests.support import wait_for
 from tests.support.process import events
-from tests.support.upstream import DROP, HANG, delta, error, say, stream
+from tests.support.upstream import HANG, delta, error, say, stream
 
 
 @dataclass
@@ -20,6 +20,10 @@ class Seen:
     text: str = ""
     cut: bool = False
     refused: str = ""
+
+
+# All that a caller gets of a reply that was cut off, if it is sent whole in a protocol that has no place for a part.
+BAD_GATEWAY = Seen(refused="bad_gateway")
 
 
 class HttpDoor:
@@ -34,7 +38,8 @@ class HttpDoor:
             assert response.status_code == 403 or int(response.headers["Retry-After"]) > 0
             return Seen(refused={403: "forbidden", 429: "rate_limited"}[response.status_code])
         if response.status_code == 502:
-            return Seen(cut=True)
+            assert response.json()["error"]
+            return BAD_GATEWAY
         assert response.headers["X-Hub-Decision"]
         return self.read_stream(list(events(response))) if self.streamed else self.read(response.json())
 
@@ -132,16 +137,25 @@ def outcomes(server, message):
     [
         (say("One", 0.01, " two"), "One two", "answered"),
         (error(500), "echo: {}", "rerouted"),
-        (stream(delta("Half"), 0.05, DROP), "Half", "failed"),
     ],
-    ids=["success", "stand-in", "cut stream"],
+    ids=["success", "stand-in"],
 )
 def test_a_reply(server, provider, door, script, text, outcome):
     provider.script("shaky", script)
     seen = door.send("shaky", message := uuid.uuid4().hex)
-    assert seen.cut == (outcome == "failed")
-    assert seen.text == text.format(message) or (seen.cut and not seen.text)
+    assert seen == Seen(text.format(message))
     assert outcomes(server, message) == [outcome]
+
+
+def test_a_reply_that_is_cut_off(server, provider, door):
+    provider.script("shaky", stream(delta("Half")))
+    seen = door.send("shaky", message := uuid.uuid4().hex)
+    if isinstance(door, OpenAI | AiQuery) and not door.streamed:
+        assert seen == BAD_GATEWAY
+    else:
+        assert seen == Seen("Half", cut=True)
+    logged = server.query("select outcome, response from routing_decision where message = ?", message)
+    assert logged == [("failed", "Half")]
 
 
 def test_a_caller_who_gives_up(server, provider, door):

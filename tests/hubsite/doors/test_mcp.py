@@ -1,17 +1,17 @@
 import json
 from contextlib import asynccontextmanager
 
+import httpx2
 import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared._httpx_utils import create_mcp_http_client
 
 
 @asynccontextmanager
 async def connected(server, key, user="", **options):
     headers = {"Authorization": f"Bearer {server.keys[key]}", **({"X-Hub-User": user} if user else {})}
     async with (
-        create_mcp_http_client(headers) as http,
+        httpx2.AsyncClient(headers=headers, timeout=30) as http,
         Client(streamable_http_client(f"{server.url}/mcp", http_client=http), **options) as client,
     ):
         yield client

@@ -5,7 +5,7 @@ import openai
 import pytest
 
 from tests.support.dialects import Claude
-from tests.support.upstream import DROP, delta, stream
+from tests.support.upstream import delta, stream
 
 MODEL = "~anthropic/claude-sonnet-latest"
 
@@ -52,7 +52,7 @@ def test_a_stream_has_usage_and_says_when_the_model_ran_out(client, provider):
 
 @pytest.mark.parametrize("streamed", [False, True])
 def test_a_cut_reply_raises_and_is_not_retried(client, provider, streamed):
-    provider.script("poet", stream(delta("Half"), 0.05, DROP))
+    provider.script("poet", stream(delta("Half")))
     with pytest.raises(openai.APIError, match="cut off"):
         list(create(client, user("hi"), model="poet", stream=streamed).parse())
     assert len(provider.calls("poet")) == 1

@@ -2,6 +2,7 @@ import json
 import uuid
 
 import pytest
+from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.utils import timezone
@@ -56,7 +57,7 @@ def test_pages_need_a_login_and_the_dashboard_needs_staff(client, django_user_mo
 
 
 def test_every_admin_list_opens(admin_client):
-    for model in admin.site._registry:
+    for model in filter(admin.site.is_registered, apps.get_models()):
         assert admin_client.get(f"/admin/{model._meta.app_label}/{model._meta.model_name}/?q=x").status_code == 200
 
 

@@ -1,6 +1,5 @@
 """Whatever clients and staff do, and in whatever order, no request has more than one effect."""
 
-import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
@@ -112,5 +111,5 @@ def test_there_are_never_more_effects_than_distinct_requests(hub, tmp_path):
     run_state_machine_as_test(lambda: Clients(hub, ledger), settings=steps)
 
     wait_for(lambda: not hub.query("select 1 from routing_turnticket"))
-    time.sleep(2 * LONGER_THAN_A_TIMEOUT)  # for the threads of abandoned turns
+    ledger.wait_for_clerks()
     assert set(ledger.booked.values()) == {1}

@@ -1,16 +1,17 @@
-import time
+import http.client
+import json
 
 import openai
 import pytest
-import requests
 
 from tests.support import wait_for
 
 
 def test_an_abandoned_thread_does_not_pay_after_its_stand_in(hub, ledger):
-    reply = hub.chat(ledger.message(before=0.4), agent="covered")
+    reply = hub.chat(ledger.message(held=True), agent="covered")
     assert (reply["agent"], reply["response"]) == ("deputy", "booked")
-    time.sleep(0.6)
+    ledger.release()
+    ledger.wait_for_clerks()
     assert ledger.booked == {"A": 1}
 
 
@@ -21,9 +22,10 @@ def test_the_openai_sdks_retries_never_pay_twice(hub, ledger):
 
     with openai.OpenAI(base_url=f"{hub.url}/v1", api_key=hub.keys["main"], max_retries=1) as client:
         with pytest.raises(openai.InternalServerError):
-            complete(order="late", before=0.3)
+            complete(order="late", held=True)
         complete(order="in time", after=0.3)
-    time.sleep(0.4)
+    ledger.release()
+    ledger.wait_for_clerks()
     assert ledger.booked == {"in time": 1}
 
 
@@ -34,9 +36,12 @@ def test_an_error_after_something_may_have_acted_says_not_to_retry(server):
 
 
 def test_a_turn_whose_caller_has_hung_up_calls_no_tool(hub, ledger):
-    body = {"message": ledger.message(before=0.5), "agent": "clerk", "stream": True, "conversation": "gone"}
-    with pytest.raises(requests.RequestException):
-        hub.post("/api/chat", body, timeout=0.2)
+    body = {"message": ledger.message(held=True), "agent": "clerk", "stream": True, "conversation": "gone"}
+    connection = http.client.HTTPConnection("127.0.0.1", hub.port)
+    connection.request("POST", "/api/chat", json.dumps(body), {"Authorization": f"Bearer {hub.keys['main']}"})
+    wait_for(lambda: ledger.clerks_at_work)
+    connection.close()
     wait_for(lambda: hub.query("select 1 from routing_decision where conversation = 'gone'"))
-    time.sleep(0.7)
+    ledger.release()
+    ledger.wait_for_clerks()
     assert ledger.booked == {}

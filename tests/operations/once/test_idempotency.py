@@ -1,5 +1,4 @@
 import sqlite3
-import time
 import uuid
 from contextlib import closing
 from functools import partial
@@ -57,9 +56,10 @@ def test_a_repeat_that_arrives_meanwhile_gets_a_409(hub, ledger, headers):
 
 
 def test_a_caller_who_hung_up_gets_the_reply_on_its_repeat(hub, ledger, headers):
-    send = partial(hub.post, "/api/chat", bodies(ledger, after=0.6)["/api/chat"], headers=headers)
+    send = partial(hub.post, "/api/chat", bodies(ledger, held=True)["/api/chat"], headers=headers)
     with pytest.raises(requests.Timeout):
         send(timeout=0.3)
+    ledger.release()
     wait_for(lambda: send().status_code == 200)
     assert (send().json()["response"], ledger.booked) == ("booked A", {"A": 1})
 
@@ -68,8 +68,12 @@ def test_a_refusal_that_ran_nothing_frees_the_key(hub, ledger, headers):
     send = partial(hub.post, "/api/chat", bodies(ledger)["/api/chat"], "once", headers=headers)
     hub.post("/api/chat", {"message": "hello", "agent": "counter"}, "once")
     assert send().status_code == 429
-    time.sleep(1)
-    assert (send().status_code, ledger.booked) == (200, {"A": 1})
+
+    def status_once_admitted():
+        status = send().status_code
+        return None if status == 429 else status
+
+    assert (wait_for(status_once_admitted), ledger.booked) == (200, {"A": 1})
 
 
 def test_an_unlogged_reply_is_not_kept_and_its_repeat_gets_a_409(hub, ledger, headers):

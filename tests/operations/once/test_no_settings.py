@@ -1,7 +1,6 @@
 """A hub whose hub.yaml lists only agents never has more effects than requests, whatever its clients do."""
 
 import asyncio
-import time
 import uuid
 from functools import partial
 
@@ -111,5 +110,5 @@ def test_there_are_never_more_effects_than_requests(fresh, upstream, tmp_path):
     steps = settings(max_examples=8, stateful_step_count=12, phases=["generate"])
     run_state_machine_as_test(lambda: Clients(fresh, ledger, asked), settings=steps)
 
-    time.sleep(0.5)  # for the threads of abandoned turns
+    ledger.wait_for_clerks()
     assert set(ledger.booked.values()) == {1}

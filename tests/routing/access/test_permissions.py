@@ -87,9 +87,10 @@ async def test_a_daily_budget_is_shared_by_end_users_and_outlasts_a_restart(star
 
 async def test_a_key_expires_without_any_change_being_made(start_hub):
     hub = await start_hub()
-    secret = await database.run(Key(name="brief", expires=timezone.now() + timedelta(seconds=2)).issue)
+    expires = timezone.now() + timedelta(seconds=2)
+    secret = await database.run(Key(name="brief", expires=expires).issue)
     assert (await hub.authenticate(secret)).caller.name == "brief"
-    await asyncio.sleep(2)
+    await eventually(lambda: timezone.now() >= expires)
     with pytest.raises(Unauthenticated, match="expired"):
         await hub.authenticate(secret)
 

@@ -53,7 +53,7 @@ async def test_one_callers_large_turns_leave_room_for_anothers():
         ("small", 1000),
     ]
     turns = [asyncio.create_task(turn(*caller)) for caller in callers]
-    await asyncio.sleep(0)
+    await eventually(lambda: len(entered) >= 4)
     assert entered == ["busy", "busy", "other", "small"]
     release.set()
     await asyncio.gather(*turns)

@@ -21,6 +21,8 @@ from tests.support.hubs import SERVICE, access, ask, configure
 MARKER = "zebra-marker"
 FINANCE = LARGE | {"approvers": ["finance"]}
 HUGE = {"name": "huge", "tool": "pay", "when": "args.amount > 1000", "effect": "approve"}
+AUDIT = {"approvers": ["audit"]}
+EITHER = {"approvers": ["audit", "finance"]}
 GROUPS = [{"name": "finance"}, {"name": "audit"}]
 CAST = {
     "owner": (["finance", "audit"], {"is_staff": True, "is_superuser": True, "email": "Owner@Example.com"}),
@@ -120,21 +122,24 @@ async def test_only_an_approver_who_did_not_ask_decides_through_any_door(hub, pa
 
 
 @pytest.mark.parametrize(
-    ("second", "expected", "words"),
+    ("second", "added_later", "expected", "words"),
     [
-        ({"approvers": ["audit"]}, {"both"}, "someone in audit who is also in finance"),
-        ({"approvers": ["audit", "finance"]}, {"fiona", "both", "controller"}, "in audit or finance"),
-        ({}, {"controller"}, "someone in finance who is also staff"),
-        ({"tool": "*", "approvers": ["audit"]}, {"both"}, "someone in finance who is also in audit"),
+        (AUDIT, False, {"both"}, "in audit who is also in finance"),
+        (AUDIT, True, {"both"}, "in finance who is also in audit"),
+        (EITHER, False, {"fiona", "both", "controller"}, "in audit or finance who is also in finance"),
+        (EITHER, True, {"fiona", "both", "controller"}, "in finance who is also in audit or finance"),
+        ({}, False, {"controller"}, "in finance who is also staff"),
+        ({}, True, {"controller"}, "in finance who is also staff"),
+        (AUDIT | {"tool": "*"}, False, {"both"}, "in finance who is also in audit"),
+        (AUDIT | {"tool": "*"}, True, {"both"}, "in finance who is also in audit"),
     ],
 )
-@pytest.mark.parametrize("added_later", [False, True])
 async def test_the_decider_satisfies_every_matching_policy(hub, second, expected, words, added_later):
     pk = await waiting(hub, amount=5000) if added_later else None
     await configure(policies=[HUGE | second])
     pk = pk or await waiting(hub, amount=5000)
     assert await deciders(pk) == expected
-    assert added_later or words in (await browse("root", "/approvals/")).text
+    assert f"For someone {words} to decide" in (await browse("root", "/approvals/")).text
     assert await deciders(await waiting(hub, amount=500)) == {"fiona", "both", "controller"}
 
 
@@ -150,7 +155,7 @@ async def test_a_policy_without_approvers_is_for_staff_and_admin_keys_even_if_th
     await configure(policies=[LARGE])
     pk = await waiting(hub)
     assert await deciders(pk) == {"owner", "root", "controller", "watcher", "admin", "textless"}
-    await database.run(Approval.objects.update, approvers=[], askers=[])  # as an earlier release stored it
+    await database.run(Approval.objects.update, askers=[])
     assert (await click("fiona", pk), await click("owner", pk), paid) == (403, 302, [500])
 
 

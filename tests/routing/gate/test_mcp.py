@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import signal
@@ -9,7 +10,7 @@ from agents.config.spec import McpServerSpec
 from agents.models import McpServer
 from agents.tools import mcp
 from tests.support import eventually
-from tests.support.hubs import DOOR, access, ask, llm, python, rows
+from tests.support.hubs import DOOR, access, ask, configure, llm, python, rows
 from tests.support.process import ROOT, listening
 from tests.support.upstream import call_tools, say
 
@@ -58,7 +59,12 @@ async def test_servers_that_are_down_hang_or_die_affect_only_their_own_tools(sta
         "given",
         "unset",
     ]
-    object.__setattr__(hub.snapshot.tools["sums.hang"], "timeout", 0.3)
+
+    await configure(mcp_servers=[sums | {"timeout": 1}])
+    await hub.services.config.refresh()
+    async with asyncio.timeout(30):  # its process may take longer to start than a call may now wait
+        while (await direct(hub, "sums.add", {"a": 1, "b": 1})).status != "succeeded":
+            await asyncio.sleep(0.02)
     assert (await direct(hub, "sums.hang", {})).status == "unknown"
     assert (await direct(hub, "sums.add", {"a": 1, "b": 1})).status == "succeeded"
 

@@ -1,7 +1,9 @@
 """What the hub makes of an HTTP MCP server's listings, results, failures and sessions."""
 
 import asyncio
+from urllib.parse import urlsplit
 
+import psutil
 import pytest
 from aiohttp import web
 from pydantic import ValidationError
@@ -47,6 +49,12 @@ async def act(server, args=None):
 async def act_as(server, user, **fields):
     current_asker.set(Asker(f"key:1:{user}", user))
     return await mcp.call(spec_of(server, headers=BY_USER, **fields), "act", {"by": user})
+
+
+def is_connected_to(server):
+    port = urlsplit(server.url).port
+    sockets = psutil.Process().net_connections()
+    return any(each.status == psutil.CONN_ESTABLISHED and each.raddr.port == port for each in sockets)
 
 
 async def hub_with(start_hub, server, headers=None):
@@ -162,7 +170,7 @@ async def test_a_failure_is_judged_by_the_evidence_and_never_sent_again(server, 
 async def test_a_call_to_a_server_that_has_gone_did_not_run(server):
     await act(server)
     await server.stop()
-    await asyncio.sleep(0.01)
+    await eventually(lambda: not is_connected_to(server))
     with pytest.raises(NotRun):
         await act(server)
 

@@ -12,7 +12,7 @@ from routing.journal import erasure
 from routing.stats.status import status
 from tests.support import eventually
 from tests.support.dialects import Dialect, bad_request
-from tests.support.hubs import access, ask, llm, python, request, rows
+from tests.support.hubs import access, ask, llm, probe_is_due, python, request, rows
 from tests.support.upstream import HANG, delta, error, say, stream
 
 STURDY = {"failures": 1000}
@@ -56,11 +56,11 @@ async def test_it_stays_down_until_a_request_is_taken_and_is_tried_once_a_minute
     for _ in range(3):
         await ask(hub)
     await eventually(lambda: hub.services.breakers.state("a").status == "open")
-    await asyncio.sleep(0.06)
+    await probe_is_due(hub, "a")
     await ask(hub)
     assert (hub.services.breakers.state("a").trips, len(trials(upstream, "a"))) == (2, 1)
     upstream.script("a", say("Back"))
-    await asyncio.sleep(0.11)
+    await probe_is_due(hub, "a")
     assert (await ask(hub)).response == "Back"
     assert (hub.services.breakers.state("a").status, await rows(CallTrouble.objects)) == ("closed", [])
 

@@ -118,13 +118,19 @@ async def test_few_and_conflicting_examples_are_warned_of(start_hub):
     assert "also given to travel" in conflict[1]
 
 
-def test_retraining_encodes_only_what_is_new(db, encoder, monkeypatch):
+def test_retraining_stores_the_vectors_of_the_current_examples_and_no_others(db, encoder):
     trainer.train([Example("one", "a"), Example("two", "b")], encoder, keep=True)
-    encoded, encode = [], encoder.encode
-    monkeypatch.setattr(encoder, "encode", lambda text: encoded.append(text) or encode(text))
     model = trainer.train([Example("one", "a"), Example("three", "b")], encoder, keep=True)
-    assert (encoded, Embedding.objects.count()) == (["three"], 2)
+    assert Embedding.load(encoder.id, ["one", "two", "three"]).keys() == {"one", "three"}
+    assert Embedding.objects.count() == 2
     assert model.guess("one").top == "a"
+
+
+@pytest.mark.parametrize(("stored_as", "top"), [("Book a flight", "a"), ("Boil an egg", "b")])
+def test_retraining_takes_a_stored_vector_in_place_of_encoding_its_text(db, encoder, stored_as, top):
+    Embedding.replace(encoder.id, {"one": encoder.encode(stored_as)})
+    model = trainer.train([Example("one", "a"), Example("Find me lodging", "b")], encoder, keep=True)
+    assert model.guess("Book a flight").top == top
 
 
 async def test_a_correction_travels_in_an_export_only_when_asked_for(start_hub, tmp_path):

@@ -4,20 +4,22 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hubsite.http.django_slots import AT_ONCE
-from routing.conversations import memory
-from routing.errors import Limited
+from routing.errors import DatabaseDown, Limited
+from routing.models import Exchange
 from tests.support import wait_for
-from tests.support.hubs import access, ask, python
+from tests.support.hubs import access, ask, python, without_table
 from tests.support.ledger import Ledger
 
 
-async def test_a_caller_over_its_limit_has_no_history_read(start_hub, monkeypatch):
+async def test_a_caller_over_its_limit_has_no_history_read(start_hub):
     hub, by = await start_hub(python("echo")), access(rate="2/day")
     for _ in range(2):
         await ask(hub, agent="echo", by=by, conversation="long")
-    monkeypatch.setattr(memory, "_read", lambda *args: pytest.fail("the conversation was read"))
-    with pytest.raises(Limited):
-        await ask(hub, agent="echo", by=by, conversation="long")
+    async with without_table(Exchange):
+        with pytest.raises(Limited):
+            await ask(hub, agent="echo", by=by, conversation="long")
+        with pytest.raises(DatabaseDown):  # as for anyone whose history is read
+            await ask(hub, agent="echo", by=access(2), conversation="long")
 
 
 async def test_a_full_conversation_does_not_use_up_the_rate(start_hub, settings):

@@ -1,4 +1,5 @@
 import asyncio
+import time
 from contextlib import AsyncExitStack, closing
 
 import pytest
@@ -13,11 +14,19 @@ from tests.support.services import Redis
 
 pytestmark = pytest.mark.own_database
 
+LEASE_SECONDS = 1.5
+
+
+async def is_admitted(limiter, caller):
+    try:
+        async with limiter.admit(caller) as quota:
+            return quota.granted
+    except TooManyAtOnce:
+        return False
+
 
 async def test_a_slot_lasts_while_its_worker_renews_it_and_no_longer(settings, monkeypatch):
-    for name in ("_ADMIT", "_RENEW"):
-        lease = f"lease = {redis_counts.LEASE_SECONDS * 1000}"
-        monkeypatch.setattr(redis_counts, name, getattr(redis_counts, name).replace(lease, "lease = 1500"))
+    monkeypatch.setattr(redis_counts, "LEASE_SECONDS", LEASE_SECONDS)
     one_at_once = access(concurrency=1)
     async with AsyncExitStack() as stack:
         settings.REDIS_URL = stack.enter_context(closing(Redis().start())).url
@@ -26,13 +35,17 @@ async def test_a_slot_lasts_while_its_worker_renews_it_and_no_longer(settings, m
         holder, other = Limiter(cluster), Limiter(cluster)
 
         await stack.enter_async_context(holder.admit(one_at_once))
-        for _ in range(10):
-            await asyncio.sleep(0.2)
+        taken = time.monotonic()
+        while time.monotonic() < taken + LEASE_SECONDS + 0.5:
             await holder.renew()
-        with pytest.raises(TooManyAtOnce):
-            await stack.enter_async_context(other.admit(one_at_once))
-        await asyncio.sleep(1.6)  # its worker has died
-        assert (await stack.enter_async_context(other.admit(one_at_once))).granted
+            assert not await is_admitted(other, one_at_once)
+            await asyncio.sleep(0.02)
+
+        asked = died = time.monotonic()
+        while not await is_admitted(other, one_at_once):
+            assert asked < died + LEASE_SECONDS + 0.1
+            await asyncio.sleep(0.02)
+            asked = time.monotonic()
 
 
 async def test_what_was_counted_in_redis_still_counts_when_redis_has_gone(settings):

@@ -5,12 +5,13 @@ import pytest
 
 from agents import plugins
 from agents.support import database
+from agents.support.threads import THREADS_PER_FUNCTION
 from routing.breaker import store as breaker_store
 from routing.errors import Unavailable
 from routing.models import Decision
 from routing.request.events import Done, Interrupted, TextChunk
 from tests.support import eventually, plugin
-from tests.support.hubs import ask, attempts, configure, llm, logged, python, request, rows
+from tests.support.hubs import ask, attempts, configure, llm, logged, probe_is_due, python, request, rows
 from tests.support.upstream import DROP, HANG, delta, error, say, stream
 
 BRITTLE = {"failures": 1, "open_seconds": 300}
@@ -55,10 +56,15 @@ async def test_upstream_errors_reach_the_log_without_secrets_and_never_the_calle
 
 @pytest.mark.parametrize("first", [llm("first"), python("first", "breaks_midway")])
 async def test_nothing_is_spliced_on_to_a_reply_that_was_cut_off(start_hub, upstream, first):
-    upstream.script("first", stream(delta("The first half"), 0.02, DROP))
+    upstream.script("first", stream(delta("The first half"), heard := threading.Event(), DROP))
     hub = await start_hub(first | {"stand_in": "echo"}, python("echo"))
+    seen = []
     async with hub.handle(request(agent="first")) as events:
-        text, interrupted, done = [event async for event in events][2:]
+        async for event in events:
+            seen.append(event)
+            if isinstance(event, TextChunk):
+                heard.set()
+    text, interrupted, done = seen[2:]
     assert (text, type(interrupted), type(done)) == (TextChunk("The first half", "first"), Interrupted, Done)
     assert (done.draft.outcome, done.draft.response) == ("failed", "The first half")
     assert len(attempts(done.draft)) == 1
@@ -133,8 +139,9 @@ async def test_the_timeout_is_for_silence_and_not_for_the_whole_reply(start_hub,
 async def test_blocking_agents_stall_nobody_else(start_hub):
     hub = await start_hub(python("blocks"), python("echo"))
     plugin.released.clear()
+    plugin.lifecycle.clear()
     blocked = asyncio.gather(*[ask(hub, agent="blocks") for _ in range(40)])
-    await asyncio.sleep(0.1)
+    await eventually(lambda: plugin.lifecycle.count("blocked") == THREADS_PER_FUNCTION)
     assert (await ask(hub, agent="echo")).outcome == "answered"
     assert not blocked.done()
     plugin.released.set()
@@ -165,12 +172,15 @@ async def test_a_named_agent_that_is_down_is_an_error_with_a_wait(start_hub, ups
 
 
 async def test_two_hubs_on_one_database_send_one_probe_between_them(start_hub, upstream):
-    upstream.script("a", error(500), say(1.5, "back"))
+    upstream.script("a", error(500), say(go_on := threading.Event(), "back"))
     first = await start_hub(llm("a", stand_in="echo", breaker=QUICK), python("echo"))
     await ask(first, agent="a")
     second = await start_hub()
-    await asyncio.sleep(0.06)
-    records = await asyncio.gather(*[ask(hub, agent="a") for hub in (first, second) * 5])
+    await probe_is_due(first, "a")
+    asking = [asyncio.create_task(ask(hub, agent="a")) for hub in (first, second) * 5]
+    await eventually(lambda: sum(task.done() for task in asking) == 9)
+    go_on.set()
+    records = await asyncio.gather(*asking)
     assert sorted(record.response for record in records) == ["back"] + ["echo: hello"] * 9
     await eventually(
         lambda: first.services.breakers.state("a").status == second.services.breakers.state("a").status == "closed"
@@ -181,7 +191,7 @@ async def test_a_cancelled_probe_lets_the_next_request_probe(start_hub, upstream
     upstream.script("a", error(500), stream(HANG), say("back"))
     hub = await start_hub(llm("a", stand_in="echo", breaker=QUICK), python("echo"))
     await ask(hub, agent="a")
-    await asyncio.sleep(0.06)
+    await probe_is_due(hub, "a")
     async with hub.handle(request(agent="a")):
         await eventually(lambda: len(upstream.calls("a")) == 2)
     assert (await ask(hub, agent="a")).response == "back"
@@ -191,7 +201,7 @@ async def test_a_probe_that_talks_past_its_deadline_closes_the_breaker(start_hub
     upstream.script("a", error(500), stream(*[delta("x"), 0.1] * 100))
     hub = await start_hub(llm("a", stand_in="echo", timeout=1.5, breaker=QUICK), python("echo"))
     await ask(hub, agent="a")
-    await asyncio.sleep(0.06)
+    await probe_is_due(hub, "a")
     async with hub.handle(request(agent="a")) as probe:
         await eventually(lambda: hub.services.breakers.state("a").status == "closed")
         assert not probe.task.done()
@@ -201,7 +211,7 @@ async def test_a_late_success_does_not_undo_forcing_open(start_hub, upstream):
     upstream.script("a", error(500), say(go_on := threading.Event(), "late"))
     hub = await start_hub(llm("a", stand_in="echo", breaker=QUICK), python("echo"))
     await ask(hub, agent="a")
-    await asyncio.sleep(0.06)
+    await probe_is_due(hub, "a")
     probe = asyncio.create_task(ask(hub, agent="a"))
     await eventually(lambda: len(upstream.calls("a")) == 2)
     await database.run(breaker_store.force_open, "a", "owner")
@@ -264,9 +274,9 @@ async def test_waiting_for_a_thread_is_not_silence(start_hub):
 async def test_a_request_cancelled_while_taking_the_probe_gives_it_back(start_hub):
     hub = await start_hub(python("crashes", keywords=["hello"], breaker=QUICK))
     await ask(hub)
-    await asyncio.sleep(0.06)
+    await probe_is_due(hub, "crashes")
     admitting = asyncio.create_task(hub.services.breakers.admit(hub.snapshot.agents["crashes"]))
-    await asyncio.sleep(0)
+    await asyncio.sleep(0)  # one step of the loop, which takes it as far as its write
     admitting.cancel()
     await asyncio.wait([admitting])
     assert attempts(await ask(hub)) == [("crashes", "crash")]

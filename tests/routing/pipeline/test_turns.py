@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 
 import pytest
 from django.utils import timezone
@@ -11,6 +12,7 @@ from routing.errors import Conflict
 from routing.models import Key, ToolCall
 from routing.request.retry import retry_request
 from tests.routing.gate.conftest import stored_access
+from tests.support import eventually
 from tests.support.hubs import DOOR, access, ask, llm, python, rows
 from tests.support.ledger import AGENTS, Ledger
 from tests.support.upstream import say
@@ -29,20 +31,21 @@ async def test_waiting_loses_no_update_and_counts_against_no_timeout_or_breaker(
 
 async def test_models_that_cannot_act_overlap(start_hub, upstream):
     hub = await start_hub(llm("model"))
-    upstream.script("model", say(1.0, "slow"), say("quick"))
+    upstream.script("model", say(go_on := threading.Event(), "slow"), say("quick"))
     slow = asyncio.create_task(ask(hub, agent="model", conversation="c"))
-    while not upstream.calls("model"):
-        await asyncio.sleep(0.01)
+    await eventually(lambda: upstream.calls("model"))
     assert (await ask(hub, agent="model", conversation="c")).response == "quick"
     assert not slow.done()
-    await slow
+    go_on.set()
+    assert (await slow).response == "slow"
 
 
 async def test_a_key_revoked_in_mid_turn_calls_no_more_tools(start_hub, ledger):
     hub = await start_hub(*AGENTS)
-    turn = asyncio.create_task(ask(hub, ledger.message(before=0.4), agent="clerk", by=await stored_access()))
-    await asyncio.sleep(0.1)
+    turn = asyncio.create_task(ask(hub, ledger.message(held=True), agent="clerk", by=await stored_access()))
+    await eventually(lambda: ledger.clerks_at_work)
     await database.run(Key.objects.update, revoked=timezone.now())
+    ledger.release()
     assert ((await turn).outcome, ledger.booked) == ("refused", {})
     assert [call.status for call in await rows(ToolCall.objects)] == ["refused"]
 

@@ -1,6 +1,7 @@
 """No path lets a caller spend what their budget does not count."""
 
 import asyncio
+import threading
 from contextlib import suppress
 
 import pytest
@@ -51,14 +52,14 @@ async def test_a_typed_yes_over_a_limit_runs_its_call_and_no_model(start_hub, up
         await ask(hub, "yes", **asked)
 
 
-@pytest.mark.parametrize("response", [stream(delta('{"agent": "'), HANG), never_answers])
-async def test_routing_is_charged_though_its_caller_has_left(start_hub, upstream, settings, response):
+@pytest.mark.parametrize("mid_reply", [True, False])
+async def test_routing_is_charged_though_its_caller_has_left(start_hub, upstream, settings, mid_reply):
     settings.HUB_ROUTER_MODEL = "router"
-    upstream.script("router", response)
+    sent = threading.Event()
+    upstream.script("router", stream(delta('{"agent": "'), sent.set, HANG) if mid_reply else never_answers)
     hub = await start_hub(llm("twin", model="router", price=PRICE, description="Anything at all"))
     routing = asyncio.create_task(hub.route(request("hmm")))
-    await eventually(lambda: upstream.calls("router"))
-    await asyncio.sleep(0.1)
+    await eventually(sent.is_set if mid_reply else lambda: upstream.calls("router"))
     routing.cancel()
     with suppress(asyncio.CancelledError):
         await routing

@@ -1,9 +1,12 @@
 import asyncio
+import uuid
 
 import pytest
+from django.utils import timezone
 
 from agents.support import database
-from routing.stats.rollups import _bin, percentile, roll_up
+from routing.models import Decision
+from routing.stats.rollups import roll_up
 from routing.stats.status import PERIODS, status, through_time
 from tests.support.hubs import ask, llm, python
 from tests.support.upstream import error, say
@@ -34,11 +37,14 @@ async def test_every_period_counts_each_decision_once_however_many_count(start_h
     assert sum(bucket["requests"] for bucket in figures["series"]) == sum(figures["confidence"]) == 5
 
 
-def test_percentiles_are_right_to_five_percent():
-    bins = {}
-    for ms in range(1, 1001):
-        bins[_bin(ms)] = bins.get(_bin(ms), 0) + 1
-    assert [percentile(bins, share) for share in (0.5, 0.95)] == pytest.approx([500, 950], rel=0.05)
+def test_percentiles_are_right_to_five_percent(db):
+    Decision.objects.bulk_create(
+        Decision(id=uuid.uuid4(), created=timezone.now(), outcome="answered", total_ms=ms) for ms in range(1, 1001)
+    )
+    while roll_up():
+        pass
+    figures = status([])
+    assert [figures["p50_ms"], figures["p95_ms"]] == pytest.approx([500, 950], rel=0.05)
 
 
 async def test_an_agent_whose_pattern_is_its_name_is_stored_and_can_be_disabled(start_hub):
