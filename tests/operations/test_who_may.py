@@ -10,7 +10,7 @@ from django.urls import URLResolver, get_resolver
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from hubsite.doors import DOORS, files
+from hubsite import doors
 from hubsite.doors.monitoring import PROBES
 from hubsite.urls import websocket_urlpatterns
 from tests.support.files import attached
@@ -75,7 +75,7 @@ ROUTES = {
     "/metrics": {"GET /metrics": ADMIN_KEYS},
     "/api/chat": {"POST /api/chat": BEARERS},
     "/mcp": {"POST /mcp": BEARERS},
-    files.DOORS[0].path: {f"GET /api/files/{ID}": BEARERS | CHATTERS},
+    doors.files.ROUTES[0].path: {f"GET /api/files/{ID}": BEARERS | CHATTERS},
     "/api/route": {"POST /api/route": BEARERS},
     "/api/tools/(?P<name>[^/]+)": {"POST /api/tools/none": BEARERS},
     "/v1/chat/completions": {"POST /v1/chat/completions": BEARERS},
@@ -150,7 +150,7 @@ def patterns(entries, prefix=""):
 def test_every_route_is_in_the_table():
     pages = {*patterns(get_resolver().url_patterns), *patterns(websocket_urlpatterns)}
     own = {each for each in pages if not each.startswith("admin/") or each in OWN_ADMIN_PAGES}
-    assert {*own, *PROBES, *(door.path for door in DOORS)} == set(ROUTES)
+    assert {*own, *PROBES, *(route.path for route in doors.ROUTES)} == set(ROUTES)
 
 
 @pytest.fixture(scope="module")
