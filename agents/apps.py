@@ -6,7 +6,8 @@ from django.conf import settings
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 
-from agents import plugins
+from agents import detection, plugins
+from agents.support.text import unknown
 
 
 def _check_import_name(**kwargs: Any) -> list[checks.CheckMessage]:
@@ -27,3 +28,6 @@ class AgentsConfig(AppConfig):
             plugins.load(settings.HUB_PLUGINS)
         except plugins.PluginError as error:
             raise ImproperlyConfigured(f"HUB_PLUGINS: {error}") from error
+        for kind in settings.HUB_MASK or ():
+            if kind not in detection.kinds():
+                raise ImproperlyConfigured(f"HUB_MASK: {unknown('kind of secret', kind, detection.kinds())}")

@@ -66,12 +66,14 @@ class Message:
     calls: Sequence[PastCall] = ()
     # What the model that wrote this needs to be given back. Only `llm` agents read it, and it is never shown.
     reasoning: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
-    # The hub's own: who may be shown it, and whether it may be stored.
+    # The hub's own: who may be shown it, whether it may be stored, and where it came from.
     marks: Marks = field(default=UNMARKED, repr=False, compare=False)
     # Those of its files that this agent accepts. The text has a note for each of the others.
     files: Sequence[File] = ()
     # The hub's own: all of its files, before their bytes are loaded for an agent.
     attached: Sequence[FileInfo] = field(default=(), repr=False, compare=False)
+    # The hub's own: off for a message with the role `user` that the hub wrote, to report on a call.
+    typed: bool = field(default=True, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,8 @@ async def _no_gate(name: str, args: dict[str, Any]) -> Any:
 class TurnReport:
     """What the hub's own kinds of agent hand back beside their text."""
 
+    # How often a model has been asked so far. Each time, it has been given all the results until then.
+    steps: int = 0
     # The caller's parameters that had no effect.
     ignored: list[str] = field(default_factory=list)
     # It returns in later turns as `Message.reasoning`.

@@ -65,6 +65,11 @@ class Unrecorded(Unavailable):
         super().__init__(f"The hub could not record this request. {advice}")
 
 
+class MaskingFailed(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("The hub could not check this request for secrets, so it went no further. Tell an operator.")
+
+
 class Overloaded(Unavailable):
     code = "overloaded"
 

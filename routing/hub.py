@@ -22,6 +22,7 @@ from routing.classify.router_model import ROUTER
 from routing.config.snapshot import Snapshot
 from routing.errors import Limited, Rejected
 from routing.gate.judge import CallOrigin
+from routing.marks.masking import Secrets
 from routing.models import Approval, Conversation, ToolCall
 from routing.pipeline.admit import admit, find_place, in_flight
 from routing.pipeline.choice import AgentChoice
@@ -65,7 +66,9 @@ class Hub:
             draft = admission.draft
             stream.emit(Admitted(draft, admission.quota))
             async with stream.ending_cleanly(draft, admission.span):
-                conversation = await recall(self.services, admission.snapshot, admission.request, admission.place)
+                conversation = await recall(
+                    self.services, admission.snapshot, admission.request, admission.place, draft.secrets
+                )
                 parts = draft.follow(await make_plan(admission, conversation))
                 if request.door.shows_conversation:
                     await announce(admission)
@@ -83,10 +86,14 @@ class Hub:
         call = RouterCall()
         with in_flight(services, "route", request.door, request.access):
             async with services.limits.admit(request.access) as quota:
-                conversation = await recall(services, snapshot, request, await find_place(services, request))
-                choice = AgentChoice(services, request, snapshot, None, conversation.earlier_turns)
+                secrets = Secrets(threads=services.detector_threads)
+                conversation = await recall(services, snapshot, request, await find_place(services, request), secrets)
+                message = await secrets.run(len(request.message), secrets.mask, request.message)
+                choice = AgentChoice(
+                    services, request.with_message(message), snapshot, None, conversation.earlier_turns
+                )
                 try:
-                    return await choice.intents(conversation.now(), call), quota
+                    return await choice.intents(await conversation.now(), call), quota
                 finally:  # also if the caller has left
                     await asyncio.shield(services.background.start(self._charge_for_routing(request.access, call)))
 
@@ -95,7 +102,8 @@ class Hub:
         access = await self.match_user(access)
         with in_flight(self.services, "tool", door, access):
             async with self.services.limits.admit(access) as quota:
-                origin = CallOrigin(access, marks=self.snapshot.logging_of(()))
+                secrets = Secrets(threads=self.services.detector_threads)
+                origin = CallOrigin(access, marks=self.snapshot.logging_of(()), secrets=secrets)
                 return await self.services.gate.call(origin, name, args), quota
 
     async def delete_conversation(self, caller: Caller, name: str) -> None:

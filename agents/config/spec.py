@@ -3,10 +3,19 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from agents.base import FALLBACK, TASK
 from agents.config.placeholders import DEFAULT_REMOTE_ID, check_remote_id
@@ -102,6 +111,12 @@ class ProviderSpec(Spec):
     parameters: Parameters = {}
 
 
+def _check_all_or_list(value: Any) -> Any:
+    if value != "all" and not (isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)):
+        raise ValueError("must be all, or a list of the server's tools")
+    return value
+
+
 class McpServerSpec(Spec):
     name: Annotated[str, AfterValidator(_check_server_name)]
     command: tuple[Text, ...] = ()
@@ -109,6 +124,13 @@ class McpServerSpec(Spec):
     url: Url = ""
     headers: Headers = {}
     timeout: Seconds = 30
+    # The tools whose results hold nothing that an outsider wrote.
+    trusted: Annotated[Literal["all"] | tuple[Text, ...], BeforeValidator(_check_all_or_list)] = ()
+
+    def trusts(self, own_name: str, hub_name: str) -> bool:
+        """Return whether a tool is trusted, by its name at the server, or in the hub with or without the server's."""
+        names = {own_name, hub_name, hub_name.removeprefix(f"{self.name}.")}
+        return self.trusted == "all" or not names.isdisjoint(self.trusted)
 
     @model_validator(mode="after")
     def _one_transport(self) -> "McpServerSpec":
@@ -161,10 +183,15 @@ class AgentSpec(Spec):
     prompt: Text = ""
     parameters: Parameters = {}
     price: Price | None = None
+    max_steps: int = Field(default=20, ge=1, le=100)
+    # The kinds of secret that its model is sent as they are.
+    unmasked: Lines = ()
     url: Url = ""
     remote_id: Annotated[Text, Field(min_length=1, max_length=200), AfterValidator(check_remote_id)] = DEFAULT_REMOTE_ID
     headers: Headers = {}
     share_history: bool = False
+    # Whether a remote agent's replies hold nothing that an outsider wrote.
+    trusted: bool = False
     accepts: Annotated[tuple[Annotated[str, AfterValidator(check_pattern)], ...], AfterValidator(_distinct)] = ()
     tools: Lines = ()
     # None: not declared.

@@ -52,6 +52,7 @@ class McpServer(Watched):
     url = models.CharField("URL", max_length=500, blank=True)
     headers = models.JSONField(default=dict)
     timeout = models.FloatField(default=30)
+    trusted = models.JSONField(default=list, db_default=[])
     listing = models.JSONField(default=list, help_text="Its tools, as it last listed them.")
     trouble = models.TextField(blank=True, help_text="Why it could not be reached last time.")
 
@@ -65,6 +66,7 @@ class McpServer(Watched):
     def spec(self) -> McpServerSpec:
         values = {field: getattr(self, field) for field in McpServerSpec.model_fields}
         values["command"] = tuple(self.command)
+        values["trusted"] = self.trusted if self.trusted == "all" else tuple(self.trusted)
         return McpServerSpec.model_construct(**values)
 
 
@@ -106,6 +108,15 @@ class AgentConfig(Watched):
         blank=True,
         help_text='Over the provider\'s, and under a caller\'s. null is never sent: {"reasoning_effort": "low"}',
     )
+    max_steps = models.PositiveSmallIntegerField(
+        default=20, db_default=20, blank=True, help_text="How often its model may be asked in one turn."
+    )
+    unmasked = models.JSONField(
+        default=list,
+        db_default=[],
+        blank=True,
+        help_text="The kinds of secret that its model is sent as they are, one a line, such as cards.",
+    )
 
     price_input = models.FloatField(
         "input price", null=True, blank=True, help_text="USD for a million tokens, used when no cost is reported."
@@ -124,6 +135,11 @@ class AgentConfig(Watched):
     )
     share_history = models.BooleanField(
         default=False, db_default=False, help_text="Also tell it what was said to other agents in the conversation."
+    )
+    trusted = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Its replies hold nothing that an outsider wrote, so a model may act on them without asking.",
     )
     # What the agent's own card says. It is not configuration, so `apply` and `export` leave it alone.
     advert = models.JSONField(default=dict, editable=False)
@@ -204,7 +220,7 @@ class AgentConfig(Watched):
         }
 
 
-_LIST_FIELDS = ("examples", "keywords", "accepts", "tools")
+_LIST_FIELDS = ("examples", "keywords", "accepts", "tools", "unmasked")
 _PLAIN_FIELDS = AgentSpec.model_fields.keys() - {*_LIST_FIELDS, "provider", "stand_in", "breaker", "price"}
 
 

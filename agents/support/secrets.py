@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from urllib.parse import quote
 
+from agents.detection import scrub
 from agents.errors import Unconfigured
 from agents.support.text import excerpt, storable
 
@@ -77,7 +78,7 @@ def reveal_all(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def redact(text: str) -> str:
-    """Replaces each secret with its variable's name. Upstreams often quote the key that they refused."""
+    """Replace each of the hub's secrets with its variable's name, and any card or key with what it is."""
     for name, secret in os.environ.items():
         if name.startswith(_SECRET_VARIABLES) and len(secret.strip()) >= 4:
             # One of several lines, such as a private key, may be logged a line at a time.
@@ -85,7 +86,7 @@ def redact(text: str) -> str:
             for piece in (secret.strip(), *lines):
                 for spelling in _spellings(piece):
                     text = text.replace(spelling, f"[{name}]")
-    return text
+    return scrub(text)
 
 
 def _spellings(secret: str) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -45,6 +45,11 @@ _timeline: ContextVar[Timeline | None] = ContextVar("timeline", default=None)
 _depth: ContextVar[int] = ContextVar("depth", default=0)
 
 
+def captures_content() -> bool:
+    """Return whether the operator has opted in to messages and replies on spans."""
+    return os.environ.get(CAPTURE_CONTENT, "").lower() == "true"
+
+
 @contextmanager
 def timed() -> Iterator[Timeline]:
     """Collects the steps that begin inside the block."""
@@ -82,17 +87,19 @@ class Step:
     def set(self, attributes: Mapping[str, Any]) -> None:
         self.span.set_attributes(attributes)
 
+    def set_sources(self, sources: Sequence[str]) -> None:
+        if sources:
+            self.set({"hub.sources": list(sources)})
+
     def set_usage(self, usage: CallUsage) -> None:
         self.set({INPUT_TOKENS: usage.input_tokens, OUTPUT_TOKENS: usage.output_tokens})
         if usage.cost is not None:
             self.set({"hub.cost": usage.cost})
 
-    def set_content(self, message: str, reply: Iterable[str]) -> None:
-        """Puts the message and the reply on the span, but only if the operator has opted in."""
-        if os.environ.get(CAPTURE_CONTENT, "").lower() == "true":
-            for side, role, text in (("input", "user", message), ("output", "assistant", "".join(reply))):
-                content = [{"role": role, "parts": [{"type": "text", "content": text}]}]
-                self.span.set_attribute(f"gen_ai.{side}.messages", json.dumps(content))
+    def set_content(self, message: str, reply: str) -> None:
+        for side, role, text in (("input", "user", message), ("output", "assistant", reply)):
+            content = [{"role": role, "parts": [{"type": "text", "content": text}]}]
+            self.span.set_attribute(f"gen_ai.{side}.messages", json.dumps(content))
 
     def fail(self, kind: str) -> None:
         """Only the kind of error goes on the span: its text may quote the message."""

@@ -105,4 +105,6 @@ def _add(tools: ToolRegistry, server: McpServerSpec, name: str, listed: dict[str
         description=description,
         side_effects=not listed["read_only"],
         timeout=server.timeout,
+        trusted=server.trusts(listed["name"], name),
+        outward=listed["open_world"],
     )

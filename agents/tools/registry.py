@@ -25,6 +25,10 @@ class RegisteredTool:
     description: str
     side_effects: bool
     timeout: float
+    # Whether its results and errors hold nothing that an outsider wrote.
+    trusted: bool = False
+    # Whether its arguments leave the company, though it changes nothing.
+    outward: bool = False
     _threads: BoundedThreads = field(default_factory=BoundedThreads, repr=False, compare=False)
 
     @property
@@ -65,6 +69,8 @@ class ToolRegistry:
         description: str | None = None,
         side_effects: bool = True,
         timeout: float = 30,
+        trusted: bool = False,
+        outward: bool = False,
     ) -> None:
         """`args` is a set of names, all required, or a JSON Schema. Without it, the function's signature says."""
         if not is_tool_name(name):
@@ -78,7 +84,9 @@ class ToolRegistry:
         elif not isinstance(args, Mapping):
             args = {"properties": {each: {} for each in sorted(args)}, "required": sorted(args)}
         described = (inspect.getdoc(fn) or "") if description is None else description
-        self._tools[name] = RegisteredTool(name, fn, ArgumentValidator(args), described, side_effects, timeout)
+        self._tools[name] = RegisteredTool(
+            name, fn, ArgumentValidator(args), described, side_effects, timeout, trusted, outward
+        )
 
     def dispatch(self, name: str, args: dict[str, Any]) -> Any:
         """What the function returns: an awaitable, for an async one. It runs only with valid arguments."""
@@ -114,12 +122,24 @@ plugin_tools = ToolRegistry()
 @overload
 def tool(function: Function, /) -> Function: ...
 @overload
-def tool(*, side_effects: bool = True, timeout: float = 30) -> Callable[[Function], Function]: ...
-def tool(function: Any = None, /, *, side_effects: bool = True, timeout: float = 30) -> Any:
+def tool(
+    *, side_effects: bool = True, timeout: float = 30, trusted: bool = False, outward: bool = False
+) -> Callable[[Function], Function]: ...
+def tool(
+    function: Any = None,
+    /,
+    *,
+    side_effects: bool = True,
+    timeout: float = 30,
+    trusted: bool = False,
+    outward: bool = False,
+) -> Any:
     """Register a function as a tool, with its name, its docstring and the schema of its signature."""
 
     def register(function: Function) -> Function:
-        plugin_tools.register(function.__name__, function, side_effects=side_effects, timeout=timeout)
+        plugin_tools.register(
+            function.__name__, function, side_effects=side_effects, timeout=timeout, trusted=trusted, outward=outward
+        )
         return function
 
     return register(function) if function else register

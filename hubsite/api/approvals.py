@@ -14,6 +14,7 @@ from routing.access.callers import CallerId, visible_to
 from routing.access.permissions import Actor
 from routing.access.rights import Access
 from routing.errors import NotFound
+from routing.gate import explanation
 from routing.gate.deciders import Decider
 from routing.gate.inbox import Inbox
 from routing.models import Approval
@@ -91,11 +92,11 @@ def _inbox(access: Access) -> Inbox:
 def _describe(access: Access, inbox: Inbox, approval: Approval) -> dict[str, Any]:
     owner = CallerId.parse(approval.call.owner)
     card = inbox.card(approval, is_own=bool(owner and owner.is_of_account(access.caller)))
-    described = approval.as_dict() | {"can_decide": card.can_decide}
+    described = approval.as_dict() | {"can_decide": card.can_decide, "found_in": explanation.found_in(approval)}
     if not card.shows_text:
         described |= {"result": None, "files": [], "error": "", "reply": ""}
     if not card.shows_arguments:
-        described["args"] = None
+        described |= {"args": None, "found_in": {}}
     return described
 
 

@@ -80,7 +80,7 @@ class CallersTools:
             if params.name == CHECK_APPROVAL:
                 return await self._check(validate(arguments, CheckArguments).approval)
             call, _ = await self._hub.call_tool(self._access, params.name.removeprefix(_PREFIX), arguments, DOOR)
-            self._http.acted = call.acted
+            self._http.note_call(call)
             return await self._result_of(call)
         except Rejected as error:
             return _error(str(error))
@@ -123,8 +123,9 @@ class CallersTools:
             return types.CallToolResult(content=[_text(advice)], structured_content=state)
         if call.status != CallStatus.SUCCEEDED:
             return _error(call.error)
-        structured = call.result if isinstance(call.result, dict) else {"result": call.result}
-        content = [_text(call.result), *await self._files(call.files)]
+        result = call.real_result
+        structured = result if isinstance(result, dict) else {"result": result}
+        content = [_text(result), *await self._files(call.files)]
         return types.CallToolResult(content=content, structured_content=structured)
 
     async def _files(self, records: Sequence[FileRecord]) -> list[types.ContentBlock]:

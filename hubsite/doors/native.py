@@ -120,11 +120,11 @@ async def call_tool(http: HttpContext, hub: Hub, access: Access, name: str) -> N
     if await replayed(http, access.caller):
         return
     made, quota = await hub.call_tool(access, name, body.args, DOOR)
-    http.acted = made.acted
+    http.note_call(made)
     http.report(quota)
     if made.status == CallStatus.SUCCEEDED:
         files = {"files": [file.for_caller() for file in made.files]} if made.files else {}
-        await http.respond({"result": made.result, **files})
+        await http.respond({"result": made.real_result, **files})
     elif made.status == CallStatus.WAITING:
         await http.respond({"approval": str(made.id)}, 202)
     else:

@@ -12,6 +12,7 @@ from django.conf import settings
 from hubsite.boot.running import running_hub
 from hubsite.http import large_body
 from hubsite.http.bodies import Model, load_object, require_object, validate
+from routing.models import ToolCall
 from routing.request.draft import DecisionDraft
 from routing.request.events import Admitted, Event, Routed, TextChunk
 from routing.support.rate import Quota
@@ -50,8 +51,8 @@ class HttpContext:
         self.status = 0
         # The request's decision, once the hub has admitted it.
         self.draft: DecisionDraft | None = None
-        # For a request with no decision: whether sending it again could do something twice.
-        self.acted = False
+        # The call that a request with no decision has made.
+        self._call: ToolCall | None = None
         # For a protocol whose errors come with a 200.
         self.has_error_in_body = False
         # Set for a request with an Idempotency-Key, which is answered to its end even if its client goes.
@@ -60,7 +61,17 @@ class HttpContext:
 
     @property
     def may_have_acted(self) -> bool:
-        return self.acted or bool(self.draft and self.draft.may_have_acted)
+        return bool((self._call and self._call.acted) or (self.draft and self.draft.may_have_acted))
+
+    @property
+    def tells_secret(self) -> bool:
+        """Return whether the response has a card or a key in it."""
+        if self.draft:
+            return bool(self.draft.secrets.failure) or self.draft.secrets.are_in(self.draft.response)
+        return bool(self._call and self._call.real_result != self._call.result)
+
+    def note_call(self, call: ToolCall) -> None:
+        self._call = call
 
     async def read(self, *, with_files: bool) -> None:
         """The hub's own server has already refused a body that is too large. Another may not have."""

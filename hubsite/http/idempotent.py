@@ -92,7 +92,7 @@ class IdempotentRecorder:
     def _reply(self) -> StoredReply | None:
         http = self._http
         marks = http.draft.marks if http.draft else self._hub.snapshot.logging_of(())
-        if not storing.may_store(marks) or len(self._body) > MAX_REPLY_BYTES:
+        if not storing.may_store(marks) or http.tells_secret or len(self._body) > MAX_REPLY_BYTES:
             return None
         headers = {name: value for name, value in http.response_headers.items() if name not in _NOT_REPLAYED}
         return StoredReply(http.status, headers, self._body.decode())

@@ -22,6 +22,7 @@ from routing.access.rights import NO_ACCESS
 from routing.errors import Conflict
 from routing.files.uploads import total_bytes_for
 from routing.journal.search.query import conversations_of
+from routing.marks.masking import Secrets
 from routing.models import Conversation
 from routing.request.request import MAX_MESSAGE_CHARS
 from routing.support.inputs import MAX_ID_CHARS
@@ -85,7 +86,8 @@ def _number(request: HttpRequest, name: str) -> int | None:
 @require_POST
 def rename(request: HttpRequest) -> HttpResponse:
     name = request.POST.get("c", "")
-    title = excerpt(storable(request.POST.get("title", "")), 200)
+    typed = storable(request.POST.get("title", ""))[:4000]
+    title = excerpt(Secrets().mask(typed), 200)
     if title:
         Conversation.objects.filter(pk=Conversation.pk_for(_caller(request), name)).update(title=title)
     return redirect(reverse("chat", query={"c": name}))

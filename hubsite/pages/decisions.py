@@ -17,6 +17,7 @@ from hubsite.pages.review import LabelForm
 from routing.access.permissions import Actor
 from routing.errors import Invalid
 from routing.learning import lessons
+from routing.marks import outside
 from routing.models import Decision, Label, ToolCall
 from routing.models.decision import READ_TEXT
 
@@ -91,7 +92,8 @@ def _labelled_parts(decision: Decision) -> list[dict[str, Any]]:
     parts = []
     for position, part in enumerate(decision.parts):
         scores = list(zip(part.candidates, part.examples, strict=True))
-        parts.append(dict(part) | {"label": labels.get(position), "scores": scores})
+        sources = outside.sources_of(part.marks)
+        parts.append(dict(part) | {"label": labels.get(position), "scores": scores, "sources": sources})
     return parts
 
 

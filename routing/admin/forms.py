@@ -122,12 +122,14 @@ class AgentForm(forms.ModelForm[AgentConfig]):
             "examples": LinesField,
             "keywords": LinesField,
             "accepts": LinesField,
+            "unmasked": LinesField,
             "tools": NamesField,
             "headers": MappingField,
             "parameters": MappingField,
         }
         widgets = {
             "accepts": forms.Textarea({"rows": 2, "class": "vLargeTextField"}),
+            "unmasked": forms.Textarea({"rows": 2, "class": "vLargeTextField"}),
             "parameters": forms.Textarea({"rows": 3, "class": "vLargeTextField"}),
             "description": forms.Textarea({"rows": 2, "class": "vLargeTextField"}),
             "examples": forms.Textarea({"rows": 12, "class": "vLargeTextField"}),
@@ -156,6 +158,8 @@ class AgentForm(forms.ModelForm[AgentConfig]):
         if self.errors:
             return
         data["remote_id"] = data["remote_id"] or DEFAULT_REMOTE_ID
+        if data.get("max_steps") is None:
+            data["max_steps"] = AgentSpec.model_fields["max_steps"].default
         is_renamed = self.instance.pk and data.get("name", self.instance.name) != self.instance.name
         if is_renamed:
             data.update(renaming.pinned_fields(self.instance, data))

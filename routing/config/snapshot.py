@@ -139,8 +139,12 @@ class Snapshot:
         return Marks.private_to(self.private.intersection(agents))
 
     def marks_of(self, call: ToolCall) -> Marks:
-        """Return the marks of a stored call: those that it had then, and those that its agent would give it now."""
-        return self.logging_of([call.agent]).join(self.audience_of([call.agent]), call.marks)
+        """Return the marks of a stored call: those that it had then, those of its agent now, and its result's."""
+        marks = self.logging_of([call.agent]).join(self.audience_of([call.agent]), call.marks)
+        is_trusted = call.tool in self.tools and self.tools[call.tool].trusted
+        if call.has_reached_tool and not is_trusted:
+            return marks.join(Marks.from_source(call.tool))
+        return marks
 
     @cached_property
     def prices(self) -> Mapping[str, Price]:

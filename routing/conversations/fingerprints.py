@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agents.base import Caller, Message
+from agents.detection import scrub
 
 # U+3000 is the last whitespace in Unicode.
 _OTHER_SPACES = [each for each in map(chr, range(0x3001)) if each.isspace() and each != " "]
@@ -37,8 +38,9 @@ def round_digests(caller: Caller, messages: Sequence[Message]) -> tuple[str, lis
 def _evenly_spaced(text: str) -> str:
     """As `" ".join(text.split())`, which is slow over a long history: it makes a string for each word.
 
-    A pattern is as slow where the gaps are wide.
+    A pattern is as slow where the gaps are wide. Secrets are taken out first, or one could be guessed from its digest.
     """
+    text = scrub(text)
     for space in _OTHER_SPACES:
         text = text.replace(space, " ")
     text = text.strip()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from agents.base import FALLBACK, Message, PastCall
 from agents.marks import UNMARKED, Marks
 from routing.classify.intent import PreviousAgent
-from routing.marks import showing
+from routing.marks import outside, showing
 from routing.marks.rows import part_marks
 from routing.models import Exchange
 from routing.models.outcome import Outcome
@@ -55,7 +55,9 @@ def messages_of(exchange: Exchange, private: frozenset[str]) -> list[Message]:
         if sent:  # they may have been for any of the parts
             messages.insert(0, Message("user", "", marks=whole, attached=sent))
         return messages
-    messages = [Message("user", exchange.message, marks=whole, attached=sent)]
+    if not exchange.parts and exchange.typed:  # it was stopped before it had marks of its own
+        whole = outside.marks_of_sent(exchange.message)
+    messages = [Message("user", exchange.message, marks=whole, attached=sent, typed=exchange.typed)]
     for part, mark in zip(exchange.parts, marks, strict=True):
         messages += _replies(part, mark)
     return messages

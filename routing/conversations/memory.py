@@ -1,7 +1,7 @@
 """Finds a request's conversation, and loads what was said in it."""
 
 import uuid
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakValueDictionary
@@ -35,6 +35,8 @@ class ConversationMemory:
     previous: PreviousAgent | None = None
     # `Turn.state`, by agent. Turns change it in place.
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # By agent: the marks of its state, which may outlast the history that it was made from.
+    state_marks: Mapping[str, Marks] = field(default_factory=dict)
     # The newest exchange in which the caller wrote and had a reply.
     last: int | None = None
     # What every turn here takes on. `states` may repeat any earlier message, also one that is no longer in `history`.
@@ -128,10 +130,12 @@ class ConversationStore:
         request_count.requests = max(request_count.requests, stored_count)
         has_unlogged = await self._unlogged.restore(stored)
         newest_first = [each for each in stored if not each.retried and each.decision != retrying]
-        states = {}
+        states, state_marks = {}, {}
         for exchange in reversed(newest_first):
             for part in exchange.parts:
                 states.update(part.states)
+                for agent, state in part.states.items():
+                    state_marks[agent] = part.marks.only_sources() if state else UNMARKED
         answered = [each.pk for each in newest_first if each.typed and each.has_reply]
         return ConversationMemory(
             name,
@@ -139,6 +143,7 @@ class ConversationStore:
             history=history_of(newest_first, settings.HUB_HISTORY_CHARS, self._private_agents()),
             previous=previous_agent(newest_first),
             states=states,
+            state_marks=state_marks,
             last=answered[0] if answered else None,
             marks=UNLOGGED if has_unlogged else UNMARKED,
             newest=stored[0] if stored else None,

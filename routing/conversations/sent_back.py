@@ -1,4 +1,4 @@
-"""This finds the private turns in what a client sends back. Its own history names no agents."""
+"""What a client sends back has lost its marks, so the hub finds them again in its own records."""
 
 import asyncio
 from collections import defaultdict
@@ -15,6 +15,7 @@ from routing.conversations.fingerprints import round_digests
 from routing.conversations.history import messages_of
 from routing.conversations.unlogged import UnloggedText
 from routing.errors import DatabaseDown
+from routing.marks import outside
 from routing.marks.rows import part_marks, reply_marks
 from routing.marks.showing import is_private
 from routing.models import Exchange
@@ -40,7 +41,7 @@ class SentBack:
         self._unlogged = unlogged
 
     async def marked(self, history: Sequence[Message], agents_for: AgentsFor) -> list[Message]:
-        """Return the history with its private messages marked."""
+        """Return the history with its marks. A reply that the hub has no record of is outside content."""
         rounds = _rounds(history)
         # A pair's digest finds the very exchange. A single one finds a private one of which the client changed a half.
         keys = await asyncio.to_thread(lambda: [round_digests(self._caller, each) for each in rounds])
@@ -58,7 +59,7 @@ class SentBack:
                 possible = self._private & await agents_for(said[0].text)
                 marks = UNMARKED.join(*(Marks.private_to([agent]) for agent in possible))
                 said = [replace(message, marks=marks) for message in said]
-            newest_first.append(said)
+            newest_first.append([_with_own_marks(message, is_recorded=bool(known[pair])) for message in said])
         return [message for said in reversed(newest_first) for message in said]
 
     async def without_quotes(self, prompt: str) -> str:
@@ -77,9 +78,8 @@ class SentBack:
         known = defaultdict(list)
         for start in range(0, len(keys), DIGESTS_PER_QUERY):
             some = keys[start : start + DIGESTS_PER_QUERY]
-            matches = _newest_by("message_digest", some) | _newest_by("reply_digest", some)
-            if self._private:  # an agent may have been made private since
-                matches |= _newest_by("fingerprint", some)
+            matches = _newest_by("fingerprint", some)
+            matches |= _newest_by("message_digest", some) | _newest_by("reply_digest", some)
             for exchange in await _read(Exchange.objects.filter(matches)):
                 for key in (exchange.fingerprint, exchange.message_digest, exchange.reply_digest):
                     known[key].append(exchange)
@@ -98,6 +98,14 @@ class SentBack:
     def _all_marked(self, said: Round, exchanges: Sequence[Exchange]) -> Round:
         marks = UNMARKED.join(*(reply_marks(exchange, self._private) for exchange in exchanges))
         return [replace(message, marks=marks) for message in said]
+
+
+def _with_own_marks(message: Message, *, is_recorded: bool) -> Message:
+    if message.role == "user":
+        own = outside.marks_of_sent(message.text)
+    else:
+        own = UNMARKED if is_recorded else Marks.from_source(outside.CLIENT)
+    return replace(message, marks=message.marks.join(own))
 
 
 def _newest_by(column: str, keys: Sequence[str]) -> Q:

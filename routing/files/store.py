@@ -12,6 +12,7 @@ from typing import IO
 from django import db
 
 from agents import files
+from agents.detection import scrub
 from agents.files import File, FileInfo
 from agents.marks import Marks
 from agents.support import database
@@ -55,6 +56,7 @@ class FileStore:
             record = FileRecord(id=str(uuid.uuid4()), name=name, media_type=media_type, size=len(file.data))
         if storing.may_store(marks):
             row = StoredFile(owner=owner.caller, conversation=owner.conversation, **record.model_dump())
+            row.name = scrub(row.name)[: files.MAX_NAME_CHARS]
             # Once begun it is finished, so that a caller who leaves cannot cut its cleaning up short.
             await asyncio.shield(_store(row, file.spool if isinstance(file, Upload) else file.data))
         else:

@@ -32,7 +32,8 @@ def settle(approval: Approval, status: ApprovalStatus, by: str, *, reported: boo
     approval.decided_by = by
     approval.decided = timezone.now()
     approval.reported = reported
-    changed = ("status", "decider_id", "decided_by", "decided", "reason", "reported")
+    approval.sealed = ""
+    changed = ("status", "decider_id", "decided_by", "decided", "reason", "reported", "sealed")
     fields = {name: getattr(approval, name) for name in changed}
     _change_if_open(approval, **fields)
     alerts.decided(approval)
@@ -57,7 +58,7 @@ def hand_to_approvers(approval: Approval, requirements: tuple[Requirement, ...])
 
 
 def _twin_with_approvers(approval: Approval) -> uuid.UUID | None:
-    twins = Approval.pending_for_staff().filter(digest=approval.digest).exclude(digest="")
+    twins = Approval.pending_for_staff().filter(digest=approval.digest)
     return twins.values_list("pk", flat=True).last()
 
 
@@ -81,6 +82,9 @@ def settle_lapsed() -> list[uuid.UUID]:
             if Approval.objects.filter(pk=pk, status=ApprovalStatus.PENDING).update(status=ApprovalStatus.EXPIRED):
                 ToolCall.objects.filter(pk=pk).update(status=CallStatus.EXPIRED, error="nobody decided in time")
                 alerts.decided(load(pk))
+    still_sealed = Approval.objects.exclude(sealed="").exclude(status=ApprovalStatus.PENDING).order_by()
+    if still_sealed.exists():  # it has expired, here or in a backup
+        still_sealed.update(sealed="")
     return list(_to_report().values_list("pk", flat=True))
 
 

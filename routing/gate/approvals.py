@@ -21,6 +21,8 @@ from routing.gate.deciders import ApprovalRules, Decider
 from routing.gate.gate import Gate, refuse
 from routing.gate.judge import ACCESS_LOST, CallOrigin, Judgement, awaiting_approval, judge
 from routing.gate.run_tool import new_lease
+from routing.marks.masking import Secrets
+from routing.marks.sealing import unseal
 from routing.models import Approval, ToolCall
 from routing.models.records import RouteRecord
 from routing.models.states import ApprovalStatus, CallStatus, Effect, GateVerdict
@@ -99,6 +101,9 @@ class Approvals:
             raise
 
     async def reject(self, approval: Approval, by: str, reason: str = "", *, reported: bool = True) -> None:
+        if reason:
+            secrets = Secrets()
+            reason = await secrets.run(len(reason), secrets.mask, reason)
         approval.reason = reason
         approval.call.status = CallStatus.REJECTED
         approval.call.error = f"rejected by {by}: {reason}" if reason else f"rejected by {by}"
@@ -131,20 +136,24 @@ class Approvals:
         async def finish() -> None:
             await step
             if approval.status != ApprovalStatus.PENDING:
-                await asyncio.wait([self._background.start(self._report(approval.pk))], timeout=REPLY_SECONDS)
+                await asyncio.wait(
+                    [self._background.start(self._report(approval.pk, approval.call))], timeout=REPLY_SECONDS
+                )
 
         await asyncio.shield(self._background.start(finish()))
 
     async def _approve(self, approval: Approval, by: str, *, reported: bool) -> None:
         """A grant withdrawn or a policy added since the call was made wins, even if that was a moment ago."""
-        call = approval.call
+        call = unseal(approval)
+        secrets = Secrets(call.secrets)
         await self._config.refresh()
         snapshot = self._config.snapshot
         access = await database.run(current_access, CallerId.parse(call.owner))
         judgement = ACCESS_LOST
         if access:
-            origin = CallOrigin(access, call.agent, route=call.route or RouteRecord(), is_confirmed=True)
-            judgement = await asyncio.to_thread(judge, snapshot, origin, call.tool, call.args)
+            route = call.route or RouteRecord()
+            origin = CallOrigin(access, call.agent, marks=call.marks, secrets=secrets, route=route, is_confirmed=True)
+            judgement = await asyncio.to_thread(judge, snapshot, origin, call.tool, call.real_args)
 
         needs_approval = approval.approvers or judgement.requirements
         if approval.effect == Effect.CONFIRM and needs_approval and judgement.verdict in _MAY_RUN:
@@ -158,14 +167,14 @@ class Approvals:
             call.lease = new_lease()
         else:
             refuse(call, judgement)
-            call.error = f"approved, but not run: {judgement.message}"
+            call.error = f"approved, but not run: {await secrets.run(0, secrets.mask, judgement.message)}"
         await self._settle(approval, ApprovalStatus.APPROVED, by, reported=reported)
-        await self._gate.run_approved(call, tool)
+        await self._gate.run_approved(call, tool, secrets)
 
     async def _hand_to_approvers(self, approval: Approval, judgement: Judgement) -> None:
         """A policy that has been loosened since the call was made still counts."""
         call = approval.call
-        recorded = await database.run(ApprovalRules().recorded, approval) if approval.approvers else ()
+        recorded = await database.run(ApprovalRules().recorded, approval)
         requirements = tuple(dict.fromkeys([*recorded, *judgement.requirements]))
         waiting = awaiting_approval(judgement.policy if judgement.requirements else call.policy, requirements)
         call.verdict, call.policy, call.error = waiting.verdict, waiting.policy, waiting.message
@@ -187,11 +196,12 @@ class Approvals:
         await running
         await database.run_until_done(approval_store.give_back_for_report, approval.pk)
 
-    async def _report(self, pk: uuid.UUID) -> None:
-        """The agent carries on in a new, linked decision."""
+    async def _report(self, pk: uuid.UUID, call: ToolCall | None = None) -> None:
+        """Let the agent carry on in a new, linked decision. Only the process that ran the `call` has its secrets."""
         approval = await database.run(approval_store.take_for_report, pk)
         if not approval:
             return
+        approval.call = call or approval.call
         access = await database.run_until_done(current_access, CallerId.parse(approval.call.owner))
         try:
             if access and approval.call.agent:

@@ -4,16 +4,17 @@ import hashlib
 import json
 import threading
 from datetime import timedelta
-from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.utils.crypto import salted_hmac
 
 from agents.tools.registry import RegisteredTool
 from routing.access.accounts import current_access
 from routing.alerts import approvals as alerts
 from routing.gate.deciders import note_who_decides
 from routing.gate.judge import CallOrigin, Judgement
+from routing.marks.sealing import seal
 from routing.marks.storing import stored_call
 from routing.models import Approval, Conversation, ToolCall
 from routing.models.locks import lock_until_commit
@@ -42,10 +43,12 @@ def record_waiting_call(
     That holds too if the first has had its yes and is with its approvers, where a second yes would have it run twice.
     """
     approval = Approval(
-        call_id=call.pk,
+        call=call,
         effect=Effect.CONFIRM if call.verdict == GateVerdict.UNCONFIRMED else Effect.APPROVE,
         because=list(judgement.because),
-        digest=_digest(tool, call.args),
+        found_in=judgement.found_in,
+        sealed=seal(call),
+        digest=_digest(tool, call),
         expires=call.created + timedelta(seconds=settings.HUB_APPROVAL_SECONDS),
     )
     note_who_decides(approval, call, judgement.requirements)
@@ -76,11 +79,14 @@ def _open_twins(approval: Approval) -> list[Approval]:
     return list(twins.select_related("call").reverse())
 
 
-def _digest(tool: RegisteredTool, args: Any) -> str:
+def _digest(tool: RegisteredTool, call: ToolCall) -> str:
     """The same whether a default is spelt out or not, and however a number is written."""
-    text = json.dumps([tool.name, bind_arguments(args, tool.schema)], sort_keys=True)
+    text = json.dumps([tool.name, bind_arguments(call.real_args, tool.schema)], sort_keys=True)
     whole_numbers_alike = json.loads(text, parse_float=_int_if_whole)
-    return hashlib.sha256(json.dumps(whole_numbers_alike).encode()).hexdigest()
+    canonical = json.dumps(whole_numbers_alike)
+    if call.real_args != call.args:  # a card's number could be guessed from a plain digest
+        return salted_hmac(__name__, canonical, algorithm="sha256").hexdigest()
+    return hashlib.sha256(canonical.encode()).hexdigest()
 
 
 def _int_if_whole(text: str) -> float:

@@ -16,6 +16,7 @@ from routing.access.twins import active_users
 from routing.config.store import load_policies
 from routing.errors import Forbidden
 from routing.gate.askers import is_own_call, possible_askers, recorded_caller
+from routing.marks.sealing import unseal
 from routing.models import Approval, ToolCall
 from routing.models.decision import READ_TEXT
 from routing.models.records import RouteRecord
@@ -103,7 +104,7 @@ class ApprovalRules:
         recorded = self.recorded(approval)
         if not (names_groups(recorded) or self._named_groups):
             return recorded
-        return tuple(dict.fromkeys([*recorded, *self._current(approval.call)]))
+        return tuple(dict.fromkeys([*recorded, *self._current(unseal(approval))]))
 
     def recorded(self, approval: Approval) -> tuple[Requirement, ...]:
         """Return the requirements from when the call was made, with each group under its present name."""
@@ -157,7 +158,8 @@ class ApprovalRules:
         if not tool:  # the gate will refuse it, whoever approves
             return ()
         policies = [policy for policy in self._policies if policy.applies_to(tool)]
-        facts = call_facts(tool, call.args, call.agent, self._caller(call), call.route or RouteRecord())
+        route = call.route or RouteRecord()
+        facts = call_facts(tool, call.real_args, call.agent, self._caller(call), route, call.marks)
         return requirements_of(policies, facts)
 
     def _caller(self, call: ToolCall) -> Caller:

@@ -6,6 +6,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,8 @@ from routing.gate import audit
 from routing.gate.json_size import cut_json, json_length
 from routing.gate.judge import ACCESS_LOST, MAX_ARGUMENT_CHARS, TURN_ENDED, CallOrigin, Judgement, is_quick, judge
 from routing.gate.run_tool import new_lease, run_tool
+from routing.marks import outside
+from routing.marks.masking import Secrets
 from routing.models import ToolCall
 from routing.models.states import CallStatus, GateVerdict
 from routing.policies.approvers import describe
@@ -60,10 +63,11 @@ class Gate:
     ) -> ToolCall:
         """`watch` sees the call once it is judged. A call that has begun is finished even if its caller goes."""
         snapshot = self._config.snapshot  # the rules of this moment, and not those that the request began with
-        if is_quick(snapshot, name, args):
+        secrets = origin.secrets
+        if is_quick(snapshot, name, args) and not (secrets.may_block or outside.sources_of(origin.marks)):
             call, judgement = _judged(snapshot, origin, name, args)
         else:
-            call, judgement = await asyncio.to_thread(_judged_apart, snapshot, origin, name, args)
+            call, judgement = await secrets.run(MAX_ARGUMENT_CHARS, _judged_apart, snapshot, origin, name, args)
             if call.status != CallStatus.REFUSED and origin.turn_has_ended():
                 refuse(call, TURN_ENDED)
         tool = None if call.status == CallStatus.REFUSED else snapshot.tools[name]
@@ -73,13 +77,13 @@ class Gate:
         await asyncio.shield(self._background.start(self._pass(call, origin, tool, judgement)))
         return call
 
-    async def run_approved(self, call: ToolCall, tool: RegisteredTool | None) -> None:
+    async def run_approved(self, call: ToolCall, tool: RegisteredTool | None, secrets: Secrets) -> None:
         """For a call that is stored as running, or with no `tool` as refused after all."""
         call.acted = bool(tool and tool.side_effects)
         call.marks = self._config.snapshot.marks_of(call)
         with self._resources.active(), self._traced(call):
             if tool:
-                await self._run(call, tool, has_waited=True)
+                await self._run(call, tool, secrets, has_waited=True)
 
     async def _pass(
         self, call: ToolCall, origin: CallOrigin, tool: RegisteredTool | None, judgement: Judgement
@@ -88,14 +92,14 @@ class Gate:
             call.trace_id = step.trace_id
             await _record(call, origin, tool, judgement)
             if tool and call.status == CallStatus.RUNNING:
-                await self._run(call, tool, has_waited=False)
+                await self._run(call, tool, origin.secrets, has_waited=False)
             elif call.status == CallStatus.WAITING:
                 self._on_approval(call)
 
-    async def _run(self, call: ToolCall, tool: RegisteredTool, *, has_waited: bool) -> None:
+    async def _run(self, call: ToolCall, tool: RegisteredTool, secrets: Secrets, *, has_waited: bool) -> None:
         owner = FileOwner(call.owner, call.conversation)
         keep_file = partial(self._file_store.add_to, call.files, owner=owner, marks=call.marks)
-        await run_tool(call, tool, keep_file, self._background, has_waited=has_waited)
+        await run_tool(call, tool, keep_file, secrets, self._background, has_waited=has_waited)
 
     @contextmanager
     def _traced(self, call: ToolCall) -> Iterator[telemetry.Step]:
@@ -107,6 +111,7 @@ class Gate:
                 yield step
             finally:
                 step.set({"hub.verdict": str(call.verdict), "hub.status": str(call.status), "hub.policy": call.policy})
+                step.set_sources(outside.sources_of(call.marks))
                 self._on_ended(call)
                 if call.status not in (CallStatus.SUCCEEDED, CallStatus.WAITING):
                     step.fail(call.verdict if call.status == CallStatus.REFUSED else call.status)
@@ -132,9 +137,22 @@ async def _record(call: ToolCall, origin: CallOrigin, tool: RegisteredTool | Non
 
 
 def _judged(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> tuple[ToolCall, Judgement]:
+    """Judge the call by its real values, and return it with those masked, as it is stored and shown."""
+    secrets = origin.secrets
+    with suppress(RecursionError):  # what is too long or too deep is refused as it is
+        if secrets.known and json_length(args, MAX_ARGUMENT_CHARS) <= MAX_ARGUMENT_CHARS:
+            args = secrets.restore(args)
     judgement = judge(snapshot, origin, name, args)
     call = _draft(origin, name, args, judgement)
+    call.real_args = call.args
+    call.args = secrets.mask(call.args)
+    call.error, call.detail = secrets.mask([call.error, call.detail])
+    if not call.is_known_tool:
+        call.tool = secrets.mask(call.tool)[:200]
+    call.secrets = secrets.known
     call.who_decides = describe(judgement.requirements)
+    if call.status == CallStatus.WAITING and origin.by_model and outside.sources_of(origin.marks):
+        judgement = replace(judgement, found_in=origin.trace(call.args))
     return call, judgement
 
 

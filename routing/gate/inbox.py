@@ -7,6 +7,7 @@ from functools import cached_property
 
 from django.db.models import Q
 
+from routing.gate import explanation
 from routing.gate.deciders import ApprovalRules, Decider
 from routing.models import Approval, Decision
 from routing.models.states import ApprovalStatus, Effect
@@ -30,6 +31,18 @@ class ApprovalCard:
     obstacle: str = ""
     # For a waiting call: whether it is being shown to whoever asked for it.
     is_askers: bool = False
+
+    @property
+    def warning(self) -> str:
+        return explanation.warning(self.approval)
+
+    @property
+    def origins(self) -> list[tuple[str, str]]:
+        return explanation.origins(self.approval, for_asker=self.is_askers or self.approval.effect == Effect.CONFIRM)
+
+    @property
+    def secrets_sent(self) -> list[str]:
+        return explanation.secrets_sent(self.approval)
 
 
 class Inbox:

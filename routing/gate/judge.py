@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,8 @@ from agents.tools.registry import RegisteredTool, is_granted
 from routing.access.rights import Access
 from routing.config.snapshot import Snapshot
 from routing.gate.json_size import json_length
+from routing.marks import outside
+from routing.marks.masking import Secrets
 from routing.models.records import RouteRecord
 from routing.models.states import Effect, GateVerdict, WaitReason
 from routing.policies import rules
@@ -34,6 +36,11 @@ class CallOrigin:
     agent_id: str = ""
     # Those of all that its maker has been given, which its arguments and result may repeat.
     marks: Marks = UNMARKED
+    # Whether a model chose the call. A model may obey what it has read, and code does not.
+    by_model: bool = False
+    # It returns where the values of some arguments came from, for a card to say.
+    trace: Callable[[dict[str, Any]], dict[str, str]] = lambda args: {}
+    secrets: Secrets = field(default_factory=Secrets)
     route: RouteRecord = field(default_factory=RouteRecord)
     # An agent's code may outlive its turn, as a thread does after a timeout.
     turn_has_ended: Callable[[], bool] = lambda: False
@@ -50,6 +57,7 @@ class Judgement:
     # Of whoever decides, if it needs approval, be that at once or after the asker's yes.
     requirements: tuple[Requirement, ...] = ()
     because: tuple[WaitReason, ...] = ()
+    found_in: Mapping[str, str] = field(default_factory=dict)
 
 
 ACCESS_LOST = Judgement(GateVerdict.NOT_GRANTED, "its caller no longer has access")
@@ -79,7 +87,9 @@ def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judge
         if json_length(args, MAX_ARGUMENT_CHARS) > MAX_ARGUMENT_CHARS:
             raise BadArguments(f"the arguments are longer than {MAX_ARGUMENT_CHARS:,} characters")
         tool.arguments.check(args)
-        json.dumps(args)
+        lost = origin.secrets.placeholders_in(json.dumps(args, ensure_ascii=False))
+        if lost:
+            raise BadArguments(f"{lost[0]} stands for a value that the hub no longer has. Ask the user for it again")
     except BadArguments as error:
         return Judgement(GateVerdict.INVALID, str(error))
     except (TypeError, ValueError):  # what staff approve must be exactly what runs
@@ -97,9 +107,10 @@ def _judge_valid_call(snapshot: Snapshot, origin: CallOrigin, tool: RegisteredTo
     """The asker's yes comes before an approval, since an approver cannot know whether the call was asked for."""
     policies = snapshot.policies_for(tool)
     is_inferred = tool.side_effects and origin.route.inferred
-    if not (policies or is_inferred):
+    may_be_steered = origin.by_model and outside.sources_of(origin.marks) and outside.has_consequences(tool, args)
+    if not (policies or is_inferred or may_be_steered):
         return Judgement(GateVerdict.ALLOWED)
-    facts = rules.call_facts(tool, args, origin.agent, origin.access.caller, origin.route)
+    facts = rules.call_facts(tool, args, origin.agent, origin.access.caller, origin.route, origin.marks)
     result = rules.evaluate_policies(policies, facts)
     matches = result.matches
     if Effect.DENY in matches:
@@ -109,6 +120,10 @@ def _judge_valid_call(snapshot: Snapshot, origin: CallOrigin, tool: RegisteredTo
     because = []
     if is_inferred and Effect.ALLOW not in matches:
         because.append(WaitReason.INFERRED)
+    # A policy for every tool is too wide to say that this one is harmless in an attacker's hands.
+    is_waived = any(each.name == matches.get(Effect.ALLOW) and each.tool == tool.name for each in policies)
+    if may_be_steered and not is_waived:
+        because.append(WaitReason.UNTRUSTED)
     needs_yes = bool(because) or Effect.CONFIRM in matches
     if needs_yes and not origin.is_confirmed:
         policy = matches.get(Effect.CONFIRM) or matches.get(Effect.APPROVE, "")

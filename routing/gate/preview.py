@@ -72,7 +72,7 @@ def preview(policy: PolicySpec, tools: ToolRegistry, actor: Actor) -> Preview:
         if call.owner not in callers:
             callers[call.owner] = _caller(call)
         route = call.route or RouteRecord()
-        facts = rules.call_facts(tools[call.tool], call.args or {}, call.agent, callers[call.owner], route)
+        facts = rules.call_facts(tools[call.tool], call.args or {}, call.agent, callers[call.owner], route, call.marks)
         row = _row(call, rules.evaluate_policies([policy], facts))
         result.tried += 1
         result.matched += row.matches

@@ -19,8 +19,10 @@ from agents.support.text import storable
 from agents.tool_errors import NotRun, ToolFailed, UnknownResult
 from agents.tools.asker import Asker, current_asker
 from agents.tools.registry import RegisteredTool
+from routing.errors import MaskingFailed
 from routing.files import stored
-from routing.gate.json_size import cut_json
+from routing.gate.json_size import cut_json, json_length
+from routing.marks.masking import Secrets
 from routing.marks.storing import stored_call
 from routing.models import StoredFile, ToolCall
 from routing.models.states import CallStatus
@@ -42,7 +44,13 @@ def new_lease() -> datetime:
 
 
 async def run_tool(
-    call: ToolCall, tool: RegisteredTool, keep_file: KeepFile, background: BackgroundTasks, *, has_waited: bool
+    call: ToolCall,
+    tool: RegisteredTool,
+    keep_file: KeepFile,
+    secrets: Secrets,
+    background: BackgroundTasks,
+    *,
+    has_waited: bool,
 ) -> None:
     started = time.perf_counter()
     renewing = asyncio.create_task(_keep_lease(call))
@@ -52,7 +60,20 @@ async def run_tool(
         renewing.cancel()
     call.ms = round((time.perf_counter() - started) * 1000, 2)
     call.lease = None
+    await _mask_outcome(call, secrets)
     await background.write(partial(_record_outcome, stored_call(call, waits=has_waited)))
+
+
+async def _mask_outcome(call: ToolCall, secrets: Secrets) -> None:
+    """Mask what the call returned. If that cannot be done, it is recorded as having run, and without its words."""
+    call.real_result = call.result
+    outcome = [call.result, call.error, call.detail]
+    try:
+        size = json_length(outcome, MAX_RESULT_CHARS)
+        call.result, call.error, call.detail = await secrets.run(size, secrets.mask, outcome)
+    except MaskingFailed as failure:
+        call.result, call.error, call.detail = None, str(failure), ""
+    call.secrets = secrets.known
 
 
 async def _keep_lease(call: ToolCall) -> None:
@@ -81,7 +102,7 @@ async def _invoke(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile) -> 
 
     try:
         async with asyncio.timeout(tool.timeout) as deadline:
-            result = await tool.run(json.loads(json.dumps(call.args)), on_start)
+            result = await tool.run(json.loads(json.dumps(call.real_args)), on_start)
         result = await _keep_files(result, keep_file)
         call.result = cut_json(result, MAX_RESULT_CHARS)
         _end(call, CallStatus.SUCCEEDED, "")

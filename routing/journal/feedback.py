@@ -7,6 +7,7 @@ from agents.models import ConfigToken
 from routing.classify.examples import digest_of
 from routing.config import learned
 from routing.errors import Invalid
+from routing.marks.masking import Secrets
 from routing.models import Decision, LearnedExample
 from routing.models.learned import LearnedStatus
 from routing.support.inputs import check_length, check_text
@@ -23,7 +24,8 @@ def give_thumb(caller: Caller, decision: uuid.UUID, good: bool | None, comment: 
     own = Decision.objects.filter(pk=decision, owner=caller.id)
     kept = Case(When(good=good, then=F("comment")), default=Value(""), output_field=TextField())
     if comment is not None:  # it may quote the exchange, so it is kept only where that is
-        kept = Case(When(message="", then=Value("")), default=Value(comment.strip()), output_field=TextField())
+        masked = Secrets().mask(comment.strip())
+        kept = Case(When(message="", then=Value("")), default=Value(masked), output_field=TextField())
     if not own.update(good=good, comment=kept):
         return False
     if good is False:

@@ -12,7 +12,7 @@ def mark_exchanges(apps, schema_editor):
             for text in (part, *part.get("asides", ())):
                 audience = text.pop("private_to", None)
                 if audience:
-                    text["marks"] = {"audience": audience, "logged": True}
+                    text["marks"] = {"audience": audience, "logged": True, "sources": []}
 
 
 def mark_decisions(apps, schema_editor):
@@ -20,7 +20,7 @@ def mark_decisions(apps, schema_editor):
     for decision in rewritten(apps.get_model("routing", "Decision"), "parts", Q(parts__icontains='"private"')):
         for part in decision.parts:
             if part.pop("private", False):
-                part["marks"] = {"audience": [], "logged": True}
+                part["marks"] = {"audience": [], "logged": True, "sources": []}
 
 
 def mark_calls(apps, schema_editor):
@@ -28,7 +28,7 @@ def mark_calls(apps, schema_editor):
     calls = apps.get_model("routing", "ToolCall")
     logged = apps.get_model("routing", "Decision").objects.exclude(message="").values("pk")
     waited = calls.objects.filter(approval__isnull=False, decision__isnull=False)
-    waited.exclude(decision__in=logged).update(marks={"audience": None, "logged": False})
+    waited.exclude(decision__in=logged).update(marks={"audience": None, "logged": False, "sources": []})
     for call in rewritten(calls, "route marks", Q(route__icontains='"private_to"')):
         call.marks["audience"] = call.route.pop("private_to", None) or None
 
@@ -46,7 +46,7 @@ class Migration(migrations.Migration):
     dependencies = [("routing", "0018_wait_reasons_and_unpriced_models")]
 
     operations = [
-        migrations.AddField(model_name="toolcall", name="marks", field=models.JSONField(db_default={"audience": None, "logged": True})),
+        migrations.AddField(model_name="toolcall", name="marks", field=models.JSONField(db_default={"audience": None, "logged": True, "sources": []})),
         migrations.RunPython(mark_exchanges),
         migrations.RunPython(mark_decisions),
         migrations.RunPython(mark_calls),

@@ -18,6 +18,10 @@ class Approval(models.Model):
     effect = models.CharField(max_length=16, default=Effect.APPROVE.value, db_default=Effect.APPROVE.value)
     # Each `WaitReason` that it has.
     because = models.JSONField(default=list, db_default=[WaitReason.POLICY.value])
+    # For a call that follows outside content: by argument, the source that holds its value, or `outside.USER`.
+    found_in = models.JSONField(default=dict, db_default={})
+    # If its request had secrets: those and the call's real arguments, encrypted, until the call is settled.
+    sealed = models.TextField(blank=True, db_default="")
     status = models.CharField(max_length=16, choices=choices(ApprovalStatus), default=ApprovalStatus.PENDING.value)
     # The `Conversation`'s key. Its row is made only when the turn ends, and a direct call has none.
     conversation = models.UUIDField(null=True, db_index=True)
@@ -42,7 +46,10 @@ class Approval(models.Model):
 
     class Meta:
         ordering = ["-call__created"]
-        indexes = [models.Index(fields=["expires"], condition=models.Q(reported=False), name="open_approvals")]
+        indexes = [
+            models.Index(fields=["expires"], condition=models.Q(reported=False), name="open_approvals"),
+            models.Index(fields=["status"], condition=~models.Q(sealed=""), name="sealed_approvals"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.call.tool} for {self.call.user or self.call.caller}"
@@ -72,8 +79,7 @@ class Approval(models.Model):
 
     @property
     def argument_rows(self) -> list[tuple[str, str]]:
-        """A name and a value for each argument. A nested one is named by its path."""
-        return [(spelt_out(name), spelt_out(value)) for name, value in _flatten("", self.call.args or {}) if name]
+        return argument_rows(self.call.args)
 
     def as_dict(self) -> dict[str, Any]:
         of_call = ("id", "created", "tool", "args", "policy", "agent", "caller", "user", "conversation", "decision")
@@ -95,15 +101,20 @@ class Approval(models.Model):
         return ApprovalResult(
             id=str(call.id),
             tool=call.tool,
-            args=call.args,
+            args=call.real_args,
             status=call.status,
-            result=call.result,
+            result=call.real_result,
             error=call.error,
             decided_by=self.decided_by,
             agent=call.agent,
             effect=self.effect,
             reason=self.reason,
         )
+
+
+def argument_rows(args: Any) -> list[tuple[str, str]]:
+    """Return a name and a value for each argument. A nested one is named by its path."""
+    return [(spelt_out(name), spelt_out(value)) for name, value in _flatten("", args or {}) if name]
 
 
 def spelt_out(text: str) -> str:

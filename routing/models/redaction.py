@@ -1,7 +1,9 @@
 """Redaction keeps what is declared safe and blanks the rest, so a new field is private until someone says otherwise."""
 
 import copy
+import functools
 import json
+from collections.abc import Callable, Collection, Iterable
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from django.db import models
@@ -18,8 +20,12 @@ class StoredRecord(BaseModel):
     """A typed value inside a JSON column. A field that is not `Safe` needs a default, which redaction gives it."""
 
     def redacted(self) -> Self:
-        safe = [name for name, field in type(self).model_fields.items() if _SAFE in field.metadata]
-        return type(self)(**{name: _redact_records(getattr(self, name)) for name in (*safe, *self.also_safe())})
+        safe = (*_safe_fields(type(self)), *self.also_safe())
+        return type(self)(**{name: _redact_records(getattr(self, name)) for name in safe})
+
+    def change_text(self, change: Callable[[Any], Any]) -> None:
+        """Pass the value of each field that is not safe through `change`, here and in the records inside."""
+        _change_fields(self, type(self).model_fields, _safe_fields(type(self)), change)
 
     def also_safe(self) -> tuple[str, ...]:
         """The fields that are safe in this record, though not in every one."""
@@ -40,9 +46,38 @@ class Redactable(models.Model):
             value = _redact_records(getattr(self, field.attname)) if field.name in safe else _blank(field)
             setattr(self, field.attname, value)
 
+    def change_text(self, change: Callable[[Any], Any]) -> None:
+        """Pass the value of each field that is not safe through `change`, here and in the records inside."""
+        _change_fields(
+            self,
+            [field.name for field in self._meta.concrete_fields if not field.is_relation],
+            self.safe_fields,
+            change,
+        )
+
     def also_safe(self) -> tuple[str, ...]:
         """The fields that are safe in this row, though not in every one."""
         return ()
+
+
+@functools.cache
+def _safe_fields(record: type[StoredRecord]) -> tuple[str, ...]:
+    return tuple(name for name, field in record.model_fields.items() if _SAFE in field.metadata)
+
+
+def _change_fields(holder: object, names: Iterable[str], safe: Collection[str], change: Callable[[Any], Any]) -> None:
+    for name in names:
+        value = getattr(holder, name)
+        if not value:
+            continue
+        if name not in safe:
+            changed = change(value)
+            if changed != value:
+                setattr(holder, name, changed)
+        elif isinstance(value, list | StoredRecord):
+            for record in value if isinstance(value, list) else [value]:
+                if isinstance(record, StoredRecord):
+                    record.change_text(change)
 
 
 def _blank(field: "models.Field[Any, Any]") -> Any:

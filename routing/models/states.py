@@ -54,6 +54,7 @@ class WaitReason(StrEnum):
     """Why a call waits for a person."""
 
     INFERRED = "inferred"  # the hub, and not the user, put the request before its agent
+    UNTRUSTED = "untrusted"  # the model that made it had been given outside content
     POLICY = "policy"
 
 

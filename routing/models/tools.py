@@ -2,6 +2,9 @@
 
 import json
 import uuid
+from collections.abc import Mapping
+from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 from django.db import models
@@ -33,7 +36,7 @@ class Policy(Watched):
     tool = models.CharField(max_length=200)
     when = models.TextField(
         blank=True,
-        help_text="A CEL condition over args, agent, caller and route, such as "
+        help_text="A CEL condition over args, agent, caller, route and context, such as "
         'args.amount > 100 && caller.name != "back-office". Empty: always.',
     )
     effect = models.CharField(
@@ -42,7 +45,7 @@ class Policy(Watched):
             ("approve", "wait for approval"),
             ("confirm", "ask the user to confirm"),
             ("deny", "deny"),
-            ("allow", "run without a yes, even if the request was inferred"),
+            ("allow", "run without the gate's own question"),
         ],
     )
     approvers = models.JSONField(
@@ -77,7 +80,7 @@ class ToolCall(Redactable):
     tool = models.CharField(max_length=200)
     args = models.JSONField(null=True)
     route = RecordsField(RouteRecord | None, null=True, blank=True)
-    marks = RecordsField(Marks, db_default={"audience": None, "logged": True})
+    marks = RecordsField(Marks, db_default={"audience": None, "logged": True, "sources": []})
     verdict = models.CharField(max_length=16, choices=choices(GateVerdict))
     policy = models.CharField(max_length=64, blank=True)
     status = models.CharField(max_length=16, choices=choices(CallStatus))
@@ -98,6 +101,8 @@ class ToolCall(Redactable):
     joined: uuid.UUID | None = None
     # In words, for a call that this process has made wait for approval.
     who_decides = "staff"
+    # The secrets of its request, by placeholder. They are stored only while it waits, in `Approval.sealed`.
+    secrets: Mapping[str, tuple[str, str]] = MappingProxyType({})
 
     safe_fields = (
         *("id", "created", "decision", "conversation", "agent", "agent_id", "caller", "user", "owner"),
@@ -110,6 +115,20 @@ class ToolCall(Redactable):
 
     def __str__(self) -> str:
         return self.tool
+
+    @cached_property
+    def real_args(self) -> Any:
+        """Return what the tool is sent. `args` is the same with its secrets masked, and is all that a row has."""
+        return self.args
+
+    @cached_property
+    def real_result(self) -> Any:
+        """Return what the tool returned. `result` is the same with its secrets masked, and is all that a row has."""
+        return self.result
+
+    @property
+    def has_reached_tool(self) -> bool:
+        return self.status in (CallStatus.SUCCEEDED, CallStatus.DECLINED, CallStatus.FAILED, CallStatus.UNKNOWN)
 
     @property
     def is_known_tool(self) -> bool:
@@ -125,7 +144,7 @@ class ToolCall(Redactable):
     def unwrap(self) -> Any:
         """The result, or the exception that an agent gets instead."""
         if self.status == CallStatus.SUCCEEDED:
-            return self.result
+            return self.real_result
         if self.status == CallStatus.WAITING:
             raise tool_errors.ApprovalPending(str(self.approval_id))
         if self.found_no_thread:

@@ -18,6 +18,7 @@ from routing.conversations.place import ConversationPlace
 from routing.errors import Forbidden, Limited, Rejected, UnknownAgent
 from routing.files.uploads import Upload
 from routing.limits.errors import TooManyInstances
+from routing.marks.masking import Secrets
 from routing.models import Approval
 from routing.models.outcome import Outcome
 from routing.models.records import FileRecord
@@ -58,7 +59,9 @@ async def admit(services: Services, request: HubRequest) -> AsyncIterator[Admiss
     scope = in_flight(services, "request", request.door, request.access, always=bool(request.follows))
     with scope as (span, timeline):
         snapshot, named = await _find_named_agent(services.config, request)
-        draft = DecisionDraft(request, Plan(snapshot.unrouted_marks), snapshot.revision_number, span.trace_id, timeline)
+        secrets = Secrets(request.follows.call.secrets if request.follows else None, services.detector_threads)
+        unrouted = Plan(snapshot.unrouted_marks)
+        draft = DecisionDraft(request, unrouted, snapshot.revision_number, span.trace_id, timeline, secrets)
         async with AsyncExitStack() as held:
             quota, over_limit = None, None
             try:

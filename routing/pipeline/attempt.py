@@ -5,6 +5,9 @@ import json
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from opentelemetry.trace import SpanKind
@@ -12,7 +15,7 @@ from opentelemetry.trace import SpanKind
 from agents.base import FALLBACK, Message, Turn, TurnReport
 from agents.errors import AgentError, Fault, Refusal
 from agents.files import is_accepted
-from agents.runtime.registered import RegisteredAgent
+from agents.marks import Marks
 from agents.support import telemetry
 from agents.support.idle_timeout import IdleTimeout
 from agents.support.secrets import loggable
@@ -20,17 +23,16 @@ from agents.support.text import jsonable
 from agents.support.usage_reports import estimate_tokens
 from agents.tool_errors import Denied
 from agents.usage import CallUsage, Usage
-from routing.conversations.memory import ConversationMemory
+from routing.errors import MaskingFailed
 from routing.gate.judge import CallOrigin
-from routing.marks import showing, storing
-from routing.models import Approval, ToolCall
+from routing.marks import outside, storing
+from routing.models import ToolCall
 from routing.models.records import AttemptRecord, RouteRecord, UsageRecord
 from routing.models.states import CallStatus
-from routing.pipeline.admit import Admission
+from routing.pipeline.briefing import Briefing
 from routing.pipeline.health_watch import HealthWatch
 from routing.pipeline.reply_writer import ReplyWriter
 from routing.pipeline.run_agent import run_agent
-from routing.request.plan import PlannedPart
 
 MAX_TOOL_CALLS = 100
 
@@ -38,29 +40,25 @@ logger = logging.getLogger(__name__)
 
 
 class Attempt:
-    def __init__(
-        self,
-        admission: Admission,
-        memory: ConversationMemory,
-        planned: PlannedPart,
-        writer: ReplyWriter,
-        agent: RegisteredAgent,
-    ) -> None:
-        self._admission = admission
-        self._memory = memory
-        self._planned = planned
+    def __init__(self, briefing: Briefing, writer: ReplyWriter) -> None:
+        self._briefing = briefing
         self._writer = writer
-        self._agent = agent
+        self._admission = admission = briefing.admission
+        self._planned = briefing.planned
+        self._agent = briefing.agent
         self._services = admission.services
         self._snapshot = admission.snapshot
         self._request = admission.request
         self._draft = admission.draft
         self._part = writer.part
-        self._record = AttemptRecord(agent=agent.name)
-        self._idle = IdleTimeout(agent.spec.timeout)
+        self._record = AttemptRecord(agent=briefing.agent.name)
+        self._idle = IdleTimeout(briefing.agent.spec.timeout)
         self._task = asyncio.current_task()
         self._has_returned = False
         self._tool_calls = 0
+        self._given: Sequence[Message] = ()
+        # For each step of a model's: the marks of all that it had been given when it chose that step's calls.
+        self._marks_by_step: dict[int, Marks] = {}
 
     async def run(self, barred: str) -> bool:
         """Return True if the agent answered and False if it was skipped, as when it is `barred`. Raise a failure."""
@@ -76,43 +74,25 @@ class Attempt:
             if not barred:
                 # Waiting for room for its files comes before its breaker and its timeout.
                 account = self._request.access.caller.account
-                async with self._services.file_loader.loaded(self._messages(), spec.accepts, account) as messages:
+                messages = await self._briefing.messages()
+                async with self._services.file_loader.loaded(messages, spec.accepts, account) as loaded:
+                    self._given = [replace(each, files=await self._briefing.files(each.files)) for each in loaded]
                     permit = await breakers.admit(spec)
                     if permit:
+                        # Whatever the agent says or calls from here on carries the marks of all that it is given.
+                        self._part.marks = self._part.marks.join(self._briefing.marks(messages))
                         watch = HealthWatch(self._admission, self._agent, permit, self._part, record, self._idle)
                         async with watch.judging(span):
-                            await self._take_turn(self._new_turn(messages), watch, span)
+                            await self._take_turn(self._new_turn(), watch, span)
                         return True
             record.result = "skipped"
             record.detail = barred or f"its breaker is {breakers.state(spec.name).status.replace('_', ' ')}"
             span.set({"hub.skipped": record.detail})
             return False
 
-    def _messages(self) -> list[Message]:
-        """Return the conversation as far as this agent may see it, ending with the message to answer."""
-        earlier = [*self._memory.history, *self._draft.plan.told, *self._draft.said_before(self._part)]
-        message = Message("user", self._planned.text, marks=self._planned.marks, attached=self._request.files)
-        return [*showing.for_agent(self._agent.name, earlier), message]
-
-    def _waiting_calls(self) -> list[Approval]:
-        """Return those of the conversation that this agent may see."""
-        waiting = [each for each in self._memory.pending if each.pk not in self._draft.plan.settled]
-        return [each for each in waiting if showing.may_see(self._agent.name, self._snapshot.marks_of(each.call))]
-
-    def _new_turn(self, messages: Sequence[Message]) -> Turn:
-        """Build all that the agent is given. Whatever it says or calls from here on carries the marks of that."""
-        request, part, name = self._request, self._part, self._agent.name
-        waiting = self._waiting_calls()
-        part.marks = part.marks.join(
-            self._snapshot.audience_of({name, part.intent.agent}),
-            self._memory.marks,
-            *(message.marks for message in messages),
-            *(self._snapshot.marks_of(each.call) for each in waiting),
-        )
-
-        # A pattern's id belongs to the agent that was named. Its stand-ins go by their own names.
-        is_chosen = name == part.intent.agent
-        self._record.id = (is_chosen and self._planned.agent_id) or name
+    def _new_turn(self) -> Turn:
+        request, part, briefing, messages = self._request, self._part, self._briefing, self._given
+        self._record.id = briefing.agent_id
         part.report = TurnReport()
         if self._agent.remote:  # no remote protocol carries sampling parameters
             part.report.ignored.extend(request.parameters)
@@ -131,14 +111,14 @@ class Attempt:
             caller=request.access.caller,
             intent=part.intent.agent,
             committee={each.name: each.description for each in routable.values() if each.name != FALLBACK},
-            instructions=request.instructions,
+            instructions=briefing.as_it_may_read(self._draft.plan.instructions),
             parameters=request.parameters,
             approval=follows.for_agent() if follows else None,
-            pending=[each.as_pending() for each in waiting],
+            pending=[each.as_pending() for each in briefing.waiting_calls],
             usage=Usage(),
             tools=tools,
             call_tool=self._call_tool,
-            state=self._memory.states.setdefault(self._record.id, {}),
+            state=briefing.memory.states.setdefault(self._record.id, {}),
             report=part.report,
         )
 
@@ -167,9 +147,18 @@ class Attempt:
             # Copies, and only of what can be stored: nothing that an agent hands back may lose the decision.
             record.usage = self._priced(turn, stopped=record.result != "answered")
             part.states[record.id] = _storable_state(spec.name, turn.state)
-            span.set({"hub.result": record.result})
-            if storing.may_store(part.marks):
-                span.set_content(self._planned.text, part.pieces)
+            has_replied = part.pieces or part.files or record.result == "refused"
+            if self._agent.remote and not spec.trusted and has_replied:
+                part.marks = part.marks.join(Marks.from_source(spec.name))
+            await self._describe(span)
+
+    async def _describe(self, span: telemetry.Step) -> None:
+        part, secrets = self._part, self._draft.secrets
+        span.set({"hub.result": self._record.result})
+        span.set_sources(outside.sources_of(part.marks))
+        if telemetry.captures_content() and storing.may_store(part.marks):
+            with suppress(MaskingFailed):
+                span.set_content(self._planned.text, await secrets.run(len(part.response), secrets.mask, part.response))
 
     def _priced(self, turn: Turn, *, stopped: bool) -> UsageRecord:
         """Price the turn. Of an agent that has reported nothing, only the text that went in and came out counts."""
@@ -194,7 +183,10 @@ class Attempt:
             decision=self._draft.id,
             conversation=self._draft.conversation,
             agent_id=self._record.id,
-            marks=self._part.marks,
+            marks=self._marks_of_next_call(),
+            by_model=self._agent.kind.calls_model,
+            trace=partial(self._briefing.trace, self._given),
+            secrets=self._draft.secrets,
             route=self._route(),
             turn_has_ended=self._has_ended,
         )
@@ -203,8 +195,18 @@ class Attempt:
         with self._idle.paused():
             call = await self._services.gate.call(origin, name, args, self._writer.show)
         self._writer.show(call)
+        self._part.marks = self._part.marks.join(self._snapshot.marks_of(call))
+        if self._draft.secrets.failure:
+            raise self._draft.secrets.failure
         await self._hand_over_files(call)
-        return call.unwrap()
+        result = call.unwrap()
+        return self._briefing.as_it_may_read(call.result) if self._agent.kind.calls_model else result
+
+    def _marks_of_next_call(self) -> Marks:
+        """A model chooses all the calls of one step before it sees the result of any. Code sees each at once."""
+        if not self._agent.kind.calls_model:
+            return self._part.marks
+        return self._marks_by_step.setdefault(self._part.report.steps, self._part.marks)
 
     def _has_ended(self) -> bool:
         return self._has_returned or self._idle.expired or bool(self._task and self._task.cancelling())
@@ -213,7 +215,8 @@ class Attempt:
         for record in call.files:
             if is_accepted(record.media_type, self._agent.spec.accepts):
                 file = await self._services.files.read(record.info())
-                self._part.report.tool_files += filter(None, [file])
+                self._part.marks = self._part.marks.join(Marks.from_source(outside.FILE))
+                self._part.report.tool_files += await self._briefing.files([file] if file else [])
 
     def _route(self) -> RouteRecord:
         """Return how the request came to its agent. A decided call does not change that, so a yes frees only one."""

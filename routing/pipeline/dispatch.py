@@ -14,6 +14,7 @@ from routing.models.outcome import Outcome
 from routing.models.states import ApprovalStatus, BreakerStatus, CallStatus
 from routing.pipeline.admit import Admission
 from routing.pipeline.attempt import Attempt
+from routing.pipeline.briefing import Briefing
 from routing.pipeline.file_routing import refused_by
 from routing.pipeline.recall import Recollection
 from routing.pipeline.reply_writer import ReplyWriter
@@ -35,6 +36,7 @@ async def dispatch(
     if planned.follows:
         call = planned.follows.call
         part.files += call.files
+        part.marks = part.marks.join(admission.snapshot.marks_of(call))
         part.inferred = bool(call.route and call.route.inferred) and call.status != CallStatus.SUCCEEDED
     if planned.notice:
         return writer.end(planned.notice.outcome, FALLBACK, planned.notice.text)
@@ -65,6 +67,7 @@ async def _take_answer(admission: Admission, part: PartDraft, answer: Answer) ->
     except Conflict as conflict:
         part.calls.clear()
         return _with_notice(planned, str(conflict))
+    admission.draft.secrets.adopt(approval.call.secrets)
     if approval.status == ApprovalStatus.PENDING:
         part.inferred = False
         return _with_notice(planned, notices.awaiting_approval([approval.call]), Outcome.AWAITING_APPROVAL)
@@ -119,11 +122,14 @@ class Chain:
         return self._give_up(failures)
 
     async def _attempt(self, agent: RegisteredAgent) -> bool:
-        memory = self._conversation.now()
+        conversation = self._conversation
         if self._snapshot.takes_turns(agent.name):  # the wait comes before its breaker and its timeout
-            memory = await self._conversation.in_turn()
-        attempt = Attempt(self._admission, memory, self._planned, self._writer, agent)
-        return await attempt.run(self._why_barred(agent))
+            await conversation.place.wait_for_earlier_turns()
+        # To go on with its task after a yes, an agent needs what its earlier calls returned.
+        goes_on = self._planned.follows and conversation.place.latest.history
+        memory = await conversation.as_stored() if goes_on else await conversation.now()
+        briefing = Briefing(self._admission, memory, self._planned, self._part, agent)
+        return await Attempt(briefing, self._writer).run(self._why_barred(agent))
 
     def _is_unpriced(self, agent: str) -> bool:
         model = self._snapshot.models_without_price.get(agent)

@@ -7,11 +7,13 @@ from django.utils import timezone
 from agents.base import Message
 from agents.files import mention
 from agents.marks import UNMARKED
+from agents.support.text import excerpt
 from routing.conversations.fingerprints import fingerprints, message_digest
 from routing.journal.entry import JournalEntry
 from routing.marks import showing
 from routing.models import Conversation, Decision, Exchange, LearnedExample
 from routing.models.records import AttemptRecord
+from routing.models.redaction import Redactable
 from routing.request.draft import DecisionDraft
 from routing.spend.ledger import Bill
 
@@ -24,16 +26,18 @@ def journal_entry(
 ) -> JournalEntry:
     request, now = draft.request, timezone.now()
     conversation = _conversation(draft, now)
+    decision, exchange = _decision(draft, now), _exchange(draft, conversation)
+    _mask(draft, conversation, exchange, decision)
     return JournalEntry(
         began=draft.began,
         bill=Bill(request.access, now, draft.usage_by_agent()),
-        decision=_decision(draft, now),
+        decision=decision,
         marks=draft.marks,
         conversation=conversation,
-        exchange=_exchange(draft, conversation),
+        exchange=exchange,
         is_queued=is_queued,
         retries=request.retry_of,
-        approval_reply=draft.response if request.follows else "",
+        approval_reply=decision.response if request.follows and not draft.secrets.failure else "",
         verdict=verdict,
         is_announced=request.door.shows_conversation,
     )
@@ -52,7 +56,22 @@ def unanswered_exchange(draft: DecisionDraft) -> tuple[Conversation, Exchange]:
     exchange = _exchange(draft, conversation)
     exchange.parts = []
     exchange.unanswered = True
+    _mask(draft, conversation, exchange)
     return conversation, exchange
+
+
+def _mask(draft: DecisionDraft, conversation: Conversation, exchange: Exchange, *others: Redactable) -> None:
+    """Mask all the text in the rows. If masking has failed, the draft's marks keep all of it from being stored."""
+    secrets = draft.secrets
+    if secrets.failure:
+        return
+    for part in exchange.parts:
+        if part.reasoning and secrets.mask(part.reasoning) != part.reasoning:
+            part.reasoning = {}  # it is signed, so it is kept whole or not at all
+    for row in (exchange, *others):
+        row.change_text(secrets.mask)
+    if exchange.typed:  # after masking, or a cut could leave half of a secret
+        conversation.title = excerpt(exchange.message or ", ".join(file.name for file in exchange.files), 60)
 
 
 def _conversation(draft: DecisionDraft, now: datetime) -> Conversation:
@@ -61,7 +80,7 @@ def _conversation(draft: DecisionDraft, now: datetime) -> Conversation:
         id=Conversation.pk_for(caller, draft.conversation),
         owner=caller.id,
         name=draft.conversation,
-        title=AFTER_APPROVAL if draft.request.follows else draft.request.title,
+        title=AFTER_APPROVAL,
         updated=now,
     )
 
@@ -114,7 +133,7 @@ def _exchange(draft: DecisionDraft, conversation: Conversation) -> Exchange:
         created=conversation.updated,
         message=request.message,
         parts=[part.for_exchange() for part in draft.parts],
-        files=draft.sent_files,
+        files=[file.model_copy() for file in draft.sent_files],
         typed=not request.follows,
     )
     if request.history is not None:

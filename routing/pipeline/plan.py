@@ -6,8 +6,10 @@ from agents.base import FALLBACK, TASK
 from agents.marks import UNMARKED, Marks
 from routing.access.rights import NO_ACCESS
 from routing.classify.intent import Intent, Stage
+from routing.conversations.memory import ConversationMemory
 from routing.conversations.sent_back import SentBack
 from routing.files.store import FileOwner
+from routing.marks import outside
 from routing.models.outcome import Outcome
 from routing.models.records import Aside
 from routing.pipeline import file_routing, waiting_calls
@@ -19,53 +21,60 @@ from routing.request.plan import Notice, Plan, PlannedPart
 
 
 async def make_plan(admission: Admission, conversation: Recollection) -> Plan:
+    request, secrets = admission.request, admission.draft.secrets
+    sent = [request.message, request.instructions]
+    message, instructions = await secrets.run(sum(map(len, sent)), secrets.mask, sent)
     answer = await waiting_calls.read_answer(admission, conversation)
     if answer:
         parts = [answer]
     elif admission.over_limit:
-        parts = [await _report_limit(admission)]
+        parts = [await _report_limit(admission, message)]
     else:
-        parts = await _route(admission, conversation)
+        parts = await _route(admission, conversation, message)
 
     # A decision is stored whole or not at all, and any reply may repeat an earlier message.
-    memory = conversation.now()
+    memory = await conversation.now()
     meant_for = {agent for part in parts for agent in (part.intent.agent, part.intent.best)}
-    marks = admission.snapshot.logging_of(meant_for).join(memory.marks)
+    marks = admission.snapshot.logging_of(meant_for).join(memory.marks, outside.marks_of_sent(request.instructions))
+    if not request.follows:
+        marks = marks.join(outside.marks_of_sent(request.message, has_files=bool(request.files)))
     parts = [replace(part, marks=part.marks.join(marks)) for part in parts]
-    plan = Plan(marks, parts, memory.previous, has_history=bool(memory.history))
+    plan = Plan(marks, parts, message, instructions, memory.previous, has_history=bool(memory.history))
 
-    refusal = _refusal(admission, conversation, plan) or await _keep_uploads(admission, plan)
+    refusal = _refusal(admission, memory, plan) or await _keep_uploads(admission, plan)
     if refusal:
         plan = plan.answered_by(refusal)
     elif parts[0].intent.without_files:
-        notice = file_routing.explain_detour(admission.request.files, parts[0].intent, admission.snapshot)
+        notice = file_routing.explain_detour(request.files, parts[0].intent, admission.snapshot)
         plan = replace(plan, opening=[Aside(text=notice, marks=UNMARKED)])
     return await waiting_calls.catch_up(admission, conversation, plan)
 
 
-async def _report_limit(admission: Admission) -> PlannedPart:
+async def _report_limit(admission: Admission, message: str) -> PlannedPart:
     follows, limit = admission.request.follows, str(admission.over_limit)
     intent = Intent(follows.call.agent if follows else FALLBACK, 1.0, Stage.FOLLOW_UP, "The caller is over a limit.")
     text = notices.cannot_carry_on(follows, limit) if follows else limit
-    return replace(await _part_for(admission, intent), notice=Notice(text, Outcome.LIMITED))
+    return replace(await _part_for(admission, intent, message), notice=Notice(text, Outcome.LIMITED))
 
 
-async def _route(admission: Admission, conversation: Recollection) -> list[PlannedPart]:
+async def _route(admission: Admission, conversation: Recollection, message: str) -> list[PlannedPart]:
     """Route the message. One that has to wait for an earlier one is routed again, in the light of that one's reply."""
     request, snapshot = admission.request, admission.snapshot
-    choice = AgentChoice(admission.services, request, snapshot, admission.named, conversation.earlier_turns)
-    memory = conversation.now()
+    choice = AgentChoice(
+        admission.services, request.with_message(message), snapshot, admission.named, conversation.earlier_turns
+    )
+    memory = await conversation.now()
     intents = await choice.intents(memory, admission.draft.router_call)
     if request.retry_of or any(snapshot.takes_turns(intent.agent) for intent in intents):
         newer = await conversation.in_turn()
         if newer.newest_decision != memory.newest_decision:
             intents = await choice.intents(newer, admission.draft.router_call)
-    return [await _part_for(admission, intent) for intent in intents]
+    return [await _part_for(admission, intent, message) for intent in intents]
 
 
-async def _part_for(admission: Admission, intent: Intent) -> PlannedPart:
+async def _part_for(admission: Admission, intent: Intent, message: str) -> PlannedPart:
     request, snapshot = admission.request, admission.snapshot
-    text = intent.text or request.message
+    text = intent.text or message
     if intent.agent == TASK:
         sent_back = SentBack(request.access.caller, snapshot.private, admission.services.unlogged)
         text = await sent_back.without_quotes(text)
@@ -77,13 +86,13 @@ async def _part_for(admission: Admission, intent: Intent) -> PlannedPart:
     return PlannedPart(intent, text, marks, request.agent, follows=request.follows)
 
 
-def _refusal(admission: Admission, conversation: Recollection, plan: Plan) -> Notice | None:
+def _refusal(admission: Admission, memory: ConversationMemory, plan: Plan) -> Notice | None:
     """Return what the hub says in place of any agent, if there is a reason for that."""
     request, snapshot = admission.request, admission.snapshot
     agents = [part.intent.agent for part in plan.parts]
     if not request.access.has_allowance:
         return Notice(NO_ACCESS)
-    if request.retry_of and request.retry_of != conversation.now().newest_decision:
+    if request.retry_of and request.retry_of != memory.newest_decision:
         return Notice(notices.ALREADY_RETRIED)
     if request.continues and not snapshot.registered_agents[agents[0]].can_continue:
         return Notice(notices.NOTHING_TO_CONTINUE)

@@ -5,7 +5,7 @@ from functools import partial
 from agents.support import database
 from routing.classify.router_model import ROUTER
 from routing.conversations.history import size_of
-from routing.errors import Rejected, Stopping, Unavailable, Unpriced
+from routing.errors import MaskingFailed, Rejected, Stopping, Unavailable, Unpriced
 from routing.files.store import FileOwner
 from routing.gate import approval_store
 from routing.models.outcome import Outcome
@@ -21,7 +21,8 @@ async def announce(admission: Admission) -> None:
     """Store the message ahead of its reply, so that any page can show it meanwhile, and after a crash."""
     services, draft = admission.services, admission.draft
     await admission.place.be_seen()
-    conversation, exchange = journal_rows.unanswered_exchange(draft)
+    size = len(draft.request.message)
+    conversation, exchange = await draft.secrets.run(size, journal_rows.unanswered_exchange, draft)
     await services.unlogged.keep(exchange, draft.marks)
     await services.journal.write_unanswered(conversation, exchange, draft.marks, draft.began)
 
@@ -37,8 +38,12 @@ async def record(admission: Admission) -> Done | Rejected:
 
     verdict = services.verdicts.verdict_on(draft, admission.snapshot)
     make_entry = partial(journal_rows.journal_entry, draft, is_queued=admission.place.is_queued, verdict=verdict)
-    entry = await run_by_size(size_of(draft.request.history or ()), make_entry)
-    if entry.exchange:
+    size = size_of(draft.request.history or ()) + draft.size
+    try:
+        entry = await draft.secrets.run(size, make_entry)
+    except MaskingFailed:  # the draft is then unlogged, so its decision is written without any text
+        entry = await run_by_size(size, partial(make_entry, verdict=None))
+    if entry.exchange and not draft.secrets.failure:
         await services.unlogged.keep(entry.exchange, entry.marks)
     await services.limits.spending.charge(draft.request.access.accounts, entry.decision.cost)
     await services.journal.write(entry, may_have_acted=draft.may_have_acted)
@@ -77,6 +82,8 @@ def _is_turned_away(draft: DecisionDraft) -> bool:
 
 def _rejection(admission: Admission) -> Rejected | None:
     draft = admission.draft
+    if draft.secrets.failure:
+        return draft.secrets.failure
     if draft.early_outcome is Outcome.FAILED and draft.ran_nothing:
         return Stopping() if admission.services.readiness.stopping else Unavailable(draft.early_reason)
     if not admission.named or draft.response:

@@ -34,6 +34,7 @@ class ReplyWriter:
             opening = self.draft.plan.opening
             text = PART_SEPARATOR.join([*(aside.text for aside in opening), text])
             self.part.asides = [aside for aside in opening if showing.is_private(aside.marks)]
+            self.part.marks = self.part.marks.join(*(aside.marks.only_sources() for aside in opening))
         elif not self.part.pieces and self.draft.response:
             # A door that joins every `TextChunk` gets the same response as one that waits for `Done`.
             separator = PART_SEPARATOR

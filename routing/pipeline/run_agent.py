@@ -15,6 +15,8 @@ from agents.files import File
 from agents.support.idle_timeout import IdleTimeout
 from agents.support.text import storable
 from agents.tool_errors import BadArguments, Declined, Denied, ToolBusy
+from routing.errors import MaskingFailed
+from routing.marks.restoring import ReplyRestorer
 from routing.pipeline.reply_writer import ReplyWriter
 
 MAX_REPLY_CHARS = 200_000
@@ -40,7 +42,7 @@ async def run_agent(
     try:
         async with idle_timeout.watch(), instance as agent:
             await _relay(agent, spec, turn, writer, idle_timeout, on_proved)
-    except (Refusal, AgentError):
+    except (Refusal, AgentError, MaskingFailed):
         raise
     except (Denied, Declined) as error:
         raise Refusal(f"I can't do that: {str(error).rstrip('.')}.") from error
@@ -72,6 +74,7 @@ async def _relay(
     task = asyncio.current_task()
     started = time.monotonic()
     size = count = 0
+    restorer = ReplyRestorer(writer.draft.secrets, as_json=not writer.draft.request.wants_text)
     pieces = agent.reply(turn)
     if asyncio.iscoroutine(pieces):
         pieces.close()
@@ -92,9 +95,7 @@ async def _relay(
             elapsed = time.monotonic() - started
             if elapsed - idle_timeout.paused_seconds > TIMEOUTS_PER_REPLY * spec.timeout:
                 raise AgentError(Fault.TIMEOUT, f"still going after {elapsed:.0f} s")
-            # Leading white space is not yet an answer, and must not rule out a stand-in.
-            if piece and (writer.part.pieces or piece.strip()):
-                writer.say(spec.name, storable(piece))
+            _say(writer, spec.name, restorer.feed(piece))
             if elapsed > spec.timeout:
                 await on_proved()
             count += 1
@@ -102,8 +103,15 @@ async def _relay(
                 await asyncio.sleep(0)  # an agent that never awaits must not hold the event loop
             idle_timeout.reset()
     finally:
+        _say(writer, spec.name, restorer.flush())
         if isinstance(pieces, AsyncGenerator):
             await pieces.aclose()
+
+
+def _say(writer: ReplyWriter, agent: str, text: str) -> None:
+    """Pass the text on, unless it is leading white space, which is no answer and must not rule out a stand-in."""
+    if text and (writer.part.pieces or text.strip()):
+        writer.say(agent, storable(text))
 
 
 def _raised_at(error: BaseException) -> str:

@@ -31,7 +31,7 @@ async def read_answer(admission: Admission, conversation: Recollection) -> Plann
     is_yes = yes_or_no(request.message)
     if is_yes is None and not may_take_back(request.message):
         return None
-    await conversation.in_turn()
+    await conversation.place.wait_for_earlier_turns()
     shown = _just_shown(request, arrival)
     to_confirm = [each for each in shown if each.effect == Effect.CONFIRM]
     if is_yes is not None and to_confirm:
@@ -50,7 +50,7 @@ async def catch_up(admission: Admission, conversation: Recollection, plan: Plan)
     request, snapshot = admission.request, admission.snapshot
     first = plan.parts[0]
     answered = [first.answer.approval] if first.answer else first.withdraws
-    dropped = await _drop_unconfirmed(admission, conversation.now(), {each.pk for each in answered})
+    dropped = await _drop_unconfirmed(admission, conversation.place.latest, {each.pk for each in answered})
     news = await _take_news(request, conversation)
 
     opening, told = list(plan.opening), []
@@ -104,7 +104,7 @@ async def _drop_unconfirmed(
 
 async def _take_news(request: HubRequest, conversation: Recollection) -> list[Approval]:
     """Return the results that a client with its own history has not seen, which no other request will now tell."""
-    if not (request.hears_news and conversation.now().untold):
+    if not (request.hears_news and conversation.place.latest.untold):
         return []
     memory = await conversation.in_turn()  # one of the earlier turns may be the agent's report
     return await database.run_with_timeout(approval_store.take_untold, list(memory.untold))

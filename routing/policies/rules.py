@@ -6,10 +6,12 @@ from functools import lru_cache
 from typing import Any, get_args
 
 from agents.base import Caller, CallerKind
+from agents.marks import Marks
 from agents.support.text import excerpt
 from agents.tools.registry import RegisteredTool
 from agents.tools.schemas.arguments import Schema
 from agents.tools.schemas.references import find_reference
+from routing.marks import outside
 from routing.models.records import RouteRecord
 from routing.models.states import Effect
 from routing.policies.shapes import ANYTHING, Shape, of_type, record
@@ -48,18 +50,21 @@ def shape_of_facts(args: Shape = ANYTHING, agents: Iterable[str] = (), stages: I
             confidence=of_type("double", low=0, high=1),
             inferred=of_type("bool"),
         ),
+        context=record(untrusted=of_type("bool"), sources=of_type("list", item=of_type("string"))),
     )
 
 
 def call_facts(
-    tool: RegisteredTool, args: dict[str, Any], agent: str, caller: Caller, route: RouteRecord
+    tool: RegisteredTool, args: dict[str, Any], agent: str, caller: Caller, route: RouteRecord, marks: Marks
 ) -> dict[str, Any]:
     """Return the value, for one call, of each fact that `shape_of_facts` declares."""
+    sources = list(outside.sources_of(marks))
     return {
         "args": bind_arguments(args, tool.schema),
         "agent": agent,
         "caller": {"name": caller.name, "user": caller.user, "kind": caller.kind, "groups": sorted(caller.groups)},
         "route": {"stage": route.stage, "confidence": route.confidence, "inferred": route.inferred},
+        "context": {"untrusted": bool(sources), "sources": sources},
     }
 
 

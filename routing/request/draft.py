@@ -1,18 +1,18 @@
 """A draft is a decision while it is being made. A page paints it, and it is logged however the request ends."""
 
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
 
-from agents.base import Message, TurnReport
-from agents.marks import Marks
+from agents.base import TurnReport
+from agents.marks import UNLOGGED, Marks
 from agents.support.telemetry import Timeline
 from routing.classify.intent import Intent, RouterCall
 from routing.classify.router_model import ROUTER
+from routing.marks.masking import Secrets
 from routing.models import ToolCall
 from routing.models.outcome import FAILURES, Outcome
 from routing.models.records import (
@@ -23,9 +23,9 @@ from routing.models.records import (
     FileRecord,
     PartSummary,
     UsageRecord,
-    without_asides,
 )
 from routing.models.states import CallStatus
+from routing.models.tools import HISTORY_CHARS
 from routing.request.plan import Plan, PlannedPart
 from routing.request.request import HubRequest
 from routing.support.ids import new_id
@@ -129,6 +129,7 @@ class DecisionDraft:
     revision: int | None
     trace_id: str
     timeline: Timeline
+    secrets: Secrets
     conversation: str = ""
     id: uuid.UUID = field(default_factory=new_id)
     began: datetime = field(default_factory=timezone.now)
@@ -146,7 +147,8 @@ class DecisionDraft:
     def marks(self) -> Marks:
         """Return the marks of all that has been said, by the caller, the agents and the hub."""
         opening = [aside.marks for aside in self.plan.opening]
-        return self.plan.marks.join(*opening, *(part.marks for part in self.parts))
+        marks = self.plan.marks.join(*opening, *(part.marks for part in self.parts))
+        return marks.join(UNLOGGED) if self.secrets.failure else marks  # what cannot be masked cannot be stored
 
     @property
     def outcome(self) -> Outcome:
@@ -155,6 +157,12 @@ class DecisionDraft:
     @property
     def response(self) -> str:
         return PART_SEPARATOR.join(part.response for part in self.parts if part.pieces)
+
+    @property
+    def size(self) -> int:
+        """Return about how many characters it has to store."""
+        calls = sum(len(part.calls) for part in self.parts)
+        return len(self.request.message) + len(self.response) + calls * HISTORY_CHARS
 
     @property
     def returned_files(self) -> list[FileRecord]:
@@ -189,16 +197,6 @@ class DecisionDraft:
         self.plan = plan
         self.parts = [PartDraft(each, self.timeline.ms(), each.marks, each.intent.inferred) for each in plan.parts]
         return self.parts
-
-    def said_before(self, part: PartDraft) -> Iterator[Message]:
-        """Yield the earlier parts of the message, which a later one sees as history."""
-        for earlier in self.parts:
-            if earlier is part:
-                return
-            yield Message("user", earlier.text, marks=earlier.marks)
-            if earlier.pieces:
-                reply = without_asides(earlier.response, earlier.asides)
-                yield Message("assistant", reply, earlier.agent, marks=earlier.marks)
 
     def end_early(self, outcome: Outcome, reason: str) -> None:
         self.early_outcome = outcome

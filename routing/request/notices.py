@@ -8,9 +8,11 @@ from django.conf import settings
 from agents.base import FALLBACK, TASK
 from agents.files import FileInfo
 from agents.support.text import excerpt
+from routing.gate import explanation
 from routing.models import Approval, ToolCall
+from routing.models.approval import argument_rows
 from routing.models.records import FileRecord
-from routing.models.states import CallStatus, GateVerdict
+from routing.models.states import CallStatus, GateVerdict, WaitReason
 
 MAX_SHOWN_CHARS = 1500
 
@@ -93,12 +95,22 @@ def waiting(calls: Sequence[ToolCall]) -> str:
     paragraphs = []
     if for_staff:
         paragraphs.append(awaiting_approval(for_staff))
-    for call in calls:
-        if call.verdict == GateVerdict.UNCONFIRMED:
-            paragraphs.append(
-                f"I'm not sure that you asked for this, so please confirm: run {_call(call)}? (yes or no)"
-            )
+    paragraphs += [_question(call.approval) for call in calls if call.verdict == GateVerdict.UNCONFIRMED]
     return "\n\n".join(paragraphs)
+
+
+def _question(approval: Approval) -> str:
+    """Ask for a yes. A client with no card has only this, so it says all that the card would."""
+    sentences = []
+    if WaitReason.UNTRUSTED in approval.because:
+        sentences.append(explanation.warning(approval))
+        sentences += [f"{_code(value)} {where}" for value, where in explanation.origins(approval, for_asker=True)]
+    if explanation.secrets_sent(approval):
+        sentences.append("This call sends a secret: the tool gets the real value.")
+    sentences.append(
+        f"I'm not sure that you asked for this, so please confirm: run {_call(approval.call)}? (yes or no)"
+    )
+    return " ".join(sentences)
 
 
 def declined(call: ToolCall) -> str:
@@ -157,7 +169,7 @@ def _files(files: Sequence[FileInfo]) -> str:
 
 def _call(call: ToolCall) -> str:
     # Sorted, so that a stored call reads as it did when it was made: PostgreSQL does not keep the order of keys.
-    rows = sorted(Approval(call=call).argument_rows)
+    rows = sorted(argument_rows(call.args))
     if not rows:
         return _code(call.tool)
     return f"{_code(call.tool)} with {_code(', '.join(f'{name}: {value}' for name, value in rows))}"

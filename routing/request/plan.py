@@ -48,6 +48,9 @@ class Plan:
     # Those of the message as a whole.
     marks: Marks = UNMARKED
     parts: Sequence[PlannedPart] = ()
+    # The request's own, masked. So is the text of each part.
+    message: str = ""
+    instructions: str = ""
     previous: PreviousAgent | None = None
     has_history: bool = False
     # What the hub says before the first agent does.

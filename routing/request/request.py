@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agents.base import Message
@@ -71,6 +71,10 @@ class HubRequest:
     def hears_news(self) -> bool:
         """Whether results of approvals go at the start of the reply."""
         return self.history is not None and self.wants_text
+
+    def with_message(self, masked: str) -> "HubRequest":
+        """Return the request as the router is to see it. Masking may have made the message a little too long."""
+        return self if masked == self.message else replace(self, message=masked[:MAX_MESSAGE_CHARS])
 
     def __post_init__(self) -> None:
         if len(self.message) > MAX_MESSAGE_CHARS:

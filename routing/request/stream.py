@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager
 from typing import Any, Self
 
 from agents.support import telemetry
-from routing.errors import Rejected
+from routing.errors import MaskingFailed, Rejected
 from routing.request import notices
 from routing.request.draft import DecisionDraft
 from routing.request.events import Done, Event, Interrupted
@@ -57,6 +57,9 @@ class EventStream:
         try:
             async with self._until_stopped():
                 yield
+        except MaskingFailed as failure:
+            step.fail(type(failure).__name__)
+            self.notice = str(failure)
         except Exception as error:
             logger.exception("Decision %s failed inside the hub", draft.id)
             step.fail(type(error).__name__)

@@ -12,6 +12,7 @@ from django.conf import settings
 from agents.runtime.instances import InstancePool
 from agents.support import database
 from agents.support.resources import Resources
+from agents.support.threads import BoundedThreads
 from routing.breaker.breakers import Breakers
 from routing.breaker.rules import BreakerState
 from routing.classify import encoder
@@ -75,6 +76,7 @@ class Services:
         self.trainer = Trainer()
         self.classify_threads = ThreadPoolExecutor(min(4, os.cpu_count() or 1), thread_name_prefix="classify")
         self.work_threads = WorkThreads()
+        self.detector_threads = BoundedThreads()
         self.breakers = Breakers(self._breaker_changed)
         self.call_health = CallHealth(self.breakers, self.limits.take)
         self.pricing = Pricing(lambda: self.config.snapshot.prices)

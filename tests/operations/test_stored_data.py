@@ -67,6 +67,24 @@ def assert_in_use(hub):
     assert [staff.get(hub.url + path).status_code for path in ("/review/", "/approvals/", "/dashboard/")] == [200] * 3
 
 
+def without_marks(record):
+    return {
+        name: value for name, value in record.items() if name not in ("marks", "private", "private_to", "open_world")
+    }
+
+
+def test_old_rows_get_their_marks_the_cautious_way(released):
+    released.run("migrate")
+    exchanges = [json.loads(parts) for (parts,) in released.query("select parts from routing_exchange")]
+    parts = [part for exchange in exchanges for part in exchange]
+    (private,) = [part["marks"] for part in parts if part["agent"] == "hr"]
+    assert (private["audience"], "file" in private["sources"]) == (["hr"], True)
+    calls = [(call, part) for part in parts for call in part["calls"] if call["status"] == "succeeded"]
+    assert calls
+    assert [call for call, part in calls if call["tool"] not in part["marks"]["sources"]] == []
+    assert any("marks" not in part for part in parts)
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
 def test_a_released_hub_opens_whole(released):
     before = contents(released)
@@ -80,10 +98,13 @@ def test_a_released_hub_opens_whole(released):
         del row["content"]
     for row in before["agents_agentconfig"]:  # false was the default, and becomes undeclared
         row["side_effects"] = row["side_effects"] or None
-    for table in ("routing_decision", "routing_exchange"):  # what was private gets its marks
-        for row in before[table]:
-            row["parts"] = row["parts"].replace('"private": true', '"marks": {"audience": [], "logged": true}')
-            row["parts"] = row["parts"].replace('"private_to": ["hr"]', '"marks": {"audience": ["hr"], "logged": true}')
+    for table, column in (
+        ("routing_decision", "parts"),
+        ("routing_exchange", "parts"),
+        ("agents_mcpserver", "listing"),
+    ):
+        for row in (*before[table], *after[table]):
+            row[column] = [without_marks(each) for each in json.loads(row[column])]
     for row in before["routing_approval"]:  # no approvers meant staff
         if row.get("approvers") == "[]" and row["effect"] == "approve":
             row["approvers"] = "[[]]"

@@ -20,7 +20,6 @@ from agents.kinds.llm.wire import Delta, Json
 from agents.net import outbound
 from agents.tools.registry import RegisteredTool
 
-MAX_STEPS = 8
 # A model that has said this much to a test message works, however long it means to go on.
 ENOUGH_TEST_CHARS = 400
 
@@ -43,8 +42,10 @@ class LLMAgent(Agent):
         this_turn: list[Json] = []
         reasoning = TurnReasoning(model=self._model_id, steps=[])
         has_spoken = False
+        max_steps = self.spec.max_steps
         try:
-            for number in range(1, MAX_STEPS + 1):
+            for number in range(1, max_steps + 1):
+                turn.report.steps = number
                 reader = StepReader(number)
                 gap = "\n\n" if has_spoken else ""
                 async with aclosing(self._ask(turn, offered, history, this_turn, number)) as deltas:
@@ -62,12 +63,12 @@ class LLMAgent(Agent):
                 if not calls:
                     reasoning.final = str(step.reasoning.get("reasoning_content", ""))
                     return
-                if number < MAX_STEPS:
+                if number < max_steps:
                     reasoning.steps.append(step)
                     this_turn += step.messages(await run_calls(calls, offered, turn, step.note_call), offered)
                     this_turn += show_tool_files(turn.report.tool_files)
                     turn.report.tool_files.clear()
-            raise AgentError(Fault.RUNAWAY, f"the model was still calling tools after {MAX_STEPS} steps")
+            raise AgentError(Fault.RUNAWAY, f"the model was still calling tools after {max_steps} steps")
         finally:
             if offered:
                 turn.report.reasoning = reasoning.to_store()
@@ -99,7 +100,7 @@ class LLMAgent(Agent):
         while True:
             call = self._model_call(turn, offered, [*self._messages(turn, offered, history), *this_turn])
             if step > 1:  # a model that must always call a tool could never answer
-                call.parameters.set_tool_choice("none" if step == MAX_STEPS else None)
+                call.parameters.set_tool_choice("none" if step == self.spec.max_steps else None)
             began = False
             try:
                 async with aclosing(call.stream()) as deltas:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from agents import detection
 from agents.base import Agent
 from agents.config.spec import AgentSpec
 from agents.kinds.base import Kind, Providers, TrialResult
@@ -14,13 +15,16 @@ from agents.tools.registry import RegisteredTool
 
 class LLMKind(Kind):
     label = "LLM: a prompt and a model"
-    fields = ("provider", "model", "prompt", "parameters", "accepts", "tools")
+    fields = ("provider", "model", "prompt", "parameters", "max_steps", "unmasked", "accepts", "tools")
     calls_model = True
     can_test_unasked = True
 
     def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
         if spec.provider and spec.provider not in providers:
             yield "provider", unknown("provider", spec.provider, providers)
+        for kind in spec.unmasked:
+            if kind not in detection.kinds():
+                yield "unmasked", unknown("kind of secret", kind, detection.kinds())
 
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:
         return LLMAgent(spec, providers.get(spec.provider))

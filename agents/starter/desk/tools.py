@@ -27,7 +27,7 @@ async def search(query: Annotated[str, Field(min_length=1, max_length=1000)]) ->
     return await asyncio.to_thread(_library.search, library.folder(), query)
 
 
-@tool(side_effects=False)
+@tool(side_effects=False, trusted=True)
 async def calc(op: Literal["add", "subtract", "multiply", "divide", "remainder", "power"], a: float, b: float) -> float:
     """Work out `a op b`: divide gives a / b, and power gives a to the power of b."""
     if (b == 0 and op in ("divide", "remainder")) or (op == "power" and a == 0 and b < 0):

@@ -14,13 +14,13 @@ from agents.support import database
 from agents.tools.registry import plugin_tools
 
 
-@tool(side_effects=False)
+@tool(side_effects=False)  # not trusted, since anybody may have written a timer's label
 async def house_state() -> dict[str, Any]:
     """Get every light and switch, the thermostat's setting and the running timers."""
     return await database.run(_state)
 
 
-@tool
+@tool(trusted=True)
 async def set_device(
     name: Annotated[str, Field(json_schema_extra={"enum": [*DEVICES]})],
     on: bool,
@@ -36,10 +36,12 @@ async def set_devices(devices: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 _SEVERAL = {"type": "array", "items": plugin_tools["set_device"].schema, "minItems": 1, "maxItems": len(DEVICES)}
-plugin_tools.register("set_devices", set_devices, {"properties": {"devices": _SEVERAL}, "required": ["devices"]})
+plugin_tools.register(
+    "set_devices", set_devices, {"properties": {"devices": _SEVERAL}, "required": ["devices"]}, trusted=True
+)
 
 
-@tool
+@tool(trusted=True)
 async def set_thermostat(celsius: Annotated[float, Field(ge=MIN_CELSIUS, le=MAX_CELSIUS)]) -> dict[str, Any]:
     """Set the temperature of the whole house, to a tenth of a degree."""
     celsius = round(celsius, 1)
@@ -47,7 +49,7 @@ async def set_thermostat(celsius: Annotated[float, Field(ge=MIN_CELSIUS, le=MAX_
     return {"celsius": celsius}
 
 
-@tool
+@tool(trusted=True)
 async def start_timer(
     seconds: Annotated[int, Field(gt=0, le=MAX_TIMER_SECONDS)], label: Annotated[str, Field(max_length=40)] = ""
 ) -> dict[str, Any]:
@@ -55,7 +57,7 @@ async def start_timer(
     return await database.run(_start_timer, seconds, label.strip())
 
 
-@tool
+@tool(trusted=True)
 async def cancel_timer(label: Annotated[str, Field(max_length=40)]) -> dict[str, Any]:
     """Cancel the running timer with this label. house_state lists the labels."""
     deleted, _ = await database.run(Timer.objects.filter(label=label, ends__gt=timezone.now()).delete)

@@ -14,19 +14,19 @@ from agents.support import database
 OrderId = Annotated[str, Field(min_length=1, max_length=20, description="The order's id, such as A17")]
 
 
-@tool(side_effects=False)
+@tool(side_effects=False, trusted=True)
 async def lookup_order(order_id: OrderId) -> dict[str, Any]:
     """Get an order's item, status and customer's address, and how much was paid, refunded and is still refundable."""
     return await database.run(lambda: _summary(_find(Order.objects.prefetch_related("refunds"), order_id)))
 
 
-@tool
+@tool(trusted=True)
 async def issue_refund(order_id: OrderId, amount: Annotated[float, Field(gt=0)]) -> dict[str, Any]:
     """Refund an amount, in dollars and whole cents. An order's refunds cannot add up to more than was paid."""
     return await database.run(_refund, order_id, Decimal(str(amount)))
 
 
-@tool
+@tool(trusted=True)
 async def send_email(
     to: Annotated[str, Field(max_length=254)],
     subject: Annotated[str, Field(min_length=1, max_length=200)],
@@ -41,7 +41,7 @@ async def send_email(
     return {"to": to, "subject": subject}
 
 
-@tool
+@tool(trusted=True)
 async def delete_order(order_id: OrderId) -> dict[str, Any]:
     """Delete an order and the record of its refunds, for good. This does not refund it."""
     return await database.run(_delete, order_id)

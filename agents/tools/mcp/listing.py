@@ -5,7 +5,7 @@ from typing import Any
 
 MAX_TOOLS = 500
 
-# A server's tools as it lists them: name, description, schema and whether they only read.
+# A server's tools as it lists them: name, description, schema, and whether they only read or reach outside.
 Listing = list[dict[str, Any]]
 
 logger = logging.getLogger(__name__)
@@ -25,6 +25,7 @@ def read_listing(page: dict[str, Any]) -> Listing:
                 "description": description if isinstance(description, str) else "",
                 "schema": tool.get("inputSchema"),
                 "read_only": isinstance(annotations, dict) and annotations.get("readOnlyHint") is True,
+                "open_world": isinstance(annotations, dict) and annotations.get("openWorldHint") is True,
             }
         )
     return listing

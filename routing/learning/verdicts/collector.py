@@ -75,7 +75,7 @@ class VerdictCollector:
     async def _sample(self, draft: DecisionDraft, snapshot: Snapshot) -> None:
         local = draft.parts[0].intent
         used = Usage()
-        answer = await _ask(draft.request.message, snapshot, used)
+        answer = await _ask(draft.plan.message, snapshot, used)
         usage = self._pricing.price(router_model.ROUTER, used)
         bill = ledger.Bill(Access(THE_HUB), timezone.now(), {router_model.ROUTER: usage})
         await database.run(ledger.record, [bill])
@@ -92,7 +92,7 @@ class VerdictCollector:
         """Make the row for a verdict. `local` is what the local stages had chosen."""
         model = self._trainer.model
         drift = model.calibration.drift if model else 0
-        text = " ".join(draft.request.message.split())
+        text = " ".join(draft.plan.message.split())
         row = LearnedExample(
             decision=draft.id,
             created=timezone.now(),
@@ -123,7 +123,7 @@ def _may_learn_from(draft: DecisionDraft, snapshot: Snapshot) -> bool:
         return False
     if draft.meant_for & snapshot.disabled:  # where it went is not where it belongs
         return False
-    if len(draft.parts) != 1 or not _is_one_typed_request(request.message):
+    if len(draft.parts) != 1 or not _is_one_typed_request(draft.plan.message):
         return False
     return not (draft.plan.has_history or previous) or _changes_subject(draft)
 
@@ -138,7 +138,7 @@ def _is_one_typed_request(message: str) -> bool:
 def _changes_subject(draft: DecisionDraft) -> bool:
     """Return whether a message in mid-conversation plainly owes nothing to what came before."""
     intent, previous = draft.parts[0].intent, draft.plan.previous
-    if not previous or intent.inferred or leans_on_context(draft.request.message):
+    if not previous or intent.inferred or leans_on_context(draft.plan.message):
         return False
     return intent.agent not in (FALLBACK, previous.agent)
 

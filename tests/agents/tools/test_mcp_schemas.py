@@ -27,7 +27,7 @@ DRAFTS = [
 
 
 def tool_with(schema):
-    listed = {"name": "t", "description": "", "schema": schema, "read_only": False}
+    listed = {"name": "t", "description": "", "schema": schema, "read_only": False, "open_world": False}
     return catalogue([SERVER], {"s": [listed]})["s.t"]
 
 

@@ -282,7 +282,7 @@ def test_the_admin_edits_approvers(admin_client):
 
 
 def test_one_tool_of_an_mcp_server_is_read_alone(db):
-    listed = {"name": "write", "description": "", "schema": {"type": "object"}, "read_only": False}
+    listed = {"name": "write", "description": "", "schema": {"type": "object"}, "read_only": False, "open_world": False}
     McpServer.objects.create(name="files", command=["unused"], listing=[listed])
     assert stored_tool("files.write").side_effects
     assert stored_tool("files.read") is None

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from agents.kinds.llm.agent import MAX_STEPS
 from routing.request.events import ToolUsed
 from tests.routing.gate.conftest import LARGE, stored_access
 from tests.support.hubs import ask, attempts, llm, python, request
@@ -61,7 +60,7 @@ async def test_a_refused_call_goes_back_to_the_model_which_recovers(hub, upstrea
 async def test_a_model_that_will_not_stop_is_capped(hub, upstream):
     upstream.script("a", call_tools(("find", {"query": "x"})))
     assert attempts(await ask(hub, agent="a")) == [("a", "runaway"), ("echo", "answered")]
-    assert [call.body.get("tool_choice") for call in upstream.calls("a")] == [None] * (MAX_STEPS - 1) + ["none"]
+    assert [call.body.get("tool_choice") for call in upstream.calls("a")] == [None] * 19 + ["none"]
 
 
 async def test_a_failure_after_a_side_effect_is_not_handed_over(hub, upstream, paid):

@@ -1,6 +1,7 @@
 import pytest
 
 from agents.base import Caller
+from agents.marks import Marks
 from agents.tools.registry import ToolRegistry
 from routing.models.records import RouteRecord
 from routing.policies import mentions
@@ -32,7 +33,12 @@ def test_a_call_has_exactly_the_facts_that_are_declared_and_of_their_types():
 
     tools = ToolRegistry()
     tools.register("pay", print, {"amount"})
-    compare(call_facts(tools["pay"], {"amount": 5}, "orders", Caller("shop", "key"), RouteRecord()), shape_of_facts())
+    compare(
+        call_facts(
+            tools["pay"], {"amount": 5}, "orders", Caller("shop", "key"), RouteRecord(), Marks.from_source("find")
+        ),
+        shape_of_facts(),
+    )
 
 
 def test_a_condition_that_spells_a_name_in_bytes_is_left_for_a_person_to_rewrite():

@@ -28,13 +28,19 @@ def test_a_join_allows_only_what_both_allow(one, other, agent):
     assert storing.may_store(joined) == (storing.may_store(one) and storing.may_store(other))
 
 
-def test_marks_are_read_only_where_text_is_shown_or_stored():
+def is_read_of_marks(node):
+    if not isinstance(node, ast.Attribute):
+        return False
+    return node.attr in ("audience", "logged") or (node.attr == "sources" and "marks" in ast.unparse(node.value))
+
+
+def test_marks_are_read_only_where_text_is_shown_stored_or_acted_on():
     readers = set()
     for path in (path for folder in ("agents", "routing", "hubsite") for path in (ROOT / folder).rglob("*.py")):
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Attribute) and node.attr in Marks.__dataclass_fields__:
+            if is_read_of_marks(node):
                 readers.add(str(path.relative_to(ROOT)))
-    assert readers == {"agents/marks.py", "routing/marks/showing.py", "routing/marks/storing.py"}
+    assert readers == {"agents/marks.py", *(f"routing/marks/{name}.py" for name in ("showing", "storing", "outside"))}
 
 
 async def stored_text():
