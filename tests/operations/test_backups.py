@@ -25,8 +25,12 @@ CONFIG = {
 }
 # The command gets the signal when its copy is written, and is about to be given its name.
 STOPPED = """
-import os, sys
+import os, signal, sys
 from django.core.management import call_command
+
+# As at a terminal. Tests that run under nohup, or in the background, pass these on as ignored.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def stop(event, arguments):
     if event == "os.rename" and str(arguments[1]).endswith("copy.json"):
