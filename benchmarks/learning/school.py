@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
+from unittest.mock import patch
 
 from django.conf import settings
 from django.core.management import call_command
@@ -21,12 +22,15 @@ from routing.config.service import ConfigService
 from routing.hub import Hub
 from routing.learning import evaluation, metrics
 from routing.learning.labelled import LabelledMessage
+from routing.learning.verdicts import rounds
 from routing.models import LearnedExample
 from routing.models.learned import LearnedStatus
 from routing.request.request import Door, HubRequest
 from routing.support.rate import Rate
 
 NO_LIMIT = Rate(10**6, "minute")
+GATHER_SECONDS = rounds.GATHER_SECONDS
+DAY = 24 * 60 * 60
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,9 @@ class School:
             await _configure(agents)
             await school.hub.start(as_server=True)
             try:
-                yield school
+                # No round starts within a batch, or the figures would depend on how fast the machine sends one.
+                with patch.object(rounds, "GATHER_SECONDS", DAY):
+                    yield school
             finally:
                 await school.hub.close()
 
@@ -80,8 +86,9 @@ class School:
 
     async def let_learn(self) -> None:
         started = time.monotonic()
-        while await database.run(LearnedExample.objects.filter(status=LearnedStatus.WAITING).exists):
-            await asyncio.sleep(0.2)
+        with patch.object(rounds, "GATHER_SECONDS", GATHER_SECONDS):
+            while await database.run(LearnedExample.objects.filter(status=LearnedStatus.WAITING).exists):
+                await asyncio.sleep(0.2)
         await self._caught_up()
         self.waits.append(time.monotonic() - started)
 
