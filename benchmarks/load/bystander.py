@@ -12,16 +12,16 @@ from tempfile import TemporaryDirectory
 import aiohttp
 
 from benchmarks.load import servers
-from benchmarks.load.servers import NAMED, Server
+from benchmarks.load.servers import LLM, NAMED, Server
 
 PAUSE_SECONDS = 0.02
 _AGENTS = [
     {"name": "stall", "kind": "python", "routed": False},
     {"name": "echo", "kind": "python", "routed": False, "accepts": ["*/*"]},
     {"name": "patterned", "kind": "python", "target": "echo", "routed": False, "pattern": "(a|aa)+"},
-    {"name": "keyworded", "kind": "llm", "keywords": [f"code{number}" for number in range(5000)]},
+    {"name": "keyworded", **LLM, "keywords": [f"code{number}" for number in range(5000)]},
     # With one of these, more of a history is routed.
-    {"name": "discreet", "kind": "llm", "private": True, "keywords": ["payslip"]},
+    {"name": "discreet", **LLM, "private": True, "keywords": ["payslip"]},
 ]
 
 

@@ -16,6 +16,8 @@ import psutil
 
 ROOT = Path(__file__).parents[2]
 NAMED = "named"
+# The mock reports no cost, and a key with a budget may call no agent whose cost is unknown.
+LLM = {"kind": "llm", "price": {"input": 0.1, "output": 0.4}}
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,11 @@ class Hub:
         texts: dict[str, list[str]] = defaultdict(list, {"fallback": []})
         for row in map(json.loads, examples.read_text().splitlines()):
             texts[row["label"]].append(row["text"])
-        agents = [{"name": name, "kind": "llm", "examples": each} for name, each in texts.items()]
-        agents += [{"name": f"idle-{n}", "kind": "llm", "description": f"Topic {n}"} for n in range(idle_agents)]
+        agents = [{"name": name, **LLM, "examples": each} for name, each in texts.items()]
+        agents += [{"name": f"idle-{n}", **LLM, "description": f"Topic {n}"} for n in range(idle_agents)]
         folder.mkdir(exist_ok=True)
         config = folder / "hub.json"
-        config.write_text(json.dumps({"agents": [*agents, {"name": NAMED, "kind": "llm", "routed": False}]}))
+        config.write_text(json.dumps({"agents": [*agents, {"name": NAMED, **LLM, "routed": False}]}))
         self.run("apply", str(config), "--prune")
         limits = ["--rate", "1000000/minute", "--concurrency", "5000", "--daily-cost", "1000"]
         self._key = self.run("keys", "create", f"benchmark-{time.time_ns()}", *limits)
