@@ -8,7 +8,6 @@ from typing import NamedTuple
 from agents.config.spec import AgentSpec
 from routing.classify.intent import Candidate, Intent, Stage
 from routing.classify.words import LETTER, fold_phrase
-from routing.support.runs import find_runs
 
 # Shared by all keywords, because a pattern with LETTER in it takes milliseconds to compile.
 _LETTER = re.compile(LETTER)
@@ -21,7 +20,7 @@ def match(text: str, agents: Iterable[AgentSpec]) -> Intent | None:
     if not agents_with_keywords:
         return None
     text = fold_phrase(text)
-    present = set(find_runs(_LETTERS, text))
+    present = set(_LETTERS.findall(text))
     for agent in agents_with_keywords:
         for keyword in _index(agent.keywords).possible(present):
             if _contains(text, keyword.folded):
