@@ -15,7 +15,7 @@ from routing.classify import router_model
 from routing.classify.router_model import ROUTER
 from routing.models import Rollup
 from routing.models.states import BreakerStatus
-from routing.stats import thumbs
+from routing.stats import held_calls, thumbs
 from routing.stats.rollups import DAY, HOUR, MINUTE, Counts, percentile, roll_up, total
 
 # The length of a bucket and their number. The last is still filling.
@@ -84,6 +84,7 @@ def _summary(
         **figures(counts),
         "routed_without_llm": _share_without_llm(counts),
         "learning": _learning(counts) if router_model.is_on() else None,
+        "outside_content": held_calls.count(since),
         "outcomes": counts.get("outcomes", {}),
         "router": router if router_model.is_on() else None,
         "agents": [agent_card(agent) for agent in agents],

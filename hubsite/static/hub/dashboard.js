@@ -79,6 +79,8 @@ function drawFigures(status) {
     "Latency p95": duration(status.p95_ms),
     Tokens: count(status.tokens),
     Cost: money(status.cost_usd, status.unpriced_requests),
+    "Calls held": count(status.outside_content.held),
+    "Held and declined": count(status.outside_content.declined),
   };
   if (status.learning) {
     const { calls_saved: saved, sampled, agreement } = status.learning;
