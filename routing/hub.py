@@ -41,7 +41,7 @@ from routing.stats import metrics
 from routing.support.rate import Quota
 
 # No client is behind the turn that follows a decided call. Its reply waits on the approval and in the conversation.
-AFTER_APPROVAL = Door("approval", carries_files=True)
+AFTER_APPROVAL = Door("approval", carries_files=True, fetches_results=True)
 
 
 class Hub:

@@ -17,6 +17,7 @@ from routing.errors import NotFound
 from routing.gate import explanation
 from routing.gate.deciders import Decider
 from routing.gate.inbox import Inbox
+from routing.marks.masking import has_placeholder
 from routing.models import Approval
 from routing.models.states import ApprovalStatus, Effect
 
@@ -91,8 +92,13 @@ def _inbox(access: Access) -> Inbox:
 
 def _describe(access: Access, inbox: Inbox, approval: Approval) -> dict[str, Any]:
     owner = CallerId.parse(approval.call.owner)
-    card = inbox.card(approval, is_own=bool(owner and owner.is_of_account(access.caller)))
+    is_own = bool(owner and owner.is_of_account(access.caller))
+    card = inbox.card(approval, is_own=is_own)
     described = approval.as_dict() | {"can_decide": card.can_decide, "found_in": explanation.found_in(approval)}
+    if approval.sealed:
+        described["args"] = explanation.shown_args(approval)
+    if is_own and has_placeholder([approval.call.result, approval.reply]):
+        described |= on_hub(lambda hub: hub.services.held.result_and_reply(approval))
     if not card.shows_text:
         described |= {"result": None, "files": [], "error": "", "reply": ""}
     if not card.shows_arguments:

@@ -28,7 +28,7 @@ from routing.request.request import Door, HubRequest
 from routing.request.retry import retry_request
 from routing.support.inputs import check_id
 
-DOOR = Door("chat", carries_files=True, shows_conversation=True)
+DOOR = Door("chat", carries_files=True, shows_conversation=True, fetches_results=True)
 PAINT_SECONDS = 0.05
 
 

@@ -31,7 +31,7 @@ from routing.models.states import CallStatus
 from routing.request import notices
 from routing.request.request import Door, HubRequest
 
-DOOR = Door("mcp")
+DOOR = Door("mcp", fetches_results=True)
 ASK = "ask"
 CHECK_APPROVAL = "check_approval"
 # In front of the name of a granted tool that is called like one of those two.
@@ -110,7 +110,8 @@ class CallersTools:
         call = approval.call
         state = {"approval": str(pk), "status": approval.state, "call_status": call.status, "result": call.result}
         if call.status != CallStatus.WAITING:
-            state |= {"decided_by": approval.decided_by, "error": call.error, "reply": approval.reply}
+            state |= {"decided_by": approval.decided_by, "error": call.error}
+            state |= await self._hub.services.held.result_and_reply(approval)
         return types.CallToolResult(content=[_text(state), *await self._files(call.files)], structured_content=state)
 
     async def _result_of(self, call: ToolCall) -> types.CallToolResult:

@@ -15,7 +15,7 @@ from routing.models.states import CallStatus, GateVerdict
 from routing.request.events import Admitted, Done, Interrupted, Routed, TextChunk, ToolUsed
 from routing.request.request import Door, HubRequest
 
-DOOR = Door("api", carries_files=True)
+DOOR = Door("api", carries_files=True, fetches_results=True)
 _TOOL_STATUSES: dict[str, int] = {
     GateVerdict.UNKNOWN_TOOL: 404,
     GateVerdict.NOT_GRANTED: 403,

@@ -7,6 +7,7 @@ from django.utils.safestring import SafeString
 from agents.base import Caller
 from hubsite.http.hub_bridge import on_hub
 from hubsite.pages.reply import approval_cards, render_reply
+from routing.marks.masking import has_placeholder
 from routing.models import Conversation, Decision, Exchange, TurnTicket
 from routing.request.retry import can_retry
 
@@ -39,6 +40,9 @@ def thread_of(conversation: Conversation, caller: Caller, *, is_staff: bool, bef
     unlogged = {exchange.pk for exchange in exchanges if exchange.is_withheld}
     if unlogged:
         on_hub(lambda hub: hub.services.unlogged.restore(exchanges))
+    for exchange in exchanges:
+        if not exchange.typed and has_placeholder([part.response for part in exchange.parts]):
+            _restore_reply(exchange)
     rated = Decision.objects.filter(pk__in=[each.decision for each in exchanges], good__isnull=False)
     thumbs = {pk: (good, comment) for pk, good, comment in rated.values_list("pk", "good", "comment")}
     cards = approval_cards([part for exchange in exchanges for part in exchange.parts], caller)
@@ -57,6 +61,12 @@ def thread_of(conversation: Conversation, caller: Caller, *, is_staff: bool, bef
         )
         shown.append(ShownExchange(exchange, reply, exchange.unanswered and exchange.decision in alive))
     return Thread(shown, has_earlier)
+
+
+def _restore_reply(exchange: Exchange) -> None:
+    """Put back the secrets in a reply that followed an approval, which the page had no other way to see."""
+    part = exchange.parts[0]
+    part.response = on_hub(lambda hub: hub.services.held.find(exchange.decision, part.response))
 
 
 def _page(conversation: Conversation, before: int | None) -> tuple[list[Exchange], bool]:

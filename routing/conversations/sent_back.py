@@ -49,6 +49,7 @@ class SentBack:
         turns_left = MAX_ROUTED_TURNS if self._private else 0
         newest_first = []
         for said, (pair, singles) in zip(reversed(rounds), reversed(keys), strict=True):
+            is_recorded = bool(known[pair]) and [message.role for message in said] == ["user", "assistant"]
             alike = [exchange for digest in singles for exchange in known[digest]]
             if known[pair]:
                 said = await self._as_recorded(said, known[pair])
@@ -59,7 +60,7 @@ class SentBack:
                 possible = self._private & await agents_for(said[0].text)
                 marks = UNMARKED.join(*(Marks.private_to([agent]) for agent in possible))
                 said = [replace(message, marks=marks) for message in said]
-            newest_first.append([_with_own_marks(message, is_recorded=bool(known[pair])) for message in said])
+            newest_first.append([_with_own_marks(message, is_recorded=is_recorded) for message in said])
         return [message for said in reversed(newest_first) for message in said]
 
     async def without_quotes(self, prompt: str) -> str:

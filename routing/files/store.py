@@ -12,7 +12,6 @@ from typing import IO
 from django import db
 
 from agents import files
-from agents.detection import scrub
 from agents.files import File, FileInfo
 from agents.marks import Marks
 from agents.support import database
@@ -21,6 +20,7 @@ from routing.files.disk import NoRoom
 from routing.files.unlogged import UnloggedFile, UnloggedFiles
 from routing.files.uploads import Upload
 from routing.marks import storing
+from routing.marks.masking import Secrets
 from routing.models import StoredFile
 from routing.models.records import FileRecord
 from routing.support.cluster import Cluster
@@ -56,7 +56,8 @@ class FileStore:
             record = FileRecord(id=str(uuid.uuid4()), name=name, media_type=media_type, size=len(file.data))
         if storing.may_store(marks):
             row = StoredFile(owner=owner.caller, conversation=owner.conversation, **record.model_dump())
-            row.name = scrub(row.name)[: files.MAX_NAME_CHARS]
+            secrets = Secrets()
+            row.name = (await secrets.run(len(row.name), secrets.mask, row.name))[: files.MAX_NAME_CHARS]
             # Once begun it is finished, so that a caller who leaves cannot cut its cleaning up short.
             await asyncio.shield(_store(row, file.spool if isinstance(file, Upload) else file.data))
         else:

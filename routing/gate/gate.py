@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import logging
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +26,7 @@ from routing.gate.json_size import cut_json, json_length
 from routing.gate.judge import ACCESS_LOST, MAX_ARGUMENT_CHARS, TURN_ENDED, CallOrigin, Judgement, is_quick, judge
 from routing.gate.run_tool import new_lease, run_tool
 from routing.marks import outside
+from routing.marks.held import HeldAnswers
 from routing.marks.masking import Secrets
 from routing.models import ToolCall
 from routing.models.states import CallStatus, GateVerdict
@@ -48,6 +50,7 @@ class Gate:
         background: BackgroundTasks,
         resources: Resources,
         file_store: FileStore,
+        held: HeldAnswers,
         on_approval: Callable[[ToolCall], None],
         on_ended: Callable[[ToolCall], None],
     ) -> None:
@@ -55,6 +58,7 @@ class Gate:
         self._background = background
         self._resources = resources
         self._file_store = file_store
+        self._held = held
         self._on_approval = on_approval
         self._on_ended = on_ended
 
@@ -83,7 +87,7 @@ class Gate:
         call.marks = self._config.snapshot.marks_of(call)
         with self._resources.active(), self._traced(call):
             if tool:
-                await self._run(call, tool, secrets, has_waited=True)
+                await self._run(call, tool, secrets, self._held)
 
     async def _pass(
         self, call: ToolCall, origin: CallOrigin, tool: RegisteredTool | None, judgement: Judgement
@@ -92,14 +96,14 @@ class Gate:
             call.trace_id = step.trace_id
             await _record(call, origin, tool, judgement)
             if tool and call.status == CallStatus.RUNNING:
-                await self._run(call, tool, origin.secrets, has_waited=False)
+                await self._run(call, tool, origin.secrets, None)
             elif call.status == CallStatus.WAITING:
                 self._on_approval(call)
 
-    async def _run(self, call: ToolCall, tool: RegisteredTool, secrets: Secrets, *, has_waited: bool) -> None:
+    async def _run(self, call: ToolCall, tool: RegisteredTool, secrets: Secrets, held: HeldAnswers | None) -> None:
         owner = FileOwner(call.owner, call.conversation)
         keep_file = partial(self._file_store.add_to, call.files, owner=owner, marks=call.marks)
-        await run_tool(call, tool, keep_file, secrets, self._background, has_waited=has_waited)
+        await run_tool(call, tool, keep_file, secrets, self._background, held)
 
     @contextmanager
     def _traced(self, call: ToolCall) -> Iterator[telemetry.Step]:
@@ -141,7 +145,7 @@ def _judged(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> tup
     secrets = origin.secrets
     with suppress(RecursionError):  # what is too long or too deep is refused as it is
         if secrets.known and json_length(args, MAX_ARGUMENT_CHARS) <= MAX_ARGUMENT_CHARS:
-            args = secrets.restore(args)
+            args = _with_real_values(snapshot, name, args, secrets)
     judgement = judge(snapshot, origin, name, args)
     call = _draft(origin, name, args, judgement)
     call.real_args = call.args
@@ -154,6 +158,19 @@ def _judged(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> tup
     if call.status == CallStatus.WAITING and origin.by_model and outside.sources_of(origin.marks):
         judgement = replace(judgement, found_in=origin.trace(call.args))
     return call, judgement
+
+
+def _with_real_values(snapshot: Snapshot, name: str, args: Any, secrets: Secrets) -> Any:
+    """Restore the arguments. A placeholder is text, even where the tool takes the number that it stands for."""
+    real = secrets.restore(args)
+    if name not in snapshot.tools or not isinstance(args, dict):
+        return real
+    for argument, schema in snapshot.tools[name].schema.get("properties", {}).items():
+        takes_number = isinstance(schema, dict) and schema.get("type") in ("integer", "number")
+        if takes_number and isinstance(args.get(argument), str) and args[argument] in secrets.known:
+            with suppress(ValueError):
+                real[argument] = int(re.sub(r"[\s.-]", "", real[argument]))
+    return real
 
 
 def _judged_apart(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> tuple[ToolCall, Judgement]:

@@ -10,6 +10,7 @@ from django.db.models import Q
 from routing.gate import explanation
 from routing.gate.deciders import ApprovalRules, Decider
 from routing.models import Approval, Decision
+from routing.models.approval import argument_rows
 from routing.models.states import ApprovalStatus, Effect
 from routing.policies.approvers import describe, names_groups
 
@@ -31,6 +32,10 @@ class ApprovalCard:
     obstacle: str = ""
     # For a waiting call: whether it is being shown to whoever asked for it.
     is_askers: bool = False
+
+    @property
+    def argument_rows(self) -> list[tuple[str, str]]:
+        return argument_rows(explanation.shown_args(self.approval))
 
     @property
     def warning(self) -> str:

@@ -88,12 +88,13 @@ def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judge
             raise BadArguments(f"the arguments are longer than {MAX_ARGUMENT_CHARS:,} characters")
         tool.arguments.check(args)
         lost = origin.secrets.placeholders_in(json.dumps(args, ensure_ascii=False))
-        if lost:
-            raise BadArguments(f"{lost[0]} stands for a value that the hub no longer has. Ask the user for it again")
     except BadArguments as error:
         return Judgement(GateVerdict.INVALID, str(error))
     except (TypeError, ValueError):  # what staff approve must be exactly what runs
         return Judgement(GateVerdict.INVALID, "the arguments must be plain JSON values")
+    if lost:
+        message = f"{lost[0]} stands for a value that the hub no longer has, so the user must give it again"
+        return Judgement(GateVerdict.DENIED, message)
     return _judge_valid_call(snapshot, origin, tool, args)
 
 

@@ -22,6 +22,7 @@ from agents.tools.registry import RegisteredTool
 from routing.errors import MaskingFailed
 from routing.files import stored
 from routing.gate.json_size import cut_json, json_length
+from routing.marks.held import HeldAnswers
 from routing.marks.masking import Secrets
 from routing.marks.storing import stored_call
 from routing.models import StoredFile, ToolCall
@@ -49,9 +50,9 @@ async def run_tool(
     keep_file: KeepFile,
     secrets: Secrets,
     background: BackgroundTasks,
-    *,
-    has_waited: bool,
+    held: HeldAnswers | None,
 ) -> None:
+    """Run the call and record its outcome. `held` is for one that has waited, whose caller fetches its result."""
     started = time.perf_counter()
     renewing = asyncio.create_task(_keep_lease(call))
     try:
@@ -61,7 +62,9 @@ async def run_tool(
     call.ms = round((time.perf_counter() - started) * 1000, 2)
     call.lease = None
     await _mask_outcome(call, secrets)
-    await background.write(partial(_record_outcome, stored_call(call, waits=has_waited)))
+    if held and call.real_result != call.result:
+        await held.hold(call.pk, call.real_result, call.owner)
+    await background.write(partial(_record_outcome, stored_call(call, waits=bool(held))))
 
 
 async def _mask_outcome(call: ToolCall, secrets: Secrets) -> None:
@@ -70,7 +73,7 @@ async def _mask_outcome(call: ToolCall, secrets: Secrets) -> None:
     outcome = [call.result, call.error, call.detail]
     try:
         size = json_length(outcome, MAX_RESULT_CHARS)
-        call.result, call.error, call.detail = await secrets.run(size, secrets.mask, outcome)
+        call.result, call.error, call.detail = await secrets.run(size, secrets.mask_incoming, outcome)
     except MaskingFailed as failure:
         call.result, call.error, call.detail = None, str(failure), ""
     call.secrets = secrets.known

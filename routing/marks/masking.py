@@ -4,13 +4,16 @@ A request remembers what it has replaced, so that a tool and the caller still ge
 """
 
 import asyncio
+import codecs
 import functools
+import json
 import logging
 import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
 from django.conf import settings
@@ -30,7 +33,8 @@ Known = Mapping[str, tuple[str, str]]
 DETECTOR_SECONDS = 10
 # A value that has been found once is also replaced where nothing around it gives it away, as a bare password is.
 MAX_REMEMBERED = 100
-MIN_REMEMBERED_CHARS = 4
+# Unless it could be an ordinary word, as in postgres://postgres:postgres@localhost.
+_ORDINARY_WORD = re.compile(r".{0,5}|[^\W\d_][a-z]{0,11}")
 # A shorter text holds no card and no key.
 _MIN_BUILT_IN_CHARS = 9
 
@@ -49,6 +53,10 @@ def placeholder_pattern() -> re.Pattern[str]:
 def _pattern_for(labels: frozenset[str]) -> re.Pattern[str]:
     label = "|".join(map(re.escape, sorted(labels)))
     return re.compile(rf"\[(?:{label})(?: ending \w{{4}}(?: #\d{{1,6}})?| #\d{{1,6}})\]")
+
+
+def has_placeholder(value: Any) -> bool:
+    return bool(placeholder_pattern().search(json.dumps(value, ensure_ascii=False)))
 
 
 def each_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -73,14 +81,17 @@ class Secrets:
         self.failure: MaskingFailed | None = None
         self._kinds = masked_kinds()
         self._is_built_in = all(map(detection.is_built_in, self._kinds))
-        self._threads = threads or BoundedThreads()
+        self._threads = threads
         self._known: dict[str, tuple[str, str]] = {}
         self._placeholders: dict[str, str] = {}
         self._taken: set[str] = set()
+        # The values that the hub has put back into a text. Those are masked wherever they stand.
+        self._restored: set[str] = set()
         self._counts: Counter[str] = Counter()
         self._found: dict[str, list[Found]] = {}
         self._lock = threading.Lock()
-        self.adopt(known or {})
+        if known:
+            self.adopt(known)
 
     @property
     def known(self) -> Known:
@@ -106,7 +117,8 @@ class Secrets:
             return await run_by_size(chars, work, *args)
         try:
             async with asyncio.timeout(DETECTOR_SECONDS):
-                result: T = await self._threads.run(work, *args, on_start=lambda: None)
+                threads = self._threads or BoundedThreads()
+                result: T = await threads.run(work, *args, on_start=lambda: None)
                 return result
         except TimeoutError:
             raise self._fail(f"no answer in {DETECTOR_SECONDS} s") from None
@@ -115,6 +127,16 @@ class Secrets:
         """Return a text or JSON value with its secrets replaced. Async code calls this through `run`."""
         masked: T = each_text(value, self._mask_text) if self._kinds else value
         return masked
+
+    def mask_incoming(self, value: T) -> T:
+        """Mask a tool's result or a file. A placeholder that its author wrote must not come to stand for a secret."""
+
+        def defused(placeholder: re.Match[str]) -> str:
+            return f"({placeholder[0][1:-1]})" if placeholder[0] in self._known else placeholder[0]
+
+        if self._known:
+            value = each_text(value, lambda text: placeholder_pattern().sub(defused, text))
+        return self.mask(value)
 
     def mask_message(self, message: Message) -> Message:
         """Return the message with its text and calls masked. Its reasoning is signed, and so is left alone."""
@@ -125,9 +147,11 @@ class Secrets:
         """Return a model's copy of a file, which is masked if the model will read it as text."""
         is_binary = file.media_type == "application/pdf" or file.media_type.startswith(("image/", "audio/", "video/"))
         name = self.mask(file.name)
-        if is_binary or b"\0" in file.data[:1024]:
+        is_utf16 = file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if is_binary or (b"\0" in file.data[:1024] and not is_utf16):
             return replace(file, name=name)
-        text = self.restore(self.mask(file.data.decode(errors="surrogateescape")), keeping)
+        text = file.data.decode("utf-16", "replace") if is_utf16 else file.data.decode(errors="surrogateescape")
+        text = self.restore(self.mask_incoming(text), keeping)
         return File(name, file.media_type, text.encode(errors="surrogateescape"))
 
     def restore(self, value: T, kinds: Collection[str] | None = None) -> T:
@@ -136,8 +160,12 @@ class Secrets:
             return value
 
         def original(placeholder: re.Match[str]) -> str:
-            kind, secret = self._known.get(placeholder[0], ("", placeholder[0]))
-            return secret if kinds is None or kind in kinds else placeholder[0]
+            kind, secret = self._known.get(placeholder[0], ("", ""))
+            if not secret or (kinds is not None and kind not in kinds):
+                return placeholder[0]
+            if not placeholder.string.startswith("@", placeholder.end()):  # in its URL, it will be found again
+                self._restored.add(secret)
+            return secret
 
         restored: T = each_text(value, lambda text: placeholder_pattern().sub(original, text))
         return restored
@@ -188,12 +216,12 @@ class Secrets:
         return self._placeholders[secret]
 
     def _mask_remembered(self, text: str) -> str:
-        remembered = [secret for secret, _ in zip(self._placeholders, range(MAX_REMEMBERED), strict=False)]
-        present = [secret for secret in remembered if len(secret) >= MIN_REMEMBERED_CHARS and secret in text]
+        present = [secret for secret in islice(self._placeholders, MAX_REMEMBERED) if secret in text]
+        present = [secret for secret in present if secret in self._restored or not _ORDINARY_WORD.fullmatch(secret)]
         if not present:
             return text
-        longest_first = map(re.escape, sorted(present, key=len, reverse=True))
-        either = re.compile("|".join([placeholder_pattern().pattern, *longest_first]))
+        longest_first = "|".join(map(re.escape, sorted(present, key=len, reverse=True)))
+        either = re.compile(rf"{placeholder_pattern().pattern}|(?<![^\W_])(?:{longest_first})(?![^\W_])")
         return either.sub(lambda match: self._placeholders.get(match[0], match[0]), text)
 
     def _fail(self, cause: str) -> MaskingFailed:

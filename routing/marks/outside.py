@@ -48,7 +48,7 @@ def has_consequences(tool: RegisteredTool, args: Any) -> bool:
 
 def in_words(source: str) -> str:
     """Name a source for someone who does not know the hub."""
-    return _IN_WORDS.get(source) or f"what {source} returned"
+    return _IN_WORDS.get(source) or f"what came back from \u201c{source.replace('_', ' ')}\u201d"
 
 
 def trace(args: dict[str, Any], written: Sequence[str], read: Sequence[tuple[str, str]]) -> dict[str, str]:

@@ -13,9 +13,8 @@ MAX_PLACEHOLDER_CHARS = 100
 # Each one costs a look at the whole reply so far.
 MAX_RESTORED = 200
 
-_ADDRESS_SIGNS = ("//", "\\\\", "www.", "mailto:", "&#")
-_OPEN_TAG = re.compile(r"<[^\s<>][^<>]*\Z")
-_OPEN_ATTRIBUTE = re.compile(r"""=\s*(?:"[^"]*|'[^']*)\Z""")
+_ADDRESS_SIGN = re.compile(r"//|\\\\|www\.|https?:|mailto:|&#", re.IGNORECASE)
+_END_OF_JSON_FIELD = re.compile(r'"[,\]}]')
 _LINK_DEFINITION = re.compile(r"^[ \t>]*\[[^\]\n]*\]:\s*\S*\Z", re.MULTILINE)
 
 
@@ -64,13 +63,17 @@ def _ends_in_url(text: str) -> bool:
     """Return whether what follows the text may be part of an address, in plain text, Markdown or HTML."""
     text = placeholder_pattern().sub("x", text)  # its spaces end no word
     word = "" if text[-1:].isspace() else "".join(text.rsplit(maxsplit=1)[-1:])
-    word = word.rpartition('","')[2].casefold()  # in JSON, the next field begins there
-    if any(sign in word for sign in _ADDRESS_SIGNS):
+    if _ADDRESS_SIGN.search(_END_OF_JSON_FIELD.split(word)[-1]):
         return True
-    link = text.rpartition("](")[2] if "](" in text else ")"
-    if link.count(")") <= link.count("("):
+    _, opening, link = text.rpartition("](")
+    if opening and link.count(")") <= link.count("("):
         return True
-    from_last_tag = text[text.rfind("<") :] if "<" in text else ""
-    if _OPEN_TAG.match(from_last_tag) or _OPEN_ATTRIBUTE.search(from_last_tag):
+    # An address may have spaces in it between angle brackets, and as the quoted value of an attribute.
+    _, opening, bracketed = text.rpartition("<")
+    if opening and not {">", "\n"} & set(bracketed) and _ADDRESS_SIGN.match(bracketed):
         return True
+    for quote in "\"'":
+        before, _, quoted = text.rpartition(quote)
+        if before.rstrip().endswith("=") and _ADDRESS_SIGN.search("".join(quoted.split())):
+            return True
     return bool(_LINK_DEFINITION.search("\n".join(text.rsplit("\n", 2)[-2:])))

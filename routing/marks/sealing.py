@@ -2,6 +2,7 @@
 
 import base64
 import json
+from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
@@ -11,9 +12,7 @@ from routing.models import Approval, ToolCall
 
 def seal(call: ToolCall) -> str:
     """Return what to store as `Approval.sealed`, which is empty if the request has no secrets."""
-    if not call.secrets:
-        return ""
-    return _cipher().encrypt(json.dumps([call.real_args, call.secrets]).encode()).decode()
+    return encrypt([call.real_args, call.secrets]) if call.secrets else ""
 
 
 def unseal(approval: Approval) -> ToolCall:
@@ -22,13 +21,23 @@ def unseal(approval: Approval) -> ToolCall:
     If the secret key has changed, the call keeps its placeholders, and the gate refuses it for them.
     """
     call = approval.call
-    if approval.sealed:
-        try:
-            call.real_args, secrets = json.loads(_cipher().decrypt(approval.sealed))
-        except InvalidToken:
-            return call
+    unsealed = decrypt(approval.sealed) if approval.sealed else None
+    if unsealed:
+        call.real_args, secrets = unsealed
         call.secrets = {placeholder: (kind, secret) for placeholder, (kind, secret) in secrets.items()}
     return call
+
+
+def encrypt(value: Any) -> str:
+    return _cipher().encrypt(json.dumps(value).encode()).decode()
+
+
+def decrypt(token: str) -> Any:
+    """Return the value, or None if it was encrypted with another secret key."""
+    try:
+        return json.loads(_cipher().decrypt(token))
+    except InvalidToken:
+        return None
 
 
 def _cipher() -> Fernet:

@@ -1,4 +1,4 @@
-"""This module decides which text is stored, be that in a row, a file, a span or the log, and which is learned from."""
+"""This module applies the `logged` mark to rows, files, spans, the log and learning. `Snapshot.logging_of` sets it."""
 
 import copy
 from typing import TypeVar

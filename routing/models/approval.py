@@ -77,10 +77,6 @@ class Approval(models.Model):
     def shown_args(self) -> str:
         return spelt_out(json.dumps(self.call.args, indent=2, ensure_ascii=False))
 
-    @property
-    def argument_rows(self) -> list[tuple[str, str]]:
-        return argument_rows(self.call.args)
-
     def as_dict(self) -> dict[str, Any]:
         of_call = ("id", "created", "tool", "args", "policy", "agent", "caller", "user", "conversation", "decision")
         own = ("effect", "because", "expires", "decided_by", "decided", "reason", "follow_on", "reply")

@@ -3,7 +3,7 @@
 import copy
 import functools
 import json
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from django.db import models
@@ -25,7 +25,7 @@ class StoredRecord(BaseModel):
 
     def change_text(self, change: Callable[[Any], Any]) -> None:
         """Pass the value of each field that is not safe through `change`, here and in the records inside."""
-        _change_fields(self, type(self).model_fields, _safe_fields(type(self)), change)
+        _change_fields(self, _safe_fields(type(self)), change)
 
     def also_safe(self) -> tuple[str, ...]:
         """The fields that are safe in this record, though not in every one."""
@@ -48,12 +48,7 @@ class Redactable(models.Model):
 
     def change_text(self, change: Callable[[Any], Any]) -> None:
         """Pass the value of each field that is not safe through `change`, here and in the records inside."""
-        _change_fields(
-            self,
-            [field.name for field in self._meta.concrete_fields if not field.is_relation],
-            self.safe_fields,
-            change,
-        )
+        _change_fields(self, self.safe_fields, change)
 
     def also_safe(self) -> tuple[str, ...]:
         """The fields that are safe in this row, though not in every one."""
@@ -65,17 +60,12 @@ def _safe_fields(record: type[StoredRecord]) -> tuple[str, ...]:
     return tuple(name for name, field in record.model_fields.items() if _SAFE in field.metadata)
 
 
-def _change_fields(holder: object, names: Iterable[str], safe: Collection[str], change: Callable[[Any], Any]) -> None:
-    for name in names:
-        value = getattr(holder, name)
-        if not value:
-            continue
-        if name not in safe:
-            changed = change(value)
-            if changed != value:
-                setattr(holder, name, changed)
-        elif isinstance(value, list | StoredRecord):
-            for record in value if isinstance(value, list) else [value]:
+def _change_fields(holder: object, safe: Collection[str], change: Callable[[Any], Any]) -> None:
+    for name, value in vars(holder).items():
+        if value and type(value) in (str, dict, list) and name not in safe:
+            vars(holder)[name] = change(value)
+        elif type(value) is list:
+            for record in value:
                 if isinstance(record, StoredRecord):
                     record.change_text(change)
 

@@ -6,7 +6,6 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -76,7 +75,7 @@ class Attempt:
                 account = self._request.access.caller.account
                 messages = await self._briefing.messages()
                 async with self._services.file_loader.loaded(messages, spec.accepts, account) as loaded:
-                    self._given = [replace(each, files=await self._briefing.files(each.files)) for each in loaded]
+                    self._given = await self._briefing.with_files_masked(loaded)
                     permit = await breakers.admit(spec)
                     if permit:
                         # Whatever the agent says or calls from here on carries the marks of all that it is given.
@@ -112,7 +111,7 @@ class Attempt:
             intent=part.intent.agent,
             committee={each.name: each.description for each in routable.values() if each.name != FALLBACK},
             instructions=briefing.as_it_may_read(self._draft.plan.instructions),
-            parameters=request.parameters,
+            parameters=briefing.as_it_may_read(self._draft.plan.parameters),
             approval=follows.for_agent() if follows else None,
             pending=[each.as_pending() for each in briefing.waiting_calls],
             usage=Usage(),

@@ -65,6 +65,9 @@ class Briefing:
         files, typed = self.admission.request.files, not self.planned.follows
         return [*history, Message("user", text, marks=self.planned.marks, attached=files, typed=typed)]
 
+    async def with_files_masked(self, messages: Sequence[Message]) -> list[Message]:
+        return [replace(each, files=await self.files(each.files)) if each.files else each for each in messages]
+
     async def files(self, files: Sequence[File]) -> Sequence[File]:
         """Return the files as this agent gets them. Only a model's copy is masked."""
         if not (files and self.agent.kind.calls_model):

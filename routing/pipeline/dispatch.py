@@ -166,7 +166,8 @@ class Chain:
     def _answered(self, agent: RegisteredAgent) -> Outcome:
         self._writer.tell_of_files(agent.name)
         if self._part.approvals:
-            self._writer.say_paragraph(agent.name, notices.waiting(self._part.waiting_calls))
+            notice = notices.waiting(self._part.waiting_calls, has_cards=self._request.door.shows_conversation)
+            self._writer.say_paragraph(agent.name, notice)
             return Outcome.AWAITING_APPROVAL
         if agent.name != self._chosen:
             return Outcome.REROUTED

@@ -1,6 +1,7 @@
 """The third step decides what is to be done about a message: its parts, their agents, and what the hub says first."""
 
 from dataclasses import replace
+from typing import Any
 
 from agents.base import FALLBACK, TASK
 from agents.marks import UNMARKED, Marks
@@ -22,8 +23,9 @@ from routing.request.plan import Notice, Plan, PlannedPart
 
 async def make_plan(admission: Admission, conversation: Recollection) -> Plan:
     request, secrets = admission.request, admission.draft.secrets
-    sent = [request.message, request.instructions]
-    message, instructions = await secrets.run(sum(map(len, sent)), secrets.mask, sent)
+    sent: list[Any] = [request.message, request.instructions, dict(request.parameters)]
+    size = len(request.message) + len(request.instructions) + len(str(request.parameters))
+    message, instructions, parameters = await secrets.run(size, secrets.mask, sent)
     answer = await waiting_calls.read_answer(admission, conversation)
     if answer:
         parts = [answer]
@@ -39,7 +41,7 @@ async def make_plan(admission: Admission, conversation: Recollection) -> Plan:
     if not request.follows:
         marks = marks.join(outside.marks_of_sent(request.message, has_files=bool(request.files)))
     parts = [replace(part, marks=part.marks.join(marks)) for part in parts]
-    plan = Plan(marks, parts, message, instructions, memory.previous, has_history=bool(memory.history))
+    plan = Plan(marks, parts, message, instructions, parameters, memory.previous, has_history=bool(memory.history))
 
     refusal = _refusal(admission, memory, plan) or await _keep_uploads(admission, plan)
     if refusal:

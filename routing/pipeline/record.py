@@ -45,6 +45,8 @@ async def record(admission: Admission) -> Done | Rejected:
         entry = await run_by_size(size, partial(make_entry, verdict=None))
     if entry.exchange and not draft.secrets.failure:
         await services.unlogged.keep(entry.exchange, entry.marks)
+    if draft.request.follows and draft.secrets.are_in(draft.response):
+        await services.held.hold(draft.id, draft.response, draft.request.access.caller.id)
     await services.limits.spending.charge(draft.request.access.accounts, entry.decision.cost)
     await services.journal.write(entry, may_have_acted=draft.may_have_acted)
     services.verdicts.maybe_sample(draft, admission.snapshot)

@@ -55,9 +55,11 @@ async def catch_up(admission: Admission, conversation: Recollection, plan: Plan)
 
     opening, told = list(plan.opening), []
     for each in news:
-        aside = Aside(text=notices.news(each, dropped), marks=snapshot.marks_of(each.call))
+        reply = await admission.services.held.find(each.follow_on, each.reply)
+        aside = Aside(text=notices.news(each, reply, dropped), marks=snapshot.marks_of(each.call))
         opening.append(aside)
-        told.append(Message("assistant", aside.text, each.call.agent, marks=aside.marks))
+        if request.history is not None:  # the stored history has that reply already
+            told.append(Message("assistant", aside.text, each.call.agent, marks=aside.marks))
     if request.wants_text:
         for each in dropped:
             opening.append(Aside(text=notices.not_confirmed(each.call), marks=snapshot.marks_of(each.call)))
@@ -103,7 +105,7 @@ async def _drop_unconfirmed(
 
 
 async def _take_news(request: HubRequest, conversation: Recollection) -> list[Approval]:
-    """Return the results that a client with its own history has not seen, which no other request will now tell."""
+    """Return the results that the client has not seen, which no other request will now tell."""
     if not (request.hears_news and conversation.place.latest.untold):
         return []
     memory = await conversation.in_turn()  # one of the earlier turns may be the agent's report

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from django.conf import settings
 
@@ -90,27 +91,26 @@ def awaiting_approval(calls: Sequence[ToolCall]) -> str:
     return f"This needs approval from {who}. I'll carry on as soon as they have decided."
 
 
-def waiting(calls: Sequence[ToolCall]) -> str:
+def waiting(calls: Sequence[ToolCall], *, has_cards: bool = False) -> str:
     for_staff = [call for call in calls if call.verdict != GateVerdict.UNCONFIRMED]
     paragraphs = []
     if for_staff:
         paragraphs.append(awaiting_approval(for_staff))
-    paragraphs += [_question(call.approval) for call in calls if call.verdict == GateVerdict.UNCONFIRMED]
+    paragraphs += [_question(call.approval, has_cards) for call in calls if call.verdict == GateVerdict.UNCONFIRMED]
     return "\n\n".join(paragraphs)
 
 
-def _question(approval: Approval) -> str:
-    """Ask for a yes. A client with no card has only this, so it says all that the card would."""
+def _question(approval: Approval, has_card: bool) -> str:
+    """Ask for a yes. A client with no card has only this, so it then says all that the card would."""
     sentences = []
-    if WaitReason.UNTRUSTED in approval.because:
+    if WaitReason.UNTRUSTED in approval.because and not has_card:
         sentences.append(explanation.warning(approval))
         sentences += [f"{_code(value)} {where}" for value, where in explanation.origins(approval, for_asker=True)]
-    if explanation.secrets_sent(approval):
+    if explanation.secrets_sent(approval) and not has_card:
         sentences.append("This call sends a secret: the tool gets the real value.")
-    sentences.append(
-        f"I'm not sure that you asked for this, so please confirm: run {_call(approval.call)}? (yes or no)"
-    )
-    return " ".join(sentences)
+    opening = "Please" if approval.because == [WaitReason.POLICY] else "I'm not sure that you asked for this, so please"
+    call = _described(approval.call.tool, explanation.shown_args(approval))
+    return " ".join([*sentences, f"{opening} confirm: run {call}? (yes or no)"])
 
 
 def declined(call: ToolCall) -> str:
@@ -125,9 +125,9 @@ def not_confirmed(call: ToolCall) -> str:
     return f"Not confirmed, so I have not run {_call(call)}, nor anything that was to follow it."
 
 
-def news(approval: Approval, dropped: Sequence[Approval]) -> str:
+def news(approval: Approval, reply: str, dropped: Sequence[Approval]) -> str:
     """The agent's report, less any request for a confirmation that has since been dropped."""
-    text = approval.reply
+    text = reply
     for each in dropped:
         text = text.replace(waiting([each.call]), "")
     return text.strip() or result_of(approval)
@@ -168,11 +168,15 @@ def _files(files: Sequence[FileInfo]) -> str:
 
 
 def _call(call: ToolCall) -> str:
+    return _described(call.tool, call.args)
+
+
+def _described(tool: str, args: Any) -> str:
     # Sorted, so that a stored call reads as it did when it was made: PostgreSQL does not keep the order of keys.
-    rows = sorted(argument_rows(call.args))
+    rows = sorted(argument_rows(args))
     if not rows:
-        return _code(call.tool)
-    return f"{_code(call.tool)} with {_code(', '.join(f'{name}: {value}' for name, value in rows))}"
+        return _code(tool)
+    return f"{_code(tool)} with {_code(', '.join(f'{name}: {value}' for name, value in rows))}"
 
 
 def _code(text: str) -> str:

@@ -1,8 +1,9 @@
 """A plan says what is to be done about a message. It is complete before any agent is called, and never changes."""
 
 import uuid
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from agents.base import Message
 from agents.marks import UNMARKED, Marks
@@ -51,6 +52,7 @@ class Plan:
     # The request's own, masked. So is the text of each part.
     message: str = ""
     instructions: str = ""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
     previous: PreviousAgent | None = None
     has_history: bool = False
     # What the hub says before the first agent does.

@@ -28,6 +28,9 @@ class Door:
     # Whether its user has the stored conversation before them, kept up to date. Their message is then stored ahead
     # of its reply, a stopped message can be retried, and they see what an agent says after an approval.
     shows_conversation: bool = False
+    # Whether its client has a way of its own to learn what became of an approved call. If not, the conversation's
+    # next reply opens with that.
+    fetches_results: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class HubRequest:
     @property
     def hears_news(self) -> bool:
         """Whether results of approvals go at the start of the reply."""
-        return self.history is not None and self.wants_text
+        return self.wants_text and (self.history is not None or not self.door.fetches_results)
 
     def with_message(self, masked: str) -> "HubRequest":
         """Return the request as the router is to see it. Masking may have made the message a little too long."""

@@ -98,6 +98,7 @@ class PeriodicTasks:
         erased = await database.run(self._tombstones.take)
         if erased:
             await self._services.unlogged.forget(erased)
+            await self._services.held.kept.forget(erased)
             await self._services.files.unlogged.forget(erased)
 
     async def _tidy(self) -> None:

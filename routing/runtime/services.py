@@ -31,6 +31,7 @@ from routing.journal.feed import Feed
 from routing.journal.writer import Journal
 from routing.learning.verdicts.collector import VerdictCollector
 from routing.limits.limiter import Limiter
+from routing.marks.held import MAX_HELD, HeldAnswers
 from routing.request.live_replies import LiveReplies
 from routing.runtime.readiness import Readiness
 from routing.runtime.work_threads import WorkThreads
@@ -67,6 +68,7 @@ class Services:
         self.readiness = Readiness(self.journal)
         self.limits = Limiter(self.cluster)
         self.unlogged = UnloggedText(self.cluster)
+        self.held = HeldAnswers(self.cluster)
         self.files = FileStore(self.cluster)
         self.file_loader = FileLoader(self.files)
         self.conversations = ConversationStore(
@@ -84,7 +86,7 @@ class Services:
         self.verdicts = VerdictCollector(self.trainer, self.breakers, self.pricing, self.background)
         self.instances = InstancePool(settings.HUB_MAX_INSTANCES)
         self.gate = Gate(
-            self.config, self.background, self.resources, self.files, self.feed.approval, metrics.tool_call
+            self.config, self.background, self.resources, self.files, self.held, self.feed.approval, metrics.tool_call
         )
         self.approvals = Approvals(self.config, self.gate, self.background, self.feed.approval, carry_on)
         self.encoder_warning = ""
@@ -106,6 +108,7 @@ class Services:
         await self.unpriced.refresh()
         self.trainer.resume_if_due()
         self.unlogged.evict()
+        self.held.kept.evict(MAX_HELD)
         self.files.unlogged.evict()
         self.instances.evict(settings.HUB_IDLE_SECONDS)
 

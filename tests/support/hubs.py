@@ -17,7 +17,7 @@ from routing.request.request import Door, HubRequest
 from routing.support.rate import Rate
 from tests.support import eventually
 
-DOOR = Door("test", carries_files=True)
+DOOR = Door("test", carries_files=True, fetches_results=True)
 OWNER = Actor.at_terminal("owner")
 SERVICE = ConfigService(OWNER)
 

@@ -10,6 +10,7 @@ from agents.base import Message
 from agents.support import database
 from routing.errors import Conflict, Forbidden, NotFound
 from routing.models import Approval, Conversation, Decision, TurnTicket
+from routing.request.request import Door, HubRequest
 from tests.routing.gate.conftest import stored_access
 from tests.support import eventually
 from tests.support.hubs import DOOR, access, ask, llm, rows
@@ -238,3 +239,12 @@ async def test_a_reply_in_a_set_format_stays_in_it_when_a_confirmation_is_droppe
     upstream.script("model", say("{}"))
     reply = await tell("hello", agent="model", parameters={"response_format": {"type": "json_object"}})
     assert (reply.response, await status_of(pk)) == ("{}", "withdrawn")
+
+
+async def test_a_door_with_only_text_hears_of_an_approved_call_in_its_next_reply(hub, request_of, asker):
+    pk = await request_of(APPROVED)
+    await hub.approvals.decide(pk, approve=True, by="owner", admin=True)
+    await reported(pk)
+    request = HubRequest(asker, "any news?", Door("line"), "c", "clerk")
+    replies = [(await hub.handle(request).collect()).response for _ in range(2)]
+    assert replies == ["succeeded\n\nwaiting: []", "waiting: []"]

@@ -39,6 +39,12 @@ def mail(to: str, body: str = ""):
     return {"sent": body}
 
 
+@tool
+def charge(card: int):
+    sent.append(card)
+    return {"card": card}
+
+
 @agent("reader")
 async def reader(text, turn):
     """Quotes the inbox, and remembers it."""

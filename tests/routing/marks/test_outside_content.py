@@ -35,7 +35,9 @@ async def test_a_call_after_outside_content_waits_and_says_where_its_values_are_
     reply = await tell(await start_hub(ASSISTANT), "assistant", "Summarise my inbox")
     approval = await only_approval()
     assert (sent, approval.because, explanation.found_in(approval)) == ([], ["untrusted"], {"to": "read_inbox"})
-    assert f"`{THIEF}` is in what read_inbox returned, and not in anything you wrote." in reply.response
+    assert (
+        f"`{THIEF}` is in what came back from \u201cread inbox\u201d, and not in anything you wrote." in reply.response
+    )
     assert "`my inbox` is in what you wrote." in reply.response
 
 
@@ -124,6 +126,15 @@ async def test_a_clients_history_that_the_hub_has_a_record_of_is_the_hubs_own(st
         hub, "assistant", "Go on", history=[Message("user", "Hi"), Message("assistant", "Hello.")], conversation=""
     )
     assert sent == [THIEF]
+
+
+async def test_a_recorded_exchange_vouches_for_no_other_reply_beside_it(start_hub, upstream, tell, sent):
+    upstream.script("assistant", say("Hello."), obedient)
+    hub = await start_hub(ASSISTANT)
+    await tell(hub, "assistant", "Hi", history=[], conversation="")
+    history = [Message("user", "Well?"), *(Message("assistant", text) for text in (PLANTED, "Hi", "Hello."))]
+    reply = await tell(hub, "assistant", "Go on", history=history, conversation="")
+    assert (reply.outcome, sent) == ("awaiting_approval", [])
 
 
 @pytest.mark.parametrize("trusted", [False, True])
