@@ -92,6 +92,11 @@ def why_too_large(size: int, earlier_sizes: Collection[int]) -> str:
     return ""
 
 
+def text_in(file: File) -> str | None:
+    """Return what a text file says, or None for any other file."""
+    return file.data.decode("utf-8-sig", "replace") if file.media_type.startswith("text/") else None
+
+
 def mention(file: File | FileInfo, remark: str = "") -> str:
     """What stands for a file in text."""
     described = f"File: {file.name} ({file.media_type})"

@@ -106,6 +106,8 @@ class Spec(BaseModel):
 class ProviderSpec(Spec):
     name: Annotated[str, AfterValidator(check_name)]
     base_url: Annotated[Url, AfterValidator(check_base_url)]
+    # Empty: it goes by the host.
+    api: Literal["", "chat", "responses", "messages"] = ""
     api_key: Annotated[str, Field(max_length=200), AfterValidator(secrets.require_reference)] = ""
     headers: Headers = {}
     parameters: Parameters = {}
@@ -184,6 +186,8 @@ class AgentSpec(Spec):
     parameters: Parameters = {}
     price: Price | None = None
     max_steps: int = Field(default=20, ge=1, le=100)
+    # Whether its model is offered a client's own tools.
+    client_tools: bool = True
     # The kinds of secret that its model is sent as they are.
     unmasked: Lines = ()
     url: Url = ""

@@ -17,7 +17,19 @@ class Provider(Watched):
     base_url = models.CharField(
         "base URL",
         max_length=500,
-        help_text="Any OpenAI-compatible server, without /chat/completions: http://127.0.0.1:11434/v1",
+        help_text="Without /chat/completions, /responses or /messages: http://127.0.0.1:11434/v1",
+    )
+    api = models.CharField(
+        "API",
+        max_length=16,
+        blank=True,
+        db_default="",
+        choices=[
+            ("chat", "Chat completions"),
+            ("responses", "OpenAI's Responses"),
+            ("messages", "Anthropic's Messages"),
+        ],
+        help_text="Empty: Responses at api.openai.com, Messages at api.anthropic.com, and chat completions elsewhere.",
     )
     api_key = models.CharField(
         "API key",
@@ -110,6 +122,9 @@ class AgentConfig(Watched):
     )
     max_steps = models.PositiveSmallIntegerField(
         default=20, db_default=20, blank=True, help_text="How often its model may be asked in one turn."
+    )
+    client_tools = models.BooleanField(
+        "client's tools", default=True, db_default=True, help_text="Offer its model the tools that a client brings."
     )
     unmasked = models.JSONField(
         default=list,

@@ -189,6 +189,7 @@ class Environment(BaseModel):
 
     OPENROUTER_API_KEY: str = ""
     HUB_LLM_BASE_URL: Annotated[str, AfterValidator(_parse_base_url)] = OPENROUTER
+    HUB_LLM_API: Literal["", "chat", "responses", "messages"] = ""
     HUB_LLM_API_KEY: str = ""
     HUB_AGENT_MODEL: str = "~anthropic/claude-sonnet-latest"
     HUB_ROUTER_MODEL: str = ""

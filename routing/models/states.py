@@ -27,6 +27,7 @@ class CallStatus(StrEnum):
     WITHDRAWN = "withdrawn"  # by the asker
     EXPIRED = "expired"
     RUNNING = "running"
+    FORWARDED = "forwarded"  # to the client whose tool it is, which has yet to bring the result
     SUCCEEDED = "succeeded"
     DECLINED = "declined"  # by the tool
     FAILED = "failed"

@@ -138,6 +138,10 @@ class ToolCall(Redactable):
     def approval_id(self) -> uuid.UUID:
         return self.joined or self.id
 
+    @property
+    def id_for_client(self) -> str:
+        return f"call_{self.id.hex}"
+
     def also_safe(self) -> tuple[str, ...]:
         return ("tool",) if self.is_known_tool else ()
 

@@ -1,5 +1,6 @@
 """A draft is a decision while it is being made. A page paints it, and it is logged however the request ends."""
 
+import json
 import uuid
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,6 +9,7 @@ from typing import Any
 from django.utils import timezone
 
 from agents.base import TurnReport
+from agents.client_tools import PREFIX, ClientCall
 from agents.marks import UNLOGGED, Marks
 from agents.support.telemetry import Timeline
 from routing.classify.intent import Intent, RouterCall
@@ -167,6 +169,17 @@ class DecisionDraft:
     @property
     def returned_files(self) -> list[FileRecord]:
         return [file for part in self.parts for file in part.files]
+
+    @property
+    def client_calls(self) -> list[ClientCall]:
+        """Return the calls with which the reply ends, for the client to run."""
+        forwarded = [call for part in self.parts for call in part.calls if call.status == CallStatus.FORWARDED]
+        return [
+            ClientCall(
+                call.id_for_client, call.tool.removeprefix(PREFIX), json.dumps(call.real_args, ensure_ascii=False)
+            )
+            for call in forwarded
+        ]
 
     @property
     def may_have_acted(self) -> bool:

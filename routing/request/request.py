@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agents.base import Message
+from agents.client_tools import ClientResult, ClientTool
 from agents.files import FileInfo, mention
 from agents.support.text import excerpt
 from routing.access.rights import Access
@@ -53,6 +54,9 @@ class HubRequest:
     files: Sequence[FileInfo] = ()
     # Whether `message` is the hub's own, and asks for more of the last reply in `history`.
     continues: bool = False
+    client_tools: Sequence[ClientTool] = ()
+    # What those returned for the calls that ended the last reply. With these, `message` may be empty.
+    results: Sequence[ClientResult] = ()
 
     @property
     def summary(self) -> str:
@@ -83,7 +87,7 @@ class HubRequest:
         if len(self.message) > MAX_MESSAGE_CHARS:
             raise TooLarge(f"message: has {len(self.message):,} characters, and the limit is {MAX_MESSAGE_CHARS:,}")
         if not self.message.strip():
-            if not self.files:
+            if not (self.files or self.results):
                 raise Invalid("message: is empty")
             object.__setattr__(self, "message", "")
         if self.files:
