@@ -5,6 +5,8 @@ from typing import Any
 
 MAX_REPORTED_TOKENS = 10**8
 MAX_REPORTED_COST = 10**6
+# The unit in which xAI reports a cost.
+TICKS_PER_USD = 10**10
 
 
 def as_tokens(value: Any) -> int:
@@ -13,6 +15,10 @@ def as_tokens(value: Any) -> int:
 
 def as_cost(value: Any) -> float:
     return _bounded(value, MAX_REPORTED_COST)
+
+
+def ticks_as_cost(value: Any) -> float:
+    return _bounded(value, MAX_REPORTED_COST * TICKS_PER_USD) / TICKS_PER_USD
 
 
 def _bounded(value: Any, limit: int) -> float:
@@ -35,6 +41,11 @@ class CallUsage:
     # Whether the tokens are the hub's own guess, and whether that is because the call was cut short.
     estimated: bool = False
     stopped: bool = False
+    # The parts of `input_tokens` that were read from the provider's cache, and written to it.
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    # The latest of each count as it was reported, since the next report may have only some of them.
+    counts: dict[str, int] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def is_empty(self) -> bool:

@@ -21,6 +21,8 @@ CONVERSATION = "gen_ai.conversation.id"
 MODEL = "gen_ai.request.model"
 INPUT_TOKENS = "gen_ai.usage.input_tokens"
 OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
+CACHED_TOKENS = "gen_ai.usage.cache_read.input_tokens"
+CACHE_WRITE_TOKENS = "gen_ai.usage.cache_creation.input_tokens"
 TOOL = "gen_ai.tool.name"
 TOOL_CALL = "gen_ai.tool.call.id"
 ERROR = "error.type"
@@ -93,6 +95,10 @@ class Step:
 
     def set_usage(self, usage: CallUsage) -> None:
         self.set({INPUT_TOKENS: usage.input_tokens, OUTPUT_TOKENS: usage.output_tokens})
+        if usage.cached_tokens:
+            self.set({CACHED_TOKENS: usage.cached_tokens})
+        if usage.cache_write_tokens:
+            self.set({CACHE_WRITE_TOKENS: usage.cache_write_tokens})
         if usage.cost is not None:
             self.set({"hub.cost": usage.cost})
 
