@@ -1,6 +1,5 @@
 """OpenAI's chat completions, so that any of its clients gets routing from the model `auto`."""
 
-import base64
 import json
 import re
 import time
@@ -8,42 +7,49 @@ from functools import partial
 from typing import Any
 
 from agents.base import TASK
+from agents.client_tools import ClientCall
 from agents.config.spec import AgentSpec
-from hubsite.doors.openai_request import CompletionRequest, SentConversation
+from hubsite.doors.openai_common import (
+    access_for,
+    answering_model,
+    error_body,
+    finish_reason,
+    hub_request,
+    name_ignored,
+    returned_files,
+    usage_of,
+)
+from hubsite.doors.openai_request import CompletionRequest
+from hubsite.doors.openai_tools import ToolOffer
+from hubsite.doors.openai_transcript import SentConversation
 from hubsite.http.bodies import validate
 from hubsite.http.context import HttpContext
 from hubsite.http.idempotent import replayed
 from hubsite.http.plain_reply import PlainReply
-from hubsite.http.route import HttpRoute, status_of
+from hubsite.http.route import HttpRoute
 from routing.access.rights import Access
-from routing.errors import Rejected, UnknownAgent
+from routing.errors import UnknownAgent
 from routing.hub import Hub
-from routing.models.outcome import Outcome
 from routing.request.draft import DecisionDraft
-from routing.request.request import Door, HubRequest
+from routing.request.request import Door
 
 DOOR = Door("openai")
-_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 async def complete(http: HttpContext, hub: Hub, access: Access) -> None:
-    body, sent = await http.interpret(partial(_read, http))
-    ignored = body.ignored()
-    _name_ignored(http, ignored)
-    # Many clients fill `user` in unasked, so only a key that may name users is held to it.
-    access = await hub.match_user(access.on_behalf_of(body.user if access.delegate else None))
-    request = _request(http, access, body, sent)
+    body, sent, offer = await http.interpret(partial(_read, http))
+    ignored = body.ignored() + offer.ignored
+    name_ignored(http, ignored)
+    access = await access_for(hub, access, body.user)
+    request = hub_request(http, access, DOOR, model=body.model, sent=sent, offer=offer, parameters=body.parameters())
     if await replayed(http, request.access.caller):
         return None
     async with hub.handle(request) as stream:
         reply = PlainReply(http, stream)
         if not body.stream:
-            message = {"role": "assistant", "content": await reply.text()} | await _files(hub, reply.draft)
-            _name_ignored(http, ignored + reply.draft.ignored_parameters)
-            choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply.draft)}
-            return await http.respond(
-                _envelope(reply.draft, body) | {"choices": [choice], "usage": _usage(reply.draft)}
-            )
+            text = await reply.text()
+            name_ignored(http, ignored + reply.draft.ignored_parameters)
+            return await http.respond(await _whole_reply(hub, body, reply.draft, text))
 
         chunks: _Chunks | None = None
         # The headers go with the first text, since only then is it known who answers.
@@ -51,42 +57,42 @@ async def complete(http: HttpContext, hub: Hub, access: Access) -> None:
             if chunks:
                 chunks.text(piece)
             else:
-                _name_ignored(http, ignored + reply.draft.ignored_parameters)
+                name_ignored(http, ignored + reply.draft.ignored_parameters)
                 chunks = _Chunks(http, _envelope(reply.draft, body))
                 chunks.delta({"role": "assistant", "content": piece})
             if stream.caught_up or not http.started:
                 await http.flush()
-    chunks = chunks or _Chunks(http, _envelope(reply.draft, body))
+    if not chunks:
+        name_ignored(http, ignored + reply.draft.ignored_parameters)
+        chunks = _Chunks(http, _envelope(reply.draft, body))
+        chunks.delta({"role": "assistant", "content": None if reply.draft.client_calls else ""})
     if reply.draft.returned_files:
-        chunks.delta(await _files(hub, reply.draft))
-    chunks.delta({}, _finish_reason(reply.draft))
+        chunks.delta(await returned_files(hub, reply.draft))
+    for index, call in enumerate(reply.draft.client_calls):
+        chunks.delta({"tool_calls": [{"index": index, **_tool_call(call)}]})
+    chunks.delta({}, finish_reason(reply.draft))
     if body.stream_options and body.stream_options.include_usage:
         http.event(chunks.envelope | {"choices": [], "usage": _usage(reply.draft)})
     http.raw_event("[DONE]")
     return await http.flush(last=True)
 
 
-def _read(http: HttpContext, parsed: dict[str, Any]) -> tuple[CompletionRequest, SentConversation]:
+def _read(http: HttpContext, parsed: dict[str, Any]) -> tuple[CompletionRequest, SentConversation, ToolOffer]:
     body = validate(parsed, CompletionRequest)
     http.check_size_without(body.file_chars())
-    return body, body.take_conversation()
+    return body, body.take_conversation(remembered=bool(http.conversation())), body.tool_offer()
 
 
-async def _files(hub: Hub, draft: DecisionDraft) -> dict[str, Any]:
-    """A front end has no key with which to follow a link, so pictures also come inline, as OpenRouter's do."""
-    members: dict[str, Any] = {}
-    for record in draft.returned_files:
-        members.setdefault("files", []).append(record.for_caller())
-    pictures = await hub.services.files.read_pictures(draft.returned_files)
-    for picture in pictures:
-        url = f"data:{picture.media_type};base64,{base64.b64encode(picture.data).decode()}"
-        members.setdefault("images", []).append({"type": "image_url", "image_url": {"url": url}})
-    return members
+async def _whole_reply(hub: Hub, body: CompletionRequest, draft: DecisionDraft, text: str) -> dict[str, Any]:
+    message = {"role": "assistant", "content": text} | await returned_files(hub, draft)
+    if calls := draft.client_calls:
+        message |= {"content": text or None, "tool_calls": [_tool_call(call) for call in calls]}
+    choice = {"index": 0, "message": message, "finish_reason": finish_reason(draft)}
+    return _envelope(draft, body) | {"choices": [choice], "usage": _usage(draft)}
 
 
-def _name_ignored(http: HttpContext, names: list[str]) -> None:
-    if names:
-        http.response_headers["X-Hub-Ignored"] = ", ".join(dict.fromkeys(names))
+def _tool_call(call: ClientCall) -> dict[str, Any]:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
 
 
 class _Chunks:
@@ -99,11 +105,11 @@ class _Chunks:
     def text(self, piece: str) -> None:
         self._http.raw_event(self._before + json.dumps(piece) + self._after)
 
-    def delta(self, delta: dict[str, Any], finish_reason: str | None = None) -> None:
-        self._http.event(self._chunk(delta, finish_reason))
+    def delta(self, delta: dict[str, Any], reason: str | None = None) -> None:
+        self._http.event(self._chunk(delta, reason))
 
-    def _chunk(self, delta: dict[str, Any], finish_reason: str | None) -> dict[str, Any]:
-        return self.envelope | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
+    def _chunk(self, delta: dict[str, Any], reason: str | None) -> dict[str, Any]:
+        return self.envelope | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
 
 
 async def list_models(http: HttpContext, hub: Hub, access: Access) -> None:
@@ -114,25 +120,6 @@ async def read_model(http: HttpContext, hub: Hub, access: Access, model: str) ->
     if not (found := _models(hub, access).get(model)):
         raise UnknownAgent("There is no such model. GET /v1/models lists them.")
     await http.respond(found)
-
-
-def _request(http: HttpContext, access: Access, body: CompletionRequest, sent: SentConversation) -> HubRequest:
-    # A front end's own chores, such as titles, quote the chat. They must be neither routed nor part of it.
-    is_task = body.model == TASK or bool(http.headers.get("x-openwebui-task"))
-    conversation = http.conversation() or http.headers.get("x-openwebui-chat-id", "")
-    return HubRequest(
-        access,
-        sent.message.text,
-        DOOR,
-        conversation="" if is_task else conversation,
-        agent=TASK if is_task else body.model,
-        # With the hub's own header, a client may send only its new message and leave the rest to the hub.
-        history=None if http.conversation() and not (sent.history or is_task) else sent.history,
-        instructions=sent.instructions,
-        parameters=body.parameters(),
-        files=sent.message.attached,
-        continues=sent.continues,
-    )
 
 
 def _models(hub: Hub, access: Access) -> dict[str, dict[str, Any]]:
@@ -151,34 +138,12 @@ def _envelope(draft: DecisionDraft, body: CompletionRequest) -> dict[str, Any]:
         "id": f"chatcmpl-{draft.id}",
         "object": "chat.completion.chunk" if body.stream else "chat.completion",
         "created": int(time.time()),
-        "model": draft.parts[0].agent if draft.parts else body.model,
+        "model": answering_model(draft, body.model),
     }
 
 
-def _finish_reason(draft: DecisionDraft) -> str:
-    """A part that has an error but did not fail was ended by the model."""
-    if not draft.parts:
-        return "stop"
-    last = draft.parts[-1]
-    if not last.error or last.outcome is Outcome.FAILED:
-        return "stop"
-    return "content_filter" if last.outcome is Outcome.REFUSED else "length"
-
-
-def _usage(draft: DecisionDraft) -> dict[str, float]:
-    usage = draft.usage()
-    tokens = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
-    described = {**tokens, "total_tokens": sum(tokens.values()), "cost": usage.cost}
-    if usage.unpriced:
-        described["unpriced"] = True
-    return described
-
-
-def error_body(error: Rejected) -> dict[str, Any]:
-    status = status_of(error)
-    kind = _ERROR_TYPES.get(status, "server_error" if status >= 500 else "invalid_request_error")
-    code = "model_not_found" if isinstance(error, UnknownAgent) else error.code
-    return {"error": {"message": str(error), "type": kind, "param": None, "code": code}}
+def _usage(draft: DecisionDraft) -> dict[str, Any]:
+    return usage_of(draft, "prompt_tokens", "completion_tokens")
 
 
 ROUTES = [

@@ -59,6 +59,14 @@ def text_alone(where: str, parts: Sequence[ContentPart]) -> str:
     return text_of(where, parts)
 
 
+def result_text(parts: Sequence[ContentPart]) -> str:
+    """Return what a client's tool returned. The client cannot correct that, so nothing in it is an error."""
+    texts = [part.text for part in parts if part.type in _TEXT_TYPES]
+    if _file_parts(parts):
+        texts.append("[The tool also returned a file, which could not be passed on.]")
+    return storable("\n".join(texts))
+
+
 def files_of(where: str, parts: Sequence[ContentPart]) -> list[Upload]:
     """For the message to answer, of which nothing may be dropped."""
     file_parts = _file_parts(parts)

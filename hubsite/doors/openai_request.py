@@ -1,14 +1,15 @@
 """Reads a chat completion request. docs/protocols.md has the table of what is passed on, ignored and refused."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import dropwhile, takewhile
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from agents.base import Message
-from hubsite.doors.openai_content import ContentPart, EarlierFiles, files_of, text_alone, text_of
+from hubsite.doors.openai_common import fit_for_header
+from hubsite.doors.openai_content import ContentPart
+from hubsite.doors.openai_tools import ToolFields
+from hubsite.doors.openai_transcript import SentConversation, Transcript
 from routing.errors import Invalid
 
 # Each parameter that the hub cannot honour, and the values that ask for nothing.
@@ -18,7 +19,6 @@ _REFUSED: dict[str, tuple[Any, ...]] = {
     "top_logprobs": (0,),
     "audio": (),
     "modalities": (["text"],),
-    "tool_choice": ("auto", "none"),
     "function_call": ("auto", "none"),
 }
 
@@ -28,22 +28,22 @@ MAX_MESSAGES = 1000
 MAX_PARTS = 10_000
 _SYSTEM_ROLES = ("system", "developer")
 
-CONTINUE = "Your last reply was cut short. Go on from exactly where it stopped, and repeat nothing of it."
+
+class CalledFunction(BaseModel):
+    name: str = ""
+    arguments: str | None = None
 
 
-@dataclass(frozen=True)
-class SentConversation:
-    # The system messages.
-    instructions: str
-    history: list[Message]
-    message: Message
-    # Whether it ended with a reply, of which the client wants more.
-    continues: bool
+class SentCall(BaseModel):
+    id: str = ""
+    function: CalledFunction = CalledFunction()
 
 
 class ChatMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Annotated[list[ContentPart], Field(fail_fast=True)] | str | None = None
+    tool_calls: Annotated[list[SentCall], Field(fail_fast=True)] | None = None
+    tool_call_id: str | None = None
 
     @cached_property
     def parts(self) -> list[ContentPart]:
@@ -71,7 +71,7 @@ class Sampling(BaseModel):
     response_format: dict[str, Any] | None = None
 
 
-class CompletionRequest(Sampling):
+class CompletionRequest(Sampling, ToolFields):
     model_config = ConfigDict(extra="allow")
 
     model: str = "auto"
@@ -86,11 +86,10 @@ class CompletionRequest(Sampling):
         """Of a longer history, only the system messages at its start and the newest messages are read."""
         if not isinstance(messages, list):
             return messages
-        older, newest = messages[:-MAX_MESSAGES], messages[-MAX_MESSAGES:]
-        kept = [*takewhile(_is_system_message, older[:MAX_MESSAGES]), *newest]
-        contents = [each.get("content") for each in kept if isinstance(each, dict)]
-        if sum(len(each) for each in contents if isinstance(each, list)) > MAX_PARTS:
-            raise ValueError(f"have more than {MAX_PARTS:,} content parts in all")
+        kept = _newest(messages) if len(messages) > MAX_MESSAGES else messages
+        lists = [each.get(name) for each in kept if isinstance(each, dict) for name in ("content", "tool_calls")]
+        if sum(len(each) for each in lists if isinstance(each, list)) > MAX_PARTS:
+            raise ValueError(f"have more than {MAX_PARTS:,} content parts and calls in all")
         return kept
 
     def parameters(self) -> dict[str, Any]:
@@ -103,42 +102,43 @@ class CompletionRequest(Sampling):
         extra = {name: value for name, value in (self.model_extra or {}).items() if value is not None}
         for name, harmless in _REFUSED.items():
             if name in extra and extra[name] not in harmless:
-                raise Invalid(
-                    f"{name}: this value is not supported. Agents answer once, in text, with their own tools."
-                )
-        return list(
-            islice((name for name in extra if name not in _REFUSED and name.isascii() and name.isidentifier()), 20)
-        )
+                raise Invalid(f"{name}: this value is not supported. Agents answer once, in text or by calling tools.")
+        return fit_for_header(name for name in extra if name not in _REFUSED)
 
     def file_chars(self) -> int:
         return sum(len(part.encoded_file) for message in self.messages for part in message.parts)
 
-    def take_conversation(self) -> SentConversation:
+    def take_conversation(self, *, remembered: bool) -> SentConversation:
         """This empties `messages`, whose files are then in memory no longer."""
         messages, self.messages = self.messages, []
-        instructions = []
-        said = []
+        if messages[-1].role == "function":
+            raise Invalid('messages: the role "function" is not supported. Use tools, and the role "tool".')
+        transcript = Transcript("messages", remembered=remembered)
         for index, message in enumerate(messages):
             where = f"messages[{index}]"
             if message.role in _SYSTEM_ROLES:
-                instructions.append(text_alone(where, message.parts))
-            elif message.role == "user" or (message.role == "assistant" and text_of(where, message.parts)):
-                said.append((where, message))
-        if not any(message.role == "user" for _, message in said) or messages[-1].role in ("tool", "function"):
-            raise Invalid("messages: the last one must be from the user, or a reply to continue")
-
-        continues = said[-1][1].role == "assistant"
-        last = Message("user", CONTINUE)
-        if not continues:
-            where, message = said.pop()
-            last = Message("user", text_of(where, message.parts), attached=files_of(where, message.parts))
-        earlier_files = EarlierFiles()
-        newest_first = []
-        for where, message in reversed(said):
-            role: Literal["user", "assistant"] = "user" if message.role == "user" else "assistant"
-            newest_first.append(Message(role, text_of(where, message.parts), attached=earlier_files.of(message.parts)))
-        return SentConversation("\n\n".join(instructions), newest_first[::-1], last, continues)
+                transcript.add_instructions(where, message.parts)
+            elif message.role == "user":
+                transcript.add_user(where, message.parts)
+            elif message.role == "tool":
+                transcript.add_result(where, message.tool_call_id or "", message.parts)
+            elif message.role == "assistant":
+                transcript.add_assistant(where, message.parts)
+                for number, call in enumerate(message.tool_calls or []):
+                    arguments = call.function.arguments or ""
+                    transcript.add_call(f"{where}.tool_calls[{number}]", call.id, call.function.name, arguments)
+        return transcript.finish()
 
 
-def _is_system_message(message: Any) -> bool:
-    return isinstance(message, dict) and message.get("role") in _SYSTEM_ROLES
+def _newest(messages: list[Any]) -> list[Any]:
+    """Cut a long history, leaving no result without its call, and no run of calls without the user's request."""
+    older = messages[:-MAX_MESSAGES]
+    kept = list(takewhile(lambda each: _role_of(each) in _SYSTEM_ROLES, older[:MAX_MESSAGES]))
+    newest = list(dropwhile(lambda each: _role_of(each) == "tool", messages[-MAX_MESSAGES:]))
+    if not any(_role_of(each) == "user" for each in newest):
+        kept += [each for each in older if _role_of(each) == "user"][-1:]
+    return kept + newest
+
+
+def _role_of(message: Any) -> Any:
+    return message.get("role") if isinstance(message, dict) else None

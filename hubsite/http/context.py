@@ -12,9 +12,10 @@ from django.conf import settings
 from hubsite.boot.running import running_hub
 from hubsite.http import large_body
 from hubsite.http.bodies import Model, load_object, require_object, validate
+from routing.marks.masking import each_text
 from routing.models import ToolCall
 from routing.request.draft import DecisionDraft
-from routing.request.events import Admitted, Event, Routed, TextChunk
+from routing.request.events import Admitted, Done, Event, Routed, TextChunk
 from routing.support.rate import Quota
 
 Scope = MutableMapping[str, Any]
@@ -67,7 +68,8 @@ class HttpContext:
     def tells_secret(self) -> bool:
         """Return whether the response has a card or a key in it."""
         if self.draft:
-            return bool(self.draft.secrets.failure) or self.draft.secrets.are_in(self.draft.response)
+            secrets = self.draft.secrets
+            return bool(secrets.failure) or any(secrets.are_in(text) for text in _told_in(self.draft))
         return bool(self._call and self._call.real_result != self._call.result)
 
     def note_call(self, call: ToolCall) -> None:
@@ -134,6 +136,8 @@ class HttpContext:
                 self.report(event.quota)
         elif isinstance(event, Routed):
             self.response_headers.setdefault("X-Hub-Intent", quote(event.part.intent.agent))
+        elif isinstance(event, Done) and event.draft.client_calls:  # a reply that is only calls has had no text
+            self.response_headers.setdefault("X-Hub-Agent", quote(event.draft.parts[-1].agent))
 
     def conversation(self) -> str:
         return unquote(self.headers.get("x-hub-conversation", ""), errors="surrogateescape")
@@ -186,6 +190,19 @@ class HttpContext:
         encoded = [(name.encode(), value.encode()) for name, value in self.response_headers.items()]
         if not self.client_has_gone:
             await self._send({"type": "http.response.start", "status": status, "headers": encoded})
+
+
+def _told_in(draft: DecisionDraft) -> list[str]:
+    """Return a reply's text, and each text in its calls to a client's tools without the escapes that JSON gave it."""
+    texts = [draft.response]
+
+    def collect(text: str) -> str:
+        texts.append(text)
+        return text
+
+    for call in draft.client_calls:
+        each_text(json.loads(call.arguments), collect)
+    return texts
 
 
 def headers_of(scope: Scope) -> Mapping[str, str]:

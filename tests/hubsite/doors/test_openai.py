@@ -90,12 +90,10 @@ def test_open_webuis_requests_are_accepted_and_its_chores_are_not_routed(server,
     client = openai.OpenAI(base_url=f"{server.url}/v1", api_key=server.keys["sidecar"])
     headers = {"X-OpenWebUI-User-Email": "teammate@example.com", "X-OpenWebUI-Chat-Id": (chat := uuid.uuid4().hex)}
     tools = [{"type": "function", "function": {"name": "web_search"}}]
-    assert (
-        create(client, user("Compose a sonnet"), tools=tools, extra_headers=headers).headers["x-hub-ignored"] == "tools"
-    )
+    assert create(client, user("Compose a sonnet"), tools=tools, extra_headers=headers).headers["x-hub-agent"] == "poet"
     create(client, user("Title this: Compose a sonnet"), model="task", extra_headers=headers)
     create(client, user("Tag this: Compose a sonnet"), extra_headers=headers | {"X-OpenWebUI-Task": "tags"})
-    assert (len(provider.calls(MODEL)), "tools" in provider.calls("poet")[0].body) == (2, False)
+    assert len(provider.calls(MODEL)) == 2
     assert server.query('select "user", agent from routing_decision where conversation = ?', chat) == [
         ("teammate@example.com", "poet")
     ]
