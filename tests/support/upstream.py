@@ -1,6 +1,7 @@
-"""A scripted OpenAI-compatible provider on loopback. Each model name has a script of its own.
+"""A scripted provider on loopback, with all three APIs. Each model name has a script of its own.
 
-It plays remote agents too, whose scripts go by the first part of the path.
+It answers 400 to what the real providers would, and lists those requests in `refused`. `reply`, `say`, `call_tools` and
+`error` work on any API. It plays remote agents too, whose scripts go by the first part of the path.
 """
 
 import asyncio
@@ -10,8 +11,15 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from tests.support.wires.base import Call, Refusal, Reply, Tokens
+from tests.support.wires.chat import Chat
+from tests.support.wires.messages import Messages
+from tests.support.wires.responses import Responses
+
 USAGE = {"prompt_tokens": 11, "completion_tokens": 7, "cost": 0.002}
 HANG, DROP = object(), object()
+WIRES = {"/v1/chat/completions": Chat, "/v1/responses": Responses, "/v1/messages": Messages}
+WIRE = web.RequestKey("wire", object)
 
 
 def delta(content=None, finish_reason=None, **more):
@@ -40,9 +48,51 @@ def stream(*steps):
     return respond
 
 
+def reply(*parts, tokens=None, ending="finished", streamed=True, novelties=False, fails=None):
+    """Answer in the API that was called. Each part is text, a `Thought` or a `Call`.
+
+    `novelties` adds events and parts that no client knows. `fails` ends the stream early, with an error of those words
+    or, if they are empty, with nothing.
+    """
+
+    async def respond(request):
+        wire, body = request[WIRE], await request.json()
+        answer = wire.whole(Reply(parts, tokens or Tokens(), ending), body)
+        if novelties:
+            answer = wire.with_novelties(answer)
+        if not (streamed and body.get("stream")):
+            return web.json_response(answer)
+        events = list(wire.events(answer))
+        if novelties:
+            events[1:1] = [{"type": "ping"}, {"type": "novelty.delta", "delta": "Unseen"}]
+        if fails is not None:
+            events[-2:] = [wire.error_event(fails)] if fails else []
+        steps = [_framed(event) for event in events]
+        if isinstance(wire, Chat) and fails is None:
+            steps.append(b"data: [DONE]\n\n")
+        return await stream(*steps)(request)
+
+    return respond
+
+
+def _framed(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+def _by_api(chat, other):
+    """Chat completions get the terse replies of a compatible server, and so does a remote agent."""
+
+    async def respond(request):
+        return await (other if isinstance(request.get(WIRE), Responses | Messages) else chat)(request)
+
+    return respond
+
+
 def say(*pieces):
     steps = [delta(piece) if isinstance(piece, str) else piece for piece in pieces]
-    return stream(*steps, delta(finish_reason="stop"), {"choices": [], "usage": USAGE}, b"data: [DONE]\n\n")
+    chat = stream(*steps, delta(finish_reason="stop"), {"choices": [], "usage": USAGE}, b"data: [DONE]\n\n")
+    return _by_api(chat, reply("".join(piece for piece in pieces if isinstance(piece, str))))
 
 
 def call_tools(*calls, text=None):
@@ -55,7 +105,9 @@ def call_tools(*calls, text=None):
         for at, (_, args) in enumerate(encoded)
     ]
     fragments = [delta(tool_calls=[each]) for each in heads + tails]
-    return stream(delta(text), *fragments, delta(finish_reason="tool_calls"), {"usage": USAGE})
+    chat = stream(delta(text), *fragments, delta(finish_reason="tool_calls"), {"usage": USAGE})
+    said = [text] if text else []
+    return _by_api(chat, reply(*said, *(Call(name, args) for name, args in calls)))
 
 
 def whole(body, status=200, headers=None):
@@ -68,7 +120,11 @@ def whole(body, status=200, headers=None):
 
 
 def error(status, message="upstream detail", headers=None, **metadata):
-    return whole({"error": {"code": status, "message": message, "metadata": metadata}}, status, headers)
+    async def in_its_own_shape(request):
+        return web.json_response(request[WIRE].error(status, message), status=status, headers=headers)
+
+    chat = whole({"error": {"code": status, "message": message, "metadata": metadata}}, status, headers)
+    return _by_api(chat, in_its_own_shape)
 
 
 @dataclass
@@ -82,7 +138,7 @@ class Received:
 
 class Upstream:
     def __init__(self):
-        self._scripts, self._received = {}, []
+        self.reset()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
@@ -95,7 +151,8 @@ class Upstream:
         return [each for each in self._received if each.name == model and each.body]
 
     def reset(self):
-        self._scripts, self._received = {}, []
+        self._scripts, self._received, self.refused = {}, [], []
+        self._wires = {path: wire() for path, wire in WIRES.items()}
 
     def close(self):
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
@@ -103,7 +160,8 @@ class Upstream:
 
     async def _start(self):
         app = web.Application(client_max_size=2**27)
-        app.router.add_post("/v1/chat/completions", self._complete)
+        for path in WIRES:
+            app.router.add_post(path, self._complete)
         app.router.add_route("*", "/{name}{rest:.*}", self._complete)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
@@ -117,6 +175,13 @@ class Upstream:
             body.get("model") or request.match_info["name"], request.raw_path, body, dict(request.headers)
         )
         self._received.append(received)
+        if body and (wire := self._wires.get(request.path)):
+            request[WIRE] = wire
+            try:
+                wire.check(body, request.headers)
+            except Refusal as refusal:
+                self.refused.append(str(refusal))
+                return web.json_response(wire.error(400, str(refusal), refusal.path), status=400)
         name = received.name if body else f"GET {received.name}"
         script = self._scripts.get(name) or [say(f"{name} speaking") if body else whole({}, 404)]
         try:
