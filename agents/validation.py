@@ -3,8 +3,11 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from django.conf import settings
+
 from agents.base import FALLBACK
-from agents.config.spec import AgentSpec
+from agents.config.apis import Api, api_of, check_parameters_for
+from agents.config.spec import AgentSpec, ProviderSpec
 from agents.kinds import registry
 from agents.kinds.base import Providers
 from agents.models import AgentConfig, McpServer, Provider
@@ -50,9 +53,29 @@ def check_grants(grants: Iterable[str], names: ConfigNames) -> Iterator[str]:
             yield unknown("tool", grant, names.grants())
 
 
+def api_for(provider: ProviderSpec | None) -> Api:
+    """Return the API of a provider, or for None that of the default one."""
+    if provider:
+        return api_of(provider.base_url, provider.api)
+    return api_of(settings.HUB_LLM_BASE_URL, settings.HUB_LLM_API)
+
+
+def check_provider(spec: ProviderSpec, its_agents: Iterable[AgentSpec]) -> Iterator[tuple[str, str]]:
+    """Yield each field of `spec` that is wrong, by itself or for these agents, with the reason."""
+    api = api_for(spec)
+    for problem in check_parameters_for(api, spec.parameters):
+        yield "parameters", problem
+    for agent in its_agents:
+        for problem in check_parameters_for(api, agent.parameters):
+            yield "api", f"in the parameters of the agent {agent.name}, {problem}"
+
+
 def check_agent(spec: AgentSpec, names: ConfigNames) -> Iterator[tuple[str, str]]:
     """Each field of `spec` that is wrong, with the reason."""
     yield from registry.check(spec, names.providers)
+    if not spec.provider or spec.provider in names.providers:
+        for problem in check_parameters_for(api_for(names.providers.get(spec.provider)), spec.parameters):
+            yield "parameters", problem
     for problem in check_grants(spec.tools, names):
         yield "tools", problem
     if spec.stand_in == spec.name:

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -18,12 +17,14 @@ from pydantic import (
 )
 
 from agents.base import FALLBACK, TASK
+from agents.config.apis import PATHS, split_endpoint
 from agents.config.placeholders import DEFAULT_REMOTE_ID, check_remote_id
 from agents.files import check_pattern
 from agents.net.addresses import check_url
 from agents.registry import compile_pattern
 from agents.support import secrets
 from agents.support.text import jsonable, require_storable
+from agents.usage import CallUsage
 
 RESERVED_NAMES = ("auto", TASK)
 OPENROUTER = "https://openrouter.ai/api/v1"
@@ -52,8 +53,11 @@ def _check_server_name(name: str) -> str:
 
 
 def check_base_url(url: str) -> str:
-    if urlsplit(check_url(url)).path.rstrip("/").endswith("/chat/completions"):
-        raise ValueError("leave off /chat/completions, which the hub adds")
+    _, api = split_endpoint(check_url(url))
+    if api == "chat":
+        raise ValueError(f"leave off {PATHS[api]}, which the hub adds")
+    if api:
+        raise ValueError(f"leave off {PATHS[api]}, which the hub adds, and set api to {api}")
     return url
 
 
@@ -86,6 +90,7 @@ def _check_optional_url(url: str) -> str:
 Text = Annotated[str, AfterValidator(require_storable)]
 Lines = Annotated[tuple[Annotated[Text, Field(max_length=MAX_EXAMPLE_CHARS)], ...], AfterValidator(_distinct)]
 Seconds = Annotated[float, Field(gt=0, le=3600, allow_inf_nan=False)]
+TokenPrice = Annotated[float, Field(ge=0, lt=1e6)]
 Url = Annotated[Text, Field(max_length=500), AfterValidator(_check_optional_url)]
 Headers = Annotated[dict[str, Text], AfterValidator(secrets.check_headers)]
 # Added to the body of each request to a model. One that is None is never sent.
@@ -162,14 +167,39 @@ class BreakerSpec(Spec):
     open_seconds: Seconds = 30
 
 
+def _is_none(value: Any) -> bool:
+    return value is None
+
+
 class Price(Spec):
     """USD for a million tokens."""
 
-    input: Annotated[float, Field(ge=0, lt=1e6)]
-    output: Annotated[float, Field(ge=0, lt=1e6)]
+    input: TokenPrice
+    output: TokenPrice
+    # For input that is read from the provider's cache, and written to it. None: the same as `input`.
+    cached_input: TokenPrice | None = Field(default=None, exclude_if=_is_none)
+    cache_write: TokenPrice | None = Field(default=None, exclude_if=_is_none)
 
-    def of(self, input_tokens: int, output_tokens: int) -> float:
-        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+    def of(self, call: CallUsage) -> float:
+        """Return what the call costs, in USD."""
+        cost = call.output_tokens * self.output
+        ordinary_input = call.input_tokens
+        for tokens, price in self._priced_cache_use(call):
+            cost += tokens * price
+            ordinary_input -= tokens
+        return (cost + ordinary_input * self.input) / 1e6
+
+    def cache_saving(self, call: CallUsage) -> float | None:
+        """Return what reading the cache saved, less what writing it added. None: the call had no priced use of it."""
+        uses = self._priced_cache_use(call)
+        if not uses:
+            return None
+        return sum(tokens * (self.input - price) for tokens, price in uses) / 1e6
+
+    def _priced_cache_use(self, call: CallUsage) -> list[tuple[int, float]]:
+        """Return the tokens that were read and those that were written, with their price, if they have their own."""
+        uses = ((call.cached_tokens, self.cached_input), (call.cache_write_tokens, self.cache_write))
+        return [(tokens, price) for tokens, price in uses if tokens and price is not None]
 
 
 class AgentSpec(Spec):

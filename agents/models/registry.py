@@ -137,6 +137,15 @@ class AgentConfig(Watched):
         "input price", null=True, blank=True, help_text="USD for a million tokens, used when no cost is reported."
     )
     price_output = models.FloatField("output price", null=True, blank=True, help_text="0 and 0: it is free.")
+    price_cached_input = models.FloatField(
+        "cached input price",
+        null=True,
+        blank=True,
+        help_text="For input that is read from the provider's cache. Empty: the input price.",
+    )
+    price_cache_write = models.FloatField(
+        "cache write price", null=True, blank=True, help_text="For input that is written to it. Empty: the input price."
+    )
 
     url = models.CharField("URL", max_length=500, blank=True, help_text="Such as http://127.0.0.1:9000/agent")
     remote_id = models.CharField(
@@ -218,9 +227,10 @@ class AgentConfig(Watched):
         )
 
     def _price(self) -> Price | None:
-        if self.price_input is None and self.price_output is None:
+        values = {field: getattr(self, f"price_{field}") for field in Price.model_fields}
+        if all(value is None for value in values.values()):
             return None
-        return Price.model_construct(input=self.price_input, output=self.price_output)
+        return Price.model_construct(**values)
 
     @staticmethod
     def columns(spec: AgentSpec) -> dict[str, Any]:
@@ -230,8 +240,7 @@ class AgentConfig(Watched):
             **{field: list(getattr(spec, field)) for field in _LIST_FIELDS},
             "breaker_failures": spec.breaker.failures,
             "breaker_open_seconds": spec.breaker.open_seconds,
-            "price_input": spec.price.input if spec.price else None,
-            "price_output": spec.price.output if spec.price else None,
+            **{f"price_{field}": getattr(spec.price, field, None) for field in Price.model_fields},
         }
 
 

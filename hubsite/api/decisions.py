@@ -102,5 +102,9 @@ def _describe(request: ApiRequest, row: Decision | ToolCall) -> dict[str, Any]:
         row.withhold_text()
     described = model_to_dict(row, exclude=["owner", "lease", "marks"])
     if isinstance(row, Decision):
-        described["unpriced"] = row.usage.unpriced
+        usage = row.usage
+        described["unpriced"] = usage.unpriced
+        described["cached_tokens"] = usage.cached_tokens
+        described["cache_write_tokens"] = usage.cache_write_tokens
+        described["cache_saving"] = usage.cache_saving
     return described

@@ -18,6 +18,8 @@ class SpendItem(Schema):
     cost_usd: float
     tokens: int
     unpriced_requests: int
+    cached_tokens: int
+    cache_saving_usd: float | None
 
 
 class SpendItems(Schema):

@@ -13,6 +13,7 @@ from urllib.parse import SplitResult, urlsplit
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, Field, ValidationError, model_validator
 
+from agents.config.apis import api_of, check_parameters_for, split_endpoint
 from agents.config.spec import OPENROUTER, Parameters, Price, describe, problems
 from agents.net.addresses import check_secure_url, check_url
 from agents.support.extras import missing_extra
@@ -34,11 +35,6 @@ def _parse_origin(url: str) -> str:
         raise ValueError("must have no path: the hub is served at the root of its host")
     default_port = {"http": ":80", "https": ":443"}[parts.scheme]
     return f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
-
-
-def _parse_base_url(url: str) -> str:
-    """A provider's manual often gives the whole endpoint, and the hub adds that part itself."""
-    return re.sub(r"/chat/completions/?$", "", check_url(url))
 
 
 def _check_issuer(url: str) -> str:
@@ -188,8 +184,8 @@ class Environment(BaseModel):
     HUB_OIDC_AUDIENCE: str = ""
 
     OPENROUTER_API_KEY: str = ""
-    HUB_LLM_BASE_URL: Annotated[str, AfterValidator(_parse_base_url)] = OPENROUTER
-    HUB_LLM_API: Literal["", "chat", "responses", "messages"] = ""
+    HUB_LLM_BASE_URL: Annotated[str, AfterValidator(check_url)] = OPENROUTER
+    HUB_LLM_API: Annotated[Literal["", "chat", "responses", "messages"], BeforeValidator(str.lower)] = ""
     HUB_LLM_API_KEY: str = ""
     HUB_AGENT_MODEL: str = "~anthropic/claude-sonnet-latest"
     HUB_ROUTER_MODEL: str = ""
@@ -220,6 +216,17 @@ class Environment(BaseModel):
     def _check_cluster_settings(self) -> Self:
         if self.REDIS_URL and self.lacks_for_workers:
             raise ValueError(f"REDIS_URL is for several workers, which also need {self.lacks_for_workers}.")
+        return self
+
+    @model_validator(mode="after")
+    def _settle_default_provider(self) -> Self:
+        """Take the API's path off the base URL, since a provider's manual often gives the whole endpoint."""
+        self.HUB_LLM_BASE_URL, named = split_endpoint(self.HUB_LLM_BASE_URL)
+        if named in ("responses", "messages") and not self.HUB_LLM_API:
+            self.HUB_LLM_API = named
+        api = api_of(self.HUB_LLM_BASE_URL, self.HUB_LLM_API)
+        for problem in check_parameters_for(api, self.HUB_ROUTER_PARAMETERS):
+            raise ValueError(f"HUB_ROUTER_PARAMETERS: {problem}.")
         return self
 
     @model_validator(mode="after")

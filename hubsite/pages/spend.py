@@ -1,5 +1,6 @@
 """What was spent in a period, by group, person, key or agent."""
 
+from dataclasses import astuple, fields
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -49,11 +50,14 @@ def page(request: HttpRequest) -> HttpResponse:
     amounts = report.breakdown(lines, by)
     if request.GET.get("format") == "csv":
         return _as_csv(amounts, by)
+    total = report.total(lines)
     context = {
         "form": form,
         "by": by,
         "heading": DIMENSIONS[by],
-        "total": report.total(lines),
+        "total": total,
+        "shows_cache": total.cached_tokens or total.cache_saving_usd is not None,
+        "saving_is_partial": lines.filter(cached_tokens__gt=0, cache_saving=None).exists(),
         "amounts": list(amounts.items())[:SHOWN_ROWS],
         "left_out": max(len(amounts) - SHOWN_ROWS, 0),
         "charts": _charts(lines, since, until) if amounts else [],
@@ -62,8 +66,9 @@ def page(request: HttpRequest) -> HttpResponse:
 
 
 def _as_csv(amounts: dict[str, report.SpendTotal], by: report.Dimension) -> HttpResponse:
-    rows = [(name, each.cost_usd, each.tokens, each.unpriced_requests) for name, each in amounts.items()]
-    text = spreadsheets.heading(["name", "cost_usd", "tokens", "unpriced_requests"]) + spreadsheets.lines(rows)
+    columns = [field.name for field in fields(report.SpendTotal)]
+    rows = [(name, *astuple(each)) for name, each in amounts.items()]
+    text = spreadsheets.heading(["name", *columns]) + spreadsheets.lines(rows)
     return HttpResponse(text, headers=spreadsheets.as_download(f"spend-by-{by}.csv"))
 
 

@@ -11,10 +11,11 @@ from django.utils.safestring import SafeString
 from routing.access.allowances import login_caller
 from routing.gate.deciders import Decider
 from routing.gate.inbox import Inbox
-from routing.support.amounts import in_dollars
+from routing.support.amounts import in_dollars, saving_in_dollars
 
 register = template.Library()
 register.filter("money", in_dollars)
+register.filter("saving", saving_in_dollars)
 
 # The dashboard's scripts read these too.
 TONES = {

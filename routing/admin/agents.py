@@ -12,6 +12,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from agents.base import FALLBACK
+from agents.config.apis import api_of
 from agents.kinds.registry import KINDS
 from agents.models import AgentConfig, ConfigToken, McpServer, Provider
 from agents.runtime import health
@@ -54,7 +55,12 @@ def _fields_of_all_kinds() -> list[str]:
 @admin.register(Provider)
 class ProviderAdmin(ConfigAdmin):
     form = ProviderForm
-    list_display = ["name", "base_url", "api_key"]
+    list_display = ["name", "base_url", "api_in_use", "api_key"]
+
+    @admin.display(description="API")
+    def api_in_use(self, provider: Provider) -> str:
+        spec = provider.spec()
+        return api_of(spec.base_url, spec.api)
 
 
 @admin.register(McpServer)
@@ -79,7 +85,7 @@ class AgentAdmin(ConfigAdmin):
     fieldsets: ClassVar[Any] = [
         (None, {"fields": ["name", "kind", "description", "enabled", "log_text", "private"]}),
         ("What answers", {"fields": _fields_of_all_kinds()}),
-        ("Price", {"fields": ["price_input", "price_output"]}),
+        ("Price", {"fields": ["price_input", "price_output", "price_cached_input", "price_cache_write"]}),
         ("Routing", {"fields": ["routed", "side_effects", "examples", "keywords", "pattern", "position"]}),
         ("When it fails", {"fields": ["stand_in", "timeout", "breaker_failures", "breaker_open_seconds"]}),
     ]

@@ -14,7 +14,7 @@ from agents.config.spec import AgentSpec, ProviderSpec, Spec, problems
 from agents.kinds import registry
 from agents.models import AgentConfig, Provider
 from agents.support.text import storable
-from agents.validation import ConfigNames, check_agent
+from agents.validation import ConfigNames, check_agent, check_provider
 from routing.config import renaming
 from routing.errors import Rejected
 
@@ -104,7 +104,14 @@ class ProviderForm(forms.ModelForm[Provider]):
 
     def clean(self) -> None:
         super().clean()
-        validated(self, ProviderSpec, dict(self.cleaned_data))
+        spec = validated(self, ProviderSpec, dict(self.cleaned_data))
+        if not spec:
+            return
+        its_agents = []
+        if self.instance.pk:
+            its_agents = [agent.spec() for agent in AgentConfig.objects.filter(provider=self.instance)]
+        for field, message in check_provider(spec, its_agents):
+            add_problem(self, field, message)
 
 
 class AgentForm(forms.ModelForm[AgentConfig]):

@@ -12,7 +12,7 @@ from agents.config.spec import AgentSpec, Location, McpServerSpec, Problem, Prov
 from agents.support.text import did_you_mean
 from agents.tools.catalogue import catalogue
 from agents.tools.mcp import Listing
-from agents.validation import ConfigNames, check_agent
+from agents.validation import ConfigNames, check_agent, check_provider
 from routing.alerts.spec import WebhookSpec
 from routing.config.groups import GroupSpec, check_group
 from routing.errors import FileError
@@ -91,6 +91,11 @@ class Config(Spec):
             servers=[server.name for server in whole.mcp_servers],
             tools=catalogue(whole.mcp_servers, listings),
         )
+        listed = {agent.name for agent in self.agents}
+        for index, provider in enumerate(self.providers):
+            unlisted = [agent for agent in whole.agents if agent.provider == provider.name and agent.name not in listed]
+            for field, message in check_provider(provider, unlisted):
+                yield ("providers", index, field), message
         for index, agent in enumerate(self.agents):
             for field, message in check_agent(agent, names):
                 yield ("agents", index, field), message

@@ -8,7 +8,8 @@ from typing import Literal
 
 from django.conf import settings
 
-from agents.config.spec import AgentSpec, McpServerSpec
+from agents.config.apis import PATHS, Api
+from agents.config.spec import AgentSpec, McpServerSpec, ProviderSpec
 from agents.errors import Fault
 from agents.kinds.llm.provider import default_is_openrouter
 from agents.kinds.registry import KINDS
@@ -17,6 +18,7 @@ from agents.runtime.trials import TRIAL_SECONDS, TrialFinding, run_trial
 from agents.support import database
 from agents.tools import catalogue
 from agents.tools.mcp import Listing
+from agents.validation import ConfigNames, api_for
 from routing.classify import router_model
 from routing.classify.encoder import Encoder, EncoderError
 from routing.config.budget_warnings import budget_warnings
@@ -27,8 +29,6 @@ from routing.policies.findings import Finding, Severity
 
 # Many agents often share one provider, and must not trip its rate limit.
 AT_ONCE = 4
-
-_DEFAULT_URL = "Check HUB_LLM_BASE_URL, which usually ends in /v1"
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing])
     listings = {check.name: listing for check, listing in servers if listing is not None}
     if listings:
         snapshot = replace(snapshot, tools=catalogue.catalogue(snapshot.servers, {**known_listings, **listings}))
+    providers = (await database.run(ConfigNames.stored)).providers
     room = asyncio.Semaphore(AT_ONCE)
 
     async def check_agent(registered: RegisteredAgent) -> Check:
@@ -54,7 +55,8 @@ async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing])
             finding = await run_trial(
                 registered.try_out(snapshot.granted(registered.spec.tools)), _patience(registered.spec)
             )
-        return _check("agent", registered.name, finding, _agent_fix(registered.spec, finding))
+        fix = _agent_fix(registered.spec, providers.get(registered.spec.provider), finding)
+        return _check("agent", registered.name, finding, fix)
 
     registered_agents = [snapshot.registered_agents[name] for name, spec in snapshot.agents.items() if spec.enabled]
     checks = list(await asyncio.gather(*map(check_agent, registered_agents)))
@@ -115,7 +117,7 @@ async def _check_server(server: McpServerSpec) -> tuple[Check, Listing | None]:
 async def _check_router(snapshot: Snapshot) -> Check:
     finding = await run_trial(router_model.try_out(snapshot.routable))
     if finding.fault:
-        where = _Where(_DEFAULT_URL, _default_key(), "HUB_ROUTER_MODEL", "HUB_ROUTER_PARAMETERS")
+        where = _where(None, "HUB_ROUTER_MODEL", "HUB_ROUTER_PARAMETERS")
         return _check("router", router_model.ROUTER, finding, _model_fix(finding, where))
     # The first call also finds out the model's dialect, which a running hub does only once.
     started = time.monotonic()
@@ -140,17 +142,27 @@ class _Where:
 
     url: str
     key: str
+    api: str
     model: str
     parameters: str
+    api_in_use: Api
+
+
+def _where(provider: ProviderSpec | None, model: str, parameters: str) -> _Where:
+    if provider:
+        url, key, api = (f"the {field} of the provider {provider.name}" for field in ("base_url", "api_key", "api"))
+    else:
+        url, key, api = "HUB_LLM_BASE_URL", _default_key(), "HUB_LLM_API"
+    return _Where(url, key, api, model, parameters, api_for(provider))
 
 
 def _default_key() -> str:
     return "OPENROUTER_API_KEY" if settings.OPENROUTER_API_KEY and default_is_openrouter() else "HUB_LLM_API_KEY"
 
 
-def _agent_fix(spec: AgentSpec, finding: TrialFinding) -> str:
+def _agent_fix(spec: AgentSpec, provider: ProviderSpec | None, finding: TrialFinding) -> str:
     if finding.setting == "OPENROUTER_API_KEY":
-        return "Set OPENROUTER_API_KEY, or HUB_LLM_BASE_URL and HUB_AGENT_MODEL for any OpenAI-compatible server."
+        return "Set OPENROUTER_API_KEY, or HUB_LLM_BASE_URL and HUB_AGENT_MODEL for any other provider."
     if finding.setting:
         return f"Set {finding.setting}."
     if KINDS[spec.kind].remote:
@@ -158,15 +170,11 @@ def _agent_fix(spec: AgentSpec, finding: TrialFinding) -> str:
     if not KINDS[spec.kind].calls_model:
         return "Mend its code."
     model = "its model" if spec.model else "HUB_AGENT_MODEL"
-    if spec.provider:
-        of_provider = f"of the provider {spec.provider}"
-        where = _Where(f"Check the base_url {of_provider}", f"the api_key {of_provider}", model, "its parameters")
-    else:
-        where = _Where(_DEFAULT_URL, _default_key(), model, "its parameters")
-    return _model_fix(finding, where)
+    return _model_fix(finding, _where(provider, model, "its parameters"))
 
 
 def _model_fix(finding: TrialFinding, where: _Where) -> str:
+    check_url = f"Check {where.url}, which usually ends in /v1"
     match finding.fault:
         case Fault.CREDENTIALS:
             return f"Check {where.key}."
@@ -175,14 +183,20 @@ def _model_fix(finding: TrialFinding, where: _Where) -> str:
         case Fault.RATE_LIMIT:
             return "Wait, or raise your limit at the provider."
         case Fault.NOT_FOUND | Fault.BAD_REPLY:
-            return f"{where.url}, and that {where.model} names a chat model there."
+            return f"{check_url}, and that {where.model} names a chat model there. {_api_fix(where)}"
         case Fault.REJECTED:
-            return f"Going by the provider's words, check {where.model}, {where.parameters}, or {where.key}."
+            check = f"Going by the provider's words, check {where.model}, {where.parameters}, or {where.key}."
+            return f"{check} {_api_fix(where)}"
         case Fault.TOO_LONG | Fault.TRUNCATED:
-            return f"Give the model more room: check its context size, and any token limit in {where.parameters}."
+            return f"Give the model more room: check its context size, and max_tokens in {where.parameters}."
         case Fault.UNUSABLE:
             return f"Set {where.model} to a model that can answer in JSON, or to none."
-    return f"{where.url}, and that the server is up."
+    return f"{check_url}, and that the server is up."
+
+
+def _api_fix(where: _Where) -> str:
+    others = " or ".join(api for api in PATHS if api != where.api_in_use)
+    return f"The hub calls {PATHS[where.api_in_use]}; if the model needs another API, set {where.api} to {others}."
 
 
 def _remote_fix(spec: AgentSpec, finding: TrialFinding) -> str:

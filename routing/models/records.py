@@ -22,15 +22,24 @@ class UsageRecord(StoredRecord):
     unpriced: Safe[bool] = False
     # Whether some of the tokens are the hub's own guess.
     estimated: Safe[bool] = Field(default=False, exclude_if=operator.not_)
+    # The parts of `input_tokens` that were read from the provider's cache, and written to it.
+    cached_tokens: Safe[int] = Field(default=0, exclude_if=operator.not_)
+    cache_write_tokens: Safe[int] = Field(default=0, exclude_if=operator.not_)
+    # USD, less what the writes added, so it may be negative. None if no price says what the cache costs.
+    cache_saving: Safe[float | None] = Field(default=None, exclude_if=lambda saving: saving is None)
 
     @classmethod
     def total(cls, many: Collection["UsageRecord"]) -> "UsageRecord":
+        savings = [each.cache_saving for each in many if each.cache_saving is not None]
         return cls(
             input_tokens=sum(each.input_tokens for each in many),
             output_tokens=sum(each.output_tokens for each in many),
             cost=sum(each.cost for each in many),
             unpriced=any(each.unpriced for each in many),
             estimated=any(each.estimated for each in many),
+            cached_tokens=sum(each.cached_tokens for each in many),
+            cache_write_tokens=sum(each.cache_write_tokens for each in many),
+            cache_saving=sum(savings) if savings else None,
         )
 
     @property

@@ -46,6 +46,9 @@ class Charge(models.Model):
     input_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)
     cost = models.FloatField(default=0)
+    # The part of `input_tokens` that was read from a cache, and what caching saved, if that was worked out.
+    cached_tokens = models.PositiveBigIntegerField(default=0, db_default=0)
+    cache_saving = models.FloatField(null=True)
     # The requests in which this agent had no price. A request may have several such agents, and is one of the
     # caller's only on the line of the first.
     unpriced_requests = models.PositiveIntegerField(default=0)

@@ -21,7 +21,10 @@ MERGED_AFTER = timedelta(days=2)
 ALL_VISITORS = "(visitors)"
 
 _WHO_AND_WHAT = ("owner", "key", "user", "groups", "agent")
-_AMOUNTS = ("input_tokens", "output_tokens", "cost", "unpriced_requests", "callers_unpriced_requests")
+_AMOUNTS = (
+    *("input_tokens", "output_tokens", "cost", "cached_tokens", "cache_saving"),
+    *("unpriced_requests", "callers_unpriced_requests"),
+)
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,8 @@ def _charges(bill: Bill) -> Iterator[Charge]:
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
             cost=usage.cost,
+            cached_tokens=usage.cached_tokens,
+            cache_saving=usage.cache_saving,
             unpriced_requests=int(usage.unpriced),
             callers_unpriced_requests=int(usage.unpriced and not is_counted),
         )

@@ -39,7 +39,7 @@ class Pricing:
         cost = call.cost
         # Some servers report 0 for whatever they have no price for.
         if price and not cost:
-            cost = price.of(call.input_tokens, call.output_tokens)
+            cost = price.of(call)
         if cost is None and call.estimated:  # a guess is made only to be charged
             return UsageRecord(unpriced=True)
         return UsageRecord(
@@ -48,6 +48,9 @@ class Pricing:
             cost=cost or 0,
             unpriced=cost is None,
             estimated=call.estimated,
+            cached_tokens=call.cached_tokens,
+            cache_write_tokens=call.cache_write_tokens,
+            cache_saving=price.cache_saving(call) if price else None,
         )
 
     def _observe(self, agent: str, call: CallUsage) -> None:

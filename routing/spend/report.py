@@ -21,11 +21,17 @@ class SpendTotal:
     cost_usd: float = 0
     tokens: int = 0
     unpriced_requests: int = 0
+    cached_tokens: int = 0
+    # None if it was worked out for none of the lines.
+    cache_saving_usd: float | None = None
 
     def add(self, sums: dict[str, Any]) -> "SpendTotal":
         self.cost_usd = round(self.cost_usd + (sums["sum_cost"] or 0), 9)
         self.tokens += sums["sum_tokens"] or 0
         self.unpriced_requests += sums["sum_unpriced"] or 0
+        self.cached_tokens += sums["sum_cached"] or 0
+        if sums["sum_saving"] is not None:
+            self.cache_saving_usd = round((self.cache_saving_usd or 0) + sums["sum_saving"], 9)
         return self
 
 
@@ -71,6 +77,8 @@ def _sums(*, by_agent: bool = False) -> dict[str, Sum]:
         "sum_cost": Sum("cost"),
         "sum_tokens": Sum(F("input_tokens") + F("output_tokens")),
         "sum_unpriced": Sum("unpriced_requests" if by_agent else "callers_unpriced_requests"),
+        "sum_cached": Sum("cached_tokens"),
+        "sum_saving": Sum("cache_saving"),
     }
 
 

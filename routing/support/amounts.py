@@ -11,6 +11,13 @@ def in_dollars(cost: float, unpriced: object = False) -> str:
     return f"{dollars} + unpriced" if unpriced else dollars
 
 
+def saving_in_dollars(saving: float) -> str:
+    """Return what caching saved, which is negative until a cache that was written has been read."""
+    if saving < 0:
+        return f"\N{MINUS SIGN}{in_dollars(-saving)}"
+    return in_dollars(saving)
+
+
 def budget_in_dollars(amount: float) -> str:
     """In whole cents, unless it is under a dollar and has more to it."""
     if amount >= 1 or round(amount, 2) == amount:
