@@ -8,6 +8,7 @@ from hubsite.consumers.approvals import ApprovalsConsumer
 from hubsite.consumers.base import RefuseConsumer
 from hubsite.consumers.chat import ChatConsumer
 from hubsite.consumers.dashboard import DashboardConsumer
+from hubsite.doors import unserved
 from hubsite.pages import agent, approvals, chat, dashboard, decisions, drafts, learned, review, spend, uncovered
 
 admin.site.site_header = admin.site.site_title = "Agent Hub"
@@ -46,7 +47,8 @@ urlpatterns = [
     path("logout/", LogoutView.as_view(), name="logout"),
     path("signin/<int:pk>/<token>/", signin.follow, name="signin"),
     path("api/", api.urls),
-    re_path("^(?:api|v1|agent)/", not_found),
+    re_path(unserved.PATHS, unserved.not_served),
+    re_path("^(?:api|agent)/", not_found),
     path("admin/login/", throttle.throttled(login.admin_login)),
     path("admin/password_change/", password.from_admin),
     path("admin/", admin.site.urls),

@@ -34,6 +34,9 @@ class EarlierTurns:
         return set(local.agents)
 
     def _previous_agent(self, query: RoutingQuery) -> PreviousAgent | None:
+        last = query.history[-1]
+        if last.agent in query.agents and last.agent != FALLBACK:  # only the hub's own records name an agent
+            return PreviousAgent.after(last.agent, last.text)
         said = [message.text for message in query.history if message.role == "user"]
         previous = None
         addressed = set()
@@ -46,4 +49,4 @@ class EarlierTurns:
         if not previous:
             return None
         # Nothing shows whether the user meant an earlier switch.
-        return PreviousAgent.after(previous.agent, query.history[-1].text, in_doubt=len(addressed) > 1)
+        return PreviousAgent.after(previous.agent, last.text, in_doubt=len(addressed) > 1)

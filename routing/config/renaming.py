@@ -151,10 +151,14 @@ def _carry_open_calls(old: str, new: str) -> None:
 
 def _carry_conversations(old: str, new: str) -> None:
     # SQLite keeps JSON with its escapes, and PostgreSQL without.
-    may_name_it = Q(parts__icontains=json.dumps(old)) | Q(parts__icontains=f'"{old}"')
+    may_name_it = Q()
+    for spelling in (json.dumps(old), f'"{old}"'):
+        may_name_it |= Q(parts__icontains=spelling) | Q(preface__icontains=spelling)
     found = list(Exchange.objects.filter(may_name_it).values_list("pk", flat=True))
     for start in range(0, len(found), _BATCH):
-        exchanges = list(Exchange.objects.filter(pk__in=found[start : start + _BATCH]).only("parts"))
+        exchanges = list(Exchange.objects.filter(pk__in=found[start : start + _BATCH]).only("parts", "preface"))
         for exchange in exchanges:
             exchange.parts = [part.with_agents_renamed({old: new}) for part in exchange.parts]
-        Exchange.objects.bulk_update(exchanges, ["parts"])
+            if exchange.preface:
+                exchange.preface = exchange.preface.with_agents_renamed({old: new})
+        Exchange.objects.bulk_update(exchanges, ["parts", "preface"])

@@ -4,6 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from agents.base import Caller
+from routing.models.preface import Preface
 from routing.models.records import ExchangePart, FileRecord
 from routing.models.redaction import RecordsField, Redactable
 
@@ -61,10 +62,14 @@ class Exchange(Redactable):
     reply_digest = models.CharField(max_length=32, blank=True, db_default="", db_index=True)
     # As in the API's reply: for each part, who answered and what they said.
     parts = RecordsField(list[ExchangePart])
+    # For going on from it by `previous_response_id`. See `routing.conversations.responses`.
+    preface = RecordsField(Preface | None, null=True, blank=True)
+    restarts = models.BooleanField(default=False, db_default=False, help_text="Its preface has what came before it.")
+    continued = models.BooleanField(default=False, db_default=False, help_text="A request has gone on from it.")
 
     safe_fields = (
         *("id", "conversation", "decision", "created", "typed", "retried", "parts", "files", "unanswered"),
-        *("fingerprint", "thread", "message_digest", "reply_digest"),
+        *("fingerprint", "thread", "message_digest", "reply_digest", "preface", "restarts", "continued"),
     )
 
     class Meta:

@@ -21,6 +21,7 @@ from routing.config.live import LiveConfig
 from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationStore
 from routing.conversations.queue import TurnQueue
+from routing.conversations.responses import StoredResponses
 from routing.conversations.unlogged import UnloggedText
 from routing.files.loader import FileLoader
 from routing.files.store import FileStore
@@ -73,6 +74,9 @@ class Services:
         self.file_loader = FileLoader(self.files)
         self.conversations = ConversationStore(
             self.unlogged, self.limits.shared.is_talking, lambda: self.config.snapshot.private
+        )
+        self.responses = StoredResponses(
+            self.unlogged, self.limits.check, self.background, lambda: self.config.snapshot.private
         )
         self.turns = TurnQueue()
         self.trainer = Trainer()

@@ -11,6 +11,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from hubsite import doors
+from hubsite.doors import unserved
 from hubsite.doors.monitoring import PROBES
 from hubsite.urls import websocket_urlpatterns
 from tests.support.files import attached
@@ -79,13 +80,15 @@ ROUTES = {
     "/api/route": {"POST /api/route": BEARERS},
     "/api/tools/(?P<name>[^/]+)": {"POST /api/tools/none": BEARERS},
     "/v1/chat/completions": {"POST /v1/chat/completions": BEARERS},
+    "/v1/responses": {"POST /v1/responses": BEARERS},
     "/v1/models": {"GET /v1/models": BEARERS},
     "/v1/models/(?P<model>[^/]+)": {"GET /v1/models/echo": BEARERS},
     "/agents": {"GET /agents": BEARERS},
     "/agent/(?P<agent_id>[^/]+)": {"DELETE /agent/echo": BEARERS},
     "/agent/(?P<agent_id>[^/]+)(?:/chat)?": {"POST /agent/echo/chat": BEARERS},
     "/agent/(?P<agent_id>[^/]+)/invoke": {"POST /agent/echo/invoke": BEARERS},
-    "^(?:api|v1|agent)/": {"GET /v1/nothing": ANYONE},
+    unserved.PATHS: {"GET /v1/nothing": ANYONE},
+    "^(?:api|agent)/": {"GET /agent/no/such/thing": ANYONE},
     "api/": {"GET /api/": ANYONE},
     "api/docs": {"GET /api/docs": ANYONE},
     "api/openapi.json": {"GET /api/openapi.json": ANYONE},

@@ -74,6 +74,18 @@ class OpenAI(HttpDoor):
         return Seen("".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks), last != "[DONE]")
 
 
+class Responses(HttpDoor):
+    def request(self, agent, message):
+        return "/v1/responses", {"model": agent, "input": message, "stream": self.streamed}
+
+    def read(self, body):
+        return Seen(body["output"][0]["content"][0]["text"])
+
+    def read_stream(self, received):
+        text = "".join(data["delta"] for name, data in received if name == "response.output_text.delta")
+        return Seen(text, received[-1][0] != "response.completed")
+
+
 class AiQuery(HttpDoor):
     def request(self, agent, message):
         return f"/agent/{agent}" + "/chat?stream=true" * self.streamed, {"action": "chat", "message": message}
@@ -117,7 +129,8 @@ for name, limits in {"narrow": {"agents": ["echo", "alone"]}, "daily": {"rate": 
     return {"main": served.sign_in("teammate"), "narrow": served.sign_in("narrow"), "daily": served.sign_in("daily")}
 
 
-DOORS = {f"{kind.__name__}-{how}": (kind, how) for kind in (Native, OpenAI, AiQuery) for how in ("whole", "streamed")}
+HTTP_DOORS = (Native, OpenAI, Responses, AiQuery)
+DOORS = {f"{kind.__name__}-{how}": (kind, how) for kind in HTTP_DOORS for how in ("whole", "streamed")}
 
 
 @pytest.fixture(params=[*DOORS, "ChatPage"])
@@ -150,7 +163,7 @@ def test_a_reply(server, provider, door, script, text, outcome):
 def test_a_reply_that_is_cut_off(server, provider, door):
     provider.script("shaky", stream(delta("Half")))
     seen = door.send("shaky", message := uuid.uuid4().hex)
-    if isinstance(door, OpenAI | AiQuery) and not door.streamed:
+    if isinstance(door, OpenAI | Responses | AiQuery) and not door.streamed:
         assert seen == BAD_GATEWAY
     else:
         assert seen == Seen("Half", cut=True)
