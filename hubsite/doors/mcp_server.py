@@ -17,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from agents.support import database
 from agents.support.extras import DISTRIBUTION
 from agents.tools.registry import RegisteredTool
+from hubsite.doors.mcp_names import ASK, CHECK_APPROVAL, listed_names
 from hubsite.http import idempotent
 from hubsite.http.bodies import ClosedBody, validate
 from hubsite.http.context import AsgiMessage, HttpContext
@@ -32,9 +33,7 @@ from routing.request import notices
 from routing.request.request import Door, HubRequest
 
 DOOR = Door("mcp", fetches_results=True)
-ASK = "ask"
-CHECK_APPROVAL = "check_approval"
-# In front of the name of a granted tool that is called like one of those two.
+# A call by the hub's own name for a tool may have this in front, which tells a tool named `ask` from the hub's.
 _PREFIX = "tool/"
 _VERSION = version(DISTRIBUTION)
 
@@ -62,7 +61,8 @@ class CallersTools:
         self._access = access
 
     async def listing(self, context: Any, params: Any) -> types.ListToolsResult:
-        granted = [_describe(tool) for tool in self._hub.snapshot.granted(self._access.tools)]
+        names = self._listed_names()
+        granted = [_describe(tool, names[tool.name]) for tool in self._hub.snapshot.granted(self._access.tools)]
         own = [_describe_own(ASK, AskArguments, read_only=False), _describe_own(CHECK_APPROVAL, CheckArguments)]
         return types.ListToolsResult(tools=[*own, *granted])
 
@@ -79,13 +79,21 @@ class CallersTools:
                 return await self._ask(validate(arguments, AskArguments))
             if params.name == CHECK_APPROVAL:
                 return await self._check(validate(arguments, CheckArguments).approval)
-            call, _ = await self._hub.call_tool(self._access, params.name.removeprefix(_PREFIX), arguments, DOOR)
+            call, _ = await self._hub.call_tool(self._access, self._tool_called(params.name), arguments, DOOR)
             self._http.note_call(call)
             return await self._result_of(call)
         except Rejected as error:
             return _error(str(error))
         except database.OUTAGE:
             return _error(str(DatabaseDown()))
+
+    def _listed_names(self) -> dict[str, str]:
+        return listed_names([tool.name for tool in self._hub.snapshot.tools])
+
+    def _tool_called(self, name: str) -> str:
+        """Return the hub's name for a listed tool. Any other name is left for the gate to judge."""
+        tools = {listed: tool for tool, listed in self._listed_names().items()}
+        return tools.get(name) or name.removeprefix(_PREFIX)
 
     async def _ask(self, asked: AskArguments) -> types.CallToolResult:
         request = HubRequest(self._access, asked.message, DOOR, asked.conversation or "", asked.agent or "")
@@ -121,7 +129,8 @@ class CallersTools:
                 f"{call.tool} has not run: it needs approval from {call.who_decides}, and will run once they give it. "
                 f"Do not call it again. Call {CHECK_APPROVAL} with approval {call.approval_id} to learn its result."
             )
-            return types.CallToolResult(content=[_text(advice)], structured_content=state)
+            # Some clients show their model only the structured content.
+            return types.CallToolResult(content=[_text(advice)], structured_content=state | {"text": advice})
         if call.status != CallStatus.SUCCEEDED:
             return _error(call.error)
         result = call.real_result
@@ -156,9 +165,17 @@ async def answer(http: HttpContext, hub: Hub, access: Access, message: dict[str,
 
     http.has_error_in_body = True  # until a call has given its result
     async with manager.run():
-        await manager.handle_request(http.scope, requests.get, send)
+        await manager.handle_request(_with_accept(http), requests.get, send)
     start, *pieces = sent
     await http.respond_with(b"".join(piece.get("body", b"") for piece in pieces), "application/json", start["status"])
+
+
+def _with_accept(http: HttpContext) -> dict[str, Any]:
+    """Return the request's scope for the SDK, which refuses one with no Accept. In HTTP, that accepts anything."""
+    if http.headers.get("accept", "").strip():
+        return dict(http.scope)
+    others = [(name, value) for name, value in http.scope["headers"] if name != b"accept"]
+    return {**http.scope, "headers": [*others, (b"accept", b"*/*")]}
 
 
 async def _replayed(http: HttpContext, access: Access, message: dict[str, Any]) -> bool:
@@ -174,9 +191,10 @@ async def _replayed(http: HttpContext, access: Access, message: dict[str, Any]) 
     return first is not None
 
 
-def _describe(tool: RegisteredTool) -> types.Tool:
+def _describe(tool: RegisteredTool, name: str) -> types.Tool:
     return types.Tool(
-        name=_PREFIX + tool.name if tool.name in (ASK, CHECK_APPROVAL) else tool.name,
+        name=name,
+        title=None if name == tool.name else tool.name,
         description=tool.description,
         input_schema={**tool.schema, "type": "object"},
         annotations=types.ToolAnnotations(read_only_hint=not tool.side_effects),

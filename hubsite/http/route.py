@@ -70,6 +70,8 @@ class HttpRoute:
     takes_files: bool = False
     # Whether a browser's session will do in place of a key. Only for a route that changes nothing.
     takes_session: bool = False
+    # Whether it refuses a request that a browser makes for another site's page.
+    checks_origin: bool = False
 
 
 async def serve(route: HttpRoute, http: HttpContext, arguments: dict[str, str]) -> None:
@@ -113,6 +115,11 @@ async def _check(route: HttpRoute, http: HttpContext, hub: Hub) -> Access:
     host = http.headers.get("host", "")
     if not (hosts.is_allowed(host) or (route.any_address and hosts.is_address(host))):
         raise errors.Invalid(hosts.refusal(host))
+    origin = http.headers.get("origin", "")
+    if route.checks_origin and origin and not hosts.is_own_origin(origin, host):
+        raise errors.Forbidden(
+            "This route takes no request from another site's page. Send no Origin header, or the hub's own address."
+        )
     if http.scope["method"] != route.method:
         http.response_headers["Allow"] = route.method
         raise WrongMethod(f"This route takes {route.method}.")

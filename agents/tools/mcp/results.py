@@ -1,6 +1,7 @@
 """Turns an MCP tool's result into the value that an agent gets."""
 
 import base64
+import json
 from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
@@ -15,7 +16,7 @@ _TEXT_TYPES = ("text/", "application/json")
 
 
 def read_result(server: str, result: dict[str, Any]) -> Any:
-    """The structured content if there is some, with any resources beside it, and otherwise the text.
+    """Return the structured content, with any text and resources that add to it, or else the text.
 
     Pictures and other binary content come with it as files.
     """
@@ -42,13 +43,34 @@ def _value_of(server: str, result: dict[str, Any], blocks: list[dict[str, Any]],
             raise UnknownResult(f"the MCP server {server} gave a result that cannot be read. The tool may have run")
         return text
 
+    value = structured
     if isinstance(structured, dict) and structured.keys() == {"result"}:  # how servers wrap what is not an object
-        structured = structured["result"]
-    # Text blocks repeat the structured content, but resources add to it.
-    resources = [_block_text(block) for block in blocks if block.get("type") in _RESOURCE_BLOCKS]
-    if resources:
-        return {"result": structured, "resources": resources}
-    return structured
+        value = structured["result"]
+    beside: dict[str, Any] = {}
+    texts = [_block_text(block) for block in blocks if block.get("type") == "text"]
+    if added := _not_repeating(texts, structured, value):
+        beside["text"] = "\n".join(added)
+    if resources := [_block_text(block) for block in blocks if block.get("type") in _RESOURCE_BLOCKS]:
+        beside["resources"] = resources
+    return {"result": value, **beside} if beside else value
+
+
+def _not_repeating(texts: list[str], structured: Any, unwrapped: Any) -> list[str]:
+    """Return the texts that say something which the structured content does not."""
+    if isinstance(unwrapped, list) and len(unwrapped) == len(texts):  # servers give each item a block of its own
+        texts = [text for text, item in zip(texts, unwrapped, strict=True) if not _spells(text, item)]
+    fields = set()
+    if isinstance(structured, dict):
+        fields = {field for field in structured.values() if isinstance(field, str)}
+    texts = [text for text in texts if text.strip() and text not in fields]
+    return [text for text in texts if not _spells(text, structured, unwrapped)]
+
+
+def _spells(text: str, *values: Any) -> bool:
+    """Return whether the text is one of the values, as it stands or in JSON."""
+    with suppress(ValueError, RecursionError):
+        return text in values or json.loads(text) in values
+    return False
 
 
 def _file_in(block: dict[str, Any]) -> File | None:

@@ -37,6 +37,7 @@ async def test_a_tool_goes_through_approval_and_its_result_is_read_without_runni
         waiting = await client.call_tool("pay", {"amount": 432.1})
         approval = {"approval": waiting.structured_content["approval"]}
         assert "has not run: it needs approval from staff" in waiting.content[0].text
+        assert waiting.structured_content["text"] == waiting.content[0].text
         assert (await client.call_tool("check_approval", approval)).structured_content["status"] == "pending"
         server.post(f"/api/approvals/{approval['approval']}/approve", key="admin").raise_for_status()
         for _ in range(2):
@@ -67,3 +68,21 @@ def test_it_needs_a_key_and_offers_no_stream(server):
     assert server.post("/mcp", {}, key=None).status_code == 401
     assert server.get("/mcp").status_code == 405
     assert server.post("/mcp", {"not": "JSON-RPC"}, headers={"Accept": "application/json"}).status_code == 400
+
+
+LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+
+
+@pytest.mark.parametrize("key", ["main", None])
+@pytest.mark.parametrize("origin", ["https://example.com", "http://127.0.0.1:1", "null"])
+def test_another_sites_page_is_refused(server, origin, key):
+    assert server.post("/mcp", LIST, key, headers={"Origin": origin}).status_code == 403
+
+
+def test_the_hubs_own_origin_is_taken(server):
+    assert server.post("/mcp", LIST, headers={"Origin": server.url}).json()["result"]["tools"]
+
+
+@pytest.mark.parametrize("accept", [None, ""])
+def test_a_request_needs_no_accept_header(server, accept):
+    assert server.post("/mcp", LIST, headers={"Accept": accept}).json()["result"]["tools"]

@@ -20,6 +20,7 @@ from routing.access.rights import Access
 from routing.support.rate import Rate
 from tests.routing.gate.conftest import stored_access
 from tests.support import eventually
+from tests.support.files import encoded, png
 from tests.support.hubs import DOOR, access, configure, python
 from tests.support.scripted_mcp import ScriptedMcp, rpc_event, rpc_response
 
@@ -97,8 +98,8 @@ def resource(**fields):
         ({"content": [FILE], "structuredContent": {"sha": "1"}}, {"result": {"sha": "1"}, "resources": ["# A"]}),
         (resource(mimeType="text/plain", blob="aGk="), "hi"),
         (
-            resource(mimeType="image/png", blob="aGk="),
-            WithFiles("[File: c (image/png)]", [File("c", "image/png", b"hi")]),
+            resource(mimeType="image/png", blob=encoded(png())),
+            WithFiles("[File: c (image/png)]", [File("c", "image/png", png())]),
         ),
         ({"content": [{"type": "hologram"}, FILE]}, "[hologram]\n# A"),
         ({"structuredContent": {"n": None}}, {"n": None}),
@@ -106,6 +107,40 @@ def resource(**fields):
 )
 async def test_a_result_keeps_what_a_model_can_read(server, answer, result):
     server.answer = answer
+    assert await act(server) == result
+
+
+def with_texts(structured, texts):
+    return {"content": [{"type": "text", "text": text} for text in texts], "structuredContent": structured}
+
+
+@pytest.mark.parametrize(
+    ("structured", "texts", "text"),
+    [
+        ({"page": 3}, ["Ticket 7 is open", "Ticket 8 is closed"], "Ticket 7 is open\nTicket 8 is closed"),
+        ({"page": 3}, ["3"], "3"),
+        ({"page": 3}, ['{"page": 3}', "The index is a day old"], "The index is a day old"),
+        ({}, ["Done"], "Done"),
+    ],
+)
+async def test_a_results_text_is_kept_beside_its_structured_content(server, structured, texts, text):
+    server.answer = with_texts(structured, texts)
+    assert await act(server) == {"result": structured, "text": text}
+
+
+@pytest.mark.parametrize(
+    ("structured", "texts", "result"),
+    [
+        ({"a": 1, "b": "é"}, ['{\n  "b": "\\u00e9",\n  "a": 1.0\n}', ""], {"a": 1, "b": "é"}),
+        ({"result": "5"}, ["5"], "5"),
+        ({"result": 5}, ["5"], 5),
+        ({"result": 5}, ['{"result": 5}'], 5),
+        ({"result": ["a", {"b": 1}]}, ["a", '{"b": 1}'], ["a", {"b": 1}]),
+        ({"content": "# A", "lines": 1}, ["# A"], {"content": "# A", "lines": 1}),
+    ],
+)
+async def test_a_text_that_only_repeats_the_structured_content_is_dropped(server, structured, texts, result):
+    server.answer = with_texts(structured, texts)
     assert await act(server) == result
 
 
