@@ -1,4 +1,4 @@
-"""A file that comes with a message or a reply. The hub carries it, and does not read it."""
+"""A file that comes with a message or a reply. The hub carries it, and reads only its type and any plain text."""
 
 import base64
 import mimetypes
@@ -9,13 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
+from agents import file_types
+from agents.file_types import PDF, UNKNOWN_TYPE
+
 MAX_FILE_BYTES = 20 * 2**20
 # For one message, one reply, and all that an agent is given in one turn.
 MAX_FILES = 10
 MAX_TOTAL_BYTES = 40 * 2**20
 MAX_NAME_CHARS = 200
 
-UNKNOWN_TYPE = "application/octet-stream"
 # What a browser shows as a picture and can never run. SVG is not one of them.
 PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
@@ -58,14 +60,21 @@ class WithFiles:
     files: list[File]
 
 
-def tidy(name: str, media_type: str) -> tuple[str, str]:
-    """The name without any folder or control character, and the bare type. Either is made up from the other."""
+def tidy(name: str, media_type: str, data: bytes | None = None) -> tuple[str, str]:
+    """Return a file's name, without any folder or control character, and its real type.
+
+    `data` is the file or its start. Without it, the type is only what the name or `media_type` claims.
+    """
     last_part = re.split(r"[/\\]", name[-4 * MAX_NAME_CHARS :])[-1]
     visible = "".join(char for char in last_part if unicodedata.category(char) not in ("Cc", "Cf", "Cs"))
     name = " ".join(visible.split())[-MAX_NAME_CHARS:]
-    media_type = media_type[:300].partition(";")[0].strip().lower()
-    if media_type == UNKNOWN_TYPE or not _MEDIA_TYPE.fullmatch(media_type):
-        media_type = mimetypes.guess_type(f"/{name}")[0] or UNKNOWN_TYPE
+    stated = media_type[:300].partition(";")[0].strip().lower()
+    if not _MEDIA_TYPE.fullmatch(stated):
+        stated = ""
+    if data is None:
+        media_type = next(iter(file_types.claimed_types(name, stated)), UNKNOWN_TYPE)
+    else:
+        media_type = file_types.type_of(data[: file_types.START_BYTES], name, stated)
     if not name.strip("."):
         stem = "image" if media_type.startswith("image/") else "file"
         name = stem + (mimetypes.guess_extension(media_type) or "")
@@ -79,6 +88,9 @@ def check_pattern(pattern: str) -> str:
 
 
 def is_accepted(media_type: str, accepts: Collection[str]) -> bool:
+    """Return whether a type is among these. `text/*` stands for every kind of text, such as JSON."""
+    if "text/*" in accepts and file_types.is_text_type(media_type):
+        return True
     family = media_type.partition("/")[0]
     return media_type in accepts or f"{family}/*" in accepts or "*/*" in accepts
 
@@ -93,8 +105,10 @@ def why_too_large(size: int, earlier_sizes: Collection[int]) -> str:
 
 
 def text_in(file: File) -> str | None:
-    """Return what a text file says, or None for any other file."""
-    return file.data.decode("utf-8-sig", "replace") if file.media_type.startswith("text/") else None
+    """Return what a text file says, or None for any other file. What this returns for a model's copy is masked."""
+    if file.media_type in (*PICTURE_TYPES, PDF) or not file_types.is_text(file.data):
+        return None
+    return file_types.read_text(file.data)
 
 
 def mention(file: File | FileInfo, remark: str = "") -> str:
@@ -117,7 +131,8 @@ def decode(text: str) -> tuple[str, Iterator[bytes]]:
 def decoded(name: str, media_type: str, text: str) -> File:
     """Raises `ValueError` if `text` is neither base64 nor a `data:` URL."""
     stated, pieces = decode(text)
-    return File(*tidy(name, media_type or stated), b"".join(pieces))
+    data = b"".join(pieces)
+    return File(*tidy(name, media_type or stated, data), data)
 
 
 def _from_base64(text: str, start: int) -> Iterator[bytes]:

@@ -141,7 +141,7 @@ agents:
       Use only data from the conversation: when it is missing, say exactly which figures you need. Point out
       small samples, seasonality and other reasons for caution, and do not present correlation as cause. Use the calc
       tool for arithmetic instead of working it out in your head.
-    accepts: [image/*, application/pdf]
+    accepts: [image/*, application/pdf, text/*]
     tools: [search, calc]
     stand_in: desk
     examples:

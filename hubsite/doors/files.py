@@ -6,7 +6,8 @@ from typing import IO
 
 from django.utils.http import content_disposition_header
 
-from agents.files import PICTURE_TYPES, UNKNOWN_TYPE
+from agents.file_types import UNKNOWN_TYPE
+from agents.files import PICTURE_TYPES
 from agents.support import database
 from hubsite.doors.native import error_body
 from hubsite.http.context import HttpContext

@@ -52,7 +52,7 @@ class FileStore:
         if isinstance(file, Upload):
             record = FileRecord.of(file)
         else:
-            name, media_type = files.tidy(file.name, file.media_type)
+            name, media_type = files.tidy(file.name, file.media_type, file.data)
             record = FileRecord(id=str(uuid.uuid4()), name=name, media_type=media_type, size=len(file.data))
         if storing.may_store(marks):
             row = StoredFile(owner=owner.caller, conversation=owner.conversation, **record.model_dump())

@@ -12,6 +12,7 @@ from django.conf import settings
 
 from agents import files
 from agents.base import Caller
+from agents.file_types import START_BYTES
 from agents.files import MAX_FILE_BYTES, MAX_FILES, MAX_TOTAL_BYTES, FileInfo
 from routing.errors import Invalid, TooLarge
 from routing.files import disk, stored
@@ -34,7 +35,9 @@ class Upload(FileInfo):
 
 class UploadWriter:
     def __init__(self, name: str, media_type: str) -> None:
-        self.name, self.media_type = files.tidy(name, media_type)
+        self._name = name
+        self._stated_type = media_type
+        self._start = b""
         self.size = 0
         self._spool = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115 (it outlives this call)
         self._close_if_abandoned = weakref.finalize(self, self._spool.close)
@@ -42,17 +45,20 @@ class UploadWriter:
     def write(self, data: bytes) -> None:
         self.size += len(data)
         if self.size > MAX_FILE_BYTES:
-            raise TooLarge(f'files: "{self.name}" is larger than the limit of {MAX_FILE_BYTES // 2**20} MB')
+            name, _ = files.tidy(self._name, self._stated_type)
+            raise TooLarge(f'files: "{name}" is larger than the limit of {MAX_FILE_BYTES // 2**20} MB')
         if self.size > IN_MEMORY_BYTES:
             disk.require_room(Path(tempfile.gettempdir()), len(data))
         try:
             self._spool.write(data)
         except OSError as error:
             raise disk.NoRoom from error
+        self._start += data[: START_BYTES - len(self._start)]
 
     def finish(self) -> Upload:
         self._close_if_abandoned.detach()
-        return Upload(str(uuid.uuid4()), self.name, self.media_type, self.size, spool=self._spool)
+        name, media_type = files.tidy(self._name, self._stated_type, self._start)
+        return Upload(str(uuid.uuid4()), name, media_type, self.size, spool=self._spool)
 
 
 def upload_of(name: str, media_type: str, pieces: Iterable[bytes]) -> Upload:

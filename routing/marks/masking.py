@@ -4,7 +4,6 @@ A request remembers what it has replaced, so that a tool and the caller still ge
 """
 
 import asyncio
-import codecs
 import functools
 import json
 import logging
@@ -21,7 +20,7 @@ from django.conf import settings
 from agents import detection
 from agents.base import Message
 from agents.detection import DetectorFailed, Found
-from agents.files import File
+from agents.files import File, text_in
 from agents.support.threads import BoundedThreads
 from routing.errors import MaskingFailed
 from routing.support.sized_work import run_by_size
@@ -145,14 +144,11 @@ class Secrets:
 
     def mask_file(self, file: File, *, keeping: Collection[str] = ()) -> File:
         """Return a model's copy of a file, which is masked if the model will read it as text."""
-        is_binary = file.media_type == "application/pdf" or file.media_type.startswith(("image/", "audio/", "video/"))
-        name = self.mask(file.name)
-        is_utf16 = file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        if is_binary or (b"\0" in file.data[:1024] and not is_utf16):
+        name, text = self.mask(file.name), text_in(file)
+        if text is None:
             return replace(file, name=name)
-        text = file.data.decode("utf-16", "replace") if is_utf16 else file.data.decode(errors="surrogateescape")
         text = self.restore(self.mask_incoming(text), keeping)
-        return File(name, file.media_type, text.encode(errors="surrogateescape"))
+        return File(name, file.media_type, text.encode(errors="replace"))
 
     def restore(self, value: T, kinds: Collection[str] | None = None) -> T:
         """Return a text or JSON value with the placeholders of this request, or of these kinds, put back."""

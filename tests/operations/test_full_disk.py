@@ -44,7 +44,7 @@ class HubOnSmallDisk(HubProcess):
                 filler.write(bytes(4096))
 
     def upload(self, size):
-        files = [attached("a.txt", "text/plain", os.urandom(size))]
+        files = [attached("a.txt", "text/plain", b"x" * size)]
         return self.post("/api/chat", {"message": "Here", "agent": "echo", "files": files})
 
 

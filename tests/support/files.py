@@ -4,6 +4,8 @@ import base64
 import struct
 import zlib
 
+MP3 = b"ID3\x04\0\0\0\0\0\0"
+
 
 def png(shade=0):
     """A valid picture of 8 by 8 pixels."""

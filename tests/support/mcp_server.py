@@ -41,7 +41,7 @@ async def hang() -> str:
 
 @server.tool()
 def plot() -> Image:
-    return Image(data=b"the plot's bytes", format="png")
+    return Image(data=b"\x89PNG\r\n\x1a\nthe plot", format="png")
 
 
 @server.tool()

@@ -17,7 +17,7 @@ async def test_an_a2a_agent_takes_what_its_card_names_and_returns_a_file_once(st
     with listening(sys.executable, ROOT / "tests/support/a2a_server.py", mode) as url:
         hub = await start_hub({"name": "analyst", "kind": "a2a", "url": url})
         await eventually(lambda: hub.snapshot.agents["analyst"].accepts == ("application/pdf",))
-        data = b"abc" * 2**21
+        data = b"%PDF-" + b"abc" * 2**21
         draft = await ask(hub, "", files=[upload_of("q3.pdf", "", [data])])
     [chart] = draft.returned_files
     assert (draft.response, chart.name) == ("Read a application/pdf", "chart of q3.pdf")
@@ -31,7 +31,7 @@ async def test_an_mcp_tools_picture_comes_with_the_reply(start_hub):
     await configure(python("caller", tools=["sums.plot"]))
     draft = await ask(hub, '["sums.plot", {}]', agent="caller")
     assert draft.response == '"[File: image.png (image/png)]"'
-    assert (await hub.services.files.read(draft.returned_files[0].info())).data == b"the plot's bytes"
+    assert (await hub.services.files.read(draft.returned_files[0].info())).data == b"\x89PNG\r\n\x1a\nthe plot"
 
 
 class NoFiles:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from agents import File, detector
 from agents.base import Message
 from agents.detection.registry import plugin_detectors
+from agents.files import text_in
 from agents.support import database
 from routing.errors import MaskingFailed
 from routing.gate import explanation
@@ -185,9 +186,16 @@ async def test_masking_can_be_turned_off(start_hub, upstream, tell, settings):
     assert CARD in heard(upstream)
 
 
+@pytest.mark.parametrize("media_type", ["image/svg+xml", "application/json", "application/vnd.ms-excel"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_whatever_a_model_is_sent_as_text_has_been_masked(media_type, encoding):
+    file = File("a", media_type, f"<svg>{CARD}</svg>".encode(encoding))
+    assert text_in(Secrets().mask_file(file)) == f"<svg>{MASKED}</svg>"
+
+
 def test_a_models_copy_of_a_file_is_masked_only_if_it_is_text():
     data = f"card,{CARD}\n".encode() + b"\xe9"
-    assert Secrets().mask_file(File("a.csv", "text/csv", data)).data == f"card,{MASKED}\n".encode() + b"\xe9"
+    assert Secrets().mask_file(File("a.csv", "text/csv", data)).data == f"card,{MASKED}\né".encode()
     assert Secrets().mask_file(File("a.csv", "text/csv", CARD.encode("utf-16"))).data == MASKED.encode()
     assert Secrets().mask_file(File("a.png", "image/png", data)).data == data
 
