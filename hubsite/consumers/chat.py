@@ -123,7 +123,8 @@ class ChatConsumer(SignedInConsumer):
     async def _request(self, hub: Hub, frame: Frame, files: list[Upload]) -> HubRequest:
         if frame.type == "retry" and frame.decision:
             check_id("conversation", frame.conversation)
-            return await retry_request(self.access, DOOR, frame.conversation, frame.decision, hub.services.unlogged)
+            unlogged = hub.services.unlogged
+            return await retry_request(self.access, DOOR, frame.conversation, frame.decision, frame.agent, unlogged)
         return HubRequest(self.access, frame.message, DOOR, frame.conversation, frame.agent, files=files)
 
     async def _relay(self, reply: LiveReply) -> None:

@@ -1,4 +1,4 @@
-"""Where a message goes when it has files: by its text, to an agent that accepts them all."""
+"""A message with files goes by its text to an agent that accepts them. No file is passed over in silence."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
@@ -6,8 +6,10 @@ from dataclasses import replace
 from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
 from agents.files import FileInfo, is_accepted
+from agents.marks import UNMARKED
 from routing.classify.intent import Intent, RoutingQuery, Stage
 from routing.config.snapshot import Snapshot
+from routing.models.records import Aside
 from routing.request import notices
 from routing.request.plan import Notice
 from routing.request.request import HubRequest
@@ -20,16 +22,21 @@ def refused_by(agent: AgentSpec, files: Sequence[FileInfo]) -> list[FileInfo]:
 
 
 async def route_with_files(query: RoutingQuery, files: Sequence[FileInfo], classify: Classify) -> list[Intent]:
-    """If no agent that accepts the files suits the text, this is the best one that does not. The caller is told."""
-    fitting = {name: agent for name, agent in query.agents.items() if not refused_by(agent, files)}
+    """Route by the text, and pass over an agent that cannot take the files if another suits the text and can."""
+    fitting = _best_takers(query.agents, files)
     if not query.text.strip():
         return [_by_files_alone(query, fitting) or Intent(FALLBACK, 0.0, Stage.FILES, "No agent accepts its files.")]
     intents = await classify(query)
-    if not fitting or any(intent.agent in fitting for intent in intents):
-        return intents
     best = intents[0].agent
+    if len(intents) > 1 or not fitting or best in fitting:
+        return intents
     if best == FALLBACK:
         return [_by_files_alone(query, fitting) or intents[0]]
+    # No file that the best agent would have read is given up for the sake of others.
+    refused = set(refused_by(query.agents[best], files))
+    fitting = {name: agent for name, agent in fitting.items() if set(refused_by(agent, files)) < refused}
+    if not fitting:
+        return intents
     others = await classify(replace(query, agents=fitting | {FALLBACK: query.agents[FALLBACK]}))
     second = others[0]
     if len(others) > 1 or second.agent not in fitting:
@@ -39,24 +46,50 @@ async def route_with_files(query: RoutingQuery, files: Sequence[FileInfo], class
 
 
 def refusal(request: HubRequest, agents: Sequence[str], snapshot: Snapshot) -> Notice | None:
-    """Return a notice if none of the chosen agents takes all the files. No file is passed over in silence."""
-    specs = [snapshot.registered_agents[agent].spec for agent in agents]
-    if all(refused_by(spec, request.files) for spec in specs):
-        return Notice(_refusal(specs[0], request.files, snapshot.routable_for(request.access)))
-    return None
+    """Return a notice if the message asks for one thing, and its agent takes none of the files.
+
+    A reply in a set format has no room to name a file that is left out, so there one such file is enough.
+    """
+    left_out = _left_out(request.files, agents, snapshot)
+    can_go_on = len(agents) > 1 or len(left_out) < len(request.files)
+    if not left_out or (can_go_on and request.wants_text):
+        return None
+    takers = list(_best_takers(snapshot.routable_for(request.access), left_out))
+    invites_retry = bool(takers) and request.door.shows_conversation
+    text = notices.files_not_accepted(agents[0], left_out, takers, can_retry=invites_retry)
+    return Notice(text, invites_retry=invites_retry)
 
 
-def explain_detour(files: Sequence[FileInfo], intent: Intent, snapshot: Snapshot) -> str:
-    refused = refused_by(snapshot.agents[intent.without_files], files)
-    return notices.files_went_elsewhere(intent.without_files, refused, intent.agent)
+def opening(request: HubRequest, intents: Sequence[Intent], snapshot: Snapshot) -> list[Aside]:
+    """Return what the hub says first: that the files led to another agent, and which of them no agent is given."""
+    if not (request.files and request.wants_text):
+        return []
+    said = []
+    first = intents[0]
+    if first.without_files:
+        refused = refused_by(snapshot.agents[first.without_files], request.files)
+        said.append(notices.files_went_elsewhere(first.without_files, refused, first.agent))
+    agents = list(dict.fromkeys(intent.agent for intent in intents))
+    left_out = _left_out(request.files, agents, snapshot)
+    if left_out:
+        takers = list(_best_takers(snapshot.routable_for(request.access), left_out))
+        said.append(notices.going_on_without(agents, left_out, takers))
+    return [Aside(text=text, marks=UNMARKED) for text in said]
 
 
-def _refusal(best: AgentSpec, files: Sequence[FileInfo], routable: Mapping[str, AgentSpec]) -> str:
-    takers = [name for name, agent in routable.items() if not refused_by(agent, files)]
-    if takers or best.name != FALLBACK:
-        return notices.files_not_accepted(best.name, refused_by(best, files), takers)
-    unwanted = [file for file in files if all(refused_by(agent, [file]) for agent in routable.values())]
-    return notices.files_not_accepted(FALLBACK, unwanted, []) if unwanted else notices.FILES_NOT_TOGETHER
+def _left_out(files: Sequence[FileInfo], agents: Sequence[str], snapshot: Snapshot) -> list[FileInfo]:
+    """Return the files that none of these agents takes."""
+    left_out = list(files)
+    for agent in agents:
+        left_out = refused_by(snapshot.registered_agents[agent].spec, left_out)
+    return left_out
+
+
+def _best_takers(agents: Mapping[str, AgentSpec], files: Sequence[FileInfo]) -> dict[str, AgentSpec]:
+    """Return the agents that take all of the files, or else those that take the most of them."""
+    taken = {name: len(files) - len(refused_by(agent, files)) for name, agent in agents.items()}
+    most = max(taken.values(), default=0)
+    return {name: agent for name, agent in agents.items() if most and taken[name] == most}
 
 
 def _by_files_alone(query: RoutingQuery, fitting: dict[str, AgentSpec]) -> Intent | None:

@@ -12,7 +12,6 @@ from routing.conversations.sent_back import SentBack
 from routing.files.store import FileOwner
 from routing.marks import outside
 from routing.models.outcome import Outcome
-from routing.models.records import Aside
 from routing.pipeline import file_routing, waiting_calls
 from routing.pipeline.admit import Admission
 from routing.pipeline.choice import AgentChoice
@@ -46,9 +45,9 @@ async def make_plan(admission: Admission, conversation: Recollection) -> Plan:
     refusal = _refusal(admission, memory, plan) or await _keep_uploads(admission, plan)
     if refusal:
         plan = plan.answered_by(refusal)
-    elif parts[0].intent.without_files:
-        notice = file_routing.explain_detour(request.files, parts[0].intent, admission.snapshot)
-        plan = replace(plan, opening=[Aside(text=notice, marks=UNMARKED)])
+    else:
+        opening = file_routing.opening(request, [part.intent for part in parts], admission.snapshot)
+        plan = replace(plan, opening=opening)
     return await waiting_calls.catch_up(admission, conversation, plan)
 
 

@@ -75,7 +75,7 @@ async def _keep_uploads_if_wanted(admission: Admission) -> bool:
 
 def _is_turned_away(draft: DecisionDraft) -> bool:
     """Return whether the message was refused, or ends in an error after which its client sends the files again."""
-    if not draft.parts or any(part.calls for part in draft.parts):
+    if not draft.parts or draft.plan.invites_retry or any(part.calls for part in draft.parts):
         return False
     if draft.outcome is Outcome.UNAVAILABLE:
         return not (draft.response or draft.request.door.shows_conversation)

@@ -26,19 +26,30 @@ BAD_PARAMETERS = "The model gave no answer with these sampling parameters. If th
 TOO_LONG = "That message is too long for this agent's model. Please shorten it and try again."
 NOTHING_TO_CONTINUE = "\n\n[That reply is complete. Send a new message to go on.]"
 FILES_NOT_STORED = "The hub could not store your files, so nothing was done. Please try again later, or without them."
-FILES_NOT_TOGETHER = "No one agent here can take all of these files. Please send each type in a message of its own."
 
 _CARRY_ON = "No call that was to follow it has run: do the rest of the user's request now, or say that it is not done."
 _STOP = "Do not try it again unless asked to. Say what else of the user's request is not done."
 
 
-def files_not_accepted(agent: str, files: Sequence[FileInfo], takers: Sequence[str]) -> str:
+def files_not_accepted(agent: str, files: Sequence[FileInfo], takers: Sequence[str], *, can_retry: bool) -> str:
     if agent == FALLBACK and not takers:
         return f"No agent here can take {_files(files)}. Please send your message again in text alone."
     notice = f"`{agent}` would answer this, but it can't take {_files(files)}. Please send it again in text alone"
-    if takers:
-        return f"{notice}, or choose {' or '.join(f'`{name}`' for name in takers[:3])}, which can."
-    return f"{notice}."
+    if not takers:
+        return f"{notice}."
+    notice = f"{notice}, or choose {_any_of(takers)}, which can."
+    return f"{notice} Then press Retry." if can_retry else notice
+
+
+def going_on_without(agents: Sequence[str], files: Sequence[FileInfo], takers: Sequence[str]) -> str:
+    them = "it" if len(files) == 1 else "them"
+    if not takers:
+        return f"No agent here can take {_files(files)}, so this reply goes on without {them}."
+    who = " and ".join(f"`{name}`" for name in agents)
+    return (
+        f"{who} can't take {_files(files)}, so this reply goes on without {them}. "
+        f"To use {them}, choose {_any_of(takers)}, which can."
+    )
 
 
 def files_went_elsewhere(best: str, files: Sequence[FileInfo], chosen: str) -> str:
@@ -161,6 +172,10 @@ def unpriced(agent: str) -> str:
         f"`{agent}` reports no cost and has no `price`, so your budget cannot count it. "
         f"Ask an operator to set a `price` {where}, which may be 0."
     )
+
+
+def _any_of(agents: Sequence[str]) -> str:
+    return " or ".join(f"`{name}`" for name in agents[:3])
 
 
 def _files(files: Sequence[FileInfo]) -> str:

@@ -19,6 +19,8 @@ class Notice:
 
     text: str
     outcome: Outcome = Outcome.REFUSED
+    # Whether it offers to send the message to another agent, for which its files have to be kept.
+    invites_retry: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,10 @@ class Plan:
     def is_refused(self) -> bool:
         notice = self.parts[0].notice if self.parts else None
         return bool(notice and notice.outcome is Outcome.REFUSED)
+
+    @property
+    def invites_retry(self) -> bool:
+        return any(part.notice and part.notice.invites_retry for part in self.parts)
 
     def answered_by(self, notice: Notice) -> "Plan":
         """Return the plan in which the hub answers, and nothing else is done."""

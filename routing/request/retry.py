@@ -15,14 +15,15 @@ def can_retry(exchange: Exchange) -> bool:
     """Only the newest can be, since all that came after it would be left standing on an answer that is gone."""
     if exchange.is_withheld or exchange.unanswered:  # nothing tells what was done for a message that has no reply
         return False
-    if not all(file.id for file in exchange.files):  # a refused message's files are not kept
+    if not all(file.id for file in exchange.files):  # most refused messages' files are not kept
         return False
     return exchange.typed and not any(part.may_have_acted for part in exchange.parts)
 
 
 async def retry_request(
-    access: Access, door: Door, conversation: str, decision: uuid.UUID, unlogged: UnloggedText
+    access: Access, door: Door, conversation: str, decision: uuid.UUID, agent: str, unlogged: UnloggedText
 ) -> HubRequest:
+    """Return the request that repeats a decision's message. With no `agent`, it goes the way that it went before."""
     exchanges = Exchange.objects.filter(conversation=Conversation.pk_for(access.caller, conversation))
     newest = await database.run_with_timeout(exchanges.filter(unanswered=False).last)
     if newest:
@@ -30,6 +31,7 @@ async def retry_request(
     if not (newest and newest.decision == decision and can_retry(newest)):
         raise Conflict("Only the last reply can be retried, and only if it changed nothing.")
     named = [part.intent for part in newest.parts if part.stage == Stage.NAMED]
-    agent = named[0] if named else ""
+    if named and not agent:
+        agent = named[0]
     files = [file.info() for file in newest.files]
     return HubRequest(access, newest.message, door, conversation, agent, retry_of=decision, files=files)

@@ -95,12 +95,12 @@ function submit() {
   send({ type: "send", message: text, conversation, agent: byId("agent").value });
 }
 
-/** The hub answers that decision's message again. */
+/** The hub answers that decision's message again, with the agent that is chosen now, if one is. */
 function retry(earlier, decision) {
   if (!canSend()) return;
   const shown = [...earlier.querySelectorAll(":scope > :is(.files, .message)")].map((each) => each.cloneNode(true));
   begin({ exchange: addExchange(...shown), isRetry: true });
-  send({ type: "retry", decision, conversation });
+  send({ type: "retry", decision, conversation, agent: byId("agent").value });
 }
 
 function addExchange(...message) {

@@ -9,12 +9,14 @@ import openai
 import pytest
 
 from tests.support import wait_for
-from tests.support.files import attached, data_url, encoded, files_sent_to, png
+from tests.support.files import MP3, attached, data_url, encoded, files_sent_to, png
 from tests.support.process import HubProcess, events
 from tests.support.upstream import call_tools, delta, error, say
 
 MB = 2**20
+ZIP = b"PK\x03\x04"
 NOTE = attached("note.txt", "text/plain", b"a note")
+SONG = attached("a.mp3", "audio/mpeg", MP3)
 
 
 def picture_part(data):
@@ -67,13 +69,40 @@ def test_a_file_alone_goes_to_the_conversations_agent_or_one_that_accepts_it(hub
     again = hub.chat("mirror", conversation=alone["conversation"])
     assert again["response"] == "mirror | earlier: note.txt, copy of note.txt"
     assert hub.chat(" ", conversation=alone["conversation"], files=[NOTE])["stage"] == "follow_up"
-    assert "No agent here can take" in hub.chat("", files=[attached("a.mp3", "audio/mpeg")])["response"]
+    assert "No agent here can take" in hub.chat("", files=[SONG])["response"]
 
 
-def test_a_refusal_blames_no_file_that_some_agent_takes(hub):
-    assert "each type in a message of its own" in hub.chat("", files=[attached(), NOTE])["response"]
-    with_a_song = hub.chat("", files=[attached(), attached("a.mp3", "audio/mpeg")])
-    assert with_a_song["response"].startswith("No agent here can take `a.mp3` (audio/mpeg). ")
+def test_a_file_that_the_agent_cannot_take_is_named_and_the_others_reach_it(hub, provider):
+    reply = hub.chat("look", files=[NOTE, attached()])
+    assert reply["response"] == (
+        "`eyes` can't take `note.txt` (text/plain), so this reply goes on without it. "
+        "To use it, choose `mirror`, which can.\n\neyes speaking"
+    )
+    assert files_sent_to(provider.calls("eyes")[0]) == [png()]
+    assert "earlier: note.txt" in hub.chat("mirror", conversation=reply["conversation"])["response"]
+
+
+def test_files_alone_go_to_the_agent_that_takes_most_of_them(hub):
+    reply = hub.chat("", files=[attached(), NOTE, NOTE])
+    assert (reply["agent"], len(reply["files"])) == ("mirror", 2)
+    assert "`mirror` can't take `shot.png`" in reply["response"]
+    with_a_song = hub.chat("", files=[attached(), SONG])
+    assert with_a_song["response"].startswith("No agent here can take `a.mp3` (audio/mpeg), so this reply goes on")
+
+
+def test_a_reply_in_a_set_format_is_refused_if_it_would_have_to_leave_out_a_file(hub, provider):
+    note = {"type": "file", "file": {"filename": "a.txt", "file_data": data_url(b"a note", "text/plain")}}
+    asked = {"role": "user", "content": [{"type": "text", "text": "look"}, picture_part(png()), note]}
+    reply = complete(hub, asked, response_format={"type": "json_object"})
+    assert "can't take `a.txt`" in reply.choices[0].message.content
+    assert not provider.calls("eyes")
+
+
+def test_a_picture_that_is_called_something_else_reaches_a_model_as_what_it_is(hub, provider):
+    hub.chat("look", files=[attached("shot.jpg", "image/jpeg")])
+    mislabelled = {"type": "image_url", "image_url": {"url": data_url(png(), "image/jpeg")}}
+    complete(hub, {"role": "user", "content": [mislabelled]})
+    assert [data_url(png()) in json.dumps(call.body) for call in provider.calls("eyes")] == [True, True]
 
 
 def test_a_stand_in_that_would_not_see_the_file_does_not_answer(hub, provider):
@@ -108,7 +137,7 @@ def test_what_a_browser_could_run_is_served_as_plain_bytes(hub, media_type):
 
 
 def test_base64_is_read_as_people_really_make_it(hub):
-    data = os.urandom(600_001)
+    data = ZIP + os.urandom(600_001)
     plain = encoded(data)
     wrapped = "\r\n".join(plain[at : at + 76] for at in range(0, len(plain), 76))
     for text in (wrapped, plain.replace("+", "-").replace("/", "_").rstrip("="), data_url(data, "application/zip")):
@@ -130,7 +159,7 @@ def test_a_bad_file_gets_a_clear_error(hub, files, status, words):
 
 
 def test_twenty_megabytes_go_in_and_come_back_and_one_byte_more_does_not(hub):
-    data = os.urandom(20 * MB)
+    data = ZIP + os.urandom(20 * MB - len(ZIP))
     body = {"message": "mirror", "files": [attached("a.zip", "application/zip", data)]}
     first, again = (hub.post("/api/chat", body, headers={"Idempotency-Key": "large"}) for _ in range(2))
     assert hub.get(first.json()["files"][0]["url"]).content == data
@@ -140,7 +169,7 @@ def test_twenty_megabytes_go_in_and_come_back_and_one_byte_more_does_not(hub):
 
 
 def test_a_large_picture_reaches_a_model_in_a_chunked_request(hub, provider):
-    data = os.urandom(3 * MB)
+    data = png() + os.urandom(3 * MB)
     body = json.dumps({"messages": [{"role": "user", "content": [picture_part(data)]}]}).encode()
     pieces = (body[at : at + 50_000] for at in range(0, len(body), 50_000))
     assert hub.post("/v1/chat/completions", data=pieces).status_code == 200
@@ -237,7 +266,7 @@ def test_an_unlogged_file_serves_its_conversation_and_is_written_nowhere(hub):
 
 def test_deleting_a_conversation_and_erasing_a_person_remove_their_files(hub):
     def send(user):
-        marker = os.urandom(16)
+        marker = uuid.uuid4().hex.encode()
         body = {"message": "mirror", "files": [attached("a.txt", "text/plain", marker)], "conversation": "c"}
         hub.post("/api/chat", body, "front", headers={"X-Hub-User": user}).raise_for_status()
         return marker
@@ -250,7 +279,7 @@ def test_deleting_a_conversation_and_erasing_a_person_remove_their_files(hub):
 
 @pytest.mark.own_database
 def test_ask_sends_a_file_that_a_backup_keeps_and_pruning_removes(hub, tmp_path):
-    marker = os.urandom(16)
+    marker = uuid.uuid4().hex.encode()
     original, restored = HubProcess(tmp_path), HubProcess(tmp_path / "restored")
     original.run("apply", hub.folder / "hub.yaml")
     (tmp_path / "a.txt").write_bytes(marker)

@@ -55,7 +55,7 @@ async def test_retry_answers_the_last_message_in_its_own_context_and_only_once(s
     first, last = [await ask(hub, text, agent="recall", conversation="c") for text in ("one", "two")]
 
     def retry(record):
-        return retry_request(access(), DOOR, "c", record.id, hub.services.unlogged)
+        return retry_request(access(), DOOR, "c", record.id, "", hub.services.unlogged)
 
     with pytest.raises(Conflict):
         await retry(first)
@@ -70,4 +70,4 @@ async def test_a_reply_that_acted_cannot_be_retried(start_hub, ledger):
     hub = await start_hub(*AGENTS)
     record = await ask(hub, ledger.message(), agent="clerk", conversation="c")
     with pytest.raises(Conflict):
-        await retry_request(access(), DOOR, "c", record.id, hub.services.unlogged)
+        await retry_request(access(), DOOR, "c", record.id, "", hub.services.unlogged)
