@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from agents.client_tools import ClientTool
 from agents.files import File, FileInfo
 from agents.marks import UNMARKED, Marks
 from agents.tool_errors import Denied
@@ -120,6 +121,8 @@ class TurnReport:
     ignored: list[str] = field(default_factory=list)
     # It returns in later turns as `Message.reasoning`.
     reasoning: dict[str, Any] = field(default_factory=dict)
+    # The names of the files that its model could not take.
+    unread_files: list[str] = field(default_factory=list)
     # The other way: what its tools have returned that the agent accepts, and has yet to look at.
     tool_files: list[File] = field(default_factory=list)
 
@@ -155,6 +158,8 @@ class Turn:
     report: TurnReport = field(default_factory=TurnReport, repr=False)
     # Those sent with the message. An agent gets only the types that its `accepts` names.
     files: Sequence[File] = ()
+    # The hub's own: the tools that the client has brought, for a model.
+    client_tools: Sequence[ClientTool] = field(default=(), repr=False)
 
 
 class Transport:

@@ -9,6 +9,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from agents.base import FALLBACK, Message
 from agents.config.spec import AgentSpec, describe, problems
+from agents.kinds.llm.transcript import Transcript
 from agents.support.text import excerpt
 from routing.classify.split import MAX_PARTS
 from routing.classify.subjects import RECENT_MESSAGES
@@ -54,9 +55,9 @@ class RouterAnswer(BaseModel):
         return len({part.agent for part in self.parts or ()}) > 1
 
 
-def messages(
+def transcript(
     text: str, agents: Mapping[str, AgentSpec], history: Sequence[Message], hint: str, *, may_switch: bool = False
-) -> list[dict[str, str]]:
+) -> Transcript:
     """With a `hint`, this is the second try: it shows examples, and more of the conversation.
 
     If the answer `may_switch` to an agent that can act, it also shows earlier messages of the user's, since any of them
@@ -82,10 +83,7 @@ def messages(
         conversation.append({"from": sender, "text": _truncate_middle(message.text, max_chars)})
     # JSON keeps what people wrote from passing for the hub's own words.
     question = json.dumps({"conversation": conversation, "message": text}, ensure_ascii=False)
-    return [
-        {"role": "system", "content": system},
-        {"role": "user", "content": question},
-    ]
+    return Transcript.question(system, question)
 
 
 def hint_after(error: MalformedAnswer) -> str:

@@ -90,9 +90,9 @@ async def _ask(query: RoutingQuery, local: LocalResult, answers: list[RouterAnsw
     try:
         async with asyncio.timeout(settings.HUB_ROUTER_TIMEOUT):
             for _ in range(2):
-                messages = llm_prompt.messages(text, local.among, query.history, hint, may_switch=may_switch)
+                question = llm_prompt.transcript(text, local.among, query.history, hint, may_switch=may_switch)
                 try:
-                    answers.append(await router_model.ask(messages, local.among, query.usage))
+                    answers.append(await router_model.ask(question, local.among, query.usage))
                 except MalformedAnswer as error:
                     hint = llm_prompt.hint_after(error)
                     continue

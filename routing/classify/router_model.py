@@ -12,8 +12,7 @@ from agents.kinds.base import TrialResult
 from agents.kinds.llm import dialects
 from agents.kinds.llm.model_call import ModelCall
 from agents.kinds.llm.provider import default_is_openrouter, endpoint, has_default_model
-from agents.kinds.llm.reasoning import ThinkTagFilter
-from agents.kinds.llm.wire import Json
+from agents.kinds.llm.transcript import Transcript
 from agents.usage import Usage
 from routing.classify import llm_prompt
 from routing.classify.llm_prompt import MalformedAnswer
@@ -44,22 +43,21 @@ def spec() -> AgentSpec:
     return AgentSpec.model_construct(name=ROUTER, timeout=settings.HUB_ROUTER_TIMEOUT)
 
 
-async def ask(messages: list[Json], agents: Mapping[str, AgentSpec], usage: Usage) -> llm_prompt.RouterAnswer:
+async def ask(question: Transcript, agents: Mapping[str, AgentSpec], usage: Usage) -> llm_prompt.RouterAnswer:
     """Ask the model once. Raise `MalformedAnswer` for a reply that cannot be used."""
     where = endpoint(None)
     defaults = {"response_format": llm_prompt.response_format(agents), "temperature": 0, "max_tokens": MAX_TOKENS}
-    if name() == AT_OPENROUTER or dialects.dialect_of(where.base_url, name()).reasons:
+    if name() == AT_OPENROUTER or dialects.dialect_of(where.base_url, where.api, name()).reasons:
         defaults["reasoning_effort"] = "low"  # a caller is waiting
     configured = settings.HUB_ROUTER_PARAMETERS
     if "reasoning" in configured:  # OpenRouter's own spelling, which must not be contradicted
         defaults.pop("reasoning_effort", None)
-    call = ModelCall(where, name(), messages, usage, defaults=defaults, configured=configured)
+    call = ModelCall(where, name(), question, usage, defaults=defaults, configured=configured)
     reply = ""
-    think_tags = ThinkTagFilter()
     try:
         async with aclosing(call.stream()) as deltas:
             async for delta in deltas:
-                reply += think_tags.answer_in(delta.text)
+                reply += delta.text
                 if len(reply) > MAX_REPLY_CHARS:
                     raise MalformedAnswer("it was far too long")
     except AgentError as error:
@@ -73,7 +71,7 @@ async def try_out(agents: Mapping[str, AgentSpec]) -> TrialResult:
     hint = ""
     for _ in range(2):
         try:
-            await ask(llm_prompt.messages(TEST_MESSAGE, agents, (), hint), agents, Usage())
+            await ask(llm_prompt.transcript(TEST_MESSAGE, agents, (), hint), agents, Usage())
         except MalformedAnswer as error:
             problem, hint = error, llm_prompt.hint_after(error)
         else:

@@ -26,6 +26,7 @@ from routing.config import revisions
 from routing.config.learned import live_examples
 from routing.config.prices import models_without_price, prices_of
 from routing.config.store import load_config
+from routing.marks import outside
 from routing.models import Key, Label, ToolCall
 from routing.policies.rules import compiled
 from routing.policies.spec import EVERY_TOOL, PolicySpec
@@ -143,7 +144,7 @@ class Snapshot:
         marks = self.logging_of([call.agent]).join(self.audience_of([call.agent]), call.marks)
         is_trusted = call.tool in self.tools and self.tools[call.tool].trusted
         if call.has_reached_tool and not is_trusted:
-            return marks.join(Marks.from_source(call.tool))
+            return marks.join(Marks.from_source(outside.CLIENT if call.is_for_client else call.tool))
         return marks
 
     @cached_property

@@ -1,7 +1,10 @@
 """Turns a conversation's stored exchanges into the history that an agent gets, within a budget."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from types import MappingProxyType
 
 from agents.base import FALLBACK, Message, PastCall
 from agents.marks import UNMARKED, Marks
@@ -10,13 +13,32 @@ from routing.marks import outside, showing
 from routing.marks.rows import part_marks
 from routing.models import Exchange
 from routing.models.outcome import Outcome
-from routing.models.records import ExchangePart, without_asides
+from routing.models.records import HISTORY_CHARS, ExchangePart, cut_result, without_asides
 
 _GAP = "\n[…]\n"
 
 
-def history_of(newest_first: Iterable[Exchange], budget: int, private: frozenset[str]) -> list[Message]:
-    return trim(filter(None, (messages_of(exchange, private) for exchange in newest_first)), budget)
+def history_of(newest_first: Sequence[Exchange], budget: int, private: frozenset[str], count: int = 0) -> list[Message]:
+    """Return the newest messages that fit. The conversation has had `count` exchanges, which may be more than these."""
+    results = results_in(newest_first)
+    count = max(count, len(newest_first))
+    numbered = {count - age: messages_of(exchange, private, results) for age, exchange in enumerate(newest_first)}
+    return trim({number: each for number, each in numbered.items() if each}, budget, has_older=count > len(numbered))
+
+
+def task_in(newest_first: Sequence[Exchange]) -> Sequence[Exchange]:
+    """Return the newest exchanges, back to the one whose request they have gone on with after a yes or a result."""
+    for age, (exchange, before) in enumerate(pairwise(newest_first)):
+        earlier_calls = {call.id for part in before.parts for call in part.calls}
+        is_yes = any(call.id in earlier_calls for part in exchange.parts for call in part.calls)
+        if exchange.typed and not (is_yes or exchange.brings_results):
+            return newest_first[: age + 1]
+    return newest_first
+
+
+def results_in(exchanges: Iterable[Exchange]) -> dict[str, str]:
+    """Return what a client's tools returned, by the id of the call."""
+    return {call.id: call.result for each in exchanges for part in each.parts for call in part.results if call.result}
 
 
 def previous_agent(newest_first: Iterable[Exchange]) -> PreviousAgent | None:
@@ -38,42 +60,63 @@ def _agent_after(part: ExchangePart) -> PreviousAgent:
     return PreviousAgent.after(part.intent, part.response, in_doubt=part.inferred, unconfirmed=unconfirmed)
 
 
-def messages_of(exchange: Exchange, private: frozenset[str]) -> list[Message]:
-    """Return the exchange's messages, each with its marks. `private` names the agents that are private now."""
+def messages_of(
+    exchange: Exchange,
+    private: frozenset[str],
+    results: Mapping[str, str] = MappingProxyType({}),
+    *,
+    whole: bool = False,
+) -> list[Message]:
+    """Return the exchange's messages, each with its marks. `private` names the agents that are private now.
+
+    A client's `results` go with the calls that they answer. All results are cut short, unless they are wanted `whole`.
+    """
     if exchange.is_withheld:  # and no longer kept in memory either
         return []
+    if any(part.only_forwards for part in exchange.parts):  # to the model, its call is simply followed by the result
+        return []
+    replies = partial(_replies, results=results, whole=whole)
     # Sending a refused message again would have every later turn refused too.
     if exchange.parts and all(part.outcome == Outcome.REFUSED and not part.calls for part in exchange.parts):
         return []
     marks = [part_marks([part], private) for part in exchange.parts]
     sent = [file.info() for file in exchange.files]
-    whole = UNMARKED.join(*marks)
-    if showing.is_private(whole) and all(part.text for part in exchange.parts):
+    joined = UNMARKED.join(*marks)
+    if showing.is_private(joined) and all(part.text for part in exchange.parts):
         messages = []
         for part, mark in zip(exchange.parts, marks, strict=True):
-            messages += [Message("user", part.text, marks=mark), *_replies(part, mark)]
+            messages += [Message("user", part.text, marks=mark), *replies(part, mark)]
         if sent:  # they may have been for any of the parts
-            messages.insert(0, Message("user", "", marks=whole, attached=sent))
+            messages.insert(0, Message("user", "", marks=joined, attached=sent))
         return messages
     if not exchange.parts and exchange.typed:  # it was stopped before it had marks of its own
-        whole = outside.marks_of_sent(exchange.message)
-    messages = [Message("user", exchange.message, marks=whole, attached=sent, typed=exchange.typed)]
+        joined = outside.marks_of_sent(exchange.message)
+    messages = []
+    if exchange.typed or not exchange.brings_results:
+        messages.append(Message("user", exchange.message, marks=joined, attached=sent, typed=exchange.typed))
     for part, mark in zip(exchange.parts, marks, strict=True):
-        messages += _replies(part, mark)
+        messages += replies(part, mark)
     return messages
 
 
-def _replies(part: ExchangePart, mark: Marks) -> list[Message]:
+def _replies(part: ExchangePart, mark: Marks, results: Mapping[str, str], whole: bool) -> list[Message]:
     # The hub's notices are not an agent's words, and a model would imitate them.
     if part.outcome in (Outcome.UNCONFIGURED, Outcome.UNAVAILABLE):
         return []
     replies = [Message("assistant", aside.text, marks=aside.marks) for aside in part.asides]
     text = without_asides(part.response, part.asides)
-    # Nine letters and digits is the one form of id that every provider takes.
-    calls = tuple(PastCall(call.id[-9:], call.tool, call.args, call.result) for call in part.calls)
+    calls = []
+    for call in part.calls:
+        result = results.get(call.id, call.result)
+        if call.id in results:
+            mark = mark.join(Marks.from_source(outside.CLIENT))
+        # Nine letters and digits is the one form of id that every provider takes.
+        calls.append(
+            PastCall(call.id[-9:], call.tool, call.args, result if whole else cut_result(result, HISTORY_CHARS))
+        )
     if text or calls or part.files:
         returned = [file.info() for file in part.files]
-        replies.append(Message("assistant", text, part.agent, calls, part.reasoning, mark, attached=returned))
+        replies.append(Message("assistant", text, part.agent, tuple(calls), part.reasoning, mark, attached=returned))
     return replies
 
 
@@ -85,23 +128,38 @@ def _size(message: Message) -> int:
     return len(message.text) + sum(len(str(call.args)) + len(call.result) for call in message.calls)
 
 
-def trim(newest_first: Iterable[Sequence[Message]], budget: int) -> list[Message]:
-    """The newest whole exchanges that fit in `budget` characters, oldest first.
+def trim(newest_first: Mapping[int, Sequence[Message]], budget: int, *, has_older: bool = False) -> list[Message]:
+    """Return whole exchanges that fit in `budget` characters, oldest first. Each is given by its number."""
+    exchanges = list(newest_first.values())
+    kept = _fitting(exchanges, budget)
+    if exchanges and not kept:
+        return _shorten(exchanges[0], budget)
+    if has_older or kept < len(exchanges):
+        kept = _steady_length(list(newest_first)[:kept])
+    return [message for exchange in reversed(exchanges[:kept]) for message in exchange]
 
-    The last exchange is what a follow-up refers to, so if it is too long by itself it loses its tool calls
-    and its middles instead.
+
+def _fitting(newest_first: Sequence[Sequence[Message]], budget: int) -> int:
+    """Return how many whole exchanges fit in `budget` characters."""
+    for fitting, exchange in enumerate(newest_first):
+        budget -= size_of(exchange)
+        if budget < 0:
+            return fitting
+    return len(newest_first)
+
+
+def _steady_length(numbers: Sequence[int]) -> int:
+    """Return how many exchanges to keep of a full history, whose numbers are given newest first.
+
+    A provider caches a request by its start, which therefore must not move with every turn. So it is the exchange in
+    the older half whose number is divisible by the highest power of two.
     """
-    kept: list[Message] = []
-    for exchange in newest_first:
-        size = size_of(exchange)
-        if size > budget:
-            return kept or _shorten(exchange, budget)
-        kept[:0] = exchange
-        budget -= size
-    return kept
+    older_half = range(len(numbers) // 2, len(numbers))
+    return 1 + max(older_half, key=lambda age: numbers[age] & -numbers[age], default=-1)
 
 
 def _shorten(exchange: Sequence[Message], budget: int) -> list[Message]:
+    """A follow-up refers to the last exchange, so one that is too long by itself loses its calls and its middles."""
     shortened = [replace(message, calls=(), reasoning={}) for message in exchange]
     # Shortest first, so that what a short message leaves of its share goes to the long ones.
     order = sorted(range(len(exchange)), key=lambda at: len(exchange[at].text))

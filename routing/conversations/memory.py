@@ -44,6 +44,8 @@ class ConversationMemory:
     # No other request can know of it yet.
     is_new: bool = False
     newest: Exchange | None = None
+    # Newest first: those that `history` was made from, and older ones that did not fit.
+    exchanges: Sequence[Exchange] = ()
     # The decision whose message is being answered again. It is left out of all the rest.
     retrying: uuid.UUID | None = None
     # Oldest first: the calls that wait for a person, and the results that a stateless client has yet to hear.
@@ -130,17 +132,19 @@ class ConversationStore:
         request_count.requests = max(request_count.requests, stored_count)
         has_unlogged = await self._unlogged.restore(stored)
         newest_first = [each for each in stored if not each.retried and each.decision != retrying]
+        count = stored_count - (len(stored) - len(newest_first))
         states, state_marks = {}, {}
         for exchange in reversed(newest_first):
             for part in exchange.parts:
                 states.update(part.states)
                 for agent, state in part.states.items():
                     state_marks[agent] = part.marks.only_sources() if state else UNMARKED
-        answered = [each.pk for each in newest_first if each.typed and each.has_reply]
+        answered = [each.pk for each in newest_first if each.is_from_client and each.has_reply]
         return ConversationMemory(
             name,
             request_count,
-            history=history_of(newest_first, settings.HUB_HISTORY_CHARS, self._private_agents()),
+            history=history_of(newest_first, settings.HUB_HISTORY_CHARS, self._private_agents(), count),
+            exchanges=newest_first,
             previous=previous_agent(newest_first),
             states=states,
             state_marks=state_marks,

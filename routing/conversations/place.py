@@ -1,7 +1,7 @@
 """One request's hold on its conversation: what it remembers, and its place among the other requests."""
 
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from django import db
@@ -10,11 +10,20 @@ from agents.base import Caller
 from routing.conversations.memory import ConversationMemory, ConversationStore
 from routing.conversations.queue import Ticket, TurnQueue
 from routing.errors import DatabaseDown
-from routing.models import Conversation
+from routing.models import Conversation, ToolCall
 
 
 class ConversationPlace:
-    def __init__(self, store: ConversationStore, queue: TurnQueue, caller: Caller, memory: ConversationMemory) -> None:
+    def __init__(
+        self,
+        store: ConversationStore,
+        queue: TurnQueue,
+        caller: Caller,
+        memory: ConversationMemory,
+        answered_calls: Sequence[ToolCall],
+    ) -> None:
+        # The calls of this conversation whose results the request brings.
+        self.answered_calls = answered_calls
         # As the conversation stood when the request came, and so as its sender could have seen it.
         self.on_arrival = memory
         self._latest = memory

@@ -104,8 +104,8 @@ class SentBack:
 def _with_own_marks(message: Message, *, is_recorded: bool) -> Message:
     if message.role == "user":
         own = outside.marks_of_sent(message.text)
-    else:
-        own = UNMARKED if is_recorded else Marks.from_source(outside.CLIENT)
+    else:  # its calls are the client's own, with their results
+        own = UNMARKED if is_recorded and not message.calls else Marks.from_source(outside.CLIENT)
     return replace(message, marks=message.marks.join(own))
 
 

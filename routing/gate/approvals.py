@@ -151,8 +151,15 @@ class Approvals:
         access = await database.run(current_access, CallerId.parse(call.owner))
         judgement = ACCESS_LOST
         if access:
-            route = call.route or RouteRecord()
-            origin = CallOrigin(access, call.agent, marks=call.marks, secrets=secrets, route=route, is_confirmed=True)
+            origin = CallOrigin(
+                access,
+                call.agent,
+                marks=call.marks,
+                secrets=secrets,
+                client_tools=[call.tool] if call.is_for_client else [],
+                route=call.route or RouteRecord(),
+                is_confirmed=True,
+            )
             judgement = await asyncio.to_thread(judge, snapshot, origin, call.tool, call.real_args)
 
         needs_approval = approval.approvers or judgement.requirements
@@ -160,7 +167,11 @@ class Approvals:
             await self._hand_to_approvers(approval, judgement)
             return
         tool = None
-        if judgement.verdict in _MAY_RUN:
+        if judgement.verdict in _MAY_RUN and call.is_for_client:
+            call.status = CallStatus.FORWARDED
+            call.error = ""
+            reported = True  # its agent goes on when the client brings the result
+        elif judgement.verdict in _MAY_RUN:
             tool = snapshot.tools[call.tool]
             call.status = CallStatus.RUNNING
             call.error = ""

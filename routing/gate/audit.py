@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils.crypto import salted_hmac
 
-from agents.tools.registry import RegisteredTool
+from agents.tools.schemas.arguments import Schema
 from routing.access.accounts import current_access
 from routing.alerts import approvals as alerts
 from routing.gate.deciders import note_who_decides
@@ -36,7 +36,7 @@ def record_call(call: ToolCall, given_up: threading.Event) -> None:
 
 
 def record_waiting_call(
-    call: ToolCall, origin: CallOrigin, tool: RegisteredTool, judgement: Judgement, given_up: threading.Event
+    call: ToolCall, origin: CallOrigin, schema: Schema, judgement: Judgement, given_up: threading.Event
 ) -> None:
     """If an agent has made the same call in this conversation and that still waits, this one joins it.
 
@@ -48,7 +48,7 @@ def record_waiting_call(
         because=list(judgement.because),
         found_in=judgement.found_in,
         sealed=seal(call),
-        digest=_digest(tool, call),
+        digest=_digest(call, schema),
         expires=call.created + timedelta(seconds=settings.HUB_APPROVAL_SECONDS),
     )
     note_who_decides(approval, call, judgement.requirements)
@@ -79,9 +79,9 @@ def _open_twins(approval: Approval) -> list[Approval]:
     return list(twins.select_related("call").reverse())
 
 
-def _digest(tool: RegisteredTool, call: ToolCall) -> str:
+def _digest(call: ToolCall, schema: Schema) -> str:
     """The same whether a default is spelt out or not, and however a number is written."""
-    text = json.dumps([tool.name, bind_arguments(call.real_args, tool.schema)], sort_keys=True)
+    text = json.dumps([call.tool, bind_arguments(call.real_args, schema)], sort_keys=True)
     whole_numbers_alike = json.loads(text, parse_float=_int_if_whole)
     canonical = json.dumps(whole_numbers_alike)
     if call.real_args != call.args:  # a card's number could be guessed from a plain digest

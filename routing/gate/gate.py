@@ -74,7 +74,7 @@ class Gate:
             call, judgement = await secrets.run(MAX_ARGUMENT_CHARS, _judged_apart, snapshot, origin, name, args)
             if call.status != CallStatus.REFUSED and origin.turn_has_ended():
                 refuse(call, TURN_ENDED)
-        tool = None if call.status == CallStatus.REFUSED else snapshot.tools[name]
+        tool = None if call.status == CallStatus.REFUSED or call.is_for_client else snapshot.tools[name]
         call.acted = bool(tool and tool.side_effects and call.status == CallStatus.RUNNING)
         if watch:
             watch(call)
@@ -108,7 +108,9 @@ class Gate:
     @contextmanager
     def _traced(self, call: ToolCall) -> Iterator[telemetry.Step]:
         # A name that is no tool's may be any text, and a step's name is stored whatever `log_text` says.
-        name = call.tool if call.is_known_tool else "(unknown)"
+        name = call.tool
+        if not call.is_known_tool:
+            name = "(client)" if call.is_for_client else "(unknown)"
         attributes = {telemetry.OPERATION: "execute_tool", telemetry.TOOL: name, telemetry.TOOL_CALL: str(call.id)}
         with telemetry.step(f"execute_tool {name}", attributes) as step:
             try:
@@ -117,18 +119,19 @@ class Gate:
                 step.set({"hub.verdict": str(call.verdict), "hub.status": str(call.status), "hub.policy": call.policy})
                 step.set_sources(outside.sources_of(call.marks))
                 self._on_ended(call)
-                if call.status not in (CallStatus.SUCCEEDED, CallStatus.WAITING):
+                if call.status not in (CallStatus.SUCCEEDED, CallStatus.WAITING, CallStatus.FORWARDED):
                     step.fail(call.verdict if call.status == CallStatus.REFUSED else call.status)
 
 
 async def _record(call: ToolCall, origin: CallOrigin, tool: RegisteredTool | None, judgement: Judgement) -> None:
     given_up = threading.Event()
     try:
-        may_be_revoked = tool and origin.agent and origin.access.revocable
+        may_be_revoked = call.status != CallStatus.REFUSED and origin.agent and origin.access.revocable
         if may_be_revoked and not await database.run_with_timeout(audit.still_has_access, origin):
             refuse(call, ACCESS_LOST)
-        if tool and call.status == CallStatus.WAITING:
-            await database.run_with_timeout(audit.record_waiting_call, call, origin, tool, judgement, given_up)
+        if call.status == CallStatus.WAITING:
+            schema = tool.schema if tool else {}
+            await database.run_with_timeout(audit.record_waiting_call, call, origin, schema, judgement, given_up)
         else:
             await database.run_with_timeout(audit.record_call, call, given_up)
     except db.Error as error:
@@ -183,6 +186,8 @@ def _judged_apart(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) 
 
 def _draft(origin: CallOrigin, name: str, args: Any, judgement: Judgement) -> ToolCall:
     caller, status = origin.access.caller, _STATUS_AFTER.get(judgement.verdict, CallStatus.REFUSED)
+    if status is CallStatus.RUNNING and name in origin.client_tools:
+        status = CallStatus.FORWARDED
     return ToolCall(
         id=new_id(),
         decision=origin.decision,

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,8 @@ from routing.policies.approvers import Requirement, describe, requirements_of
 MAX_ARGUMENT_CHARS = 100_000
 ON_LOOP_CHARS = 1000
 
+_AWAITING_YES = "awaiting the user's confirmation"
+
 
 @dataclass(frozen=True)
 class CallOrigin:
@@ -41,6 +43,8 @@ class CallOrigin:
     # It returns where the values of some arguments came from, for a card to say.
     trace: Callable[[dict[str, Any]], dict[str, str]] = lambda args: {}
     secrets: Secrets = field(default_factory=Secrets)
+    # The client's own tools that the model was offered, by their names in the hub.
+    client_tools: Collection[str] = ()
     route: RouteRecord = field(default_factory=RouteRecord)
     # An agent's code may outlive its turn, as a thread does after a timeout.
     turn_has_ended: Callable[[], bool] = lambda: False
@@ -71,6 +75,8 @@ def is_quick(snapshot: Snapshot, name: str, args: Any) -> bool:
 
 
 def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judgement:
+    if name in origin.client_tools:
+        return _judge_for_client(origin, args)
     grants = snapshot.grants(origin.agent, origin.access)
     if name not in snapshot.tools:
         return Judgement(
@@ -81,13 +87,16 @@ def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judge
     if not is_granted(name, grants):
         holder = f"the agent {origin.agent}" if origin.agent else "this caller"
         return Judgement(GateVerdict.NOT_GRANTED, f"{name} is not granted to {holder}")
-
     tool = snapshot.tools[name]
+    return _fault_in(args, tool.arguments.check, origin.secrets) or _judge_valid_call(snapshot, origin, tool, args)
+
+
+def _fault_in(args: Any, check: Callable[[Any], object], secrets: Secrets) -> Judgement | None:
     try:
         if json_length(args, MAX_ARGUMENT_CHARS) > MAX_ARGUMENT_CHARS:
             raise BadArguments(f"the arguments are longer than {MAX_ARGUMENT_CHARS:,} characters")
-        tool.arguments.check(args)
-        lost = origin.secrets.placeholders_in(json.dumps(args, ensure_ascii=False))
+        check(args)
+        lost = secrets.placeholders_in(json.dumps(args, ensure_ascii=False))
     except BadArguments as error:
         return Judgement(GateVerdict.INVALID, str(error))
     except (TypeError, ValueError):  # what staff approve must be exactly what runs
@@ -95,7 +104,25 @@ def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judge
     if lost:
         message = f"{lost[0]} stands for a value that the hub no longer has, so the user must give it again"
         return Judgement(GateVerdict.DENIED, message)
-    return _judge_valid_call(snapshot, origin, tool, args)
+    return None
+
+
+def _judge_for_client(origin: CallOrigin, args: Any) -> Judgement:
+    """The client checks and runs the call, and knows what it has sent. It cannot know what else the model has read."""
+    if origin.turn_has_ended():
+        return TURN_ENDED
+    fault = _fault_in(args, _require_object, origin.secrets)
+    if fault:
+        return fault
+    if outside.came_through_hub(origin.marks) and not origin.is_confirmed:
+        return Judgement(GateVerdict.UNCONFIRMED, _AWAITING_YES, because=(WaitReason.UNTRUSTED,))
+    return Judgement(GateVerdict.ALLOWED)
+
+
+def _require_object(args: Any) -> None:
+    if not isinstance(args, dict):
+        raise BadArguments("the arguments must be a JSON object")
+    json.dumps(args, allow_nan=False)
 
 
 def awaiting_approval(policy: str, requirements: tuple[Requirement, ...]) -> Judgement:
@@ -130,8 +157,9 @@ def _judge_valid_call(snapshot: Snapshot, origin: CallOrigin, tool: RegisteredTo
         policy = matches.get(Effect.CONFIRM) or matches.get(Effect.APPROVE, "")
         if policy:
             because.append(WaitReason.POLICY)
-        message = "awaiting the user's confirmation"
-        return Judgement(GateVerdict.UNCONFIRMED, message, policy, requirements=requirements, because=tuple(because))
+        return Judgement(
+            GateVerdict.UNCONFIRMED, _AWAITING_YES, policy, requirements=requirements, because=tuple(because)
+        )
     if requirements:
         return awaiting_approval(matches[Effect.APPROVE], requirements)
     return Judgement(GateVerdict.ALLOWED, policy=matches.get(Effect.ALLOW, ""))

@@ -8,13 +8,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from agents.client_tools import is_client_tool
 from agents.marks import UNMARKED, Marks
 from agents.support.quoting import PASTE_CHARS
 from agents.tools.registry import RegisteredTool
 
 FILE = "file"
 PASTE = "paste"
-# A reply in a client's own history that the hub has no record of.
+# The result of a client's own tool, or a reply in its history that the hub has no record of.
 CLIENT = "client"
 # In place of a source, for a value that the user wrote. No tool or agent can have this name.
 USER = "(user)"
@@ -27,12 +28,22 @@ _URL = re.compile(r'https?:(?:/|\\\\){2}|"\s*www\.', re.IGNORECASE)
 _IN_WORDS = {
     FILE: "a file",
     PASTE: "a long text that was pasted",
-    CLIENT: "an earlier reply that the hub has no record of",
+    CLIENT: "a result or an earlier reply that your app sent",
 }
 
 
 def sources_of(marks: Marks) -> tuple[str, ...]:
     return marks.sources
+
+
+def source_of(tool: str) -> str:
+    """Return the source that a tool's result has."""
+    return CLIENT if is_client_tool(tool) else tool
+
+
+def came_through_hub(marks: Marks) -> bool:
+    """Return whether any of the outside content is from the hub's own tools or remote agents, unseen by the client."""
+    return any(source not in (FILE, PASTE, CLIENT) for source in marks.sources)
 
 
 def marks_of_sent(text: str, *, has_files: bool = False) -> Marks:

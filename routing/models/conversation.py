@@ -7,6 +7,7 @@ from agents.base import Caller
 from routing.models.preface import Preface
 from routing.models.records import ExchangePart, FileRecord
 from routing.models.redaction import RecordsField, Redactable
+from routing.models.states import CallStatus
 
 _NAMESPACE = uuid.UUID("5b1f0c0e-7a57-4c1d-9b0e-3f6a2d8c41e7")
 
@@ -81,7 +82,17 @@ class Exchange(Redactable):
 
     @property
     def has_reply(self) -> bool:
-        return any(part.response or part.files for part in self.parts)
+        forwards = any(call.status == CallStatus.FORWARDED for part in self.parts for call in part.calls)
+        return forwards or any(part.response or part.files for part in self.parts)
+
+    @property
+    def is_from_client(self) -> bool:
+        """Return whether a client sent it, be that a message or its tools' results."""
+        return self.typed or self.brings_results
+
+    @property
+    def brings_results(self) -> bool:
+        return any(part.results for part in self.parts)
 
     @property
     def is_withheld(self) -> bool:

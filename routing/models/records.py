@@ -13,6 +13,14 @@ from routing.models.outcome import Outcome
 from routing.models.redaction import Safe, StoredRecord
 from routing.models.states import CallStatus
 
+# Later turns get this much of a call's result. A task that has paused for a person or a client gets more.
+HISTORY_CHARS = 4000
+TASK_CHARS = 60_000
+
+
+def cut_result(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]} […]"
+
 
 class UsageRecord(StoredRecord):
     input_tokens: Safe[int] = 0
@@ -185,6 +193,10 @@ class ExchangePart(MarkedPart):
     error: str = ""
     route_ms: Safe[float] = 0
     calls: Safe[list[CallRecord]] = []
+    # The calls of earlier replies whose results the client has brought.
+    results: Safe[list[CallRecord]] = Field(default=[], exclude_if=operator.not_)
+    # Whether all that it did was take the asker's yes, and forward the call to their client.
+    only_forwards: Safe[bool] = Field(default=False, exclude_if=operator.not_)
     # Whether the request was inferred, and the user has not said that they meant it.
     inferred: Safe[bool] = Field(default=False, exclude_if=operator.not_)
     # Whether an agent that may have side effects of its own was called.

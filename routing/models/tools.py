@@ -11,13 +11,12 @@ from django.db import models
 from django.utils import timezone
 
 from agents import tool_errors
+from agents.client_tools import is_client_tool
 from agents.marks import Marks
 from agents.models import Watched
-from routing.models.records import CallRecord, FileRecord, RouteRecord
+from routing.models.records import HISTORY_CHARS, CallRecord, FileRecord, RouteRecord, cut_result
 from routing.models.redaction import RecordsField, Redactable
 from routing.models.states import CallStatus, GateVerdict, choices
-
-HISTORY_CHARS = 4000
 
 
 class Tool(models.Model):
@@ -132,7 +131,13 @@ class ToolCall(Redactable):
 
     @property
     def is_known_tool(self) -> bool:
-        return self.verdict != GateVerdict.UNKNOWN_TOOL
+        """Return whether the hub has a tool by this name. Any other name is a model's or a client's text."""
+        return self.verdict != GateVerdict.UNKNOWN_TOOL and not self.is_for_client
+
+    @property
+    def is_for_client(self) -> bool:
+        """An unlogged one has lost its name, as no other call that was let through has."""
+        return is_client_tool(self.tool) or (not self.tool and self.verdict != GateVerdict.UNKNOWN_TOOL)
 
     @property
     def approval_id(self) -> uuid.UUID:
@@ -147,7 +152,7 @@ class ToolCall(Redactable):
 
     def unwrap(self) -> Any:
         """The result, or the exception that an agent gets instead."""
-        if self.status == CallStatus.SUCCEEDED:
+        if self.status in (CallStatus.SUCCEEDED, CallStatus.FORWARDED):
             return self.real_result
         if self.status == CallStatus.WAITING:
             raise tool_errors.ApprovalPending(str(self.approval_id))
@@ -162,7 +167,7 @@ class ToolCall(Redactable):
         }
         raise (kinds.get(self.verdict) or kinds.get(self.status, tool_errors.ToolFailed))(self.error)
 
-    def as_record(self) -> CallRecord:
+    def as_record(self, result_chars: int = HISTORY_CHARS) -> CallRecord:
         return CallRecord(
             id=str(self.approval_id),
             tool=self.tool,
@@ -170,14 +175,15 @@ class ToolCall(Redactable):
             status=self.status,
             error=self.error,
             acted=self.acted,
-            result=self._result_for_history(),
+            result=cut_result(self._result_as_text(), result_chars),
             is_known_tool=self.is_known_tool,
         )
 
-    def _result_for_history(self) -> str:
+    def _result_as_text(self) -> str:
         if self.status == CallStatus.SUCCEEDED:
-            text = json.dumps(self.result, ensure_ascii=False)
-            return text if len(text) <= HISTORY_CHARS else f"{text[:HISTORY_CHARS]} […]"
+            return self.result if self.is_for_client else json.dumps(self.result, ensure_ascii=False)
+        if self.status == CallStatus.FORWARDED:
+            return json.dumps({"error": "No result came back."})
         if self.status == CallStatus.RUNNING:
             return json.dumps({"error": "The turn was stopped while this ran. It may have had its effect."})
         return json.dumps({"error": self.error}, ensure_ascii=False)

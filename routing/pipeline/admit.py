@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
+from django import db
 from django.conf import settings
 from opentelemetry.trace import SpanKind
 
@@ -15,11 +16,12 @@ from routing.access.rights import NO_ACCESS, Access
 from routing.config.live import LiveConfig
 from routing.config.snapshot import Snapshot
 from routing.conversations.place import ConversationPlace
-from routing.errors import Forbidden, Limited, Rejected, UnknownAgent
+from routing.errors import DatabaseDown, Forbidden, Limited, Rejected, UnknownAgent
 from routing.files.uploads import Upload
+from routing.gate import client_calls
 from routing.limits.errors import TooManyInstances
 from routing.marks.masking import Secrets
-from routing.models import Approval
+from routing.models import Approval, ToolCall
 from routing.models.outcome import Outcome
 from routing.models.records import FileRecord
 from routing.models.states import Effect
@@ -98,10 +100,19 @@ def in_flight(
 
 async def find_place(services: Services, request: HubRequest, *, unless_full: bool = False) -> ConversationPlace:
     store, caller = services.conversations, request.access.caller
-    memory = await store.recall(
-        caller, request.conversation, request.history, request.retry_of, unless_full=unless_full
-    )
-    return ConversationPlace(store, services.turns, caller, memory)
+    answered = await _answered_calls(request)
+    name = request.conversation or (answered[0].conversation if answered else "")
+    memory = await store.recall(caller, name, request.history, request.retry_of, unless_full=unless_full)
+    return ConversationPlace(store, services.turns, caller, memory, answered)
+
+
+async def _answered_calls(request: HubRequest) -> list[ToolCall]:
+    if not request.results:
+        return []
+    try:
+        return await database.run_with_timeout(client_calls.answered_by, request.results, request.access.caller)
+    except db.Error as error:
+        raise DatabaseDown from error
 
 
 @asynccontextmanager

@@ -55,6 +55,8 @@ class Attempt:
         self._task = asyncio.current_task()
         self._has_returned = False
         self._tool_calls = 0
+        may_call_client = briefing.agent.kind.calls_model and not admission.request.continues
+        self._client_tools = admission.draft.plan.client_tools if may_call_client else ()
         self._given: Sequence[Message] = ()
         # For each step of a model's: the marks of all that it had been given when it chose that step's calls.
         self._marks_by_step: dict[int, Marks] = {}
@@ -95,6 +97,8 @@ class Attempt:
         part.report = TurnReport()
         if self._agent.remote:  # no remote protocol carries sampling parameters
             part.report.ignored.extend(request.parameters)
+        if request.client_tools and not self._client_tools:
+            part.report.ignored.append("tools")
 
         follows = self._planned.follows
         tools = self._snapshot.granted(self._agent.spec.tools)
@@ -116,6 +120,7 @@ class Attempt:
             pending=[each.as_pending() for each in briefing.waiting_calls],
             usage=Usage(),
             tools=tools,
+            client_tools=self._client_tools,
             call_tool=self._call_tool,
             state=briefing.memory.states.setdefault(self._record.id, {}),
             report=part.report,
@@ -163,7 +168,7 @@ class Attempt:
         """Price the turn. Of an agent that has reported nothing, only the text that went in and came out counts."""
         name, usage = self._agent.name, turn.usage
         may_cost = self._agent.remote or self._agent.spec.price
-        if may_cost and self._part.pieces and not usage.calls():
+        if may_cost and (self._part.pieces or self._part.forwarded_calls) and not usage.calls():
             tokens = estimate_tokens(turn.text), estimate_tokens(self._part.response)
             usage.add_call(CallUsage(*tokens, estimated=True, stopped=stopped))
         self._services.unpriced.note(name, self._snapshot.models_without_price.get(name), usage)
@@ -186,6 +191,7 @@ class Attempt:
             by_model=self._agent.kind.calls_model,
             trace=partial(self._briefing.trace, self._given),
             secrets=self._draft.secrets,
+            client_tools=[tool.hub_name for tool in self._client_tools if self._agent.spec.client_tools],
             route=self._route(),
             turn_has_ended=self._has_ended,
         )
@@ -220,7 +226,8 @@ class Attempt:
     def _route(self) -> RouteRecord:
         """Return how the request came to its agent. A decided call does not change that, so a yes frees only one."""
         follows, intent = self._planned.follows, self._planned.intent
-        first_route = follows.call.route if follows else None
+        earlier_calls = [follows.call] if follows else self._planned.results
+        first_route = earlier_calls[0].route if earlier_calls else None
         return first_route or RouteRecord(
             stage=intent.stage.value, confidence=intent.confidence, inferred=intent.inferred
         )

@@ -128,7 +128,7 @@ def _outside_texts(message: Message) -> Iterator[tuple[str, str]]:
         result = call.result
         with suppress(ValueError, RecursionError):  # a long one has been cut
             result = json.loads(result)
-        yield call.tool, _text_of(result)
+        yield outside.source_of(call.tool), _text_of(result)
     for file in message.files:
         yield outside.FILE, file.data[:MAX_TRACED_BYTES].decode(errors="replace")
     if message.role == "assistant":

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from agents.base import FALLBACK
 from agents.errors import AgentError, Fault, Refusal, Unconfigured
 from agents.runtime.registered import RegisteredAgent
 from agents.support.text import storable
 from routing.classify.intent import Stage
+from routing.conversations.memory import ConversationMemory
 from routing.errors import Conflict
+from routing.gate import client_calls
 from routing.marks import showing
 from routing.models.outcome import Outcome
 from routing.models.states import ApprovalStatus, BreakerStatus, CallStatus
@@ -38,9 +41,20 @@ async def dispatch(
         part.files += call.files
         part.marks = part.marks.join(admission.snapshot.marks_of(call))
         part.inferred = bool(call.route and call.route.inferred) and call.status != CallStatus.SUCCEEDED
+    if planned.results:
+        await _record_results(admission, planned)
     if planned.notice:
         return writer.end(planned.notice.outcome, FALLBACK, planned.notice.text)
+    if part.forwarded_calls:  # the reply to a yes is the call itself
+        part.agent, part.inferred = planned.intent.agent, False
+        return Outcome.ANSWERED
     return await Chain(admission, conversation, planned, writer).answer()
+
+
+async def _record_results(admission: Admission, planned: PlannedPart) -> None:
+    for call in planned.results:
+        call.marks = call.marks.join(planned.marks)
+    await admission.services.background.write(partial(client_calls.record_results, planned.results))
 
 
 async def _settle_waiting_calls(admission: Admission, part: PartDraft) -> PlannedPart:
@@ -71,6 +85,10 @@ async def _take_answer(admission: Admission, part: PartDraft, answer: Answer) ->
     if approval.status == ApprovalStatus.PENDING:
         part.inferred = False
         return _with_notice(planned, notices.awaiting_approval([approval.call]), Outcome.AWAITING_APPROVAL)
+    if approval.call.status == CallStatus.FORWARDED:
+        if admission.request.client_tools:
+            return replace(planned, answer=None)
+        return _with_notice(planned, notices.for_another_client(approval.call))
     if approval.call.agent not in admission.snapshot.registered_agents:
         return _with_notice(planned, notices.result_of(approval))
     planned = replace(planned, answer=None, follows=approval, text=notices.told_to_agent(approval))
@@ -125,11 +143,19 @@ class Chain:
         conversation = self._conversation
         if self._snapshot.takes_turns(agent.name):  # the wait comes before its breaker and its timeout
             await conversation.place.wait_for_earlier_turns()
-        # To go on with its task after a yes, an agent needs what its earlier calls returned.
-        goes_on = self._planned.follows and conversation.place.latest.history
-        memory = await conversation.as_stored() if goes_on else await conversation.now()
-        briefing = Briefing(self._admission, memory, self._planned, self._part, agent)
+        briefing = Briefing(self._admission, await self._memory_for(agent), self._planned, self._part, agent)
         return await Attempt(briefing, self._writer).run(self._why_barred(agent))
+
+    async def _memory_for(self, agent: RegisteredAgent) -> ConversationMemory:
+        """To go on with its task after a yes or a client's result, an agent needs what its earlier calls returned."""
+        conversation, planned = self._conversation, self._planned
+        if agent.kind.calls_model and (planned.follows or planned.results):
+            return await conversation.to_go_on(
+                [call for part in self._admission.draft.plan.parts for call in part.results]
+            )
+        if planned.follows and conversation.place.latest.history:
+            return await conversation.as_stored()
+        return await conversation.now()
 
     def _is_unpriced(self, agent: str) -> bool:
         model = self._snapshot.models_without_price.get(agent)
@@ -147,13 +173,15 @@ class Chain:
     def _why_barred(self, agent: RegisteredAgent) -> str:
         if not self._request.access.reaches(agent.name):
             return "this caller may not use it"
+        if self._request.brings_only_results and not agent.kind.calls_model:
+            return "it cannot go on from a tool's result"
         if agent.name != self._chosen and (reason := self._why_no_stand_in(agent)):
             return reason
         return "" if agent.spec.enabled else "it is disabled"
 
     def _why_no_stand_in(self, agent: RegisteredAgent) -> str:
         chosen, files = self._snapshot.registered_agents[self._chosen], self._request.files
-        if self._planned.follows and not showing.may_see(agent.name, self._planned.marks):
+        if (self._planned.follows or self._planned.results) and not showing.may_see(agent.name, self._planned.marks):
             return "the result of a private agent's call is not shown to a stand-in"
         if set(refused_by(agent.spec, files)) - set(refused_by(chosen.spec, files)):
             return "it does not accept the message's files"
@@ -164,6 +192,7 @@ class Chain:
         return ""
 
     def _answered(self, agent: RegisteredAgent) -> Outcome:
+        self._part.agent = agent.name
         self._writer.tell_of_files(agent.name)
         if self._part.approvals:
             notice = notices.waiting(self._part.waiting_calls, has_cards=self._request.door.shows_conversation)
@@ -178,7 +207,7 @@ class Chain:
     def _end_despite(self, agent: RegisteredAgent, error: AgentError) -> Outcome | None:
         """End the part if the agent has said or done something, after which no stand-in may take over."""
         part = self._part
-        if part.approvals:
+        if part.approvals or part.forwarded_calls:
             return self._answered(agent)
         if part.pieces and error.fault is Fault.TRUNCATED:
             return self._writer.end(self._answered(agent), agent.name, notices.TRUNCATED)

@@ -131,15 +131,17 @@ def _exchange(draft: DecisionDraft, conversation: Conversation) -> Exchange:
         conversation_id=conversation.pk,
         decision=draft.id,
         created=conversation.updated,
-        message=request.message,
+        message=request.summary if request.brings_only_results else request.message,
         parts=[part.for_exchange() for part in draft.parts],
         files=[file.model_copy() for file in draft.sent_files],
-        typed=not request.follows,
+        typed=not (request.follows or request.brings_only_results),
     )
     if request.history is not None:
         said = [*request.history, Message("user", request.message), Message("assistant", draft.response)]
         if request.continues:  # the client adds this reply to the last one
             said[-3:] = [Message("assistant", request.history[-1].text + draft.response)]
+        elif request.brings_only_results and request.history:
+            said[-3:] = [Message("assistant", f"{request.history[-1].text}\n\n{draft.response}")]
         exchange.fingerprint, exchange.thread = fingerprints(request.access.caller, said)
     if showing.is_private(draft.marks):
         exchange.message_digest = message_digest(request.access.caller, request.message)

@@ -10,26 +10,35 @@ from routing.classify.intent import Intent, Stage
 from routing.conversations.memory import ConversationMemory
 from routing.conversations.sent_back import SentBack
 from routing.files.store import FileOwner
+from routing.gate.json_size import json_length
 from routing.marks import outside
 from routing.models.outcome import Outcome
-from routing.pipeline import file_routing, waiting_calls
+from routing.pipeline import client_results, file_routing, waiting_calls
 from routing.pipeline.admit import Admission
 from routing.pipeline.choice import AgentChoice
 from routing.pipeline.recall import Recollection
 from routing.request import notices
 from routing.request.plan import Notice, Plan, PlannedPart
+from routing.request.request import MAX_MESSAGE_CHARS
 
 
 async def make_plan(admission: Admission, conversation: Recollection) -> Plan:
     request, secrets = admission.request, admission.draft.secrets
-    sent: list[Any] = [request.message, request.instructions, dict(request.parameters)]
-    size = len(request.message) + len(request.instructions) + len(str(request.parameters))
-    message, instructions, parameters = await secrets.run(size, secrets.mask, sent)
+    described = [[tool.description, tool.schema] for tool in request.client_tools]
+    sent: list[Any] = [request.message, request.instructions, dict(request.parameters), described]
+    size = json_length(sent, MAX_MESSAGE_CHARS)
+    message, instructions, parameters, described = await secrets.run(size, secrets.mask, sent)
+    client_tools = [
+        replace(tool, description=description, schema=schema)
+        for tool, (description, schema) in zip(request.client_tools, described, strict=True)
+    ]
     answer = await waiting_calls.read_answer(admission, conversation)
     if answer:
         parts = [answer]
     elif admission.over_limit:
         parts = [await _report_limit(admission, message)]
+    elif request.results:
+        parts = await client_results.parts_for_results(admission, conversation, message)
     else:
         parts = await _route(admission, conversation, message)
 
@@ -40,7 +49,9 @@ async def make_plan(admission: Admission, conversation: Recollection) -> Plan:
     if not request.follows:
         marks = marks.join(outside.marks_of_sent(request.message, has_files=bool(request.files)))
     parts = [replace(part, marks=part.marks.join(marks)) for part in parts]
-    plan = Plan(marks, parts, message, instructions, parameters, memory.previous, has_history=bool(memory.history))
+    plan = Plan(
+        marks, parts, message, instructions, parameters, client_tools, memory.previous, has_history=bool(memory.history)
+    )
 
     refusal = _refusal(admission, memory, plan) or await _keep_uploads(admission, plan)
     if refusal:

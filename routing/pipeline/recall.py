@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from django.conf import settings
+
 from agents.base import Message
 from routing.classify.cascade import classifier_for
 from routing.classify.earlier_turns import EarlierTurns
 from routing.config.snapshot import Snapshot
-from routing.conversations.history import size_of
+from routing.conversations.history import history_of, messages_of, results_in, size_of, task_in
 from routing.conversations.memory import ConversationMemory
 from routing.conversations.place import ConversationPlace
 from routing.conversations.sent_back import SentBack
 from routing.marks.masking import Secrets
+from routing.models import Exchange, ToolCall
 from routing.request.request import HubRequest
 from routing.runtime.services import Services
 
@@ -26,6 +29,7 @@ class Recollection:
         sent_history: Sequence[Message] | None,
         earlier_turns: EarlierTurns,
         secrets: Secrets,
+        private: frozenset[str],
     ) -> None:
         self.place = place
         # It holds the request's one classifier, so that no text is encoded twice.
@@ -33,6 +37,7 @@ class Recollection:
         # A client's own history takes the place of the stored one.
         self._sent_history = sent_history
         self._secrets = secrets
+        self._private = private
         # The reading of the conversation that was masked last, and its masked copy.
         self._stored: tuple[ConversationMemory, ConversationMemory] | None = None
 
@@ -56,6 +61,43 @@ class Recollection:
             self._stored = memory, replace(memory, history=await _masked(memory.history, self._secrets))
         return self._stored[1]
 
+    async def to_go_on(self, answered: Sequence[ToolCall]) -> ConversationMemory:
+        """Return the conversation for a model whose task had paused, for a yes or for a client's `answered` calls.
+
+        It gets the hub's own record of that task whole, with its reasoning and all that its tools returned.
+        """
+        memory = await self.now()
+        exchanges = self._exchanges_until(answered)
+        task = task_in(exchanges)
+        if not task or any(exchange.is_withheld for exchange in task):
+            return memory
+        results = results_in(task) | {str(call.id): call.result for call in answered}
+        own = [
+            each for exchange in reversed(task) for each in messages_of(exchange, self._private, results, whole=True)
+        ]
+        if self._sent_history is None:
+            older = exchanges[len(task) :]
+            count = memory.request_count.requests - (len(memory.exchanges) - len(older))
+            earlier = await _masked(history_of(older, settings.HUB_HISTORY_CHARS, self._private, count), self._secrets)
+        else:
+            earlier = _without_last_rounds(self._sent_history, sum(exchange.typed for exchange in task))
+        return replace(memory, history=[*earlier, *await _masked(own, self._secrets)])
+
+    def can_go_on_from(self, answered: Sequence[ToolCall]) -> bool:
+        """Return whether the client or the hub still has the task that made these calls."""
+        task = task_in(self._exchanges_until(answered))
+        return bool(self._sent_history) or (bool(task) and not any(exchange.is_withheld for exchange in task))
+
+    def _exchanges_until(self, answered: Sequence[ToolCall]) -> Sequence[Exchange]:
+        """Leave out what has followed the calls, since a client may send their results twice."""
+        exchanges = self.place.latest.exchanges
+        if not answered:
+            return exchanges
+        for age, exchange in enumerate(exchanges):
+            if any(call.id == str(answered[-1].id) for part in exchange.parts for call in part.calls):
+                return exchanges[age:]
+        return ()
+
 
 async def recall(
     services: Services, snapshot: Snapshot, request: HubRequest, place: ConversationPlace, secrets: Secrets
@@ -66,9 +108,14 @@ async def recall(
         sent_back = SentBack(request.access.caller, snapshot.private, services.unlogged)
         agents_for = partial(earlier_turns.agents_for, agents=snapshot.routable_for(request.access))
         history = await _masked(await sent_back.marked(history, agents_for), secrets)
-    conversation = Recollection(place, history, earlier_turns, secrets)
+    conversation = Recollection(place, history, earlier_turns, secrets, snapshot.private)
     await conversation.now()  # its placeholders are taken before the message gets any
     return conversation
+
+
+def _without_last_rounds(history: Sequence[Message], rounds: int) -> Sequence[Message]:
+    starts = [index for index, message in enumerate(history) if message.role == "user"]
+    return history[: starts[-rounds:][0]] if rounds and starts else history
 
 
 async def _masked(history: Sequence[Message], secrets: Secrets) -> Sequence[Message]:

@@ -54,6 +54,10 @@ class ReplyWriter:
     def tell_of_files(self, agent: str) -> None:
         """At the end of an answer, which may consist of nothing else."""
         lines = list(self._left_out)
+        if self.draft.request.wants_text:
+            lines += map(notices.file_unread, self.part.report.unread_files)
+        elif self.part.report.unread_files:
+            self.part.report.ignored.append("files")
         if not self.draft.request.door.carries_files:
             lines += map(notices.file_link, self.part.files)
         if lines or (self.has_files and not self.part.pieces):

@@ -59,7 +59,7 @@ async def run_agent(
             raise AgentError(Fault.TIMEOUT, f"silent for {spec.timeout:g} s") from error
         logger.exception("%s raised an exception", spec.name)
         raise AgentError(Fault.CRASH, f"{type(error).__name__}: {error}{_raised_at(error)}") from error
-    if not (writer.part.pieces or writer.part.approvals or writer.has_files):
+    if not (writer.part.pieces or writer.part.approvals or writer.part.forwarded_calls or writer.has_files):
         raise AgentError(Fault.REJECTED if turn.parameters.get("stop") else Fault.BAD_REPLY, "the reply was empty")
 
 

@@ -26,7 +26,7 @@ async def read_answer(admission: Admission, conversation: Recollection) -> Plann
     """Return the message's one part, if all that it does is confirm, decline or withdraw what was just shown."""
     request, arrival = admission.request, conversation.place.on_arrival
     # An answer goes to no agent, and so neither would its files.
-    if arrival.is_new or request.follows or request.retry_of or request.files:
+    if arrival.is_new or request.follows or request.retry_of or request.files or request.results:
         return None
     is_yes = yes_or_no(request.message)
     if is_yes is None and not may_take_back(request.message):
@@ -78,7 +78,7 @@ def _just_shown(request: HubRequest, arrival: ConversationMemory) -> list[Approv
 
 
 def _has_seen(request: HubRequest, exchange: Exchange) -> bool:
-    if not exchange.typed:
+    if not exchange.is_from_client:
         return request.door.shows_conversation
     if request.history is None:
         return True

@@ -18,6 +18,8 @@ from routing.marks.masking import Secrets
 from routing.models import ToolCall
 from routing.models.outcome import FAILURES, Outcome
 from routing.models.records import (
+    HISTORY_CHARS,
+    TASK_CHARS,
     Aside,
     AttemptRecord,
     DecisionPart,
@@ -27,7 +29,6 @@ from routing.models.records import (
     UsageRecord,
 )
 from routing.models.states import CallStatus
-from routing.models.tools import HISTORY_CHARS
 from routing.request.plan import Plan, PlannedPart
 from routing.request.request import HubRequest
 from routing.support.ids import new_id
@@ -83,6 +84,15 @@ class PartDraft:
         return [call for call in self.calls if call.status == CallStatus.WAITING]
 
     @property
+    def forwarded_calls(self) -> list[ToolCall]:
+        return [call for call in self.calls if call.status == CallStatus.FORWARDED]
+
+    @property
+    def result_chars(self) -> int:
+        """Return how much of each result is stored. An agent whose task has paused will need them again."""
+        return TASK_CHARS if self.waiting_calls or self.forwarded_calls else HISTORY_CHARS
+
+    @property
     def approvals(self) -> list[str]:
         return list(dict.fromkeys(str(call.approval_id) for call in self.waiting_calls))
 
@@ -107,7 +117,9 @@ class PartDraft:
             response=self.response,
             error=self.error,
             route_ms=self.route_ms,
-            calls=[call.as_record() for call in self.calls],
+            calls=[call.as_record(self.result_chars) for call in self.calls],
+            results=[call.as_record(TASK_CHARS) for call in self.planned.results],
+            only_forwards=bool(self.planned.answer and self.forwarded_calls and not self.attempts),
             inferred=self.inferred,
             agent_acted=self.agent_acted,
             states=self.states,
@@ -163,8 +175,9 @@ class DecisionDraft:
     @property
     def size(self) -> int:
         """Return about how many characters it has to store."""
-        calls = sum(len(part.calls) for part in self.parts)
-        return len(self.request.message) + len(self.response) + calls * HISTORY_CHARS
+        calls = sum(len(part.calls) * part.result_chars for part in self.parts)
+        results = sum(len(result.text) for result in self.request.results)
+        return len(self.request.message) + len(self.response) + calls + results
 
     @property
     def returned_files(self) -> list[FileRecord]:
@@ -173,7 +186,7 @@ class DecisionDraft:
     @property
     def client_calls(self) -> list[ClientCall]:
         """Return the calls with which the reply ends, for the client to run."""
-        forwarded = [call for part in self.parts for call in part.calls if call.status == CallStatus.FORWARDED]
+        forwarded = [call for part in self.parts for call in part.forwarded_calls]
         return [
             ClientCall(
                 call.id_for_client, call.tool.removeprefix(PREFIX), json.dumps(call.real_args, ensure_ascii=False)

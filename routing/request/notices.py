@@ -19,6 +19,7 @@ MAX_SHOWN_CHARS = 1500
 
 CUT_OFF = "The reply was cut off before it was finished. Please try again."
 ALREADY_RETRIED = "The conversation has moved on, so that message was not answered again."
+CALL_FORGOTTEN = "The hub has no record of what led to this tool's result. Send the whole conversation with it."
 TOO_LATE = "That was decided just now, so it can no longer be withdrawn."
 TRUNCATED = "The reply stops here because the model reached its length limit."
 RESTARTING = "The reply was cut off because the hub is restarting. Please try again."
@@ -122,6 +123,14 @@ def _question(approval: Approval, has_card: bool) -> str:
     opening = "Please" if approval.because == [WaitReason.POLICY] else "I'm not sure that you asked for this, so please"
     call = _described(approval.call.tool, explanation.shown_args(approval))
     return " ".join([*sentences, f"{opening} confirm: run {call}? (yes or no)"])
+
+
+def for_another_client(call: ToolCall) -> str:
+    return f"{_call(call)} is confirmed. The app that brought that tool is to run it."
+
+
+def file_unread(name: str) -> str:
+    return f"The model cannot read {_code(name)}, so I have gone on without it."
 
 
 def declined(call: ToolCall) -> str:

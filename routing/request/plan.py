@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agents.base import Message
+from agents.client_tools import ClientTool
 from agents.marks import UNMARKED, Marks
 from routing.classify.intent import Intent, PreviousAgent
-from routing.models import Approval
+from routing.models import Approval, ToolCall
 from routing.models.outcome import Outcome
 from routing.models.records import Aside
 
@@ -44,6 +45,8 @@ class PlannedPart:
     withdraws: Sequence[Approval] = ()
     # The decided call after which its agent carries on.
     follows: Approval | None = None
+    # Its agent's calls to the client's tools, each with the result that the request brings, masked.
+    results: Sequence[ToolCall] = ()
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Plan:
     message: str = ""
     instructions: str = ""
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    client_tools: Sequence[ClientTool] = ()
     previous: PreviousAgent | None = None
     has_history: bool = False
     # What the hub says before the first agent does.

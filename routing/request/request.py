@@ -61,7 +61,13 @@ class HubRequest:
     @property
     def summary(self) -> str:
         """For the log: the message, or else a mention of each of its files."""
+        if self.brings_only_results:
+            return "[The results of the client's own tools]"
         return self.message or " ".join(map(mention, self.files))
+
+    @property
+    def brings_only_results(self) -> bool:
+        return bool(self.results) and not (self.message or self.files)
 
     @property
     def title(self) -> str:
@@ -93,6 +99,8 @@ class HubRequest:
         if self.files:
             check_sizes([file.size for file in self.files], self.access.caller)
         check_text("message", self.message)
+        for result in self.results:
+            check_text("a tool's result", result.text)
         check_id("conversation", self.conversation)
         check_id("agent", self.agent)
         if self.agent == "auto":

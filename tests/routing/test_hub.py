@@ -168,7 +168,8 @@ async def test_history_drops_its_oldest_exchanges_to_fit_the_budget(start_hub, s
 
 @given(st.lists(st.tuples(st.integers(1, 300), st.integers(1, 300)), min_size=1), st.integers(0, 500))
 def test_trimmed_history_fits_and_keeps_the_last_exchange(sizes, budget):
-    kept = trim([[Message("user", "u" * asked), Message("assistant", "a" * said)] for asked, said in sizes], budget)
+    exchanges = [[Message("user", "u" * asked), Message("assistant", "a" * said)] for asked, said in sizes]
+    kept = trim({len(sizes) - age: exchange for age, exchange in enumerate(exchanges)}, budget)
     assert sum(len(message.text) for message in kept) <= budget
     assert [message.role for message in kept] == ["user", "assistant"] * (len(kept) // 2)
     assert kept or budget < 20

@@ -89,13 +89,6 @@ class OpenAIReasoning(Dialect):
         return None
 
 
-class ToolsWithoutEffort(OpenAIReasoning):
-    def check(self, body):
-        if body.get("tools") and body.get("reasoning_effort") != "none":
-            return bad_request("Function tools with reasoning_effort are not supported. Set it to 'none'.")
-        return super().check(body)
-
-
 class Claude(Dialect):
     def check(self, body):
         if "temperature" in body:
@@ -194,6 +187,6 @@ class SendsWhatItRefuses(Dialect):
 
 
 DIALECTS = [
-    *(OpenAIReasoning, ToolsWithoutEffort, Claude, DeepSeek, OpenRouter, Gemini, Mistral),
+    *(OpenAIReasoning, Claude, DeepSeek, OpenRouter, Gemini, Mistral),
     *(ThinkTags, SendsWhatItRefuses),
 ]

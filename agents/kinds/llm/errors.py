@@ -1,4 +1,4 @@
-"""Reads an OpenAI-compatible provider's error. The wording is a first guess at whose fault it is."""
+"""Reads a provider's error. The wording is a first guess at whose fault it is."""
 
 import json
 import re
@@ -14,6 +14,18 @@ _TOO_LONG = re.compile(
 _MODERATED = re.compile(r"content[ _](policy|filter)|moderation|safety system|invalid_prompt", re.IGNORECASE)
 _ABOUT_ACCESS = re.compile(r"\bkey\b|token|permission|auth|credential|access|account|forbidden", re.IGNORECASE)
 _MAX_CHARS = 4000
+# An error within a stream may have only a type or a code.
+_STATUS_BY_TYPE = {
+    "invalid_request_error": 400,
+    "invalid_image": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "overloaded_error": 529,
+}
 
 
 class ProviderError(AgentError):
@@ -57,9 +69,16 @@ def interpret(error: Any, status: int = 200, retry_after: float = 0) -> Provider
     moderated = code == 403 and ("reasons" in metadata or not _ABOUT_ACCESS.search(message))
     if moderated or _MODERATED.search(clues) or metadata.get("error_type") == "refusal":
         return ProviderRefusal(detail)
-    if "insufficient_quota" in labels:
+    if "insufficient_quota" in labels or "credit balance is too low" in clues:
         return ProviderError(Fault.NO_CREDIT, detail)
     return ProviderError(outbound.fault_of(status), detail, retry_after=retry_after, parameter=parameter)
+
+
+def interpret_typed(error: Any) -> ProviderError | ProviderRefusal:
+    """Interpret an error that came under HTTP 200, and whose type stands for its status."""
+    fields = _fields(error)
+    status = _STATUS_BY_TYPE.get(str(fields.get("code"))) or _STATUS_BY_TYPE.get(str(fields.get("type")), 200)
+    return interpret(error, status)
 
 
 def _fields(error: Any) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class LLMKind(Kind):
         """The default provider is shared by many agents, and is only checked for being set up."""
         where = endpoint(providers.get(spec.provider), spec.name)
         if spec.provider:
-            await outbound.reach(where.url("models"), where.headers)
+            await outbound.reach(where.url("/models"), where.headers)
 
     async def try_out(self, spec: AgentSpec, providers: Providers, tools: Sequence[RegisteredTool]) -> TrialResult:
         agent = LLMAgent(spec, providers.get(spec.provider))

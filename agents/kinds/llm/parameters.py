@@ -1,10 +1,10 @@
 """The parameters of one request to a model: who set each, and what may be done about one that is refused."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from agents.kinds.llm.wire import Json
+from agents.kinds.llm.transcript import Json
 
 # One parameter with two spellings.
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
@@ -29,7 +29,13 @@ class RequestParameters:
     """A caller's go over the operator's, and those over the hub's defaults. The operator's None is never sent."""
 
     def __init__(
-        self, defaults: Mapping[str, Any], configured: Mapping[str, Any], callers: Mapping[str, Any], *, has_tools: bool
+        self,
+        defaults: Mapping[str, Any],
+        configured: Mapping[str, Any],
+        callers: Mapping[str, Any],
+        *,
+        has_tools: bool,
+        may_respell: bool,
     ) -> None:
         # The caller's parameters that are not sent.
         self.ignored: list[str] = []
@@ -40,18 +46,25 @@ class RequestParameters:
         self._has_tools = has_tools
         self._own = {name: value for name, value in overlay(defaults, configured).items() if value is not None}
         self._callers = dict(callers)
-        self._may_add_effort = has_tools
-        self._respelt = False
-        if "reasoning_effort" in configured and configured["reasoning_effort"] is None:
-            self._may_add_effort = False
+        self._respelt = not may_respell
         if not has_tools:
             self._own = {name: value for name, value in self._own.items() if name not in _ONLY_WITH_TOOLS}
-        for name in callers:
+            self.leave_out(_ONLY_WITH_TOOLS)
+        for name in list(self._callers):
             if name in configured and configured[name] is None:
                 self.adapt(name)
 
     def values(self) -> Json:
         return overlay(self._own, self._callers)
+
+    def leave_out(self, names: Collection[str]) -> None:
+        """Drop these from every layer."""
+        for name in [*self._callers, *self._own]:
+            if name in names:
+                self.adapt(name)
+
+    def is_hubs_own(self, name: str) -> bool:
+        return name not in self._callers and name not in self._configured
 
     def drop_default_limit(self) -> None:
         for name in TOKEN_LIMITS:
@@ -64,10 +77,7 @@ class RequestParameters:
 
     def adaptable(self) -> list[str]:
         """The names that `adapt` can still do something about."""
-        names = [name for name in self.values() if self._can_adapt(name)]
-        if self._may_add_effort and "reasoning_effort" not in self.values():
-            names.append("reasoning_effort")
-        return names
+        return [name for name in self.values() if self._can_adapt(name)]
 
     def adapt(self, name: str) -> None:
         """Respell or drop a parameter. A caller's token limit and `response_format` are never dropped."""
@@ -85,14 +95,11 @@ class RequestParameters:
                 self.ignored.append(name)
             elif name in self._configured:
                 self.refused_configured.append(name)
-        else:  # some models take tools only when they are told not to reason
-            self._own["reasoning_effort"] = "none"
-            self._may_add_effort = False
 
     def valid_value(self, name: str) -> Any:
         """A value whose refusal says something about the model, or None if there is no such value."""
         if name not in self._callers and name not in TOKEN_LIMITS:
-            return self._own.get(name, "unset")
+            return self._own.get(name)
         if name == "reasoning_effort":
             return self._callers[name] if self._callers[name] in _EFFORTS else None
         return _ORDINARY_VALUES.get(name)
@@ -121,6 +128,12 @@ class RequestParameters:
         if name in self._callers:
             return name != "response_format" and not (name in TOKEN_LIMITS and self._respelt)
         return name != "provider"  # at OpenRouter it says where the data may go
+
+
+def take_limit(parameters: Json) -> Any:
+    """Remove the token limit, however it is spelt, and return it."""
+    limits = [parameters.pop(name, None) for name in TOKEN_LIMITS]
+    return next(filter(None, limits), None)
 
 
 def overlay(under: Mapping[str, Any], over: Mapping[str, Any]) -> Json:

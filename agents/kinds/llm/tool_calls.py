@@ -4,12 +4,14 @@ import asyncio
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from agents.base import PastCall, Turn
+from agents.base import Turn
+from agents.client_tools import PREFIX, ClientTool, is_client_tool
 from agents.errors import AgentError, Fault
-from agents.kinds.llm.fragments import RequestedCall
-from agents.kinds.llm.wire import Json
+from agents.kinds.llm.transcript import Function, FunctionCall, FunctionResult
+from agents.kinds.llm.wires.base import member
 from agents.tool_errors import ToolError, UnknownResult
 from agents.tools.registry import RegisteredTool
 from agents.tools.schemas.offer import offered_schema
@@ -18,14 +20,18 @@ MAX_NAME_CHARS = 64
 
 
 class OfferedTools:
-    """The tools under names that every provider takes, each its own."""
+    """These are the tools, each under a name of its own that every provider takes. The agent's choose theirs first."""
 
-    def __init__(self, tools: Iterable[RegisteredTool]) -> None:
-        self._by_function: dict[str, RegisteredTool] = {}
+    def __init__(self, tools: Iterable[RegisteredTool], client_tools: Sequence[ClientTool] = ()) -> None:
+        self._functions: dict[str, Function] = {}
+        self._tools: dict[str, str] = {}
+        self.has_client_tools = bool(client_tools)
         for tool in tools:
-            name = function_name(tool.name)
-            self._by_function[_with_digest(name, tool.name) if name in self._by_function else name] = tool
-        self._functions = {tool.name: name for name, tool in self._by_function.items()}
+            self._add(tool.name, Function(self._free_name(tool.name), tool.description, offered_schema(tool)))
+        for each in client_tools:
+            self._add(
+                each.hub_name, Function(self._free_name(each.hub_name), each.description, each.schema, each.strict)
+            )
 
     def __len__(self) -> int:
         return len(self._functions)
@@ -33,21 +39,37 @@ class OfferedTools:
     def __contains__(self, tool_name: str) -> bool:
         return tool_name in self._functions
 
-    def definitions(self) -> list[Json]:
-        return [
-            {
-                "type": "function",
-                "function": {"name": name, "description": tool.description, "parameters": offered_schema(tool)},
-            }
-            for name, tool in self._by_function.items()
-        ]
+    def functions(self) -> list[Function]:
+        return list(self._functions.values())
 
     def function_for(self, tool_name: str) -> str:
-        return self._functions.get(tool_name) or function_name(tool_name)
+        return self._functions[tool_name].name if tool_name in self else function_name(tool_name.removeprefix(PREFIX))
 
     def tool_for(self, function: str) -> str:
         """A name that was not offered is left for the gate to judge."""
-        return self._by_function[function].name if function in self._by_function else function
+        return self._tools.get(function, function)
+
+    def with_tool_choice(self, parameters: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Return a caller's parameters, whose choice of tool is among its own, under the name that the model knows."""
+        if "tool_choice" not in parameters:
+            return parameters
+        if not self.has_client_tools:
+            return {name: value for name, value in parameters.items() if name != "tool_choice"}
+        chosen = member(member(parameters["tool_choice"], "function"), "name")
+        if not chosen:
+            return parameters
+        function = {"name": self.function_for(PREFIX + chosen)}
+        return {**parameters, "tool_choice": {"type": "function", "function": function}}
+
+    def _free_name(self, tool_name: str) -> str:
+        name = function_name(tool_name.removeprefix(PREFIX))
+        while name in self._tools:
+            name = _with_digest(name, tool_name + name)
+        return name
+
+    def _add(self, tool_name: str, function: Function) -> None:
+        self._functions[tool_name] = function
+        self._tools[function.name] = tool_name
 
 
 def function_name(tool_name: str) -> str:
@@ -62,29 +84,46 @@ def _with_digest(name: str, tool_name: str) -> str:
     return f"{name[: MAX_NAME_CHARS - 9]}_{digest}"
 
 
-async def run_calls(
-    calls: Sequence[RequestedCall], offered: OfferedTools, turn: Turn, on_start: Callable[[RequestedCall], None]
-) -> list[PastCall]:
-    """Calls that only read run together. If any has side effects they run in order, as the model may rely on it,
-    and none runs after one that waits for approval.
-    """
-    acting = {tool.name for tool in turn.tools if tool.side_effects}
+class StepCalls:
+    """These are the calls of one step. The client's go last, so that none goes out while another waits."""
 
-    async def run(call: RequestedCall) -> PastCall:
-        name = offered.tool_for(call.name)
-        on_start(call)
+    def __init__(self, calls: Sequence[FunctionCall], offered: OfferedTools, turn: Turn) -> None:
+        self._turn = turn
+        self._acting = {tool.name for tool in turn.tools if tool.side_effects}
+        named = [(offered.tool_for(call.name), call) for call in calls]
+        self._own = [(tool, call) for tool, call in named if not is_client_tool(tool)]
+        self._clients = [(tool, call) for tool, call in named if is_client_tool(tool)]
+        # How many have been put to the gate.
+        self.made = 0
+        self.has_forwarded = False
+
+    @property
+    def has_client_calls(self) -> bool:
+        return bool(self._clients)
+
+    async def run(self) -> list[FunctionResult]:
+        results = await self._run_own()
+        return results + [await self._run(tool, call) for tool, call in self._clients]
+
+    async def _run_own(self) -> list[FunctionResult]:
+        """Calls that only read run together. If any has side effects they run in order, as the model may rely on it,
+        and none runs after one that waits for approval.
+        """
+        if any(tool in self._acting for tool, _ in self._own):
+            return [await self._run(tool, call) for tool, call in self._own]
+        ended = await asyncio.gather(*(self._run(tool, call) for tool, call in self._own), return_exceptions=True)
+        for each in ended:
+            if isinstance(each, BaseException):
+                raise each
+        return [each for each in ended if isinstance(each, FunctionResult)]
+
+    async def _run(self, tool: str, call: FunctionCall) -> FunctionResult:
+        self.made += 1
         try:
-            result = await turn.call_tool(name, call.args())
+            result = await self._turn.call_tool(tool, call.args)
+            self.has_forwarded = self.has_forwarded or is_client_tool(tool)
         except ToolError as error:
-            if isinstance(error, UnknownResult) and name in acting:
+            if isinstance(error, UnknownResult) and tool in self._acting:
                 raise AgentError(Fault.TOOL_CUT_OFF, str(error)) from error
             result = {"error": str(error)}
-        return PastCall(call.id, name, call.args(), json.dumps(result, ensure_ascii=False))
-
-    if any(offered.tool_for(call.name) in acting for call in calls):
-        return [await run(call) for call in calls]
-    ended = await asyncio.gather(*map(run, calls), return_exceptions=True)
-    for each in ended:
-        if isinstance(each, BaseException):
-            raise each
-    return [each for each in ended if isinstance(each, PastCall)]
+        return FunctionResult(call.id, json.dumps(result, ensure_ascii=False))

@@ -84,7 +84,7 @@ async def _ask_twice(assignment: Assignment) -> Written:
 
 async def _ask(assignment: Assignment, problem: str = "") -> Written:
     defaults = {"response_format": prompt.response_format(assignment), "max_tokens": MAX_TOKENS}
-    call = ModelCall(endpoint(None), name(), prompt.messages(assignment, problem), Usage(), defaults=defaults)
+    call = ModelCall(endpoint(None), name(), prompt.transcript(assignment, problem), Usage(), defaults=defaults)
     text = ""
     try:
         async with aclosing(call.stream()) as deltas:

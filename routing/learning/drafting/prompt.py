@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
-from agents.kinds.llm.wire import Json
+from agents.kinds.llm.transcript import Json, Transcript
 from agents.support.text import excerpt
 from routing.support.model_json import strict_object
 
@@ -64,7 +64,7 @@ class Assignment:
         return languages * max(in_all // languages, least_for_each)
 
 
-def messages(assignment: Assignment, problem: str = "") -> list[Json]:
+def transcript(assignment: Assignment, problem: str = "") -> Transcript:
     """With a `problem`, this is the second try."""
     template = FOR_FALLBACK if assignment.agent == FALLBACK else FOR_AN_AGENT
     task = template.format(name=assignment.agent, examples=assignment.examples, near_misses=assignment.near_misses)
@@ -77,10 +77,7 @@ def messages(assignment: Assignment, problem: str = "") -> list[Json]:
         system += f"\n\nYour first reply could not be used: {problem}. Reply with only the JSON object."
     agents = [_describe(agent, assignment) for agent in assignment.routed.values() if agent.name != FALLBACK]
     question = json.dumps({"write_for": assignment.agent, "agents": agents}, ensure_ascii=False)
-    return [
-        {"role": "system", "content": system},
-        {"role": "user", "content": question},
-    ]
+    return Transcript.question(system, question)
 
 
 def response_format(assignment: Assignment) -> Json:

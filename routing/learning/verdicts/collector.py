@@ -148,7 +148,7 @@ async def _ask(message: str, snapshot: Snapshot, usage: Usage) -> RouterAnswer |
     with telemetry.step("classify sample") as step:
         try:
             async with asyncio.timeout(settings.HUB_ROUTER_TIMEOUT):
-                question = llm_prompt.messages(message, snapshot.choices, (), hint="")
+                question = llm_prompt.transcript(message, snapshot.choices, (), hint="")
                 return await router_model.ask(question, snapshot.choices, usage)
         except (TimeoutError, AgentError, Refusal, MalformedAnswer) as error:
             step.fail(type(error).__name__)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from agents import Turn
 from agents.errors import AgentError
-from agents.kinds.llm.fragments import CallAssembler
-from agents.kinds.llm.reasoning import ThinkTagFilter
+from agents.kinds.llm.wires.chat.fragments import CallAssembler
+from agents.kinds.llm.wires.chat.reasoning import ThinkTagFilter
 from tests.agents.kinds.test_llm import reply
 from tests.support.dialects import DONE
 from tests.support.upstream import delta, error, stream, whole

@@ -1,13 +1,13 @@
 """A model's reasoning: kept out of the answer, put together from its pieces, and given back as it came."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from agents.kinds.llm.wire import REASONING_FIELDS, Delta, Json
+from agents.kinds.llm.transcript import Json
 
-# For an assistant message that another model wrote, or whose reasoning was not kept.
-PLACEHOLDER = "(not kept)"
+# The members of a message in which providers put a model's reasoning.
+REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "extra_content")
 
 _TAGS = ("<think>", "<thinking>", "<thought>")
 # The members of a block of reasoning that are streamed in pieces.
@@ -17,24 +17,30 @@ _STREAMED = ("text", "summary", "thinking")
 class ReasoningAssembler:
     def __init__(self) -> None:
         self._fields: Json = {}
-        self.thinking_parts: list[Json] = []
+        self._thinking_parts: list[Json] = []
 
-    def add(self, delta: Delta) -> None:
-        for name, piece in delta.reasoning.items():
+    def add(self, fields: Json, thinking_parts: Sequence[Json]) -> None:
+        """Add the pieces that came in a message's fields, and among the parts of its content."""
+        for name, piece in fields.items():
             if isinstance(piece, list):
                 _add_blocks(self._typed(name, []), piece)
             elif isinstance(piece, dict):
                 self._typed(name, {}).update(piece)
             elif isinstance(piece, str):
                 self._fields[name] = self._typed(name, "") + piece
-        _add_blocks(self.thinking_parts, delta.thinking_parts)
+        _add_blocks(self._thinking_parts, thinking_parts)
 
-    def fields(self) -> Json:
-        """What goes back on the assistant's message. `reasoning` alone is a copy for display when there is more."""
-        found = {name: value for name, value in self._fields.items() if value}
+    def for_calls(self) -> Json:
+        """Return what goes back with a message's calls. `reasoning` is only a copy for display when there is more."""
+        found = {name: value for name, value in {**self._fields, "content": self._thinking_parts}.items() if value}
         if found.keys() & {"reasoning_details", "reasoning_content"}:
             found.pop("reasoning", None)
         return found
+
+    def for_answer(self) -> Json:
+        """Return what goes back with an answer, which only DeepSeek asks for."""
+        text = self._fields.get("reasoning_content")
+        return {"reasoning_content": str(text)} if text else {}
 
     def _typed(self, name: str, empty: Any) -> Any:
         if not isinstance(self._fields.get(name), type(empty)):
@@ -107,23 +113,3 @@ class ThinkTagFilter:
         text, self._held = self._held, ""
         self._passing = True
         return text
-
-
-def as_wanted(messages: Sequence[Json], *, fill: bool, drop: Collection[str]) -> Sequence[Json]:
-    """With `fill`, every assistant message has `reasoning_content`. None has a field in `drop`."""
-    if not (fill or drop):
-        return messages
-    adapted = []
-    for message in messages:
-        if fill and message["role"] == "assistant" and not message.get("reasoning_content"):
-            message = message | {"reasoning_content": PLACEHOLDER}
-        adapted.append({name: value for name, value in message.items() if name not in drop})
-    return adapted
-
-
-def is_missing_from(messages: Sequence[Json]) -> bool:
-    return any(message["role"] == "assistant" and not message.get("reasoning_content") for message in messages)
-
-
-def fields_in(messages: Sequence[Json]) -> list[str]:
-    return [name for name in REASONING_FIELDS if any(name in message for message in messages)]

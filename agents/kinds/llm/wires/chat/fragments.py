@@ -8,11 +8,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.errors import AgentError, Fault
-from agents.kinds.llm.wire import Json
-
-MAX_CALLS = 32
-MAX_ARGUMENT_CHARS = 200_000
+from agents.kinds.llm.transcript import Json
+from agents.kinds.llm.wires.base import check_call_size, parse_args
 
 # Where providers put a call's share of the reasoning.
 _SIGNATURE_FIELDS = ("extra_content", "provider_specific_fields", "thought_signature")
@@ -76,14 +73,10 @@ class RequestedCall:
 
     def args(self) -> Any:
         """Broken JSON stays text, for the gate to refuse and record."""
-        for text in filter(None, (self.arguments.strip() or "{}", self._restated)):
-            try:
-                value = json.loads(text)
-                if isinstance(value, str):  # encoded twice
-                    value = json.loads(value or "{}")
-            except (ValueError, RecursionError):
-                continue
-            return {} if value is None else value
+        for text in filter(None, (self.arguments or "{}", self._restated)):
+            args = parse_args(text)
+            if args != text:
+                return args
         return self.arguments
 
 
@@ -98,8 +91,7 @@ class CallAssembler:
             call = RequestedCall(fragment.index)
             self._calls.append(call)
         call.add(fragment)
-        if len(self._calls) > MAX_CALLS or len(call.arguments) > MAX_ARGUMENT_CHARS:
-            raise AgentError(Fault.RUNAWAY, "the model asked for too many tool calls at once, or for too large a one")
+        check_call_size(len(self._calls), call.arguments)
 
     def calls(self) -> list[RequestedCall]:
         return [call for call in self._calls if call.name or call.arguments.strip()]
