@@ -41,6 +41,6 @@ def rewrite(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("routing", "0024_cache_savings")]
+    dependencies = [("routing", "0025_responses")]
 
     operations = [migrations.RunPython(rewrite, migrations.RunPython.noop)]
