@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from agents.base import Message
-from agents.files import File
+from agents.files import File, FileInfo, is_accepted
 from agents.marks import UNMARKED, Marks
 from agents.runtime.registered import RegisteredAgent
 from agents.support.quoting import PASTE_CHARS
@@ -62,7 +62,7 @@ class Briefing:
         if self.agent.spec.unmasked:
             history = [replace(each, text=self.as_it_may_read(each.text)) for each in history]
         text = self.as_it_may_read(self.planned.text)
-        files, typed = self.admission.request.files, not self.planned.follows
+        files, typed = self._attached(), not self.planned.follows
         return [*history, Message("user", text, marks=self.planned.marks, attached=files, typed=typed)]
 
     async def with_files_masked(self, messages: Sequence[Message]) -> list[Message]:
@@ -104,6 +104,13 @@ class Briefing:
             read += _outside_texts(message)
         read.append((outside.PASTE, self.admission.request.instructions))
         return outside.trace(args, written, [(source, text) for source, text in read if source in sources])
+
+    def _attached(self) -> Sequence[FileInfo]:
+        """Return the message's files. Code is not told of those that it cannot take: it would parse the note."""
+        files = self.admission.request.files
+        if self.agent.kind.calls_model or self.agent.remote:
+            return files
+        return [file for file in files if is_accepted(file.media_type, self.agent.spec.accepts)]
 
     def _is_typed(self, message: Message) -> bool:
         return message.role == "user" and message.typed and len(message.text) <= PASTE_CHARS

@@ -7,6 +7,7 @@ from agents.base import Message
 from agents.starter.models import Refund
 from agents.support import database
 from routing.config import file, store
+from routing.files.uploads import upload_of
 from routing.models import Approval, ToolCall
 from tests.routing.gate.conftest import stored_access
 from tests.support import eventually
@@ -64,6 +65,15 @@ async def test_direct_requests_act_in_one_conversation(hub):
     ]:
         assert said in (await ask(hub, message, conversation="c")).response, message
     assert sorted(refund.amount for refund in await rows(Refund.objects)) == [39, 100]
+
+
+async def test_a_table_for_the_analyst_does_not_stop_a_refund_in_the_same_message(hub, settings, tmp_path):
+    settings.MEDIA_ROOT = tmp_path
+    table = upload_of("q3.csv", "application/vnd.ms-excel", [b"month,revenue\n7,100\n"])
+    record = await ask(hub, "Refund 10 on order A17, and then analyse the trend in our revenue", files=[table])
+    assert [part.intent.agent for part in record.parts] == ["orders", "analyst"]
+    assert "can't take" not in record.response
+    assert [refund.amount for refund in await rows(Refund.objects)] == [10]
 
 
 async def effects(*records):
