@@ -10,7 +10,8 @@ from routing.spend import ledger, report
 from tests.routing.spend.test_spend import PRICE, using
 from tests.support.hubs import ask, llm, logged
 from tests.support.process import HubProcess
-from tests.support.upstream import whole
+from tests.support.upstream import reply, whole
+from tests.support.wires.base import Tokens
 
 CACHE_PRICE = PRICE | {"cached_input": 0.3, "cache_write": 3.75}
 READ = {"prompt_tokens_details": {"cached_tokens": 80_000, "cache_write_tokens": 10_000}}
@@ -92,3 +93,16 @@ async def test_reasoning_outside_a_remote_agents_output_is_charged(start_hub, up
     far = {"name": "far", "kind": "http", "url": f"{upstream.root}/remote", "price": {"input": 1, "output": 10}}
     decision = await logged(await ask(await start_hub(far), agent="far"))
     assert (decision.output_tokens, decision.cost) == (1000, 0.0101)
+
+
+@pytest.mark.parametrize("streamed", [True, False])
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+async def test_every_api_gives_the_same_cost_and_span(start_hub, upstream, settings, spans, api, streamed):
+    settings.HUB_LLM_API = api
+    tokens = Tokens(input=100_000, output=1000, cached=80_000, written=10_000, reasoning=900)
+    upstream.script("poet", reply("Done", tokens=tokens, streamed=streamed))
+    usage = (await logged(await ask(await start_hub(llm("poet", price=CACHE_PRICE)), agent="poet"))).usage
+    assert (usage.cost, usage.cache_saving) == pytest.approx((0.1065, 0.2085))
+    [attributes] = [span.attributes for span in spans() if span.name == "chat poet"]
+    names = ("input_tokens", "cache_read.input_tokens", "cache_creation.input_tokens")
+    assert [attributes[f"gen_ai.usage.{name}"] for name in names] == [100_000, 80_000, 10_000]
