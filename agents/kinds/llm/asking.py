@@ -90,7 +90,7 @@ class Asking:
     async def _leave_out_something(self, error: AgentError, sent: Transcript) -> bool:
         """Return whether the request is now worth sending again."""
         if error.fault is Fault.TOO_LONG:
-            return self._halve_history()
+            return self._halve_history() or self._files.leave_out_largest()
         is_rejected = error.fault is Fault.REJECTED
         names_tools = _may_be_about(error, _ABOUT_TOOLS) and _ABOUT_TOOLS.search(str(error))
         if names_tools and ((is_rejected and self._leave_out_reasoning()) or self._leave_out_client_tools()):

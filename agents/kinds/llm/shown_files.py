@@ -44,6 +44,16 @@ class ShownFiles:
                 self._shown[key] = _only_named(file)
         return any(verdicts)
 
+    def leave_out_largest(self) -> bool:
+        """Make room in a request that is too long. Return False if the message has no file left."""
+        files = [file for file in self._turn.files if self._key(file) not in self._to_name]
+        if not files:
+            return False
+        largest = max(files, key=lambda file: len(file.data))
+        self._to_name[self._key(largest)] = largest
+        self._shown[self._key(largest)] = _only_named(largest)
+        return True
+
     def report(self) -> None:
         """Name the files to the user, once the model has taken the request without them."""
         self._turn.report.unread_files[:] = [file.name for file in self._to_name.values()]
