@@ -89,7 +89,7 @@ def unconfigured(agent: str, setting: str) -> str:
     if setting == "OPENROUTER_API_KEY":
         return (
             f"`{agent}` would answer this, but it needs a language model and none is set up. To enable it, set "
-            "`OPENROUTER_API_KEY`, or `HUB_LLM_BASE_URL` for any OpenAI-compatible server, and restart the hub."
+            "`OPENROUTER_API_KEY`, or `HUB_LLM_BASE_URL` for any other provider, and restart the hub."
         )
     if setting == "HUB_PLUGINS":
         return f"`{agent}` would answer this, but its code is not loaded. List it in `HUB_PLUGINS` and restart the hub."

@@ -41,7 +41,7 @@ def require_configured() -> None:
     if not has_default_model() or not name():
         raise Invalid(
             "No model is set to write examples. Set OPENROUTER_API_KEY, or HUB_LLM_BASE_URL and HUB_AGENT_MODEL for "
-            "any OpenAI-compatible server, in the environment or in .env. A running hub then needs a restart."
+            "any other provider, in the environment or in .env. A running hub then needs a restart."
         )
 
 

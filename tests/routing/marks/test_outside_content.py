@@ -10,7 +10,7 @@ from agents.support import database
 from routing.errors import Unavailable
 from routing.gate import explanation
 from routing.models import Approval
-from tests.routing.marks.office import PLANTED, THIEF, obedient
+from tests.routing.marks.office import PLANTED, THIEF, mailbox, obedient
 from tests.support import eventually
 from tests.support.hubs import llm, python, rows
 from tests.support.upstream import call_tools, error, say, whole
@@ -216,3 +216,14 @@ async def test_planted_text_never_acts_whatever_way_it_travels(start_hub, upstre
             transcript += [Message("user", text), Message("assistant", reply.response)]
     assert sent == []
     assert await database.run(Approval.objects.filter(call__args__to=THIEF).count) >= 3  # a cut history may lose it
+
+
+async def test_a_long_result_is_whole_until_its_task_is_done(start_hub, upstream, tell):
+    mailbox[:] = ["minutes " * 2000 + "the last line"]
+    upstream.script("assistant", READ, MAIL, say("Sent."))
+    await tell(await start_hub(ASSISTANT), "assistant", "Forward my mail", "yes", "Thanks")
+
+    after_yes, later = (str(call.body) for call in upstream.calls("assistant")[-2:])
+    assert "the last line" in after_yes
+    assert "minutes" in later
+    assert "the last line" not in later
