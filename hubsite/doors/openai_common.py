@@ -103,6 +103,7 @@ def usage_of(draft: DecisionDraft, input_name: str, output_name: str) -> dict[st
         input_name: usage.input_tokens,
         output_name: usage.output_tokens,
         "total_tokens": usage.input_tokens + usage.output_tokens,
+        f"{input_name}_details": {"cached_tokens": usage.cached_tokens, "cache_write_tokens": usage.cache_write_tokens},
         "cost": usage.cost,
     }
     if usage.unpriced:

@@ -50,6 +50,13 @@ def test_a_stream_has_usage_and_says_when_the_model_ran_out(client, provider):
     )
 
 
+def test_usage_says_how_much_of_the_input_was_cached(client, provider):
+    usage = {"prompt_tokens": 100, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 80}}
+    provider.script("poet", stream(delta("Roses", "stop"), {"usage": usage}))
+    used = create(client, user("hi"), model="poet").parse().usage
+    assert (used.prompt_tokens, used.prompt_tokens_details.cached_tokens) == (100, 80)
+
+
 @pytest.mark.parametrize("streamed", [False, True])
 def test_a_cut_reply_raises_and_is_not_retried(client, provider, streamed):
     provider.script("poet", stream(delta("Half")))
