@@ -25,7 +25,7 @@ test-system: install
 test-postgresql: install
 	TEST_DATABASE=postgresql $(PYTEST) -m "not own_database" $(ARGS)
 
-# Other people's servers behind the hub. `.ci/frameworks` installs them.
+# Other people's servers behind the hub, and their SDKs before it. `.ci/frameworks` installs them.
 test-frameworks: install
 	$(BIN)/pytest tests/frameworks $(ARGS)
 

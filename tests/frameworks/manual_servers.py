@@ -18,7 +18,7 @@ MODEL = "gpt-4.1"
 OFFLINE = {"LANGSMITH_TRACING": "false", "LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true"}
 
 
-def framework_python(variable):
+def installed(variable):
     if not os.environ.get(variable):
         missing(f"{variable}, which `.ci/frameworks` sets")
     return Path(os.environ[variable])

@@ -1,13 +1,13 @@
 import pytest
 
-from tests.frameworks.manual_servers import framework_python
+from tests.frameworks.manual_servers import installed
 from tests.support.hubs import ask, attempts, python
 from tests.support.process import ROOT, listening
 
 
 @pytest.fixture(scope="module", params=["streamed", "whole"])
 def booker(request):
-    interpreter = framework_python("A2A_0_3_PYTHON")
+    interpreter = installed("A2A_0_3_PYTHON")
     with listening(interpreter, ROOT / "tests/frameworks/a2a_0_3_server.py", request.param) as url:
         yield {"name": "booker", "kind": "a2a", "url": url, "stand_in": "echo"}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.frameworks.manual_servers import MODEL, framework_python, last_prompt, manual_section, serving
+from tests.frameworks.manual_servers import MODEL, installed, last_prompt, manual_section, serving
 from tests.support.hubs import ask, attempts, llm, python
 from tests.support.manual import blocks
 from tests.support.upstream import error, say
@@ -8,7 +8,7 @@ from tests.support.upstream import error, say
 
 @pytest.fixture(scope="module")
 def weather(tmp_path_factory, provider):
-    interpreter = framework_python("PYDANTIC_AI_PYTHON")
+    interpreter = installed("PYDANTIC_AI_PYTHON")
     section = manual_section("Pydantic AI")
     folder = tmp_path_factory.mktemp("weather")
     (folder / "weather.py").write_text(blocks(section, "python")[0])
