@@ -69,6 +69,7 @@ class Hub:
                 conversation = await recall(
                     self.services, admission.snapshot, admission.request, admission.place, draft.secrets
                 )
+                draft.sent_history = conversation.sent_history or ()
                 parts = draft.follow(await make_plan(admission, conversation))
                 if request.door.shows_conversation:
                     await announce(admission)

@@ -84,8 +84,12 @@ class _Response:
         if not self.body.previous_response_id:
             return nullcontext(Continuation())
         decision = responses_ids.decision_of(self.body.previous_response_id)
-        as_branch = bool(self.sent.history) or self.body.model == TASK
-        return self.hub.services.responses.going_on(self.access, decision, as_branch=as_branch)
+        responses = self.hub.services.responses
+        if self.sent.history:
+            return responses.going_on_with_history(self.access, decision)
+        # A front end's chore must not take the place of the conversation's next message.
+        as_branch = self.body.model == TASK
+        return responses.going_on(self.access, decision, self.sent.results, as_branch=as_branch)
 
     async def _answer(self, previous: Continuation) -> dict[str, Any]:
         """Stream the text if that was asked for, and return the response once another request can go on from it."""
@@ -121,16 +125,18 @@ class _Response:
             sent=replace(self.sent, instructions=instructions),
             offer=self.offer,
             parameters=self.body.parameters(),
-            remembered=previous.conversation,
         )
-        if previous.after:  # a branch is no part of a conversation that the headers name
-            request = replace(request, conversation="", history=[*previous.earlier, *self.sent.history])
-        return request
+        if not self.body.previous_response_id:
+            return request
+        history = self.sent.history or None
+        return replace(request, conversation=previous.conversation, history=history, earlier=previous.earlier)
 
     async def _keep(self, draft: DecisionDraft, previous: Continuation, system_messages: str) -> None:
         masked = await draft.secrets.run(len(system_messages), draft.secrets.mask, system_messages)
         named = bool(draft.request.conversation)
-        await self.hub.services.responses.keep(draft.id, draft.marks, masked, previous.after, (), named=named)
+        await self.hub.services.responses.keep(
+            draft.id, draft.marks, masked, previous.after, draft.sent_history, named=named
+        )
 
     def _stream(self, draft: DecisionDraft) -> ResponseEvents:
         """Return the stream. It begins with the first text, since only then is it known who answers."""

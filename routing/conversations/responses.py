@@ -6,9 +6,9 @@ exchange of a branch `restarts`, and its preface points back, so that nothing is
 
 import json
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -17,16 +17,18 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from agents.base import Message
-from agents.client_tools import PREFIX, ClientCall
+from agents.client_tools import PREFIX, ClientCall, ClientResult
 from agents.marks import UNLOGGED, Marks
 from agents.support import database
+from agents.support.text import excerpt
 from routing.access.rights import Access
-from routing.conversations.history import history_of, size_of, trim
+from routing.conversations.history import messages_of, results_in, size_of, trim
 from routing.conversations.memory import MAX_EXCHANGES
 from routing.conversations.unlogged import UnloggedText
-from routing.errors import NotFound
-from routing.marks import storing
+from routing.errors import Invalid, NotFound
+from routing.marks import outside, storing
 from routing.models import Exchange
+from routing.models.outcome import Outcome
 from routing.models.preface import Preface, SentMessage
 from routing.models.states import CallStatus
 from routing.support.tasks import BackgroundTasks
@@ -48,7 +50,6 @@ class UnknownResponse(NotFound):
 class Continuation:
     """This is what a request needs in order to go on from a reply."""
 
-    # Empty for a branch.
     conversation: str = ""
     # What was said before that conversation began, or for a branch all that was said.
     earlier: Sequence[Message] = ()
@@ -77,22 +78,33 @@ class StoredResponses:
         self._private_agents = private_agents
 
     @asynccontextmanager
-    async def going_on(self, access: Access, decision: uuid.UUID, *, as_branch: bool) -> AsyncIterator[Continuation]:
+    async def going_on(
+        self, access: Access, decision: uuid.UUID, results: Sequence[ClientResult], *, as_branch: bool
+    ) -> AsyncIterator[Continuation]:
         """Let a request go on from this reply. If the block fails, a retry may take its place in the conversation."""
         exchange = await self._find(access, decision)
+        answers = _answers_to(exchange, results)
         preface = await self._preface_of(exchange)
+        earlier: list[Message] = []
         if as_branch or not await database.run_with_timeout(_claim, exchange):
-            earlier = await self._history(access, exchange, with_own=True)
-            yield Continuation("", earlier, preface.instructions, after=str(decision))
+            earlier = [_with_results(each, answers) for each in await self._history(access, exchange, with_own=True)]
+            yield Continuation(uuid.uuid4().hex, earlier, preface.instructions, after=str(decision))
             return
         try:
-            earlier = []
             if await database.run_with_timeout(_beside(exchange).filter(restarts=True).exists):
                 earlier = await self._history(access, exchange, with_own=False)
             yield Continuation(exchange.conversation.name, earlier, preface.instructions)
         except BaseException:
             await self._background.write(partial(Exchange.objects.filter(pk=exchange.pk).update, continued=False))
             raise
+
+    @asynccontextmanager
+    async def going_on_with_history(self, access: Access, decision: uuid.UUID) -> AsyncIterator[Continuation]:
+        """Let a request that has a history of its own branch off from this reply. The hub finds it a conversation."""
+        exchange = await self._find(access, decision)
+        preface = await self._preface_of(exchange)
+        earlier = await self._history(access, exchange, with_own=True)
+        yield Continuation("", earlier, preface.instructions, after=str(decision))
 
     async def keep(
         self, decision: uuid.UUID, marks: Marks, instructions: str, after: str, sent: Sequence[Message], *, named: bool
@@ -111,7 +123,7 @@ class StoredResponses:
         restarts = bool(after or (sent and (named or is_first)))
         if not (restarts or instructions):
             return
-        sent = _within(sent, settings.HUB_HISTORY_CHARS) if restarts else []
+        sent = _within(_rounds(sent), settings.HUB_HISTORY_CHARS) if restarts else []
         preface = Preface(instructions=instructions, after=after, history=[SentMessage.of(each) for each in sent])
         if not storing.may_store(marks.join(*(message.marks for message in sent))):
             if not storing.may_store(marks):
@@ -155,17 +167,20 @@ class StoredResponses:
         await self._check_limits(access)
         line = await database.run_with_timeout(_line_of, last)
         await self._unlogged.restore(line)
-        private, room = self._private_agents(), settings.HUB_HISTORY_CHARS
-        history: list[Message] = []
-        for index, run in enumerate(_runs(line)):
-            said = history_of(run, room, private)
-            room -= size_of(said)
+        runs, private = _runs(line), self._private_agents()
+        room = settings.HUB_HISTORY_CHARS
+        if not with_own:
+            room -= sum(size_of(messages_of(exchange, private)) for exchange in runs[0])
+        if room <= 0:
+            return []
+        results = results_in(line)
+        newest_first: list[Sequence[Message]] = []
+        for index, run in enumerate(runs):
             if with_own or index:
-                history[:0] = said
-            sent = _within([each.as_message() for each in (await self._preface_of(run[-1])).history], room)
-            room -= size_of(sent)
-            history[:0] = sent
-        return history
+                newest_first += [messages_of(exchange, private, results) for exchange in run]
+            preface = await self._preface_of(run[-1])
+            newest_first += _rounds([each.as_message() for each in preface.history])[::-1]
+        return _within([each for each in reversed(newest_first) if each], room)
 
 
 def _owned_by(access: Access) -> QuerySet[Exchange]:
@@ -192,8 +207,9 @@ def _claim(exchange: Exchange) -> bool:
     A later request that came to nothing, as when its agent was down, is set aside.
     """
     conversation = _beside(exchange)
-    later = list(conversation.filter(pk__gt=exchange.pk, typed=True)[: UNCHECKED_REPLIES + 1])
-    if len(later) > UNCHECKED_REPLIES or not all(map(_came_to_nothing, later)):
+    since = list(conversation.filter(pk__gt=exchange.pk)[: UNCHECKED_REPLIES + 1])
+    later = [each for each in since if each.is_from_client]
+    if len(since) > UNCHECKED_REPLIES or not all(map(_came_to_nothing, later)):
         return False
     first = conversation.values("pk")[:1]
     if conversation.filter(restarts=True).exclude(pk__in=first).exists():
@@ -205,9 +221,32 @@ def _claim(exchange: Exchange) -> bool:
 
 
 def _came_to_nothing(exchange: Exchange) -> bool:
-    if exchange.is_withheld:  # its row does not tell
+    if any(part.calls or part.agent_acted for part in exchange.parts):
         return False
-    return not (exchange.has_reply or any(part.calls or part.agent_acted for part in exchange.parts))
+    if exchange.is_withheld:  # its row does not show whether anything was said
+        return all(part.outcome == Outcome.UNAVAILABLE for part in exchange.parts)
+    return not exchange.has_reply
+
+
+def _answers_to(exchange: Exchange, results: Sequence[ClientResult]) -> dict[str, str]:
+    """Return the results by the hub's own ids of the calls, each of which must be one of this reply's."""
+    calls = {call.id for call in _output_of(exchange).calls}
+    for result in results:
+        if result.call_id not in calls:
+            raise Invalid(
+                f'input: the previous response has no call "{excerpt(result.call_id, 64)}". '
+                "Set previous_response_id to the response that made it."
+            )
+    return {str(uuid.UUID(result.call_id.removeprefix("call_"))): result.text for result in results}
+
+
+def _with_results(message: Message, results: Mapping[str, str]) -> Message:
+    """Give a message's calls their results. A call in a history has only the end of its id."""
+    answered = {call.id: text for call in message.calls for whole, text in results.items() if whole.endswith(call.id)}
+    if not answered:
+        return message
+    calls = tuple(replace(call, result=answered.get(call.id, call.result)) for call in message.calls)
+    return replace(message, calls=calls, marks=message.marks.join(Marks.from_source(outside.CLIENT)))
 
 
 def _line_of(last: Exchange) -> list[Exchange]:
@@ -236,11 +275,15 @@ def _runs(line: Sequence[Exchange]) -> list[list[Exchange]]:
     return [run for run in runs if run]
 
 
-def _within(history: Sequence[Message], budget: int) -> list[Message]:
-    """Return the newest whole rounds that fit. Each begins with a message of the user's."""
+def _rounds(history: Sequence[Message]) -> list[Sequence[Message]]:
+    """Cut a history before each message of the user's."""
     starts = [index for index, message in enumerate(history) if message.role == "user" or not index]
-    rounds = [history[start:end] for start, end in pairwise([*starts, len(history)])]
-    return trim(reversed(rounds), budget)
+    return [history[start:end] for start, end in pairwise([*starts, len(history)])]
+
+
+def _within(rounds: Sequence[Sequence[Message]], budget: int) -> list[Message]:
+    """Return the messages of the newest whole rounds that fit."""
+    return trim(dict(reversed(list(enumerate(rounds, 1)))), budget)
 
 
 def _holder(decision: uuid.UUID, conversation: uuid.UUID, preface: str = "") -> Exchange:

@@ -36,7 +36,7 @@ class AgentChoice:
             owner=request.access.caller.id,
             marks=snapshot.unrouted_marks.join(memory.marks),
         )
-        if request.history and not (self.named or memory.previous):
+        if (request.history or request.earlier) and not (self.named or memory.previous):
             query = replace(query, previous=await self.earlier_turns.previous_agent(query))
         if self.named or not (request.continues or request.files):
             intents = await self._classify(query)

@@ -26,6 +26,7 @@ class Recollection:
     def __init__(
         self,
         place: ConversationPlace,
+        opening: Sequence[Message],
         sent_history: Sequence[Message] | None,
         earlier_turns: EarlierTurns,
         secrets: Secrets,
@@ -34,8 +35,10 @@ class Recollection:
         self.place = place
         # It holds the request's one classifier, so that no text is encoded twice.
         self.earlier_turns = earlier_turns
+        # The request's `earlier` messages, with which every history begins.
+        self._opening = opening
         # A client's own history takes the place of the stored one.
-        self._sent_history = sent_history
+        self.sent_history = sent_history
         self._secrets = secrets
         self._private = private
         # The reading of the conversation that was masked last, and its masked copy.
@@ -43,9 +46,9 @@ class Recollection:
 
     async def now(self) -> ConversationMemory:
         """Return the conversation as it was last read."""
-        if self._sent_history is None:
+        if self.sent_history is None:
             return await self.as_stored()
-        return replace(self.place.latest, history=self._sent_history)
+        return replace(self.place.latest, history=[*self._opening, *self.sent_history])
 
     async def in_turn(self) -> ConversationMemory:
         """Return the conversation as it is once the requests before this one have ended."""
@@ -55,10 +58,11 @@ class Recollection:
     async def as_stored(self) -> ConversationMemory:
         """Return the conversation with the hub's own history, which has the tool calls that a client's lacks."""
         memory = self.place.latest
-        if not memory.history:
+        if not (memory.history or self._opening):
             return memory
         if not (self._stored and self._stored[0] is memory):
-            self._stored = memory, replace(memory, history=await _masked(memory.history, self._secrets))
+            history = [*self._opening, *await _masked(memory.history, self._secrets)]
+            self._stored = memory, replace(memory, history=history)
         return self._stored[1]
 
     async def to_go_on(self, answered: Sequence[ToolCall]) -> ConversationMemory:
@@ -75,18 +79,20 @@ class Recollection:
         own = [
             each for exchange in reversed(task) for each in messages_of(exchange, self._private, results, whole=True)
         ]
-        if self._sent_history is None:
+        if self.sent_history is None:
             older = exchanges[len(task) :]
             count = memory.request_count.requests - (len(memory.exchanges) - len(older))
             earlier = await _masked(history_of(older, settings.HUB_HISTORY_CHARS, self._private, count), self._secrets)
         else:
-            earlier = _without_last_rounds(self._sent_history, sum(exchange.typed for exchange in task))
-        return replace(memory, history=[*earlier, *await _masked(own, self._secrets)])
+            earlier = _without_last_rounds(self.sent_history, sum(exchange.typed for exchange in task))
+        return replace(memory, history=[*self._opening, *earlier, *await _masked(own, self._secrets)])
 
     def can_go_on_from(self, answered: Sequence[ToolCall]) -> bool:
         """Return whether the client or the hub still has the task that made these calls."""
         task = task_in(self._exchanges_until(answered))
-        return bool(self._sent_history) or (bool(task) and not any(exchange.is_withheld for exchange in task))
+        if task and not any(exchange.is_withheld for exchange in task):
+            return True
+        return bool(self.sent_history or (self._opening and not task))
 
     def _exchanges_until(self, answered: Sequence[ToolCall]) -> Sequence[Exchange]:
         """Leave out what has followed the calls, since a client may send their results twice."""
@@ -103,12 +109,13 @@ async def recall(
     services: Services, snapshot: Snapshot, request: HubRequest, place: ConversationPlace, secrets: Secrets
 ) -> Recollection:
     earlier_turns = EarlierTurns(classifier_for(services.trainer.model), services.classify_threads)
+    opening = await _masked(request.earlier, secrets) if request.earlier else ()
     history = request.history
     if history:
         sent_back = SentBack(request.access.caller, snapshot.private, services.unlogged)
         agents_for = partial(earlier_turns.agents_for, agents=snapshot.routable_for(request.access))
         history = await _masked(await sent_back.marked(history, agents_for), secrets)
-    conversation = Recollection(place, history, earlier_turns, secrets, snapshot.private)
+    conversation = Recollection(place, opening, history, earlier_turns, secrets, snapshot.private)
     await conversation.now()  # its placeholders are taken before the message gets any
     return conversation
 

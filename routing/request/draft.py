@@ -2,13 +2,14 @@
 
 import json
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
 
-from agents.base import TurnReport
+from agents.base import Message, TurnReport
 from agents.client_tools import PREFIX, ClientCall
 from agents.marks import UNLOGGED, Marks
 from agents.support.telemetry import Timeline
@@ -156,6 +157,8 @@ class DecisionDraft:
     early_reason: str = ""
     # The message's own files. One that was not kept has no id.
     sent_files: list[FileRecord] = field(default_factory=list)
+    # The client's own history, marked and masked.
+    sent_history: Sequence[Message] = ()
 
     @property
     def marks(self) -> Marks:

@@ -57,6 +57,8 @@ class HubRequest:
     client_tools: Sequence[ClientTool] = ()
     # What those returned for the calls that ended the last reply. With these, `message` may be empty.
     results: Sequence[ClientResult] = ()
+    # From the hub's own records, with their marks: what was said before `history`, or before the conversation began.
+    earlier: Sequence[Message] = ()
 
     @property
     def summary(self) -> str:
