@@ -5,6 +5,7 @@ import pytest
 from django.contrib.auth.models import Group, User
 from django.utils import timezone
 
+from agents.marks import Marks
 from agents.models import AgentConfig, CallTrouble
 from agents.support import database
 from routing.access.keys import key_access
@@ -13,7 +14,8 @@ from routing.config.dependants import policies_naming_group
 from routing.config.schema import Config, ConfigError
 from routing.config.snapshot import Snapshot
 from routing.errors import Conflict, Invalid
-from routing.models import Allowance, Approval, ExampleEdit, Key, Label, LearnedExample, Policy
+from routing.models import Allowance, Approval, Conversation, ExampleEdit, Exchange, Key, Label, LearnedExample, Policy
+from routing.models.preface import Preface, SentMessage
 from routing.policies import mentions
 from tests.support import eventually, plugin
 from tests.support.hubs import SERVICE, ask, python, rows
@@ -180,3 +182,13 @@ def test_a_key_whose_only_agent_is_deleted_reaches_no_other(committee):
     key(agents=["echo"])
     SERVICE.delete(AgentConfig.objects.get(name="echo"))
     assert not key_access(Key.objects.get()).reaches("parrot")
+
+
+def test_a_history_that_a_client_sent_stays_private_to_the_renamed_agent(committee):
+    conversation = Conversation.objects.create(id=uuid.uuid4(), updated=timezone.now())
+    preface = Preface(history=[SentMessage(role="user", text="my rash", marks=Marks.private_to(["echo"]))])
+    conversation.exchanges.create(decision=uuid.uuid4(), created=timezone.now(), parts=[], preface=preface)
+    conversation.exchanges.create(decision=uuid.uuid4(), created=timezone.now(), parts=[], message="plain")
+    rename()
+    sent, plain = Exchange.objects.all()
+    assert (sent.preface.history[0].marks, plain.preface) == (Marks.private_to(["repeat"]), None)
