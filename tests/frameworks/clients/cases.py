@@ -1,13 +1,13 @@
 """What each Python client shares. test_sdks.py says what a client is given, and what it prints."""
 
 import asyncio
+import itertools
 import json
 import sys
 import traceback
 
 from pydantic import BaseModel
 
-QUESTION, FOLLOW_UP = sys.argv[1:]
 asked_about = []
 
 
@@ -23,17 +23,17 @@ def weather(city: str) -> str:
 
 
 def run_cases(converse):
-    """`converse` asks the question and then the follow-up, and yields each answer."""
+    """`converse` says each of the user's messages in turn, and yields each answer."""
 
     async def run():
-        for typed in (False, True):
-            for streamed in (False, True):
-                asked_about.clear()
-                try:
-                    answers = [each async for each in converse(typed=typed, streamed=streamed)]
-                    outcome = {"answers": answers, "asked_about": asked_about}
-                except Exception:
-                    outcome = {"error": traceback.format_exc()}
-                print(json.dumps({"typed": typed, "streamed": streamed, "outcome": outcome}, default=dict))
+        for topic, typed, streamed in itertools.product(sys.argv[1:], (False, True), (False, True)):
+            asked_about.clear()
+            messages = [f"{topic}: how is the weather in Oslo?", f"{topic}: are you sure?"]
+            try:
+                answers = [each async for each in converse(messages, typed=typed, streamed=streamed)]
+                outcome = {"answers": answers, "asked_about": asked_about}
+            except Exception:
+                outcome = {"error": traceback.format_exc()}
+            print(json.dumps({"case": [topic, typed, streamed], "outcome": outcome}, default=dict))
 
     asyncio.run(run())

@@ -5,7 +5,7 @@ import { z } from "zod";
 
 const Forecast = z.object({ city: z.string(), sky: z.string() });
 
-async function converse(typed, streamed) {
+async function converse(topic, typed, streamed) {
   const outcome = { answers: [], asked_about: [] };
   const weather = tool({
     description: "Give the weather in a city.",
@@ -16,7 +16,7 @@ async function converse(typed, streamed) {
     },
   });
   const messages = [];
-  for (const content of process.argv.slice(2)) {
+  for (const content of [`${topic}: how is the weather in Oslo?`, `${topic}: are you sure?`]) {
     messages.push({ role: "user", content });
     const options = { model: openai("auto"), messages, tools: { weather }, stopWhen: stepCountIs(3) };
     if (typed) options.output = Output.object({ schema: Forecast });
@@ -30,9 +30,11 @@ async function converse(typed, streamed) {
   return outcome;
 }
 
-for (const typed of [false, true]) {
-  for (const streamed of [false, true]) {
-    const outcome = await converse(typed, streamed).catch((error) => ({ error: error.stack ?? error }));
-    console.log(JSON.stringify({ typed, streamed, outcome }));
+for (const topic of process.argv.slice(2)) {
+  for (const typed of [false, true]) {
+    for (const streamed of [false, true]) {
+      const outcome = await converse(topic, typed, streamed).catch((error) => ({ error: error.stack ?? error }));
+      console.log(JSON.stringify({ case: [topic, typed, streamed], outcome }));
+    }
   }
 }

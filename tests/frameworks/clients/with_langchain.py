@@ -1,11 +1,11 @@
-from cases import FOLLOW_UP, QUESTION, Forecast, run_cases, weather
+from cases import Forecast, run_cases, weather
 from langchain.agents import create_agent
 
 
-async def converse(*, typed, streamed):
+async def converse(messages, *, typed, streamed):
     agent = create_agent("openai:auto", tools=[weather], response_format=Forecast if typed else None)
     history = []
-    for text in (QUESTION, FOLLOW_UP):
+    for text in messages:
         given = {"messages": [*history, {"role": "user", "content": text}]}
         if streamed:
             # It is the mode `messages` that makes LangChain ask for a stream.

@@ -1,12 +1,12 @@
-from cases import FOLLOW_UP, QUESTION, Forecast, run_cases, weather
+from cases import Forecast, run_cases, weather
 
 from agents import Agent, Runner, function_tool  # openai-agents, and not the hub's package
 
 
-async def converse(*, typed, streamed):
+async def converse(messages, *, typed, streamed):
     agent = Agent(name="client", model="auto", tools=[function_tool(weather)], output_type=Forecast if typed else None)
     history = []
-    for text in (QUESTION, FOLLOW_UP):
+    for text in messages:
         history.append({"role": "user", "content": text})
         if streamed:
             result = Runner.run_streamed(agent, history)

@@ -1,11 +1,11 @@
-from cases import FOLLOW_UP, QUESTION, Forecast, run_cases, weather
+from cases import Forecast, run_cases, weather
 from pydantic_ai import Agent
 
 
-async def converse(*, typed, streamed):
+async def converse(messages, *, typed, streamed):
     agent = Agent("openai:auto", tools=[weather], output_type=Forecast if typed else str)
     history = []
-    for text in (QUESTION, FOLLOW_UP):
+    for text in messages:
         if streamed:
             # `run_stream` would take the words before a call for the answer, whoever the provider is.
             async with agent.run_stream_events(text, message_history=history) as events:
