@@ -50,7 +50,9 @@ class SentBack:
         newest_first = []
         for said, (pair, singles) in zip(reversed(rounds), reversed(keys), strict=True):
             is_recorded = bool(known[pair]) and [message.role for message in said] == ["user", "assistant"]
-            alike = [exchange for digest in singles for exchange in known[digest]]
+            # Every reply that is only calls has the same digest, which therefore tells nothing.
+            telling = [digest for each, digest in zip(said, singles, strict=True) if each.text or not each.calls]
+            alike = [exchange for digest in telling for exchange in known[digest]]
             if known[pair]:
                 said = await self._as_recorded(said, known[pair])
             elif alike:

@@ -11,12 +11,12 @@ from opentelemetry.trace import SpanKind
 
 from agents.runtime.registered import RegisteredAgent
 from agents.support import database, telemetry
-from agents.support.text import unknown
+from agents.support.text import excerpt, unknown
 from routing.access.rights import NO_ACCESS, Access
 from routing.config.live import LiveConfig
 from routing.config.snapshot import Snapshot
 from routing.conversations.place import ConversationPlace
-from routing.errors import DatabaseDown, Forbidden, Limited, Rejected, UnknownAgent
+from routing.errors import DatabaseDown, Forbidden, Invalid, Limited, Rejected, UnknownAgent
 from routing.files.uploads import Upload
 from routing.gate import client_calls
 from routing.limits.errors import TooManyInstances
@@ -101,6 +101,8 @@ def in_flight(
 async def find_place(services: Services, request: HubRequest, *, unless_full: bool = False) -> ConversationPlace:
     store, caller = services.conversations, request.access.caller
     answered = await _answered_calls(request)
+    if not (request.history or request.earlier):
+        _require_calls(request, answered)
     name = request.conversation or (answered[0].conversation if answered else "")
     memory = await store.recall(caller, name, request.history, request.retry_of, unless_full=unless_full)
     return ConversationPlace(store, services.turns, caller, memory, answered)
@@ -113,6 +115,17 @@ async def _answered_calls(request: HubRequest) -> list[ToolCall]:
         return await database.run_with_timeout(client_calls.answered_by, request.results, request.access.caller)
     except db.Error as error:
         raise DatabaseDown from error
+
+
+def _require_calls(request: HubRequest, answered: list[ToolCall]) -> None:
+    """Refuse a result that comes without its call, unless the hub has a record of that call."""
+    known = {call.id_for_client for call in answered}
+    for result in request.results:
+        if result.call_id not in known:
+            raise Invalid(
+                f'The hub has no call with the id "{excerpt(result.call_id, 64)}" for this caller. '
+                "Check the id, or send the whole conversation with the result."
+            )
 
 
 @asynccontextmanager

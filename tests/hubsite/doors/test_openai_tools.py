@@ -18,6 +18,7 @@ AGENTS = [
     llm("plain", keywords=["plain"]),
     llm("clerk", keywords=["clerk"], tools=["find", "pay"]),
     llm("closed", keywords=["closed"], client_tools=False),
+    llm("discreet", keywords=["discreet"], private=True),
     llm("toolless", keywords=["toolless"]),
 ]
 
@@ -148,6 +149,23 @@ def test_the_result_alone_is_enough_in_a_conversation_that_the_hub_remembers(hub
     chat.messages = []
     assert chat.send(result(call))["content"] == "Sleet."
     assert [each["role"] for each in provider.calls("plain")[-1].body["messages"]][-3:] == ["user", "assistant", "tool"]
+
+
+def test_a_result_alone_for_a_call_that_the_hub_never_made_is_refused(hub):
+    chat = Chat(hub, extra_headers={"X-Hub-Conversation": uuid.uuid4().hex})
+    with pytest.raises(openai.BadRequestError, match='no call with the id "call_1"'):
+        chat.send(result({"id": "call_1"}))
+
+
+def test_a_private_reply_that_was_only_a_call_hides_its_own_round_and_no_other(hub, provider):
+    provider.script("discreet", call_tools(OSLO))
+    private = Chat(hub)
+    (call,) = private.ask("discreet")["tool_calls"]
+    private.send(result(call), user("plain"))
+    assert provider.calls("plain")[-1].body["messages"] == [user("plain")]
+    call = call | {"id": "toolu_1"}
+    Chat(hub).send(user("plain, elsewhere"), {"role": "assistant", "tool_calls": [call]}, result(call))
+    assert provider.calls("plain")[-1].body["messages"][-1]["content"] == "sleet"
 
 
 def test_a_call_made_elsewhere_is_routed_by_the_users_message(hub, provider):
