@@ -115,8 +115,13 @@ def alternating(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
 
 
 def plain_args(call: FunctionCall) -> Json:
-    """Return the arguments to show the model again. Providers refuse a history in which they are not an object."""
-    args: Json = jsonable(call.args) if isinstance(call.args, dict) else {}
+    """Return the arguments to show the model again. Providers refuse a history in which they are not an object.
+
+    The keys are sorted. PostgreSQL does not keep their order, and a later turn must send the same bytes.
+    """
+    if not isinstance(call.args, dict):
+        return {}
+    args: Json = json.loads(json.dumps(jsonable(call.args), sort_keys=True))
     return args
 
 
