@@ -58,6 +58,9 @@ class ResponsesWire(Wire):
         if transcript.system:
             body["instructions"] = transcript.system
         body["input"] = [item for message in transcript.messages for item in _items(message)]
+        if member(member(body.get("text"), "format"), "type") == "json_object":
+            # OpenAI insists on the word "JSON", and does not look for it in the instructions.
+            body["input"].insert(0, {"type": "message", "role": "system", "content": "Reply in JSON."})
         if transcript.tools:
             body["tools"] = [_tool(function) for function in transcript.tools]
         return body
