@@ -175,6 +175,14 @@ async def events(response: aiohttp.ClientResponse, limit: int = MAX_BYTES) -> As
         yield event
 
 
+async def events_in(body: bytes) -> AsyncGenerator[tuple[str, bytes]]:
+    """Yield the name and data of each server-sent event in a body that has been read whole."""
+    for block in _EVENT_END.split(body):
+        event = _parse_event(block)
+        if event:
+            yield event
+
+
 def _parse_event(block: bytes) -> tuple[str, bytes] | None:
     if block.startswith(b"data: ") and len(block.splitlines()) == 1:  # fast path: nearly all events are like this
         return "message", block[6:]

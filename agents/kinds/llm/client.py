@@ -70,11 +70,15 @@ async def _deltas(response: aiohttp.ClientResponse, reader: ReplyReader) -> Asyn
     if response.status != 200:
         body = await outbound.read(response)
         raise interpret(body.decode(errors="replace"), response.status, outbound.retry_after(response))
-    if response.content_type != "text/event-stream":  # some servers ignore `stream`, most of all to fail
+    if response.content_type == "text/event-stream":
+        events = outbound.events(response, outbound.MAX_BYTES_WITH_FILES)
+    else:  # some servers ignore `stream`, most of all to fail, and some do not say that they are streaming
         whole = await outbound.read(response, outbound.MAX_BYTES_WITH_FILES)
-        yield _read(reader.read_whole, whole, response) or Delta()
-        return
-    async with aclosing(outbound.events(response, outbound.MAX_BYTES_WITH_FILES)) as events:
+        if not whole.lstrip().startswith((b"event:", b"data:", b":")):
+            yield _read(reader.read_whole, whole, response) or Delta()
+            return
+        events = outbound.events_in(whole)
+    async with aclosing(events):
         async for name, data in events:
             data = data.strip()
             if data == b"[DONE]":
