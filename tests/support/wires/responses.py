@@ -32,8 +32,10 @@ class Responses:
         expected = params.ResponseCreateParamsNonStreaming
         if body.get("stream"):
             expected = params.ResponseCreateParamsStreaming
+        # Only a gateway serves Claude on this API, and OpenRouter takes a cache mark for it.
+        extensions = {expected.__name__: {"cache_control"}} if "claude" in body.get("model", "") else {}
         try:
-            sdk_types.check(body, expected)
+            sdk_types.check(body, expected, extensions=extensions)
         except sdk_types.UnknownField as unknown:
             raise Refusal(f"Unknown parameter: '{unknown.path}'.", unknown.path) from None
         if not body.get("input"):
