@@ -1,0 +1,1 @@
+"""Plays AgentDojo through a real hub, with a scripted model and a scripted user. docs/benchmarks.md has the method."""
