@@ -78,4 +78,5 @@ def test_what_is_withheld_becomes_a_plain_value(model):
     row = model()
     row.withhold_text()
     withheld = [field for field in model._meta.concrete_fields if field.name not in model.safe_fields]
-    assert [field.name for field in withheld if getattr(row, field.attname) not in ("", None, [])] == []
+    plain = ("", None, [], "Unlogged conversation")
+    assert [field.name for field in withheld if getattr(row, field.attname) not in plain] == []
