@@ -54,7 +54,7 @@ class SentBack:
             telling = [digest for each, digest in zip(said, singles, strict=True) if each.text or not each.calls]
             alike = [exchange for digest in telling for exchange in known[digest]]
             if known[pair]:
-                said = await self._as_recorded(said, known[pair])
+                said = await self._as_recorded(said, known[pair], alike)
             elif alike:
                 said = self._all_marked(said, alike)
             elif turns_left and said[0].role == "user":
@@ -88,11 +88,12 @@ class SentBack:
                     known[key].append(exchange)
         return known
 
-    async def _as_recorded(self, said: Round, exchanges: Sequence[Exchange]) -> Round:
+    async def _as_recorded(self, said: Round, exchanges: Sequence[Exchange], alike: Sequence[Exchange]) -> Round:
         """Of a reply that was private only in part, the record tells which part."""
         newest = max(exchanges, key=lambda exchange: exchange.pk)
-        is_mixed = len(newest.parts) > 1 or any(part.asides for part in newest.parts)
-        if is_mixed and len(said) == 2 and is_private(reply_marks(newest, self._private)):
+        if not newest.typed:  # it went on from a client's results, and the reply may have begun with others' words
+            return self._all_marked(said, [*exchanges, *filter(_is_mixed, alike)])
+        if _is_mixed(newest) and len(said) == 2 and is_private(reply_marks(newest, self._private)):
             await self._unlogged.restore([newest])
             if not newest.is_withheld:
                 return [replace(each, calls=(), reasoning={}) for each in messages_of(newest, self._private)]
@@ -101,6 +102,10 @@ class SentBack:
     def _all_marked(self, said: Round, exchanges: Sequence[Exchange]) -> Round:
         marks = UNMARKED.join(*(reply_marks(exchange, self._private) for exchange in exchanges))
         return [replace(message, marks=marks) for message in said]
+
+
+def _is_mixed(exchange: Exchange) -> bool:
+    return len(exchange.parts) > 1 or any(part.asides for part in exchange.parts)
 
 
 def _with_own_marks(message: Message, *, is_recorded: bool) -> Message:

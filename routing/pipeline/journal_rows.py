@@ -144,6 +144,9 @@ def _exchange(draft: DecisionDraft, conversation: Conversation) -> Exchange:
             said[-3:] = [Message("assistant", f"{request.history[-1].text}\n\n{draft.response}")]
         exchange.fingerprint, exchange.thread = fingerprints(request.access.caller, said)
     if showing.is_private(draft.marks):
-        exchange.message_digest = message_digest(request.access.caller, request.message)
-        exchange.reply_digest = message_digest(request.access.caller, draft.response)
+        # Results and calls have no text, and the digest of no text would match every other agent's.
+        if not request.brings_only_results:
+            exchange.message_digest = message_digest(request.access.caller, request.message)
+        if draft.response:
+            exchange.reply_digest = message_digest(request.access.caller, draft.response)
     return exchange
