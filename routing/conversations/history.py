@@ -22,8 +22,14 @@ def history_of(newest_first: Sequence[Exchange], budget: int, private: frozenset
     """Return the newest messages that fit. The conversation has had `count` exchanges, which may be more than these."""
     results = results_in(newest_first)
     count = max(count, len(newest_first))
-    numbered = {count - age: messages_of(exchange, private, results) for age, exchange in enumerate(newest_first)}
-    return trim({number: each for number, each in numbered.items() if each}, budget, has_older=count > len(numbered))
+    numbered = {}
+    said: list[Message] = []
+    for age, exchange in enumerate(newest_first):
+        said = [*messages_of(exchange, private, results), *said]
+        # What went on from a client's results is kept or left out with the message that it answers.
+        if said and (said[0].role == "user" or age == len(newest_first) - 1):
+            numbered[count - age], said = said, []
+    return trim(numbered, budget, has_older=count > len(newest_first))
 
 
 def task_in(newest_first: Sequence[Exchange]) -> Sequence[Exchange]:
@@ -38,7 +44,8 @@ def task_in(newest_first: Sequence[Exchange]) -> Sequence[Exchange]:
 
 def results_in(exchanges: Iterable[Exchange]) -> dict[str, str]:
     """Return what a client's tools returned, by the id of the call."""
-    return {call.id: call.result for each in exchanges for part in each.parts for call in part.results if call.result}
+    parts = [part for exchange in exchanges if not exchange.is_withheld for part in exchange.parts]
+    return {call.id: call.result for part in parts for call in part.results}
 
 
 def previous_agent(newest_first: Iterable[Exchange]) -> PreviousAgent | None:

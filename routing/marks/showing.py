@@ -1,6 +1,7 @@
 """This module decides what an agent or a model is shown."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from agents.base import WITHHELD, Message
 from agents.marks import Marks
@@ -16,6 +17,16 @@ def may_see(agent: str, marks: Marks) -> bool:
 
 def for_agent(agent: str, history: Iterable[Message]) -> list[Message]:
     return [message for message in history if may_see(agent, message.marks)]
+
+
+def again_to(agent: str, task: Iterable[Message]) -> list[Message]:
+    """Let an agent see what it was asked and has said itself, though it only stood in for a private one."""
+    shown = []
+    for message in task:
+        if (message.role == "user" or message.agent == agent) and not may_see(agent, message.marks):
+            message = replace(message, marks=replace(message.marks, audience=(agent,)))
+        shown.append(message)
+    return shown
 
 
 def for_router(history: Iterable[Message]) -> list[Message]:

@@ -88,7 +88,7 @@ class Exchange(Redactable):
     @property
     def is_from_client(self) -> bool:
         """Return whether a client sent it, be that a message or its tools' results."""
-        return self.typed or self.brings_results
+        return self.typed or self.brings_results or bool(self.fingerprint)
 
     @property
     def brings_results(self) -> bool:

@@ -150,9 +150,8 @@ class Chain:
         """To go on with its task after a yes or a client's result, an agent needs what its earlier calls returned."""
         conversation, planned = self._conversation, self._planned
         if agent.kind.calls_model and (planned.follows or planned.results):
-            return await conversation.to_go_on(
-                [call for part in self._admission.draft.plan.parts for call in part.results]
-            )
+            answered = [call for part in self._admission.draft.plan.parts for call in part.results]
+            return await conversation.to_go_on(agent.name, answered)
         if planned.follows and conversation.place.latest.history:
             return await conversation.as_stored()
         return await conversation.now()

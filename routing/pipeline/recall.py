@@ -14,6 +14,7 @@ from routing.conversations.history import history_of, messages_of, results_in, s
 from routing.conversations.memory import ConversationMemory
 from routing.conversations.place import ConversationPlace
 from routing.conversations.sent_back import SentBack
+from routing.marks import showing
 from routing.marks.masking import Secrets
 from routing.models import Exchange, ToolCall
 from routing.request.request import HubRequest
@@ -65,7 +66,7 @@ class Recollection:
             self._stored = memory, replace(memory, history=history)
         return self._stored[1]
 
-    async def to_go_on(self, answered: Sequence[ToolCall]) -> ConversationMemory:
+    async def to_go_on(self, agent: str, answered: Sequence[ToolCall]) -> ConversationMemory:
         """Return the conversation for a model whose task had paused, for a yes or for a client's `answered` calls.
 
         It gets the hub's own record of that task whole, with its reasoning and all that its tools returned.
@@ -75,10 +76,14 @@ class Recollection:
         task = task_in(exchanges)
         if not task or any(exchange.is_withheld for exchange in task):
             return memory
+        if self.sent_history and not task[-1].typed:  # only the client has the task's beginning
+            return memory
         results = results_in(task) | {str(call.id): call.result for call in answered}
         own = [
             each for exchange in reversed(task) for each in messages_of(exchange, self._private, results, whole=True)
         ]
+        if answered and all(part.agent == agent for exchange in task for part in exchange.parts):
+            own = showing.again_to(agent, own)
         if self.sent_history is None:
             older = exchanges[len(task) :]
             count = memory.request_count.requests - (len(memory.exchanges) - len(older))
@@ -95,14 +100,14 @@ class Recollection:
         return bool(self.sent_history or (self._opening and not task))
 
     def _exchanges_until(self, answered: Sequence[ToolCall]) -> Sequence[Exchange]:
-        """Leave out what has followed the calls, since a client may send their results twice."""
-        exchanges = self.place.latest.exchanges
-        if not answered:
-            return exchanges
-        for age, exchange in enumerate(exchanges):
-            if any(call.id == str(answered[-1].id) for part in exchange.parts for call in part.calls):
-                return exchanges[age:]
-        return ()
+        """Leave out what came between any call and its result, since a client may send results twice."""
+        exchanges = []
+        awaited = {str(call.id) for call in answered}
+        for exchange in self.place.latest.exchanges:
+            if not awaited or any(call.id in awaited for part in exchange.parts for call in part.calls):
+                exchanges.append(exchange)
+                awaited = {call.id for part in exchange.parts for call in part.results}
+        return exchanges
 
 
 async def recall(

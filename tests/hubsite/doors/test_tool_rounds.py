@@ -7,7 +7,7 @@ import pytest
 from tests.hubsite.doors.test_openai_tools import OSLO, Chat, result, user
 from tests.support.hubs import llm
 from tests.support.process import HubProcess
-from tests.support.upstream import call_tools, say
+from tests.support.upstream import call_tools, error, say
 
 AGENTS = [
     llm("plain", keywords=["forecast"]),
@@ -62,3 +62,53 @@ def test_a_private_agents_call_hides_no_other_agents_round(hub, provider):
         user("forecast"), {"role": "assistant", "tool_calls": [MADE_ELSEWHERE]}, result(MADE_ELSEWHERE)
     )
     assert last_sent(provider, "plain", "tool") == ["sleet"]
+
+
+def test_a_stand_in_for_a_private_agent_goes_on_with_its_own_task(hub, provider):
+    provider.script("nurse", error(401))
+    provider.script("plain", call_tools(OSLO), say("Stay in."))
+    chat = Chat(hub)
+    (call,) = chat.send(user("My illness is MARKER"))["tool_calls"]
+    chat.send(result(call))
+    assert last_sent(provider, "plain", "user") == ["My illness is MARKER"]
+    assert last_sent(provider, "plain", "tool") == ["sleet"]
+    chat.options["model"] = "clerk"
+    chat.ask("invoice")
+    assert "MARKER" not in heard(provider, "clerk")
+
+
+def test_an_empty_result_is_still_a_result_in_the_next_round(hub, provider):
+    provider.script("plain", call_tools(OSLO), call_tools(OSLO), say("Sleet."))
+    chat = Chat(hub)
+    (first,) = chat.ask("forecast")["tool_calls"]
+    (second,) = chat.send(result(first, ""))["tool_calls"]
+    chat.send(result(second))
+    assert last_sent(provider, "plain", "tool") == ["null", "sleet"]
+
+
+def test_a_task_goes_on_without_the_reply_that_the_client_threw_away(hub, provider):
+    provider.script("plain", call_tools(OSLO), say("THROWN"), call_tools(OSLO), say("Sleet."))
+    chat = Chat(hub)
+    chat.send(result(chat.ask("forecast")["tool_calls"][0], "rain"))
+    chat.messages.pop()
+    chat.send(result(chat.send()["tool_calls"][0]))
+    assert "THROWN" not in heard(provider, "plain")
+    assert last_sent(provider, "plain", "tool") == ["rain", "sleet"]
+
+
+def test_a_task_that_began_elsewhere_has_each_call_once(hub, provider):
+    provider.script("plain", call_tools(OSLO), say("Sleet."))
+    chat = Chat(hub)
+    called = {"role": "assistant", "tool_calls": [MADE_ELSEWHERE]}
+    (call,) = chat.send(user("forecast"), called, result(MADE_ELSEWHERE, "rain"))["tool_calls"]
+    chat.send(result(call))
+    assert last_sent(provider, "plain", "user") == ["forecast"]
+    assert last_sent(provider, "plain", "tool") == ["rain", "sleet"]
+
+
+def test_a_yes_is_taken_in_a_task_that_began_elsewhere(hub, provider):
+    provider.script("clerk", call_tools(("pay", {"amount": 1})), say("Paid."))
+    chat = Chat(hub)
+    chat.send(user("invoice"), {"role": "assistant", "tool_calls": [MADE_ELSEWHERE]}, result(MADE_ELSEWHERE))
+    assert chat.send(user("yes"))["content"] == "Paid."
+    assert hub.query("select status from routing_toolcall where tool = 'pay'") == [("succeeded",)]
