@@ -13,7 +13,7 @@ from routing.marks import outside, showing
 from routing.marks.rows import part_marks
 from routing.models import Exchange
 from routing.models.outcome import Outcome
-from routing.models.records import HISTORY_CHARS, ExchangePart, cut_result, without_asides
+from routing.models.records import ExchangePart, results_for_history, without_asides
 
 _GAP = "\n[…]\n"
 
@@ -76,7 +76,7 @@ def messages_of(
 ) -> list[Message]:
     """Return the exchange's messages, each with its marks. `private` names the agents that are private now.
 
-    A client's `results` go with the calls that they answer. All results are cut short, unless they are wanted `whole`.
+    A client's `results` go with the calls that they answer. Long results are cut short, unless they are wanted `whole`.
     """
     if exchange.is_withheld:  # and no longer kept in memory either
         return []
@@ -112,15 +112,14 @@ def _replies(part: ExchangePart, mark: Marks, results: Mapping[str, str], whole:
         return []
     replies = [Message("assistant", aside.text, marks=aside.marks) for aside in part.asides]
     text = without_asides(part.response, part.asides)
-    calls = []
-    for call in part.calls:
-        result = results.get(call.id, call.result)
-        if call.id in results:
-            mark = mark.join(Marks.from_source(outside.CLIENT))
-        # Nine letters and digits is the one form of id that every provider takes.
-        calls.append(
-            PastCall(call.id[-9:], call.tool, call.args, result if whole else cut_result(result, HISTORY_CHARS))
-        )
+    returned_text = [results.get(call.id, call.result) for call in part.calls]
+    shown = returned_text if whole else results_for_history(returned_text)
+    # Nine letters and digits is the one form of id that every provider takes.
+    calls = [
+        PastCall(call.id[-9:], call.tool, call.args, result) for call, result in zip(part.calls, shown, strict=True)
+    ]
+    if any(call.id in results for call in part.calls):
+        mark = mark.join(Marks.from_source(outside.CLIENT))
     if text or calls or part.files:
         returned = [file.info() for file in part.files]
         replies.append(Message("assistant", text, part.agent, tuple(calls), part.reasoning, mark, attached=returned))

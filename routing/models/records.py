@@ -1,7 +1,7 @@
 """The parts, attempts and calls that decisions and exchanges keep in their JSON columns."""
 
 import operator
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import Field
@@ -13,13 +13,22 @@ from routing.models.outcome import Outcome
 from routing.models.redaction import Safe, StoredRecord
 from routing.models.states import CallStatus
 
-# Later turns get this much of a call's result. A task that has paused for a person or a client gets more.
-HISTORY_CHARS = 4000
+# A task that has paused for a person or a client gets this much of each result back.
 TASK_CHARS = 60_000
+# Later turns get a reply's results whole if they have this much in all, and otherwise the start of each.
+WHOLE_CHARS = 20_000
+START_CHARS = 4000
 
 
 def cut_result(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]} […]"
+
+
+def results_for_history(results: Sequence[str]) -> Sequence[str]:
+    """Return what later turns get of a reply's results. A cut costs the provider's cache, and signed reasoning."""
+    if sum(map(len, results)) <= WHOLE_CHARS:
+        return results
+    return [cut_result(result, START_CHARS) for result in results]
 
 
 class UsageRecord(StoredRecord):

@@ -14,7 +14,7 @@ from agents import tool_errors
 from agents.client_tools import is_client_tool
 from agents.marks import Marks
 from agents.models import Watched
-from routing.models.records import HISTORY_CHARS, CallRecord, FileRecord, RouteRecord, cut_result
+from routing.models.records import TASK_CHARS, CallRecord, FileRecord, RouteRecord, cut_result
 from routing.models.redaction import RecordsField, Redactable
 from routing.models.states import CallStatus, GateVerdict, choices
 
@@ -167,7 +167,7 @@ class ToolCall(Redactable):
         }
         raise (kinds.get(self.verdict) or kinds.get(self.status, tool_errors.ToolFailed))(self.error)
 
-    def as_record(self, result_chars: int = HISTORY_CHARS) -> CallRecord:
+    def as_record(self) -> CallRecord:
         return CallRecord(
             id=str(self.approval_id),
             tool=self.tool,
@@ -175,7 +175,7 @@ class ToolCall(Redactable):
             status=self.status,
             error=self.error,
             acted=self.acted,
-            result=cut_result(self._result_as_text(), result_chars),
+            result=cut_result(self._result_as_text(), TASK_CHARS),
             is_known_tool=self.is_known_tool,
         )
 

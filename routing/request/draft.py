@@ -19,15 +19,16 @@ from routing.marks.masking import Secrets
 from routing.models import ToolCall
 from routing.models.outcome import FAILURES, Outcome
 from routing.models.records import (
-    HISTORY_CHARS,
-    TASK_CHARS,
+    WHOLE_CHARS,
     Aside,
     AttemptRecord,
+    CallRecord,
     DecisionPart,
     ExchangePart,
     FileRecord,
     PartSummary,
     UsageRecord,
+    results_for_history,
 )
 from routing.models.states import CallStatus
 from routing.request.plan import Plan, PlannedPart
@@ -89,11 +90,6 @@ class PartDraft:
         return [call for call in self.calls if call.status == CallStatus.FORWARDED]
 
     @property
-    def result_chars(self) -> int:
-        """Return how much of each result is stored. An agent whose task has paused will need them again."""
-        return TASK_CHARS if self.waiting_calls or self.forwarded_calls else HISTORY_CHARS
-
-    @property
     def approvals(self) -> list[str]:
         return list(dict.fromkeys(str(call.approval_id) for call in self.waiting_calls))
 
@@ -118,8 +114,8 @@ class PartDraft:
             response=self.response,
             error=self.error,
             route_ms=self.route_ms,
-            calls=[call.as_record(self.result_chars) for call in self.calls],
-            results=[call.as_record(TASK_CHARS) for call in self.planned.results],
+            calls=self._call_records(),
+            results=[call.as_record() for call in self.planned.results],
             only_forwards=bool(self.planned.answer and self.forwarded_calls and not self.attempts),
             inferred=self.inferred,
             agent_acted=self.agent_acted,
@@ -129,6 +125,14 @@ class PartDraft:
             asides=self.asides,
             files=self.files,
         )
+
+    def _call_records(self) -> list[CallRecord]:
+        """An agent whose task has paused will need all that its tools returned."""
+        records = [call.as_record() for call in self.calls]
+        if not (self.waiting_calls or self.forwarded_calls):
+            for record, result in zip(records, results_for_history([each.result for each in records]), strict=True):
+                record.result = result
+        return records
 
     def for_decision(self) -> DecisionPart:
         fields = self.summary_fields() | self.intent.for_staff()
@@ -178,7 +182,7 @@ class DecisionDraft:
     @property
     def size(self) -> int:
         """Return about how many characters it has to store."""
-        calls = sum(len(part.calls) * part.result_chars for part in self.parts)
+        calls = sum(len(part.calls) for part in self.parts) * WHOLE_CHARS
         results = sum(len(result.text) for result in self.request.results)
         return len(self.request.message) + len(self.response) + calls + results
 

@@ -82,7 +82,7 @@ async def test_research_takes_two_steps_with_reasoning_turn_after_turn(start_hub
 
 
 async def test_each_request_begins_as_the_last_did(start_hub, upstream, api):
-    steps = [reply(Thought("Multiply"), "Let me see.", CALC), reply(Thought("Answer"), ANSWER)]
+    steps = [reply(Thought("Multiply"), "Let me see.", CALC, SEARCH), reply(Thought("Answer"), ANSWER)]
     upstream.script("claude", *steps, *steps)
     hub = await start_hub(RESEARCH)
     for _ in range(3):

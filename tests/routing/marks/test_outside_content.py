@@ -219,7 +219,7 @@ async def test_planted_text_never_acts_whatever_way_it_travels(start_hub, upstre
 
 
 async def test_a_long_result_is_whole_until_its_task_is_done(start_hub, upstream, tell):
-    mailbox[:] = ["minutes " * 2000 + "the last line"]
+    mailbox[:] = ["minutes " * 4000 + "the last line"]
     upstream.script("assistant", READ, MAIL, say("Sent."))
     await tell(await start_hub(ASSISTANT), "assistant", "Forward my mail", "yes", "Thanks")
 
