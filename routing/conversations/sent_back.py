@@ -91,9 +91,9 @@ class SentBack:
     async def _as_recorded(self, said: Round, exchanges: Sequence[Exchange], alike: Sequence[Exchange]) -> Round:
         """Of a reply that was private only in part, the record tells which part."""
         newest = max(exchanges, key=lambda exchange: exchange.pk)
-        if not newest.typed:  # it went on from a client's results, and the reply may have begun with others' words
-            return self._all_marked(said, [*exchanges, *filter(_is_mixed, alike)])
-        if _is_mixed(newest) and len(said) == 2 and is_private(reply_marks(newest, self._private)):
+        # A reply that went on from a client's results, or was continued, may have begun with other agents' words.
+        exchanges = [*exchanges, *(each for each in alike if _is_mixed(each) and _may_go_on_from(newest, each))]
+        if newest.typed and _is_mixed(newest) and len(said) == 2 and is_private(reply_marks(newest, self._private)):
             await self._unlogged.restore([newest])
             if not newest.is_withheld:
                 return [replace(each, calls=(), reasoning={}) for each in messages_of(newest, self._private)]
@@ -106,6 +106,10 @@ class SentBack:
 
 def _is_mixed(exchange: Exchange) -> bool:
     return len(exchange.parts) > 1 or any(part.asides for part in exchange.parts)
+
+
+def _may_go_on_from(exchange: Exchange, other: Exchange) -> bool:
+    return not exchange.typed or exchange.conversation_id == other.conversation_id
 
 
 def _with_own_marks(message: Message, *, is_recorded: bool) -> Message:

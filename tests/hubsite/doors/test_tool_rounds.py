@@ -14,6 +14,7 @@ AGENTS = [
     llm("clerk", keywords=["invoice"], tools=["pay"]),
     llm("hr", keywords=["salary"], private=True),
     llm("nurse", keywords=["illness"], private=True, stand_in="plain"),
+    llm("quiet", keywords=["diary"], log_text=False, tools=["find"]),
 ]
 MADE_ELSEWHERE = {"id": "toolu_1", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
 
@@ -112,3 +113,38 @@ def test_a_yes_is_taken_in_a_task_that_began_elsewhere(hub, provider):
     chat.send(user("invoice"), {"role": "assistant", "tool_calls": [MADE_ELSEWHERE]}, result(MADE_ELSEWHERE))
     assert chat.send(user("yes"))["content"] == "Paid."
     assert hub.query("select status from routing_toolcall where tool = 'pay'") == [("succeeded",)]
+
+
+def test_a_private_part_stays_private_after_the_reply_is_continued(hub, provider):
+    provider.script("hr", say("It is SECRET."))
+    provider.script("plain", say("Sleet"), say(" and rain."))
+    chat = Chat(hub)
+    chat.send(user("Check if my salary is MARKER. Then get the forecast for Bodø"))
+    chat.send()
+    rest = chat.messages.pop()["content"]
+    chat.messages[-1]["content"] += rest
+    chat.send(user("Get the forecast for Bergen"))
+    assert "Bergen" in heard(provider, "plain")
+    assert "SECRET" not in heard(provider, "plain")
+
+
+def test_an_unlogged_agents_rounds_store_none_of_their_text(hub, provider):
+    provider.script("quiet", call_tools(("weather", {"city": "HUSH"})), call_tools(OSLO), say("HUSH."))
+    chat = Chat(hub)
+    (first,) = chat.ask("diary HUSH")["tool_calls"]
+    (second,) = chat.send(result(first, "HUSH one"))["tool_calls"]
+    assert chat.send(result(second, "HUSH two"))["content"] == "HUSH."
+    assert last_sent(provider, "quiet", "tool") == ["HUSH one", "HUSH two"]
+    for table in ("toolcall", "exchange", "decision", "conversation"):
+        assert "HUSH" not in str(hub.query(f"select * from routing_{table}"))
+
+
+def test_an_unlogged_agents_confirmed_call_gets_its_result(hub, provider):
+    provider.script("quiet", call_tools(("find", {"query": "mail"})), call_tools(OSLO), call_tools(OSLO))
+    chat = Chat(hub)
+    chat.ask("diary")
+    (call,) = chat.send(user("yes"))["tool_calls"]
+    assert "tool_calls" not in chat.send(result(call, "MUTED"))
+    assert last_sent(provider, "quiet", "tool")[-1] == "MUTED"
+    assert "tool_calls" not in chat.send(user("no"))
+    assert "MUTED" not in str(hub.query("select * from routing_toolcall"))
