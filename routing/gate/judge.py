@@ -76,7 +76,7 @@ def is_quick(snapshot: Snapshot, name: str, args: Any) -> bool:
 
 def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judgement:
     if name in origin.client_tools:
-        return _judge_for_client(origin, args)
+        return _judge_for_client(snapshot, origin, args)
     grants = snapshot.grants(origin.agent, origin.access)
     if name not in snapshot.tools:
         return Judgement(
@@ -107,14 +107,16 @@ def _fault_in(args: Any, check: Callable[[Any], object], secrets: Secrets) -> Ju
     return None
 
 
-def _judge_for_client(origin: CallOrigin, args: Any) -> Judgement:
+def _judge_for_client(snapshot: Snapshot, origin: CallOrigin, args: Any) -> Judgement:
     """The client checks and runs the call, and knows what it has sent. It cannot know what else the model has read."""
     if origin.turn_has_ended():
         return TURN_ENDED
     fault = _fault_in(args, _require_object, origin.secrets)
     if fault:
         return fault
-    if outside.came_through_hub(origin.marks) and not origin.is_confirmed:
+    remote_agents = [name for name, agent in snapshot.registered_agents.items() if agent.remote]
+    own_names = {*remote_agents, *(tool.name for tool in snapshot.tools)}
+    if outside.came_through_hub(origin.marks, own_names) and not origin.is_confirmed:
         return Judgement(GateVerdict.UNCONFIRMED, _AWAITING_YES, because=(WaitReason.UNTRUSTED,))
     return Judgement(GateVerdict.ALLOWED)
 

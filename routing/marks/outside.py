@@ -5,7 +5,7 @@ A text's sources name the tools and agents that such content came from, or are o
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from agents.client_tools import is_client_tool
@@ -41,9 +41,12 @@ def source_of(tool: str) -> str:
     return CLIENT if is_client_tool(tool) else tool
 
 
-def came_through_hub(marks: Marks) -> bool:
-    """Return whether any of the outside content is from the hub's own tools or remote agents, unseen by the client."""
-    return any(source not in (FILE, PASTE, CLIENT) for source in marks.sources)
+def came_through_hub(marks: Marks, own_names: Collection[str]) -> bool:
+    """Return whether any of the outside content is from the hub's own tools or remote agents, unseen by the client.
+
+    `own_names` are theirs, since one of them may be called `file`, `paste` or `client`.
+    """
+    return any(source in own_names or source not in (FILE, PASTE, CLIENT) for source in marks.sources)
 
 
 def marks_of_sent(text: str, *, has_files: bool = False) -> Marks:
