@@ -19,7 +19,7 @@ FOR_ANY_KEY = {
     *("GET /v1/models", "GET /v1/models/x", "GET /agents", "DELETE /agent/x", "GET /api/agents", "GET /api/tools"),
     *("GET /api/approvals", "GET /api/approvals/ID", "POST /api/decisions/ID/feedback"),
     "POST /api/approvals/ID/withdraw",
-    *("POST /mcp", "GET /api/files/ID"),
+    *("POST /mcp", "POST /v1/responses", "GET /api/files/ID"),
 }
 
 

@@ -71,8 +71,8 @@ async def test_agents_see_what_is_waiting(request_of, tell, upstream):
     assert (await tell("Where is it?", conversation="d")).response == "waiting: []"
     upstream.script("model", say("Soon."))
     await tell("Where is it?", agent="model")
-    system = upstream.calls("model")[0].body["messages"][0]
-    assert (system["role"], "A17" in system["content"]) == ("system", True)
+    last = upstream.calls("model")[0].body["messages"][-1]
+    assert "A17" in last["content"].partition("waiting for approval")[2]
 
 
 @pytest.mark.parametrize(
