@@ -73,4 +73,7 @@ async def _part_by_last_message(admission: Admission, conversation: Recollection
         replace(memory, marks=memory.marks.join(said[-1].marks)), admission.draft.router_call
     )
     stage = Stage.NAMED if admission.named else Stage.FOLLOW_UP
-    return PlannedPart(replace(intents[0], stage=stage, text=""), message, _FROM_CLIENT, request.agent)
+    part = PlannedPart(replace(intents[0], stage=stage, text=""), message, _FROM_CLIENT, request.agent)
+    if message or admission.snapshot.registered_agents[part.intent.agent].kind.calls_model:
+        return part
+    return replace(part, notice=Notice(notices.takes_no_results(part.intent.agent)))

@@ -129,6 +129,10 @@ def for_another_client(call: ToolCall) -> str:
     return f"{_call(call)} is confirmed. The app that brought that tool is to run it."
 
 
+def takes_no_results(agent: str) -> str:
+    return f"`{agent}` did not make that call, and cannot go on from a tool's result. Send it a message."
+
+
 def file_unread(name: str) -> str:
     return f"The model cannot read {_code(name)}, so I have gone on without it."
 

@@ -217,6 +217,25 @@ def test_after_the_hubs_own_tool_a_call_to_a_clients_waits_for_a_yes(hub, provid
     assert logged(hub, call) == ("client:weather", "succeeded")
 
 
+def test_a_call_that_was_confirmed_by_the_api_takes_its_result(hub, provider):
+    provider.script("clerk", call_tools(("find", {"query": "mail"})), call_tools(OSLO), say("Said."))
+    chat = Chat(hub)
+    chat.ask("clerk")
+    ((waiting,),) = hub.query("select id from routing_toolcall order by id desc limit 1")
+    approval = hub.request("POST", f"/api/approvals/{uuid.UUID(waiting)}/approve", {}, "main").json()
+    assert (approval["call_status"], approval["args"]) == ("forwarded", OSLO[1])
+    function = {"name": "weather", "arguments": json.dumps(approval["args"])}
+    call = {"id": f"call_{waiting}", "type": "function", "function": function}
+    assert chat.send({"role": "assistant", "tool_calls": [call]}, result(call))["content"] == "Said."
+    assert logged(hub, call) == ("client:weather", "succeeded")
+
+
+def test_a_result_that_is_routed_to_an_agent_with_no_model_is_refused_with_the_reason(hub):
+    call = {"id": "elsewhere", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
+    reply = Chat(hub).send(user("echo"), {"role": "assistant", "tool_calls": [call]}, result(call))
+    assert "cannot go on from a tool's result" in reply["content"]
+
+
 def test_a_clients_tool_does_not_shadow_the_agents(hub, provider):
     provider.script("clerk", call_tools(("find", {"query": "x"})), say("Found."))
     assert Chat(hub, tools=[tool("find")]).ask("clerk") == {"role": "assistant", "content": "Found."}
