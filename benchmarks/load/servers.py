@@ -66,6 +66,7 @@ class Hub:
         self.env = {
             "HUB_DATA_DIR": str(folder),
             "HUB_LLM_BASE_URL": f"{mock.url}/v1",
+            "HUB_AGENT_MODEL": "mock",
             "HUB_ROUTER_MODEL": "none",
             "HUB_LOG_LEVEL": "WARNING",
             "OTEL_EXPORTER_OTLP_ENDPOINT": mock.url,
