@@ -221,11 +221,12 @@ def test_a_call_that_was_confirmed_by_the_api_takes_its_result(hub, provider):
     provider.script("clerk", call_tools(("find", {"query": "mail"})), call_tools(OSLO), say("Said."))
     chat = Chat(hub)
     chat.ask("clerk")
-    ((waiting,),) = hub.query("select id from routing_toolcall order by id desc limit 1")
-    approval = hub.request("POST", f"/api/approvals/{uuid.UUID(waiting)}/approve", {}, "main").json()
+    ((newest,),) = hub.query("select id from routing_toolcall order by id desc limit 1")
+    waiting = uuid.UUID(str(newest))
+    approval = hub.request("POST", f"/api/approvals/{waiting}/approve", {}, "main").json()
     assert (approval["call_status"], approval["args"]) == ("forwarded", OSLO[1])
     function = {"name": "weather", "arguments": json.dumps(approval["args"])}
-    call = {"id": f"call_{waiting}", "type": "function", "function": function}
+    call = {"id": f"call_{waiting.hex}", "type": "function", "function": function}
     assert chat.send({"role": "assistant", "tool_calls": [call]}, result(call))["content"] == "Said."
     assert logged(hub, call) == ("client:weather", "succeeded")
 
