@@ -118,10 +118,13 @@ class ProviderSpec(Spec):
     parameters: Parameters = {}
 
 
-def _check_all_or_list(value: Any) -> Any:
-    if value != "all" and not (isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)):
-        raise ValueError("must be all, or a list of the server's tools")
-    return value
+def _all_or_list_of(what: str) -> BeforeValidator:
+    def check(value: Any) -> Any:
+        if value != "all" and not (isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)):
+            raise ValueError(f"must be all, or a list of {what}")
+        return value
+
+    return BeforeValidator(check)
 
 
 class McpServerSpec(Spec):
@@ -132,7 +135,7 @@ class McpServerSpec(Spec):
     headers: Headers = {}
     timeout: Seconds = 30
     # The tools whose results hold nothing that an outsider wrote.
-    trusted: Annotated[Literal["all"] | tuple[Text, ...], BeforeValidator(_check_all_or_list)] = ()
+    trusted: Annotated[Literal["all"] | tuple[Text, ...], _all_or_list_of("the server's tools")] = ()
 
     def trusts(self, own_name: str, hub_name: str) -> bool:
         """Return whether a tool is trusted, by its name at the server, or in the hub with or without the server's."""
@@ -228,6 +231,9 @@ class AgentSpec(Spec):
     trusted: bool = False
     accepts: Annotated[tuple[Annotated[str, AfterValidator(check_pattern)], ...], AfterValidator(_distinct)] = ()
     tools: Lines = ()
+    # The agents that it may pass a message to, and those that it may put a question to.
+    hands_over_to: Annotated[Literal["all"] | Lines, _all_or_list_of("agents")] = ()
+    consults: Lines = ()
     # None: not declared.
     side_effects: bool | None = None
     log_text: bool = True

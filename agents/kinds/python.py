@@ -13,7 +13,7 @@ from agents.tools.registry import RegisteredTool
 
 class PythonKind(Kind):
     label = "Python: code from a plug-in"
-    fields = ("target", "accepts", "tools")
+    fields = ("target", "accepts", "tools", "hands_over_to", "consults")
     stateful = True
 
     def check(self, spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:

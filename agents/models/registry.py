@@ -175,6 +175,15 @@ class AgentConfig(Watched):
         "or what an A2A agent's card says.",
     )
     tools = models.JSONField(default=list, blank=True, help_text="It can call no others.")
+    hands_over_to = models.JSONField(
+        default=list, db_default=[], blank=True, help_text="The agents that it may pass a message to."
+    )
+    consults = models.JSONField(
+        default=list,
+        db_default=[],
+        blank=True,
+        help_text="The agents that it may put a question to. They can read, but not act.",
+    )
     side_effects = models.BooleanField(
         null=True,
         blank=True,
@@ -220,6 +229,7 @@ class AgentConfig(Watched):
         values |= {field: tuple(getattr(self, field)) for field in _LIST_FIELDS}
         return AgentSpec.model_construct(
             **values,
+            hands_over_to=self.hands_over_to if self.hands_over_to == "all" else tuple(self.hands_over_to),
             provider=self.provider.name if self.provider else "",
             stand_in=self.stand_in.name if self.stand_in else "",
             breaker=BreakerSpec.model_construct(failures=self.breaker_failures, open_seconds=self.breaker_open_seconds),
@@ -238,14 +248,22 @@ class AgentConfig(Watched):
         return {
             **{field: getattr(spec, field) for field in _PLAIN_FIELDS},
             **{field: list(getattr(spec, field)) for field in _LIST_FIELDS},
+            "hands_over_to": spec.hands_over_to if spec.hands_over_to == "all" else list(spec.hands_over_to),
             "breaker_failures": spec.breaker.failures,
             "breaker_open_seconds": spec.breaker.open_seconds,
             **{f"price_{field}": getattr(spec.price, field, None) for field in Price.model_fields},
         }
 
 
-_LIST_FIELDS = ("examples", "keywords", "accepts", "tools", "unmasked")
-_PLAIN_FIELDS = AgentSpec.model_fields.keys() - {*_LIST_FIELDS, "provider", "stand_in", "breaker", "price"}
+_LIST_FIELDS = ("examples", "keywords", "accepts", "tools", "unmasked", "consults")
+_PLAIN_FIELDS = AgentSpec.model_fields.keys() - {
+    *_LIST_FIELDS,
+    "hands_over_to",
+    "provider",
+    "stand_in",
+    "breaker",
+    "price",
+}
 
 
 @receiver(pre_delete, sender=AgentConfig)

@@ -53,10 +53,21 @@ async def run_tool(
     held: HeldAnswers | None,
 ) -> None:
     """Run the call and record its outcome. `held` is for one that has waited, whose caller fetches its result."""
+    await see_through(call, background.start(_invoke(call, tool, keep_file)), secrets, background, held)
+
+
+async def see_through(
+    call: ToolCall,
+    running: asyncio.Task[None],
+    secrets: Secrets,
+    background: BackgroundTasks,
+    held: HeldAnswers | None,
+) -> None:
+    """Hold the call's lease until the task that runs it has ended, and then record its outcome."""
     started = time.perf_counter()
     renewing = asyncio.create_task(_keep_lease(call))
     try:
-        await asyncio.wait([background.start(_invoke(call, tool, keep_file))])
+        await asyncio.wait([running])
     finally:
         renewing.cancel()
     call.ms = round((time.perf_counter() - started) * 1000, 2)

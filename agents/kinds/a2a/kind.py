@@ -21,7 +21,7 @@ _NOT_FILES = ("text/plain", "application/json")
 
 class A2AKind(RemoteKind):
     label = "A2A: an agent with an agent card"
-    fields = ("url", "headers", "share_history", "trusted", "accepts")
+    fields = ("url", "headers", "share_history", "trusted", "accepts", "tools")
     has_card = True
 
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:

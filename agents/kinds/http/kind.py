@@ -8,7 +8,7 @@ from agents.kinds.http.transport import HTTPTransport
 
 class HTTPKind(RemoteKind):
     label = "HTTP: an ai-query server, or any function that answers JSON"
-    fields = ("url", "remote_id", "headers", "share_history", "trusted")
+    fields = ("url", "remote_id", "headers", "share_history", "trusted", "tools")
     url_advice = "Check its url, which for an ai-query server ends in /agent, and its remote_id."
 
     def build(self, agent_id: str, spec: AgentSpec, providers: Providers) -> Agent:

@@ -15,7 +15,10 @@ from agents.tools.registry import RegisteredTool
 
 class LLMKind(Kind):
     label = "LLM: a prompt and a model"
-    fields = ("provider", "model", "prompt", "parameters", "max_steps", "client_tools", "unmasked", "accepts", "tools")
+    fields = (
+        *("provider", "model", "prompt", "parameters", "max_steps", "client_tools", "unmasked", "accepts"),
+        *("tools", "hands_over_to", "consults"),
+    )
     calls_model = True
     can_test_unasked = True
 
