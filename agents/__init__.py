@@ -1,8 +1,8 @@
 """What a plug-in needs to write agents, tools and detectors. Importing this does not need Django."""
 
-from agents.base import Agent, Turn
+from agents.base import Agent, Caller, Progress, Turn
 from agents.detection import detector
-from agents.errors import Refusal
+from agents.errors import HandOver, Refusal
 from agents.files import File
 from agents.kinds.http.transport import HTTPTransport
 from agents.plugins import agent
@@ -13,8 +13,11 @@ from agents.tools.registry import ToolRegistry, tool
 __all__ = [
     "Agent",
     "AgentRegistry",
+    "Caller",
     "File",
     "HTTPTransport",
+    "HandOver",
+    "Progress",
     "Refusal",
     "ToolError",
     "ToolRegistry",

@@ -19,6 +19,10 @@ TASK = "task"
 # What the router model and `task` get in place of private text.
 WITHHELD = "[private]"
 
+# The tools by which a model hands a message over, and consults another agent.
+HAND_OVER = "hand_over"
+CONSULT = "consult"
+
 CallerKind = Literal["key", "login", "visitor", "terminal"]
 
 
@@ -107,6 +111,13 @@ class PendingCall:
     agent: str = ""
 
 
+@dataclass(frozen=True)
+class Progress:
+    """Yield this during long work. It is shown until the next one or the answer, and is no part of the reply."""
+
+    text: str
+
+
 async def _no_gate(name: str, args: dict[str, Any]) -> Any:
     raise Denied("this turn did not come from a hub, so it has no tools")
 
@@ -160,6 +171,17 @@ class Turn:
     files: Sequence[File] = ()
     # The hub's own: the tools that the client has brought, for a model.
     client_tools: Sequence[ClientTool] = field(default=(), repr=False)
+    # Name and description of each agent that it may hand this message over to, and of each that it may consult.
+    hands_over_to: Mapping[str, str] = field(default_factory=dict)
+    consults: Mapping[str, str] = field(default_factory=dict)
+    # The hub's own: it returns why the message cannot go to that agent after what this turn has done, if it cannot.
+    why_not_hand_over: Callable[[str], str] = field(default=lambda agent: "", repr=False)
+    # The hub's own: the bearer token with which a remote agent calls its tools.
+    token: str = field(default="", repr=False)
+
+    def consult(self, agent: str, question: str) -> Awaitable[str]:
+        """Put a question to one of `consults`. Await its answer, or a `ToolError`."""
+        return self.call_tool(CONSULT, {"agent": agent, "question": question})
 
 
 class Transport:
@@ -178,8 +200,8 @@ class Agent:
     def __init__(self, id: str) -> None:  # noqa: A002
         self.id = id
 
-    def reply(self, turn: Turn) -> AsyncIterator[str | File]:
-        """Yield the answer, in as many pieces as you like, and any `File`. Raise `Refusal` to decline."""
+    def reply(self, turn: Turn) -> AsyncIterator[str | File | Progress]:
+        """Yield the answer in as many pieces as you like, and any `File` or `Progress`. Raise `Refusal` to decline."""
         raise NotImplementedError(f"{type(self).__name__} must define `async def reply(self, turn)`")
 
     async def start(self) -> None:

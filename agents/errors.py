@@ -18,6 +18,14 @@ class ProviderRefusal(Refusal):
         super().__init__("The model declined to answer this message.", detail=detail)
 
 
+class HandOver(Exception):
+    """Passes the message to another agent, which answers in the same reply and keeps the conversation."""
+
+    def __init__(self, agent: str) -> None:
+        super().__init__(agent)
+        self.agent = agent
+
+
 class Fault(StrEnum):
     TIMEOUT = "timeout"
     UNREACHABLE = "unreachable"

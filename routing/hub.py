@@ -15,12 +15,13 @@ from django.utils import timezone
 
 from agents.base import Caller
 from agents.support import database
-from routing.access import keys, matching
+from routing.access import keys, matching, turn_tokens
 from routing.access.rights import Access
 from routing.classify.intent import Intent, RouterCall
 from routing.classify.router_model import ROUTER
 from routing.config.snapshot import Snapshot
-from routing.errors import Limited, Rejected
+from routing.errors import Forbidden, Limited, Rejected
+from routing.gate import remote_calls
 from routing.gate.judge import CallOrigin
 from routing.marks.masking import Secrets
 from routing.models import Approval, Conversation, ToolCall
@@ -56,6 +57,8 @@ class Hub:
         return self.services.config.snapshot
 
     def handle(self, request: HubRequest) -> EventStream:
+        if request.access.turn:
+            raise Forbidden("A turn token only calls its agent's tools, and sends no message.")
         stream = EventStream(partial(self._pipeline, request))
         self._streams.add(stream)
         stream.task.add_done_callback(lambda _: self._streams.discard(stream))
@@ -74,7 +77,7 @@ class Hub:
                 if request.door.shows_conversation:
                     await announce(admission)
                 for part in parts:
-                    part.outcome = await dispatch(admission, conversation, part, stream.emit)
+                    await dispatch(admission, conversation, part, stream.emit)
             done = await record(admission)
         if isinstance(done, Rejected):
             raise done
@@ -98,12 +101,17 @@ class Hub:
                 finally:  # also if the caller has left
                     await asyncio.shield(services.background.start(self._charge_for_routing(request.access, call)))
 
-    async def call_tool(self, access: Access, name: str, args: Any, door: Door) -> tuple[ToolCall, Quota]:
-        """Make a call for an agent that runs elsewhere. It passes the same gate, with the caller's own grants."""
+    async def call_tool(self, access: Access, name: str, args: Any, door: Door) -> tuple[ToolCall, Quota | None]:
+        """Make a call for an agent that runs elsewhere. It passes the same gate, with a key's or a turn's grants."""
         access = await self.match_user(access)
+        secrets = Secrets(threads=self.services.detector_threads)
         with in_flight(self.services, "tool", door, access):
+            if access.turn:  # its request has been admitted, and holds the caller's place under the limits
+                origin = await database.run_with_timeout(
+                    remote_calls.origin_of, access.turn, access, self.snapshot, secrets
+                )
+                return await self.services.gate.call(origin, name, args), None
             async with self.services.limits.admit(access) as quota:
-                secrets = Secrets(threads=self.services.detector_threads)
                 origin = CallOrigin(access, marks=self.snapshot.logging_of(()), secrets=secrets)
                 return await self.services.gate.call(origin, name, args), quota
 
@@ -113,7 +121,11 @@ class Hub:
         await self.approvals.close_conversation(Conversation.pk_for(caller, name))
         await self.services.conversations.delete(caller, name)
 
-    async def authenticate(self, secret: str) -> Access:
+    async def authenticate(self, secret: str, *, takes_turn_token: bool = False) -> Access:
+        if turn_tokens.is_turn_token(secret):
+            if not takes_turn_token:
+                raise Forbidden("A turn token only calls its agent's tools, at /api/tools and /mcp.")
+            return await database.run_with_timeout(turn_tokens.access_of, secret)
         provider = self.services.identity_provider
         if provider and settings.HUB_OIDC_AUDIENCE and keys.is_token(secret):
             from routing.access.oidc import tokens

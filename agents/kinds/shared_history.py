@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from dataclasses import replace
 
-from agents.base import Agent, Message, Turn
+from agents.base import Agent, Message, Progress, Turn
 from agents.files import File
 from agents.kinds.digests import text_digest
 
@@ -33,7 +33,7 @@ class HistorySharingAgent(Agent):
         super().__init__(remote.id)
         self._remote = remote
 
-    async def reply(self, turn: Turn) -> AsyncIterator[str | File]:
+    async def reply(self, turn: Turn) -> AsyncIterator[str | File | Progress]:
         exchanges = _group_by_exchange(turn.history)[-MAX_SHARED_EXCHANGES:]
         known = Counter(turn.state.get("told", []))
         untold = [message for exchange in exchanges for message in self._untold(exchange, known)]

@@ -17,6 +17,7 @@ _CREDENTIAL_HEADER = re.compile("auth|key|token|secret|cookie|password|credentia
 _CREDENTIAL_VARIABLE = re.compile(
     "(?:auth|authorization|keys?|tokens?)(?![a-z])|secret|cookie|password|credential|signature", re.IGNORECASE
 )
+_TURN_TOKEN = re.compile(r"([A-Za-z-]+[ =])?\{turn_token\}")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
@@ -37,7 +38,8 @@ def check_headers(headers: dict[str, str]) -> dict[str, str]:
     for name, value in headers.items():
         if name.lower() in ("content-length", "transfer-encoding", "connection"):
             raise ValueError(f"{name} is for the hub to set")
-        _check_entry(name, value, is_credential=bool(_CREDENTIAL_HEADER.search(name)))
+        is_credential = _CREDENTIAL_HEADER.search(name) and not _TURN_TOKEN.fullmatch(value)
+        _check_entry(name, value, is_credential=bool(is_credential))
     return headers
 
 

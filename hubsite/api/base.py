@@ -39,6 +39,8 @@ def responses(ok: Any, status: int = 200) -> dict[Any, Any]:
 
 
 class AnyKey(HttpBearer):
+    takes_turn_token = False
+
     def __call__(self, request: HttpRequest) -> Access:
         return self.authenticate(request, "")
 
@@ -48,7 +50,11 @@ class AnyKey(HttpBearer):
             name.lower(): value.encode("latin-1").decode(errors="surrogateescape")
             for name, value in request.headers.items()
         }
-        return on_hub(lambda hub: identify(hub, headers))
+        return on_hub(lambda hub: identify(hub, headers, takes_turn_token=self.takes_turn_token))
+
+
+class KeyOrTurnToken(AnyKey):
+    takes_turn_token = True
 
 
 class AdminKey(AnyKey):

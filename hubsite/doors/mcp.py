@@ -36,4 +36,4 @@ def _read(http: HttpContext, parsed: dict[str, Any]) -> dict[str, Any]:
     return parsed
 
 
-ROUTES = [HttpRoute("POST", "/mcp", serve, error_body, checks_origin=True)]
+ROUTES = [HttpRoute("POST", "/mcp", serve, error_body, checks_origin=True, takes_turn_token=True)]

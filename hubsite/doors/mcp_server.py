@@ -23,7 +23,7 @@ from hubsite.http.bodies import ClosedBody, validate
 from hubsite.http.context import AsgiMessage, HttpContext
 from routing.access.callers import visible_to
 from routing.access.rights import Access
-from routing.errors import DatabaseDown, NotFound, Rejected
+from routing.errors import DatabaseDown, Forbidden, NotFound, Rejected
 from routing.hub import Hub
 from routing.models import Approval, ToolCall
 from routing.models.outcome import Outcome
@@ -62,7 +62,9 @@ class CallersTools:
 
     async def listing(self, context: Any, params: Any) -> types.ListToolsResult:
         names = self._listed_names()
-        granted = [_describe(tool, names[tool.name]) for tool in self._hub.snapshot.granted(self._access.tools)]
+        granted = [_describe(tool, names[tool.name]) for tool in self._hub.snapshot.callable_by(self._access)]
+        if self._access.turn:
+            return types.ListToolsResult(tools=granted)
         own = [_describe_own(ASK, AskArguments, read_only=False), _describe_own(CHECK_APPROVAL, CheckArguments)]
         return types.ListToolsResult(tools=[*own, *granted])
 
@@ -75,6 +77,8 @@ class CallersTools:
         """A refusal is a result too, so that the client's model can read it."""
         arguments = params.arguments or {}
         try:
+            if self._access.turn and params.name in (ASK, CHECK_APPROVAL):
+                raise Forbidden("A turn token only calls its agent's tools.")
             if params.name == ASK:
                 return await self._ask(validate(arguments, AskArguments))
             if params.name == CHECK_APPROVAL:
@@ -125,10 +129,7 @@ class CallersTools:
     async def _result_of(self, call: ToolCall) -> types.CallToolResult:
         if call.status == CallStatus.WAITING:
             state = {"status": Outcome.AWAITING_APPROVAL.value, "approval": str(call.approval_id)}
-            advice = (
-                f"{call.tool} has not run: it needs approval from {call.who_decides}, and will run once they give it. "
-                f"Do not call it again. Call {CHECK_APPROVAL} with approval {call.approval_id} to learn its result."
-            )
+            advice = _while_it_waits(call)
             # Some clients show their model only the structured content.
             return types.CallToolResult(content=[_text(advice)], structured_content=state | {"text": advice})
         if call.status != CallStatus.SUCCEEDED:
@@ -170,6 +171,19 @@ async def answer(http: HttpContext, hub: Hub, access: Access, message: dict[str,
     await http.respond_with(b"".join(piece.get("body", b"") for piece in pieces), "application/json", start["status"])
 
 
+def _while_it_waits(call: ToolCall) -> str:
+    """Tell the client's model what to do about a call that waits."""
+    if call.turn:
+        return (
+            f"{call.tool} has not run: it waits for a person, whom the hub asks when you have ended your reply. "
+            "Do not call it again. The hub's next message to you will have its result."
+        )
+    return (
+        f"{call.tool} has not run: it needs approval from {call.who_decides}, and will run once they give it. "
+        f"Do not call it again. Call {CHECK_APPROVAL} with approval {call.approval_id} to learn its result."
+    )
+
+
 def _with_accept(http: HttpContext) -> dict[str, Any]:
     """Return the request's scope for the SDK, which refuses one with no Accept. In HTTP, that accepts anything."""
     if http.headers.get("accept", "").strip():
@@ -184,7 +198,8 @@ async def _replayed(http: HttpContext, access: Access, message: dict[str, Any]) 
     is_call = message.get("method") == "tools/call" and "id" in message and isinstance(params, dict)
     if not (is_call and params) or params.get("name") == CHECK_APPROVAL:
         return False
-    first = await idempotent.claim(http, access.caller, [params.get("name"), params.get("arguments") or {}])
+    call = [params.get("name"), params.get("arguments") or {}]
+    first = await idempotent.claim(http, access.caller, call, access.turn)
     if first:
         renumbered = json.loads(first.body) | {"id": message["id"]}
         await idempotent.replay(http, replace(first, body=json.dumps(renumbered)))

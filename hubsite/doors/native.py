@@ -12,7 +12,7 @@ from routing.errors import Invalid, Rejected
 from routing.files.uploads import Upload, check_count, decode_upload
 from routing.hub import Hub
 from routing.models.states import CallStatus, GateVerdict
-from routing.request.events import Admitted, Done, Interrupted, Routed, TextChunk, ToolUsed
+from routing.request.events import Admitted, Done, Interrupted, Progressed, Routed, TextChunk, ToolUsed
 from routing.request.request import Door, HubRequest
 
 DOOR = Door("api", carries_files=True, fetches_results=True)
@@ -79,6 +79,9 @@ async def chat(http: HttpContext, hub: Hub, access: Access) -> None:
                 case TextChunk(text, agent):
                     http.event({"text": text, "agent": agent}, "text")
                     flowing = True
+                case Progressed(text, agent):
+                    http.event({"text": text, "agent": agent}, "progress")
+                    flowing = True
                 case ToolUsed(used):
                     http.event(used, "tool")
                 case Interrupted(message):
@@ -117,16 +120,17 @@ async def call_tool(http: HttpContext, hub: Hub, access: Access, name: str) -> N
     """Calls a tool through the gate: 200 with its result, or 202 with the approval that it waits for."""
     body = await http.parse(ToolBody)
     access = await hub.match_user(access.on_behalf_of(body.user))
-    if await replayed(http, access.caller):
+    if await replayed(http, access.caller, access.turn):
         return
     made, quota = await hub.call_tool(access, name, body.args, DOOR)
     http.note_call(made)
-    http.report(quota)
+    if quota:
+        http.report(quota)
     if made.status == CallStatus.SUCCEEDED:
         files = {"files": [file.for_caller() for file in made.files]} if made.files else {}
         await http.respond({"result": made.real_result, **files})
     elif made.status == CallStatus.WAITING:
-        await http.respond({"approval": str(made.id)}, 202)
+        await http.respond({"approval": str(made.approval_id)}, 202)
     else:
         code = made.verdict if made.status == CallStatus.REFUSED else made.status
         if made.acted:
@@ -145,7 +149,7 @@ def error_body(error: Rejected) -> dict[str, Any]:
 ROUTES = [
     HttpRoute("POST", "/api/chat", chat, error_body, takes_files=True),
     HttpRoute("POST", "/api/route", route, error_body),
-    HttpRoute("POST", "/api/tools/(?P<name>[^/]+)", call_tool, error_body),
+    HttpRoute("POST", "/api/tools/(?P<name>[^/]+)", call_tool, error_body, takes_turn_token=True),
 ]
 
 

@@ -69,7 +69,7 @@ def name_ignored(http: HttpContext, names: list[str]) -> None:
 
 
 def answering_model(draft: DecisionDraft, asked_for: str) -> str:
-    return draft.parts[0].agent if draft.parts else asked_for
+    return draft.answering_parts[0].agent if draft.parts else asked_for
 
 
 async def returned_files(hub: Hub, draft: DecisionDraft) -> dict[str, Any]:

@@ -136,6 +136,8 @@ class HttpContext:
                 self.report(event.quota)
         elif isinstance(event, Routed):
             self.response_headers.setdefault("X-Hub-Intent", quote(event.part.intent.agent))
+            if self.draft and event.part is self.draft.answering_parts[0]:  # whoever spoke before has handed over
+                self.response_headers.pop("X-Hub-Agent", None)
         elif isinstance(event, Done) and event.draft.client_calls:  # a reply that is only calls has had no text
             self.response_headers.setdefault("X-Hub-Agent", quote(event.draft.parts[-1].agent))
 

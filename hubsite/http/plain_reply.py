@@ -28,9 +28,9 @@ class PlainReply:
                 yield event.text
             elif isinstance(event, Admitted):
                 self.draft = event.draft
-            elif isinstance(event, Interrupted) and len(self.draft.parts) > 1:
+            elif isinstance(event, Interrupted) and len(self.draft.answering_parts) > 1:
                 yield f"\n\n[{event.message}]"  # an error would lose the parts that were answered
-        parts = self.draft.parts
+        parts = self.draft.answering_parts
         error = parts[0].error if parts else self.draft.early_reason
         if len(parts) < 2 and self.draft.outcome is Outcome.FAILED and error:
             raise CutOff(error)

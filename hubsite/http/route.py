@@ -72,6 +72,8 @@ class HttpRoute:
     takes_session: bool = False
     # Whether it refuses a request that a browser makes for another site's page.
     checks_origin: bool = False
+    # Whether the token of a remote agent's turn will do in place of a key. Only for a route that calls tools.
+    takes_turn_token: bool = False
 
 
 async def serve(route: HttpRoute, http: HttpContext, arguments: dict[str, str]) -> None:
@@ -127,22 +129,24 @@ async def _check(route: HttpRoute, http: HttpContext, hub: Hub) -> Access:
         access = await database.run_with_timeout(sessions.access_of, http.headers)
         if access:
             return access
-    return await identify(hub, http.headers)
+    return await identify(hub, http.headers, takes_turn_token=route.takes_turn_token)
 
 
 async def _check_limits(http: HttpContext, hub: Hub, access: Access) -> None:
     """Not for what may be a repeat, which is owed its first reply, nor while the body may yet name the end user."""
+    if access.turn:  # its request has been admitted
+        return
     if "idempotency-key" not in http.headers and (access.caller.user or not access.delegate):
         await hub.check_limits(access)
 
 
-async def identify(hub: Hub, headers: Mapping[str, str]) -> Access:
+async def identify(hub: Hub, headers: Mapping[str, str], *, takes_turn_token: bool = False) -> Access:
     scheme, _, secret = headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise errors.Unauthenticated(
             "Send an API key as `Authorization: Bearer KEY`. `agenthub keys create` makes one."
         )
-    access = await hub.authenticate(secret.strip())
+    access = await hub.authenticate(secret.strip(), takes_turn_token=takes_turn_token)
     # Open WebUI sends its header to every provider, so only a key that may name users is held to it.
     forwarded = headers.get("x-openwebui-user-email") if access.delegate else None
     return await hub.match_user(access.on_behalf_of(headers.get("x-hub-user") or forwarded))

@@ -11,6 +11,7 @@ from agents.base import FALLBACK, Caller
 from routing.access.budgets import Budget, Team
 from routing.errors import Forbidden
 from routing.models.access import AccessLimits
+from routing.models.turn_token import TurnToken
 from routing.support.inputs import check_id
 from routing.support.rate import Rate
 
@@ -49,6 +50,8 @@ class Access:
     teams: tuple[Team, ...] = ()
     # False for someone whom no allowance covers. They do not reach even `fallback`, which may be a model with tools.
     has_allowance: bool = True
+    # Set if it is a remote agent that speaks for the caller, with the token of its turn. It may only call its tools.
+    turn: TurnToken | None = None
 
     @property
     def person(self) -> int | None:

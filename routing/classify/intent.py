@@ -21,6 +21,9 @@ class Stage(StrEnum):
     LLM = "llm"
     # Its text points to no agent, and its files do.
     FILES = "files"
+    # Another agent chose this one.
+    HAND_OVER = "hand_over"
+    CONSULT = "consult"
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class PreviousAgent:
     in_doubt: bool = False
     # Whether its last reply asked for a yes, because that request was inferred.
     unconfirmed: bool = False
+    # Whether the conversation was handed over to it. It then keeps that, even if it is not routed.
+    was_handed: bool = False
 
     @classmethod
     def after(cls, agent: str, reply: str, *, in_doubt: bool = False, unconfirmed: bool = False) -> "PreviousAgent":

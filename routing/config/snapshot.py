@@ -142,7 +142,8 @@ class Snapshot:
     def marks_of(self, call: ToolCall) -> Marks:
         """Return the marks of a stored call: those that it had then, those of its agent now, and its result's."""
         marks = self.logging_of([call.agent]).join(self.audience_of([call.agent]), call.marks)
-        is_trusted = call.tool in self.tools and self.tools[call.tool].trusted
+        # A consultation's own marks already have all that its answer was made from.
+        is_trusted = call.consulted or (call.tool in self.tools and self.tools[call.tool].trusted)
         if call.has_reached_tool and not is_trusted:
             return marks.join(Marks.from_source(outside.CLIENT if call.is_for_client else call.tool))
         return marks
@@ -217,6 +218,13 @@ class Snapshot:
             return access.tools
         spec = self.agents.get(agent)
         return spec.tools if spec and spec.enabled and access.reaches(agent) else ()
+
+    def callable_by(self, access: Access) -> list[RegisteredTool]:
+        """Return the tools that a key or a turn's token may call directly."""
+        if not access.turn:
+            return self.granted(access.tools)
+        tools = self.granted(self.grants(access.turn.agent, access))
+        return [tool for tool in tools if not (tool.side_effects and access.turn.is_consulted)]
 
     def granted(self, grants: Collection[str]) -> list[RegisteredTool]:
         return [tool for tool in self.tools if is_granted(tool.name, grants)] if grants else []

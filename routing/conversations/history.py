@@ -8,7 +8,7 @@ from types import MappingProxyType
 
 from agents.base import FALLBACK, Message, PastCall
 from agents.marks import UNMARKED, Marks
-from routing.classify.intent import PreviousAgent
+from routing.classify.intent import PreviousAgent, Stage
 from routing.marks import outside, showing
 from routing.marks.rows import part_marks
 from routing.models import Exchange
@@ -48,13 +48,20 @@ def results_in(exchanges: Iterable[Exchange]) -> dict[str, str]:
     return {call.id: call.result for part in parts for call in part.results}
 
 
-def previous_agent(newest_first: Iterable[Exchange]) -> PreviousAgent | None:
-    """Whom the router last chose, even if a stand-in answered. A "thanks" in between does not end that.
+def previous_agent(newest_first: Sequence[Exchange]) -> PreviousAgent | None:
+    """Return whom the last message went to, even if a stand-in answered. A "thanks" in between does not end that."""
+    previous = _last_chosen(newest_first)
+    parts = [part for exchange in newest_first for part in exchange.parts]
+    if previous and any(part.stage == Stage.HAND_OVER and part.intent == previous.agent for part in parts):
+        return replace(previous, was_handed=True)
+    return previous
 
-    Of several parts, one that asked a question comes first.
-    """
+
+def _last_chosen(newest_first: Iterable[Exchange]) -> PreviousAgent | None:
+    """Of several parts, one that asked a question comes first."""
     for age, exchange in enumerate(newest_first):
-        parts = [part for part in reversed(exchange.parts) if part.intent != FALLBACK]
+        kept = [part for part in exchange.parts if part.outcome != Outcome.HANDED_OVER]
+        parts = [part for part in reversed(kept) if part.intent != FALLBACK]
         if parts and age:  # any question of its own is no longer the last word
             return PreviousAgent(parts[0].intent, in_doubt=True)
         if parts:
@@ -92,7 +99,9 @@ def messages_of(
     if showing.is_private(joined) and all(part.text for part in exchange.parts):
         messages = []
         for part, mark in zip(exchange.parts, marks, strict=True):
-            messages += [Message("user", part.text, marks=mark), *replies(part, mark)]
+            if part.stage != Stage.HAND_OVER:
+                messages.append(Message("user", part.text, marks=mark))
+            messages += replies(part, mark)
         if sent:  # they may have been for any of the parts
             messages.insert(0, Message("user", "", marks=joined, attached=sent))
         return messages

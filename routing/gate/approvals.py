@@ -171,6 +171,9 @@ class Approvals:
             call.status = CallStatus.FORWARDED
             call.error = ""
             reported = True  # its agent goes on when the client brings the result
+        elif judgement.verdict in _MAY_RUN and judgement.consulted:
+            call.status = CallStatus.CONFIRMED
+            call.error = "confirmed, but not made"
         elif judgement.verdict in _MAY_RUN:
             tool = snapshot.tools[call.tool]
             call.status = CallStatus.RUNNING

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.utils.crypto import salted_hmac
 
 from agents.tools.schemas.arguments import Schema
+from routing.access import turn_tokens
 from routing.access.accounts import current_access
 from routing.alerts import approvals as alerts
 from routing.gate.deciders import note_who_decides
@@ -30,9 +31,20 @@ def still_has_access(origin: CallOrigin) -> bool:
     return access is not None and access.reaches(origin.agent)
 
 
-def record_call(call: ToolCall, given_up: threading.Event) -> None:
-    stored_call(call, waits=False).save(force_insert=True)
+def record_call(call: ToolCall, origin: CallOrigin, given_up: threading.Event) -> None:
+    with transaction.atomic():
+        if origin.access.turn:
+            turn_tokens.count_call(origin.access.turn)
+        stored_call(call, waits=False).save(force_insert=True)
     _cancel_if(given_up, call)
+
+
+def record_start(call: ToolCall) -> None:
+    ToolCall.objects.filter(pk=call.pk).update(status=call.status, error=call.error, lease=call.lease)
+
+
+def record_marks(call: ToolCall) -> None:
+    ToolCall.objects.filter(pk=call.pk).update(marks=call.marks)
 
 
 def record_waiting_call(
@@ -55,6 +67,8 @@ def record_waiting_call(
     if origin.agent:
         approval.conversation = Conversation.pk_for(origin.access.caller, origin.conversation)
     with transaction.atomic():
+        if origin.access.turn:
+            turn_tokens.count_call(origin.access.turn)
         lock_until_commit(f"approval {approval.digest}")
         for twin in _open_twins(approval):
             is_here = approval.conversation is not None and twin.conversation == approval.conversation

@@ -23,8 +23,17 @@ from routing.errors import DatabaseDown
 from routing.files.store import FileOwner, FileStore
 from routing.gate import audit
 from routing.gate.json_size import cut_json, json_length
-from routing.gate.judge import ACCESS_LOST, MAX_ARGUMENT_CHARS, TURN_ENDED, CallOrigin, Judgement, is_quick, judge
-from routing.gate.run_tool import new_lease, run_tool
+from routing.gate.judge import (
+    ACCESS_LOST,
+    MAX_ARGUMENT_CHARS,
+    TURN_ENDED,
+    CallOrigin,
+    Judgement,
+    StartConsultation,
+    is_quick,
+    judge,
+)
+from routing.gate.run_tool import new_lease, run_tool, see_through
 from routing.marks import outside
 from routing.marks.held import HeldAnswers
 from routing.marks.masking import Secrets
@@ -41,6 +50,7 @@ _STATUS_AFTER = {
     GateVerdict.NEEDS_APPROVAL: CallStatus.WAITING,
     GateVerdict.UNCONFIRMED: CallStatus.WAITING,
 }
+_NO_FAILURES = (CallStatus.SUCCEEDED, CallStatus.WAITING, CallStatus.FORWARDED, CallStatus.CONFIRMED)
 
 
 class Gate:
@@ -74,7 +84,8 @@ class Gate:
             call, judgement = await secrets.run(MAX_ARGUMENT_CHARS, _judged_apart, snapshot, origin, name, args)
             if call.status != CallStatus.REFUSED and origin.turn_has_ended():
                 refuse(call, TURN_ENDED)
-        tool = None if call.status == CallStatus.REFUSED or call.is_for_client else snapshot.tools[name]
+        is_hubs_tool = not (call.status == CallStatus.REFUSED or call.is_for_client or call.consulted)
+        tool = snapshot.tools[name] if is_hubs_tool else None
         call.acted = bool(tool and tool.side_effects and call.status == CallStatus.RUNNING)
         if watch:
             watch(call)
@@ -89,6 +100,17 @@ class Gate:
             if tool:
                 await self._run(call, tool, secrets, self._held)
 
+    async def consult_after_yes(self, call: ToolCall, secrets: Secrets, start: StartConsultation) -> None:
+        """Make a consultation that has been confirmed. Only a turn can, since it has the decision and the budget."""
+
+        async def run() -> None:
+            call.status, call.error, call.lease = CallStatus.RUNNING, "", new_lease()
+            with self._traced(call):
+                await self._background.write(partial(audit.record_start, call))
+                await self._consult(call, secrets, start, self._held)
+
+        await asyncio.shield(self._background.start(run()))
+
     async def _pass(
         self, call: ToolCall, origin: CallOrigin, tool: RegisteredTool | None, judgement: Judgement
     ) -> None:
@@ -97,6 +119,8 @@ class Gate:
             await _record(call, origin, tool, judgement)
             if tool and call.status == CallStatus.RUNNING:
                 await self._run(call, tool, origin.secrets, None)
+            elif origin.start_consultation and call.status == CallStatus.RUNNING:
+                await self._consult(call, origin.secrets, origin.start_consultation, None)
             elif call.status == CallStatus.WAITING:
                 self._on_approval(call)
 
@@ -104,6 +128,12 @@ class Gate:
         owner = FileOwner(call.owner, call.conversation)
         keep_file = partial(self._file_store.add_to, call.files, owner=owner, marks=call.marks)
         await run_tool(call, tool, keep_file, secrets, self._background, held)
+
+    async def _consult(
+        self, call: ToolCall, secrets: Secrets, start: StartConsultation, held: HeldAnswers | None
+    ) -> None:
+        await see_through(call, start(call), secrets, self._background, held)
+        await self._background.write(partial(audit.record_marks, call))
 
     @contextmanager
     def _traced(self, call: ToolCall) -> Iterator[telemetry.Step]:
@@ -119,7 +149,7 @@ class Gate:
                 step.set({"hub.verdict": str(call.verdict), "hub.status": str(call.status), "hub.policy": call.policy})
                 step.set_sources(outside.sources_of(call.marks))
                 self._on_ended(call)
-                if call.status not in (CallStatus.SUCCEEDED, CallStatus.WAITING, CallStatus.FORWARDED):
+                if call.status not in _NO_FAILURES:
                     step.fail(call.verdict if call.status == CallStatus.REFUSED else call.status)
 
 
@@ -133,7 +163,7 @@ async def _record(call: ToolCall, origin: CallOrigin, tool: RegisteredTool | Non
             schema = tool.schema if tool else {}
             await database.run_with_timeout(audit.record_waiting_call, call, origin, schema, judgement, given_up)
         else:
-            await database.run_with_timeout(audit.record_call, call, given_up)
+            await database.run_with_timeout(audit.record_call, call, origin, given_up)
     except db.Error as error:
         given_up.set()
         call.status = CallStatus.FAILED
@@ -151,6 +181,8 @@ def _judged(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> tup
             args = _with_real_values(snapshot, name, args, secrets)
     judgement = judge(snapshot, origin, name, args)
     call = _draft(origin, name, args, judgement)
+    if call.consulted:  # the question is a message to that agent
+        call.marks = call.marks.join(snapshot.logging_of([call.consulted]))
     call.real_args = call.args
     call.args = secrets.mask(call.args)
     call.error, call.detail = secrets.mask([call.error, call.detail])
@@ -198,6 +230,8 @@ def _draft(origin: CallOrigin, name: str, args: Any, judgement: Judgement) -> To
         user=caller.user,
         owner=caller.id,
         tool=excerpt(storable(str(name)), 200),
+        consulted=judgement.consulted,
+        turn=origin.access.turn.pk if origin.access.turn else None,
         route=origin.route,
         marks=origin.marks,
         args=cut_json(args, MAX_ARGUMENT_CHARS),  # a copy: the agent cannot change what was judged

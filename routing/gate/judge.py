@@ -1,20 +1,25 @@
 """The gate's rules, in order: known, granted, valid arguments, not denied, confirmed, approved. It does no I/O."""
 
+import asyncio
 import json
 import uuid
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from agents.base import CONSULT
 from agents.marks import UNMARKED, Marks
-from agents.support.text import unknown
+from agents.support.text import excerpt, unknown
 from agents.tool_errors import BadArguments
 from agents.tools.registry import RegisteredTool, is_granted
+from agents.tools.schemas.arguments import ArgumentValidator
 from routing.access.rights import Access
+from routing.config import colleagues
 from routing.config.snapshot import Snapshot
 from routing.gate.json_size import json_length
-from routing.marks import outside
+from routing.marks import outside, showing
 from routing.marks.masking import Secrets
+from routing.models import ToolCall
 from routing.models.records import RouteRecord
 from routing.models.states import Effect, GateVerdict, WaitReason
 from routing.policies import rules
@@ -24,6 +29,15 @@ MAX_ARGUMENT_CHARS = 100_000
 ON_LOOP_CHARS = 1000
 
 _AWAITING_YES = "awaiting the user's confirmation"
+_CONSULTATION = ArgumentValidator(
+    {
+        "properties": {"agent": {"type": "string"}, "question": {"type": "string", "minLength": 1}},
+        "required": ["agent", "question"],
+    }
+)
+
+# It starts the consultation that a call asks for. The task sets the call's outcome.
+StartConsultation = Callable[[ToolCall], asyncio.Task[None]]
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,9 @@ class CallOrigin:
     turn_has_ended: Callable[[], bool] = lambda: False
     # Set for the second look at a call that has waited, when there is no yes left to ask for.
     is_confirmed: bool = False
+    # Whether the agent is answering another's question, and so may only read.
+    is_consulted: bool = False
+    start_consultation: StartConsultation | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +79,8 @@ class Judgement:
     requirements: tuple[Requirement, ...] = ()
     because: tuple[WaitReason, ...] = ()
     found_in: Mapping[str, str] = field(default_factory=dict)
+    # For a consultation that may go ahead, at once or after a yes: of whom.
+    consulted: str = ""
 
 
 ACCESS_LOST = Judgement(GateVerdict.NOT_GRANTED, "its caller no longer has access")
@@ -78,6 +97,8 @@ def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judge
     if name in origin.client_tools:
         return _judge_for_client(snapshot, origin, args)
     grants = snapshot.grants(origin.agent, origin.access)
+    if name == CONSULT and origin.agent and not is_granted(name, grants):
+        return _judge_consultation(snapshot, origin, args)
     if name not in snapshot.tools:
         return Judgement(
             GateVerdict.UNKNOWN_TOOL, unknown("tool", name, [tool.name for tool in snapshot.granted(grants)])
@@ -88,7 +109,13 @@ def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judge
         holder = f"the agent {origin.agent}" if origin.agent else "this caller"
         return Judgement(GateVerdict.NOT_GRANTED, f"{name} is not granted to {holder}")
     tool = snapshot.tools[name]
-    return _fault_in(args, tool.arguments.check, origin.secrets) or _judge_valid_call(snapshot, origin, tool, args)
+    if origin.is_consulted and tool.side_effects:
+        return Judgement(GateVerdict.NOT_GRANTED, f"{name} has side effects, and a consulted agent may only read")
+    judgement = _fault_in(args, tool.arguments.check, origin.secrets) or _judge_valid_call(snapshot, origin, tool, args)
+    if origin.is_consulted and judgement.because:
+        message = f"this call to {name} would have to wait for a person, and a consulted agent cannot wait"
+        return Judgement(GateVerdict.DENIED, message, judgement.policy)
+    return judgement
 
 
 def _fault_in(args: Any, check: Callable[[Any], object], secrets: Secrets) -> Judgement | None:
@@ -119,6 +146,33 @@ def _judge_for_client(snapshot: Snapshot, origin: CallOrigin, args: Any) -> Judg
     if outside.came_through_hub(origin.marks, own_names) and not origin.is_confirmed:
         return Judgement(GateVerdict.UNCONFIRMED, _AWAITING_YES, because=(WaitReason.UNTRUSTED,))
     return Judgement(GateVerdict.ALLOWED)
+
+
+def _judge_consultation(snapshot: Snapshot, origin: CallOrigin, args: Any) -> Judgement:
+    """A question to a remote agent is an outward call. Any other stays in the hub, and takes its marks along."""
+    if origin.turn_has_ended():
+        return TURN_ENDED
+    if origin.is_consulted:
+        return Judgement(GateVerdict.NOT_GRANTED, "a consulted agent may not consult in turn")
+    fault = _fault_in(args, _CONSULTATION.check, origin.secrets)
+    if fault:
+        return fault
+    name = args["agent"]
+    if name not in consultable(snapshot, origin.agent, origin.access, origin.marks):
+        return Judgement(GateVerdict.NOT_GRANTED, f'the agent {origin.agent} may not consult "{excerpt(name, 64)}"')
+    may_be_steered = origin.by_model and outside.sources_of(origin.marks)
+    if may_be_steered and snapshot.registered_agents[name].remote and not origin.is_confirmed:
+        return Judgement(GateVerdict.UNCONFIRMED, _AWAITING_YES, because=(WaitReason.UNTRUSTED,), consulted=name)
+    return Judgement(GateVerdict.ALLOWED, consulted=name)
+
+
+def consultable(snapshot: Snapshot, agent: str, access: Access, marks: Marks) -> dict[str, str]:
+    """Return the description of each agent that this one may put a question with these marks to."""
+    spec = snapshot.agents.get(agent)
+    if not (spec and spec.consults and spec.enabled and access.reaches(agent)):
+        return {}
+    advisers = colleagues.advisers(snapshot, spec, access)
+    return {each.name: each.description for each in advisers if showing.may_see(each.name, marks)}
 
 
 def _require_object(args: Any) -> None:

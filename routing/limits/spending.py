@@ -20,8 +20,8 @@ class Spending:
         self._spent: dict[tuple[date, str], float] = {}
         self._whole_month_due = 0.0
 
-    async def check(self, budgets: Sequence[Budget]) -> None:
-        """Raises `OverBudget` for the one that stays spent the longest."""
+    async def check(self, budgets: Sequence[Budget], uncharged: float = 0) -> None:
+        """Raise `OverBudget` for the one that stays spent the longest. A request in flight adds its `uncharged`."""
         if not budgets:
             return
         day = today()
@@ -30,7 +30,7 @@ class Spending:
         used_up = [
             budget
             for budget in budgets
-            if budget.has_reached(1, self._before_today(budget, day) + spent_today[budget.account])
+            if budget.has_reached(1, self._before_today(budget, day) + spent_today[budget.account] + uncharged)
         ]
         if used_up:
             raise OverBudget(max(used_up, key=lambda budget: budget.resets(day)))

@@ -16,6 +16,7 @@ from routing.models.rollup import Rollup
 from routing.models.search import DecisionWords, LaterPart
 from routing.models.spend import Charge, Spend, UnpricedModel
 from routing.models.tools import Policy, Tool, ToolCall
+from routing.models.turn_token import TurnToken
 
 __all__ = [
     "Alert",
@@ -50,6 +51,7 @@ __all__ = [
     "Tool",
     "ToolCall",
     "TurnTicket",
+    "TurnToken",
     "UnpricedModel",
     "Webhook",
 ]

@@ -13,7 +13,10 @@ _TELLING = {"answered", *(fault.value for fault in Fault if fault.counts)}
 
 
 class Decision(Redactable):
-    """The routing log: one row for each request. The routing columns repeat those of its first part."""
+    """The routing log: one row for each request. The routing columns repeat those of its first part.
+
+    If that was handed over, `agent` and `outcome` are those of the part that answered in its place.
+    """
 
     id = models.UUIDField(primary_key=True)
     created = models.DateTimeField(db_index=True, help_text="When the request ended.")
@@ -97,7 +100,7 @@ class Decision(Redactable):
 
     @property
     def usage(self) -> UsageRecord:
-        attempts = [attempt for part in self.parts for attempt in part.attempts]
+        attempts = [attempt for part in self.parts for attempt in part.all_attempts]
         return UsageRecord.total([each.usage for each in (self.router_call, *attempts) if each])
 
     def also_safe(self) -> tuple[str, ...]:
@@ -107,7 +110,7 @@ class Decision(Redactable):
     def summary(self) -> dict[str, Any]:
         """A line of the live feed."""
         plain = ("caller", "user", "intent", "agent", "confidence", "stage", "reason", "outcome", "total_ms")
-        attempts = (attempt for part in self.parts for attempt in part.attempts)
+        attempts = (attempt for part in self.parts for attempt in part.all_attempts)
         return {
             "id": str(self.id),
             "created": self.created.isoformat(),

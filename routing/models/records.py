@@ -121,6 +121,12 @@ class DecisionPart(MarkedPart):
     overruled: Safe[str] = ""
     subject: str = ""
     attempts: Safe[list[AttemptRecord]] = []
+    # Those of the agents that its own agent consulted.
+    consulted: Safe[list[AttemptRecord]] = Field(default=[], exclude_if=operator.not_)
+
+    @property
+    def all_attempts(self) -> list[AttemptRecord]:
+        return [*self.attempts, *self.consulted]
 
     def redacted(self) -> Self:
         return super().redacted().model_copy(update={"examples": [""] * len(self.examples)})

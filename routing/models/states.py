@@ -26,6 +26,7 @@ class CallStatus(StrEnum):
     REJECTED = "rejected"  # by whoever was to decide
     WITHDRAWN = "withdrawn"  # by the asker
     EXPIRED = "expired"
+    CONFIRMED = "confirmed"  # a consultation, which the turn that carries on from the yes is to make
     RUNNING = "running"
     FORWARDED = "forwarded"  # to the client whose tool it is, which has yet to bring the result
     SUCCEEDED = "succeeded"

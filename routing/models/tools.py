@@ -78,6 +78,8 @@ class ToolCall(Redactable):
 
     tool = models.CharField(max_length=200)
     args = models.JSONField(null=True)
+    consulted = models.CharField(max_length=200, blank=True, db_default="", help_text="For a consultation: of whom.")
+    turn = models.UUIDField(null=True, help_text="The turn of a remote agent whose token made the call.")
     route = RecordsField(RouteRecord | None, null=True, blank=True)
     marks = RecordsField(Marks, db_default={"audience": None, "logged": True, "sources": []})
     verdict = models.CharField(max_length=16, choices=choices(GateVerdict))
@@ -105,7 +107,7 @@ class ToolCall(Redactable):
 
     safe_fields = (
         *("id", "created", "decision", "conversation", "agent", "agent_id", "caller", "user", "owner"),
-        *("route", "verdict", "policy", "status", "ms", "trace_id", "lease", "files", "marks"),
+        *("route", "verdict", "policy", "status", "ms", "trace_id", "lease", "files", "marks", "consulted", "turn"),
     )
 
     class Meta:
@@ -156,6 +158,8 @@ class ToolCall(Redactable):
             return self.real_result
         if self.status == CallStatus.WAITING:
             raise tool_errors.ApprovalPending(str(self.approval_id))
+        if self.consulted and self.has_reached_tool:  # another agent's failure is not held against this one
+            raise tool_errors.Declined(self.error)
         if self.found_no_thread:
             raise tool_errors.ToolBusy(self.error)
         kinds: dict[str, type[tool_errors.ToolError]] = {

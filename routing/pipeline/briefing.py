@@ -116,8 +116,8 @@ class Briefing:
         return message.role == "user" and message.typed and len(message.text) <= PASTE_CHARS
 
     def _earlier_parts(self) -> Iterator[Message]:
-        """Yield the earlier parts of the message, which a later one sees as history."""
-        for earlier in self.admission.draft.parts:
+        """Yield the earlier parts of the message as history, less any that was handed over."""
+        for earlier in self.admission.draft.answering_parts:
             if earlier is self.part:
                 return
             yield Message("user", earlier.text, marks=earlier.marks)

@@ -1,12 +1,14 @@
 """The router chooses a request's agents, from all that the request and its conversation can tell it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from agents.base import FALLBACK
+from agents.config.spec import AgentSpec
 from agents.runtime.registered import RegisteredAgent
 from routing.classify import router
 from routing.classify.earlier_turns import EarlierTurns
-from routing.classify.intent import Intent, RouterCall, RoutingQuery, Stage
+from routing.classify.intent import Intent, PreviousAgent, RouterCall, RoutingQuery, Stage
 from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationMemory
 from routing.pipeline.file_routing import route_with_files
@@ -26,7 +28,7 @@ class AgentChoice:
         request, snapshot = self.request, self.snapshot
         query = RoutingQuery(
             request.message,
-            agents=snapshot.choices_for(request.access),
+            agents=self._choices(memory.previous),
             acting=snapshot.acting,
             named=self.named.name if self.named else "",
             previous=memory.previous,
@@ -45,6 +47,15 @@ class AgentChoice:
         else:
             intents = await route_with_files(query, request.files, self._classify)
         return [snapshot.past_disabled(intent, request.access) for intent in intents]
+
+    def _choices(self, previous: PreviousAgent | None) -> Mapping[str, AgentSpec]:
+        """Return the agents that the message may go to, with one that keeps a conversation which it was handed."""
+        access = self.request.access
+        choices = self.snapshot.choices_for(access)
+        keeper = self.snapshot.agents.get(previous.agent) if previous and previous.was_handed else None
+        if keeper and keeper.name not in choices and keeper.enabled and access.reaches(keeper.name):
+            return {**choices, keeper.name: keeper}
+        return choices
 
     async def _classify(self, query: RoutingQuery) -> list[Intent]:
         services = self.services

@@ -8,6 +8,9 @@ from routing.conversations.history import size_of
 from routing.errors import MaskingFailed, Rejected, Stopping, Unavailable, Unpriced
 from routing.files.store import FileOwner
 from routing.gate import approval_store
+from routing.journal.retraction import retract
+from routing.marks import storing
+from routing.models import Conversation
 from routing.models.outcome import Outcome
 from routing.pipeline import journal_rows
 from routing.pipeline.admit import Admission
@@ -31,6 +34,8 @@ async def record(admission: Admission) -> Done | Rejected:
     """Return the last event once the decision is committed, or else the error that the caller gets in its place."""
     services, draft = admission.services, admission.draft
     await _give_back_unheard_news(draft)
+    if storing.may_store(draft.plan.marks) and not storing.may_store(draft.marks):
+        await _retract(admission)
     if not await _keep_uploads_if_wanted(admission):
         draft.sent_files = [file.model_copy(update={"id": ""}) for file in draft.sent_files]
     draft.router_usage = services.pricing.price(ROUTER, draft.router_call.usage)
@@ -57,6 +62,13 @@ async def _give_back_unheard_news(draft: DecisionDraft) -> None:
     has_reached_end = draft.response and draft.outcome not in (Outcome.CANCELLED, Outcome.FAILED)
     if draft.plan.news and not has_reached_end:
         await database.run_with_timeout(approval_store.give_back_untold, draft.plan.news)
+
+
+async def _retract(admission: Admission) -> None:
+    draft, caller = admission.draft, admission.request.access.caller
+    conversation = Conversation.pk_for(caller, draft.conversation)
+    await admission.services.background.write(partial(retract, draft.id, conversation))
+    await admission.uploads.keep_anew(FileOwner(caller.id, draft.conversation), draft.marks)
 
 
 async def _keep_uploads_if_wanted(admission: Admission) -> bool:

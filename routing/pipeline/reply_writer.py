@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from agents.files import MAX_FILES, File, tidy
+from agents.support.text import excerpt, storable
 from routing.files.store import FileOwner, FileStore
 from routing.marks import showing
 from routing.models import ToolCall
@@ -11,7 +12,9 @@ from routing.models.outcome import Outcome
 from routing.models.states import CallStatus
 from routing.request import notices
 from routing.request.draft import PART_SEPARATOR, DecisionDraft, PartDraft
-from routing.request.events import Event, Interrupted, TextChunk, ToolUsed
+from routing.request.events import Event, Interrupted, Progressed, TextChunk, ToolUsed
+
+MAX_PROGRESS_CHARS = 200
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,18 @@ class ReplyWriter:
             # A door that joins every `TextChunk` gets the same response as one that waits for `Done`.
             separator = PART_SEPARATOR
         self.part.agent = agent
+        self.part.progress = ""
         self.part.pieces.append(text)
         self.emit(TextChunk(separator + text, agent))
 
     def say_paragraph(self, agent: str, text: str) -> None:
         self.say(agent, f"\n\n{text}" if self.part.pieces else text)
+
+    def show_progress(self, agent: str, text: str) -> None:
+        line = storable(excerpt(text, MAX_PROGRESS_CHARS))
+        if line and line != self.part.progress:
+            self.part.progress = line
+            self.emit(Progressed(line, agent))
 
     async def attach(self, file: File) -> None:
         owner = FileOwner(self.draft.request.access.caller.id, self.draft.conversation)

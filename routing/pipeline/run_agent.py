@@ -8,9 +8,9 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
-from agents.base import Agent, Turn
+from agents.base import Agent, Progress, Turn
 from agents.config.spec import AgentSpec
-from agents.errors import AgentError, Fault, Refusal
+from agents.errors import AgentError, Fault, HandOver, Refusal
 from agents.files import File
 from agents.support.idle_timeout import IdleTimeout
 from agents.support.text import storable
@@ -35,14 +35,14 @@ async def run_agent(
     idle_timeout: IdleTimeout,
     on_proved: Callable[[], Awaitable[None]],
 ) -> None:
-    """Whatever goes wrong comes out as a `Refusal` or an `AgentError`.
+    """Whatever goes wrong comes out as a `Refusal` or an `AgentError`. A `HandOver` passes through.
 
     `on_proved` is called once the agent has kept talking for longer than its timeout.
     """
     try:
         async with idle_timeout.watch(), instance as agent:
             await _relay(agent, spec, turn, writer, idle_timeout, on_proved)
-    except (Refusal, AgentError, MaskingFailed):
+    except (Refusal, HandOver, AgentError, MaskingFailed):
         raise
     except (Denied, Declined) as error:
         raise Refusal(f"I can't do that: {str(error).rstrip('.')}.") from error
@@ -59,7 +59,11 @@ async def run_agent(
             raise AgentError(Fault.TIMEOUT, f"silent for {spec.timeout:g} s") from error
         logger.exception("%s raised an exception", spec.name)
         raise AgentError(Fault.CRASH, f"{type(error).__name__}: {error}{_raised_at(error)}") from error
-    if not (writer.part.pieces or writer.part.approvals or writer.part.forwarded_calls or writer.has_files):
+
+
+def require_reply(turn: Turn, writer: ReplyWriter) -> None:
+    part = writer.part
+    if not (part.pieces or part.approvals or part.forwarded_calls or part.handed_to or writer.has_files):
         raise AgentError(Fault.REJECTED if turn.parameters.get("stop") else Fault.BAD_REPLY, "the reply was empty")
 
 
@@ -86,6 +90,9 @@ async def _relay(
             if isinstance(piece, File):
                 with idle_timeout.paused():
                     await writer.attach(piece)
+                piece = ""
+            elif isinstance(piece, Progress):
+                writer.show_progress(spec.name, str(piece.text))
                 piece = ""
             if not isinstance(piece, str):
                 raise AgentError(Fault.BAD_REPLY, f"the agent gave {type(piece).__name__}, not text")

@@ -34,6 +34,13 @@ class Uploads:
         self._keeping = self._keeping or asyncio.create_task(self._keep_each(owner, marks))
         return await asyncio.shield(self._keeping)
 
+    async def keep_anew(self, owner: FileOwner, marks: Marks) -> None:
+        """Keep the files as these marks say, in place of how they were kept before."""
+        if self._keeping:
+            await self.discard()
+            self._keeping = None
+            await self.keep(owner, marks)
+
     async def discard(self) -> None:
         if self._keeping:
             await self._keeping

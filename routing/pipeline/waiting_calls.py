@@ -4,7 +4,7 @@ import uuid
 from dataclasses import replace
 
 from agents.base import Message
-from agents.marks import UNMARKED
+from agents.marks import UNMARKED, Marks
 from agents.support import database
 from routing.classify.intent import Intent, Stage
 from routing.conversations.fingerprints import last_fingerprint
@@ -56,7 +56,7 @@ async def catch_up(admission: Admission, conversation: Recollection, plan: Plan)
     opening, told = list(plan.opening), []
     for each in news:
         reply = await admission.services.held.find(each.follow_on, each.reply)
-        aside = Aside(text=notices.news(each, reply, dropped), marks=snapshot.marks_of(each.call))
+        aside = Aside(text=notices.news(each, reply, dropped), marks=_marks_of_news(admission, conversation, each))
         opening.append(aside)
         if request.history is not None:  # the stored history has that reply already
             told.append(Message("assistant", aside.text, each.call.agent, marks=aside.marks))
@@ -65,6 +65,15 @@ async def catch_up(admission: Admission, conversation: Recollection, plan: Plan)
             opening.append(Aside(text=notices.not_confirmed(each.call), marks=snapshot.marks_of(each.call)))
     settled = frozenset(each.pk for each in (*answered, *dropped))
     return replace(plan, opening=opening, news=news, told=told, settled=settled)
+
+
+def _marks_of_news(admission: Admission, conversation: Recollection, approval: Approval) -> Marks:
+    """Return the marks of a call's result, and the sources of all that its agent has read in carrying on."""
+    marks = admission.snapshot.marks_of(approval.call)
+    for exchange in conversation.place.latest.exchanges:
+        if exchange.decision == approval.follow_on:
+            return marks.join(*(part.marks.only_sources() for part in exchange.parts))
+    return marks.join(Marks.from_source(approval.call.agent)) if approval.reply else marks
 
 
 def _just_shown(request: HubRequest, arrival: ConversationMemory) -> list[Approval]:

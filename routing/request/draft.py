@@ -68,6 +68,12 @@ class PartDraft:
     asides: list[Aside] = field(default_factory=list)
     # Those that the reply brings.
     files: list[FileRecord] = field(default_factory=list)
+    # What its agent has last said that it is doing.
+    progress: str = ""
+    # The questions that its agents have put to others, each as a part of its own.
+    consultations: list["PartDraft"] = field(default_factory=list)
+    # The part that is to answer in its place.
+    handed_to: PlannedPart | None = None
 
     @property
     def intent(self) -> Intent:
@@ -80,6 +86,14 @@ class PartDraft:
     @property
     def response(self) -> str:
         return "".join(self.pieces)
+
+    @property
+    def consulted(self) -> list[AttemptRecord]:
+        return [attempt for each in self.consultations for attempt in each.attempts]
+
+    @property
+    def all_attempts(self) -> list[AttemptRecord]:
+        return [*self.attempts, *self.consulted]
 
     @property
     def waiting_calls(self) -> list[ToolCall]:
@@ -136,7 +150,7 @@ class PartDraft:
 
     def for_decision(self) -> DecisionPart:
         fields = self.summary_fields() | self.intent.for_staff()
-        return DecisionPart(**fields, marks=self.marks, attempts=self.attempts)
+        return DecisionPart(**fields, marks=self.marks, attempts=self.attempts, consulted=self.consulted)
 
 
 @dataclass
@@ -172,8 +186,13 @@ class DecisionDraft:
         return marks.join(UNLOGGED) if self.secrets.failure else marks  # what cannot be masked cannot be stored
 
     @property
+    def answering_parts(self) -> list[PartDraft]:
+        """Return one part for each request in the message, which after a hand-over is the last one that had it."""
+        return [part for part in self.parts if part.outcome is not Outcome.HANDED_OVER]
+
+    @property
     def outcome(self) -> Outcome:
-        return self.parts[0].outcome if self.parts else self.early_outcome
+        return self.answering_parts[0].outcome if self.parts else self.early_outcome
 
     @property
     def response(self) -> str:
@@ -228,8 +247,17 @@ class DecisionDraft:
     def follow(self, plan: Plan) -> list[PartDraft]:
         """Take up the plan, and return a part for each of its own."""
         self.plan = plan
-        self.parts = [PartDraft(each, self.timeline.ms(), each.marks, each.intent.inferred) for each in plan.parts]
-        return self.parts
+        self.parts = [self._part_for(each) for each in plan.parts]
+        return list(self.parts)
+
+    def add_after(self, part: PartDraft, planned: PlannedPart) -> PartDraft:
+        """Add the part to which this one was handed over, and return it."""
+        position = next(at for at, each in enumerate(self.parts) if each is part) + 1
+        self.parts.insert(position, self._part_for(planned))
+        return self.parts[position]
+
+    def _part_for(self, planned: PlannedPart) -> PartDraft:
+        return PartDraft(planned, self.timeline.ms(), planned.marks, planned.intent.inferred)
 
     def end_early(self, outcome: Outcome, reason: str) -> None:
         self.early_outcome = outcome
@@ -249,14 +277,15 @@ class DecisionDraft:
     def usage_by_agent(self) -> dict[str, UsageRecord]:
         used = {ROUTER: self.router_usage}
         for part in self.parts:
-            for attempt in part.attempts:
+            for attempt in part.all_attempts:
                 earlier = used.get(attempt.agent)
                 used[attempt.agent] = UsageRecord.total([earlier, attempt.usage]) if earlier else attempt.usage
         return used
 
     def summary_fields(self) -> dict[str, Any]:
         if self.parts:
-            return self.parts[0].summary_fields()
+            answering = self.answering_parts[0]
+            return self.parts[0].summary_fields() | {"agent": answering.agent, "outcome": answering.outcome.value}
         return PartSummary(outcome=self.outcome.value).model_dump()
 
     def for_caller(self) -> dict[str, Any]:

@@ -29,6 +29,14 @@ class TextChunk:
 
 
 @dataclass(frozen=True)
+class Progressed:
+    """An agent says what it is doing. This is no part of the reply, and is not stored."""
+
+    text: str
+    agent: str
+
+
+@dataclass(frozen=True)
 class ToolUsed:
     """Comes when a call begins to run, and when it has ended, been refused or begun to wait for approval."""
 
@@ -49,4 +57,4 @@ class Done:
     draft: DecisionDraft
 
 
-Event = Admitted | Routed | TextChunk | ToolUsed | Interrupted | Done
+Event = Admitted | Routed | TextChunk | Progressed | ToolUsed | Interrupted | Done

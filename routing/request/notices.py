@@ -125,6 +125,10 @@ def _question(approval: Approval, has_card: bool) -> str:
     return " ".join([*sentences, f"{opening} confirm: run {call}? (yes or no)"])
 
 
+def not_handed_over(obstacle: str) -> str:
+    return f"This is a matter for another agent, but I can't pass it on, because {obstacle}."
+
+
 def for_another_client(call: ToolCall) -> str:
     return f"{_call(call)} is confirmed. The app that brought that tool is to run it."
 
@@ -169,6 +173,8 @@ def told_to_agent(approval: Approval) -> str:
     """Tell an agent what became of its call. This is the message of the turn in which it carries on."""
     call = approval.call
     what = f"The call to {call.tool} with {excerpt(json.dumps(call.args, ensure_ascii=False), 2000)}"
+    if call.status == CallStatus.CONFIRMED:
+        return f"{what} was confirmed by {approval.decided_by}."
     if call.status == CallStatus.SUCCEEDED:
         result = json.dumps(call.result, ensure_ascii=False)[:60_000]
         return f"{what} was approved by {approval.decided_by} and has run. {_CARRY_ON} Its result: {result}"

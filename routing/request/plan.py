@@ -39,6 +39,10 @@ class PlannedPart:
     marks: Marks
     # The id that the agent is called by, if that is one of its pattern's.
     agent_id: str = ""
+    # For a request that was handed over: the agents that have had it, to none of which it may go back.
+    came_from: frozenset[str] = frozenset()
+    # For a consultation: whether a model wrote the question, which it may have done for an outsider.
+    is_from_model: bool = False
     # A part has at most one of the rest. With none, its agent simply answers the text.
     notice: Notice | None = None
     answer: Answer | None = None

@@ -12,6 +12,7 @@ from agents.runtime import health
 from agents.support import database
 from agents.tools import catalogue
 from agents.tools.mcp import McpClient
+from routing.access import turn_tokens
 from routing.alerts import outages, outbox
 from routing.alerts.sender import Sender
 from routing.conversations import queue
@@ -147,6 +148,7 @@ async def _remove_expired() -> None:
     await database.run(idempotency.remove_expired)
     await database.run(tombstones.remove_expired)
     await database.run(queue.remove_lapsed)
+    await database.run(turn_tokens.remove_lapsed)
     await database.run(rounds.tidy)
     await database.run(outbox.remove_old)
     while await database.run(ledger.merge_an_hour):

@@ -35,7 +35,7 @@ class Asking:
         self._files = ShownFiles(turn, endpoint.wire, dialect_of(endpoint.base_url, endpoint.api, model))
         self._is_client_tools_refused = not spec.client_tools
         may_call_client = spec.client_tools and turn.parameters.get("tool_choice") != "none"
-        self.offered = OfferedTools(turn.tools, turn.client_tools if may_call_client else ())
+        self.offered = OfferedTools(turn, turn.client_tools if may_call_client else ())
         self.steps = TurnSteps(model=f"{spec.provider}/{model}", api=endpoint.api)
         # Those of the operator's parameters that the model has refused.
         self.refused_parameters: list[str] = []
@@ -122,7 +122,7 @@ class Asking:
     def _leave_out_client_tools(self) -> bool:
         if not self.offered.has_client_tools:
             return False
-        self.offered = OfferedTools(self._turn.tools)
+        self.offered = OfferedTools(self._turn)
         self._is_client_tools_refused = True
         return True
 

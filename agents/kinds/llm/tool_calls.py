@@ -4,16 +4,16 @@ import asyncio
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from agents.base import Turn
+from agents.base import HAND_OVER, Turn
 from agents.client_tools import PREFIX, ClientTool, is_client_tool
-from agents.errors import AgentError, Fault
+from agents.errors import AgentError, Fault, HandOver
+from agents.kinds.llm.colleagues import colleague_functions
 from agents.kinds.llm.transcript import Function, FunctionCall, FunctionResult
 from agents.kinds.llm.wires.base import member
 from agents.tool_errors import ToolError, UnknownResult
-from agents.tools.registry import RegisteredTool
 from agents.tools.schemas.offer import offered_schema
 
 MAX_NAME_CHARS = 64
@@ -22,12 +22,15 @@ MAX_NAME_CHARS = 64
 class OfferedTools:
     """These are the tools, each under a name of its own that every provider takes. The agent's choose theirs first."""
 
-    def __init__(self, tools: Iterable[RegisteredTool], client_tools: Sequence[ClientTool] = ()) -> None:
+    def __init__(self, turn: Turn, client_tools: Sequence[ClientTool] = ()) -> None:
         self._functions: dict[str, Function] = {}
         self._tools: dict[str, str] = {}
         self.has_client_tools = bool(client_tools)
-        for tool in tools:
+        for tool in turn.tools:
             self._add(tool.name, Function(self._free_name(tool.name), tool.description, offered_schema(tool)))
+        for function in colleague_functions(turn):
+            if function.name not in self._tools:
+                self._add(function.name, function)
         for each in client_tools:
             self._add(
                 each.hub_name, Function(self._free_name(each.hub_name), each.description, each.schema, each.strict)
@@ -85,14 +88,26 @@ def _with_digest(name: str, tool_name: str) -> str:
 
 
 class StepCalls:
-    """These are the calls of one step. The client's go last, so that none goes out while another waits."""
+    """These are the calls of one step. The agent's own go first, then a hand-over, and then the client's.
+
+    So no hand-over comes before an action of the same step, and no call goes out while another waits.
+    """
 
     def __init__(self, calls: Sequence[FunctionCall], offered: OfferedTools, turn: Turn) -> None:
         self._turn = turn
         self._acting = {tool.name for tool in turn.tools if tool.side_effects}
-        named = [(offered.tool_for(call.name), call) for call in calls]
-        self._own = [(tool, call) for tool, call in named if not is_client_tool(tool)]
-        self._clients = [(tool, call) for tool, call in named if is_client_tool(tool)]
+        may_hand_over = turn.hands_over_to and all(tool.name != HAND_OVER for tool in turn.tools)
+        self._own: list[tuple[str, FunctionCall]] = []
+        self._clients: list[tuple[str, FunctionCall]] = []
+        self._hand_overs: list[FunctionCall] = []
+        for call in calls:
+            tool = offered.tool_for(call.name)
+            if tool == HAND_OVER and may_hand_over:
+                self._hand_overs.append(call)
+            elif is_client_tool(tool):
+                self._clients.append((tool, call))
+            else:
+                self._own.append((tool, call))
         # How many have been put to the gate.
         self.made = 0
         self.has_forwarded = False
@@ -103,6 +118,7 @@ class StepCalls:
 
     async def run(self) -> list[FunctionResult]:
         results = await self._run_own()
+        results += [self._hand_over(call) for call in self._hand_overs]
         return results + [await self._run(tool, call) for tool, call in self._clients]
 
     async def _run_own(self) -> list[FunctionResult]:
@@ -116,6 +132,14 @@ class StepCalls:
             if isinstance(each, BaseException):
                 raise each
         return [each for each in ended if isinstance(each, FunctionResult)]
+
+    def _hand_over(self, call: FunctionCall) -> FunctionResult:
+        """Raise `HandOver`, or else tell the model why it has to answer the message itself."""
+        agent = str(member(call.args, "agent") or "")
+        obstacle = self._turn.why_not_hand_over(agent)
+        if not obstacle:
+            raise HandOver(agent)
+        return FunctionResult(call.id, json.dumps({"error": f"Not handed over, because {obstacle}."}))
 
     async def _run(self, tool: str, call: FunctionCall) -> FunctionResult:
         self.made += 1
