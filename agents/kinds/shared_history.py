@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from agents.base import Agent, Message, Progress, Turn
 from agents.files import File
+from agents.kinds.base import AWAITS_ANSWER
 from agents.kinds.digests import text_digest
 
 MAX_SHARED_EXCHANGES = 50
@@ -37,8 +38,10 @@ class HistorySharingAgent(Agent):
         exchanges = _group_by_exchange(turn.history)[-MAX_SHARED_EXCHANGES:]
         known = Counter(turn.state.get("told", []))
         untold = [message for exchange in exchanges for message in self._untold(exchange, known)]
+        # A task that waits takes the whole text for its answer, so the news is kept for a later turn.
+        is_held_back = bool(untold and turn.state.get(AWAITS_ANSWER))
         text = turn.text
-        if untold:
+        if untold and not is_held_back:
             text = _WITH_HISTORY.format(transcript=_transcript(untold), request=turn.text)
 
         answer = ""
@@ -55,7 +58,10 @@ class HistorySharingAgent(Agent):
         # Only an answer shows that the remote agent has kept what it was told.
         if answer.strip():
             exchanges.append([Message("user", turn.text), Message("assistant", answer)])
-            turn.state["told"] = [_message_digest(message) for exchange in exchanges for message in exchange]
+            told = [message for exchange in exchanges for message in exchange]
+            if is_held_back:
+                told = [message for message in told if not any(message is each for each in untold)]
+            turn.state["told"] = [_message_digest(message) for message in told]
 
     def _untold(self, exchange: list[Message], known: Counter[str]) -> list[Message]:
         """What to tell of one exchange. Each digest in `known` is used up, so words that are said again are new."""

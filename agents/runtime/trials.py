@@ -1,11 +1,11 @@
 """Tries an agent out with a real call of the hub's own, and says what was seen or what to mend."""
 
-import asyncio
 from collections.abc import Awaitable
 from dataclasses import dataclass
 
 from agents.errors import AgentError, Fault, Refusal, Unconfigured
 from agents.kinds.base import TrialResult
+from agents.support.idle_timeout import IdleTimeout
 from agents.support.secrets import loggable
 
 TRIAL_SECONDS = 30
@@ -32,7 +32,7 @@ class TrialFinding:
 
 async def run_trial(trial: Awaitable[TrialResult], seconds: float = TRIAL_SECONDS) -> TrialFinding:
     try:
-        async with asyncio.timeout(seconds):
+        async with IdleTimeout(seconds).watch():
             result = await trial
     except TimeoutError:
         return TrialFinding(f"no answer in {seconds:g} s", Fault.TIMEOUT)

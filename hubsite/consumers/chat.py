@@ -174,5 +174,6 @@ class ChatConsumer(SignedInConsumer):
             may_retry=not draft.may_have_acted and all(file.id for file in draft.sent_files),
             live=live,
             fleeting=not storing.may_store(draft.marks),
+            progress=next((part.progress for part in begun if live and part.progress), ""),
         )
         return await (await running_hub()).services.work_threads.run(render)

@@ -41,6 +41,7 @@ def render_reply(
     may_retry: bool = False,
     live: bool = False,
     fleeting: bool = False,
+    progress: str = "",
 ) -> SafeString:
     """A `live` reply is still being written, and a `fleeting` one is unlogged."""
     shown = [
@@ -55,6 +56,7 @@ def render_reply(
         "is_logged": not fleeting and any(part.response or part.error or part.files for part in parts),
         "live": live,
         "fleeting": fleeting,
+        "progress": progress,
         "is_staff": is_staff,
         "may_retry": may_retry,
         "text": "" if live else PART_SEPARATOR.join(part.response for part in parts),

@@ -5,14 +5,16 @@ import hashlib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing
 
-from agents.base import Agent, Turn
+from agents.base import Agent, Progress, Turn
 from agents.config import placeholders
 from agents.errors import AgentError, EndedEarly, Fault, Refusal
 from agents.files import File
 from agents.kinds.a2a.answer import MAX_REMEMBERED_ARTIFACTS, A2AAnswer
 from agents.kinds.a2a.card import find_endpoint, forget_endpoint
 from agents.kinds.a2a.client import A2AClient, A2ARpcError
+from agents.kinds.a2a.questions import NO_QUESTION
 from agents.kinds.a2a.wire import A2AContent, A2APart, A2AResult, A2AState, A2ATaskEvent
+from agents.kinds.base import AWAITS_ANSWER
 from agents.net import outbound
 from agents.support.usage_reports import take_report
 from agents.usage import CallUsage
@@ -33,7 +35,7 @@ class A2AAgent(Agent):
         self._url = url
         self._headers = headers
 
-    async def reply(self, turn: Turn) -> AsyncIterator[str | File]:
+    async def reply(self, turn: Turn) -> AsyncIterator[str | File | Progress]:
         """The message goes again only if the server turned it away unread, and only in a way that differs."""
         headers = placeholders.fill_all(self._headers, placeholders.values(self.id, turn))
         endpoint = await find_endpoint(self._url, headers)
@@ -74,6 +76,7 @@ def _was_misdirected(error: AgentError) -> bool:
 
 def _forget_task(turn: Turn) -> None:
     turn.state.pop("task", None)
+    turn.state.pop(AWAITS_ANSWER, None)
     turn.state.pop("artifacts", None)
     turn.state.pop("files", None)
 
@@ -93,7 +96,7 @@ class _A2ADelivery:
         # Whether the server has answered with anything but an error.
         self.accepted = False
 
-    async def run(self) -> AsyncGenerator[str | File]:
+    async def run(self) -> AsyncGenerator[str | File | Progress]:
         usage = CallUsage()
         try:
             async with aclosing(self._results()) as results:
@@ -104,6 +107,8 @@ class _A2ADelivery:
                     yield self._take(result)
                     for file in filter(None, files):
                         yield file
+                    if note := result.note():
+                        yield Progress(note)
                     if self._ended:
                         return
             raise EndedEarly("the reply ended before its task did")
@@ -169,6 +174,9 @@ class _A2ADelivery:
         if self._answer.is_empty:
             text += self._answer.message(_last_resort(event))
         if state.waits_for_user:
+            if self._answer.is_empty and not self._given_files:
+                text += NO_QUESTION
+            self._turn.state[AWAITS_ANSWER] = True
             self._turn.state["task"] = task_id
             self._turn.state["artifacts"] = self._answer.digests()
             self._turn.state["files"] = self._given_files[-MAX_REMEMBERED_ARTIFACTS:]

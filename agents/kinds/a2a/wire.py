@@ -2,12 +2,13 @@
 
 import json
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
 from agents.errors import AgentError, Fault
+from agents.kinds.a2a import questions
 from agents.net import outbound
 
 
@@ -120,9 +121,25 @@ class A2AContent(A2AModel):
 
     context_id: str = ""
     artifact_id: str = ""
+    name: Any = None
     role: str = ""
     parts: list[A2APart] = []
     metadata: Any = None
+
+    @model_validator(mode="after")
+    def _read_interrupts(self) -> Self:
+        """LangGraph sends its questions as an artifact, before it says that the task waits."""
+        if self.name == "Interrupt":
+            self.put_data_in_words()
+        return self
+
+    def put_data_in_words(self) -> None:
+        """Turn each data part into a paragraph that a person can read."""
+        for at, part in enumerate(self.parts):
+            if part.data is not None and not part.text:
+                before = "\n\n" if at else ""
+                after = "\n\n" if self.parts[at + 1 :] and self.parts[at + 1].text else ""
+                self.parts[at] = A2APart(text=before + questions.in_words(part.data) + after)
 
     @property
     def is_from_user(self) -> bool:
@@ -156,6 +173,12 @@ class A2AStatus(A2AModel):
         """1.0 writes `TASK_STATE_INPUT_REQUIRED`, and 0.3 `input-required`."""
         name = str(given).upper().removeprefix("TASK_STATE_").replace("-", "_").replace("CANCELLED", "CANCELED")
         return A2AState.__members__.get(name, A2AState.WORKING)
+
+    @model_validator(mode="after")
+    def _read_question(self) -> Self:
+        if self.state.waits_for_user:
+            self.message.put_data_in_words()
+        return self
 
 
 class A2ATaskEvent(A2AModel):
@@ -194,6 +217,15 @@ class A2AResult(A2AModel):
     @property
     def event(self) -> A2ATaskEvent | None:
         return self.task or self.status_update or self.artifact_update
+
+    def note(self) -> str:
+        """Return the words of a task that is still working. Data, such as a tool's call, is left out."""
+        if not self.event or self.event.status.state is not A2AState.WORKING:
+            return ""
+        message = self.event.status.message
+        if message.is_from_user:
+            return ""
+        return " ".join(part.text for part in message.parts if part.text).strip()
 
     def file_parts(self) -> list[A2APart]:
         """Those of the answer. A note on progress is no part of that."""

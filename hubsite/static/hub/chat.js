@@ -1,6 +1,7 @@
 import { addCopyButtons, showCommented, wireActions } from "./chat-actions.js";
 import { giveBack, hasFiles, previews, takeFiles, upload } from "./chat-files.js";
 import { addToHistory } from "./chat-history.js";
+import { announceProgress } from "./chat-progress.js";
 import { exchangeOf, keepingInView, markPainted, merge, scrollToEnd } from "./chat-thread.js";
 import { byId, element, showProblem } from "./dom.js";
 import { connect } from "./socket.js";
@@ -49,6 +50,7 @@ const handlers = {
   reply({ html }) {
     // The server has rendered and sanitised this.
     keepingInView(() => (turn.reply.innerHTML = html));
+    announceProgress(turn.reply.querySelector(".progress")?.textContent ?? "");
   },
   done(frame) {
     handlers.reply(frame);
@@ -138,6 +140,7 @@ function fail(message) {
 function finish() {
   const ended = turn;
   turn = null;
+  announceProgress("");
   if (ended) {
     ended.reply.removeAttribute("aria-busy");
     markPainted(ended.exchange);
