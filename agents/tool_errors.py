@@ -29,6 +29,13 @@ class NotRun(ToolFailed):
     """The call never reached the tool."""
 
 
+class NotConnected(NotRun):
+    """It needs an account at an MCP server, and has none that works."""
+
+    def __init__(self, server: str) -> None:
+        super().__init__(f"your account at {server} is not connected")
+
+
 class ToolBusy(NotRun):
     """No thread came free for it."""
 

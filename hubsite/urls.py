@@ -9,7 +9,19 @@ from hubsite.consumers.base import RefuseConsumer
 from hubsite.consumers.chat import ChatConsumer
 from hubsite.consumers.dashboard import DashboardConsumer
 from hubsite.doors import unserved
-from hubsite.pages import agent, approvals, chat, dashboard, decisions, drafts, learned, review, spend, uncovered
+from hubsite.pages import (
+    agent,
+    approvals,
+    chat,
+    connections,
+    dashboard,
+    decisions,
+    drafts,
+    learned,
+    review,
+    spend,
+    uncovered,
+)
 
 admin.site.site_header = admin.site.site_title = "Agent Hub"
 admin.site.index_title = "Admin"
@@ -40,6 +52,12 @@ urlpatterns = [
     path("review/learned/undo/<int:pk>/", learned.undo, name="review-learned-undo"),
     path("approvals/", approvals.page, name="approvals"),
     path("approvals/<uuid:pk>/", approvals.decide, name="approval-decide"),
+    path("connections/", connections.page, name="connections"),
+    path("connections/go-on/", connections.go_on, name="connection-go-on"),
+    path("connections/<slug:name>/connect/", connections.connect, name="connection-start"),
+    path("connections/<slug:name>/callback/", connections.callback),
+    path("connections/<slug:name>/callback/<slug:issuer>/", connections.callback),
+    path("connections/<slug:name>/disconnect/", connections.disconnect, name="connection-remove"),
     path("login/", throttle.throttled(login.LoginPage.as_view()), name="login"),
     path("login/oidc/", oidc.start, name="oidc-start"),
     path("login/oidc/callback/", oidc.callback, name="oidc-callback"),

@@ -20,7 +20,7 @@ from agents.base import FALLBACK, TASK
 from agents.config.apis import PATHS, split_endpoint
 from agents.config.placeholders import DEFAULT_REMOTE_ID, check_remote_id
 from agents.files import check_pattern
-from agents.net.addresses import check_url
+from agents.net.addresses import check_secure_url, check_url
 from agents.registry import compile_pattern
 from agents.support import secrets
 from agents.support.text import jsonable, require_storable
@@ -117,6 +117,14 @@ class ProviderSpec(Spec):
     headers: Headers = {}
     parameters: Parameters = {}
 
+    @field_validator("headers")
+    @classmethod
+    def _no_turn_token(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if "{turn_token}" in value:
+                raise ValueError(f"{name} uses {{turn_token}}, which only an http or a2a agent is given")
+        return headers
+
 
 def _all_or_list_of(what: str) -> BeforeValidator:
     def check(value: Any) -> Any:
@@ -125,6 +133,24 @@ def _all_or_list_of(what: str) -> BeforeValidator:
         return value
 
     return BeforeValidator(check)
+
+
+def _check_client_secret(value: str) -> str:
+    if value and not secrets.is_reference(value):
+        raise ValueError(
+            "must name a secret, as in ${HUB_SECRET_NAME}; put the value itself in that environment variable"
+        )
+    return value
+
+
+def _split_scopes(value: Any) -> Any:
+    return value.split() if isinstance(value, str) else value
+
+
+def _check_scopes(scopes: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"[!#-\[\]-~]+", scope) for scope in scopes):
+        raise ValueError("each scope must be one word of ASCII, with no quote or backslash")
+    return _distinct(scopes)
 
 
 class McpServerSpec(Spec):
@@ -136,6 +162,12 @@ class McpServerSpec(Spec):
     timeout: Seconds = 30
     # The tools whose results hold nothing that an outsider wrote.
     trusted: Annotated[Literal["all"] | tuple[Text, ...], _all_or_list_of("the server's tools")] = ()
+    # With `oauth`, each person connects their own account. Without a `client_id`, the hub registers itself.
+    auth: Literal["", "oauth"] = ""
+    client_id: Annotated[Text, Field(max_length=500)] = ""
+    client_secret: Annotated[str, Field(max_length=200), AfterValidator(_check_client_secret)] = ""
+    # Empty: those that the server suggests.
+    scopes: Annotated[tuple[Text, ...], BeforeValidator(_split_scopes), AfterValidator(_check_scopes)] = ()
 
     def trusts(self, own_name: str, hub_name: str) -> bool:
         """Return whether a tool is trusted, by its name at the server, or in the hub with or without the server's."""
@@ -150,19 +182,41 @@ class McpServerSpec(Spec):
             raise ValueError("env goes with a command, and headers with a url")
         return self
 
+    @model_validator(mode="after")
+    def _oauth_is_whole(self) -> "McpServerSpec":
+        if not self.uses_oauth:
+            if self.client_id or self.client_secret or self.scopes:
+                raise ValueError("client_id, client_secret and scopes go with auth: oauth")
+            return self
+        if not self.url:
+            raise ValueError("auth: oauth goes with a url, and not with a command")
+        if self.client_secret and not self.client_id:
+            raise ValueError("client_secret needs a client_id")
+        if "authorization" in map(str.lower, self.headers):
+            raise ValueError("with auth: oauth, the hub sets Authorization to each person's token: remove that header")
+        try:
+            check_secure_url(self.url)
+        except ValueError as error:
+            raise ValueError(f"with auth: oauth, the url {error}") from None
+        return self
+
     @field_validator("headers")
     @classmethod
     def _only_user_placeholder(cls, headers: dict[str, str]) -> dict[str, str]:
         for name, value in headers.items():
-            for placeholder in ("{id}", "{conversation}"):
+            for placeholder in ("{id}", "{conversation}", "{turn_token}"):
                 if placeholder in value:
                     raise ValueError(f"{name} uses {placeholder}, but an MCP server's headers may use only {{user}}")
         return headers
 
     @property
+    def uses_oauth(self) -> bool:
+        return self.auth == "oauth"
+
+    @property
     def per_user(self) -> bool:
-        """Whether its headers name the user, so that each user needs a connection of their own."""
-        return any("{user}" in value for value in self.headers.values())
+        """Whether its calls say who the user is, so that each user needs a connection of their own."""
+        return self.uses_oauth or any("{user}" in value for value in self.headers.values())
 
 
 class BreakerSpec(Spec):

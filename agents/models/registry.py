@@ -9,7 +9,7 @@ from django.dispatch import receiver
 from agents.base import FALLBACK
 from agents.config.placeholders import DEFAULT_REMOTE_ID
 from agents.config.spec import AgentSpec, BreakerSpec, McpServerSpec, Price, ProviderSpec
-from agents.models.config_token import Watched
+from agents.models.config_token import ConfigToken, Watched
 
 
 class Provider(Watched):
@@ -58,6 +58,9 @@ class Provider(Watched):
 class McpServer(Watched):
     """Only hub.yaml writes these: nobody should be able to run a command from a web page."""
 
+    # When one of these changes, people's accounts were connected to something else.
+    IDENTITY = ("url", "auth", "client_id")
+
     name = models.CharField(max_length=32, unique=True)
     command = models.JSONField(default=list)
     env = models.JSONField(default=dict)
@@ -65,6 +68,16 @@ class McpServer(Watched):
     headers = models.JSONField(default=dict)
     timeout = models.FloatField(default=30)
     trusted = models.JSONField(default=list, db_default=[])
+    auth = models.CharField(max_length=16, blank=True, db_default="", default="")
+    client_id = models.CharField("client ID", max_length=500, blank=True, db_default="", default="")
+    client_secret = models.CharField(max_length=200, blank=True, db_default="", default="")
+    scopes = models.JSONField(default=list, db_default=[])
+    issuer = models.TextField(
+        blank=True,
+        db_default="",
+        default="",
+        help_text="The authorization server that its client ID was first used at.",
+    )
     listing = models.JSONField(default=list, help_text="Its tools, as it last listed them.")
     trouble = models.TextField(blank=True, help_text="Why it could not be reached last time.")
 
@@ -75,9 +88,21 @@ class McpServer(Watched):
     def __str__(self) -> str:
         return self.name
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """Save the server. If it has become another, remove what people had connected to the old one."""
+        with ConfigToken.change():
+            old = McpServer.objects.select_for_update().filter(pk=self.pk).first()
+            if old and any(getattr(old, field) != getattr(self, field) for field in self.IDENTITY):
+                old.account_records.all().delete()
+                is_moved = self.auth and old.url != self.url
+                McpServer.objects.filter(pk=self.pk).update(issuer="", listing=[] if is_moved else old.listing)
+                self.refresh_from_db(fields=["issuer", "listing"])
+            super().save(*args, **kwargs)
+
     def spec(self) -> McpServerSpec:
         values = {field: getattr(self, field) for field in McpServerSpec.model_fields}
         values["command"] = tuple(self.command)
+        values["scopes"] = tuple(self.scopes)
         values["trusted"] = self.trusted if self.trusted == "all" else tuple(self.trusted)
         return McpServerSpec.model_construct(**values)
 

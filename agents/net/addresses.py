@@ -3,6 +3,7 @@
 Link-local ones are not: that is where clouds hand out their credentials.
 """
 
+import asyncio
 import ipaddress
 import re
 import socket
@@ -55,6 +56,13 @@ def _is_loopback(host: str) -> bool:
 def check_resolved(address: str) -> None:
     if is_link_local(address):
         raise PermissionError(f"{address} is a link-local address")
+
+
+async def check_host(url: str) -> None:
+    """Resolve the URL's host and check each of its addresses, for a client whose sockets the hub does not open."""
+    _, host, port = origin(url)
+    for *_, address in await asyncio.get_running_loop().getaddrinfo(host, port):
+        check_resolved(str(address[0]))
 
 
 def origin(url: str) -> tuple[str, str | None, int]:

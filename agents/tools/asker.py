@@ -1,7 +1,9 @@
 """Who the running tool call is for. The gate sets it in the call's own task."""
 
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from agents.base import Caller
 
 
 @dataclass(frozen=True)
@@ -10,6 +12,9 @@ class Asker:
     id: str
     # What `{user}` stands for.
     name: str
+    # These two are looked up only for a tool that needs them. The person is the user who holds their connections.
+    caller: Caller | None = field(default=None, compare=False)
+    person: int | None = None
 
 
 current_asker: ContextVar[Asker | None] = ContextVar("current_asker", default=None)

@@ -8,11 +8,13 @@ from typing import Any, TypeVar, overload
 
 from pydantic import BaseModel
 
+from agents.base import Caller
 from agents.support.text import unknown
 from agents.support.threads import BoundedThreads
 from agents.tool_errors import UnknownTool
+from agents.tools.asker import current_asker
 from agents.tools.schemas.arguments import ArgumentValidator, Schema
-from agents.tools.schemas.signature import schema_of
+from agents.tools.schemas.signature import caller_parameters, schema_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,17 +31,33 @@ class RegisteredTool:
     trusted: bool = False
     # Whether its arguments leave the company, though it changes nothing.
     outward: bool = False
+    # The MCP server at which it uses the asker's own account, if it does.
+    account_at: str = ""
+    # Whether it only holds the place of a tool that such a server has yet to list.
+    is_unlisted: bool = False
     _threads: BoundedThreads = field(default_factory=BoundedThreads, repr=False, compare=False)
 
     @property
     def schema(self) -> Schema:
         return self.arguments.schema
 
+    @property
+    def needs_asker(self) -> bool:
+        """Return whether it must be told more of who is asking than their name."""
+        return bool(self.account_at or self.arguments.reserved)
+
+    def with_caller(self, args: dict[str, Any], caller: Caller | None = None) -> dict[str, Any]:
+        """Return the arguments with each `Caller` parameter filled. Outside any hub, the terminal is asking."""
+        asker = current_asker.get()
+        caller = caller or (asker and asker.caller) or Caller("terminal")
+        return args | dict.fromkeys(self.arguments.reserved, caller)
+
     async def run(self, args: dict[str, Any], on_start: Callable[[], None] = lambda: None) -> Any:
         """Call it without blocking the event loop. The arguments must have been checked.
 
         `on_start` is called once it no longer waits for a thread.
         """
+        args = self.with_caller(args)
         if inspect.iscoroutinefunction(self.function):
             on_start()
             return await self.function(**args)
@@ -57,8 +75,14 @@ class RegisteredTool:
 
 
 class ToolRegistry:
-    def __init__(self, tools: Iterable[RegisteredTool] = ()) -> None:
+    def __init__(self, tools: Iterable[RegisteredTool] = (), awaited: Collection[str] = ()) -> None:
         self._tools = {each.name: each for each in tools}
+        # The MCP servers whose tools will be known only once someone has connected an account.
+        self.awaited = frozenset(awaited)
+
+    def awaits(self, name: str) -> bool:
+        """Return whether the name may be that of a tool which an awaited server has yet to list."""
+        return "." in name and is_tool_name(name) and name.partition(".")[0] in self.awaited
 
     def register(
         self,
@@ -71,6 +95,7 @@ class ToolRegistry:
         timeout: float = 30,
         trusted: bool = False,
         outward: bool = False,
+        account_at: str = "",
     ) -> None:
         """`args` is a set of names, all required, or a JSON Schema. Without it, the function's signature says."""
         if not is_tool_name(name):
@@ -83,16 +108,20 @@ class ToolRegistry:
             args = schema_of(fn)
         elif not isinstance(args, Mapping):
             args = {"properties": {each: {} for each in sorted(args)}, "required": sorted(args)}
+        arguments = ArgumentValidator(args, caller_parameters(fn))
+        for each in arguments.reserved:
+            if each in args.get("properties", ()) or each in args.get("required", ()):
+                raise TypeError(f'the hub fills "{each}" of the tool {name}, as it is a Caller: leave it out of args')
         described = (inspect.getdoc(fn) or "") if description is None else description
         self._tools[name] = RegisteredTool(
-            name, fn, ArgumentValidator(args), described, side_effects, timeout, trusted, outward
+            name, fn, arguments, described, side_effects, timeout, trusted, outward, account_at
         )
 
-    def dispatch(self, name: str, args: dict[str, Any]) -> Any:
+    def dispatch(self, name: str, args: dict[str, Any], *, caller: Caller | None = None) -> Any:
         """What the function returns: an awaitable, for an async one. It runs only with valid arguments."""
         found = self[name]
         found.arguments.check(args)
-        return found.function(**args)
+        return found.function(**found.with_caller(args, caller))
 
     def __getitem__(self, name: str) -> RegisteredTool:
         if name not in self._tools:

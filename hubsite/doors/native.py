@@ -20,6 +20,8 @@ _TOOL_STATUSES: dict[str, int] = {
     GateVerdict.UNKNOWN_TOOL: 404,
     GateVerdict.NOT_GRANTED: 403,
     GateVerdict.DENIED: 403,
+    GateVerdict.NOT_CONNECTED: 403,
+    GateVerdict.NO_PERSON: 403,
     GateVerdict.INVALID: 422,
     CallStatus.DECLINED: 409,
     CallStatus.FAILED: 502,

@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from agents.models import McpServer
 from routing.access.allowances import login_caller
 from routing.gate.deciders import Decider
 from routing.gate.inbox import Inbox
@@ -70,3 +71,8 @@ def inbox_of(user: Any) -> Inbox | None:
         return None
     inbox = Inbox(Decider.of(login_caller(user)))
     return inbox if inbox.exists else None
+
+
+@register.simple_tag
+def offers_connections() -> bool:
+    return McpServer.objects.filter(auth="oauth").exists()

@@ -1,12 +1,13 @@
-"""Makes a deactivation final for sessions and sign-in links. Each holds its user's generation, and ends with it."""
+"""Makes a deactivation final. Sessions and sign-in links end with their user's generation, and connections go."""
 
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import F
-from django.db.models.signals import pre_save
+from django.db.models.signals import post_save, pre_save
 from django.dispatch import receiver
 
+from agents.models import AccountRecord
 from routing.access.twins import with_twins
 from routing.models import Person
 
@@ -28,3 +29,15 @@ def _end_sessions_on_change(instance: User, raw: bool, update_fields: frozenset[
         return
     if User.objects.filter(pk=instance.pk).exclude(is_active=instance.is_active).exists():
         end_sessions(instance.pk)
+        _remove_connections(instance.pk)
+
+
+@receiver(post_save, sender=User)
+def _remove_late_connections(instance: User, raw: bool, **kwargs: Any) -> None:
+    """One may have been made just before the deactivation was written."""
+    if not (raw or instance.is_active):
+        _remove_connections(instance.pk)
+
+
+def _remove_connections(user: int) -> None:
+    AccountRecord.objects.filter(user__in=with_twins([user])).delete()

@@ -66,7 +66,7 @@ class ProviderAdmin(ConfigAdmin):
 @admin.register(McpServer)
 class McpServerAdmin(ReadOnlyAdmin):
     list_display = ["name", "address", "tool_count", "trouble"]
-    fields = ["name", "address", "timeout", "trouble", "listing"]
+    fields = ["name", "address", "auth", "issuer", "timeout", "trouble", "listing"]
 
     def address(self, server: McpServer) -> str:
         return server.url or shlex.join(server.command)

@@ -27,6 +27,7 @@ def review_policies(
     policies: Iterable[PolicySpec], config: Config, tools: ToolRegistry, *, has_database: bool = True
 ) -> list[tuple[str, Finding]]:
     """Return each finding with its policy's name. `config` is the hub that the policies are, or would be, in."""
+    tools = ToolRegistry((tool for tool in tools if not tool.is_unlisted), tools.awaited)
     providers = {provider.name: provider for provider in config.providers}
     agents = {each.name: each.spec for each in register_agents(config.with_fallback().agents, providers)}
     names = PolicyNames(

@@ -17,6 +17,7 @@ from agents.registry import AgentRegistry
 from agents.runtime.registered import RegisteredAgent, register_agents, registry_of, with_card
 from agents.tools.catalogue import catalogue, stored_listings
 from agents.tools.registry import RegisteredTool, ToolRegistry, is_granted
+from agents.tools.unlisted import WithUnlistedTools
 from routing.access.keys import key_access
 from routing.access.rights import Access
 from routing.alerts.spec import WebhookSpec
@@ -65,6 +66,9 @@ class Snapshot:
         policies = defaultdict(list)
         for policy in config.policies:
             policies[policy.tool].append(policy)
+        keys = {key.digest: key_access(key) for key in Key.objects.filter(revoked=None)}
+        grants = {grant for agent in agents for grant in agent.tools}
+        grants.update(*(key.tools for key in keys.values()), *(group.tools for group in config.groups))
         snapshot = cls(
             revision=revision,
             revision_number=revisions.number_of(stored),
@@ -72,10 +76,10 @@ class Snapshot:
             registry=registry_of(registered_agents),
             examples=examples_of(agents, from_traffic),
             roster=roster,
-            keys={key.digest: key_access(key) for key in Key.objects.filter(revoked=None)},
+            keys=keys,
             provider_urls={provider.name: provider.base_url for provider in config.providers},
             servers=config.mcp_servers,
-            tools=catalogue(config.mcp_servers, stored_listings()),
+            tools=WithUnlistedTools(catalogue(config.mcp_servers, stored_listings()), config.mcp_servers, grants),
             policies=dict(policies),
             webhooks=config.webhooks,
         )
@@ -206,6 +210,8 @@ class Snapshot:
         return not agent.kind.calls_model or self._acts(agent.spec)
 
     def policies_for(self, tool: RegisteredTool) -> list[PolicySpec]:
+        if tool.is_unlisted:  # it runs nothing, and its arguments are not known
+            return []
         for_every_tool = self.policies.get(EVERY_TOOL, ()) if tool.side_effects else ()
         return [*self.policies.get(tool.name, ()), *for_every_tool]
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from agents.config.spec import Problem
 from agents.models import AgentConfig, ConfigToken, McpServer, Provider
-from agents.tools.catalogue import stored_listings
+from agents.tools.catalogue import updated_listings
 from agents.tools.mcp import Listing
 from routing.alerts.spec import WebhookSpec
 from routing.config.groups import NEVER_PRUNED, GroupSpec, load_groups, write_groups
@@ -99,11 +99,12 @@ def plan(config: Config, current: Config, *, prune: bool = False, listings: List
 def apply(config: Config, *, prune: bool = False, listings: Listings = NO_LISTINGS) -> ConfigPlan:
     """Add and update by name, all or nothing. `listings` are the tools that MCP servers have just listed."""
     with ConfigToken.change():
-        planned = plan(config, load_config(), prune=prune, listings={**stored_listings(), **listings})
+        planned = plan(config, load_config(), prune=prune, listings=updated_listings(listings))
         if planned.changes:
             _write(planned.result)
-        for name, listing in listings.items():
-            McpServer.objects.filter(name=name).update(listing=listing, trouble="")
+        updated = updated_listings(listings)
+        for name in listings:
+            McpServer.objects.filter(name=name).update(listing=updated[name], trouble="")
     return planned
 
 

@@ -10,14 +10,14 @@ from django.conf import settings
 
 from agents.config.apis import PATHS, Api
 from agents.config.spec import AgentSpec, McpServerSpec, ProviderSpec
-from agents.errors import Fault
+from agents.errors import Fault, Unconfigured
 from agents.kinds.llm.provider import default_is_openrouter
 from agents.kinds.registry import KINDS
 from agents.runtime.registered import RegisteredAgent
 from agents.runtime.trials import TRIAL_SECONDS, TrialFinding, run_trial
-from agents.support import database
+from agents.support import database, secrets
 from agents.tools import catalogue
-from agents.tools.mcp import Listing
+from agents.tools.mcp import Listing, account
 from agents.validation import ConfigNames, api_for
 from routing.classify import router_model
 from routing.classify.encoder import Encoder, EncoderError
@@ -108,10 +108,32 @@ def _patience(spec: AgentSpec) -> float:
 
 async def _check_server(server: McpServerSpec) -> tuple[Check, Listing | None]:
     listing, trouble = await catalogue.discover(server)
+    if listing is not None and server.uses_oauth:
+        return await _check_oauth(server), listing or None
     if listing is not None:
         return Check("mcp_server", server.name, "ok", f"it listed {len(listing)} tool(s)"), listing
     fix = "Check its url and headers" if server.url else "Run its command by hand, and check its env"
     return Check("mcp_server", server.name, "failed", trouble, f"{fix} in hub.yaml."), None
+
+
+async def _check_oauth(server: McpServerSpec) -> Check:
+    """Check that people could connect, as far as that can be told without anyone's account."""
+    try:
+        secrets.reveal(server.client_secret)
+        found = await account.find_authorization_server(server)
+    except Unconfigured as error:
+        return Check("mcp_server", server.name, "failed", f"{error.setting} is not set", "Set it for the hub.")
+    except account.CannotConnect as error:
+        fix = "Check its url, and that it offers MCP's authorization."
+        return Check("mcp_server", server.name, "failed", f"its authorization server was not found: {error}", fix)
+    callback = account.fixed_redirect_uri(server, settings.HUB_SERVED_URL)
+    if not (server.client_id or found.registration_endpoint):
+        fix = f"Register the hub there with the redirect URI {callback}, and put its client_id in hub.yaml."
+        return Check("mcp_server", server.name, "failed", f"{found.issuer} does not register clients itself", fix)
+    detail = f"people connect through {found.issuer}"
+    if server.client_id:
+        detail += f", where the client needs the redirect URI {callback}"
+    return Check("mcp_server", server.name, "unproven", f"{detail}. No account was tried")
 
 
 async def _check_router(snapshot: Snapshot) -> Check:

@@ -22,6 +22,7 @@ from routing.config.snapshot import Snapshot
 from routing.errors import DatabaseDown
 from routing.files.store import FileOwner, FileStore
 from routing.gate import audit
+from routing.gate.connections import look_up_asker
 from routing.gate.json_size import cut_json, json_length
 from routing.gate.judge import (
     ACCESS_LOST,
@@ -159,6 +160,10 @@ async def _record(call: ToolCall, origin: CallOrigin, tool: RegisteredTool | Non
         may_be_revoked = call.status != CallStatus.REFUSED and origin.agent and origin.access.revocable
         if may_be_revoked and not await database.run_with_timeout(audit.still_has_access, origin):
             refuse(call, ACCESS_LOST)
+        if tool and tool.account_at and call.status == CallStatus.WAITING:  # nobody decides on what cannot run
+            asker = await database.run_with_timeout(look_up_asker, call, tool)
+            if isinstance(asker, Judgement):
+                refuse(call, asker)
         if call.status == CallStatus.WAITING:
             schema = tool.schema if tool else {}
             await database.run_with_timeout(audit.record_waiting_call, call, origin, schema, judgement, given_up)

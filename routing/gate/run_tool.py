@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
+from django import db
 from django.utils import timezone
 
 from agents.errors import Refusal
@@ -16,12 +17,14 @@ from agents.files import File, WithFiles, mention
 from agents.support import database
 from agents.support.secrets import loggable
 from agents.support.text import storable
-from agents.tool_errors import NotRun, ToolFailed, UnknownResult
+from agents.tool_errors import NotConnected, NotRun, ToolFailed, UnknownResult
 from agents.tools.asker import Asker, current_asker
 from agents.tools.registry import RegisteredTool
 from routing.errors import MaskingFailed
 from routing.files import stored
+from routing.gate.connections import look_up_asker, named_asker, not_connected
 from routing.gate.json_size import cut_json, json_length
+from routing.gate.judge import Judgement
 from routing.marks.held import HeldAnswers
 from routing.marks.masking import Secrets
 from routing.marks.storing import stored_call
@@ -32,7 +35,7 @@ from routing.support.tasks import BackgroundTasks
 MAX_RESULT_CHARS = 50_000
 LEASE_SECONDS = 6
 
-_OUTCOME_FIELDS = ("status", "result", "files", "error", "detail", "ms", "lease")
+_OUTCOME_FIELDS = ("verdict", "status", "result", "files", "error", "detail", "ms", "lease")
 
 # Adds a file to the call's own. Returns why not, if it could not.
 KeepFile = Callable[[File], Awaitable[str]]
@@ -105,8 +108,17 @@ def _record_outcome(call: ToolCall) -> None:
 
 
 async def _invoke(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile) -> None:
-    # From the stored call, so that after an approval it is still who asked and not who approved.
-    current_asker.set(Asker(call.owner, call.user or call.caller))
+    asker: Asker | Judgement = named_asker(call)
+    if tool.needs_asker:
+        try:
+            asker = await database.run_with_timeout(look_up_asker, call, tool)
+        except db.Error:
+            _end(call, CallStatus.FAILED, f"{tool.name} was not run: the database is away", did_nothing=True)
+            return
+    if isinstance(asker, Judgement):
+        _refuse(call, asker)
+        return
+    current_asker.set(asker)
     started = asyncio.Event()
 
     def on_start() -> None:
@@ -122,6 +134,8 @@ async def _invoke(call: ToolCall, tool: RegisteredTool, keep_file: KeepFile) -> 
         _end(call, CallStatus.SUCCEEDED, "")
     except Refusal as refusal:
         _end(call, CallStatus.DECLINED, str(refusal), did_nothing=True)
+    except NotConnected:
+        _refuse(call, not_connected(call))
     except UnknownResult as error:
         _end(call, CallStatus.UNKNOWN, str(error))
     except ToolFailed as error:
@@ -150,6 +164,11 @@ async def _keep_files(returned: Any, keep_file: KeepFile) -> Any:
         if obstacle:
             left_out.append(mention(file, f"It was left out, because {obstacle}."))
     return {"result": returned.result, "left_out": left_out} if left_out else returned.result
+
+
+def _refuse(call: ToolCall, judgement: Judgement) -> None:
+    call.verdict = judgement.verdict
+    _end(call, CallStatus.REFUSED, judgement.message, did_nothing=True)
 
 
 def _end(call: ToolCall, status: CallStatus, error: str, *, did_nothing: bool = False) -> None:

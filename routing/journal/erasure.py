@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -11,12 +11,14 @@ from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
 from agents.base import Caller
-from agents.models import CallTrouble
+from agents.models import AccountRecord, CallTrouble
 from agents.support.text import excerpt
 from routing.access import twins
 from routing.access.allowances import login_caller
 from routing.access.callers import CallerId, may_be_end_user, owned_by_kind
+from routing.access.matching import person_named
 from routing.classify.local import EXAMPLE_CHARS
+from routing.errors import Forbidden
 from routing.journal import scrub, tombstones
 from routing.journal.idempotency import forget_replies
 from routing.journal.pacing import paced
@@ -84,11 +86,27 @@ def belonging_to(owners: Collection[str]) -> dict[str, QuerySet[Any]]:
         "tool calls": ToolCall.objects.filter(theirs),
         "files": StoredFile.objects.filter(theirs),
         "alerts": Alert.objects.filter(theirs),
+        "connections": _account_records(owners).filter(key=AccountRecord.TOKENS),
     }
 
 
+def _account_records(owners: Collection[str]) -> QuerySet[AccountRecord]:
+    """Return what is kept of their accounts at MCP servers. A matched end user's are those of their person."""
+    users = set()
+    for caller in filter(None, map(CallerId.parse, owners)):
+        if caller.kind == "login":
+            users.add(caller.pk)
+        elif caller.kind == "key" and caller.user and Key.objects.filter(pk=caller.pk, match_users=True).exists():
+            with suppress(Forbidden):
+                person = person_named(caller.user)
+                users.update([person.pk] if person else [])
+    return AccountRecord.objects.filter(user__in=twins.with_twins(users))
+
+
 def holds_anything_of(owners: Collection[str]) -> bool:
-    return any(model.objects.filter(owner__in=owners).exists() for model in _WITH_OWNER)
+    return _account_records(owners).exists() or any(
+        model.objects.filter(owner__in=owners).exists() for model in _WITH_OWNER
+    )
 
 
 @contextmanager
@@ -132,6 +150,7 @@ def _remove_latest(owners: Collection[str]) -> Counter[str]:
         if rows.model is not StoredFile:
             removed[what] = sum(in_batches(rows))
     _blank_copies(owners)
+    _account_records(owners).delete()
     tombstones.mark_callers(owners)
     return +removed
 

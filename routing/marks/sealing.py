@@ -1,12 +1,8 @@
 """A call that waits keeps its real arguments, and its request's secrets, encrypted with the hub's secret key."""
 
-import base64
-import json
 from typing import Any
 
-from cryptography.fernet import Fernet, InvalidToken
-from django.utils.crypto import salted_hmac
-
+from agents.support import encryption
 from routing.models import Approval, ToolCall
 
 
@@ -29,17 +25,9 @@ def unseal(approval: Approval) -> ToolCall:
 
 
 def encrypt(value: Any) -> str:
-    return _cipher().encrypt(json.dumps(value).encode()).decode()
+    return encryption.encrypt(__name__, value)
 
 
 def decrypt(token: str) -> Any:
     """Return the value, or None if it was encrypted with another secret key."""
-    try:
-        return json.loads(_cipher().decrypt(token))
-    except InvalidToken:
-        return None
-
-
-def _cipher() -> Fernet:
-    key = salted_hmac(__name__, "key", algorithm="sha256").digest()
-    return Fernet(base64.urlsafe_b64encode(key))
+    return encryption.decrypt(__name__, token)

@@ -15,6 +15,8 @@ class GateVerdict(StrEnum):
     DENIED = "denied"
     NEEDS_APPROVAL = "needs_approval"
     UNCONFIRMED = "unconfirmed"  # it needs a yes from the asker
+    NOT_CONNECTED = "not_connected"  # it needs the asker's own account at an MCP server
+    NO_PERSON = "no_person"  # and only a person has one
 
 
 class CallStatus(StrEnum):

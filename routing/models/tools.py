@@ -142,6 +142,11 @@ class ToolCall(Redactable):
         return is_client_tool(self.tool) or (not self.tool and self.verdict != GateVerdict.UNKNOWN_TOOL)
 
     @property
+    def server(self) -> str:
+        """Return the name of the MCP server whose tool it is, for a call to one."""
+        return self.tool.partition(".")[0]
+
+    @property
     def approval_id(self) -> uuid.UUID:
         return self.joined or self.id
 
@@ -160,6 +165,8 @@ class ToolCall(Redactable):
             raise tool_errors.ApprovalPending(str(self.approval_id))
         if self.consulted and self.has_reached_tool:  # another agent's failure is not held against this one
             raise tool_errors.Declined(self.error)
+        if self.verdict == GateVerdict.NOT_CONNECTED:  # without the link, which the hub adds to the reply
+            raise tool_errors.Denied(str(tool_errors.NotConnected(self.server)))
         if self.found_no_thread:
             raise tool_errors.ToolBusy(self.error)
         kinds: dict[str, type[tool_errors.ToolError]] = {

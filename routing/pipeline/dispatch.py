@@ -11,7 +11,7 @@ from routing.errors import Conflict
 from routing.gate import client_calls
 from routing.models import Approval
 from routing.models.outcome import Outcome
-from routing.models.states import ApprovalStatus, CallStatus
+from routing.models.states import ApprovalStatus, CallStatus, GateVerdict
 from routing.pipeline.admit import Admission
 from routing.pipeline.chain import Chain
 from routing.pipeline.consult import Consultations
@@ -32,10 +32,26 @@ async def dispatch(
     consultations = Consultations(admission, part)
     try:
         part.outcome = await _answer(admission, conversation, writer, consultations)
+        handed = admission.draft.add_after(part, part.handed_to) if part.handed_to else None
     finally:
         await consultations.stop()
-    if part.handed_to:
-        await dispatch(admission, conversation, admission.draft.add_after(part, part.handed_to), emit)
+    _tell_of_accounts(writer)
+    if handed:
+        await dispatch(admission, conversation, handed, emit)
+
+
+def _tell_of_accounts(writer: ReplyWriter) -> None:
+    """Say why a call lacked an account, with the link to connect one. An agent is not trusted to pass that on."""
+    part = writer.part
+    calls = [call for each in (part, *part.consultations) for call in each.calls]
+    if part.planned.follows:
+        calls.append(part.planned.follows.call)
+    lacking = [call for call in calls if call.verdict in (GateVerdict.NOT_CONNECTED, GateVerdict.NO_PERSON)]
+    for call in {call.server: call for call in lacking}.values():
+        if call.verdict == GateVerdict.NOT_CONNECTED:
+            writer.say_paragraph(part.agent or FALLBACK, notices.needs_account(call))
+        elif not (call.error and call.error in part.response):
+            writer.say_paragraph(part.agent or FALLBACK, notices.needs_person(call))
 
 
 async def _answer(

@@ -30,8 +30,9 @@ _INTERDEPENDENT = {"anyOf", "oneOf", "allOf", "if", "dependentRequired", "depend
 
 def check_policy(policy: PolicySpec, names: ConfigNames) -> Iterator[tuple[str, str]]:
     """Yield each field that is wrong, with the reason. A misspelt rule would never match, and so guard nothing."""
-    if policy.tool == EVERY_TOOL or policy.tool in names.tools:
-        schema = {} if policy.tool == EVERY_TOOL else names.tools[policy.tool].schema
+    has_no_schema = policy.tool == EVERY_TOOL or names.tools.awaits(policy.tool)
+    if has_no_schema or policy.tool in names.tools:
+        schema = {} if has_no_schema else names.tools[policy.tool].schema
         if policy.when:
             for problem in dict.fromkeys(_check_names(policy.when, schema)):
                 yield "when", problem
@@ -76,6 +77,8 @@ def _check_argument(fields: list[str], schema: Any) -> Iterator[str]:
 
 def review_policy(policy: PolicySpec, names: PolicyNames) -> list[Finding]:
     """Return what is wrong or doubtful in the condition of a policy that `check_policy` has passed."""
+    if names.tools.awaits(policy.tool):  # it must be in force before the first person's first call
+        return [Finding(Severity.NOTE, f'"{policy.tool}" will be checked once someone has connected to its server')]
     if not policy.when:
         return []
     try:

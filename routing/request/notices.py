@@ -10,6 +10,7 @@ from agents.base import FALLBACK, TASK
 from agents.files import FileInfo
 from agents.support.text import excerpt
 from routing.gate import explanation
+from routing.gate.connections import link_for
 from routing.models import Approval, ToolCall
 from routing.models.approval import argument_rows
 from routing.models.records import FileRecord
@@ -179,6 +180,20 @@ def told_to_agent(approval: Approval) -> str:
         result = json.dumps(call.result, ensure_ascii=False)[:60_000]
         return f"{what} was approved by {approval.decided_by} and has run. {_CARRY_ON} Its result: {result}"
     return f"{what} did not succeed ({call.status}): {call.error[:2000]}. {_STOP}"
+
+
+def needs_account(call: ToolCall) -> str:
+    return f"[Connect your account at {call.server}]({link_for(call.id)}) to go on."
+
+
+def needs_person(call: ToolCall) -> str:
+    reason = call.error or f"{call.server} works only with a person's own account"
+    return f"{_code(call.tool)} was not run: {reason}."
+
+
+def has_connected(call: ToolCall) -> str:
+    """Return the message that a click on "Go on" sends, when the first one cannot be answered again."""
+    return f"I have connected my account at {call.server}. Please go on with what is not yet done."
 
 
 def cannot_carry_on(approval: Approval, limit: str) -> str:

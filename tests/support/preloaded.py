@@ -12,7 +12,7 @@ _MODULES = """
     opentelemetry.sdk.metrics opentelemetry.sdk.trace.export rich.console rich.table twisted.internet.asyncioreactor
     twisted.internet.endpoints twisted.web.http twisted.web.server autobahn.websocket.protocol yaml
     agents agents.config.spec agents.kinds.a2a.wire agents.runtime.instances agents.starter.desk.arithmetic
-    agents.starter.house.reading agents.starter.orders.reading agents.tools.mcp.pool routing.classify.local
+    agents.starter.house.reading agents.starter.orders.reading routing.classify.local
     routing.classify.stages routing.classify.subjects routing.classify.readability routing.learning.drafting.languages
     routing.policies.operations routing.support.terms hubsite.boot.environment hubsite.cli tests.support.forked
 """

@@ -4,6 +4,7 @@ from typing import Any
 
 from agents.config.spec import McpServerSpec
 from agents.support import resources
+from agents.tools.asker import Asker
 from agents.tools.mcp.client import McpClient
 from agents.tools.mcp.listing import Listing
 
@@ -15,6 +16,6 @@ async def call(spec: McpServerSpec, name: str, args: dict[str, Any]) -> Any:
         return await client.call(spec, name, args)
 
 
-async def list_tools(spec: McpServerSpec) -> Listing:
+async def list_tools(spec: McpServerSpec, asker: Asker | None = None) -> Listing:
     async with resources.borrow(McpClient) as client:
-        return await client.list_tools(spec)
+        return await client.list_tools(spec, asker)

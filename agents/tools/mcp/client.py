@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from agents.config.spec import McpServerSpec
-from agents.tool_errors import NotRun
+from agents.tool_errors import NotConnected, NotRun
 from agents.tools.asker import Asker, current_asker
+from agents.tools.mcp.account import Account
 from agents.tools.mcp.connection import CONNECT_SECONDS, McpConnection
 from agents.tools.mcp.failures import ConnectionLost
 from agents.tools.mcp.listing import MAX_TOOLS, Listing, read_listing
@@ -23,8 +24,8 @@ class McpClient:
     async def close(self) -> None:
         await self.pool.close()
 
-    async def list_tools(self, spec: McpServerSpec) -> Listing:
-        return await self._send(spec, None, _list_every_page)
+    async def list_tools(self, spec: McpServerSpec, asker: Asker | None = None) -> Listing:
+        return await self._send(spec, asker, _list_every_page)
 
     async def call(self, spec: McpServerSpec, name: str, args: dict[str, Any]) -> Any:
         asker = None
@@ -39,6 +40,8 @@ class McpClient:
         self, spec: McpServerSpec, asker: Asker | None, request: Callable[[McpConnection], Awaitable[Answer]]
     ) -> Answer:
         """`ConnectionLost` is the one failure after which a request is sent again, and then only once."""
+        if spec.uses_oauth and asker and not (asker.person and await Account(spec, asker.person).exists()):
+            raise NotConnected(spec.name)
         try:
             async with self.pool.borrow(spec, asker) as connection:
                 return await request(connection)

@@ -16,6 +16,8 @@ from agents.net import addresses
 from agents.support import secrets
 from agents.support.extras import missing_extra
 from agents.tool_errors import NotRun, ToolFailed
+from agents.tools.asker import Asker
+from agents.tools.mcp.credentials import Credentials
 from agents.tools.mcp.exchange import McpExchange, current_exchange, note_response, note_result
 from agents.tools.mcp.failures import ConnectionLost, classify_failure, describe_cause
 from agents.tools.mcp.stderr import logged_stderr
@@ -35,11 +37,13 @@ def connect_seconds(spec: McpServerSpec) -> float:
 class McpConnection:
     """The SDK's client must be closed by the task that opened it, so one task holds it for its whole life."""
 
-    def __init__(self, spec: McpServerSpec, user: str) -> None:
+    def __init__(self, spec: McpServerSpec, asker: Asker | None) -> None:
         self.spec = spec
         # False once new requests should take a new connection.
         self.usable = True
-        self._user = user
+        self._user = asker.name if asker else ""
+        self._credentials = Credentials(spec, asker.person if asker else None)
+        self._error: Exception | None = None
         self._client: Any = None
         self._trouble = "it has not answered yet"
         self._settled = asyncio.Event()
@@ -49,6 +53,7 @@ class McpConnection:
     async def wait_until_open(self) -> None:
         await self._settled.wait()
         if self._client is None:
+            await self._credentials.raise_if_refused(self._error)
             raise self.unavailable()
 
     def unavailable(self) -> NotRun:
@@ -67,6 +72,8 @@ class McpConnection:
         try:
             return await self._request(exchange, lambda: self._client.call_tool(name, args))
         except Exception as error:
+            if exchange.result is None:  # or else the tool has already begun
+                await self._credentials.raise_if_refused(error, exchange)
             raise self._failure(error, exchange) from error
 
     async def list_tools(self, cursor: str | None) -> dict[str, Any]:
@@ -77,10 +84,11 @@ class McpConnection:
             return await self._request(exchange, lambda: self._client.list_tools(cursor=cursor))
         except Exception as error:
             self.usable = False
+            await self._credentials.raise_if_refused(error, exchange)
             failure = self._failure(error, exchange)
             if isinstance(failure, NotRun):
                 raise failure from error
-            raise NotRun(f"the MCP server {self.spec.name} did not list its tools: {describe_cause(error)}") from error
+            raise NotRun(f"the MCP server {self.spec.name} did not list its tools: {self._cause(error)}") from error
 
     async def _request(self, exchange: McpExchange, send: Callable[[], Awaitable[Any]]) -> dict[str, Any]:
         token = current_exchange.set(exchange)
@@ -88,12 +96,16 @@ class McpConnection:
             await send()
         finally:
             current_exchange.reset(token)
-        return exchange.result or {}
+        result: dict[str, Any] = self._credentials.hide(exchange.result or {})
+        return result
+
+    def _cause(self, error: Exception) -> str:
+        return describe_cause(error, self._credentials.hide)
 
     def _failure(self, error: Exception, exchange: McpExchange) -> ToolFailed:
         from mcp.shared.exceptions import ConnectionClosedError
 
-        failure = classify_failure(self.spec.name, error, exchange)
+        failure = classify_failure(self.spec.name, error, self._cause(error), exchange)
         if isinstance(failure, ConnectionLost) or isinstance(error, ConnectionClosedError):
             self.usable = False
         return failure
@@ -127,7 +139,8 @@ class McpConnection:
         except ImportError:
             self._trouble = f"MCP {missing_extra('mcp')}"
         except Exception as error:
-            self._trouble = describe_cause(error)
+            self._error = error
+            self._trouble = self._cause(error)
         finally:
             self.usable = False
             self._client = None
@@ -137,15 +150,14 @@ class McpConnection:
         import httpx2
         from mcp.client.streamable_http import streamable_http_client
 
-        _, host, port = addresses.origin(self.spec.url)
-        for *_, address in await asyncio.get_running_loop().getaddrinfo(host, port):
-            addresses.check_resolved(str(address[0]))
+        await addresses.check_host(self.spec.url)
         headers = placeholders.fill_all(self.spec.headers, {"user": self._user})
         http = httpx2.AsyncClient(
             headers={name: value.strip() for name, value in headers.items()},
             timeout=httpx2.Timeout(None, connect=connect_seconds(self.spec) / 2),  # there may be two attempts
             limits=httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
-            event_hooks={"response": [note_response]},
+            event_hooks={"response": [note_response, self._credentials.note]},
+            auth=await self._credentials.http_auth(),
         )
         await stack.enter_async_context(http)
         # One call's dropped socket must not cut off the others.

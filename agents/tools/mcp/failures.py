@@ -1,5 +1,7 @@
 """Decides from the evidence whether a request that gave no result did not run, failed, or may have run."""
 
+from collections.abc import Callable
+
 from agents.support import secrets
 from agents.support.text import excerpt
 from agents.tool_errors import NotRun, ToolFailed, UnknownResult
@@ -15,8 +17,7 @@ class ConnectionLost(NotRun):
     """The connection was gone before the request could run, so it is safe to send it on a new one."""
 
 
-def classify_failure(server: str, error: Exception, exchange: McpExchange) -> ToolFailed:
-    cause = describe_cause(error)
+def classify_failure(server: str, error: Exception, cause: str, exchange: McpExchange) -> ToolFailed:
     status = exchange.status
     if status and status >= 300:
         cause = f"HTTP {status}: {cause}"
@@ -31,10 +32,10 @@ def classify_failure(server: str, error: Exception, exchange: McpExchange) -> To
     return UnknownResult(f"the MCP server {server} gave no readable answer ({cause}). The tool may have run")
 
 
-def describe_cause(error: BaseException) -> str:
+def describe_cause(error: BaseException, hide_tokens: Callable[[str], str]) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return excerpt(secrets.redact(str(error) or type(error).__name__), 300)
+    return excerpt(secrets.redact(hide_tokens(str(error)) or type(error).__name__), 300)
 
 
 def _never_connected(error: Exception) -> bool:

@@ -1,4 +1,4 @@
-"""The open connections to MCP servers: one for a server, and one for each user if its headers name the user."""
+"""The open connections to MCP servers: one for a server, and one for each user if its calls say who that is."""
 
 import asyncio
 import time
@@ -78,7 +78,7 @@ class McpPool:
             if not idle:
                 return None
             self._discard(min(idle, key=lambda pooled: pooled.last_used))
-        opened = _PooledConnection(McpConnection(spec, asker.name if asker else ""), asker)
+        opened = _PooledConnection(McpConnection(spec, asker), asker)
         self._open.append(opened)
         return opened
 

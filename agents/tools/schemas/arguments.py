@@ -44,7 +44,9 @@ def _is_runnable(pattern: Any) -> bool:
 
 
 class ArgumentValidator:
-    def __init__(self, schema: Mapping[str, Any]) -> None:
+    def __init__(self, schema: Mapping[str, Any], reserved: tuple[str, ...] = ()) -> None:
+        """`reserved` names the parameters that the hub fills, which no call may give even if the schema is open."""
+        self.reserved = reserved
         base = validators.validator_for(schema, default=Draft202012Validator)
         try:
             base.check_schema(dict(schema), format_checker=_SCHEMA_FORMATS)  # type: ignore[call-arg]
@@ -62,6 +64,9 @@ class ArgumentValidator:
     def check(self, args: Any) -> None:
         if not isinstance(args, dict):
             raise BadArguments("the arguments must be a JSON object")
+        for name in self.reserved:
+            if name in args:
+                raise BadArguments(f'"{name}" is not an argument of this tool')
         try:
             found = list(islice(_unstorable_values(args, ""), MAX_FAULTS))
             if not found:

@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 from agents import starter
 from agents.base import FALLBACK
 from agents.config.spec import Problem
-from agents.tools.catalogue import catalogue, stored_listings
+from agents.tools.catalogue import catalogue, updated_listings
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand, reading
 from routing.config import file, store
@@ -46,7 +46,7 @@ class Command(HubCommand):
                 else:
                     setup.prepare()
                 current = store.load_config()
-                all_listings = {**stored_listings(), **listings}
+                all_listings = updated_listings(listings)
             plan = store.plan(config, current, prune=prune, listings=all_listings)
             self._review_policies(config, plan, all_listings, strict=strict)
             dependants = _dependants_of_removed(plan)

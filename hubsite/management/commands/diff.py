@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from agents.tools.catalogue import stored_listings
+from agents.tools.catalogue import updated_listings
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand, reading
 from hubsite.management.terminal import printable
@@ -22,14 +22,13 @@ class Command(HubCommand):
         with reading(path):
             config = file.read(path)
             current = Config()
-            known = {}
+            listings = self.list_mcp_tools(config)
             if setup.database_exists():
                 setup.require_current()
                 current = store.load_config()
-                known = stored_listings()
+                listings = updated_listings(listings)
             else:
                 self.note("There is no hub here yet, so everything is new. Is HUB_DATA_DIR or DATABASE_URL right?")
-            listings = {**known, **self.list_mcp_tools(config)}
             plan = store.plan(config, current, prune=True, listings=listings)
             refuse_broken_policies(config, plan, listings)
         if not plan.changes:
