@@ -22,6 +22,9 @@ ALIKE = 0.45
 # A contributor is in dispute when this many of their verdicts, and this share of those that can be compared, differ.
 DISPUTES = 12
 DISPUTED_SHARE = 0.8
+# A smaller share is enough when this many different people contradict them.
+MANY_PEOPLE = 15
+SHARE_AGAINST_MANY = 0.6
 
 
 def over_their_share(live: Sequence[LearnedExample], new: Sequence[LearnedExample]) -> list[LearnedExample]:
@@ -33,7 +36,7 @@ def over_their_share(live: Sequence[LearnedExample], new: Sequence[LearnedExampl
 
 
 def disputed(rows: Sequence[LearnedExample], written: Sequence[Example], vectors: Vectors) -> list[LearnedExample]:
-    """Return all the verdicts of contributors whom other people, or the written examples, nearly always contradict.
+    """Return all the verdicts of contributors whom other people, or the written examples, mostly contradict.
 
     Each verdict is compared with the nearest text that is not its contributor's own.
     """
@@ -56,11 +59,13 @@ def disputed(rows: Sequence[LearnedExample], written: Sequence[Example], vectors
         in_dispute = []
         for owner, count in Counter(row_owners[differs]).items():
             theirs = row_owners == owner
-            if count < DISPUTES or count < DISPUTED_SHARE * compared[theirs].sum():
+            witnesses = nearest[theirs & differs]
+            people = set(owners[witnesses]) - {None}
+            share = SHARE_AGAINST_MANY if len(people) >= MANY_PEOPLE else DISPUTED_SHARE
+            if count < DISPUTES or count < share * compared[theirs].sum():
                 continue
             # If only what is written for one or two agents contradicts them, it is as likely that which misleads.
-            witnesses = nearest[theirs & differs]
-            if witnesses.max() >= len(written) or len(set(agents[witnesses])) > 2:
+            if people or len(set(agents[witnesses])) > 2:
                 in_dispute.append(owner)
         if not in_dispute:
             return [row for row in rows if row.owner in losers]

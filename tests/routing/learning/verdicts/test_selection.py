@@ -96,6 +96,16 @@ def test_one_person_who_contradicts_the_others_on_one_subject_teaches_nothing(sn
     assert select(snapshot, wrong, live=honest).kept() == honest
 
 
+@pytest.mark.parametrize(("people", "is_disputed"), [(30, True), (3, False)])
+def test_a_contributor_who_is_wrong_on_most_messages_is_in_dispute_only_with_many_people(snapshot, people, is_disputed):
+    messages = synthetic(10, 1)
+    honest = [verdicts(snapshot, f"key:{at % people}:", [message])[0] for at, message in enumerate(messages)]
+    judged = [(f"{text} now", NEXT[agent] if at % 10 < 7 else agent) for at, (text, agent) in enumerate(messages)]
+    selection = select(snapshot, verdicts(snapshot, "key:99:", judged), live=honest)
+    assert (LeftOut.DISPUTED in selection.left_out) is is_disputed
+    assert selection.live == honest
+
+
 def test_the_commonest_verdict_on_a_message_stands(snapshot):
     judged = [("One message", "a"), ("one message!", "b"), ("ONE MESSAGE", "b")]
     selection = select(snapshot, verdicts(snapshot, "key:1:", judged))
