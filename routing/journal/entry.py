@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from agents.marks import Marks
-from routing.marks.storing import stored_row
+from routing.marks.storing import may_store, stored_row
 from routing.models import Conversation, Decision, Exchange, LearnedExample
 from routing.spend.ledger import Bill
 
@@ -34,6 +34,8 @@ class JournalEntry:
 
     def as_stored(self) -> "JournalEntry":
         """Return the entry with its rows as its marks let them be stored."""
+        if may_store(self.marks):
+            return self
         return replace(
             self,
             decision=stored_row(self.decision, self.marks),

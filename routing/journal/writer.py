@@ -17,6 +17,7 @@ from routing.journal.entry import JournalEntry
 from routing.journal.search import index
 from routing.marks.storing import stored_row
 from routing.models import Approval, Conversation, Decision, Exchange, LearnedExample, TurnTicket
+from routing.models.inserts import insert
 from routing.spend import ledger
 from routing.support.sized_work import run_by_size
 
@@ -151,23 +152,20 @@ def _write(batch: list[JournalEntry]) -> list[Decision]:
 def _insert(batch: list[JournalEntry]) -> None:
     """Rows that workers share are taken in order, so that two commits cannot deadlock."""
     conversations = {entry.conversation.pk: entry.conversation for entry in reversed(batch) if entry.conversation}
-    exchanges = [entry.exchange for entry in batch if entry.exchange]
-    for exchange in exchanges:
-        exchange.pk = None  # an attempt that was rolled back has given it one, which another worker may now hold
-    Decision.objects.bulk_create([entry.decision for entry in batch])
+    insert([entry.decision for entry in batch])
     index.add((entry.decision, entry.words) for entry in batch)
     _save_conversations([conversations[pk] for pk in sorted(conversations)])
     announced = [entry.decision.pk for entry in batch if entry.is_announced]
     if announced:
         Exchange.objects.filter(decision__in=announced, unanswered=True).delete()
-    Exchange.objects.bulk_create(exchanges)
-    LearnedExample.objects.bulk_create([entry.verdict for entry in batch if entry.verdict])
+    insert([entry.exchange for entry in batch if entry.exchange])
+    verdicts = [entry.verdict for entry in batch if entry.verdict]
+    if verdicts:
+        LearnedExample.objects.bulk_create(verdicts)
 
 
 def _save_conversations(conversations: list[Conversation]) -> None:
-    Conversation.objects.bulk_create(
-        conversations, update_conflicts=True, unique_fields=["id"], update_fields=["updated"]
-    )
+    insert(conversations, on_conflict="(id) do update set updated = excluded.updated")
 
 
 @transaction.atomic

@@ -4,6 +4,8 @@ from datetime import date
 
 from django.db import models
 
+from routing.models.inserts import insert
+
 
 class Spend(models.Model):
     """What a key, a login or a group has spent in a day."""
@@ -25,10 +27,8 @@ class Spend(models.Model):
 
     @classmethod
     def add(cls, account: str, day: date, cost: float) -> None:
-        row = cls.objects.filter(account=account, day=day)
-        if not row.update(cost=models.F("cost") + cost):
-            cls.objects.get_or_create(account=account, day=day)
-            row.update(cost=models.F("cost") + cost)
+        row = cls(account=account, day=day, cost=cost)
+        insert([row], on_conflict="(day, account) do update set cost = routing_spend.cost + excluded.cost")
 
 
 class Charge(models.Model):

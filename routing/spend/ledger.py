@@ -14,6 +14,7 @@ from routing.access.callers import CallerId
 from routing.access.rights import Access
 from routing.alerts import budgets as budget_alerts
 from routing.models import Charge, Spend
+from routing.models.inserts import insert
 from routing.models.locks import lock_until_commit
 from routing.models.records import UsageRecord
 
@@ -47,7 +48,7 @@ def record(bills: Sequence[Bill]) -> None:
         for account in bill.access.accounts if bill.cost else ():
             costs[account, bill.created.date()] += bill.cost
     with transaction.atomic(savepoint=False):
-        Charge.objects.bulk_create([charge for bill in bills for charge in _charges(bill)])
+        insert([charge for bill in bills for charge in _charges(bill)])
         for (account, day), cost in sorted(costs.items()):
             Spend.add(account, day, cost)
         budget_alerts.review({budget for bill in bills for budget in bill.access.budgets})

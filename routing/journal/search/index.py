@@ -8,6 +8,7 @@ from django.db.models import BooleanField, QuerySet
 from django.db.models.expressions import RawSQL
 
 from routing.models import Decision, DecisionWords, LaterPart
+from routing.models.inserts import insert
 from routing.support.terms import index_terms
 
 PAGES_PER_STEP = 200
@@ -33,8 +34,8 @@ def add(decisions: Iterable[tuple[Decision, str]]) -> None:
         for part in decision.parts[1:]:
             columns = part.model_dump(include={"intent", "agent", "stage", "outcome"})
             later_parts.append(LaterPart(decision_id=decision.pk, **columns))
-    DecisionWords.objects.bulk_create(words)
-    LaterPart.objects.bulk_create(later_parts)
+    insert(words)
+    insert(later_parts)
 
 
 def matching(decisions: QuerySet[Decision], terms: Mapping[str, bool]) -> QuerySet[Decision]:
