@@ -14,6 +14,7 @@ class IdleTimeout:
         self.seconds = seconds
         self._heard = time.monotonic()
         self._pauses = 0
+        self._timer: asyncio.TimerHandle | None = None
         self.expired = False
         self.longest_silence = 0.0
         self.paused_seconds = 0.0
@@ -21,26 +22,25 @@ class IdleTimeout:
     @asynccontextmanager
     async def watch(self) -> AsyncIterator[None]:
         """Raises TimeoutError once `seconds` pass without a `reset`."""
-        loop, token = asyncio.get_running_loop(), _current.set(self)
-        timer: asyncio.TimerHandle
-
-        def look() -> None:
-            nonlocal timer
-            left = self.seconds - self.silent_seconds
-            if left > 0:
-                timer = loop.call_later(left, look)
-            else:
-                self.expired = True
-                timeout.reschedule(0)
-
+        token = _current.set(self)
         self.reset()
-        timer = loop.call_later(self.seconds, look)
         try:
             async with asyncio.timeout(None) as timeout:
+                self._timer = asyncio.get_running_loop().call_later(self.seconds, self._look, timeout)
                 yield
         finally:
-            timer.cancel()
+            if self._timer:
+                self._timer.cancel()
+            self._timer = None  # it refers back to this, which would leave the whole request to the garbage collector
             _current.reset(token)
+
+    def _look(self, timeout: asyncio.Timeout) -> None:
+        left = self.seconds - self.silent_seconds
+        if left > 0:
+            self._timer = asyncio.get_running_loop().call_later(left, self._look, timeout)
+        else:
+            self.expired = True
+            timeout.reschedule(0)
 
     def reset(self) -> None:
         now = time.monotonic()

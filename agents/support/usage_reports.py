@@ -75,7 +75,8 @@ def _counts_in(report: dict[str, Any]) -> dict[str, int]:
     counts = {}
     for name, places in _PLACES.items():
         for place in places:
-            count = as_tokens(_value_at(report, place))
+            value = _value_at(report, place)
+            count = as_tokens(value) if value else 0
             if count:
                 counts[name] = count
                 break

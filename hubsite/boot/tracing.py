@@ -45,8 +45,16 @@ def trace_url(trace_id: str) -> str:
     return template.replace("{trace_id}", trace_id)
 
 
+class _OnlyResource(Resource):
+    """An exporter groups every span by its resource, and the SDK's own hash writes that out as JSON each time."""
+
+    def __hash__(self) -> int:
+        return 0
+
+
 def _resource() -> Resource:
-    return Resource.create({SERVICE_NAME: "agent-hub"}).merge(OTELResourceDetector().detect())
+    found = Resource.create({SERVICE_NAME: "agent-hub"}).merge(OTELResourceDetector().detect())
+    return _OnlyResource(found.attributes, found.schema_url)
 
 
 def _exporters(signal: str) -> Iterator[Any]:

@@ -4,7 +4,7 @@ import math
 from array import array
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -30,16 +30,18 @@ class Lexicon:
     def __init__(self, texts: Sequence[str]) -> None:
         self._size = len(texts)
         documents = [_tokens(text) for text in texts]
-        # By token, so that a message's familiar words need not be cut up again.
-        self._spellings = {token: _character_grams(token) for token in set().union(*documents)}
+        spellings = {token: _character_grams(token) for token in set().union(*documents)}
         self._columns: dict[str, int] = {}
         entries = array("i")
         for row, tokens in enumerate(documents):
-            for kind, counts in enumerate(self._count(tokens)):
-                for gram, count in counts.items():
+            character_grams = chain.from_iterable(spellings[token] for token in tokens)
+            for kind, grams in enumerate((_word_grams(tokens), character_grams)):
+                for gram, count in Counter(grams).items():
                     column = self._columns.setdefault(gram, len(self._columns))
                     entries.extend((column, row, kind, count))
         columns, rows, kinds, repeats = np.frombuffer(entries, np.intc).reshape(-1, 4).T
+        # By token, so that a message's familiar words need not be cut up and looked up again.
+        self._spellings = {token: self._look_up(grams) for token, grams in spellings.items()}
 
         # The last column stands for every unseen n-gram: it has no postings, and the highest weight.
         self._frequencies = np.bincount(columns, minlength=len(self._columns) + 1)
@@ -61,7 +63,7 @@ class Lexicon:
             return np.zeros(self._size, np.float32)
         of_words, of_characters = self._count(tokens)
         unseen = len(self._columns)
-        columns = np.array([self._columns.get(gram, unseen) for gram in (*of_words, *of_characters)])
+        columns = np.array([gram if type(gram) is int else unseen for gram in (*of_words, *of_characters)])
         weights = (1 + np.log([*of_words.values(), *of_characters.values()])) * self._idf[columns]
         for of_kind in (weights[: len(of_words)], weights[len(of_words) :]):
             of_kind /= 2 * math.sqrt(of_kind @ of_kind)  # unseen n-grams count here, so unfamiliar text scores low
@@ -72,12 +74,16 @@ class Lexicon:
         products = self._weights[postings] * weights.repeat(lengths)
         return np.bincount(self._rows[postings], products, self._size).astype(np.float32)
 
-    def _count(self, tokens: list[str]) -> tuple[Counter[str], Counter[str]]:
+    def _count(self, tokens: list[str]) -> tuple[Counter[int | str], Counter[int | str]]:
         """Count the word n-grams, and the character n-grams."""
         character_grams = []
         for token in tokens:
-            character_grams += self._spellings.get(token) or _character_grams(token)
-        return Counter(_word_grams(tokens)), Counter(character_grams)
+            character_grams += self._spellings.get(token) or self._look_up(_character_grams(token))
+        return Counter(self._look_up(_word_grams(tokens))), Counter(character_grams)
+
+    def _look_up(self, grams: list[str]) -> list[int | str]:
+        """Return each n-gram's column, or the n-gram itself if it has none."""
+        return [self._columns.get(gram, gram) for gram in grams]
 
 
 def _tokens(text: str) -> list[str]:

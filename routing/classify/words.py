@@ -14,6 +14,8 @@ LETTER = rf"(?:[^\W{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
 CODE = re.compile(r"\b[a-z]{1,3}-?\d{2,}\b|#\d+", re.IGNORECASE)
 
 _WORD = re.compile(rf"[{UNSPACED}]|{LETTER}+(?:'{LETTER}+)?")
+# The same for ASCII, and several times as fast.
+_ASCII_WORD = re.compile(r"\w+(?:'\w+)?", re.ASCII)
 
 
 def fold(text: str) -> str:
@@ -31,4 +33,6 @@ def fold_phrase(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """In a script without spaces, each character counts as a word."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
     return _WORD.findall(fold(text))

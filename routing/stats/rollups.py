@@ -34,9 +34,12 @@ def roll_up() -> bool:
     decisions = list(waiting.defer("message", "response", "steps", "reason")[:BATCH])
     if not decisions:
         return False
-    buckets: Buckets = defaultdict(dict)
+    by_second: dict[int, list[tuple[Any, ...]]] = defaultdict(list)
     for decision in decisions:
-        _spread(buckets, decision.created.timestamp(), _count(decision))
+        by_second[int(decision.created.timestamp())] += _count(decision)
+    buckets: Buckets = defaultdict(dict)
+    for second, amounts in by_second.items():
+        _spread(buckets, second, amounts)
     with transaction.atomic():
         marked = waiting.filter(pk__in=[each.pk for each in decisions]).update(counted=True)
         if marked < len(decisions):
@@ -135,7 +138,7 @@ def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
         yield "agents", part.intent, "requests", 1
         if part.stand_in:
             yield "handovers", part.intent, part.agent, 1
-        for attempt in part.attempts:
+        for attempt in part.all_attempts:
             yield from _count_attempt(("agents", attempt.agent), attempt)
     if decision.router_call:
         yield from _count_attempt(("router",), decision.router_call)

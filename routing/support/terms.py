@@ -15,6 +15,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30fa\u30fc-\u30ff\u
 # Python's \w leaves out the marks that Indic scripts spell their vowels with.
 _INDIC = "\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(rf"(?:[^\W_{_UNSPACED}]|[{_INDIC}])+")
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _RUN = re.compile(f"({_UNSPACED_RUN.pattern})|({_WORD.pattern})")
 # Accents, the vowel points of Hebrew and Arabic, and what is invisible within a word. People type with or without.
@@ -23,6 +24,8 @@ _OPTIONAL = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064
 
 def index_terms(text: str) -> list[str]:
     """Return each of the text's terms once. In a script without spaces, each character and the next make a term."""
+    if text.isascii():  # the same terms, several times as fast
+        return list(dict.fromkeys([word[:MAX_TERM_CHARS] for word in _ASCII_WORD.findall(text.lower())]))
     folded = fold_in_pieces(text, _fold)
     terms = [word[:MAX_TERM_CHARS] for word in _WORD.findall(folded)]
     for run in _UNSPACED_RUN.findall(folded):
