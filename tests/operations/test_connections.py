@@ -15,6 +15,7 @@ from tests.support.hubs import llm, python
 from tests.support.oauth_mcp import TICKETS, TicketServer
 from tests.support.process import HubProcess
 from tests.support.services import postgres
+from tests.support.sockets import open_socket, until
 from tests.support.upstream import call_tools, say
 
 GRANT = ["tickets.*"]
@@ -177,6 +178,34 @@ def test_nobody_is_asked_to_approve_what_cannot_run_and_an_approved_call_is_the_
         hub.post(f"/api/approvals/{approval}/approve", key="admin").raise_for_status()
         assert expected in wait_for(lambda: hub.get(f"/api/approvals/{approval}").json().get("reply"))  # noqa: B023
         tickets.provider.revoke("ann")
+
+
+def test_going_on_repeats_no_action_and_a_second_click_does_nothing(hub, tickets, upstream):
+    hub.run("apply", hub.write({"agents": [llm("desk", tools=[*GRANT, "pay"])]}))
+    upstream.script("desk", call_tools(("pay", {"amount": 5})), call_tools(("tickets__mine", {})), say("Paid."))
+    session = hub.sign_in("teammate")
+    with open_socket(hub, "/ws/chat/", session) as socket:
+        wait_for(lambda: "pay" in hub.get("/api/agents/desk", key="admin").text)
+        socket.send(json.dumps({"type": "send", "message": "Pay 5, and show my tickets", "agent": "desk"}))
+        link = LINK.search(until(socket, "done")["html"])[0]
+    assert "Go on" in session.post(consent_page(hub, session, link).url, {"account": "ann"}).text
+
+    upstream.script("desk", call_tools(("tickets__mine", {})), say("Here they are."))
+    form = {"call": link.partition("=")[2], "csrfmiddlewaretoken": session.cookies["hub_csrf"]}
+    for _ in range(2):
+        chat = session.post(f"{hub.url}/connections/go-on/", form).url
+        wait_for(lambda: hub.query("select count(*) from routing_decision") == [(2,)])
+    assert session.get(chat).text.count("I have connected my account at tickets") == 1
+    ran = hub.query("select tool from routing_toolcall where status = 'succeeded' order by created")
+    assert ran == [("pay",), ("tickets.mine",)]
+
+
+def test_a_consulted_agents_need_of_an_account_reaches_the_reply(hub, upstream):
+    hub.run("apply", hub.write({"agents": [llm("front", consults=["narrow"])]}))
+    wait_for(lambda: hub.get("/api/agents/front", key="admin").ok)
+    upstream.script("front", call_tools(("consult", {"agent": "narrow", "question": "Tickets?"})), say("No luck."))
+    upstream.script("narrow", call_tools(("tickets__mine", {})), say("Sorry."))
+    assert len(LINK.findall(hub.chat("My tickets?", agent="front", user="teammate")["response"])) == 1
 
 
 def test_erasing_and_deactivating_remove_a_persons_tokens(hub):

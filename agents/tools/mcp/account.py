@@ -47,7 +47,9 @@ class Account:
         """Return whether the hub knows that the person must connect again."""
         async with _explained(self.spec):
             status = await (await self.http_auth()).status()
-        return status.state != "authorized" or bool(await database.run_with_timeout(self.store.read, CHALLENGE))
+        if status.state != "authorized" or (status.failure and status.failure.kind != "unavailable"):
+            return True
+        return bool(await database.run_with_timeout(self.store.read, CHALLENGE))
 
     async def start(self, origin: str, session: str, data: Mapping[str, Any]) -> str:
         """Return the address at which the person consents. Only the same browser session can finish."""
