@@ -82,7 +82,23 @@ def check_agent(spec: AgentSpec, names: ConfigNames) -> Iterator[tuple[str, str]
         yield "stand_in", "an agent cannot stand in for itself"
     elif spec.stand_in and spec.stand_in not in names.agents:
         yield "stand_in", unknown("agent", spec.stand_in, names.agents)
+    if spec.hands_over_to == ("all",) and "all" not in names.agents:
+        yield "hands_over_to", 'no agent is named "all"; for every routed agent, write all without the list'
+    elif spec.hands_over_to != "all":
+        for problem in _check_colleagues(spec.name, spec.hands_over_to, "hand over to", names):
+            yield "hands_over_to", problem
+    for problem in _check_colleagues(spec.name, spec.consults, "consult", names):
+        yield "consults", problem
     if spec.name == FALLBACK:
         for field in ("enabled", "routed"):
             if not getattr(spec, field):
                 yield field, "must stay on for the fallback agent, which gets what no other agent fits"
+
+
+def _check_colleagues(agent: str, colleagues: Iterable[str], verb: str, names: ConfigNames) -> Iterator[str]:
+    others = [name for name in names.agents if name != agent]
+    for name in colleagues:
+        if name == agent:
+            yield f'an agent cannot {verb} itself; take "{name}" out of the list'
+        elif name not in others:
+            yield unknown("agent", name, others)

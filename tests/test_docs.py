@@ -62,3 +62,17 @@ def test_the_files_pages_agent_works(fresh):
     fresh.run("apply", fresh.write(blocks(page, "yaml")[0]))
     done = fresh.run("ask", "Count these", "--file", fresh.write("a\nb\n", "notes.txt"))
     assert Path(done.stderr.split("Saved ")[1].strip()).read_text() == "notes.txt,2"
+
+
+def test_the_agents_pages_hand_over_and_consultation_work(fresh):
+    section = page_text("docs/agents.md").partition("## Hand-overs and consultations")[2]
+    fresh.write(blocks(section, "python")[0], "my_agents.py")
+    fresh.env["HUB_PLUGINS"] = "my_agents"
+    fresh.run("apply", fresh.write(blocks(section, "yaml")[0]))
+
+    handed = fresh.run("ask", "Where is my payslip?", "--agent", "helpdesk")
+    assert handed.stdout == "Payslips come on the 25th.\n"
+    assert "⇒ hr · helpdesk handed it over." in handed.stderr
+    consulted = fresh.run("ask", "May I copy it?", "--agent", "helpdesk")
+    assert consulted.stdout == "Legal says: Check the licence first.\n"
+    assert 'consult legal "May I copy it?": succeeded' in consulted.stderr

@@ -50,7 +50,8 @@ class Thumb(Schema):
 def list_decisions(request: ApiRequest, filters: Query[DecisionFilters]) -> Any:
     """`intent`, `agent` and `outcome` go by every part of a message that was split.
 
-    `agent` finds what it answered, and what was meant for it and nobody could answer.
+    `agent` finds what it answered, and what was meant for it and nobody could answer. With `outcome=handed_over`, it
+    finds what it handed over.
     """
     whole = Q(**filters.model_dump(exclude_none=True, include={"caller", "user", "conversation"}))
     if filters.thumb:
@@ -58,6 +59,8 @@ def list_decisions(request: ApiRequest, filters: Query[DecisionFilters]) -> Any:
     part = Q(**filters.model_dump(exclude_none=True, include={"intent", "outcome"}))
     if filters.agent is not None:
         part &= Q(agent=filters.agent) | Q(intent=filters.agent, outcome=Outcome.UNAVAILABLE)
+        if not filters.outcome:
+            part &= ~Q(outcome=Outcome.HANDED_OVER)
     query = DecisionQuery(
         filters.q.strip(),
         may_read_text=request.auth.read_text,

@@ -7,13 +7,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from rich.console import Console
 
 from agents.base import FALLBACK
 from agents.support.text import excerpt
 from hubsite.boot import tracing
+from routing.classify.intent import Stage
 from routing.hub import Hub
 from routing.models.records import FileRecord
 from routing.models.states import CallStatus
@@ -72,7 +73,7 @@ async def converse(hub: Hub, request: HubRequest, notes: TextIO) -> DecisionDraf
                         print(printable(text), end="", flush=True)
                         line_open = not text.endswith("\n")
                     case ToolUsed(call) if call["status"] != CallStatus.RUNNING:
-                        note(f"  {call['tool']} {excerpt(json.dumps(call['args']), 200)}: {call['status']}", "dim")
+                        note(_call_line(call), "dim")
                     case Interrupted(message):
                         note(message, "red")
                     case Done(done):
@@ -97,6 +98,15 @@ async def _save(hub: Hub, record: FileRecord) -> str:
     return f"Saved {path}"
 
 
+def _call_line(call: dict[str, Any]) -> str:
+    if call.get("consulted"):
+        question = json.dumps(call["args"]["question"], ensure_ascii=False)
+        return f"  consult {call['consulted']} {excerpt(question, 200)}: {call['status']}"
+    return f"  {call['tool']} {excerpt(json.dumps(call['args']), 200)}: {call['status']}"
+
+
 def _routing_line(part: PartDraft) -> str:
     intent = part.intent
+    if intent.stage is Stage.HAND_OVER:
+        return f"⇒ {intent.agent} · {intent.reason}"
     return f"→ {intent.agent} · {intent.confidence:.0%} · {intent.stage} · {part.route_ms:.0f} ms · {intent.reason}"

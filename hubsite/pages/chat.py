@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils.crypto import salted_hmac
 from django.views.decorators.http import require_POST
 
+from agents import starter
 from agents.base import FALLBACK, Caller
 from agents.files import MAX_FILE_BYTES, MAX_FILES
 from agents.kinds.registry import lacks_default_model
@@ -42,6 +43,10 @@ def page(request: HttpRequest) -> HttpResponse:
     enabled = AgentConfig.objects.filter(enabled=True).exclude(name=FALLBACK)
     usable = [agent for agent in enabled if access.reaches(agent.name)]
     routed = [agent for agent in usable if agent.routed]
+    needs_model = lacks_default_model(agent.spec() for agent in routed)
+    prompts = [(agent.name, agent.examples[0]) for agent in routed if agent.examples][:STARTER_PROMPTS]
+    if not needs_model:
+        prompts += _teamwork_prompts(routed)
     before = _number(request, "before")
     thread = None
     if conversation:
@@ -56,12 +61,24 @@ def page(request: HttpRequest) -> HttpResponse:
         "thread": thread,
         "is_earlier_page": before is not None,
         "viewer": salted_hmac("chat viewer", access.caller.id).hexdigest(),
-        "prompts": [(agent.name, agent.examples[0]) for agent in routed if agent.examples][:STARTER_PROMPTS],
-        "needs_model": lacks_default_model(agent.spec() for agent in routed),
+        "prompts": prompts,
+        "needs_model": needs_model,
         "max_chars": MAX_MESSAGE_CHARS,
         "file_limits": {"count": MAX_FILES, "each": MAX_FILE_BYTES, "total": total_bytes_for(access.caller)},
     }
     return render(request, "hub/chat.html", context)
+
+
+def _teamwork_prompts(routed: list[AgentConfig]) -> list[tuple[str, str]]:
+    """Return the prompts that show the starter's hand-over and its consultation, if the hub still has those."""
+    agents = {agent.name: agent for agent in routed}
+    analyst = agents.get("analyst")
+    prompts = []
+    if analyst and "writer" in agents and "writer" in analyst.hands_over_to:
+        prompts.append(("analyst hands over to writer", starter.HAND_OVER_PROMPT))
+    if analyst and "research" in agents and "research" in analyst.consults:
+        prompts.append(("analyst consults research", starter.CONSULTATION_PROMPT))
+    return prompts
 
 
 def conversation_list(request: HttpRequest) -> HttpResponse:

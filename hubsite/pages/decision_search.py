@@ -17,6 +17,7 @@ from hubsite.templatetags.hub import in_words
 from routing.classify.intent import Stage
 from routing.journal.search.query import MAX_QUERY_CHARS, DecisionQuery, any_case
 from routing.models import Decision
+from routing.models.decision import HANDED_TO
 from routing.models.outcome import Outcome
 
 EXPORT_ROWS = 100_000
@@ -46,7 +47,11 @@ COLUMNS = (
     "unpriced",
     "thumb",
     "comment",
+    "hand_overs",
+    "consulted",
 )
+# A consultation is a call within a part, and never a part of its own.
+_STAGES = [stage for stage in Stage if stage is not Stage.CONSULT]
 _THUMBS = {True: "up", False: "down", None: ""}
 _LATELY = [("", "Any time"), (1, "Last hour"), (24, "Last 24 hours"), (168, "Last 7 days"), (720, "Last 30 days")]
 
@@ -64,7 +69,7 @@ class DecisionSearchForm(PeriodForm):
     )
     agent = forms.CharField(required=False, widget=forms.Select)
     outcome = forms.ChoiceField(choices=_choices(Outcome), required=False)
-    stage = forms.ChoiceField(choices=_choices(Stage), required=False)
+    stage = forms.ChoiceField(choices=_choices(_STAGES), required=False)
     thumb = forms.ChoiceField(choices=_choices(["up", "down"]), required=False)
     caller = forms.CharField(required=False, max_length=200, widget=forms.TextInput({"placeholder": "Part of a name"}))
     hours = forms.TypedChoiceField(label="Period", choices=_LATELY, coerce=int, required=False)
@@ -115,9 +120,15 @@ async def _csv_chunks(query: DecisionQuery) -> AsyncIterator[str]:
 
 
 def _csv_row(decision: Decision) -> list[Any]:
-    """A message that was split has each part's value in a cell, in order."""
+    """Return a decision's cells. A message that was split has each request's value in a cell, in order."""
     cells: dict[str, Any] = {"unpriced": "yes" if decision.usage.unpriced else "", "thumb": _THUMBS[decision.good]}
-    if len(decision.parts) > 1:
-        for column in ("intent", "agent", "stage", "outcome"):
-            cells[column] = " + ".join(getattr(part, column) or "none" for part in decision.parts)
+    requests = list(decision.requests.values())
+    if len(requests) > 1:
+        for column in ("intent", "stage"):
+            cells[column] = " + ".join(getattr(parts[0], column) or "none" for parts in requests)
+        for column in ("agent", "outcome"):
+            cells[column] = " + ".join(getattr(parts[-1], column) or "none" for parts in requests)
+    handed = [parts for parts in requests if len(parts) > 1]
+    cells["hand_overs"] = " + ".join(HANDED_TO.join(part.stand_in or part.intent for part in each) for each in handed)
+    cells["consulted"] = " + ".join(agent for part in decision.parts for agent in part.advisers)
     return [cells[column] if column in cells else getattr(decision, column) for column in COLUMNS]

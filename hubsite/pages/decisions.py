@@ -90,10 +90,22 @@ def _why_text_is_absent(decision: Decision, with_text: bool) -> str:
 def _labelled_parts(decision: Decision) -> list[dict[str, Any]]:
     labels = {label.part: label for label in Label.objects.filter(decision=decision.pk).exclude(agent="")}
     parts = []
-    for position, part in enumerate(decision.parts):
-        scores = list(zip(part.candidates, part.examples, strict=True))
-        sources = outside.sources_of(part.marks)
-        parts.append(dict(part) | {"label": labels.get(position), "scores": scores, "sources": sources})
+    routed = set(AgentConfig.objects.filter(routed=True).values_list("name", flat=True))
+    for number, (position, request) in enumerate(decision.requests.items(), start=1):
+        handed_by = ""
+        for part in request:
+            shown = {
+                "number": number,
+                "position": position,
+                "handed_by": handed_by,
+                "label": labels.get(position),
+                "likely_label": lessons.likely_label(request, routed),
+                "scores": list(zip(part.candidates, part.examples, strict=True)),
+                "sources": outside.sources_of(part.marks),
+                "all_attempts": part.all_attempts,
+            }
+            parts.append(dict(part) | shown)
+            handed_by = part.stand_in or part.intent
     return parts
 
 

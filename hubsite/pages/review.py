@@ -19,11 +19,10 @@ from routing.classify.intent import PreviousAgent, RoutingQuery
 from routing.classify.stages import route_locally
 from routing.errors import Invalid
 from routing.learning import lessons, quality
-from routing.learning.inbox import inbox
+from routing.learning.inbox import InboxItem, inbox
 from routing.learning.uncovered import uncovered_subjects
 from routing.learning.verdicts.overview import overview
 from routing.models import Decision, Lesson
-from routing.models.records import DecisionPart
 from routing.request.request import MAX_MESSAGE_CHARS
 
 PAGE_LENGTH = 50
@@ -54,7 +53,7 @@ def page(request: HttpRequest) -> HttpResponse:
     for item in items[:PAGE_LENGTH]:
         # With few agents, each always has the same digit key. With many, the keys go to the item's likeliest agents.
         if many_agents:
-            shown.append((item, _likeliest_agents(item.part, agents)))
+            shown.append((item, _likeliest_agents(item, agents)))
         else:
             shown.append((item, agents))
     context = {
@@ -79,8 +78,8 @@ def _count_drafts() -> int:
     return len(labels) + len(edits)
 
 
-def _likeliest_agents(part: DecisionPart, agents: list[str]) -> list[str]:
-    names = [part.intent, *(candidate.agent for candidate in part.candidates), FALLBACK]
+def _likeliest_agents(item: InboxItem, agents: list[str]) -> list[str]:
+    names = [item.likely_label, item.part.intent, *(candidate.agent for candidate in item.part.candidates), FALLBACK]
     return [name for name in dict.fromkeys(names) if name in agents]
 
 

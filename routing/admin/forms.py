@@ -20,6 +20,9 @@ from routing.errors import Rejected
 
 S = TypeVar("S", bound=Spec)
 
+# The box that stands for `hands_over_to: all`. No agent can have this name.
+_EVERY_AGENT = "(all routed agents)"
+
 
 class LinesField(forms.CharField):
     """A list of strings, edited one a line."""
@@ -131,6 +134,8 @@ class AgentForm(forms.ModelForm[AgentConfig]):
             "accepts": LinesField,
             "unmasked": LinesField,
             "tools": NamesField,
+            "hands_over_to": NamesField,
+            "consults": NamesField,
             "headers": MappingField,
             "parameters": MappingField,
         }
@@ -153,9 +158,35 @@ class AgentForm(forms.ModelForm[AgentConfig]):
             names = sorted({*plugins.targets, self.instance.target} - {""})
             choices = [("", "The one with this agent's name"), *((name, name) for name in names)]
             self.fields["target"].widget = forms.Select(choices=choices)
-            set_choices(self, "tools", ConfigNames.stored().grants())
+            stored = ConfigNames.stored()
+            set_choices(self, "tools", stored.grants())
+            self._offer_colleagues(stored.agents)
             self.fields["remote_id"].required = False
             self.fields["provider"].empty_label = "The default provider"  # type: ignore[attr-defined]
+
+    def _offer_colleagues(self, agents: Iterable[str]) -> None:
+        others = [name for name in agents if name != self.instance.name]
+        if self.initial.get("hands_over_to") == "all":
+            self.initial["hands_over_to"] = [_EVERY_AGENT]
+        set_choices(self, "hands_over_to", [_EVERY_AGENT, *others])
+        set_choices(self, "consults", others)
+
+    def clean_hands_over_to(self) -> str | list[str]:
+        ticked = self._ticked("hands_over_to")
+        if _EVERY_AGENT not in ticked:
+            return ticked
+        if len(ticked) > 1:
+            raise forms.ValidationError(f"Tick either {_EVERY_AGENT} or single agents.")
+        return "all"
+
+    def clean_consults(self) -> list[str]:
+        return self._ticked("consults")
+
+    def _ticked(self, field: str) -> list[str]:
+        """Return the ticked names. Those that were ticked before keep their order, so that saving changes nothing."""
+        ticked = self.cleaned_data[field]
+        kept = [name for name in self.initial.get(field) or [] if name in ticked]
+        return list(dict.fromkeys([*kept, *ticked]))
 
     def clean(self) -> None:
         super().clean()

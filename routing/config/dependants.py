@@ -9,6 +9,8 @@ from agents.models import AgentConfig
 from routing.models import Allowance, Approval, ExampleEdit, Key, Label, LearnedExample, Policy
 from routing.policies import mentions
 
+COLLEAGUE_FIELDS = ("hands_over_to", "consults")
+
 
 def policies_naming_group(name: str) -> list[str]:
     """The policies that have this group among their approvers, or its name as a string in their condition."""
@@ -30,9 +32,26 @@ def withdraw_grants(agent: str) -> None:
         row.save(update_fields=["agents"])
 
 
+def agents_naming(agent: str, field: str) -> list[AgentConfig]:
+    """Return the agents that list this one in `field`, which is one of `COLLEAGUE_FIELDS`."""
+    rows = AgentConfig.objects.only("name", field)
+    return [row for row in rows if getattr(row, field) != "all" and agent in getattr(row, field)]
+
+
+def replace_colleague(old: str, new: str | None) -> None:
+    """Give an agent its new name in the lists of those that hand over to it or consult it. None takes it out."""
+    for field in COLLEAGUE_FIELDS:
+        for row in agents_naming(old, field):
+            names = [new if name == old else name for name in getattr(row, field)]
+            setattr(row, field, [name for name in names if name])
+            row.save(update_fields=[field])
+
+
 def describe_dependants(agent: str) -> list[str]:
     """A sentence for each thing that deleting the agent would touch."""
     lines = [f"The agent {each} loses its stand-in." for each in AgentConfig.objects.filter(stand_in__name=agent)]
+    lines += [f"The agent {each} can no longer hand over to it." for each in agents_naming(agent, "hands_over_to")]
+    lines += [f"The agent {each} can no longer consult it." for each in agents_naming(agent, "consults")]
     for row in grants_of(agent):
         holder = f"The key {row}" if isinstance(row, Key) else f"The allowance of {row}"
         if set(row.agents) == {agent}:
@@ -44,6 +63,7 @@ def describe_dependants(agent: str) -> list[str]:
             lines.append(f"The policy {policy} names it, and would apply to a later agent of the same name.")
     counted = {
         "waiting call(s) can no longer run": Approval.pending().filter(call__agent=agent).count(),
+        "waiting question(s) to it can no longer be put": Approval.pending().filter(call__consulted=agent).count(),
         "label(s) from review stop being used": Label.objects.filter(agent=agent).count(),
         "learned example(s) stop being used": LearnedExample.objects.live().filter(agent=agent).count(),
         "draft(s) of its examples stop being used": ExampleEdit.objects.filter(agent=agent, lesson=None).count(),
@@ -55,3 +75,4 @@ def describe_dependants(agent: str) -> list[str]:
 def _withdraw_on_removal(instance: AgentConfig, **kwargs: Any) -> None:
     """A new agent of the same name must not be open to those who had this one."""
     withdraw_grants(instance.name)
+    replace_colleague(instance.name, None)

@@ -20,7 +20,19 @@ from routing.breaker import store as breaker_store
 from routing.classify.examples import roster_of
 from routing.config import dependants
 from routing.errors import Conflict, Invalid
-from routing.models import ExampleEdit, Exchange, Key, Label, LearnedExample, Outage, Policy, ToolCall
+from routing.marks.sealing import seal, unseal
+from routing.models import (
+    Approval,
+    ExampleEdit,
+    Exchange,
+    Key,
+    Label,
+    LearnedExample,
+    Outage,
+    Policy,
+    ToolCall,
+    TurnToken,
+)
 from routing.models.people import VISITORS
 from routing.policies import mentions
 
@@ -87,8 +99,11 @@ def rename_without_policies(stored: AgentConfig, new: str) -> None:
         model.objects.filter(agent=old).update(agent=new)
     Label.objects.filter(intent=old).update(intent=new)
     _carry_grants(old, new)
+    dependants.replace_colleague(old, new)
     _carry_health(old, new)
     _carry_open_calls(old, new)
+    _carry_open_consultations(old, new)
+    _carry_turn_tokens(old, new)
     _carry_conversations(old, new)
 
 
@@ -147,6 +162,25 @@ def _carry_open_calls(old: str, new: str) -> None:
         call.marks = call.marks.with_agents_renamed({old: new})
         call.save(update_fields=["marks"])
     calls.update(agent=new)
+
+
+def _carry_open_consultations(old: str, new: str) -> None:
+    """Readdress the questions that wait for a yes, whose arguments the gate will judge again."""
+    for approval in Approval.objects.filter(reported=False, call__consulted=old).select_related("call"):
+        call = unseal(approval)
+        if call.secrets:
+            call.real_args = call.real_args | {"agent": new}
+            Approval.objects.filter(pk=approval.pk).exclude(sealed="").update(sealed=seal(call))
+        if call.args:
+            call.args = call.args | {"agent": new}
+        call.consulted = new
+        call.save(update_fields=["args", "consulted"])
+
+
+def _carry_turn_tokens(old: str, new: str) -> None:
+    tokens = TurnToken.objects.filter(agent=old)
+    tokens.filter(agent_id=old).update(agent_id=new)
+    tokens.update(agent=new)
 
 
 def _carry_conversations(old: str, new: str) -> None:

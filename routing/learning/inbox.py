@@ -10,17 +10,20 @@ from agents.models import AgentConfig
 from routing.classify.classifier import MAX_CHARS
 from routing.classify.examples import identity
 from routing.classify.intent import Stage
+from routing.learning.lessons import likely_label
 from routing.marks.rows import part_marks
 from routing.marks.showing import is_private
-from routing.models import Decision, Label
+from routing.models import Decision, Label, LaterPart
 from routing.models.records import DecisionPart
 
 RECENT = 2000
 THUMBS = 200
+HAND_OVERS = 200
 # One confident decision in this many is offered too. Otherwise their precision could never be measured.
 SPOT_CHECK = 20
+HANDED_OVER = "handed over"
 # The most urgent first.
-REASONS = ("thumbs down", "stages disagreed", "unsure", "unmatched", "spot check")
+REASONS = (HANDED_OVER, "thumbs down", "stages disagreed", "unsure", "unmatched", "spot check")
 
 
 @dataclass
@@ -28,12 +31,19 @@ class InboxItem:
     decision: Decision
     index: int
     reason: str
+    # The label that one key confirms.
+    likely_label: str
     repeats: int = 1
 
     @property
     def part(self) -> DecisionPart:
         part: DecisionPart = self.decision.parts[self.index]
         return part
+
+    @property
+    def receivers(self) -> list[str]:
+        """Return the agents that it was handed over to, in order."""
+        return [part.intent for part in self.decision.requests[self.index][1:]]
 
     @property
     def text(self) -> str:
@@ -53,7 +63,7 @@ def inbox() -> list[InboxItem]:
         key = identity(item.text)
         if (item.decision.pk, item.index) in labelled_parts:
             continue
-        if key in labelled_at and (item.reason != "thumbs down" or item.decision.created < labelled_at[key]):
+        if key in labelled_at and (item.decision.good is not False or item.decision.created < labelled_at[key]):
             continue
         if key in items:
             items[key].repeats += 1
@@ -63,18 +73,26 @@ def inbox() -> list[InboxItem]:
 
 
 def _candidates() -> Iterator[InboxItem]:
-    routed = Decision.objects.exclude(stage__in=["", Stage.NAMED]).exclude(message="").defer("response", "steps")
+    logged = Decision.objects.exclude(message="").defer("response", "steps")
+    routed = logged.exclude(stage__in=["", Stage.NAMED])
+    handed = logged.filter(pk__in=LaterPart.objects.filter(stage=Stage.HAND_OVER).values("decision"))
+    routable = set(AgentConfig.objects.filter(routed=True).values_list("name", flat=True))
     private = AgentConfig.private_names()
-    for decision in dict.fromkeys([*routed.filter(good=False)[:THUMBS], *routed[:RECENT]]):
+    for decision in dict.fromkeys([*handed[:HAND_OVERS], *routed.filter(good=False)[:THUMBS], *routed[:RECENT]]):
         if is_private(part_marks(decision.parts, private)):
             continue
-        for index, part in enumerate(decision.parts):
-            reason = _reason(decision, part)
+        for index, parts in decision.requests.items():
+            label = likely_label(parts, routable)
+            reason = _reason(decision, parts[0], label)
             if reason:
-                yield InboxItem(decision, index, reason)
+                yield InboxItem(decision, index, reason, label)
 
 
-def _reason(decision: Decision, part: DecisionPart) -> str:
+def _reason(decision: Decision, part: DecisionPart, label: str) -> str:
+    if label != part.intent:
+        return HANDED_OVER
+    if decision.stage == Stage.NAMED:
+        return ""
     if decision.good is False:
         return "thumbs down"
     if part.overruled:

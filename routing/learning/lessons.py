@@ -15,6 +15,7 @@ from routing.marks.rows import part_marks
 from routing.marks.showing import is_private
 from routing.models import Decision, ExampleEdit, Label
 from routing.models.decision import READ_TEXT
+from routing.models.records import DecisionPart
 
 
 def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
@@ -31,11 +32,14 @@ def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
         raise Invalid("The text of this message was not logged, so there is nothing to learn from.")
     if is_private(part_marks(decision.parts, AgentConfig.private_names())):
         raise Invalid("This message was for a private agent, so nothing is learned from it. Write an example instead.")
+    requests = decision.requests
+    part = max(position for position in requests if position <= part)  # what was handed over was routed only once
     routed = decision.parts[part]
+    others = [other for position, parts in requests.items() if position != part for other in parts]
     # "Yes please" was for that agent only because of what came before it.
     by_context = agent == decision.previous and routed.stage in (Stage.FOLLOW_UP, Stage.LLM)
     # A part that belongs with another part's agent means that the message was one request.
-    was_whole = agent != routed.intent and any(other.intent == agent for other in decision.parts)
+    was_whole = agent != routed.intent and any(other.intent == agent for other in others)
     text = decision.message
     if routed.subject and not was_whole:
         text = routed.subject
@@ -53,6 +57,14 @@ def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
             confidence=routed.confidence,
             stage=routed.stage,
         )
+
+
+def likely_label(request: Sequence[DecisionPart], routed: Collection[str]) -> str:
+    """Return the last agent that a request was handed over to and that the router can choose, or else its intent."""
+    for part in reversed(request):
+        if part.intent in routed:
+            return part.intent
+    return request[0].intent
 
 
 def drafted_examples(agent: AgentConfig) -> list[str]:

@@ -170,5 +170,6 @@ def _recent() -> Iterator[PastMessage]:
     for decision in routed.only("message", "previous", "owner", "stage", "parts")[:RECENT]:
         if is_private(part_marks(decision.parts, private)):
             continue
-        went = Route(" + ".join(part.intent for part in decision.parts), by_llm=decision.stage == Stage.LLM)
+        intents = [parts[0].intent for parts in decision.requests.values()]
+        went = Route(" + ".join(intents), by_llm=decision.stage == Stage.LLM)
         yield PastMessage(decision.message, went, decision.previous, decision.owner)

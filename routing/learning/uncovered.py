@@ -8,7 +8,7 @@ import numpy as np
 from agents.base import FALLBACK
 from routing.classify.encoder import Array, Encoder
 from routing.classify.similarity import similarities
-from routing.learning.inbox import InboxItem
+from routing.learning.inbox import HANDED_OVER, InboxItem
 
 MAX_MESSAGES = 300
 # What is compared of each.
@@ -30,7 +30,7 @@ class Subject:
 
 def uncovered_subjects(items: Sequence[InboxItem], encoder: Encoder | None) -> list[Subject]:
     """Those that more than one message was about, largest first."""
-    unmatched = [item for item in items if item.part.intent == FALLBACK]
+    unmatched = [item for item in items if item.part.intent == FALLBACK and item.reason != HANDED_OVER]
     newest = sorted(unmatched, key=lambda item: item.decision.created, reverse=True)[:MAX_MESSAGES]
     if not newest:
         return []

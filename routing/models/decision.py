@@ -10,6 +10,8 @@ from routing.models.redaction import RecordsField, Redactable
 READ_TEXT = "routing.read_text"
 # The results of an attempt that say how its agent is.
 _TELLING = {"answered", *(fault.value for fault in Fault if fault.counts)}
+# Between the agents of a hand-over. A single arrow leads to a stand-in.
+HANDED_TO = " ⇒ "
 
 
 class Decision(Redactable):
@@ -85,9 +87,29 @@ class Decision(Redactable):
         return excerpt(self.message, 160) or ("(not logged)" if self.parts else "")
 
     @property
+    def requests(self) -> dict[int, list[DecisionPart]]:
+        """Return each request in the message: the part that was routed, and then those that it was handed over to.
+
+        The keys are the positions of the routed parts.
+        """
+        requests: dict[int, list[DecisionPart]] = {}
+        start = 0
+        for position, part in enumerate(self.parts):
+            requests.setdefault(start, []).append(part)
+            if not part.is_handed_over:
+                start = position + 1
+        return requests
+
+    @property
+    def parts_beyond_columns(self) -> list[DecisionPart]:
+        """Return the parts that its own columns do not describe."""
+        parts: list[DecisionPart] = self.parts
+        return parts if parts and parts[0].is_handed_over else parts[1:]
+
+    @property
     def route(self) -> str:
-        """Whom each part was for, and the stand-in that took it."""
-        return " + ".join(f"{part.intent} → {part.stand_in}" if part.stand_in else part.intent for part in self.parts)
+        """Say whom each request was for, and who stood in, was consulted or was handed it."""
+        return " + ".join(HANDED_TO.join(map(_who_had, parts)) for parts in self.requests.values())
 
     @property
     def outcomes(self) -> list[str]:
@@ -96,7 +118,8 @@ class Decision(Redactable):
 
     @property
     def stages(self) -> list[str]:
-        return list(dict.fromkeys(part.stage for part in self.parts))
+        """Return the stages that routed its requests, each once."""
+        return list(dict.fromkeys(parts[0].stage for parts in self.requests.values()))
 
     @property
     def usage(self) -> UsageRecord:
@@ -121,3 +144,12 @@ class Decision(Redactable):
             "results": {each.agent: each.result for each in attempts if each.result in _TELLING},
             **{name: getattr(self, name) for name in plain},
         }
+
+
+def _who_had(part: DecisionPart) -> str:
+    text = part.intent
+    if part.stand_in:
+        text += f" → {part.stand_in}"
+    if part.advisers:
+        text += f" (consulted {', '.join(part.advisers)})"
+    return text

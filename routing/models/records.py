@@ -106,6 +106,10 @@ class PartSummary(StoredRecord):
             return self.agent
         return ""
 
+    @property
+    def is_handed_over(self) -> bool:
+        return self.outcome == Outcome.HANDED_OVER
+
 
 class MarkedPart(PartSummary):
     marks: Safe[Marks] = Field(default=UNMARKED, exclude_if=UNMARKED.__eq__)
@@ -127,6 +131,11 @@ class DecisionPart(MarkedPart):
     @property
     def all_attempts(self) -> list[AttemptRecord]:
         return [*self.attempts, *self.consulted]
+
+    @property
+    def advisers(self) -> list[str]:
+        """Return the agents that a consultation reached, each once."""
+        return list(dict.fromkeys(attempt.agent for attempt in self.consulted if attempt.result != "skipped"))
 
     def redacted(self) -> Self:
         return super().redacted().model_copy(update={"examples": [""] * len(self.examples)})
@@ -153,9 +162,18 @@ class CallRecord(StoredRecord):
     result: str = ""
     # Off for a name that the hub has no tool by, and which a model may have made of anything.
     is_known_tool: Safe[bool] = Field(default=True, exclude_if=bool)
+    # For a consultation: of whom.
+    consulted: Safe[str] = Field(default="", exclude_if=operator.not_)
 
     def also_safe(self) -> tuple[str, ...]:
         return ("tool",) if self.is_known_tool else ()
+
+    def with_agents_renamed(self, names: Mapping[str, str]) -> Self:
+        if self.consulted not in names:
+            return self
+        name = names[self.consulted]
+        args = self.args | {"agent": name} if self.args else self.args
+        return self.model_copy(update={"consulted": name, "args": args})
 
     def for_caller(self) -> dict[str, Any]:
         """Without the result: what to tell of that is for the agent to choose."""
@@ -235,6 +253,7 @@ class ExchangePart(MarkedPart):
             "intent": names.get(self.intent, self.intent),
             "agent": names.get(self.agent, self.agent),
             "states": {names.get(agent, agent): state for agent, state in self.states.items()},
+            "calls": [call.with_agents_renamed(names) for call in self.calls],
             "marks": self.marks.with_agents_renamed(names),
             "asides": [Aside(text=each.text, marks=each.marks.with_agents_renamed(names)) for each in self.asides],
         }

@@ -19,7 +19,7 @@ class DecisionWords(models.Model):
 
 
 class LaterPart(models.Model):
-    """A part of a split message after the first, which the decision's own columns describe."""
+    """This is a part that its decision's own columns do not describe: a later one, or one that was handed over."""
 
     decision = models.ForeignKey(Decision, models.CASCADE, related_name="later_parts")
     intent = models.CharField(max_length=200)

@@ -9,7 +9,7 @@ from routing.classify.router_model import ROUTER
 from routing.models import ConfigRevision
 from routing.stats import thumbs
 from routing.stats.rollups import Counts, total
-from routing.stats.status import PERIODS, buckets_of, figures
+from routing.stats.status import PERIODS, buckets_of, figures, teamwork
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def _own_counts(agent: str, bucket: Counts) -> Counts:
 
 def _figures(counts: Counts) -> dict[str, Any]:
     plain = {name: counts.get(name, 0) for name in ("attempts", "up", "down")}
-    return figures(counts) | plain | {"errors_by_kind": counts.get("errors", {})}
+    return figures(counts) | teamwork(counts) | plain | {"errors_by_kind": counts.get("errors", {})}
 
 
 def _changes(agent: str, since: datetime) -> list[AgentChange]:

@@ -74,7 +74,8 @@ def _summary(
 
     def agent_card(agent: AgentSpec) -> dict[str, Any]:
         about = agent.model_dump(include={"name", "kind", "description", "enabled"})
-        return about | {"stored": agent.name in stored} | card(agent.name, counts.get("agents", {}).get(agent.name, {}))
+        own_counts = counts.get("agents", {}).get(agent.name, {})
+        return about | {"stored": agent.name in stored} | card(agent.name, own_counts) | teamwork(own_counts)
 
     router = {"name": ROUTER, "model": router_model.name(), **card(ROUTER, counts.get("router", {}))}
     # The router has no health check, so an answered call is what shows that it is healthy.
@@ -125,6 +126,11 @@ def figures(counts: Counts) -> dict[str, Any]:
         "cost_usd": counts.get("cost", 0),
         "unpriced_requests": counts.get("unpriced", 0),
     }
+
+
+def teamwork(counts: Counts) -> dict[str, int]:
+    """Return how often an agent handed a message over, was handed one, and was consulted."""
+    return {name: counts.get(name, 0) for name in ("hand_overs_made", "hand_overs_received", "times_consulted")}
 
 
 def _card(counts: Counts, breaker: BreakerState, condition: AgentHealth) -> dict[str, Any]:

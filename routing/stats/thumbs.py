@@ -1,4 +1,7 @@
-"""What callers thought of each agent's answers. A thumb on a split message counts for every agent that answered."""
+"""What callers thought of each agent's answers. A thumb on a split message counts for every agent that answered.
+
+An agent that handed the message over did not answer it.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,8 +11,11 @@ from django.db.models import Count, F, Q
 
 from routing.journal.search.query import DecisionQuery
 from routing.models import Decision, LaterPart
+from routing.models.outcome import Outcome
 
 ENOUGH_TO_JUDGE = 3
+
+_KEPT = ~Q(outcome=Outcome.HANDED_OVER)
 
 
 def is_poorly_rated(up: int, down: int) -> bool:
@@ -21,7 +27,7 @@ def by_agent(since: datetime | None) -> Counter[tuple[str, bool]]:
     first = Decision.objects.filter(good__isnull=False).order_by()
     if since:
         first = first.filter(created__gte=since)
-    later = LaterPart.objects.filter(decision__in=first).exclude(agent=F("decision__agent"))
+    later = LaterPart.objects.filter(_KEPT, decision__in=first).exclude(agent=F("decision__agent"))
     counts: Counter[tuple[str, bool]] = Counter()
     for agent, good, number in first.values_list("agent", "good").annotate(Count("pk")):
         counts[agent, bool(good)] += number
@@ -32,7 +38,7 @@ def by_agent(since: datetime | None) -> Counter[tuple[str, bool]]:
 
 def given_to(agent: str, since: datetime) -> Iterator[tuple[datetime, bool | None]]:
     """When each of its answers with a thumb was given, and the thumb."""
-    answered = Q(agent=agent) | Q(pk__in=LaterPart.objects.filter(agent=agent).values("decision"))
+    answered = Q(agent=agent) | Q(pk__in=LaterPart.objects.filter(_KEPT, agent=agent).values("decision"))
     return (
         Decision.objects.filter(answered, good__isnull=False, created__gte=since)
         .values_list("created", "good")
@@ -41,4 +47,4 @@ def given_to(agent: str, since: datetime) -> Iterator[tuple[datetime, bool | Non
 
 
 def complaints(agent: str, length: int) -> list[Decision]:
-    return DecisionQuery(part=Q(agent=agent), whole=Q(good=False)).page(length, defer=["steps"])
+    return DecisionQuery(part=Q(agent=agent) & _KEPT, whole=Q(good=False)).page(length, defer=["steps"])

@@ -14,6 +14,7 @@ from routing.doctor.checks import Check, examine_hub
 
 _SUBJECTS = {
     "agent": "agent {}",
+    "agent_setup": "set-up of {}",
     "router": "LLM router",
     "mcp_server": "MCP server {}",
     "policies": "policies",

@@ -8,6 +8,7 @@ from hubsite.management.base import HubCommand
 from routing.access.shifts import describe_shifts
 from routing.access.widening import census
 from routing.config import revisions, rollback
+from routing.config.colleague_warnings import colleague_warnings
 from routing.config.policy_findings import describe_problem, stored_problems
 from routing.config.schema import ConfigError
 
@@ -36,3 +37,5 @@ class Command(HubCommand):
             self.note(f"{name} loses {count:,} example(s) that revision {number} did not have.")
         for name, finding in stored_problems(stored_catalogue()):
             self.note(f"Warning: {describe_problem(name, finding)}")
+        for warning in colleague_warnings(plan.result.agents):
+            self.note(f"Warning: {warning}")

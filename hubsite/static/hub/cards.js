@@ -37,6 +37,7 @@ export function drawCards(agents, minutes, now) {
       element("p", {}, `Calls: ${count(agent.attempts)} · ${rate(agent.attempts / minutes)}`),
       element("p", {}, `p50 ${duration(agent.p50_ms)} · p95 ${duration(agent.p95_ms)}`),
       element("p", { class: errors.length ? "" : "muted" }, errors.length ? `Errors: ${errors.join(", ")}` : "No errors"),
+      ...teamworkLines(agent),
       ...thumbsLine(agent),
     );
     const failed = failedLast(agent.name);
@@ -48,6 +49,13 @@ export function drawCards(agents, minutes, now) {
     toggle.hidden = !form.dataset.agents || agent.name === "fallback" || !agent.stored;
     Object.assign(toggle, agent.enabled ? { value: "disable", textContent: "Disable" } : { value: "enable", textContent: "Enable" });
   }
+}
+
+function teamworkLines({ hand_overs_made: made, hand_overs_received: received, times_consulted: consulted }) {
+  const lines = [];
+  if (made || received) lines.push(`Hand-overs: ${count(made)} made, ${count(received)} received`);
+  if (consulted) lines.push(`Consulted: ${count(consulted)}`);
+  return lines.map((line) => element("p", {}, line));
 }
 
 function thumbsLine(agent) {
