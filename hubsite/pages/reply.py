@@ -47,6 +47,9 @@ def render_reply(
     shown = [
         dict(part) | {"html": markdown.render(part.response), "approvals": _cards_of(part, cards)} for part in parts
     ]
+    for part, receiver in zip(parts, shown[1:], strict=False):
+        if part.is_handed_over:
+            receiver["handed_by"] = part.agent
     context = {
         "parts": shown,
         "decision": decision,
@@ -59,7 +62,7 @@ def render_reply(
         "progress": progress,
         "is_staff": is_staff,
         "may_retry": may_retry,
-        "text": "" if live else PART_SEPARATOR.join(part.response for part in parts),
+        "text": "" if live else PART_SEPARATOR.join(part.response for part in parts if part.response),
     }
     return render_to_string("hub/reply.html", context)
 

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
+from agents.base import FALLBACK
 from agents.config.spec import AgentSpec
 from hubsite.auth.staff import may_read_text, staff_only
 from routing.access.permissions import Actor
@@ -84,7 +85,7 @@ def _chosen(request: HttpRequest) -> list[InboxItem]:
             continue
     decisions = Decision.objects.in_bulk([pk for pk, _ in wanted])
     return [
-        InboxItem(decisions[pk], part, "unmatched")
+        InboxItem(decisions[pk], part, "unmatched", FALLBACK)
         for pk, part in wanted
         if pk in decisions and 0 <= part < len(decisions[pk].parts)
     ]

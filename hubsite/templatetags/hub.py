@@ -26,7 +26,7 @@ TONES = {
     ),
     **dict.fromkeys(("unconfigured", "refused", "declined", "skipped", "thumb_down"), "warn"),
     **dict.fromkeys(("unmatched", "cancelled", "running", "disabled", "untried", "withdrawn", "joined"), ""),
-    "forwarded": "",
+    **dict.fromkeys(("forwarded", "handed_over", "confirmed"), ""),
 }
 # A decision's outcome is never updated, so its wording must stay true after staff approve or decline.
 WORDS = {"unknown": "result unknown", "awaiting_approval": "sent for approval"}

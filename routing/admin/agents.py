@@ -24,7 +24,9 @@ from agents.tools.catalogue import stored_catalogue
 from agents.tools.registry import is_granted
 from routing.admin.base import ConfigAdmin, service_for
 from routing.admin.forms import AgentForm, ProviderForm, shown_lines
+from routing.config.colleague_warnings import colleague_warnings
 from routing.config.dependants import describe_dependants
+from routing.config.store import load_config
 from routing.learning.lessons import merged_examples
 from routing.models.decision import READ_TEXT
 
@@ -113,6 +115,9 @@ class AgentAdmin(ConfigAdmin):
                 current = AgentConfig.objects.get(pk=obj.pk).examples
                 obj.examples = merged_examples(shown, obj.examples, current)
             super().save_model(request, obj, form, change)
+        for warning in colleague_warnings(load_config().agents):
+            if obj.name in (warning.agent, warning.colleague):
+                self.message_user(request, str(warning), messages.WARNING)
 
     def response_add(
         self, request: HttpRequest, obj: AgentConfig, post_url_continue: str | None = None

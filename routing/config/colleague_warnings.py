@@ -22,7 +22,7 @@ class ColleagueWarning:
     colleague: str = ""
 
     def __str__(self) -> str:
-        return f"{self.agent} {self.problem}. {self.fix}"
+        return f"The agent {self.agent} {self.problem}. {self.fix}"
 
 
 def colleague_warnings(agents: Iterable[AgentSpec]) -> list[ColleagueWarning]:

@@ -22,6 +22,7 @@ from agents.validation import ConfigNames, api_for
 from routing.classify import router_model
 from routing.classify.encoder import Encoder, EncoderError
 from routing.config.budget_warnings import budget_warnings
+from routing.config.colleague_warnings import colleague_warnings
 from routing.config.policy_findings import describe_problem, stored_problems
 from routing.config.snapshot import Snapshot
 from routing.doctor.encoder_fit import find_poor_fit
@@ -33,7 +34,7 @@ AT_ONCE = 4
 
 @dataclass(frozen=True)
 class Check:
-    kind: Literal["agent", "router", "mcp_server", "policies", "encoder", "identity_provider", "budget"]
+    kind: Literal["agent", "agent_setup", "router", "mcp_server", "policies", "encoder", "identity_provider", "budget"]
     name: str
     # `unproven`: nothing was wrong, but the hub could not safely make it answer.
     status: Literal["ok", "unproven", "warning", "failed"]
@@ -69,6 +70,8 @@ async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing])
         checks.append(await _check_encoder(snapshot))
     for name, finding in await database.run(stored_problems, snapshot.tools):
         checks.append(_check_rule(name, finding))
+    for each in colleague_warnings(snapshot.agents.values()):
+        checks.append(Check("agent_setup", each.agent, "warning", f"it {each.problem}", each.fix))
     for holder, warning in (await database.run(budget_warnings)).items():
         checks.append(Check("budget", holder, "warning", warning))
     return checks

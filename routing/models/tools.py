@@ -188,6 +188,7 @@ class ToolCall(Redactable):
             acted=self.acted,
             result=cut_result(self._result_as_text(), TASK_CHARS),
             is_known_tool=self.is_known_tool,
+            consulted=self.consulted,
         )
 
     def _result_as_text(self) -> str:

@@ -12,7 +12,7 @@ from agents.support.text import excerpt
 from routing.gate import explanation
 from routing.gate.connections import link_for
 from routing.models import Approval, ToolCall
-from routing.models.approval import argument_rows
+from routing.models.approval import argument_rows, spelt_out
 from routing.models.records import FileRecord
 from routing.models.states import CallStatus, GateVerdict, WaitReason
 
@@ -122,8 +122,12 @@ def _question(approval: Approval, has_card: bool) -> str:
     if explanation.secrets_sent(approval) and not has_card:
         sentences.append("This call sends a secret: the tool gets the real value.")
     opening = "Please" if approval.because == [WaitReason.POLICY] else "I'm not sure that you asked for this, so please"
-    call = _described(approval.call.tool, explanation.shown_args(approval))
-    return " ".join([*sentences, f"{opening} confirm: run {call}? (yes or no)"])
+    args = explanation.shown_args(approval)
+    action = f"run {_described(approval.call.tool, args)}"
+    if approval.call.consulted:
+        question = _code(spelt_out(args["question"]))
+        action = f"send {question} to `{approval.call.consulted}`, which runs outside the hub"
+    return " ".join([*sentences, f"{opening} confirm: {action}? (yes or no)"])
 
 
 def not_handed_over(obstacle: str) -> str:

@@ -11,6 +11,7 @@ from hubsite.boot import setup
 from hubsite.management.base import HubCommand, reading
 from routing.config import file, store
 from routing.config.budget_warnings import budget_warnings
+from routing.config.colleague_warnings import colleague_warnings
 from routing.config.dependants import describe_dependants
 from routing.config.groups import NEVER_PRUNED, preview_shifts
 from routing.config.policy_findings import place_of, refuse_broken_policies, review_policies
@@ -49,6 +50,7 @@ class Command(HubCommand):
                 all_listings = updated_listings(listings)
             plan = store.plan(config, current, prune=prune, listings=all_listings)
             self._review_policies(config, plan, all_listings, strict=strict)
+            self._review_colleagues(config, plan.result, strict=strict)
             dependants = _dependants_of_removed(plan)
             shifts = preview_shifts(plan.result.groups) if setup.database_exists() else []
             if not dry_run:
@@ -88,6 +90,18 @@ class Command(HubCommand):
                 refused.append(((where,), finding.message))
             else:
                 self.note(f"Warning: {where}: {finding.message}")
+        if refused:
+            raise ConfigError.of(refused)
+
+    def _review_colleagues(self, config: Config, result: Config, *, strict: bool) -> None:
+        """A stored agent that the file does not list is warned of, but is not held against the file."""
+        positions = {agent.name: index for index, agent in enumerate(config.agents)}
+        refused: list[Problem] = []
+        for warning in colleague_warnings(result.agents):
+            if strict and warning.agent in positions:
+                refused.append((("agents", positions[warning.agent]), str(warning)))
+            else:
+                self.note(f"Warning: {warning}")
         if refused:
             raise ConfigError.of(refused)
 

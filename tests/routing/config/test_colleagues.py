@@ -1,6 +1,9 @@
 """`hands_over_to` and `consults` as configuration."""
 
+import json
+
 import pytest
+from django.core.management import CommandError
 
 from agents import starter
 from agents.config.spec import AgentSpec
@@ -134,3 +137,23 @@ def test_the_starters_prompts_go_to_analyst_without_the_router_model(encoder, se
     agents = [agent.model_dump() for agent in file.read(starter.CONFIG).agents]
     (intent,) = Committee(agents, encoder if has_encoder else None).intents(prompt)
     assert (intent.agent, intent.confidence >= settings.HUB_ROUTER_THRESHOLD) == ("analyst", True)
+
+
+def test_tightening_an_agent_is_saved_with_a_warning(office, admin_client, command, tmp_path):
+    warning = "desk can never consult legal: it is private"
+    form = FORM | {"name": "legal", "private": "on"}
+    assert warning in admin_client.post(change_page("legal"), form, follow=True).text
+
+    path = tmp_path / "hub.yaml"
+    path.write_text(json.dumps({"agents": [llm("legal", private=True)]}))
+    assert warning in command("apply", path, "--strict").err
+    path.write_text(json.dumps({"agents": [DESK]}))
+    with pytest.raises(CommandError, match=warning):
+        command("apply", path, "--strict")
+
+
+def test_doctor_warns_of_what_can_never_work_and_does_not_fail(fresh):
+    fresh.env["HUB_PLUGINS"] = "tests.routing.pipeline.colleagues"
+    desk = {"name": "desk", "kind": "python", "target": "relay", "hands_over_to": "all", "private": True}
+    fresh.run("apply", fresh.write({"agents": [desk]}))
+    assert "warning  set-up of desk: it can never hand over" in fresh.run("doctor").stdout
