@@ -137,7 +137,13 @@ def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
         yield "stages", part.stage, part.intent, 1
         yield "agents", part.intent, "requests", 1
         if part.stand_in:
-            yield "handovers", part.intent, part.agent, 1
+            yield "stand_ins", part.intent, part.agent, 1
+        if part.is_handed_over:
+            yield "agents", part.agent, "hand_overs_made", 1
+        if part.stage == Stage.HAND_OVER:
+            yield "agents", part.intent, "hand_overs_received", 1
+        for attempt in part.consulted:
+            yield "agents", attempt.agent, "times_consulted", int(attempt.result != "skipped")
         for attempt in part.all_attempts:
             yield from _count_attempt(("agents", attempt.agent), attempt)
     if decision.router_call:

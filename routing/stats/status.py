@@ -46,7 +46,7 @@ def through_time(agents: Iterable[AgentSpec], period: str, *, with_text: bool = 
         "series": [_point(start, bucket) for start, bucket in zip(starts, buckets, strict=True)],
         "confidence": [counts.get("confidence", {}).get(str(tenth), 0) for tenth in range(10)],
         "stages": counts.get("stages", {}),
-        "handovers": counts.get("handovers", {}),
+        "stand_ins": counts.get("stand_ins", {}),
     }
 
 

@@ -27,14 +27,14 @@ function totals(links, end) {
 }
 
 /** Stages, then the agents that they chose, then whoever answered instead. Thickness is traffic. */
-export function flow({ stages, handovers }, agents) {
+export function flow({ stages, stand_ins: standIns }, agents) {
   const busiest = [...totals(linksOf(stages), 1).keys()].slice(0, MOST_AGENTS);
   const named = (agent) => (busiest.includes(agent) ? agent : "(others)");
   const routed = linksOf(stages).map(([stage, agent, number]) => [stage, named(agent), number]);
-  const handed = linksOf(handovers).map(([agent, standIn, number]) => [named(agent), standIn, number]);
+  const replaced = linksOf(standIns).map(([agent, standIn, number]) => [named(agent), standIn, number]);
   if (!routed.length) return element("p", { class: "empty" }, "No traffic in this period.");
 
-  const sums = [totals(routed, 0), totals(routed, 1), totals(handed, 1)];
+  const sums = [totals(routed, 0), totals(routed, 1), totals(replaced, 1)];
   const gaps = GAP * Math.min(Math.max(...sums.map((column) => column.size)), MOST_AGENTS + 1);
   const scale = (HEIGHT - gaps) / routed.reduce((sum, link) => sum + link[2], 0);
   const columns = sums.map((column) => {
@@ -46,9 +46,9 @@ export function flow({ stages, handovers }, agents) {
     }));
   });
 
-  // A handover's ribbon is only a tint until it is past the agents' labels.
+  // A stand-in's ribbon is only a tint until it is past the agents' labels.
   const starts = [COLUMNS[0] + BAR, COLUMNS[1] + BAR + LETTER * Math.max(...[...sums[1].keys()].map((name) => labelOf(name, 1).length + 3))];
-  const ribbons = [routed, handed].flatMap((links, at) => {
+  const ribbons = [routed, replaced].flatMap((links, at) => {
     const order = ([from, to]) => columns[at].get(from).y + columns[at + 1].get(to).y;
     return links.toSorted((a, b) => order(a) - order(b)).flatMap(([from, to, number]) => {
       const [source, target, width] = [columns[at].get(from), columns[at + 1].get(to), number * scale];
@@ -60,8 +60,8 @@ export function flow({ stages, handovers }, agents) {
       const half = Math.max(width, 1) / 2;
       const d = band(x0, y0, x1, y1, half);
       const title = shape("title", {}, `${from} → ${to}: ${count(number)}`);
-      const ribbon = shape("path", { d, class: at ? "handover" : "" }, title);
-      return at ? [shape("path", { d: band(COLUMNS[at] + BAR, y0, x0, y0, half), class: "handover lead" }), ribbon] : ribbon;
+      const ribbon = shape("path", { d, class: at ? "stand-in" : "" }, title);
+      return at ? [shape("path", { d: band(COLUMNS[at] + BAR, y0, x0, y0, half), class: "stand-in lead" }), ribbon] : ribbon;
     });
   });
   const nodes = columns.flatMap((column, at) => [...column].map(([name, { number, y }]) => {

@@ -31,7 +31,7 @@ def add(decisions: Iterable[tuple[Decision, str]]) -> None:
     for decision, text in decisions:
         if text:
             words.append(DecisionWords(decision_id=decision.pk, text=text))
-        for part in decision.parts[1:]:
+        for part in decision.parts_beyond_columns:
             columns = part.model_dump(include={"intent", "agent", "stage", "outcome"})
             later_parts.append(LaterPart(decision_id=decision.pk, **columns))
     insert(words)

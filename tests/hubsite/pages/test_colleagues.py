@@ -8,6 +8,7 @@ from routing.learning import lessons, replay
 from routing.learning.inbox import inbox
 from routing.models import Decision
 from routing.stats import thumbs
+from routing.stats.status import status, through_time
 from tests.routing.pipeline import colleagues  # noqa: F401
 from tests.support.hubs import OWNER, SERVICE, ask, llm, logged, python
 
@@ -64,3 +65,22 @@ async def test_a_thumb_is_for_the_agent_that_answered(handed):
     await database.run(Decision.objects.update, good=False)
     assert await database.run(thumbs.by_agent, None) == {("hr", False): 1}
     assert await database.run(thumbs.complaints, "people", 5) == []
+
+
+async def test_each_agents_hand_overs_are_counted_apart_from_stand_ins(hub, handed):
+    figures = await database.run(status, hub.snapshot.agents.values())
+    counts = {each["name"]: (each["hand_overs_made"], each["hand_overs_received"]) for each in figures["agents"]}
+    assert [counts[name] for name in ("desk", "people", "hr", "legal")] == [(1, 0), (1, 1), (0, 1), (0, 0)]
+    legal = figures["agents"][3]
+    assert (legal["times_consulted"], legal["cost_usd"], figures["requests"]) == (1, 0.002, 1)
+    assert (await database.run(through_time, [], "1h"))["stand_ins"] == {}
+
+
+@pytest.mark.parametrize(("agent", "found"), [("desk", 1), ("people", 1), ("hr", 0)])
+async def test_the_list_finds_what_an_agent_handed_over(handed, agent, found):
+    def search():
+        form = DecisionSearchForm({"agent": agent, "outcome": "handed_over"})
+        assert form.is_valid()
+        return form.query(may_read_text=True).page(5)
+
+    assert len(await database.run(search)) == found

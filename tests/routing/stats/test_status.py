@@ -33,7 +33,7 @@ async def test_every_period_counts_each_decision_once_however_many_count(start_h
         )
         first = figures["agents"][0]
         assert (first["requests"], first["errors_by_kind"]) == (3, {"upstream": 1, "credentials": 1})
-    assert figures["handovers"] == {"a": {"echo": 2}}
+    assert figures["stand_ins"] == {"a": {"echo": 2}}
     assert sum(bucket["requests"] for bucket in figures["series"]) == sum(figures["confidence"]) == 5
 
 
