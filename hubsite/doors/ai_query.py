@@ -44,6 +44,8 @@ async def chat(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> No
     request = HubRequest(access, body.message, DOOR, _conversation(http, agent_id), agent_id)
     if await replayed(http, request.access.caller):
         return None
+    if mode == "true":
+        http.keep_alive()
     async with hub.handle(request) as stream:
         reply = PlainReply(http, stream)
         if mode == "false":

@@ -30,6 +30,7 @@ from routing.models.outcome import Outcome
 from routing.models.records import FileRecord
 from routing.models.states import CallStatus
 from routing.request import notices
+from routing.request.events import Progressed
 from routing.request.request import Door, HubRequest
 
 DOOR = Door("mcp", fetches_results=True)
@@ -55,8 +56,10 @@ class CheckArguments(ClosedBody):
 
 
 class CallersTools:
-    def __init__(self, http: HttpContext, hub: Hub, access: Access) -> None:
+    def __init__(self, http: HttpContext, hub: Hub, access: Access, progress_token: str | int | None) -> None:
         self._http = http
+        self._progress_token = progress_token
+        self._notes_sent = 0
         self._hub = hub
         self._access = access
 
@@ -104,6 +107,8 @@ class CallersTools:
         async with self._hub.handle(request) as stream:
             async for event in stream:
                 self._http.note(event)
+                if isinstance(event, Progressed) and self._progress_token is not None:
+                    await self._notify(event.text)
         draft = self._http.draft
         assert draft
         reply = draft.for_caller()
@@ -113,6 +118,13 @@ class CallersTools:
             structured_content=reply,
             is_error=draft.has_failed or draft.outcome is Outcome.UNCONFIGURED,
         )
+
+    async def _notify(self, text: str) -> None:
+        self._notes_sent += 1
+        params = {"progressToken": self._progress_token, "progress": self._notes_sent, "message": text}
+        self._http.progress_event({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})
+        if self._http.started:
+            await self._http.flush()
 
     async def _check(self, pk: uuid.UUID) -> types.CallToolResult:
         own = Approval.objects.filter(visible_to(self._access.caller, "call__owner")).select_related("call")
@@ -154,7 +166,11 @@ async def answer(http: HttpContext, hub: Hub, access: Access, message: dict[str,
     """Each request gets a server of its own, which knows only its caller. `message` is its body."""
     if await _replayed(http, access, message):
         return
-    tools = CallersTools(http, hub, access)
+    progress_token = None
+    if message.get("method") == "tools/call" and "text/event-stream" in http.headers.get("accept", ""):
+        http.keep_alive()
+        progress_token = _progress_token(message)
+    tools = CallersTools(http, hub, access, progress_token)
     server = Server("agent-hub", version=_VERSION, on_list_tools=tools.listing, on_call_tool=tools.call)
     manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
     requests: asyncio.Queue[AsgiMessage] = asyncio.Queue()
@@ -168,7 +184,20 @@ async def answer(http: HttpContext, hub: Hub, access: Access, message: dict[str,
     async with manager.run():
         await manager.handle_request(_with_accept(http), requests.get, send)
     start, *pieces = sent
-    await http.respond_with(b"".join(piece.get("body", b"") for piece in pieces), "application/json", start["status"])
+    body = b"".join(piece.get("body", b"") for piece in pieces)
+    if http.started:  # the call was slow, so its response has become a stream
+        http.raw_event(body.decode())
+        await http.flush(last=True)
+    else:
+        await http.respond_with(body, "application/json", start["status"])
+
+
+def _progress_token(message: dict[str, Any]) -> str | int | None:
+    """Return the token by which a call asks to be told of progress, if it does."""
+    match message:
+        case {"params": {"_meta": {"progressToken": str() | int() as token}}}:
+            return token
+    return None
 
 
 def _while_it_waits(call: ToolCall) -> str:
@@ -201,8 +230,9 @@ async def _replayed(http: HttpContext, access: Access, message: dict[str, Any]) 
     call = [params.get("name"), params.get("arguments") or {}]
     first = await idempotent.claim(http, access.caller, call, access.turn)
     if first:
-        renumbered = json.loads(first.body) | {"id": message["id"]}
-        await idempotent.replay(http, replace(first, body=json.dumps(renumbered)))
+        renumbered = json.loads(first.body.removeprefix("data: ")) | {"id": message["id"]}  # it may have been a stream
+        headers = {**first.headers, "Content-Type": "application/json"}
+        await idempotent.replay(http, replace(first, body=json.dumps(renumbered), headers=headers))
     return first is not None
 
 

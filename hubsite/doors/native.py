@@ -64,7 +64,9 @@ async def chat(http: HttpContext, hub: Hub, access: Access) -> None:
     request = HubRequest(access, body.message, DOOR, body.conversation or "", body.agent or "", files=files)
     if await replayed(http, request.access.caller):
         return None
-    # A named agent that is down is a 503, so its stream begins only with its first text.
+    if body.stream:
+        http.keep_alive()
+    # A named agent that is down is a 503, so its stream begins only with its first text, unless that is slow to come.
     flowing = not request.agent
     async with hub.handle(request) as stream:
         async for event in stream:
@@ -82,8 +84,7 @@ async def chat(http: HttpContext, hub: Hub, access: Access) -> None:
                     http.event({"text": text, "agent": agent}, "text")
                     flowing = True
                 case Progressed(text, agent):
-                    http.event({"text": text, "agent": agent}, "progress")
-                    flowing = True
+                    http.progress_event({"text": text, "agent": agent}, "progress")
                 case ToolUsed(used):
                     http.event(used, "tool")
                 case Interrupted(message):
@@ -91,7 +92,7 @@ async def chat(http: HttpContext, hub: Hub, access: Access) -> None:
                 case Done(draft):
                     http.event(draft.for_caller(), "done")
                     return await http.flush(last=True)
-            if flowing and stream.caught_up:
+            if (flowing or http.started) and stream.caught_up:
                 await http.flush()
     return None
 

@@ -44,6 +44,8 @@ async def complete(http: HttpContext, hub: Hub, access: Access) -> None:
     request = hub_request(http, access, DOOR, model=body.model, sent=sent, offer=offer, parameters=body.parameters())
     if await replayed(http, request.access.caller):
         return None
+    if body.stream:
+        http.keep_alive()
     async with hub.handle(request) as stream:
         reply = PlainReply(http, stream)
         if not body.stream:
@@ -52,7 +54,7 @@ async def complete(http: HttpContext, hub: Hub, access: Access) -> None:
             return await http.respond(await _whole_reply(hub, body, reply.draft, text))
 
         chunks: _Chunks | None = None
-        # The headers go with the first text, since only then is it known who answers.
+        # Unless it is slow to come, the headers go with the first text, since only then is it known who answers.
         async for piece in reply:
             if chunks:
                 chunks.text(piece)

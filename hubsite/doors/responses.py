@@ -34,6 +34,8 @@ async def create(http: HttpContext, hub: Hub, access: Access) -> None:
     # This comes before the hub's records are read, because the first request has changed them.
     if await replayed(http, access.caller):
         return
+    if body.stream:
+        http.keep_alive()
     if not sent:
         referenced = await responses_ids.find_items(hub.services.responses, access, body.references())
         take = partial(body.take_conversation, referenced, remembered=_is_remembered(http, body))
@@ -63,7 +65,7 @@ class _Response:
     offer: ToolOffer
     sent: SentConversation
     ignored: list[str]
-    # Set once a stream has begun.
+    # Set once a stream has had its first event.
     events: ResponseEvents | None = None
 
     async def send(self) -> None:
@@ -71,9 +73,9 @@ class _Response:
             async with self._going_on() as previous:
                 response = await self._answer(previous)
         except Exception as error:
-            if not self.events:
+            if not (self.http.started and self.http.draft):
                 raise
-            self.events.fail(as_rejection(error, self.http.scope["path"]))
+            self._stream(self.http.draft).fail(as_rejection(error, self.http.scope["path"]))
         else:
             if not self.events:
                 return await self.http.respond(response)
@@ -139,7 +141,7 @@ class _Response:
         )
 
     def _stream(self, draft: DecisionDraft) -> ResponseEvents:
-        """Return the stream. It begins with the first text, since only then is it known who answers."""
+        """Return the stream. Its events begin with the first text, since only then is it known who answers."""
         if not self.events:
             self._name_ignored(draft)
             self.events = ResponseEvents(self.http, ResponseObject(self.body, self.offer, draft))

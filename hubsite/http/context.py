@@ -1,5 +1,6 @@
 """One HTTP request and its response, as a door sees them."""
 
+import asyncio
 import io
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, MutableMapping
@@ -12,6 +13,7 @@ from django.conf import settings
 from hubsite.boot.running import running_hub
 from hubsite.http import large_body
 from hubsite.http.bodies import Model, load_object, require_object, validate
+from hubsite.http.keep_alive import KeepAlive
 from routing.marks.masking import each_text
 from routing.models import ToolCall
 from routing.request.draft import DecisionDraft
@@ -29,6 +31,12 @@ ON_LOOP_BYTES = 2**14
 
 _JSON = "application/json"
 _EVENTS = "text/event-stream; charset=utf-8"
+# Progress begins a stream only after this long, so that an agent which then fails at once still gets its status.
+_PROGRESS_WAIT_SECONDS = 1
+
+
+class _Passing(bytes):
+    """These bytes of a stream matter only while its client waits, and are not recorded for a replay."""
 
 
 class ResponseRecorder(Protocol):
@@ -49,6 +57,8 @@ class HttpContext:
         self.finished = False
         self._receive, self._send = receive, send
         self._unsent: list[bytes] = []
+        self._sending = asyncio.Lock()
+        self._keep_alive = KeepAlive(self._send_keep_alive)
         self.status = 0
         # The request's decision, once the hub has admitted it.
         self.draft: DecisionDraft | None = None
@@ -63,6 +73,11 @@ class HttpContext:
     @property
     def may_have_acted(self) -> bool:
         return bool((self._call and self._call.acted) or (self.draft and self.draft.may_have_acted))
+
+    @property
+    def is_stream_of_nothing(self) -> bool:
+        """Return whether a stream has begun for a request that has been neither admitted nor made a call."""
+        return self.response_headers.get("Content-Type") == _EVENTS and not (self.draft or self._call)
 
     @property
     def tells_secret(self) -> bool:
@@ -91,8 +106,11 @@ class HttpContext:
         self.size = self._large_body.seek(0, io.SEEK_END) if self._large_body else len(self.body)
 
     async def disconnected(self) -> None:
-        while (await self._receive())["type"] != "http.disconnect":
-            pass
+        try:
+            while (await self._receive())["type"] != "http.disconnect":
+                pass
+        finally:
+            self._keep_alive.stop()
         self.client_has_gone = True
 
     async def parse(self, model: type[Model]) -> Model:
@@ -152,6 +170,7 @@ class HttpContext:
         await self.respond_with(json.dumps(data).encode(), _JSON, status)
 
     async def respond_with(self, body: bytes, content_type: str, status: int = 200) -> None:
+        self._keep_alive.stop()
         self.response_headers["Content-Length"] = str(len(body))
         self._unsent = [body]
         await self._start(status, content_type)
@@ -165,6 +184,17 @@ class HttpContext:
             await self.flush()
         await self.flush(last=True)
 
+    def keep_alive(self) -> None:
+        """Begin the response as a stream if it is slow to come, and send a comment whenever that is quiet."""
+        self._keep_alive.start()
+
+    def progress_event(self, data: Any, name: str = "") -> None:
+        """Queue an event that a replay leaves out. If the stream has yet to begin, it soon does."""
+        self.event(data, name)
+        self._unsent[-1] = _Passing(self._unsent[-1])
+        if not self.started:
+            self._keep_alive.beat_within(_PROGRESS_WAIT_SECONDS)
+
     def event(self, data: Any, name: str = "") -> None:
         """Queue a server-sent event for the next `flush`."""
         self.raw_event(json.dumps(data), name)
@@ -174,16 +204,27 @@ class HttpContext:
         self._unsent.append(f"{heading}data: {data}\n\n".encode())
 
     async def flush(self, *, last: bool = False) -> None:
+        async with self._sending:
+            if last:
+                self._keep_alive.stop()
+            else:
+                self._keep_alive.postpone()
+            await self._send_unsent(last=last)
+
+    async def _send_keep_alive(self) -> None:
+        self._unsent.append(_Passing(b": keep-alive\n\n"))
+        await self.flush()
+
+    async def _send_unsent(self, *, last: bool) -> None:
         if not self.started:
             self.response_headers["X-Accel-Buffering"] = "no"
             await self._start(200, _EVENTS)
-        body = b"".join(self._unsent)
-        self._unsent = []
+        pieces, self._unsent = self._unsent, []
         self.finished = last
         if self.recorder:
-            await self.recorder.add(body, last=last)
+            await self.recorder.add(b"".join(piece for piece in pieces if not isinstance(piece, _Passing)), last=last)
         if not self.client_has_gone:
-            await self._send({"type": "http.response.body", "body": body, "more_body": not last})
+            await self._send({"type": "http.response.body", "body": b"".join(pieces), "more_body": not last})
 
     async def _start(self, status: int, content_type: str) -> None:
         self.started = True

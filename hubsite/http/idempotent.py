@@ -91,7 +91,7 @@ class IdempotentRecorder:
             return False
         is_error = http.status >= 400 or http.has_error_in_body
         if http.draft is None:
-            return is_error
+            return is_error or http.is_stream_of_nothing
         return http.draft.ran_nothing or (http.status >= 400 and http.status not in (500, 502))
 
     def _reply(self) -> StoredReply | None:

@@ -16,6 +16,7 @@ from routing.classify.intent import PreviousAgent
 from routing.conversations.fingerprints import fingerprints, last_fingerprint
 from routing.conversations.history import history_of, previous_agent, size_of
 from routing.conversations.unlogged import UnloggedText
+from routing.conversations.waiting_tasks import WaitingTask, waiting_tasks
 from routing.errors import Conflict, DatabaseDown
 from routing.files import stored as stored_files
 from routing.limits.limiter import RequestCount
@@ -51,6 +52,8 @@ class ConversationMemory:
     # Oldest first: the calls that wait for a person, and the results that a stateless client has yet to hear.
     pending: Sequence[Approval] = ()
     untold: Sequence[Approval] = ()
+    # Newest first: the remote tasks that wait for an answer.
+    tasks: Sequence[WaitingTask] = ()
 
     @property
     def newest_decision(self) -> uuid.UUID | None:
@@ -154,6 +157,7 @@ class ConversationStore:
             retrying=retrying,
             pending=[each for each in approvals if not each.untold],
             untold=[each for each in approvals if each.untold],
+            tasks=waiting_tasks(newest_first),
         )
 
     async def _recognise(self, caller: Caller, history: Sequence[Message]) -> ConversationMemory:
@@ -175,7 +179,7 @@ class ConversationStore:
                 return memory
         if not same:  # the client has trimmed its history, and must still reach the calls that it asked for
             memory = await self._continue_from(caller, found[0])
-            if memory and (memory.pending or memory.untold):
+            if memory and (memory.pending or memory.untold or memory.tasks):
                 return memory
         return replace(self._begin(caller), previous=previous_agent(found[:1]))
 

@@ -16,7 +16,8 @@ _YES = (
     r"|ja|oui|s[ií]|sim|да|是(?: 的)?|好(?: 的)?|は い|네"
 )
 _NO = r"n|no|nope|nah|don't|do not|don't do it|nein|non|não|nee|нет|不(?: 要)?|い い え"
-_COURTESY = r"please|thanks|thank you|bitte|danke|merci|por favor|gracias"
+_THANKS = r"thanks|thank you|danke|merci|gracias"
+_COURTESY = rf"please|bitte|por favor|{_THANKS}"
 _TAKE_BACK = (
     r"cancel|withdraw|stop|never ?mind|forget|(?:i )?(?:don't|do not|no longer) want|don't|do not"
     r"|abbrechen|annule[rz]?|cancelar?|отмен\w+|取 消"
@@ -32,6 +33,10 @@ def yes_or_no(message: str) -> bool | None:
         if re.fullmatch(rf"(?:{pattern})(?: (?:{pattern}|{_COURTESY})){{0,4}}", said):
             return answer
     return None
+
+
+def gives_thanks(message: str) -> bool:
+    return bool(re.search(rf"\b(?:{_THANKS})\b", _plain_words(message)))
 
 
 def may_take_back(message: str) -> bool:

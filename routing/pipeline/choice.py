@@ -11,7 +11,8 @@ from routing.classify.earlier_turns import EarlierTurns
 from routing.classify.intent import Intent, PreviousAgent, RouterCall, RoutingQuery, Stage
 from routing.config.snapshot import Snapshot
 from routing.conversations.memory import ConversationMemory
-from routing.pipeline.file_routing import route_with_files
+from routing.pipeline.file_routing import Classify, route_with_files
+from routing.pipeline.open_questions import AnswerRouter, OpenQuestion, open_questions
 from routing.request.request import HubRequest
 from routing.runtime.services import Services
 
@@ -26,9 +27,10 @@ class AgentChoice:
 
     async def intents(self, memory: ConversationMemory, call: RouterCall) -> list[Intent]:
         request, snapshot = self.request, self.snapshot
+        question = next(iter(open_questions(memory, snapshot, request)), None)
         query = RoutingQuery(
             request.message,
-            agents=self._choices(memory.previous),
+            agents=self._choices(memory.previous, question),
             acting=snapshot.acting,
             named=self.named.name if self.named else "",
             previous=memory.previous,
@@ -40,18 +42,24 @@ class AgentChoice:
         )
         if (request.history or request.earlier) and not (self.named or memory.previous):
             query = replace(query, previous=await self.earlier_turns.previous_agent(query))
+        classify: Classify = self._classify
+        if question and not self.named:
+            threads = self.services.classify_threads
+            classify = AnswerRouter(question, self._classify, self.earlier_turns.classifier, threads).intents
         if self.named or not (request.continues or request.files):
-            intents = await self._classify(query)
+            intents = await classify(query)
         elif request.continues:
             intents = [_last_speaker(query)]
         else:
-            intents = await route_with_files(query, request.files, self._classify)
+            intents = await route_with_files(query, request.files, classify)
         return [snapshot.past_disabled(intent, request.access) for intent in intents]
 
-    def _choices(self, previous: PreviousAgent | None) -> Mapping[str, AgentSpec]:
-        """Return the agents that the message may go to, with one that keeps a conversation which it was handed."""
+    def _choices(self, previous: PreviousAgent | None, question: OpenQuestion | None) -> Mapping[str, AgentSpec]:
+        """Return the agents that the message may go to, with one that waits for an answer or was handed it all."""
         access = self.request.access
         choices = self.snapshot.choices_for(access)
+        if question:
+            choices = {**choices, question.agent.name: question.agent}
         keeper = self.snapshot.agents.get(previous.agent) if previous and previous.was_handed else None
         if keeper and keeper.name not in choices and keeper.enabled and access.reaches(keeper.name):
             return {**choices, keeper.name: keeper}

@@ -16,6 +16,7 @@ from routing.models.outcome import Outcome
 from routing.pipeline import client_results, file_routing, waiting_calls
 from routing.pipeline.admit import Admission
 from routing.pipeline.choice import AgentChoice
+from routing.pipeline.open_questions import open_questions, reminders
 from routing.pipeline.recall import Recollection
 from routing.request import notices
 from routing.request.plan import Notice, Plan, PlannedPart
@@ -58,7 +59,7 @@ async def make_plan(admission: Admission, conversation: Recollection) -> Plan:
         plan = plan.answered_by(refusal)
     else:
         opening = file_routing.opening(request, [part.intent for part in parts], admission.snapshot)
-        plan = replace(plan, opening=opening)
+        plan = replace(plan, opening=[*reminders(memory, admission.snapshot, request, plan), *opening])
     return await waiting_calls.catch_up(admission, conversation, plan)
 
 
@@ -81,7 +82,13 @@ async def _route(admission: Admission, conversation: Recollection, message: str)
         newer = await conversation.in_turn()
         if newer.newest_decision != memory.newest_decision:
             intents = await choice.intents(newer, admission.draft.router_call)
-    return [await _part_for(admission, intent, message) for intent in intents]
+    parts = [await _part_for(admission, intent, message) for intent in intents]
+    if admission.named:
+        return parts
+    # An answer goes to the very id that asked, which may be one of a pattern's.
+    questions = open_questions(await conversation.now(), snapshot, request)
+    ids = {question.agent.name: question.agent_id for question in reversed(questions)}
+    return [replace(part, agent_id=ids.get(part.intent.agent, "")) for part in parts]
 
 
 async def _part_for(admission: Admission, intent: Intent, message: str) -> PlannedPart:

@@ -40,3 +40,29 @@ async def test_a_failure_of_the_model_goes_to_the_stand_in(start_hub, upstream, 
     upstream.script(MODEL, error(400))
     record = await ask(await start_hub(travel | {"stand_in": "echo"}, python("echo")), agent="travel")
     assert attempts(record) == [("travel", "upstream"), ("echo", "answered")]
+
+
+ASKING_GRAPH = """
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import interrupt
+
+def buy(state):
+    answer = interrupt({"question": "Buy the ticket?", "price_in_euros": 90})
+    return {"messages": [("ai", f"You said: {answer}")]}
+
+graph = StateGraph(MessagesState).add_node(buy).add_edge(START, "buy").compile()
+"""
+
+
+async def test_an_interrupt_is_asked_in_words_and_answered_after_another_subject(start_hub, tmp_path, provider):
+    section = manual_section("LangGraph")
+    (tmp_path / "travel.py").write_text(ASKING_GRAPH)
+    (tmp_path / "langgraph.json").write_text(blocks(section, "json")[0])
+    with serving(section, installed("LANGGRAPH_PYTHON"), tmp_path, provider) as travel:
+        hub = await start_hub(travel, python("echo", keywords=["password"]))
+        question = await ask(hub, "A train to Paris", agent="travel", conversation="c")
+        elsewhere = await ask(hub, "My password has expired", conversation="c")
+        answer = await ask(hub, "yes please", conversation="c")
+    assert question.response == "Buy the ticket?\n\n- price in euros: 90"
+    assert elsewhere.response.startswith("travel is still waiting")
+    assert answer.response == "You said: yes please"

@@ -1,0 +1,45 @@
+"""A quiet stream is kept alive, so that neither its client nor a proxy gives up on it."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+# This is under the 15 s that the manual promises, and over the 10 s in which a call to an agent must connect.
+QUIET_SECONDS = 12.0
+
+
+class KeepAlive:
+    """This calls `beat` whenever a stream has been quiet for too long."""
+
+    def __init__(self, beat: Callable[[], Awaitable[None]]) -> None:
+        self._beat = beat
+        self._due = 0.0
+        self._task: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        self.postpone()
+        self._task = asyncio.create_task(self._run())
+
+    def postpone(self) -> None:
+        self._due = time.monotonic() + QUIET_SECONDS
+
+    def beat_within(self, seconds: float) -> None:
+        due = time.monotonic() + seconds
+        if self._task and due < self._due:
+            self._due = due
+            self._task.cancel()
+            self._task = asyncio.create_task(self._run())
+
+    def stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+            self._task = None
+
+    async def _run(self) -> None:
+        with suppress(OSError):  # some servers raise this once the client has gone
+            while True:
+                await asyncio.sleep(self._due - time.monotonic())
+                if time.monotonic() >= self._due:
+                    self.postpone()
+                    await self._beat()
