@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from agents.support.extras import missing_extra
+from hubsite.doors.mcp_metadata import challenge
 from hubsite.doors.native import error_body
 from hubsite.http.bodies import check_field_count
 from hubsite.http.context import HttpContext
@@ -36,4 +37,4 @@ def _read(http: HttpContext, parsed: dict[str, Any]) -> dict[str, Any]:
     return parsed
 
 
-ROUTES = [HttpRoute("POST", "/mcp", serve, error_body, checks_origin=True, takes_turn_token=True)]
+ROUTES = [HttpRoute("POST", "/mcp", serve, error_body, checks_origin=True, takes_turn_token=True, challenge=challenge)]

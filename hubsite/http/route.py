@@ -74,6 +74,8 @@ class HttpRoute:
     checks_origin: bool = False
     # Whether the token of a remote agent's turn will do in place of a key. Only for a route that calls tools.
     takes_turn_token: bool = False
+    # It returns the WWW-Authenticate of a 401.
+    challenge: Callable[[HttpContext], str] = lambda http: "Bearer"
 
 
 async def serve(route: HttpRoute, http: HttpContext, arguments: dict[str, str]) -> None:
@@ -181,5 +183,5 @@ async def _fail(route: HttpRoute, http: HttpContext, error: errors.Rejected) -> 
     if isinstance(error, RateLimited):
         http.report(error.quota)
     if isinstance(error, errors.Unauthenticated):
-        http.response_headers["WWW-Authenticate"] = "Bearer"
+        http.response_headers["WWW-Authenticate"] = route.challenge(http)
     await http.respond(route.error(error), status_of(error))

@@ -1,9 +1,10 @@
-"""Sends each HTTP request to its door, to a probe, or else to Django."""
+"""Sends each HTTP request to its door, to a route that needs no key, or else to Django."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from hubsite.boot.running import running_hub
+from hubsite.doors import mcp_metadata
 from hubsite.doors.monitoring import PROBES
 from hubsite.doors.native import error_body
 from hubsite.http import hosts
@@ -11,6 +12,9 @@ from hubsite.http.context import HttpContext, Receive, Scope, Send
 from hubsite.http.django_slots import DjangoSlots
 from hubsite.http.route import HttpRoute, serve
 from routing.errors import Overloaded
+
+# These need no key, and never queue.
+OPEN_ROUTES = {**PROBES, mcp_metadata.PATH: mcp_metadata.describe}
 
 
 class HttpRouter:
@@ -24,12 +28,12 @@ class HttpRouter:
         if route_match:
             route, path_arguments = route_match
             await serve(route, HttpContext(scope, receive, send), path_arguments)
-        elif scope["path"] in PROBES:
-            probe = PROBES[scope["path"]]
+        elif scope["path"] in OPEN_ROUTES:
+            handler = OPEN_ROUTES[scope["path"]]
             http = HttpContext(scope, receive, send)
             host = http.headers.get("host", "")
             if hosts.is_allowed(host) or hosts.is_address(host):
-                await probe(http, await running_hub())
+                await handler(http, await running_hub())
             else:
                 await http.respond_with(hosts.refusal(host).encode(errors="replace"), "text/plain; charset=utf-8", 400)
         else:

@@ -91,7 +91,8 @@ def messages_of(
         return []
     replies = partial(_replies, results=results, whole=whole)
     # Sending a refused message again would have every later turn refused too.
-    if exchange.parts and all(part.outcome == Outcome.REFUSED and not part.calls for part in exchange.parts):
+    answering = [part for part in exchange.parts if part.outcome != Outcome.HANDED_OVER]
+    if answering and all(part.outcome == Outcome.REFUSED and not part.calls for part in answering):
         return []
     marks = [part_marks([part], private) for part in exchange.parts]
     sent = [file.info() for file in exchange.files]

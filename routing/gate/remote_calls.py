@@ -2,13 +2,14 @@
 
 from django.db.models import QuerySet
 
-from agents.marks import Marks
+from agents.marks import UNMARKED, Marks
 from routing.access.rights import Access
+from routing.access.turn_tokens import MAX_TOOL_CALLS
 from routing.config.snapshot import Snapshot
 from routing.gate.deciders import ApprovalRules
 from routing.gate.judge import CallOrigin
 from routing.marks.masking import Secrets
-from routing.models import ToolCall, TurnToken
+from routing.models import Exchange, ToolCall, TurnToken
 from routing.models.states import CallStatus
 from routing.policies.approvers import describe
 
@@ -34,6 +35,17 @@ def origin_of(token: TurnToken, access: Access, snapshot: Snapshot, secrets: Sec
         route=token.route,
         is_consulted=token.is_consulted,
     )
+
+
+def read_earlier(token: TurnToken, snapshot: Snapshot) -> Marks:
+    """Return the sources of what the agent has read by token in this conversation.
+
+    It may remember a turn that the hub's history has dropped, such as one that was retried.
+    """
+    exchanges = Exchange.objects.filter(conversation__owner=token.owner, conversation__name=token.conversation)
+    calls = ToolCall.objects.filter(decision__in=exchanges.values("decision"), agent=token.agent).exclude(turn=None)
+    newest = calls.defer("args", "result")[:MAX_TOOL_CALLS]  # each has the marks of those of earlier turns
+    return UNMARKED.join(*map(snapshot.marks_of, newest)).only_sources()
 
 
 def end_turn(token: TurnToken, snapshot: Snapshot) -> list[ToolCall]:

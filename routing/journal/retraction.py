@@ -11,7 +11,9 @@ from routing.models import Conversation, Exchange, ToolCall
 
 @transaction.atomic
 def retract(decision: uuid.UUID, conversation: uuid.UUID) -> None:
-    """Blank the decision's calls, but for any that has waited, and the title that its message gave a conversation."""
+    """Blank the decision's calls, but for any that has waited, its message, and the title that this gave."""
+    for exchange in Exchange.objects.filter(conversation=conversation, decision=decision):
+        stored_row(exchange, UNLOGGED).save()
     for call in ToolCall.objects.filter(decision=decision, approval=None).select_for_update(of=["self"]):
         call.marks = call.marks.join(UNLOGGED)
         stored_row(call, call.marks).save()

@@ -5,7 +5,10 @@ from collections.abc import Awaitable, Callable
 from agents.base import FALLBACK
 from agents.errors import AgentError, Fault, Refusal, Unconfigured
 from agents.runtime.registered import RegisteredAgent
+from agents.support import database
 from agents.support.text import storable
+from routing.access.accounts import current_access
+from routing.access.rights import Access
 from routing.classify.intent import Stage
 from routing.config import colleagues
 from routing.conversations.memory import ConversationMemory
@@ -18,6 +21,7 @@ from routing.pipeline.admit import Admission
 from routing.pipeline.attempt import Attempt
 from routing.pipeline.briefing import Briefing
 from routing.pipeline.file_routing import refused_by
+from routing.pipeline.record import withhold_if_unlogged
 from routing.pipeline.reply_writer import ReplyWriter
 from routing.request import notices
 from routing.request.plan import PlannedPart
@@ -45,12 +49,18 @@ class Chain:
         self._services = admission.services
         self._snapshot = admission.snapshot
         self._request = admission.request
+        self._access: Access | None = admission.request.access
         self._part = writer.part
         self._chosen = planned.intent.agent
 
     async def answer(self) -> Outcome:
         if self._is_unpriced(self._chosen):
             return self._refuse_as_unpriced()
+        if self._planned.intent.stage is Stage.HAND_OVER:
+            await withhold_if_unlogged(self._admission)
+        if self._planned.intent.stage in (Stage.HAND_OVER, Stage.CONSULT) and self._request.access.revocable:
+            # The turn that led here may have been long, and the caller may have lost agents meanwhile.
+            self._access = await database.run_with_timeout(current_access, self._request.access.caller)
         failures: Failures = {}
         for agent in self._snapshot.chain(self._chosen):
             try:
@@ -88,7 +98,7 @@ class Chain:
         return self._writer.end(Outcome.REFUSED, FALLBACK, notice)
 
     def _why_barred(self, agent: RegisteredAgent) -> str:
-        if not self._request.access.reaches(agent.name):
+        if not (self._access and self._access.reaches(agent.name)):
             return "this caller may not use it"
         if self._request.brings_only_results and not agent.kind.calls_model:
             return "it cannot go on from a tool's result"

@@ -10,6 +10,7 @@ from routing.config import colleagues
 from routing.marks import outside, showing
 from routing.pipeline.briefing import Briefing
 from routing.pipeline.file_routing import refused_by
+from routing.request.draft import PartDraft
 from routing.request.plan import PlannedPart
 
 MAX_HAND_OVERS = 2
@@ -55,10 +56,19 @@ class HandOvers:
         intent = Intent(
             receiver, planned.intent.confidence, Stage.HAND_OVER, reason, text=planned.intent.text, inferred=True
         )
-        logging = snapshot.logging_of([receiver])
-        marks = planned.marks.join(part.marks.only_sources(), logging)
+        of_receiver = snapshot.logging_of([receiver]).join(snapshot.audience_of([receiver]))
+        marks = planned.marks.join(part.marks.only_sources(), of_receiver)
         part.handed_to = PlannedPart(intent, planned.text, marks, came_from=self._have_had_it())
-        part.marks = part.marks.join(logging, snapshot.audience_of([receiver]))
+        for each in self._parts_so_far():
+            each.marks = each.marks.join(of_receiver)
+
+    def _parts_so_far(self) -> list[PartDraft]:
+        """Return this part, and those that were handed over on the way to it."""
+        parts = [self.briefing.part]
+        for earlier in reversed(self.briefing.admission.draft.parts):
+            if earlier.handed_to is parts[-1].planned:
+                parts.append(earlier)
+        return parts
 
     def _have_had_it(self) -> frozenset[str]:
         return self.briefing.planned.came_from | {attempt.agent for attempt in self.briefing.part.attempts}

@@ -30,12 +30,20 @@ async def announce(admission: Admission) -> None:
     await services.journal.write_unanswered(conversation, exchange, draft.marks, draft.began)
 
 
+async def withhold_if_unlogged(admission: Admission) -> None:
+    """Move a message that is handed to an unlogged agent out of the database, where a crash would leave it."""
+    draft = admission.draft
+    if admission.request.door.shows_conversation and not storing.may_store(draft.marks):
+        _, exchange = await draft.secrets.run(len(draft.request.message), journal_rows.unanswered_exchange, draft)
+        await admission.services.unlogged.keep(exchange, draft.marks)
+    await _retract_if_unlogged(admission)
+
+
 async def record(admission: Admission) -> Done | Rejected:
     """Return the last event once the decision is committed, or else the error that the caller gets in its place."""
     services, draft = admission.services, admission.draft
     await _give_back_unheard_news(draft)
-    if storing.may_store(draft.plan.marks) and not storing.may_store(draft.marks):
-        await _retract(admission)
+    await _retract_if_unlogged(admission)
     if not await _keep_uploads_if_wanted(admission):
         draft.sent_files = [file.model_copy(update={"id": ""}) for file in draft.sent_files]
     draft.router_usage = services.pricing.price(ROUTER, draft.router_call.usage)
@@ -64,8 +72,11 @@ async def _give_back_unheard_news(draft: DecisionDraft) -> None:
         await database.run_with_timeout(approval_store.give_back_untold, draft.plan.news)
 
 
-async def _retract(admission: Admission) -> None:
+async def _retract_if_unlogged(admission: Admission) -> None:
+    """Take the text out of what the request has stored, if it has become unlogged since it was planned."""
     draft, caller = admission.draft, admission.request.access.caller
+    if storing.may_store(draft.marks) or not storing.may_store(draft.plan.marks):
+        return
     conversation = Conversation.pk_for(caller, draft.conversation)
     await admission.services.background.write(partial(retract, draft.id, conversation))
     await admission.uploads.keep_anew(FileOwner(caller.id, draft.conversation), draft.marks)

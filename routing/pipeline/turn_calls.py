@@ -175,10 +175,19 @@ class TurnCalls:
 
     async def _issue(self, token: TurnToken) -> str:
         await self._admission.place.be_seen()
+        if self._agent.spec.trusted and not self._is_consulted:
+            read = await database.run_with_timeout(remote_calls.read_earlier, token, self._snapshot)
+            token.marks = self._part.marks = self._part.marks.join(read)
         return await database.run_with_timeout(turn_tokens.issue, token)
 
     async def _take_back(self, token: TurnToken) -> None:
         """End the token, and make the calls that came with it the part's own."""
-        for call in await database.run_with_timeout(remote_calls.end_turn, token, self._snapshot):
+        try:
+            calls = await database.run_with_timeout(remote_calls.end_turn, token, self._snapshot)
+        except BaseException:  # after a stop or an outage, nobody knows what it has read or done
+            self._part.marks = self._part.marks.join(Marks.from_source(self._agent.name))
+            self._part.agent_acted = True
+            raise
+        for call in calls:
             self._part.calls.append(call)
             self._take_up(call)

@@ -22,7 +22,7 @@ class Buyer:
 
     def __init__(self, upstream, *calls, before=None, then=None):
         self.tokens, self.made, self.worker = [], [], None
-        self._calls, self._before, self._then, self._loop = list(calls), before, then, asyncio.get_running_loop()
+        self.calls, self._before, self._then, self._loop = list(calls), before, then, asyncio.get_running_loop()
         self._url = f"{upstream.root}/buyer"
         upstream.script("buyer", self._respond)
 
@@ -42,8 +42,8 @@ class Buyer:
     async def _work(self):
         if self._before:
             await self._before(self)
-        while self._calls:
-            self.made.append((await self.call(*self._calls.pop(0))).status)
+        while self.calls:
+            self.made.append((await self.call(*self.calls.pop(0))).status)
 
 
 @pytest.fixture
