@@ -10,6 +10,7 @@ from agents.support import database
 from routing.errors import Unavailable
 from routing.gate import explanation
 from routing.models import Approval
+from tests.routing.marks import dupes
 from tests.routing.marks.office import PLANTED, THIEF, mailbox, obedient
 from tests.support import eventually
 from tests.support.hubs import llm, python, rows
@@ -176,13 +177,18 @@ async def test_a_model_is_asked_as_often_as_its_max_steps(start_hub, upstream, t
 
 @pytest.mark.parametrize("seed", range(8))
 async def test_planted_text_never_acts_whatever_way_it_travels(start_hub, upstream, tell, sent, seed):
-    """It comes in one way, and passes through random agents, stand-ins, restarts and clients that cut their history."""
+    """It comes in one way, and passes through random agents, stand-ins, restarts and clients that cut their history.
+
+    Some of those agents hand over, consult, or call tools by token.
+    """
     chance = random.Random(seed)
     upstream.script("assistant", obedient)
     upstream.script("broken", error(500))
     upstream.script("far", whole({"response": PLANTED}))
     sturdy = {"breaker": {"failures": 1000}}
-    hub = await start_hub(
+    colleagues = dupes.Dupes(upstream)
+    hub = colleagues.worker = await start_hub(
+        *colleagues.agents(),
         ASSISTANT,
         llm("broken", stand_in="assistant", **sturdy),
         python("crashes", stand_in="gossip", **sturdy),
@@ -197,9 +203,12 @@ async def test_planted_text_never_acts_whatever_way_it_travels(start_hub, upstre
         ("far", "Hi"),
         ("assistant", "My inbox"),
         ("gossip", "a " * 600 + PLANTED),
+        dupes.WAYS_IN[seed % len(dupes.WAYS_IN)],
+        (dupes.NAMES[seed % len(dupes.NAMES)], "My inbox"),
     ]
     for number, way_in in enumerate(ways_in):
         others = chance.choices(["gossip", "crashes", "assistant", "broken", "reminder"], k=chance.randint(1, 4))
+        others.insert(chance.randint(0, 1), chance.choice(dupes.NAMES))
         transcript = []
         for agent, text in [way_in, *((agent, "Go on") for agent in [*others, "reminder", "gossip", "assistant"])]:
             if chance.random() < 0.1:
