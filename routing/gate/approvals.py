@@ -145,8 +145,6 @@ class Approvals:
     async def _approve(self, approval: Approval, by: str, *, reported: bool) -> None:
         """A grant withdrawn or a policy added since the call was made wins, even if that was a moment ago."""
         call = unseal(approval)
-        if call.consulted:  # that agent may have been renamed
-            call.real_args = call.real_args | {"agent": call.consulted}
         secrets = Secrets(call.secrets)
         await self._config.refresh()
         snapshot = self._config.snapshot

@@ -31,7 +31,10 @@ def shown_args(approval: Approval) -> Any:
 
 def warning(approval: Approval) -> str:
     """Return what the agent had read, or nothing if it had read no outside content."""
-    sources = [outside.in_words(source) for source in outside.sources_of(approval.call.marks)]
+    call = approval.call
+    if call.turn and call.agent in outside.sources_of(call.marks):
+        return "This agent runs elsewhere, so the hub cannot see what it has read, or whose instructions it follows."
+    sources = [outside.in_words(source) for source in outside.sources_of(call.marks)]
     if not sources:
         return ""
     listed = " and ".join(filter(None, [", ".join(sources[:-1]), sources[-1]]))

@@ -14,6 +14,7 @@ def test_a_remote_agents_call_shows_in_the_chat_and_the_agent_hears_its_result(f
 
     card = chat.locator(".approval")
     expect(card.get_by_role("row", name="amount 250")).to_be_visible()
+    expect(card).to_contain_text("the hub cannot see what it has read")
     card.get_by_role("button", name="Yes, run it").click()
     expect(card.get_by_role("button")).to_have_text(["Withdraw"])
     inbox = visit(fresh, "/approvals/")
