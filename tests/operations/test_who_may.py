@@ -12,7 +12,7 @@ from websockets.sync.client import connect
 
 from hubsite import doors
 from hubsite.doors import unserved
-from hubsite.doors.monitoring import PROBES
+from hubsite.http.router import OPEN_ROUTES
 from hubsite.urls import websocket_urlpatterns
 from tests.support.files import attached
 from tests.support.hubs import python
@@ -79,6 +79,7 @@ ROUTES = {
     "ws/dashboard/": {"SOCKET /ws/dashboard/": STAFF},
     "/healthz": {"GET /healthz": ANYONE},
     "/readyz": {"GET /readyz": ANYONE},
+    "/.well-known/oauth-protected-resource/mcp": {"GET /.well-known/oauth-protected-resource/mcp": ANYONE},
     "/metrics": {"GET /metrics": ADMIN_KEYS},
     "/api/chat": {"POST /api/chat": BEARERS},
     "/mcp": {"POST /mcp": BEARERS},
@@ -159,7 +160,7 @@ def patterns(entries, prefix=""):
 def test_every_route_is_in_the_table():
     pages = {*patterns(get_resolver().url_patterns), *patterns(websocket_urlpatterns)}
     own = {each for each in pages if not each.startswith("admin/") or each in OWN_ADMIN_PAGES}
-    assert {*own, *PROBES, *(route.path for route in doors.ROUTES)} == set(ROUTES)
+    assert {*own, *OPEN_ROUTES, *(route.path for route in doors.ROUTES)} == set(ROUTES)
 
 
 @pytest.fixture(scope="module")

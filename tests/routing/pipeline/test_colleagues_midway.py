@@ -5,15 +5,16 @@ import asyncio
 import pytest
 from django import db
 
+from agents import HandOver, agent
 from agents.support import database
 from routing.models import Conversation, Exchange, Key, ToolCall, TurnToken
-from routing.request.events import Progressed
+from routing.request.events import Done, Progressed
 from routing.request.request import Door, HubRequest
 from tests.routing.marks import office
 from tests.routing.pipeline import colleagues  # noqa: F401
 from tests.routing.pipeline.test_hand_over import TO_HR, offered
 from tests.routing.pipeline.test_turn_tokens import MAIL, Buyer, start  # noqa: F401
-from tests.support.hubs import llm, python, rows
+from tests.support.hubs import SERVICE, llm, logged, python, request, rows
 from tests.support.upstream import call_tools, error, say
 
 PAGE = Door("page", carries_files=True, shows_conversation=True)
@@ -105,3 +106,43 @@ async def test_a_turn_whose_calls_cannot_be_read_back_may_have_read_and_done_any
     reply = await tell(hub, "buyer", "Order it")
     assert (reply.may_have_acted, reply.marks.sources) == (True, ("buyer",))
     assert await database.run(TurnToken.live().count) == 0
+
+
+async def test_a_token_follows_a_rename_and_not_its_agents_old_name(start, upstream, tell):  # noqa: F811
+    async def swap_names(buyer):
+        await database.run(SERVICE.change_agent, "buyer", {"name": "shopper"})
+        await database.run(SERVICE.change_agent, "cashier", {"name": "buyer"})
+        await buyer.worker.services.config.refresh()
+
+    buyer = Buyer(upstream, ("my_leave", {}), ("charge", {"card": 1}), before=swap_names)
+    await tell(await start(buyer, llm("cashier", tools=["charge"])), "buyer", "Order it")
+    assert buyer.made == ["succeeded", "refused"]
+
+
+async def test_a_stop_between_a_hand_over_and_its_receiver_still_leaves_a_decision(start_hub):
+    is_asked, is_leaving, may_leave = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    @agent("hasty")
+    async def hasty(text, turn):
+        question = asyncio.ensure_future(turn.consult("lingerer", text))
+        await is_asked.wait()
+        question.cancel()
+        raise HandOver("echo")
+
+    @agent("lingerer")
+    async def lingerer(text, turn):
+        is_asked.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            is_leaving.set()
+            await may_leave.wait()
+
+    asker = python("hasty", consults=["lingerer"], hands_over_to=["echo"])
+    hub = await start_hub(asker, python("lingerer"), python("echo"))
+    async with hub.handle(request(agent="hasty")) as stream:
+        await is_leaving.wait()
+        stream.stop()
+        may_leave.set()
+        (done,) = [event async for event in stream if isinstance(event, Done)]
+    assert [part.outcome for part in (await logged(done.draft)).parts] == ["handed_over", "cancelled"]
