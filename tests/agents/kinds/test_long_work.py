@@ -1,17 +1,35 @@
-"""An A2A agent's notes on progress and its questions, and what a trial makes of slow work."""
+"""Agents' notes on progress, a remote task's questions, and what a trial makes of slow work."""
+
+import asyncio
 
 import pytest
 
+from agents import Progress, agent
 from agents.config.spec import AgentSpec
 from agents.errors import Fault
 from agents.kinds.registry import KINDS
 from agents.runtime.trials import run_trial
 from routing.request.events import Progressed
 from tests.agents.kinds.test_a2a_dialects import IDS, artifact, card, legacy_status, rpc, status
-from tests.support.hubs import ask, request
+from tests.support.hubs import ask, python, request
 from tests.support.upstream import HANG, stream
 
 NOTE = status("WORKING", "Working")
+
+
+@agent("plodder")
+async def plodder(text):
+    for step in range(5):
+        yield Progress(f"Step {step}")
+        await asyncio.sleep(0.3)
+    yield "Done."
+
+
+async def test_progress_keeps_a_python_agent_from_timing_out(start_hub):
+    async with (await start_hub(python("plodder", timeout=1))).handle(request(agent="plodder")) as events:
+        seen = [event async for event in events]
+    assert [event.text for event in seen if isinstance(event, Progressed)] == [f"Step {step}" for step in range(5)]
+    assert seen[-1].draft.response == "Done."
 
 
 @pytest.fixture
