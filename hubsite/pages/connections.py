@@ -32,8 +32,8 @@ from routing.models.states import GateVerdict
 from routing.request.retry import request_after_connecting
 
 
-@require_GET
 @login_required
+@require_GET
 def page(request: HttpRequest) -> HttpResponse:
     """List the servers. With `call`, this is the link in a reply, and it leads with the server which that needs."""
     call = _call_of(request, request.GET.get("call", ""))
@@ -48,8 +48,8 @@ def page(request: HttpRequest) -> HttpResponse:
     return render(request, "hub/connections.html", context)
 
 
-@require_GET
 @login_required
+@require_GET
 def connect(request: HttpRequest, name: str) -> HttpResponse:
     """Send the person to consent. It is a link, since the pages' policy lets no form lead to another site."""
     account = _account(request, name)
@@ -65,8 +65,8 @@ def connect(request: HttpRequest, name: str) -> HttpResponse:
         return _back(call)
 
 
-@require_GET
 @login_required
+@require_GET
 def callback(request: HttpRequest, name: str, issuer: str = "") -> HttpResponse:
     account = _account(request, name)
     address, session = hosts.own_origin(request) + request.get_full_path(), _session(request)
@@ -87,8 +87,8 @@ def callback(request: HttpRequest, name: str, issuer: str = "") -> HttpResponse:
     return _back(_call_of(request, call))
 
 
-@require_POST
 @login_required
+@require_POST
 def disconnect(request: HttpRequest, name: str) -> HttpResponse:
     account = _account(request, name)
     if wait_on_hub(lambda hub: account.disconnect()):
@@ -98,8 +98,8 @@ def disconnect(request: HttpRequest, name: str) -> HttpResponse:
     return _back(None)
 
 
-@require_POST
 @login_required
+@require_POST
 def go_on(request: HttpRequest) -> HttpResponse:
     """Take up the message that needed the connection, and show its conversation. A second click only shows it."""
     call = _call_of(request, request.POST.get("call", ""))

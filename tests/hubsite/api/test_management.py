@@ -45,7 +45,8 @@ def test_every_route_needs_a_live_key_and_most_need_an_admins(server):
 @pytest.mark.parametrize("key", [None, "revoked", "main", "admin"])
 def test_no_key_opens_a_page_or_a_websocket(server, key):
     pages = [
-        re.sub("<(int:)?\\w+>", "1", re.sub("<uuid:\\w+>", str(uuid.uuid4()), str(url.pattern))) for url in urlpatterns
+        re.sub("<(int:|slug:)?\\w+>", "1", re.sub("<uuid:\\w+>", str(uuid.uuid4()), str(url.pattern)))
+        for url in urlpatterns
     ]
     for page in pages:
         if not page.startswith(("log", "signin", "admin/login", "health", "ready", "api", "^", "conversations")):
