@@ -13,6 +13,7 @@ from agents.support.admin import ReadOnlyAdmin
 from routing.admin.base import service_for
 from routing.admin.guarded import GuardedAdmin
 from routing.config import diff, revisions, rollback, store
+from routing.config.colleague_warnings import colleague_warnings
 from routing.config.schema import ConfigError
 from routing.config.service import apply_permissions
 from routing.errors import Rejected
@@ -72,7 +73,7 @@ class RevisionAdmin(GuardedAdmin, ReadOnlyAdmin):
             self.message_user(request, f"The configuration is back at revision {revision.pk}.", messages.SUCCESS)
         else:
             self.message_user(request, f"Nothing was changed: the hub is as it was at revision {revision.pk}.")
-        for line in rollback.describe_lost_grants(plan):
+        for line in [*rollback.describe_lost_grants(plan), *map(str, colleague_warnings(plan.result.agents))]:
             self.message_user(request, line, messages.WARNING)
         return redirect("admin:routing_configrevision_changelist")
 

@@ -124,7 +124,7 @@ def _question(approval: Approval, has_card: bool) -> str:
     opening = "Please" if approval.because == [WaitReason.POLICY] else "I'm not sure that you asked for this, so please"
     args = explanation.shown_args(approval)
     action = f"run {_described(approval.call.tool, args)}"
-    if approval.call.consulted:
+    if approval.call.consulted and args:  # an unlogged call loses its arguments once it is settled
         question = _code(spelt_out(args["question"]))
         action = f"send {question} to `{approval.call.consulted}`, which runs outside the hub"
     return " ".join([*sentences, f"{opening} confirm: {action}? (yes or no)"])
