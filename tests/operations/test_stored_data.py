@@ -108,6 +108,10 @@ def test_a_released_hub_opens_whole(released):
     for row in before["routing_approval"]:  # no approvers meant staff
         if row.get("approvers") == "[]" and row["effect"] == "approve":
             row["approvers"] = "[[]]"
+    for row in before["routing_rollup"]:  # stand-ins were counted under another name
+        row["counts"] = json.loads(row["counts"].replace('"handovers"', '"stand_ins"'))
+    for row in after["routing_rollup"]:
+        row["counts"] = json.loads(row["counts"])
     before["agents_configtoken"] = before.pop("agents_revision")
     for row in before["django_content_type"]:
         row["model"] = "configtoken" if row["model"] == "revision" else row["model"]
