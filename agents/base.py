@@ -11,6 +11,7 @@ from agents.tool_errors import Denied
 from agents.usage import Usage
 
 if TYPE_CHECKING:
+    from agents.kinds.llm.report import ModelCallReport
     from agents.tools.registry import RegisteredTool
 
 FALLBACK = "fallback"
@@ -79,6 +80,8 @@ class Message:
     attached: Sequence[FileInfo] = field(default=(), repr=False, compare=False)
     # The hub's own: off for a message with the role `user` that the hub wrote, to report on a call.
     typed: bool = field(default=True, repr=False, compare=False)
+    # The hub's own: the stored exchange that it was read from just as it is, so that a transcript need not copy it.
+    exchange: int = field(default=0, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -136,6 +139,7 @@ class TurnReport:
     unread_files: list[str] = field(default_factory=list)
     # The other way: what its tools have returned that the agent accepts, and has yet to look at.
     tool_files: list[File] = field(default_factory=list)
+    model_calls: list["ModelCallReport"] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -259,6 +259,21 @@ class Price(Spec):
         return [(tokens, price) for tokens, price in uses if tokens and price is not None]
 
 
+class CandidateSpec(Spec):
+    """This is another version of an `llm` agent. Each field that is None is as the agent has it."""
+
+    # The part of the agent's conversations that get it.
+    share: float = Field(default=0, ge=0, le=1, allow_inf_nan=False)
+    prompt: Text | None = Field(default=None, exclude_if=_is_none)
+    model: Annotated[Text, Field(max_length=200)] | None = Field(default=None, exclude_if=_is_none)
+    provider: Text | None = Field(default=None, exclude_if=_is_none)
+    parameters: Parameters | None = Field(default=None, exclude_if=_is_none)
+    price: Price | None = Field(default=None, exclude_if=_is_none)
+
+    def changes(self) -> dict[str, Any]:
+        return {name: value for name, value in self if name != "share" and value is not None}
+
+
 class AgentSpec(Spec):
     name: Annotated[str, AfterValidator(_check_agent_name)]
     kind: str
@@ -297,6 +312,12 @@ class AgentSpec(Spec):
     breaker: BreakerSpec = BreakerSpec()
     keywords: Lines = ()
     examples: Lines = ()
+    candidate: CandidateSpec | None = None
+
+    def as_candidate(self) -> "AgentSpec":
+        """Return the agent as it would be once its candidate had been promoted."""
+        changes = self.candidate.changes() if self.candidate else {}
+        return self.model_copy(update=changes | {"candidate": None})
 
     @model_validator(mode="before")
     @classmethod

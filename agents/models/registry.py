@@ -8,7 +8,7 @@ from django.dispatch import receiver
 
 from agents.base import FALLBACK
 from agents.config.placeholders import DEFAULT_REMOTE_ID
-from agents.config.spec import AgentSpec, BreakerSpec, McpServerSpec, Price, ProviderSpec
+from agents.config.spec import AgentSpec, BreakerSpec, CandidateSpec, McpServerSpec, Price, ProviderSpec
 from agents.models.config_token import ConfigToken, Watched
 
 
@@ -157,6 +157,7 @@ class AgentConfig(Watched):
         blank=True,
         help_text="The kinds of secret that its model is sent as they are, one a line, such as cards.",
     )
+    candidate = models.JSONField(null=True, blank=True, editable=False)
 
     price_input = models.FloatField(
         "input price", null=True, blank=True, help_text="USD for a million tokens, used when no cost is reported."
@@ -259,6 +260,7 @@ class AgentConfig(Watched):
             stand_in=self.stand_in.name if self.stand_in else "",
             breaker=BreakerSpec.model_construct(failures=self.breaker_failures, open_seconds=self.breaker_open_seconds),
             price=self._price(),
+            candidate=None if self.candidate is None else CandidateSpec.model_validate(self.candidate),
         )
 
     def _price(self) -> Price | None:
@@ -274,6 +276,7 @@ class AgentConfig(Watched):
             **{field: getattr(spec, field) for field in _PLAIN_FIELDS},
             **{field: list(getattr(spec, field)) for field in _LIST_FIELDS},
             "hands_over_to": spec.hands_over_to if spec.hands_over_to == "all" else list(spec.hands_over_to),
+            "candidate": spec.candidate and spec.candidate.model_dump(),
             "breaker_failures": spec.breaker.failures,
             "breaker_open_seconds": spec.breaker.open_seconds,
             **{f"price_{field}": getattr(spec.price, field, None) for field in Price.model_fields},
@@ -281,14 +284,8 @@ class AgentConfig(Watched):
 
 
 _LIST_FIELDS = ("examples", "keywords", "accepts", "tools", "unmasked", "consults")
-_PLAIN_FIELDS = AgentSpec.model_fields.keys() - {
-    *_LIST_FIELDS,
-    "hands_over_to",
-    "provider",
-    "stand_in",
-    "breaker",
-    "price",
-}
+_NOT_PLAIN = {*_LIST_FIELDS, "hands_over_to", "provider", "stand_in", "breaker", "price", "candidate"}
+_PLAIN_FIELDS = AgentSpec.model_fields.keys() - _NOT_PLAIN
 
 
 @receiver(pre_delete, sender=AgentConfig)

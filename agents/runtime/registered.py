@@ -1,8 +1,10 @@
 """The hub's agents: stored ones and those of plug-ins' registries, each ready to be built for an id."""
 
+import hashlib
+import json
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -28,10 +30,23 @@ class RegisteredAgent:
     # Whether its instances are kept between turns.
     stateful: bool
     remote: bool
+    # Its other version, under the same name, if it has one.
+    candidate: "RegisteredAgent | None" = None
+    # Only a candidate has this. It changes with the prompt, model, provider or parameters of either version.
+    version: str = ""
 
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def is_candidate(self) -> bool:
+        return bool(self.version)
+
+    @property
+    def priced_as(self) -> str:
+        """Return the name that its price goes by, since a candidate may have a model and a price of its own."""
+        return f"{self.name} (candidate)" if self.is_candidate else self.name
 
     @property
     def kind(self) -> Kind:
@@ -85,7 +100,15 @@ def _from_spec(spec: AgentSpec, providers: Providers) -> RegisteredAgent:
         settings=(spec.kind, spec.target),
         stateful=kind.stateful,
         remote=kind.remote,
+        candidate=_candidate_of(spec, providers) if spec.candidate else None,
     )
+
+
+def _candidate_of(spec: AgentSpec, providers: Providers) -> RegisteredAgent:
+    candidate = spec.as_candidate()
+    both = [[each.prompt, each.model, each.provider, each.parameters] for each in (spec, candidate)]
+    version = hashlib.sha256(json.dumps(both, sort_keys=True).encode()).hexdigest()[:16]
+    return replace(_from_spec(candidate, providers), version=version)
 
 
 def _from_plugin_entry(pattern: str, build: Callable[[str], Agent]) -> RegisteredAgent:

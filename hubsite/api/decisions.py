@@ -103,7 +103,7 @@ def give_feedback(request: ApiRequest, id: uuid.UUID, body: Thumb) -> Any:  # no
 def _describe(request: ApiRequest, row: Decision | ToolCall) -> dict[str, Any]:
     if not request.auth.read_text:
         row.withhold_text()
-    described = model_to_dict(row, exclude=["owner", "lease", "marks"])
+    described = model_to_dict(row, exclude=["owner", "lease", "marks", "transcript"])
     if isinstance(row, Decision):
         usage = row.usage
         described["unpriced"] = usage.unpriced

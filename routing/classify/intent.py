@@ -8,6 +8,7 @@ from typing import Any
 
 from agents.base import Message
 from agents.config.spec import AgentSpec
+from agents.kinds.llm.report import ModelCallReport
 from agents.marks import UNMARKED, Marks
 from agents.support import quoting
 from agents.usage import Usage
@@ -44,6 +45,18 @@ class PreviousAgent:
         return cls(agent, asked="?" in reply.rstrip().rpartition("\n")[2], in_doubt=in_doubt, unconfirmed=unconfirmed)
 
 
+@dataclass(frozen=True)
+class RouterQuestion:
+    """This is what the router model was asked once, for the decision's transcript."""
+
+    system: str
+    text: str
+    history: Sequence[Message]
+    is_second_try: bool
+    may_switch: bool
+    report: ModelCallReport
+
+
 @dataclass
 class RouterCall:
     """This is filled in while the LLM router is asked, so that a cancelled request still accounts for it."""
@@ -55,6 +68,7 @@ class RouterCall:
     # What the local stages had made of the message, and whether the answer found several requests in it.
     local: Sequence["Intent"] = ()
     found_parts: bool = False
+    questions: list[RouterQuestion] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -58,23 +58,21 @@ class RouterAnswer(BaseModel):
 def transcript(
     text: str, agents: Mapping[str, AgentSpec], history: Sequence[Message], hint: str, *, may_switch: bool = False
 ) -> Transcript:
-    """With a `hint`, this is the second try: it shows examples, and more of the conversation.
-
-    If the answer `may_switch` to an agent that can act, it also shows earlier messages of the user's, since any of them
-    may be a standing instruction.
-    """
-    if hint:
-        max_turns = 10
-        max_chars = 1000
-    else:
-        max_turns = 4
-        max_chars = 300
-
+    """With a `hint`, this is the second try: it shows examples, and more of the conversation."""
     roster = [_describe(agent, _example_count(agent, second_try=bool(hint))) for agent in agents.values()]
     system = INSTRUCTIONS + "\n".join(roster)
     if hint:
         system += f"\n\n{hint}"
+    return Transcript.question(system, question(text, history, is_second_try=bool(hint), may_switch=may_switch))
 
+
+def question(text: str, history: Sequence[Message], *, is_second_try: bool, may_switch: bool) -> str:
+    """Return the message with the end of its conversation.
+
+    If the answer `may_switch` to an agent that can act, it also has earlier messages of the user's, since any of them
+    may be a standing instruction.
+    """
+    max_turns, max_chars = (10, 1000) if is_second_try else (4, 300)
     shown = showing.for_router(history)
     earlier = [message for message in shown[:-max_turns] if may_switch and message.role == "user"]
     conversation = []
@@ -82,8 +80,7 @@ def transcript(
         sender = f"agent {message.agent}" if message.agent else "user"
         conversation.append({"from": sender, "text": _truncate_middle(message.text, max_chars)})
     # JSON keeps what people wrote from passing for the hub's own words.
-    question = json.dumps({"conversation": conversation, "message": text}, ensure_ascii=False)
-    return Transcript.question(system, question)
+    return json.dumps({"conversation": conversation, "message": text}, ensure_ascii=False)
 
 
 def hint_after(error: MalformedAnswer) -> str:

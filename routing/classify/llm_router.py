@@ -18,7 +18,7 @@ from agents.support.text import excerpt, storable
 from routing.breaker.rules import CallResult
 from routing.classify import llm_prompt, router_model, split
 from routing.classify.caution import switches_to_act
-from routing.classify.intent import Intent, RoutingQuery, Stage
+from routing.classify.intent import Intent, RouterQuestion, RoutingQuery, Stage
 from routing.classify.llm_prompt import MalformedAnswer, RouterAnswer
 from routing.classify.stages import LocalResult
 from routing.health.calls import BadCall, CallHealth
@@ -91,8 +91,11 @@ async def _ask(query: RoutingQuery, local: LocalResult, answers: list[RouterAnsw
         async with asyncio.timeout(settings.HUB_ROUTER_TIMEOUT):
             for _ in range(2):
                 question = llm_prompt.transcript(text, local.among, query.history, hint, may_switch=may_switch)
+                call = router_model.model_call(question, local.among, query.usage)
+                asked = RouterQuestion(question.system, text, query.history, bool(hint), may_switch, call.report)
+                query.router_call.questions.append(asked)
                 try:
-                    answers.append(await router_model.ask(question, local.among, query.usage))
+                    answers.append(await router_model.answer_to(call, local.among))
                 except MalformedAnswer as error:
                     hint = llm_prompt.hint_after(error)
                     continue

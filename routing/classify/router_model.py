@@ -45,6 +45,10 @@ def spec() -> AgentSpec:
 
 async def ask(question: Transcript, agents: Mapping[str, AgentSpec], usage: Usage) -> llm_prompt.RouterAnswer:
     """Ask the model once. Raise `MalformedAnswer` for a reply that cannot be used."""
+    return await answer_to(model_call(question, agents, usage), agents)
+
+
+def model_call(question: Transcript, agents: Mapping[str, AgentSpec], usage: Usage) -> ModelCall:
     where = endpoint(None)
     defaults = {"response_format": llm_prompt.response_format(agents), "temperature": 0, "max_tokens": MAX_TOKENS}
     if name() == AT_OPENROUTER or dialects.dialect_of(where.base_url, where.api, name()).reasons:
@@ -52,7 +56,10 @@ async def ask(question: Transcript, agents: Mapping[str, AgentSpec], usage: Usag
     configured = settings.HUB_ROUTER_PARAMETERS
     if "reasoning" in configured:  # OpenRouter's own spelling, which must not be contradicted
         defaults.pop("reasoning_effort", None)
-    call = ModelCall(where, name(), question, usage, defaults=defaults, configured=configured)
+    return ModelCall(where, name(), question, usage, defaults=defaults, configured=configured)
+
+
+async def answer_to(call: ModelCall, agents: Mapping[str, AgentSpec]) -> llm_prompt.RouterAnswer:
     reply = ""
     try:
         async with aclosing(call.stream()) as deltas:

@@ -1,7 +1,7 @@
 """Which price applies to whom."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from django.conf import settings
 
@@ -25,12 +25,12 @@ def prices_of(agents: Collection[AgentSpec]) -> dict[str, Price]:
     return prices
 
 
-def models_without_price(agents: Iterable[AgentSpec], provider_urls: Mapping[str, str]) -> dict[str, str]:
+def models_without_price(agents: Mapping[str, AgentSpec], provider_urls: Mapping[str, str]) -> dict[str, str]:
     """For each `llm` agent among them, a digest that changes with its model or its provider's address."""
     digests = {}
-    for agent in agents:
+    for name, agent in agents.items():
         if KINDS[agent.kind].calls_model:
             address = provider_urls.get(agent.provider, settings.HUB_LLM_BASE_URL)
             model = f"{address} {agent.model or settings.HUB_AGENT_MODEL}"
-            digests[agent.name] = hashlib.sha256(model.encode()).hexdigest()
+            digests[name] = hashlib.sha256(model.encode()).hexdigest()
     return digests

@@ -1,5 +1,6 @@
 """The configuration as the hot path reads it: in memory, and never changed in place."""
 
+import hashlib
 import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -153,12 +154,28 @@ class Snapshot:
         return marks
 
     @cached_property
+    def candidates(self) -> Mapping[str, RegisteredAgent]:
+        return {name: each.candidate for name, each in self.registered_agents.items() if each.candidate}
+
+    def candidate_for(self, agent: RegisteredAgent, lot: uuid.UUID) -> RegisteredAgent | None:
+        """Return the agent's candidate if the conversation with this lot is in its share.
+
+        Every worker draws alike, a larger share keeps those who had it, and each new candidate is a new draw.
+        """
+        if not (agent.candidate and agent.spec.candidate):
+            return None
+        drawn = hashlib.sha256(f"{agent.candidate.version} {lot}".encode()).digest()
+        return agent.candidate if int.from_bytes(drawn[:6]) / 2**48 < agent.spec.candidate.share else None
+
+    @cached_property
     def prices(self) -> Mapping[str, Price]:
-        return prices_of(self.agents.values())
+        of_candidates = {each.priced_as: each.spec.price for each in self.candidates.values() if each.spec.price}
+        return prices_of(self.agents.values()) | of_candidates
 
     @cached_property
     def models_without_price(self) -> Mapping[str, str]:
-        specs = [each.spec for each in self.registered_agents.values() if each.name not in self.prices]
+        agents = [*self.registered_agents.values(), *self.candidates.values()]
+        specs = {each.priced_as: each.spec for each in agents if each.priced_as not in self.prices}
         return models_without_price(specs, self.provider_urls)
 
     @property

@@ -25,7 +25,7 @@ def history_of(newest_first: Sequence[Exchange], budget: int, private: frozenset
     numbered = {}
     said: list[Message] = []
     for age, exchange in enumerate(newest_first):
-        said = [*messages_of(exchange, private, results), *said]
+        said[:0] = [replace(each, exchange=exchange.pk) for each in messages_of(exchange, private, results)]
         # What went on from a client's results is kept or left out with the message that it answers.
         if said and (said[0].role == "user" or age == len(newest_first) - 1):
             numbered[count - age], said = said, []
@@ -136,6 +136,16 @@ def _replies(part: ExchangePart, mark: Marks, results: Mapping[str, str], whole:
     return replies
 
 
+def rounds_of(history: Sequence[Message]) -> list[list[Message]]:
+    """Cut a history before each message of the user's."""
+    rounds: list[list[Message]] = []
+    for message in history:
+        if message.role == "user" or not rounds:
+            rounds.append([])
+        rounds[-1].append(message)
+    return rounds
+
+
 def size_of(messages: Iterable[Message]) -> int:
     return sum(map(_size, messages))
 
@@ -176,7 +186,7 @@ def _steady_length(numbers: Sequence[int]) -> int:
 
 def _shorten(exchange: Sequence[Message], budget: int) -> list[Message]:
     """A follow-up refers to the last exchange, so one that is too long by itself loses its calls and its middles."""
-    shortened = [replace(message, calls=(), reasoning={}) for message in exchange]
+    shortened = [replace(message, calls=(), reasoning={}, exchange=0) for message in exchange]
     # Shortest first, so that what a short message leaves of its share goes to the long ones.
     order = sorted(range(len(exchange)), key=lambda at: len(exchange[at].text))
     for done, at in enumerate(order):

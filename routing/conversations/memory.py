@@ -42,6 +42,9 @@ class ConversationMemory:
     last: int | None = None
     # What every turn here takes on. `states` may repeat any earlier message, also one that is no longer in `history`.
     marks: Marks = UNMARKED
+    # A client's own history may go on from a conversation that cannot be continued. This is then the first one's key,
+    # by which candidates are drawn.
+    lot: uuid.UUID | None = None
     # No other request can know of it yet.
     is_new: bool = False
     newest: Exchange | None = None
@@ -154,6 +157,7 @@ class ConversationStore:
             last=answered[0] if answered else None,
             marks=UNLOGGED if has_unlogged else UNMARKED,
             newest=stored[0] if stored else None,
+            lot=stored[0].lot if stored else None,
             retrying=retrying,
             pending=[each for each in approvals if not each.untold],
             untold=[each for each in approvals if each.untold],
@@ -181,7 +185,9 @@ class ConversationStore:
             memory = await self._continue_from(caller, found[0])
             if memory and (memory.pending or memory.untold or memory.tasks):
                 return memory
-        return replace(self._begin(caller), previous=previous_agent(found[:1]))
+        return replace(
+            self._begin(caller), lot=found[0].lot or found[0].conversation_id, previous=previous_agent(found[:1])
+        )
 
     async def _continue_from(self, caller: Caller, exchange: Exchange) -> ConversationMemory | None:
         if await self._is_talking(exchange.conversation_id):

@@ -10,7 +10,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapp
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 
 from django.conf import settings
 from django.db import transaction
@@ -22,7 +21,7 @@ from agents.marks import UNLOGGED, Marks
 from agents.support import database
 from agents.support.text import excerpt
 from routing.access.rights import Access
-from routing.conversations.history import messages_of, results_in, size_of, trim
+from routing.conversations.history import messages_of, results_in, rounds_of, size_of, trim
 from routing.conversations.memory import MAX_EXCHANGES
 from routing.conversations.unlogged import UnloggedText
 from routing.errors import Invalid, NotFound
@@ -123,7 +122,7 @@ class StoredResponses:
         restarts = bool(after or (sent and (named or is_first)))
         if not (restarts or instructions):
             return
-        sent = _within(_rounds(sent), settings.HUB_HISTORY_CHARS) if restarts else []
+        sent = _within(rounds_of(sent), settings.HUB_HISTORY_CHARS) if restarts else []
         preface = Preface(instructions=instructions, after=after, history=[SentMessage.of(each) for each in sent])
         if not storing.may_store(marks.join(*(message.marks for message in sent))):
             if not storing.may_store(marks):
@@ -179,7 +178,7 @@ class StoredResponses:
             if with_own or index:
                 newest_first += [messages_of(exchange, private, results) for exchange in run]
             preface = await self._preface_of(run[-1])
-            newest_first += _rounds([each.as_message() for each in preface.history])[::-1]
+            newest_first += rounds_of([each.as_message() for each in preface.history])[::-1]
         return _within([each for each in reversed(newest_first) if each], room)
 
 
@@ -273,12 +272,6 @@ def _runs(line: Sequence[Exchange]) -> list[list[Exchange]]:
         if exchange.restarts:
             runs.append([])
     return [run for run in runs if run]
-
-
-def _rounds(history: Sequence[Message]) -> list[Sequence[Message]]:
-    """Cut a history before each message of the user's."""
-    starts = [index for index, message in enumerate(history) if message.role == "user" or not index]
-    return [history[start:end] for start, end in pairwise([*starts, len(history)])]
 
 
 def _within(rounds: Sequence[Sequence[Message]], budget: int) -> list[Message]:

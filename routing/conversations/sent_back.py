@@ -12,7 +12,7 @@ from agents.base import WITHHELD, Caller, Message
 from agents.marks import UNMARKED, Marks
 from agents.support import database
 from routing.conversations.fingerprints import round_digests
-from routing.conversations.history import messages_of
+from routing.conversations.history import messages_of, rounds_of
 from routing.conversations.unlogged import UnloggedText
 from routing.errors import DatabaseDown
 from routing.marks import outside
@@ -42,7 +42,7 @@ class SentBack:
 
     async def marked(self, history: Sequence[Message], agents_for: AgentsFor) -> list[Message]:
         """Return the history with its marks. A reply that the hub has no record of is outside content."""
-        rounds = _rounds(history)
+        rounds = rounds_of(history)
         # A pair's digest finds the very exchange. A single one finds a private one of which the client changed a half.
         keys = await asyncio.to_thread(lambda: [round_digests(self._caller, each) for each in rounds])
         known = await self._find([key for pair, singles in keys for key in (pair, *singles)])
@@ -124,15 +124,6 @@ def _newest_by(column: str, keys: Sequence[str]) -> Q:
     """Match one row for each key, however often people who share a key have said the same."""
     found = Exchange.objects.filter(**{f"{column}__in": keys}).order_by().values(column)
     return Q(pk__in=found.annotate(newest=Max("pk")).values("newest"))
-
-
-def _rounds(history: Sequence[Message]) -> list[Round]:
-    rounds: list[Round] = []
-    for message in history:
-        if message.role == "user" or not rounds:
-            rounds.append([])
-        rounds[-1].append(message)
-    return rounds
 
 
 def _withhold(prompt: str, texts: set[str]) -> str:

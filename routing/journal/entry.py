@@ -1,7 +1,8 @@
 """What one request leaves in the database."""
 
 import uuid
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from agents.marks import Marks
@@ -29,6 +30,8 @@ class JournalEntry:
     verdict: LearnedExample | None = None
     # Whether an unanswered exchange may have held its place.
     is_announced: bool = False
+    # What its transcript refers to: the owner and the JSON of each value, by its digest.
+    contents: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     # For the search index. The journal fills this in.
     words: str = ""
 

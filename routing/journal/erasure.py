@@ -26,6 +26,7 @@ from routing.journal.retention import in_batches
 from routing.models import (
     Alert,
     Charge,
+    Content,
     Conversation,
     Decision,
     Embedding,
@@ -41,10 +42,13 @@ from routing.spend import ledger
 
 _WITH_OWNER: tuple[Any, ...] = (
     *(Decision, Conversation, StoredFile, ToolCall, Label, LearnedExample, Alert),
-    *(IdempotencyRecord, CallTrouble, Charge),
+    *(IdempotencyRecord, CallTrouble, Charge, Content),
 )
 # No file outlasts its conversation, and the decisions, by which a deleted login is found, outlast all the rest.
-_ORDER = ("reviewed labels", "learned messages", "files", "conversations", "alerts", "tool calls", "decisions")
+_ORDER = (
+    *("reviewed labels", "learned messages", "files", "conversations", "texts of transcripts"),
+    *("alerts", "tool calls", "decisions"),
+)
 
 
 def logins_named(name: str) -> set[str]:
@@ -83,6 +87,7 @@ def belonging_to(owners: Collection[str]) -> dict[str, QuerySet[Any]]:
         # After the decisions, since a sampled verdict is stored only while its decision is there.
         "learned messages": LearnedExample.objects.filter(theirs),
         "conversations": Conversation.objects.filter(theirs),
+        "texts of transcripts": Content.objects.filter(theirs),
         "tool calls": ToolCall.objects.filter(theirs),
         "files": StoredFile.objects.filter(theirs),
         "alerts": Alert.objects.filter(theirs),

@@ -17,6 +17,7 @@ from routing.journal import scrub
 from routing.journal.idempotency import forget_replies
 from routing.models import (
     BreakerChange,
+    Content,
     Conversation,
     Decision,
     Exchange,
@@ -39,6 +40,7 @@ def expired(before: datetime) -> dict[str, QuerySet[Any]]:
         "decisions": Decision.objects.filter(created__lt=before),
         "learned messages": LearnedExample.objects.filter(created__lt=before),
         "exchanges": Exchange.objects.filter(created__lt=before),
+        "texts of transcripts": Content.objects.filter(used__lt=before).exclude(owner=""),
         "files": StoredFile.objects.filter(created__lt=before),
         "tool calls": settled.filter(created__lt=before).exclude(approval__reported=False),
         "breaker changes": BreakerChange.objects.filter(created__lt=before),

@@ -12,7 +12,7 @@ from django.db import transaction
 from agents.marks import Marks
 from agents.support import database
 from routing.errors import Unrecorded
-from routing.journal import tombstones
+from routing.journal import contents, tombstones
 from routing.journal.entry import JournalEntry
 from routing.journal.search import index
 from routing.marks.storing import stored_row
@@ -41,6 +41,8 @@ class Journal:
         self._pool = database.DatabasePool(1, "journal")  # never behind a queue of reads
         self._waiting: list[PendingEntry] = []
         self._last_commit = 0.0
+        # The digests of the configuration's own contents that are stored. Those are never removed.
+        self._lasting: set[str] = set()
         self._writer: asyncio.Task[None] | None = None
 
     async def write(self, entry: JournalEntry, *, may_have_acted: bool = False) -> None:
@@ -51,7 +53,8 @@ class Journal:
         entry = entry.as_stored()
         # Not on the journal's own thread, where a long text would hold up everybody's commit.
         length = len(entry.decision.message) + len(entry.decision.response)
-        entry = replace(entry, words=await run_by_size(length, index.words_of, entry.decision))
+        new = {digest: value for digest, value in entry.contents.items() if digest not in self._lasting}
+        entry = replace(entry, contents=new, words=await run_by_size(length, index.words_of, entry.decision))
         committed: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self._waiting.append((entry, committed))
         if not self._writer or self._writer.done():
@@ -99,6 +102,7 @@ class Journal:
             self._last_commit = time.monotonic()
             for _, committed in batch:
                 committed.set_result(True)
+            self._note_lasting([entry for entry, _ in batch], result)
             self._on_commit(result)
         elif len(batch) > 1:
             for entry in batch:  # one bad record must not take the others with it
@@ -106,6 +110,11 @@ class Journal:
         else:
             logger.error("Decision %s could not be written: %s", batch[0][0].decision.pk, result)
             batch[0][1].set_result(False)
+
+    def _note_lasting(self, batch: list[JournalEntry], stored: list[Decision]) -> None:
+        if len(stored) == len(batch):  # or else a caller has been erased, and their entry left out
+            for entry in batch:
+                self._lasting.update(digest for digest, (owner, _) in entry.contents.items() if not owner)
 
     async def _outlast_outage(self, batch: list[JournalEntry]) -> list[Decision] | Exception:
         """Tries until the database answers. Returns what was stored, or else what it found wrong with the rows."""
@@ -159,6 +168,7 @@ def _insert(batch: list[JournalEntry]) -> None:
     if announced:
         Exchange.objects.filter(decision__in=announced, unanswered=True).delete()
     insert([entry.exchange for entry in batch if entry.exchange])
+    contents.save({digest: value for entry in batch for digest, value in entry.contents.items()})
     verdicts = [entry.verdict for entry in batch if entry.verdict]
     if verdicts:
         LearnedExample.objects.bulk_create(verdicts)

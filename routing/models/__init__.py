@@ -16,6 +16,7 @@ from routing.models.rollup import Rollup
 from routing.models.search import DecisionWords, LaterPart
 from routing.models.spend import Charge, Spend, UnpricedModel
 from routing.models.tools import Policy, Tool, ToolCall
+from routing.models.transcript import Content
 from routing.models.turn_token import TurnToken
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "BreakerChange",
     "Charge",
     "ConfigRevision",
+    "Content",
     "Conversation",
     "Decision",
     "DecisionWords",

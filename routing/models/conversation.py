@@ -66,11 +66,13 @@ class Exchange(Redactable):
     # For going on from it by `previous_response_id`. See `routing.conversations.responses`.
     preface = RecordsField(Preface | None, null=True, blank=True)
     restarts = models.BooleanField(default=False, db_default=False, help_text="Its preface has what came before it.")
+    # Set if it goes on from another conversation, whose draw for a candidate it keeps. See `ConversationMemory.lot`.
+    lot = models.UUIDField(null=True, blank=True)
     continued = models.BooleanField(default=False, db_default=False, help_text="A request has gone on from it.")
 
     safe_fields = (
         *("id", "conversation", "decision", "created", "typed", "retried", "parts", "files", "unanswered"),
-        *("fingerprint", "thread", "message_digest", "reply_digest", "preface", "restarts", "continued"),
+        *("fingerprint", "thread", "message_digest", "reply_digest", "preface", "restarts", "continued", "lot"),
     )
 
     class Meta:

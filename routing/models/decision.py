@@ -6,6 +6,7 @@ from agents.errors import Fault
 from agents.support.text import excerpt
 from routing.models.records import AttemptRecord, DecisionPart, UsageRecord
 from routing.models.redaction import RecordsField, Redactable
+from routing.models.transcript import TurnRecord
 
 READ_TEXT = "routing.read_text"
 # The results of an attempt that say how its agent is.
@@ -38,6 +39,9 @@ class Decision(Redactable):
     outcome = models.CharField(max_length=20)
     # For each part of the message: its candidates, and each attempt to answer it.
     parts = RecordsField(list[DecisionPart], default=list)
+
+    # None if it is unlogged, or from before the hub kept transcripts.
+    transcript = RecordsField(list[TurnRecord] | None, null=True, editable=False)
 
     router_call = RecordsField(
         AttemptRecord | None, null=True, help_text="How the call to the LLM router went, if there was one."
@@ -141,7 +145,7 @@ class Decision(Redactable):
             "route": self.route,
             "outcomes": self.outcomes,
             "parts": [part.model_dump(include={"intent", "agent", "outcome"}) for part in self.parts],
-            "results": {each.agent: each.result for each in attempts if each.result in _TELLING},
+            "results": {each.agent: each.result for each in attempts if each.result in _TELLING and not each.candidate},
             **{name: getattr(self, name) for name in plain},
         }
 

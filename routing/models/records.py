@@ -79,6 +79,8 @@ class AttemptRecord(StoredRecord):
     probe: Safe[bool] = False
     ms: Safe[float] = 0
     usage: Safe[UsageRecord] = Field(default_factory=UsageRecord)
+    # If it was the agent's candidate that tried: that one's version.
+    candidate: Safe[str] = Field(default="", exclude_if=operator.not_)
 
     def also_safe(self) -> tuple[str, ...]:
         return ("detail",) if self.result == "skipped" else ()
@@ -225,6 +227,8 @@ class ExchangePart(MarkedPart):
     # Tells the caller why the response stops short.
     error: str = ""
     route_ms: Safe[float] = 0
+    # Whether it was its agent's candidate that answered.
+    candidate: Safe[bool] = Field(default=False, exclude_if=operator.not_)
     calls: Safe[list[CallRecord]] = []
     # The calls of earlier replies whose results the client has brought.
     results: Safe[list[CallRecord]] = Field(default=[], exclude_if=operator.not_)
@@ -261,4 +265,4 @@ class ExchangePart(MarkedPart):
 
     def for_caller(self) -> dict[str, Any]:
         shown = self.model_dump(include={*PartSummary.model_fields, "response", "error", "route_ms"})
-        return shown | {"calls": [call.for_caller() for call in self.calls]}
+        return shown | {"candidate": self.candidate, "calls": [call.for_caller() for call in self.calls]}

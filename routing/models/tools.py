@@ -186,12 +186,13 @@ class ToolCall(Redactable):
             status=self.status,
             error=self.error,
             acted=self.acted,
-            result=cut_result(self._result_as_text(), TASK_CHARS),
+            result=cut_result(self.result_as_text(), TASK_CHARS),
             is_known_tool=self.is_known_tool,
             consulted=self.consulted,
         )
 
-    def _result_as_text(self) -> str:
+    def result_as_text(self) -> str:
+        """Return what a model is told of the call."""
         if self.status == CallStatus.SUCCEEDED:
             return self.result if self.is_for_client else json.dumps(self.result, ensure_ascii=False)
         if self.status == CallStatus.FORWARDED:

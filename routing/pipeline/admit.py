@@ -77,7 +77,7 @@ async def admit(services: Services, request: HubRequest) -> AsyncIterator[Admiss
                 if not (request.follows or place.on_arrival.awaits_confirmation):
                     raise
             await held.enter_async_context(place.held(draft.id))
-            draft.conversation = place.on_arrival.conversation
+            draft.conversation, draft.lot = place.on_arrival.conversation, place.on_arrival.lot
             draft.sent_files = [FileRecord.of(file) for file in request.files]
             uploads = Uploads(services.files, [file for file in request.files if isinstance(file, Upload)])
             yield Admission(services, request, snapshot, named, place, uploads, draft, span, quota, over_limit)

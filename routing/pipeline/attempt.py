@@ -25,11 +25,12 @@ from routing.marks import outside, storing
 from routing.models.records import AttemptRecord, UsageRecord
 from routing.pipeline.briefing import Briefing
 from routing.pipeline.hand_over import HandOvers
-from routing.pipeline.health_watch import HealthWatch
+from routing.pipeline.health_watch import Watch, watch_over
 from routing.pipeline.reply_writer import ReplyWriter
 from routing.pipeline.run_agent import require_reply, run_agent
 from routing.pipeline.turn_calls import TurnCalls
 from routing.request import notices
+from routing.request.model_turn import ModelTurn
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ class Attempt:
         self._request = admission.request
         self._draft = admission.draft
         self._part = writer.part
-        self._record = AttemptRecord(agent=briefing.agent.name)
+        self._record = AttemptRecord(agent=briefing.agent.name, candidate=briefing.agent.version)
         self._idle = IdleTimeout(briefing.agent.spec.timeout)
         self._hand_overs = HandOvers(briefing)
 
@@ -60,31 +61,45 @@ class Attempt:
             telemetry.AGENT: spec.name,
             telemetry.CONVERSATION: self._draft.conversation,
         }
+        if self._agent.is_candidate:
+            attributes["hub.candidate"] = self._agent.version
         kind = SpanKind.CLIENT if self._agent.remote else SpanKind.INTERNAL
         with telemetry.step(f"invoke_agent {spec.name}", attributes, kind) as span:
-            if not barred:
-                # Waiting for room for its files comes before its breaker and its timeout.
-                account = self._request.access.caller.account
-                messages = await self._briefing.messages()
-                async with self._services.file_loader.loaded(messages, spec.accepts, account) as loaded:
-                    given = await self._briefing.with_files_masked(loaded)
-                    permit = await breakers.admit(spec)
-                    if permit:
-                        # Whatever the agent says or calls from here on carries the marks of all that it is given.
-                        self._part.marks = self._part.marks.join(self._briefing.marks(messages))
-                        watch = HealthWatch(self._admission, self._agent, permit, self._part, record, self._idle)
-                        async with watch.judging(span):
-                            await self._take_turn(given, watch, span)
-                        return True
+            if not barred and await self._run_if_permitted(span):
+                return True
             record.result = "skipped"
             record.detail = barred or f"its breaker is {breakers.state(spec.name).status.replace('_', ' ')}"
             span.set({"hub.skipped": record.detail})
             return False
 
-    async def _take_turn(self, given: Sequence[Message], watch: HealthWatch, span: telemetry.Step) -> None:
+    async def _run_if_permitted(self, span: telemetry.Step) -> bool:
+        """Waiting for room for its files comes before its breaker and its timeout."""
+        briefing, part, account = self._briefing, self._part, self._request.access.caller.account
+        conversation = await briefing.conversation()
+        messages = briefing.as_shown(conversation)
+        async with self._services.file_loader.loaded(messages, self._agent.spec.accepts, account) as loaded:
+            given = await briefing.with_files_masked(loaded)
+            watch = await watch_over(self._admission, self._agent, part, self._record, self._idle)
+            if not watch:
+                return False
+            # Whatever the agent says or calls from here on carries the marks of all that it is given.
+            part.marks = part.marks.join(briefing.marks(messages))
+            async with watch.judging(span):
+                calls = TurnCalls(briefing, self._writer, self._idle, given, self._start_consultation)
+                turn = self._new_turn(given, calls)
+                if self._agent.kind.calls_model:
+                    self._note_for_transcript(conversation, turn, calls)
+                await self._take_turn(turn, calls, watch, span)
+        return True
+
+    def _note_for_transcript(self, conversation: Sequence[Message], turn: Turn, calls: TurnCalls) -> None:
+        *history, message = conversation
+        plan, marks, reports = self._draft.plan, self._part.marks, turn.report.model_calls
+        noted = ModelTurn(self._agent, plan, history, message, turn.pending, marks, calls.route(), reports)
+        self._part.model_turns.append(noted)
+
+    async def _take_turn(self, turn: Turn, calls: TurnCalls, watch: Watch, span: telemetry.Step) -> None:
         spec, record, part = self._agent.spec, self._record, self._part
-        calls = TurnCalls(self._briefing, self._writer, self._idle, given, self._start_consultation)
-        turn = self._new_turn(given, calls)
         is_undeclared = self._agent.remote and spec.side_effects is None
         started = time.perf_counter()
         try:
@@ -148,7 +163,7 @@ class Attempt:
             report=part.report,
         )
 
-    async def _run(self, turn: Turn, watch: HealthWatch) -> None:
+    async def _run(self, turn: Turn, watch: Watch) -> None:
         instance = self._services.instances.use(self._agent, self._record.id)
         try:
             await run_agent(self._agent.spec, instance, turn, self._writer, self._idle, watch.has_kept_talking)
@@ -173,7 +188,7 @@ class Attempt:
 
     def _priced(self, turn: Turn, *, stopped: bool) -> UsageRecord:
         """Price the turn. Of an agent that has reported nothing, only the text that went in and came out counts."""
-        name, usage = self._agent.name, turn.usage
+        name, usage = self._agent.priced_as, turn.usage
         may_cost = self._agent.remote or self._agent.spec.price
         if may_cost and (self._part.pieces or self._part.forwarded_calls) and not usage.calls():
             tokens = estimate_tokens(turn.text), estimate_tokens(self._part.response)

@@ -53,17 +53,24 @@ class Briefing:
         waiting = [each for each in self.memory.pending if each.pk not in settled]
         return [each for each in waiting if showing.may_see(self.agent.name, snapshot.marks_of(each.call))]
 
-    async def messages(self) -> list[Message]:
-        """Return the conversation as far as this agent may see it, ending with the message to answer."""
+    async def conversation(self) -> list[Message]:
+        """Return the whole conversation, masked, ending with the message to answer."""
         in_this_reply = [*self.admission.draft.plan.told, *self._earlier_parts()]
         if in_this_reply:
             in_this_reply = await self._secrets.run(size_of(in_this_reply), self._masked, in_this_reply)
-        history = showing.for_agent(self.agent.name, [*self.memory.history, *in_this_reply])
+        planned = self.planned
+        message = Message(
+            "user", planned.text, marks=planned.marks, attached=self._attached(), typed=not planned.follows
+        )
+        return [*self.memory.history, *in_this_reply, message]
+
+    def as_shown(self, conversation: Sequence[Message]) -> list[Message]:
+        """Return the conversation as far as this agent may see it, and with the secrets that it is to have."""
+        *earlier, message = conversation
+        history = showing.for_agent(self.agent.name, earlier)
         if self.agent.spec.unmasked:
             history = [replace(each, text=self.as_it_may_read(each.text)) for each in history]
-        text = self.as_it_may_read(self.planned.text)
-        files, typed = self._attached(), not self.planned.follows
-        return [*history, Message("user", text, marks=self.planned.marks, attached=files, typed=typed)]
+        return [*history, replace(message, text=self.as_it_may_read(message.text))]
 
     async def with_files_masked(self, messages: Sequence[Message]) -> list[Message]:
         return [replace(each, files=await self.files(each.files)) if each.files else each for each in messages]

@@ -1,9 +1,9 @@
 """A part goes to its chosen agent and then down that one's stand-ins, until one answers or nobody may take over."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 
 from agents.base import FALLBACK
-from agents.errors import AgentError, Fault, Refusal, Unconfigured
+from agents.errors import AgentError, Fault, ProviderRefusal, Refusal, Unconfigured
 from agents.runtime.registered import RegisteredAgent
 from agents.support import database
 from agents.support.text import storable
@@ -62,12 +62,14 @@ class Chain:
             # The turn that led here may have been long, and the caller may have lost agents meanwhile.
             self._access = await database.run_with_timeout(current_access, self._request.access.caller)
         failures: Failures = {}
-        for agent in self._snapshot.chain(self._chosen):
+        for agent in self._agents():
             try:
                 if await self._attempt(agent):
                     return self._answered(agent)
                 failures[agent.name] = None
             except Refusal as refusal:
+                if agent.is_candidate and isinstance(refusal, ProviderRefusal) and self._part.is_untouched:
+                    continue  # its provider may refuse it every message
                 ran = notices.already_ran([call.tool for call in self._part.calls if call.acted])
                 return self._writer.end(Outcome.REFUSED, agent.name, storable(str(refusal)) + ran)
             except AgentError as error:
@@ -79,6 +81,16 @@ class Chain:
         if any(call.acted for call in self._part.calls):
             return self._writer.end(Outcome.FAILED, FALLBACK, notices.may_have_acted(self._chosen))
         return self._give_up(failures)
+
+    def _agents(self) -> Iterator[RegisteredAgent]:
+        """Yield the chain, with each candidate that the conversation has drawn ahead of its agent."""
+        draft = self._admission.draft
+        for agent in self._snapshot.chain(self._chosen):
+            if agent.candidate and self._services.breakers.state(agent.name).status is BreakerStatus.CLOSED:
+                candidate = self._snapshot.candidate_for(agent, draft.drawn_by)
+                if candidate and not self._is_unpriced(candidate.priced_as):
+                    yield candidate
+            yield agent
 
     async def _attempt(self, agent: RegisteredAgent) -> bool:
         briefing = Briefing(self._admission, await self._memory_for(agent), self._planned, self._part, agent)

@@ -79,6 +79,7 @@ class Consultations:
         draft = DecisionDraft(
             request, plan, outer.revision, outer.trace_id, outer.timeline, outer.secrets, outer.conversation, outer.id
         )
+        draft.lot = outer.lot
         (part,) = draft.follow(plan)
         self._part.consultations.append(part)
         writer = ReplyWriter(draft, part, lambda event: None, admission.services.files)

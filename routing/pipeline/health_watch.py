@@ -98,3 +98,31 @@ class HealthWatch:
     def _detail(self) -> str:
         """Return the error's words as they may be kept, since they may quote the message."""
         return storing.stored_text(self.record.detail, self.part.marks)
+
+
+class CandidateWatch:
+    """A candidate says nothing of its agent's health, and never moves its breaker."""
+
+    @asynccontextmanager
+    async def judging(self, span: telemetry.Step) -> AsyncIterator[None]:
+        try:
+            yield
+        except AgentError as error:
+            span.fail(error.fault)
+            raise
+
+    async def has_kept_talking(self) -> None:
+        pass
+
+
+Watch = HealthWatch | CandidateWatch
+
+
+async def watch_over(
+    admission: Admission, agent: RegisteredAgent, part: PartDraft, record: AttemptRecord, idle: IdleTimeout
+) -> Watch | None:
+    """Return what is to judge the attempt, or None if the agent's breaker does not let it through."""
+    if agent.is_candidate:
+        return CandidateWatch()
+    permit = await admission.services.breakers.admit(agent.spec)
+    return HealthWatch(admission, agent, permit, part, record, idle) if permit else None

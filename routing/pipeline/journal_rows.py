@@ -8,26 +8,31 @@ from agents.base import Message
 from agents.files import mention
 from agents.marks import UNMARKED
 from agents.support.text import excerpt
+from routing.config.snapshot import Snapshot
 from routing.conversations.fingerprints import fingerprints, message_digest
 from routing.journal.entry import JournalEntry
-from routing.marks import showing
+from routing.marks import showing, storing
 from routing.models import Conversation, Decision, Exchange, LearnedExample
 from routing.models.records import AttemptRecord
 from routing.models.redaction import Redactable
 from routing.request.draft import DecisionDraft
 from routing.spend.ledger import Bill
+from routing.transcripts.writing import TranscriptWriter
 
 # The title, if the rest of the conversation has been pruned by then.
 AFTER_APPROVAL = "After an approval"
 
 
 def journal_entry(
-    draft: DecisionDraft, *, is_queued: bool = False, verdict: LearnedExample | None = None
+    draft: DecisionDraft, snapshot: Snapshot, *, is_queued: bool = False, verdict: LearnedExample | None = None
 ) -> JournalEntry:
     request, now = draft.request, timezone.now()
     conversation = _conversation(draft, now)
     decision, exchange = _decision(draft, now), _exchange(draft, conversation)
     _mask(draft, conversation, exchange, decision)
+    transcripts = TranscriptWriter(draft, decision, snapshot)
+    if storing.may_store(draft.marks):
+        decision.transcript = transcripts.transcript()
     return JournalEntry(
         began=draft.began,
         bill=Bill(request.access, now, draft.usage_by_agent()),
@@ -39,6 +44,7 @@ def journal_entry(
         retries=request.retry_of,
         approval_reply=decision.response if request.follows and not draft.secrets.failure else "",
         verdict=verdict,
+        contents=transcripts.contents.values,
         is_announced=request.door.shows_conversation,
     )
 
@@ -134,6 +140,7 @@ def _exchange(draft: DecisionDraft, conversation: Conversation) -> Exchange:
         message=request.summary if request.brings_only_results else request.message,
         parts=[part.for_exchange() for part in draft.parts],
         files=[file.model_copy() for file in draft.sent_files],
+        lot=draft.lot,
         typed=not (request.follows or request.brings_only_results),
     )
     if request.history is not None:

@@ -50,7 +50,9 @@ async def record(admission: Admission) -> Done | Rejected:
     metrics.request(draft)
 
     verdict = services.verdicts.verdict_on(draft, admission.snapshot)
-    make_entry = partial(journal_rows.journal_entry, draft, is_queued=admission.place.is_queued, verdict=verdict)
+    make_entry = partial(
+        journal_rows.journal_entry, draft, admission.snapshot, is_queued=admission.place.is_queued, verdict=verdict
+    )
     size = size_of(draft.request.history or ()) + draft.size
     try:
         entry = await draft.secrets.run(size, make_entry)

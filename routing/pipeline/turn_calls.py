@@ -125,7 +125,7 @@ class TurnCalls:
             trace=partial(self._briefing.trace, self._given),
             secrets=self._draft.secrets,
             client_tools=[tool.hub_name for tool in self.client_tools if self._agent.spec.client_tools],
-            route=self._route(),
+            route=self.route(),
             turn_has_ended=self._has_ended,
             is_consulted=self._is_consulted,
             start_consultation=self._start_consultation,
@@ -151,7 +151,7 @@ class TurnCalls:
                 self._part.marks = self._part.marks.join(Marks.from_source(outside.FILE))
                 self._part.report.tool_files += await self._briefing.files([file] if file else [])
 
-    def _route(self) -> RouteRecord:
+    def route(self) -> RouteRecord:
         """Return how the request came to its agent. A decided call does not change that, so a yes frees only one."""
         follows, intent = self._planned.follows, self._planned.intent
         earlier_calls = [follows.call] if follows else self._planned.results
@@ -169,7 +169,7 @@ class TurnCalls:
             agent=self._agent.name,
             agent_id=self._briefing.agent_id,
             marks=self._part.marks,
-            route=self._route(),
+            route=self.route(),
             is_consulted=self._is_consulted,
         )
 

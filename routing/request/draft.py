@@ -16,9 +16,10 @@ from agents.support.telemetry import Timeline
 from routing.classify.intent import Intent, RouterCall
 from routing.classify.router_model import ROUTER
 from routing.marks.masking import Secrets
-from routing.models import ToolCall
+from routing.models import Conversation, ToolCall
 from routing.models.outcome import FAILURES, Outcome
 from routing.models.records import (
+    START_CHARS,
     WHOLE_CHARS,
     Aside,
     AttemptRecord,
@@ -31,6 +32,7 @@ from routing.models.records import (
     results_for_history,
 )
 from routing.models.states import CallStatus
+from routing.request.model_turn import ModelTurn
 from routing.request.plan import Plan, PlannedPart
 from routing.request.request import HubRequest
 from routing.support.ids import new_id
@@ -74,6 +76,7 @@ class PartDraft:
     consultations: list["PartDraft"] = field(default_factory=list)
     # The part that is to answer in its place.
     handed_to: PlannedPart | None = None
+    model_turns: list[ModelTurn] = field(default_factory=list)
 
     @property
     def intent(self) -> Intent:
@@ -111,6 +114,11 @@ class PartDraft:
     def has_acted(self) -> bool:
         return self.agent_acted or any(call.acted for call in self.calls)
 
+    @property
+    def is_untouched(self) -> bool:
+        """Return whether nothing has been said or done in it."""
+        return not (self.pieces or self.has_acted or self.approvals or self.forwarded_calls)
+
     def summary_fields(self) -> dict[str, Any]:
         """Return where the part went and how that ended, as the API names those."""
         return {
@@ -128,6 +136,7 @@ class PartDraft:
             response=self.response,
             error=self.error,
             route_ms=self.route_ms,
+            candidate=bool(self.attempts and self.attempts[-1].candidate),
             calls=self._call_records(),
             results=[call.as_record() for call in self.planned.results],
             only_forwards=bool(self.planned.answer and self.forwarded_calls and not self.attempts),
@@ -177,6 +186,8 @@ class DecisionDraft:
     sent_files: list[FileRecord] = field(default_factory=list)
     # The client's own history, marked and masked.
     sent_history: Sequence[Message] = ()
+    # That of the conversation which this one goes on from, if it does.
+    lot: uuid.UUID | None = None
 
     @property
     def marks(self) -> Marks:
@@ -184,6 +195,11 @@ class DecisionDraft:
         opening = [aside.marks for aside in self.plan.opening]
         marks = self.plan.marks.join(*opening, *(part.marks for part in self.parts))
         return marks.join(UNLOGGED) if self.secrets.failure else marks  # what cannot be masked cannot be stored
+
+    @property
+    def drawn_by(self) -> uuid.UUID:
+        """Return the lot by which the conversation gets an agent's candidate, or does not."""
+        return self.lot or Conversation.pk_for(self.request.access.caller, self.conversation)
 
     @property
     def answering_parts(self) -> list[PartDraft]:
@@ -203,7 +219,8 @@ class DecisionDraft:
         """Return about how many characters it has to store."""
         calls = sum(len(part.calls) for part in self.parts) * WHOLE_CHARS
         results = sum(len(result.text) for result in self.request.results)
-        return len(self.request.message) + len(self.response) + calls + results
+        brought = len(self.request.instructions) + len(self.request.client_tools) * START_CHARS
+        return len(self.request.message) + len(self.response) + calls + results + brought
 
     @property
     def returned_files(self) -> list[FileRecord]:

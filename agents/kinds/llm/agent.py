@@ -51,6 +51,7 @@ class LLMAgent(Agent):
                         for url in delta.images:
                             yield await outbound.decode_file("", "", url)
                 parts = tidied(delta.parts, number)
+                turn.report.model_calls[-1].calls = _calls_in(parts)
                 if not _calls_in(parts):
                     if asking.offered or where.wire.always_wants_reasoning:
                         asking.steps.add_answer(parts)

@@ -15,7 +15,7 @@ from agents.kinds.llm.model_call import ModelCall
 from agents.kinds.llm.provider import Endpoint
 from agents.kinds.llm.shown_files import ShownFiles
 from agents.kinds.llm.steps import TurnSteps
-from agents.kinds.llm.tool_calls import OfferedTools
+from agents.kinds.llm.tool_calls import RESULT_FILES, OfferedTools
 from agents.kinds.llm.transcript import FunctionResult, ModelMessage, Reasoning, Text, Transcript, Written
 from agents.kinds.llm.wires.base import Delta
 
@@ -59,8 +59,9 @@ class Asking:
     def add_step(self, parts: Sequence[Written], results: Sequence[FunctionResult], files: Sequence[File] = ()) -> None:
         self._this_turn += [ModelMessage("assistant", parts), ModelMessage("tool", results)]
         if files:
-            note = Text("The tools returned these files. The user has them too.")
-            self._this_turn.append(ModelMessage("user", [note, *files]))
+            self._this_turn.append(ModelMessage("user", [Text(RESULT_FILES), *files]))
+        report = self._turn.report.model_calls[-1]
+        report.results, report.result_files = results, [file.name for file in files]
 
     async def _model_call(self, step: int) -> ModelCall:
         turn = self._turn
@@ -78,6 +79,10 @@ class Asking:
         )
         if step > 1:  # a model that must always call a tool could never answer
             call.parameters.set_tool_choice("none" if step == self._spec.max_steps else None)
+        call.report.step, call.report.tools = step, self.offered.by_hub_name
+        call.report.dropped_messages = len(turn.history) - len(self._history)
+        call.report.unread_files = self._files.only_named()
+        turn.report.model_calls.append(call.report)
         return call
 
     def _report(self, call: ModelCall) -> None:

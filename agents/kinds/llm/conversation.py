@@ -28,33 +28,55 @@ def model_messages(
     conversation: Sequence[Message], offered: OfferedTools, own: TurnSteps, pending: Sequence[PendingCall] = ()
 ) -> list[ModelMessage]:
     """Steps go back only to the model and the wire that `own` names. The last message is never the assistant's."""
-    messages: list[ModelMessage] = []
+    return [message for _, group in groups_of_messages(conversation, offered, own, pending) for message in group]
+
+
+def groups_of_messages(
+    conversation: Sequence[Message], offered: OfferedTools, own: TurnSteps, pending: Sequence[PendingCall]
+) -> Iterator[tuple[Message | None, list[ModelMessage]]]:
+    """Yield each message of the conversation with what it becomes for the model. None stands for the hub itself."""
     said = [each for each in _with_files_from_users(conversation) if each.text.strip() or each.files or each.calls]
+    last_role = "assistant"
     for index, (message, steps) in enumerate(zip(said, _steps_within_budget(said, own), strict=True)):
         if message.role == "user":
-            messages.append(ModelMessage("user", [*_as_parts(message.text), *message.files]))
+            group = [ModelMessage("user", [*_as_parts(message.text), *message.files])]
         else:
             is_answered = index + 1 < len(said) and said[index + 1].role == "user"
-            messages += _reply(message, steps, offered, is_answered=is_answered)
-    if not messages or messages[-1].role == "assistant":
-        messages.append(ModelMessage("user", [Text(_GO_ON)]))
+            group = list(_reply(message, steps, offered, is_answered=is_answered))
+        if group:
+            last_role = group[-1].role
+            yield message, group
+    if last_role == "assistant":
+        yield None, [ModelMessage("user", [Text(_GO_ON)])]
     if pending:  # last, since it changes from turn to turn
-        messages.append(ModelMessage("user", [Text(_describe_pending(pending), passing=True)]))
-    return messages
+        yield None, [ModelMessage("user", [Text(_describe_pending(pending), passing=True)])]
+
+
+class DistinctIds:
+    """Some servers give the same id in every step, and others refuse a request that has one twice."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+        self._renamed: dict[str, str] = {}
+
+    def for_call(self, call_id: str) -> str:
+        distinct = _short_id(f"{call_id} {len(self._seen)}") if call_id in self._seen else call_id
+        self._renamed[call_id] = distinct
+        self._seen.add(distinct)
+        return distinct
+
+    def for_result(self, call_id: str) -> str:
+        return self._renamed[call_id]
 
 
 def with_distinct_ids(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
-    """Some servers give the same id in every step, and others refuse a request that has one twice."""
-    seen: set[str] = set()
-    renamed: dict[str, str] = {}
+    ids = DistinctIds()
 
     def distinct(part: Part) -> Part:
         if isinstance(part, FunctionResult):
-            return replace(part, call_id=renamed[part.call_id])
+            return replace(part, call_id=ids.for_result(part.call_id))
         if isinstance(part, FunctionCall):
-            renamed[part.id] = _short_id(f"{part.id} {len(seen)}") if part.id in seen else part.id
-            seen.add(renamed[part.id])
-            return replace(part, id=renamed[part.id])
+            return replace(part, id=ids.for_call(part.id))
         return part
 
     return [ModelMessage(message.role, [distinct(part) for part in message.parts]) for message in messages]

@@ -17,7 +17,7 @@ class LLMKind(Kind):
     label = "LLM: a prompt and a model"
     fields = (
         *("provider", "model", "prompt", "parameters", "max_steps", "client_tools", "unmasked", "accepts"),
-        *("tools", "hands_over_to", "consults"),
+        *("tools", "hands_over_to", "consults", "candidate"),
     )
     calls_model = True
     can_test_unasked = True

@@ -1,7 +1,9 @@
 """Asks a model, and asks again in its own dialect if it refuses the form of the request."""
 
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +14,7 @@ from agents.kinds.llm.client import stream_reply
 from agents.kinds.llm.errors import ProviderError
 from agents.kinds.llm.parameters import TOKEN_LIMITS, RequestParameters, overlay
 from agents.kinds.llm.provider import Endpoint
+from agents.kinds.llm.report import ModelCallReport
 from agents.kinds.llm.transcript import Json, Transcript
 from agents.kinds.llm.wires.base import Delta
 from agents.usage import Usage
@@ -43,26 +46,51 @@ class ModelCall:
         self._needs = self._dialect.needs
         # Questions about the wire's defaults. The answer is no if the model takes the request without them.
         self._suspected: list[str] = []
+        self.report = ModelCallReport(self.endpoint.name, self.endpoint.api, self.model)
 
     async def stream(self) -> AsyncGenerator[Delta]:
         """Each round adapts one more thing, and nothing is adapted twice, so this ends."""
-        while True:
-            self._adapt_to_what_is_known()
-            accepted = False
-            try:
-                body = self._body(self.transcript, self.parameters.values())
-                async with aclosing(stream_reply(self.endpoint, body, self.usage)) as deltas:
-                    async for delta in deltas:
-                        if not accepted:
-                            accepted = True
-                            self._remember()
-                        if not self._dialect.reasons:
-                            self._dialect.reasons = delta.shows_reasoning
-                        yield delta
-                return
-            except ProviderError as error:
-                if accepted or not await self._adapt_to(error):
-                    raise
+        with self._reporting() as report:
+            while True:
+                self._adapt_to_what_is_known()
+                accepted = False
+                try:
+                    report.parameters = self.parameters.values()
+                    body = self._body(self.transcript, report.parameters)
+                    async with aclosing(stream_reply(self.endpoint, body, self.usage)) as deltas:
+                        async for delta in deltas:
+                            if not accepted:
+                                accepted = True
+                                self._remember()
+                            if not self._dialect.reasons:
+                                self._dialect.reasons = delta.shows_reasoning
+                            report.pieces.append(delta.text)
+                            yield delta
+                    return
+                except ProviderError as error:
+                    if accepted or not await self._adapt_to(error):
+                        raise
+
+    @contextmanager
+    def _reporting(self) -> Iterator[ModelCallReport]:
+        """Put the block's time, its tokens and how it ended into the report."""
+        report, usage = self.report, self.usage
+        started, input_before, output_before = time.perf_counter(), usage.input_tokens, usage.output_tokens
+        try:
+            yield report
+        except AgentError as error:
+            report.error = error.fault.value
+            raise
+        except Refusal:
+            report.error = "refused"
+            raise
+        except (asyncio.CancelledError, GeneratorExit):
+            report.error = "cancelled"
+            raise
+        finally:
+            report.ms = (time.perf_counter() - started) * 1000
+            report.input_tokens = usage.input_tokens - input_before
+            report.output_tokens = usage.output_tokens - output_before
 
     def _body(self, transcript: Transcript, parameters: Json) -> Json:
         return self._wire.body(transcript, parameters, self._needs) | {"model": self.model, "stream": True}

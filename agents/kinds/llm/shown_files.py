@@ -22,6 +22,7 @@ class ShownFiles:
         self._wire = wire
         self._remembered = dialect.refused_files
         self._shown: dict[Hashable, Part] = {}
+        self._files: dict[Hashable, File] = {}
         self._tried: set[Hashable] = set()
         self._refused: dict[Hashable, File] = {}
         self._to_name: dict[Hashable, File] = {}
@@ -54,6 +55,10 @@ class ShownFiles:
         self._shown[self._key(largest)] = _only_named(largest)
         return True
 
+    def only_named(self) -> list[str]:
+        """Return the names of the files that the model is shown nothing else of."""
+        return [file.name for key, file in self._files.items() if self._shown[key] == _only_named(file)]
+
     def report(self) -> None:
         """Name the files to the user, once the model has taken the request without them."""
         self._turn.report.unread_files[:] = [file.name for file in self._to_name.values()]
@@ -65,6 +70,7 @@ class ShownFiles:
         key = self._key(file)
         if key not in self._shown:
             shown = await self._as_part(file)
+            self._files[key] = file
             self._shown[key] = shown or _only_named(file)
             if not shown and any(file is each for each in self._turn.files):  # earlier ones were named in their turn
                 self._to_name[key] = file

@@ -17,6 +17,7 @@ from agents.tool_errors import ToolError, UnknownResult
 from agents.tools.schemas.offer import offered_schema
 
 MAX_NAME_CHARS = 64
+RESULT_FILES = "The tools returned these files. The user has them too."
 
 
 class OfferedTools:
@@ -35,6 +36,18 @@ class OfferedTools:
             self._add(
                 each.hub_name, Function(self._free_name(each.hub_name), each.description, each.schema, each.strict)
             )
+
+    @classmethod
+    def of(cls, functions: Mapping[str, Function]) -> "OfferedTools":
+        """Return the tools as they were once offered. `functions` go by their names in the hub."""
+        offered = cls(Turn(""))
+        for tool_name, function in functions.items():
+            offered._add(tool_name, function)
+        return offered
+
+    @property
+    def by_hub_name(self) -> Mapping[str, Function]:
+        return self._functions
 
     def __len__(self) -> int:
         return len(self._functions)

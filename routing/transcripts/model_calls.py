@@ -1,0 +1,195 @@
+"""This puts each call to a model together as it was made, in the shape of chat completions' messages."""
+
+import asyncio
+import copy
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from agents.base import CONSULT, Message
+from agents.files import File, mention, text_in
+from agents.kinds.llm.conversation import DistinctIds, groups_of_messages
+from agents.kinds.llm.steps import TurnSteps
+from agents.kinds.llm.tool_calls import RESULT_FILES, OfferedTools
+from agents.kinds.llm.transcript import FunctionCall, FunctionResult, ModelMessage, Text
+from agents.support import database
+from routing.classify import llm_prompt
+from routing.classify.router_model import ROUTER
+from routing.files.loader import FileLoader
+from routing.marks import outside
+from routing.marks.masking import Secrets
+from routing.models import Decision
+from routing.transcripts.reading import Absence, RecordedCall, RecordedStep, RecordedTurn, read_turn
+
+Json = dict[str, Any]
+
+
+async def model_calls(decision: Decision, loader: FileLoader) -> list[Json]:
+    """Return each call that the decision made to a model. The decision must have its text."""
+    calls = []
+    for record in decision.transcript or ():
+        turn = await database.run_with_timeout(read_turn, decision, record)
+        if record.agent == ROUTER:
+            calls += [_described(turn, step, [_routers_question(turn, step)], []) for step in turn.steps]
+        elif turn.steps:
+            given = await given_again(turn, turn.steps[0].setup.accepts, loader)
+            sources = outside.sources_of(decision.parts[record.part].marks)
+            calls += await asyncio.to_thread(_agents_calls, turn, given, sources)
+    return calls
+
+
+async def given_again(turn: RecordedTurn, accepts: Sequence[str], loader: FileLoader) -> list[Message]:
+    """Return the turn's history and then its message, with the files that are still kept, masked."""
+    secrets = Secrets()
+    async with loader.loaded([*turn.given_history, turn.message], accepts, "transcripts") as loaded:
+        size = sum(len(file.data) for message in loaded for file in message.files)
+        return await secrets.run(
+            size, lambda: [replace(each, files=[secrets.mask_file(file) for file in each.files]) for each in loaded]
+        )
+
+
+def _routers_question(turn: RecordedTurn, step: RecordedStep) -> Json:
+    question = llm_prompt.question(
+        turn.message.text, turn.given_history, is_second_try=step.setup.is_second_try, may_switch=step.setup.may_switch
+    )
+    return {"role": "user", "content": question}
+
+
+def _agents_calls(turn: RecordedTurn, given: Sequence[Message], sources: Sequence[str]) -> list[Json]:
+    calls = []
+    this_turn: list[Json] = []
+    for step in turn.steps:
+        messages, left_out = _conversation(turn, given, step)
+        calls.append(_described(turn, step, _with_distinct_ids([*messages, *this_turn]), left_out))
+        if step.calls and not step.record.error:
+            this_turn += [_reply(step), *(_result(call, sources) for call in step.calls)]
+            if step.record.result_files:
+                files = [{"name": name} for name in step.record.result_files]
+                this_turn.append({"role": "user", "content": RESULT_FILES, "files": files, "untrusted": [outside.FILE]})
+    return calls
+
+
+def _conversation(turn: RecordedTurn, given: Sequence[Message], step: RecordedStep) -> tuple[list[Json], list[Json]]:
+    """Return the messages that came before the turn's own steps, and a note for each run of those that are absent."""
+    sent: list[Message] = []
+    # How many are absent for each reason, before each of those that were sent.
+    absent: list[Counter[Absence]] = [Counter()]
+    remaining, to_drop, withheld = iter(given), step.record.dropped_messages, set(turn.record.withheld)
+    for position, each in enumerate([*turn.history, turn.message]):
+        if position in withheld:
+            absent[-1][Absence.PRIVATE] += 1
+            continue
+        message = each if isinstance(each, Absence) else next(remaining)
+        if to_drop > 0 or isinstance(message, Absence):
+            absent[-1][message if isinstance(message, Absence) and to_drop <= 0 else Absence.TOO_LONG] += 1
+            to_drop -= 1
+        else:
+            sent.append(replace(message, exchange=len(sent) + 1))
+            absent.append(Counter())
+
+    offered = OfferedTools.of(step.tools)
+    provider = step.setup.provider if step.setup.has_own_provider else ""
+    own = TurnSteps(model=f"{provider}/{step.setup.model}", api=step.setup.api)
+    messages: list[Json] = []
+    left_out: list[Json] = []
+    noted = 0
+    for source, group in groups_of_messages(sent, offered, own, turn.pending):
+        until = source.exchange if source else noted
+        for reason, count in sum(absent[noted:until], Counter[Absence]()).items():
+            left_out.append({"before": len(messages), "messages": count, "why": reason.value})
+        noted = until
+        messages += _as_json(group, source, offered, step.record.unread_files)
+    return messages, left_out
+
+
+def _as_json(
+    group: Sequence[ModelMessage], source: Message | None, offered: OfferedTools, unread: Sequence[str]
+) -> Iterator[Json]:
+    """Yield what one message of the conversation became for the model. With no `source`, it is the hub's own."""
+    sources = outside.sources_of(source.marks) if source else ()
+    tools = {}
+    for message in group:
+        calls = [part for part in message.parts if isinstance(part, FunctionCall)]
+        tools.update({call.id: offered.tool_for(call.name) for call in calls})
+        if message.role == "tool":
+            for part in message.parts:
+                assert isinstance(part, FunctionResult)
+                yield _tool_message(part.call_id, part.text, tools[part.call_id], sources)
+            continue
+        described = _text_and_files(message, unread)
+        if calls:
+            described["tool_calls"] = [{"id": call.id, "name": call.name, "arguments": call.args} for call in calls]
+        untrusted = sources
+        if source and source.role == "user" and source.typed:  # its marks have all that its reply went on to read
+            untrusted = outside.sources_of(outside.marks_of_sent(source.text, has_files=bool(source.files)))
+        yield described | ({"untrusted": list(untrusted)} if untrusted else {})
+
+
+def _text_and_files(message: ModelMessage, unread: Sequence[str]) -> Json:
+    texts, files = [], []
+    for part in message.parts:
+        if isinstance(part, Text):
+            texts.append(part.text)
+        elif isinstance(part, File):
+            text = None if part.name in unread else text_in(part)
+            if text is not None:
+                texts.append(f"{mention(part)}\n{text}")
+            files.append({"name": part.name, "media_type": part.media_type, "left_out": part.name in unread})
+    return {"role": message.role, "content": "\n\n".join(texts)} | ({"files": files} if files else {})
+
+
+def _reply(step: RecordedStep) -> Json:
+    reply: Json = {"role": "assistant", "content": step.reply}
+    if step.calls:
+        reply["tool_calls"] = [{"id": call.id, "name": call.name, "arguments": call.args} for call in step.calls]
+    return reply
+
+
+def _result(call: RecordedCall, sources: Sequence[str]) -> Json:
+    if call.row and call.row.consulted:
+        sources = outside.sources_of(call.row.marks)
+    return _tool_message(call.id, call.result, call.tool, sources) | ({"gone": True} if call.is_gone else {})
+
+
+def _tool_message(call_id: str, text: str, tool: str, sources: Sequence[str]) -> Json:
+    """`sources` are those of the whole reply. They have the tool unless it was trusted."""
+    untrusted = [source for source in sources if tool == CONSULT or source == outside.source_of(tool)]
+    return {"role": "tool", "tool_call_id": call_id, "content": text} | ({"untrusted": untrusted} if untrusted else {})
+
+
+def _with_distinct_ids(messages: Sequence[Json]) -> list[Json]:
+    ids, distinct = DistinctIds(), copy.deepcopy(list(messages))
+    for message in distinct:
+        for call in message.get("tool_calls", ()):
+            call["id"] = ids.for_call(call["id"])
+        if message["role"] == "tool":
+            message["tool_call_id"] = ids.for_result(message["tool_call_id"])
+    return distinct
+
+
+def _described(turn: RecordedTurn, step: RecordedStep, messages: list[Json], left_out: list[Json]) -> Json:
+    record, setup = step.record, step.setup
+    tools = [
+        {"name": each.name, "description": each.description, "parameters": each.schema} for each in step.tools.values()
+    ]
+    return {
+        "agent": turn.record.agent,
+        "candidate": turn.record.is_candidate,
+        "consulted": turn.record.is_consulted,
+        "provider": setup.provider,
+        "model": setup.model,
+        "system": "\n\n".join(filter(None, [step.prompt, step.instructions])),
+        "messages": messages,
+        "tools": tools,
+        "parameters": step.parameters,
+        "reply": _reply(step),
+        "error": record.error,
+        "input_tokens": record.tokens[0],
+        "output_tokens": record.tokens[1],
+        "ms": record.ms,
+        "left_out": left_out,
+        "older_exchanges": turn.older_exchanges,
+        "unmasked": setup.unmasked,
+        "complete": turn.is_whole,
+    }
