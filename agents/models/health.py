@@ -32,6 +32,9 @@ class CallTrouble(models.Model):
     detail = models.TextField(blank=True)
     owner = models.CharField(max_length=250, blank=True)
     permanent = models.BooleanField(default=False, help_text="Whether it lasts until an operator does something.")
+    forgotten = models.BooleanField(
+        default=False, db_default=False, help_text="Whether it has been reset, and not called since."
+    )
     created = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
@@ -42,7 +45,8 @@ class CallTrouble(models.Model):
         return cls(agent=agent, summary=f"the hub's own test message failed: {cause}", permanent=permanent)
 
     def store(self) -> None:
-        fields = {name: getattr(self, name) for name in ("summary", "detail", "owner", "permanent", "created")}
+        names = ("summary", "detail", "owner", "permanent", "forgotten", "created")
+        fields = {name: getattr(self, name) for name in names}
         CallTrouble.objects.update_or_create(agent=self.agent, defaults=fields)
 
     def cause(self, *, with_text: bool) -> str:

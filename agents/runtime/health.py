@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from agents.errors import AgentError, Fault, Unconfigured
 from agents.kinds.base import AgentCard
@@ -16,12 +15,6 @@ from agents.support.secrets import loggable
 CHECK_SECONDS = 10
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class AgentHealth:
-    status: str = "unknown"
-    trouble: str = ""
 
 
 async def check(registered: RegisteredAgent, start_error: str = "") -> str:
@@ -51,15 +44,6 @@ def check_now(registered_agents: Iterable[RegisteredAgent]) -> dict[str, str]:
         return {name: await task for name, task in tasks.items()}
 
     return resources.run(check_all())
-
-
-def current_health(*, with_text: bool) -> dict[str, AgentHealth]:
-    """How each agent is. What happened to real calls outweighs a check that passed."""
-    found = {row.agent: AgentHealth(row.status, row.trouble) for row in Health.objects.all()}
-    for row in CallTrouble.objects.all():
-        if row.agent not in found or found[row.agent].status != "unconfigured":
-            found[row.agent] = AgentHealth("unhealthy", row.cause(with_text=with_text))
-    return found
 
 
 def note_trial(name: str, finding: TrialFinding) -> None:

@@ -41,6 +41,7 @@ def refreshed_hub() -> Hub:
         async with database.time_limit():
             await hub.services.config.refresh()
             await hub.services.breakers.refresh()
+            await hub.services.call_health.refresh()
         return hub
 
     return on_hub(refreshed)

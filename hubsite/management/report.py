@@ -92,21 +92,22 @@ def _print_table(headings: tuple[str, ...] | None, rows: list[Any]) -> None:
 def print_status(status: dict[str, Any]) -> None:
     table = Table(box=None, pad_edge=False)
     table.add_column("agent", overflow="fold")
-    table.add_column("breaker")
+    table.add_column("state")
     for heading in ("requests", "errors", "p50 ms", "p95 ms", "tokens", "cost"):
         table.add_column(heading, justify="right")
-    total: dict[str, Any] = status | {"name": "all", "breaker": "", "enabled": True}
+    total: dict[str, Any] = status | {"name": "all", "state": ""}
     for row in (*status["agents"], total):
-        breaker = row["breaker"].replace("_", " ") if row["enabled"] else "disabled"
+        state = row["state"].replace("_", " ")
         figures = (row[figure] for figure in ("requests", "errors", "p50_ms", "p95_ms", "tokens"))
         counts = ("-" if figure is None else f"{figure:,.0f}" for figure in figures)
-        table.add_row(Styled(row["name"]), breaker, *counts, in_dollars(row["cost_usd"], row["unpriced_requests"]))
+        table.add_row(Styled(row["name"]), state, *counts, in_dollars(row["cost_usd"], row["unpriced_requests"]))
     console = Console(file=sys.stdout, highlight=False)
     console.print(table)
     if router := status["router"]:
-        console.print(Styled(f"LLM router: {router['model']}, breaker {router['breaker'].replace('_', ' ')}"))
+        console.print(Styled(f"LLM router: {router['model']}, {router['state'].replace('_', ' ')}"))
     for row in filter(None, (*status["agents"], router)):
-        if row["trouble"] and row.get("enabled", True):
-            console.print(Styled(printable(f"{row['name']} is {row['health']}: {row['trouble']}")), soft_wrap=True)
+        if row["cause"] and row["state"] != "disabled":
+            line = f"{row['name']} is {row['state'].replace('_', ' ')}: {row['cause']}"
+            console.print(Styled(printable(line)), soft_wrap=True)
     if status["outcomes"]:
         console.print("outcomes: " + ", ".join(f"{count:,} {name}" for name, count in status["outcomes"].items()))

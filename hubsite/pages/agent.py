@@ -7,16 +7,14 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agents.models import AgentConfig
-from agents.runtime.health import current_health
 from agents.support.text import storable
 from hubsite.auth.staff import staff_only
 from hubsite.pages.charts import Chart, Mark
 from hubsite.templatetags.hub import duration
-from routing.breaker.store import load_states
 from routing.classify.router_model import ROUTER
 from routing.models import Charge
+from routing.models.conditions import conditions
 from routing.models.decision import READ_TEXT
-from routing.models.states import BreakerStatus
 from routing.stats import thumbs
 from routing.stats.agent_history import AgentHistory, agent_history
 from routing.stats.rollups import DAY
@@ -48,7 +46,7 @@ def page(request: HttpRequest, name: str) -> HttpResponse:
         "name": name,
         "is_router": name == ROUTER,
         "agent": agent,
-        "condition": _condition(name, agent, with_text),
+        "condition": conditions(with_text=with_text).get(name),
         "periods": PERIODS,
         "period": period,
         "total": history.total,
@@ -59,19 +57,6 @@ def page(request: HttpRequest, name: str) -> HttpResponse:
         "complaints": complaints,
     }
     return render(request, "hub/agent.html", context)
-
-
-def _condition(name: str, agent: AgentConfig | None, with_text: bool) -> dict[str, str]:
-    if agent and not agent.enabled:
-        return {"state": "disabled"}
-    health = current_health(with_text=with_text).get(name)
-    trouble = health.trouble if health else ""
-    breaker = load_states().get(name)
-    if breaker and breaker.status != BreakerStatus.CLOSED:
-        return {"state": breaker.status, "trouble": trouble or f"Breaker: {breaker.reason}"}
-    if health and health.status != "unknown":
-        return {"state": health.status, "trouble": trouble}
-    return {}
 
 
 def _charts(history: AgentHistory) -> list[Chart]:

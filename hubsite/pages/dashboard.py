@@ -10,6 +10,7 @@ from routing.admin.base import service_for
 from routing.classify.router_model import with_router
 from routing.config.policy_findings import stored_problems
 from routing.doctor.encoder_fit import find_poor_fit
+from routing.models import Webhook
 from routing.models.outcome import Outcome
 from routing.stats.status import PERIODS
 
@@ -24,6 +25,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "poor_fit": find_poor_fit(encoder, hub.snapshot.examples) if encoder else None,
         "policy_problems": stored_problems(hub.snapshot.tools),
         "needs_model": lacks_default_model(hub.snapshot.agents.values()),
+        "gone_webhooks": [webhook for webhook in Webhook.objects.all() if webhook.is_gone],
         "periods": PERIODS,
         "period": period if period in PERIODS else "1h",
         "agents": list(hub.snapshot.agents),

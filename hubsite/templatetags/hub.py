@@ -25,6 +25,7 @@ TONES = {
         ("rerouted", "awaiting_approval", "needs_approval", "unconfirmed", "waiting", "half_open", "limited"), "warn"
     ),
     **dict.fromkeys(("unconfigured", "refused", "declined", "skipped", "thumb_down"), "warn"),
+    **dict.fromkeys(("unproven", "forced_open"), "warn"),
     **dict.fromkeys(("unmatched", "cancelled", "running", "disabled", "untried", "withdrawn", "joined"), ""),
     **dict.fromkeys(("forwarded", "handed_over", "confirmed"), ""),
 }

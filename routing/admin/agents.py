@@ -13,11 +13,12 @@ from django.utils.html import format_html
 
 from agents.base import FALLBACK
 from agents.config.apis import api_of
+from agents.errors import Fault
 from agents.kinds.registry import KINDS
 from agents.models import AgentConfig, ConfigToken, McpServer, Provider
 from agents.runtime import health
 from agents.runtime.registered import RegisteredAgent, register_agents, registry_of
-from agents.runtime.trials import run_trial
+from agents.runtime.trials import TrialFinding, run_trial
 from agents.support import resources
 from agents.support.admin import ReadOnlyAdmin
 from agents.tools.catalogue import stored_catalogue
@@ -28,6 +29,7 @@ from routing.config.colleague_warnings import colleague_warnings
 from routing.config.dependants import describe_dependants
 from routing.config.store import load_config
 from routing.learning.lessons import merged_examples
+from routing.models.conditions import Condition, conditions
 from routing.models.decision import READ_TEXT
 
 _RENAMING = "Keys, allowances, policies and conversations follow a new name. Programs that call it by name do not."
@@ -41,6 +43,26 @@ def set_enabled(request: HttpRequest, names: Sequence[str], *, enabled: bool) ->
     return len(changed)
 
 
+def _conditions_for(request: HttpRequest) -> dict[str, Condition]:
+    return conditions(with_text=request.user.has_perm(READ_TEXT))
+
+
+def _report_trial(request: HttpRequest, name: str, finding: TrialFinding) -> None:
+    """Call an agent working only if it answered, and nothing else is known against it."""
+    condition = _conditions_for(request)[name]
+    if finding.fault:
+        messages.error(request, f"Saved, but {name} is not working: {finding.text}")
+    elif not condition.is_up:
+        problem = f"is {condition.state}" if condition.gets_traffic else "gets no traffic"
+        messages.warning(request, f"Saved, but {name} {problem}: {condition.cause}. In the test, {finding.text}.")
+    elif finding.answered:
+        messages.success(request, f"Saved, and {name} is working: {finding.text}.")
+    else:
+        messages.info(request, f"Saved. As for {name}, {finding.text}.")
+    if finding.warning:
+        messages.warning(request, finding.warning)
+
+
 def _dependants_of(agents: Iterable[AgentConfig]) -> dict[str, Any]:
     return {"dependants": {agent.name: describe_dependants(agent.name) for agent in agents}}
 
@@ -49,7 +71,7 @@ def _fields_of_all_kinds() -> list[str]:
     fields = []
     for kind in KINDS.values():
         for field in kind.fields:
-            if field not in fields:
+            if field not in fields and AgentConfig._meta.get_field(field).editable:
                 fields.append(field)
     return fields
 
@@ -81,7 +103,7 @@ class McpServerAdmin(ReadOnlyAdmin):
 @admin.register(AgentConfig)
 class AgentAdmin(ConfigAdmin):
     form = AgentForm
-    list_display = ["name", "kind", "pattern", "example_count", "stand_in", "health_and_cause", "enabled"]
+    list_display = ["name", "kind", "pattern", "example_count", "stand_in", "state", "enabled"]
     list_select_related = ["stand_in"]
     search_fields = ["name", "description"]
     fieldsets: ClassVar[Any] = [
@@ -139,35 +161,29 @@ class AgentAdmin(ConfigAdmin):
                 providers[agent.provider.name] = agent.provider.spec()
             tools = [tool for tool in stored_catalogue() if is_granted(tool.name, spec.tools)]
             finding = resources.run(run_trial(KINDS[spec.kind].try_out(spec, providers, tools)))
+            if finding.fault is not Fault.CRASH:  # a check does not start it, and would hide that it cannot
+                health.check_now(register_agents([spec], providers)[:1])
             health.note_trial(agent.name, finding)
-            if finding.fault:
-                self.message_user(request, f"Saved, but {agent.name} is not working: {finding.text}", messages.ERROR)
-            elif finding.answered:
-                self.message_user(request, f"Saved, and {agent.name} is working: {finding.text}.", messages.SUCCESS)
-                if finding.warning:
-                    self.message_user(request, finding.warning, messages.WARNING)
-            else:
-                self.message_user(request, f"Saved. As for {agent.name}, {finding.text}.", messages.INFO)
+            _report_trial(request, agent.name, finding)
 
         transaction.on_commit(test)  # a slow server must not hold the database's lock
         return redirect("admin:agents_agentconfig_change", agent.pk)
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
-        conditions = health.current_health(with_text=request.user.has_perm(READ_TEXT))
+        found = _conditions_for(request)
         for agent in changelist.result_list:
-            agent.condition = conditions.get(agent.name, health.AgentHealth())
+            agent.condition = found[agent.name]
         return changelist
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         if context["original"]:
-            conditions = health.current_health(with_text=request.user.has_perm(READ_TEXT))
-            context["condition"] = conditions.get(context["original"].name)
+            context["condition"] = _conditions_for(request)[context["original"].name]
         return super().render_change_form(request, context, *args, **kwargs)
 
-    @admin.display(description="health")
-    def health_and_cause(self, agent: Any) -> str:
-        return ": ".join(filter(None, [agent.condition.status, agent.condition.trouble]))
+    def state(self, agent: Any) -> str:
+        words: str = agent.condition.state.replace("_", " ")
+        return f"{words}: {agent.condition.cause}" if agent.enabled and agent.condition.cause else words
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         specs = [agent.spec() for agent in AgentConfig.objects.select_related("provider", "stand_in")]

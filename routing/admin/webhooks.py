@@ -55,6 +55,8 @@ class WebhookAdmin(ConfigAdmin):
     actions = ["send_test"]
 
     def sends(self, webhook: Webhook) -> str:
+        if webhook.is_gone:
+            return f"Nothing. {outbox.GONE}"
         return "all events" if webhook.events is None else ", ".join(webhook.events) or "nothing"
 
     def latest_delivery(self, webhook: Webhook) -> str:

@@ -6,28 +6,16 @@ from urllib.parse import quote
 from django.db import transaction
 from django.utils import timezone
 
-from agents.models import AgentConfig
-from agents.runtime.health import current_health
 from routing.alerts import outbox
-from routing.models import Alert, Breaker, Outage, Webhook
+from routing.models import Alert, Outage, Webhook
 from routing.models.alerts import AlertType
+from routing.models.conditions import conditions
 from routing.models.locks import lock_until_commit
-from routing.models.states import BreakerStatus
 
 # How long it must have been up after its first outage in a row, its second and so on. The last is repeated.
 STEADY_SECONDS = (0, 10, 30, 300, 1800)
 # An outage after this long a rest is a first one again.
 REST = timedelta(hours=1)
-
-
-def causes() -> dict[str, str]:
-    """Why each agent that is down is so, in words that quote no message."""
-    breakers = Breaker.objects.exclude(status=BreakerStatus.CLOSED)
-    down = dict(breakers.values_list("agent", "reason"))
-    for agent, health in current_health(with_text=False).items():
-        if health.status == "unhealthy":
-            down[agent] = health.trouble
-    return down
 
 
 def review() -> None:
@@ -42,14 +30,17 @@ def review() -> None:
 
 
 def _changes(now: datetime) -> list[tuple[Outage, Alert | None]]:
-    down = causes()
+    found = conditions(with_text=False)
     known = {outage.agent: outage for outage in Outage.objects.all()}
-    disabled = set(AgentConfig.objects.filter(enabled=False).values_list("name", flat=True))
     changes: list[tuple[Outage, Alert | None]] = []
-    for agent in sorted((down.keys() | known.keys()) - disabled):
+    for agent in sorted(found.keys() | known.keys()):
         outage = known.get(agent, Outage(agent=agent))
         before = (outage.is_announced, outage.ended)
-        alert = _is_down(outage, down[agent], now) if agent in down else _is_up(outage, now)
+        alert = None
+        if found[agent].is_down:
+            alert = _is_down(outage, found[agent].trouble, now)
+        elif found[agent].is_up:
+            alert = _is_up(outage, now)
         if (outage.is_announced, outage.ended) != before:
             changes.append((outage, alert))
     return changes

@@ -19,6 +19,7 @@ LEASE = timedelta(seconds=2 * SEND_SECONDS)
 KEPT = timedelta(days=35)
 
 WAITING = Delivery.Status.WAITING
+GONE = "It answered 410, so it gets no alerts until it takes a test or its URL changes."
 
 
 def add(alert: Alert) -> None:
@@ -33,6 +34,9 @@ def add(alert: Alert) -> None:
                 return
         alert.save()
         Delivery.objects.bulk_create([Delivery(alert=alert, webhook=webhook) for webhook in webhooks])
+        for webhook in webhooks:
+            if webhook.is_gone:
+                _give_up_on(webhook)
 
 
 def add_test(webhook: Webhook, by: str, path: str) -> Delivery:
@@ -61,6 +65,8 @@ def mark_delivered(delivery: Delivery, result: str) -> None:
     now = timezone.now()
     row = Delivery.objects.filter(pk=delivery.pk)
     row.update(status=Delivery.Status.DELIVERED, last_try=now, result=result, next_try=None)
+    if delivery.webhook.is_gone:
+        Webhook.objects.filter(pk=delivery.webhook.pk).update(gone_url="")
     if delivery.tries > 1:  # the receiver is back, so the others need not sit out their longer waits
         resting = Delivery.objects.filter(webhook=delivery.webhook, status=WAITING, next_try__gt=now + LEASE)
         resting.update(next_try=now)
@@ -77,6 +83,15 @@ def mark_failed(delivery: Delivery, result: str, retry_after: float = 0) -> None
     row.update(last_try=now, result=result, next_try=now + timedelta(seconds=seconds))
 
 
+@transaction.atomic
+def mark_gone(delivery: Delivery) -> None:
+    """Stop sending to a receiver that has said it is gone for good."""
+    webhook = delivery.webhook
+    Delivery.objects.filter(pk=delivery.pk).update(last_try=timezone.now())
+    if Webhook.objects.filter(pk=webhook.pk, url=webhook.url).update(gone_url=webhook.url):
+        _give_up_on(webhook)
+
+
 def settled_before(moment: datetime) -> QuerySet[Alert]:
     return Alert.objects.filter(created__lt=moment).exclude(deliveries__status=WAITING)
 
@@ -85,6 +100,10 @@ def remove_old() -> None:
     old = settled_before(timezone.now() - KEPT)
     if old.exists():
         old.delete()
+
+
+def _give_up_on(webhook: Webhook) -> None:
+    webhook.deliveries.filter(status=WAITING).update(status=Delivery.Status.FAILED, result=GONE, next_try=None)
 
 
 def _due() -> QuerySet[Delivery]:

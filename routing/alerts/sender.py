@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from http import HTTPStatus
 
 from django.conf import settings
 from django.utils import timezone
@@ -17,6 +18,10 @@ from routing.models import Delivery
 from routing.support.tasks import BackgroundTasks
 
 logger = logging.getLogger(__name__)
+
+
+class _Gone(Exception):
+    """The receiver answered 410."""
 
 
 class Sender:
@@ -46,6 +51,10 @@ async def deliver(delivery: Delivery) -> bool:
     """Try a claimed delivery once, and record how that went."""
     try:
         result = await _post(delivery)
+    except _Gone:
+        logger.warning("The webhook %s has stopped. %s", delivery.webhook, outbox.GONE)
+        await database.run(outbox.mark_gone, delivery)
+        return False
     except AgentError as error:
         cause = secrets.loggable(str(error))
         if delivery.tries == 1:
@@ -62,6 +71,8 @@ async def _post(delivery: Delivery) -> str:
     try:
         async with asyncio.timeout(outbox.SEND_SECONDS):
             async with outbound.request("POST", url, _headers(delivery, body), body) as response:
+                if response.status == HTTPStatus.GONE:
+                    raise _Gone
                 if secrets.is_reference(delivery.webhook.url) and not 200 <= response.status < 300:
                     # An error page often quotes the path, which is the secret.
                     refusal = f"HTTP {response.status} {response.reason}"

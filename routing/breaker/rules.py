@@ -116,7 +116,7 @@ def settle(
         counts = RecentResults(generation)
     counts = counts.after(result.failed)
     reason = counts.why_open(spec)
-    if not reason:
+    if not (result.failed and reason):
         return None, counts
     return trip(state, spec, now, reason, result.retry_after), counts
 

@@ -36,8 +36,9 @@ def force_open(agent: str, by: str) -> BreakerState:
     return _change_and_tell(agent, lambda state: rules.force_open(state, f"forced open by {by}"))
 
 
+@transaction.atomic
 def reset(agent: str, by: str) -> BreakerState:
-    CallTrouble.objects.filter(agent=agent).delete()
+    _forget_failures(agent, f"reset by {by}")
     return _change_and_tell(agent, lambda state: rules.close(state, f"reset by {by}"))
 
 
@@ -49,7 +50,7 @@ def start_afresh(agent: str) -> None:
             return rules.close(state, "its configuration changed")
         return state
 
-    CallTrouble.objects.filter(agent=agent).delete()
+    _forget_failures(agent, "its configuration changed")
     _change(agent, close_unless_forced)
 
 
@@ -61,6 +62,13 @@ def rename(old: str, new: str) -> None:
     BreakerChange.objects.filter(agent=old).update(agent=new)
     _change(new, lambda state: replace(carried, generation=state.generation + 1))
     _change(old, lambda state: rules.close(state, f"the agent was renamed to {new}"))
+
+
+def _forget_failures(agent: str, why: str) -> None:
+    """Leave an agent that was failing as unproven, since only an answer shows that it is back."""
+    has_tripped = Breaker.objects.filter(agent=agent, trips__gt=0).exists()
+    if has_tripped or CallTrouble.objects.filter(agent=agent).exists():
+        CallTrouble(agent=agent, summary=f"{why}, and it has answered no call since it failed", forgotten=True).store()
 
 
 @transaction.atomic

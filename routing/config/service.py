@@ -175,7 +175,7 @@ class ConfigService:
         """An agent that was out of order gets another chance as soon as its set-up changes."""
         self._actor.require(*permissions)
         with ConfigToken.change(), revisions.recording(self._actor.name, note, restores=restores):
-            down = list(CallTrouble.objects.filter(permanent=True).values_list("agent", flat=True))
+            down = list(CallTrouble.objects.values_list("agent", flat=True))
             before = _setups(down)
             yield
             learned.forget_private()
@@ -247,7 +247,7 @@ def _renamed(stored: AgentConfig, name: str) -> Iterator[None]:
     renaming.rename_agent(stored, name)
     before = _setups([name])
     yield
-    if _setups([name]) != before and CallTrouble.objects.filter(agent=name, permanent=True).exists():
+    if _setups([name]) != before and CallTrouble.objects.filter(agent=name).exists():
         breaker_store.start_afresh(name)
 
 

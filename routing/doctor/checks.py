@@ -26,6 +26,7 @@ from routing.config.colleague_warnings import colleague_warnings
 from routing.config.policy_findings import describe_problem, stored_problems
 from routing.config.snapshot import Snapshot
 from routing.doctor.encoder_fit import find_poor_fit
+from routing.models.conditions import conditions
 from routing.policies.findings import Finding, Severity
 
 # Many agents often share one provider, and must not trip its rate limit.
@@ -63,6 +64,10 @@ async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing])
     checks = list(await asyncio.gather(*map(check_agent, registered_agents)))
     if router_model.is_on():
         checks.append(await _check_router(snapshot))
+    found = await database.run(conditions, with_text=False)
+    for name in [check.name for check in checks if not found[check.name].gets_traffic]:
+        fix = "Reset its breaker on the dashboard."
+        checks.append(Check("agent_setup", name, "warning", f"it gets no traffic: {found[name].cause}", fix))
     checks += [check for check, _ in servers]
     if settings.HUB_OIDC_ISSUER:
         checks.append(await _check_identity_provider())

@@ -3,16 +3,19 @@
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from django import db
+from django.utils import timezone
 
 from agents.config.spec import AgentSpec
 from agents.errors import Fault
 from agents.kinds.base import TrialResult
-from agents.models import CallTrouble
+from agents.models import CallTrouble, Health
 from agents.runtime.trials import run_trial
 from agents.support import database
 from routing.breaker.breakers import Breakers
+from routing.models.conditions import ROUTER
 from routing.models.states import BreakerStatus
 from routing.support.rate import Quota, Rate
 from routing.support.tasks import BackgroundTasks
@@ -24,6 +27,8 @@ DOUBTS = 3
 HUNG_SECONDS = 0.4
 HUNG_MID_REPLY_SECONDS = 5
 TRIAL_RATE = Rate(1, "minute")
+# A cause that repeats is stored again this often, so that its time stays true.
+RENEWED_AFTER = timedelta(minutes=1)
 
 logger = logging.getLogger(__name__)
 
@@ -74,15 +79,19 @@ class CallHealth:
         stored = await database.run(lambda: {row.agent: row for row in CallTrouble.objects.all()})
         if writes != self._writes:  # it may have been read just before this worker's own change
             return
-        for agent in self._troubles.keys() - stored.keys():
-            self._streaks.pop(agent, None)
+        for agent, known in self._troubles.items():
+            if agent not in stored or (stored[agent].forgotten and not known.forgotten):
+                self._streaks.pop(agent, None)
         self._troubles = stored
 
     def close(self) -> None:
         self._trials.cancel()
 
     async def answered(self, agent: str, longest_silence: float = 0) -> None:
+        is_first = agent not in self._usual_silence
         self._usual_silence[agent] = longest_silence
+        if is_first and agent == ROUTER:  # it has no check but its answers
+            await self._write(lambda: Health.objects.get_or_create(agent=ROUTER, defaults={"status": "healthy"}))
         self._streaks.pop(agent, None)
         if agent in self._troubles:
             await self._clear(agent)
@@ -107,10 +116,10 @@ class CallHealth:
             return is_probe and self.is_permanently_down(spec.name)
         streak.failures += 1
         kind = call.fault.replace("_", " ")
-        if call.fault.is_permanent:
-            await self._note(spec.name, f"its last call failed ({kind})", call)
-        elif streak.failures >= FAILURES:
+        if streak.failures >= FAILURES and not call.fault.is_permanent:
             await self._note(spec.name, f"its last calls failed ({kind})", call)
+        elif call.fault.is_permanent or spec.name in self._troubles:
+            await self._note(spec.name, f"its last call failed ({kind})", call)
         return True
 
     async def _rejected(self, spec: AgentSpec, streak: _Streak, call: BadCall, try_out: TryOut | None) -> None:
@@ -142,20 +151,24 @@ class CallHealth:
 
     async def _note(self, agent: str, summary: str, call: BadCall) -> None:
         known = self._troubles.get(agent)
-        if not known or known.summary != summary:
-            permanent = call.fault.is_permanent
-            owner = call.owner if call.detail else ""
-            await self._store(
-                CallTrouble(agent=agent, summary=summary, detail=call.detail, owner=owner, permanent=permanent)
-            )
+        is_same = known and (known.summary, known.detail) == (summary, call.detail)
+        if known and is_same and timezone.now() - known.created < RENEWED_AFTER:
+            return
+        permanent = call.fault.is_permanent
+        owner = call.owner if call.detail else ""
+        await self._store(
+            CallTrouble(agent=agent, summary=summary, detail=call.detail, owner=owner, permanent=permanent)
+        )
 
     async def _store(self, trouble: CallTrouble) -> None:
-        logger.warning("%s is unhealthy: %s", trouble.agent, trouble.summary)
+        known = self._troubles.get(trouble.agent)
+        if not known or known.summary != trouble.summary:
+            logger.warning("%s is unhealthy: %s", trouble.agent, trouble.summary)
         self._troubles[trouble.agent] = trouble
         await self._write(trouble.store)
 
     async def _clear(self, agent: str) -> None:
-        del self._troubles[agent]
+        self._troubles.pop(agent, None)
         await self._write(CallTrouble.objects.filter(agent=agent).delete)
 
     async def _write(self, change: Callable[[], object]) -> None:

@@ -29,12 +29,18 @@ class Webhook(Watched):
         max_length=200, blank=True, help_text="The variable that holds the key to sign with: ${HUB_SECRET_NAME}"
     )
     events = models.JSONField(null=True, blank=True)  # None: all, those added later too
+    # The `url` that it had when it answered 410.
+    gone_url = models.CharField(max_length=500, blank=True, editable=False, db_default="", default="")
 
     class Meta:
         ordering = ["name"]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_gone(self) -> bool:
+        return self.gone_url == self.url
 
     def takes(self, event: AlertType) -> bool:
         return self.events is None or event in self.events

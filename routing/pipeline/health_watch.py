@@ -74,7 +74,7 @@ class HealthWatch:
             return CallResult()
         if fault is Fault.TRUNCATED and self.part.pieces:
             await self._answered()
-            return CallResult()
+            return CallResult(failed=False)
         if not (fault.counts or fault.is_ambiguous):
             return CallResult()
         logger.warning("%s failed (%s): %s", self.agent.name, fault, self._detail() or "not logged")

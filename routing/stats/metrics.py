@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator
 from opentelemetry import metrics
 
 from agents.config.spec import AgentSpec
-from agents.models import Health
 from agents.support import telemetry
-from routing.alerts import outages
 from routing.breaker.rules import BreakerState
 from routing.models import Approval, ToolCall
+from routing.models.conditions import conditions
 from routing.models.states import BreakerStatus
 from routing.request.draft import DecisionDraft
 
@@ -44,7 +43,9 @@ _unpriced = _Total("hub.unpriced.requests", "Requests of which some cost is unkn
 _rejections = _Total("hub.rejections", "Requests over a limit, or shed", "hub.reason")
 _tool_calls = _Total("hub.tool.calls", "Tool calls by status", telemetry.TOOL, "hub.status")
 _breaker = _meter.create_gauge("hub.breaker.open", description="1 unless the agent's breaker is closed")
-_healthy = _meter.create_gauge("hub.agent.healthy", description="0 while an enabled agent is down or not set up")
+_healthy = _meter.create_gauge(
+    "hub.agent.healthy", description="0 while an enabled agent is down, unproven or not set up"
+)
 _waiting = _meter.create_gauge("hub.approvals.waiting", description="Calls that wait for an approver")
 
 
@@ -84,9 +85,8 @@ def breaker(agent: str, state: BreakerState) -> None:
 
 def read_stored_state(agents: Iterable[AgentSpec]) -> None:
     """Set the gauges that come from the database, and so are the same on every worker."""
-    down = outages.causes()
-    unconfigured = set(Health.objects.filter(status="unconfigured").values_list("agent", flat=True))
+    found = conditions(with_text=False)
     for agent in agents:
         if agent.enabled:
-            _healthy.set(int(agent.name not in down and agent.name not in unconfigured), {telemetry.AGENT: agent.name})
+            _healthy.set(int(not found[agent.name].trouble), {telemetry.AGENT: agent.name})
     _waiting.set(Approval.pending_for_staff().count())

@@ -7,14 +7,12 @@ from typing import Any
 
 from agents.config.spec import AgentSpec
 from agents.models import AgentConfig
-from agents.runtime import health
-from agents.runtime.health import AgentHealth
 from routing.breaker.rules import BreakerState
 from routing.breaker.store import load_states
 from routing.classify import router_model
 from routing.classify.router_model import ROUTER
 from routing.models import Rollup
-from routing.models.states import BreakerStatus
+from routing.models.conditions import Condition, conditions
 from routing.stats import held_calls, thumbs
 from routing.stats.rollups import DAY, HOUR, MINUTE, Counts, percentile, roll_up, total
 
@@ -65,12 +63,12 @@ def _summary(
     breakers = load_states()
     stored = set(AgentConfig.objects.values_list("name", flat=True))
     given = thumbs.by_agent(since)
-    conditions = health.current_health(with_text=with_text)
+    found = conditions(with_text=with_text)
 
     def card(name: str, own_counts: Counts) -> dict[str, Any]:
         up, down = given[name, True], given[name, False]
         rated = {"thumbs_up": up, "thumbs_down": down, "poorly_rated": thumbs.is_poorly_rated(up, down)}
-        return _card(own_counts, breakers.get(name, BreakerState()), conditions.get(name, AgentHealth())) | rated
+        return _card(own_counts, breakers.get(name, BreakerState()), found[name]) | rated
 
     def agent_card(agent: AgentSpec) -> dict[str, Any]:
         about = agent.model_dump(include={"name", "kind", "description", "enabled"})
@@ -78,9 +76,6 @@ def _summary(
         return about | {"stored": agent.name in stored} | card(agent.name, own_counts) | teamwork(own_counts)
 
     router = {"name": ROUTER, "model": router_model.name(), **card(ROUTER, counts.get("router", {}))}
-    # The router has no health check, so an answered call is what shows that it is healthy.
-    if router["health"] == "unknown" and router["p50_ms"] is not None:
-        router["health"] = "healthy"
     return {
         **figures(counts),
         "routed_without_llm": _share_without_llm(counts),
@@ -133,12 +128,13 @@ def teamwork(counts: Counts) -> dict[str, int]:
     return {name: counts.get(name, 0) for name in ("hand_overs_made", "hand_overs_received", "times_consulted")}
 
 
-def _card(counts: Counts, breaker: BreakerState, condition: AgentHealth) -> dict[str, Any]:
-    if breaker.status in (BreakerStatus.OPEN, BreakerStatus.HALF_OPEN) and not condition.trouble:
-        condition = AgentHealth("unhealthy", breaker.reason)
+def _card(counts: Counts, breaker: BreakerState, condition: Condition) -> dict[str, Any]:
     return {
         **breaker.as_dict(),
-        "health": condition.status,
+        "state": condition.state,
+        "cause": condition.cause,
+        "can_reset": condition.can_reset,
+        "health": condition.health,
         "trouble": condition.trouble,
         **figures(counts),
         "attempts": counts.get("attempts", 0),

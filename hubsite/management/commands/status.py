@@ -11,7 +11,7 @@ from routing.stats.status import status
 
 
 class Command(HubCommand):
-    help = "Show each agent's traffic and breaker."
+    help = "Show each agent's state and traffic."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--json", dest="as_json", action="store_true")

@@ -1,6 +1,6 @@
 import { bars } from "./charts.js";
 import { byId, element, post } from "./dom.js";
-import { condition, count, duration, state } from "./format.js";
+import { count, duration, state } from "./format.js";
 
 const form = byId("operate");
 export const ROUTER = "(router)";
@@ -30,7 +30,7 @@ export function drawCards(agents, minutes, now) {
     const [body, actions] = cards.get(agent.name).children;
     const errors = Object.entries(agent.errors_by_kind).map(([kind, number]) => `${kind.replaceAll("_", " ")} (${count(number)})`);
     const [title, about, figures, why] = body.children;
-    title.lastChild.replaceWith(state(condition(agent)));
+    title.lastChild.replaceWith(state(agent.state));
     about.textContent = describe(agent, now);
     figures.replaceChildren(
       bars([["", agent.series]], `Calls to ${titleOf(agent.name)} over time`),
@@ -45,7 +45,7 @@ export function drawCards(agents, minutes, now) {
     if (failed) why.firstChild.href = `${byId("feed").dataset.detail}${failed.id}/`;
     const [force, reset, toggle] = actions.children;
     force.hidden = !form.dataset.breakers || agent.name === "fallback" || agent.breaker === "forced_open";
-    reset.hidden = !form.dataset.breakers || agent.breaker === "closed";
+    reset.hidden = !form.dataset.breakers || !agent.can_reset;
     toggle.hidden = !form.dataset.agents || agent.name === "fallback" || !agent.stored;
     Object.assign(toggle, agent.enabled ? { value: "disable", textContent: "Disable" } : { value: "enable", textContent: "Enable" });
   }
@@ -81,12 +81,11 @@ function newCard(name) {
     element("p", { class: "notice bad", role: "alert", hidden: "" }));
 }
 
-function describe({ breaker, reason, until, trouble, description }, now) {
-  if (breaker === "closed") return trouble || description;
-  const why = trouble && trouble !== reason ? `${trouble.replace(/\.$/, "")}. Breaker: ${reason}` : `Breaker: ${reason}`;
-  if (breaker !== "open") return why;
+function describe({ state, cause, until, description }, now) {
+  if (!cause || state === "disabled") return description;
+  if (state !== "open") return cause;
   const seconds = Math.ceil(until - now / 1000);
-  return `${why}; ${seconds > 0 ? `next probe in ${seconds} s` : "the next request is a probe"}`;
+  return `${cause}; ${seconds > 0 ? `next probe in ${seconds} s` : "the next request is a probe"}`;
 }
 
 /** An action swaps its button for the opposite one, which the second click of a double click must not press. */

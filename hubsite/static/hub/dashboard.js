@@ -3,7 +3,7 @@ import { charts } from "./charts.js";
 import { byId, element } from "./dom.js";
 import { addBreakerChange, addDecision } from "./feed.js";
 import { flow } from "./flow.js";
-import { condition, count, duration, money, percent, tone } from "./format.js";
+import { count, duration, money, percent, tone } from "./format.js";
 import { connect } from "./socket.js";
 
 let agents = new Map();
@@ -20,10 +20,7 @@ const handlers = {
     clockSkew = status.now * 1000 - Date.now();
     latest = status;
     showAsLoading(false);
-    const before = agents;
-    const listed = [...status.agents, ...routerAsAgent(status.router)];
-    agents = new Map(listed.map((agent) => [agent.name, { ...agent, ...breakerOf(before.get(agent.name) ?? agent) }]));
-    listed.forEach(handlers.breaker);
+    agents = new Map([...status.agents, ...routerAsAgent(status.router)].map((agent) => [agent.name, newerOf(agent)]));
     Object.assign(byId("training"), { textContent: status.training_trouble, hidden: !status.training_trouble });
     drawFigures(status);
     byId("charts").replaceChildren(...charts(status));
@@ -31,13 +28,11 @@ const handlers = {
     drawAgents();
   },
 
-  /** A breaker only moves forwards, in whichever order the news arrives. */
+  /** The hub says what state that leaves the agent in. */
   breaker(change) {
-    const agent = agents.get(change.name);
-    if (!agent || change.generation <= agent.generation) return;
-    Object.assign(agent, breakerOf(change));
+    if (!(change.generation > agents.get(change.name)?.generation)) return;
     addBreakerChange(change, serverNow());
-    drawAgents();
+    send(period());
   },
 
   approvals({ ids, shown }) {
@@ -60,8 +55,13 @@ function routerAsAgent(router) {
   return [{ ...router, name: ROUTER, enabled: true, description: `${router.model} decides what the local model is unsure of` }];
 }
 
-function breakerOf({ breaker, generation, until, reason }) {
-  return { breaker, generation, until, reason };
+/** A breaker only moves forwards, in whichever order the news arrives. */
+function newerOf(agent) {
+  const known = agents.get(agent.name);
+  if (agent.generation > known?.generation) addBreakerChange(agent, serverNow());
+  if (!(agent.generation < known?.generation)) return agent;
+  const { breaker, generation, until, state, cause, can_reset } = known;
+  return { ...agent, breaker, generation, until, state, cause, can_reset };
 }
 
 /** Figures of another period must not stand under this one's label. */
@@ -93,7 +93,7 @@ function drawFigures(status) {
 
 function drawAgents() {
   drawCards(agents, latest.minutes, serverNow());
-  const named = (kind) => [...agents.values()].filter((agent) => tone(condition(agent)) === kind).map((agent) => titleOf(agent.name));
+  const named = (kind) => [...agents.values()].filter((agent) => tone(agent.state) === kind).map((agent) => titleOf(agent.name));
   const down = named("bad");
   const failing = named("good").filter(failedLast);
   const poor = [...agents.values()].filter((agent) => agent.enabled && agent.poorly_rated).map((agent) => agent.name);

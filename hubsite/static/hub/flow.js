@@ -1,5 +1,5 @@
 import { element, shape } from "./dom.js";
-import { condition, count, tone } from "./format.js";
+import { count, tone } from "./format.js";
 
 const WIDTH = 400;
 const HEIGHT = 310;
@@ -65,7 +65,7 @@ export function flow({ stages, stand_ins: standIns }, agents) {
     });
   });
   const nodes = columns.flatMap((column, at) => [...column].map(([name, { number, y }]) => {
-    const how = at && agents.has(name) ? condition(agents.get(name)) : null;
+    const how = at && agents.has(name) ? agents.get(name).state : null;
     const height = Math.max(number * scale, 2);
     const place = at ? { x: COLUMNS[at] + BAR + 4 } : { x: COLUMNS[at] - 4, "text-anchor": "end" };
     return shape("g", { class: how ? tone(how) : "" },

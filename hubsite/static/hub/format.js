@@ -21,10 +21,3 @@ export function duration(ms) {
   if (ms === null) return "–";
   return ms < 1000 ? `${ms < 10 ? ms.toFixed(1) : Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;
 }
-
-/** The one word for how an agent is. */
-export function condition({ enabled, breaker, health }) {
-  if (!enabled) return "disabled";
-  if (breaker !== "closed") return breaker;
-  return health === "unknown" ? "untried" : health;
-}

@@ -27,7 +27,7 @@ def test_it_opens_on_the_fifth_failure_in_a_row():
 
 def test_it_opens_on_half_of_at_least_ten_calls():
     assert after("x.x.x.x.x").status is BreakerStatus.CLOSED
-    assert after("x.x.x.x.x.").status is BreakerStatus.OPEN
+    assert after(".x.x.x.x.x").status is BreakerStatus.OPEN
     assert after(".x.x.x.x.x").reason == "5 of the last 10 calls failed"
 
 
@@ -106,7 +106,7 @@ class RandomEvents(RuleBasedStateMachine):
             self.seen += [] if failed is None else [failed]
             last = self.seen[-20:]
             bad = self.seen[-5:] == [True] * 5 or (len(last) >= 10 and sum(last) >= len(last) / 2)
-            assert bool(proposed) == bad
+            assert bool(proposed) == bool(bad and failed)
         if proposed:
             self.move(proposed)
 

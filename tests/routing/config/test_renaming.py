@@ -72,7 +72,7 @@ def test_all_that_goes_by_an_agents_name_follows_it(committee):
 def test_an_agent_that_is_renamed_and_mended_at_once_gets_another_chance(committee):
     CallTrouble(agent="echo", summary="down", permanent=True).store()
     rename(target="parrot")
-    assert not CallTrouble.objects.exists()
+    assert CallTrouble.objects.get().forgotten
 
 
 def test_a_renamed_remote_agent_keeps_the_id_that_its_server_knows(db):

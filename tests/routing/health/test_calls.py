@@ -129,7 +129,7 @@ async def test_a_bad_key_is_unhealthy_at_once_and_a_reset_forgets_it(start_hub, 
     assert ["until an operator" in (await ask(hub)).response for _ in ("tried", "skipped")] == [True, True]
     assert (await card(hub, "a"))["health"] == "unhealthy"
     await database.run(breaker_store.reset, "a", "owner")
-    assert (await card(hub, "a"))["trouble"] == ""
+    assert (await card(hub, "a"))["trouble"] == "reset by owner, and it has answered no call since it failed"
 
 
 @pytest.mark.parametrize(("patience", "unhealthy"), [(0.5, True), (0, False)])
