@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -26,8 +26,29 @@ CACHE_WRITE_TOKENS = "gen_ai.usage.cache_creation.input_tokens"
 TOOL = "gen_ai.tool.name"
 TOOL_CALL = "gen_ai.tool.call.id"
 ERROR = "error.type"
+# These are set only if content is captured.
+SYSTEM = "gen_ai.system_instructions"
+INPUT = "gen_ai.input.messages"
+OUTPUT = "gen_ai.output.messages"
+TOOL_DEFINITIONS = "gen_ai.tool.definitions"
+TOOL_ARGUMENTS = "gen_ai.tool.call.arguments"
+TOOL_RESULT = "gen_ai.tool.call.result"
+# By the parameter's name in chat completions.
+PARAMETERS = {
+    "temperature": "gen_ai.request.temperature",
+    "top_p": "gen_ai.request.top_p",
+    "top_k": "gen_ai.request.top_k",
+    "seed": "gen_ai.request.seed",
+    "frequency_penalty": "gen_ai.request.frequency_penalty",
+    "presence_penalty": "gen_ai.request.presence_penalty",
+    "max_tokens": "gen_ai.request.max_tokens",
+    "max_completion_tokens": "gen_ai.request.max_tokens",
+}
 
 CAPTURE_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+
+# It returns a span's attributes that hold text, as JSON values.
+Content = Callable[[], dict[str, Any]]
 
 tracer = trace.get_tracer("agent-hub")
 
@@ -38,6 +59,10 @@ class Timeline:
 
     started: float = field(default_factory=time.perf_counter)
     steps: list[dict[str, Any]] = field(default_factory=list)
+    # Steps with content wait here until their request ends, since it may yet become unlogged. None: nothing waits.
+    waiting: list["Step"] | None = None
+    # Whether its request has ended as an unlogged one.
+    is_unlogged: bool = False
 
     def ms(self) -> float:
         return round((time.perf_counter() - self.started) * 1000, 2)
@@ -50,6 +75,26 @@ _depth: ContextVar[int] = ContextVar("depth", default=0)
 def captures_content() -> bool:
     """Return whether the operator has opted in to messages and replies on spans."""
     return os.environ.get(CAPTURE_CONTENT, "").lower() == "true"
+
+
+def as_attributes(content: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the content as a span takes it: a parameter as its number, and anything else as JSON."""
+    numbers = PARAMETERS.values()
+    return {
+        name: value if name in numbers else json.dumps(value, ensure_ascii=False) for name, value in content.items()
+    }
+
+
+def text_part(text: str) -> dict[str, str]:
+    return {"type": "text", "content": text}
+
+
+def exchange_content(message: str, reply: str, *, is_whole: bool) -> Content:
+    """Return the content of a span that has one message and its reply."""
+    return lambda: {
+        INPUT: [{"role": "user", "parts": [text_part(message)]}],
+        OUTPUT: [{"role": "assistant", "parts": [text_part(reply)], "finish_reason": "stop" if is_whole else "error"}],
+    }
 
 
 @contextmanager
@@ -66,6 +111,9 @@ def timed() -> Iterator[Timeline]:
 class Step:
     """A span, and its line in the request's timeline. It starts when it is made, and ends with its `with` block."""
 
+    content: Content | None = None
+    _ended: int | None = None
+
     def __init__(self, name: str, attributes: Mapping[str, Any] | None, kind: SpanKind) -> None:
         self._timeline = _timeline.get() or Timeline()
         self._entry: dict[str, Any] = {"name": name, "depth": _depth.get(), "start": self._timeline.ms(), "ms": 0}
@@ -77,7 +125,16 @@ class Step:
 
     def __exit__(self, *exception: object) -> None:
         self._entry["ms"] = round(self._timeline.ms() - self._entry["start"], 2)
-        self.span.end()
+        if self.content and self._timeline.waiting is not None:
+            self._ended = time.time_ns()
+            self._timeline.waiting.append(self)
+        else:
+            self.end_span()
+
+    def end_span(self) -> None:
+        """End the span, at the time that its block ended."""
+        self.content = None
+        self.span.end(self._ended)
 
     @property
     def trace_id(self) -> str:
@@ -102,10 +159,17 @@ class Step:
         if usage.cost is not None:
             self.set({"hub.cost": usage.cost})
 
-    def set_content(self, message: str, reply: str) -> None:
-        for side, role, text in (("input", "user", message), ("output", "assistant", reply)):
-            content = [{"role": role, "parts": [{"type": "text", "content": text}]}]
-            self.span.set_attribute(f"gen_ai.{side}.messages", json.dumps(content))
+    def capture(self, content: Content) -> None:
+        """Offer content, which the request masks and sets when it ends. Outside a request it is dropped."""
+        if self.span.is_recording():
+            self.content = content
+
+    def capture_storable(self, content: dict[str, Any]) -> None:
+        """Offer content that is masked and whose own marks let it be stored. Outside a request it is set at once."""
+        if self._timeline.waiting is not None:
+            self.capture(content.copy)
+        elif not self._timeline.is_unlogged:
+            self.set(as_attributes(content))
 
     def fail(self, kind: str) -> None:
         """Only the kind of error goes on the span: its text may quote the message."""

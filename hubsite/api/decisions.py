@@ -11,13 +11,15 @@ from pydantic import StrictBool
 
 from agents.config.spec import Text
 from hubsite.api.base import AdminKey, ApiRequest, Cursor, Page, Period, as_page, responses, service_for
-from hubsite.http.hub_bridge import on_hub, refreshed_hub
+from hubsite.http.hub_bridge import on_hub, refreshed_hub, wait_on_hub
 from routing.access.permissions import Actor
+from routing.errors import Forbidden
 from routing.journal.feedback import give_thumb
 from routing.journal.search.query import MAX_QUERY_CHARS, DecisionQuery
 from routing.learning import lessons
 from routing.models import Decision, ToolCall
 from routing.models.outcome import Outcome
+from routing.transcripts.model_calls import model_calls, why_absent
 
 router = Router(tags=["decisions"])
 
@@ -33,6 +35,11 @@ class DecisionFilters(Cursor, Period):
     user: Text | None = None
     conversation: Text | None = None
     outcome: Outcome | None = None
+
+
+class Transcript(Schema):
+    calls: list[dict[str, Any]]
+    absent: Literal["unlogged", "not_recorded"] | None = Field(description="Why the hub has no transcript of it.")
 
 
 class LabelIn(Schema):
@@ -77,7 +84,17 @@ def list_decisions(request: ApiRequest, filters: Query[DecisionFilters]) -> Any:
 def read_decision(request: ApiRequest, id: uuid.UUID) -> Any:  # noqa: A002
     calls = ToolCall.objects.filter(decision=id).order_by("created")
     described = [_describe(request, call) for call in calls]
-    return _describe(request, get_object_or_404(Decision, pk=id)) | {"calls": described}
+    return _describe(request, get_object_or_404(Decision.objects.defer("transcript"), pk=id)) | {"calls": described}
+
+
+@router.get("/decisions/{uuid:id}/transcript", response=responses(Transcript), auth=AdminKey())
+def read_transcript(request: ApiRequest, id: uuid.UUID) -> Any:  # noqa: A002
+    """Each call that the decision made to a model, as it was made then. It takes the right to read text."""
+    if not request.auth.read_text:
+        raise Forbidden("A transcript holds people's text, which this key may not read. Use a key that may.")
+    decision = get_object_or_404(Decision, pk=id)
+    calls = wait_on_hub(lambda hub: model_calls(decision, hub.services.file_loader))
+    return {"calls": calls, "absent": why_absent(decision) or None}
 
 
 @router.post("/decisions/{uuid:id}/label", response=responses(dict[str, Any]), auth=AdminKey())

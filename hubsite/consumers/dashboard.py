@@ -91,7 +91,7 @@ async def _read_update(period: str, with_text: bool) -> DashboardUpdate:
 
 
 def _decisions(ids: frozenset[str]) -> list[feed.FeedItem]:
-    found = Decision.objects.filter(pk__in=ids).defer("response", "steps").reverse()
+    found = Decision.objects.filter(pk__in=ids).defer("response", "steps", "transcript").reverse()
     return [{"type": "decision", **decision.summary()} for decision in found]
 
 

@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from agents.models import AgentConfig
 from hubsite.auth.staff import staff_only
 from hubsite.boot import tracing
-from hubsite.pages import markdown
+from hubsite.pages import markdown, transcript
 from hubsite.pages.decision_search import DecisionSearchForm, csv_response
 from hubsite.pages.review import LabelForm
 from routing.access.permissions import Actor
@@ -57,6 +57,8 @@ def detail(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
             except Invalid as error:
                 messages.error(request, str(error))
             return redirect("decision", pk)
+    if "call" in request.GET:
+        return transcript.call_as_json(decision, request.GET["call"], with_text=with_text)
     step_ends = [step["start"] + step["ms"] for step in decision.steps]
     timeline_ms = max([decision.total_ms, *step_ends, 0.01])
     related_calls = ToolCall.objects.filter(Q(decision=pk) | Q(pk=decision.follows))
@@ -71,6 +73,7 @@ def detail(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
         "reply": markdown.render(decision.response),
         "parts": _labelled_parts(decision),
         "calls": calls,
+        "transcript": transcript.for_page(decision) if with_text else None,
         "steps": _timeline_bars(decision, timeline_ms),
         "whole": timeline_ms,
         "agents": AgentConfig.objects.filter(routed=True).values_list("name", flat=True),

@@ -51,6 +51,9 @@ class DecisionAdmin(LogAdmin):
         ("Timings", {"fields": ["route_ms", "first_text_ms", "total_ms", "trace_id", "timeline"]}),
     ]
 
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).defer("transcript")
+
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
         found, _ = super().get_search_results(request, queryset, search_term)
         terms = query_terms(search_term[:MAX_QUERY_CHARS])

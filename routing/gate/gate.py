@@ -35,7 +35,7 @@ from routing.gate.judge import (
     judge,
 )
 from routing.gate.run_tool import new_lease, run_tool, see_through
-from routing.marks import outside
+from routing.marks import outside, storing
 from routing.marks.held import HeldAnswers
 from routing.marks.masking import Secrets
 from routing.models import ToolCall
@@ -146,12 +146,24 @@ class Gate:
         with telemetry.step(f"execute_tool {name}", attributes) as step:
             try:
                 yield step
+                if telemetry.captures_content() and storing.may_store(call.marks):
+                    step.capture_storable(_span_content(call))
             finally:
                 step.set({"hub.verdict": str(call.verdict), "hub.status": str(call.status), "hub.policy": call.policy})
                 step.set_sources(outside.sources_of(call.marks))
                 self._on_ended(call)
                 if call.status not in _NO_FAILURES:
                     step.fail(call.verdict if call.status == CallStatus.REFUSED else call.status)
+
+
+def _span_content(call: ToolCall) -> dict[str, Any]:
+    """Return the call's masked arguments, and its result if it has one yet."""
+    content = {telemetry.TOOL_ARGUMENTS: call.args}
+    if call.status == CallStatus.SUCCEEDED:
+        content[telemetry.TOOL_RESULT] = call.result
+    elif call.status not in _NO_FAILURES:
+        content[telemetry.TOOL_RESULT] = {"error": call.error}
+    return content
 
 
 async def _record(call: ToolCall, origin: CallOrigin, tool: RegisteredTool | None, judgement: Judgement) -> None:

@@ -27,6 +27,7 @@ from routing.models.records import FileRecord
 from routing.models.states import Effect
 from routing.pipeline.answer_words import yes_or_no
 from routing.pipeline.journal_rows import refusal_entry
+from routing.pipeline.span_content import holding_content
 from routing.pipeline.uploads import Uploads
 from routing.request.draft import DecisionDraft
 from routing.request.plan import Plan
@@ -65,6 +66,8 @@ async def admit(services: Services, request: HubRequest) -> AsyncIterator[Admiss
         unrouted = Plan(snapshot.unrouted_marks)
         draft = DecisionDraft(request, unrouted, snapshot.revision_number, span.trace_id, timeline, secrets)
         async with AsyncExitStack() as held:
+            if telemetry.captures_content():
+                await held.enter_async_context(holding_content(draft, snapshot))
             quota, over_limit = None, None
             try:
                 place, quota = await held.enter_async_context(_within_limits(services, request, named))

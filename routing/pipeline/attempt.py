@@ -4,7 +4,6 @@ import json
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -19,9 +18,8 @@ from agents.support.secrets import loggable
 from agents.support.text import excerpt, jsonable
 from agents.support.usage_reports import estimate_tokens
 from agents.usage import CallUsage, Usage
-from routing.errors import MaskingFailed
 from routing.gate.judge import StartConsultation
-from routing.marks import outside, storing
+from routing.marks import outside
 from routing.models.records import AttemptRecord, UsageRecord
 from routing.pipeline.briefing import Briefing
 from routing.pipeline.hand_over import HandOvers
@@ -127,7 +125,7 @@ class Attempt:
             has_replied = part.pieces or part.files or record.result == "refused"
             if self._agent.remote and not spec.trusted and has_replied:
                 part.marks = part.marks.join(Marks.from_source(spec.name))
-            await self._describe(span)
+            self._describe(span)
 
     def _new_turn(self, given: Sequence[Message], calls: TurnCalls) -> Turn:
         request, part, briefing = self._request, self._part, self._briefing
@@ -176,15 +174,15 @@ class Attempt:
                 detail = f"not handed over to {excerpt(receiver, 64)}: {obstacle}"
                 raise Refusal(notices.not_handed_over(obstacle), detail=detail) from None
 
-    async def _describe(self, span: telemetry.Step) -> None:
-        part, secrets = self._part, self._draft.secrets
+    def _describe(self, span: telemetry.Step) -> None:
+        part = self._part
         span.set({"hub.result": self._record.result})
         if part.handed_to:
             span.set({"hub.handed_to": part.handed_to.intent.agent})
         span.set_sources(outside.sources_of(part.marks))
-        if telemetry.captures_content() and storing.may_store(part.marks):
-            with suppress(MaskingFailed):
-                span.set_content(self._planned.text, await secrets.run(len(part.response), secrets.mask, part.response))
+        if telemetry.captures_content():
+            is_whole = self._record.result == "answered"
+            span.capture(telemetry.exchange_content(self._planned.text, part.response, is_whole=is_whole))
 
     def _priced(self, turn: Turn, *, stopped: bool) -> UsageRecord:
         """Price the turn. Of an agent that has reported nothing, only the text that went in and came out counts."""

@@ -1,5 +1,6 @@
 """These functions turn a draft into the rows that the journal writes."""
 
+import logging
 from datetime import datetime
 
 from django.utils import timezone
@@ -22,6 +23,8 @@ from routing.transcripts.writing import TranscriptWriter
 # The title, if the rest of the conversation has been pruned by then.
 AFTER_APPROVAL = "After an approval"
 
+logger = logging.getLogger(__name__)
+
 
 def journal_entry(
     draft: DecisionDraft, snapshot: Snapshot, *, is_queued: bool = False, verdict: LearnedExample | None = None
@@ -30,9 +33,7 @@ def journal_entry(
     conversation = _conversation(draft, now)
     decision, exchange = _decision(draft, now), _exchange(draft, conversation)
     _mask(draft, conversation, exchange, decision)
-    transcripts = TranscriptWriter(draft, decision, snapshot)
-    if storing.may_store(draft.marks):
-        decision.transcript = transcripts.transcript()
+    contents = _add_transcript(draft, decision, snapshot) if storing.may_store(draft.marks) else {}
     return JournalEntry(
         began=draft.began,
         bill=Bill(request.access, now, draft.usage_by_agent()),
@@ -44,7 +45,7 @@ def journal_entry(
         retries=request.retry_of,
         approval_reply=decision.response if request.follows and not draft.secrets.failure else "",
         verdict=verdict,
-        contents=transcripts.contents.values,
+        contents=contents,
         is_announced=request.door.shows_conversation,
     )
 
@@ -64,6 +65,17 @@ def unanswered_exchange(draft: DecisionDraft) -> tuple[Conversation, Exchange]:
     exchange.unanswered = True
     _mask(draft, conversation, exchange)
     return conversation, exchange
+
+
+def _add_transcript(draft: DecisionDraft, decision: Decision, snapshot: Snapshot) -> dict[str, tuple[str, str]]:
+    """Give the decision its transcript, and return the contents that this refers to."""
+    writer = TranscriptWriter(draft, decision, snapshot)
+    try:
+        decision.transcript = writer.transcript()
+    except (ValueError, TypeError, RecursionError) as error:  # no odd value may lose the decision
+        logger.error("Decision %s has no transcript: %s", draft.id, type(error).__name__)
+        return {}
+    return writer.contents.values
 
 
 def _mask(draft: DecisionDraft, conversation: Conversation, exchange: Exchange, *others: Redactable) -> None:

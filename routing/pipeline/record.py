@@ -18,6 +18,7 @@ from routing.request.draft import DecisionDraft
 from routing.request.events import Done
 from routing.stats import metrics
 from routing.support.sized_work import run_by_size
+from routing.transcripts.writing import size_to_write
 
 
 async def announce(admission: Admission) -> None:
@@ -53,7 +54,7 @@ async def record(admission: Admission) -> Done | Rejected:
     make_entry = partial(
         journal_rows.journal_entry, draft, admission.snapshot, is_queued=admission.place.is_queued, verdict=verdict
     )
-    size = size_of(draft.request.history or ()) + draft.size
+    size = size_of(draft.request.history or ()) + draft.size + size_to_write(draft)
     try:
         entry = await draft.secrets.run(size, make_entry)
     except MaskingFailed:  # the draft is then unlogged, so its decision is written without any text

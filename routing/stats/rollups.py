@@ -31,7 +31,7 @@ _FAULTS = {fault.value for fault in Fault if fault is not Fault.DECLINED}
 def roll_up() -> bool:
     """Count one batch. Returns whether more may be waiting."""
     waiting = Decision.objects.filter(counted=False)
-    decisions = list(waiting.defer("message", "response", "steps", "reason")[:BATCH])
+    decisions = list(waiting.defer("message", "response", "steps", "reason", "transcript")[:BATCH])
     if not decisions:
         return False
     by_second: dict[int, list[tuple[Any, ...]]] = defaultdict(list)
@@ -60,6 +60,16 @@ def count_sample(usage: UsageRecord, agreed: bool | None) -> None:
         amounts += [(*path, "tokens", usage.tokens), (*path, "cost", usage.cost), (*path, "unpriced", usage.unpriced)]
     buckets: Buckets = defaultdict(dict)
     _spread(buckets, time.time(), amounts)
+    with transaction.atomic():
+        _store(buckets)
+
+
+def count_routing(call: AttemptRecord) -> None:
+    """Count a call of the router model for a message that was only routed, and so is in no decision."""
+    usage = call.usage
+    amounts = [("tokens", usage.tokens), ("cost", usage.cost), ("unpriced", int(usage.unpriced))]
+    buckets: Buckets = defaultdict(dict)
+    _spread(buckets, time.time(), [*amounts, *_count_attempt(("router",), call)])
     with transaction.atomic():
         _store(buckets)
 
@@ -155,6 +165,8 @@ def _count_attempt(path: tuple[str, ...], attempt: AttemptRecord) -> Iterator[tu
     yield *path, "tokens", usage.tokens
     yield *path, "cost", usage.cost
     yield *path, "unpriced", int(usage.unpriced)
+    if attempt.candidate and attempt.result != "answered":  # its failures are in the comparison, and not its agent's
+        return
     yield *path, "attempts", int(attempt.result != "skipped")
     if attempt.result in _FAULTS:
         yield *path, "errors", attempt.result, 1

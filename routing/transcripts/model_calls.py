@@ -8,21 +8,32 @@ from dataclasses import replace
 from typing import Any
 
 from agents.base import CONSULT, Message
-from agents.files import File, mention, text_in
+from agents.files import File, is_accepted, mention, text_in
 from agents.kinds.llm.conversation import DistinctIds, groups_of_messages
+from agents.kinds.llm.shown_files import UNREAD
 from agents.kinds.llm.steps import TurnSteps
 from agents.kinds.llm.tool_calls import RESULT_FILES, OfferedTools
 from agents.kinds.llm.transcript import FunctionCall, FunctionResult, ModelMessage, Text
+from agents.kinds.llm.wires.base import as_object
 from agents.support import database
 from routing.classify import llm_prompt
 from routing.classify.router_model import ROUTER
+from routing.conversations.history import size_of
 from routing.files.loader import FileLoader
-from routing.marks import outside
+from routing.marks import outside, showing
 from routing.marks.masking import Secrets
 from routing.models import Decision
+from routing.models.outcome import Outcome
 from routing.transcripts.reading import Absence, RecordedCall, RecordedStep, RecordedTurn, read_turn
 
 Json = dict[str, Any]
+
+
+def why_absent(decision: Decision) -> str:
+    """Return why the decision has no transcript, or nothing if it has one."""
+    if decision.transcript is not None or decision.outcome == Outcome.LIMITED:
+        return ""
+    return "not_recorded" if decision.message else "unlogged"
 
 
 async def model_calls(decision: Decision, loader: FileLoader) -> list[Json]:
@@ -31,7 +42,7 @@ async def model_calls(decision: Decision, loader: FileLoader) -> list[Json]:
     for record in decision.transcript or ():
         turn = await database.run_with_timeout(read_turn, decision, record)
         if record.agent == ROUTER:
-            calls += [_described(turn, step, [_routers_question(turn, step)], []) for step in turn.steps]
+            calls += await asyncio.to_thread(_routers_calls, turn)
         elif turn.steps:
             given = await given_again(turn, turn.steps[0].setup.accepts, loader)
             sources = outside.sources_of(decision.parts[record.part].marks)
@@ -40,34 +51,56 @@ async def model_calls(decision: Decision, loader: FileLoader) -> list[Json]:
 
 
 async def given_again(turn: RecordedTurn, accepts: Sequence[str], loader: FileLoader) -> list[Message]:
-    """Return the turn's history and then its message, with the files that are still kept, masked."""
+    """Return the turn's history and then its message, with the files that are still kept.
+
+    All of it is masked, since an exchange may have been stored before masking was turned on.
+    """
     secrets = Secrets()
+
+    def masked(messages: Sequence[Message]) -> list[Message]:
+        texts = [secrets.mask_message(message) for message in messages]
+        return [replace(each, files=[secrets.mask_file(file) for file in each.files]) for each in texts]
+
     async with loader.loaded([*turn.given_history, turn.message], accepts, "transcripts") as loaded:
-        size = sum(len(file.data) for message in loaded for file in message.files)
-        return await secrets.run(
-            size, lambda: [replace(each, files=[secrets.mask_file(file) for file in each.files]) for each in loaded]
-        )
+        size = size_of(loaded) + sum(len(file.data) for message in loaded for file in message.files)
+        return await secrets.run(size, masked, loaded)
 
 
-def _routers_question(turn: RecordedTurn, step: RecordedStep) -> Json:
-    question = llm_prompt.question(
-        turn.message.text, turn.given_history, is_second_try=step.setup.is_second_try, may_switch=step.setup.may_switch
-    )
-    return {"role": "user", "content": question}
+def _routers_calls(turn: RecordedTurn) -> list[Json]:
+    secrets = Secrets()
+    history = [secrets.mask_message(message) for message in turn.given_history]
+    absent = Counter(each for each in turn.history if isinstance(each, Absence))
+    absent[Absence.PRIVATE] = sum(showing.is_private(message.marks) for message in history)
+    left_out = [{"before": 0, "messages": count, "why": reason.value} for reason, count in absent.items() if count]
+    calls = []
+    for step in turn.steps:
+        is_second_try, may_switch = step.setup.is_second_try, step.setup.may_switch
+        question = llm_prompt.question(turn.message.text, history, is_second_try=is_second_try, may_switch=may_switch)
+        calls.append(_described(turn, step, [{"role": "user", "content": question}], left_out))
+    return calls
 
 
 def _agents_calls(turn: RecordedTurn, given: Sequence[Message], sources: Sequence[str]) -> list[Json]:
     calls = []
     this_turn: list[Json] = []
+    files_gone = _count_files_gone(turn, given)
     for step in turn.steps:
         messages, left_out = _conversation(turn, given, step)
-        calls.append(_described(turn, step, _with_distinct_ids([*messages, *this_turn]), left_out))
+        described = _described(turn, step, _as_sent([*messages, *this_turn]), left_out)
+        calls.append(described | {"files_gone": files_gone, "complete": turn.is_whole and not files_gone})
         if step.calls and not step.record.error:
             this_turn += [_reply(step), *(_result(call, sources) for call in step.calls)]
             if step.record.result_files:
                 files = [{"name": name} for name in step.record.result_files]
                 this_turn.append({"role": "user", "content": RESULT_FILES, "files": files, "untrusted": [outside.FILE]})
     return calls
+
+
+def _count_files_gone(turn: RecordedTurn, given: Sequence[Message]) -> int:
+    """Return how many files that the agent accepts now have only a note in their place."""
+    accepts = turn.steps[0].setup.accepts
+    attached = [file for message in (*turn.given_history, turn.message) for file in message.attached]
+    return sum(is_accepted(file.media_type, accepts) for file in attached) - sum(len(each.files) for each in given)
 
 
 def _conversation(turn: RecordedTurn, given: Sequence[Message], step: RecordedStep) -> tuple[list[Json], list[Json]]:
@@ -132,8 +165,10 @@ def _text_and_files(message: ModelMessage, unread: Sequence[str]) -> Json:
         if isinstance(part, Text):
             texts.append(part.text)
         elif isinstance(part, File):
-            text = None if part.name in unread else text_in(part)
-            if text is not None:
+            text = text_in(part)
+            if part.name in unread:
+                texts.append(mention(part, UNREAD))
+            elif text is not None:
                 texts.append(f"{mention(part)}\n{text}")
             files.append({"name": part.name, "media_type": part.media_type, "left_out": part.name in unread})
     return {"role": message.role, "content": "\n\n".join(texts)} | ({"files": files} if files else {})
@@ -158,11 +193,13 @@ def _tool_message(call_id: str, text: str, tool: str, sources: Sequence[str]) ->
     return {"role": "tool", "tool_call_id": call_id, "content": text} | ({"untrusted": untrusted} if untrusted else {})
 
 
-def _with_distinct_ids(messages: Sequence[Json]) -> list[Json]:
+def _as_sent(messages: Sequence[Json]) -> list[Json]:
+    """Return the messages as providers take them back: no two calls share an id, and all arguments are objects."""
     ids, distinct = DistinctIds(), copy.deepcopy(list(messages))
     for message in distinct:
         for call in message.get("tool_calls", ()):
             call["id"] = ids.for_call(call["id"])
+            call["arguments"] = as_object(call["arguments"])
         if message["role"] == "tool":
             message["tool_call_id"] = ids.for_result(message["tool_call_id"])
     return distinct
@@ -190,6 +227,7 @@ def _described(turn: RecordedTurn, step: RecordedStep, messages: list[Json], lef
         "ms": record.ms,
         "left_out": left_out,
         "older_exchanges": turn.older_exchanges,
+        "files_gone": 0,
         "unmasked": setup.unmasked,
         "complete": turn.is_whole,
     }

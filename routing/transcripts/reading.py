@@ -10,9 +10,10 @@ from django.db.models import QuerySet
 from agents.base import Message, PendingCall
 from agents.client_tools import ClientTool
 from agents.kinds.llm.transcript import Function
+from routing.config import revisions
 from routing.conversations.history import messages_of, results_in
 from routing.journal import contents
-from routing.models import Conversation, Decision, Exchange, ToolCall
+from routing.models import ConfigRevision, Conversation, Decision, Exchange, ToolCall
 from routing.models.records import RouteRecord
 from routing.models.transcript import CallByModel, ModelCallRecord, Quote, Setup, Stretch, TurnRecord
 from routing.transcripts.messages import message_from_json
@@ -99,7 +100,8 @@ def read_turn(decision: Decision, record: TurnRecord) -> RecordedTurn:
     exchanges = Exchange.objects.filter(
         conversation=Conversation.pk_of(decision.owner, decision.conversation), unanswered=False, retried=False
     )
-    history = [each for stretch in record.history for each in _messages(stretch, exchanges, private)]
+    renamed = renamed_since(decision) if record.history else {}
+    history = [each for stretch in record.history for each in _messages(stretch, exchanges, private, renamed)]
     stored = [stretch.exchanges for stretch in record.history if stretch.exchanges]
     files = [file.info() for file in record.files]
     part = decision.parts[record.part] if decision.parts else None
@@ -114,11 +116,24 @@ def read_turn(decision: Decision, record: TurnRecord) -> RecordedTurn:
     )
 
 
-def _messages(stretch: Stretch, exchanges: QuerySet[Exchange], private: frozenset[str]) -> list[Message | Absence]:
-    """Pruning takes the oldest exchanges first, so those that are missing are at the start."""
+def renamed_since(decision: Decision) -> dict[str, str]:
+    """Return the name that each renamed agent had when the decision was made, by its name of today."""
+    revision = (
+        ConfigRevision.objects.filter(pk=decision.revision).only("identities").first() if decision.revision else None
+    )
+    names = revisions.names_at(revision, "agents") if revision else {}
+    return {today: then for today, then in names.items() if today != then}
+
+
+def _messages(
+    stretch: Stretch, exchanges: QuerySet[Exchange], private: frozenset[str], renamed: Mapping[str, str]
+) -> list[Message | Absence]:
+    """Return a stretch's messages. Pruning takes the oldest exchanges first, so any that are missing come first."""
     found: list[Message] = []
     if stretch.exchanges:
         run = list(exchanges.filter(pk__range=stretch.exchanges))
+        for exchange in run:
+            exchange.parts = [part.with_agents_renamed(renamed) for part in exchange.parts]
         results = results_in(run)
         found = [message for exchange in run for message in messages_of(exchange, private, results)]
     elif stretch.content:

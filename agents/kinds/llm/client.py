@@ -15,6 +15,7 @@ from agents.errors import AgentError, Fault
 from agents.kinds.llm.errors import ProviderError, interpret, interpret_typed
 from agents.kinds.llm.meter import Meter
 from agents.kinds.llm.provider import Endpoint
+from agents.kinds.llm.span_content import provider_name
 from agents.kinds.llm.transcript import Json
 from agents.kinds.llm.wires.base import Delta, NotAReply, ReplyReader
 from agents.net import outbound
@@ -22,14 +23,23 @@ from agents.support import telemetry
 from agents.usage import Usage
 
 
-async def stream_reply(endpoint: Endpoint, body: Json, usage: Usage) -> AsyncGenerator[Delta]:
+async def stream_reply(
+    endpoint: Endpoint, body: Json, usage: Usage, content: telemetry.Content | None = None
+) -> AsyncGenerator[Delta]:
     """Yield the reply's deltas. What the call used is added to `usage`, however it ends."""
     url = endpoint.url(PATHS[endpoint.api])
-    attributes = {telemetry.OPERATION: "chat", telemetry.PROVIDER: endpoint.name, telemetry.MODEL: body["model"]}
+    attributes = {
+        telemetry.OPERATION: "chat",
+        telemetry.PROVIDER: provider_name(endpoint.base_url, endpoint.api),
+        telemetry.MODEL: body["model"],
+        "hub.provider": endpoint.name,
+    }
     reader = endpoint.wire.reader()
     meter = Meter(body, reader)
     was_cut_off = True
     with telemetry.leaf(f"chat {body['model']}", attributes, SpanKind.CLIENT) as step:
+        if content:
+            step.capture(content)
         try:
             async with (
                 outbound.request("POST", url, endpoint.headers, body, step.span, repeatable=True) as response,

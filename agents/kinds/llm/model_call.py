@@ -15,8 +15,10 @@ from agents.kinds.llm.errors import ProviderError
 from agents.kinds.llm.parameters import TOKEN_LIMITS, RequestParameters, overlay
 from agents.kinds.llm.provider import Endpoint
 from agents.kinds.llm.report import ModelCallReport
+from agents.kinds.llm.span_content import ChatContent
 from agents.kinds.llm.transcript import Json, Transcript
 from agents.kinds.llm.wires.base import Delta
+from agents.support import telemetry
 from agents.usage import Usage
 
 
@@ -57,8 +59,11 @@ class ModelCall:
                 try:
                     report.parameters = self.parameters.values()
                     body = self._body(self.transcript, report.parameters)
-                    async with aclosing(stream_reply(self.endpoint, body, self.usage)) as deltas:
+                    content = ChatContent(self.transcript, report) if telemetry.captures_content() else None
+                    async with aclosing(stream_reply(self.endpoint, body, self.usage, content)) as deltas:
                         async for delta in deltas:
+                            if content:
+                                content.last = delta
                             if not accepted:
                                 accepted = True
                                 self._remember()
@@ -93,7 +98,8 @@ class ModelCall:
             report.output_tokens = usage.output_tokens - output_before
 
     def _body(self, transcript: Transcript, parameters: Json) -> Json:
-        return self._wire.body(transcript, parameters, self._needs) | {"model": self.model, "stream": True}
+        """Return the request. The wire gets a copy of the parameters, since it may build the request in them."""
+        return self._wire.body(transcript, dict(parameters), self._needs) | {"model": self.model, "stream": True}
 
     def _adapt_to_what_is_known(self) -> None:
         while self._dialect.takes:

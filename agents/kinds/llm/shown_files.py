@@ -12,6 +12,7 @@ from agents.kinds.llm.wires.base import Wire
 # No model has room for a larger text.
 MAX_TEXT_BYTES = 4 * 2**20
 MAX_REMEMBERED = 1000
+UNREAD = "You cannot read it, so it was left out."
 
 
 class ShownFiles:
@@ -87,4 +88,4 @@ class ShownFiles:
 
 
 def _only_named(file: File) -> Text:
-    return Text(mention(file, "You cannot read it, so it was left out."))
+    return Text(mention(file, UNREAD))

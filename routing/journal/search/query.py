@@ -34,7 +34,7 @@ class DecisionQuery:
 
     def page(self, length: int, *, before: uuid.UUID | None = None, defer: Sequence[str] = ()) -> list[Decision]:
         """Return matches, newest first. First and later parts are looked up apart, so that each uses its index."""
-        found = self._ordered(before).defer(*defer)
+        found = self._ordered(before).defer("transcript", *defer)
         rows = list(found.filter(self.part)[:length])
         if self.part:
             rows += found.filter(pk__in=LaterPart.objects.filter(self.part).values("decision"))[:length]

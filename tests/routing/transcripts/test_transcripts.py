@@ -6,11 +6,14 @@ from django.utils import timezone
 from agents.base import Message
 from agents.client_tools import ClientResult, ClientTool
 from agents.support import database
+from routing.files import stored
 from routing.files.uploads import decode_upload
 from routing.journal import erasure, retention
-from routing.models import Content, Decision, Exchange
+from routing.models import Content, Decision, Exchange, StoredFile, ToolCall
 from routing.transcripts.model_calls import model_calls
-from tests.support.hubs import access, ask, configure, llm, logged, rows
+from tests.routing.marks import office
+from tests.support.files import encoded, png
+from tests.support.hubs import SERVICE, access, ask, configure, llm, logged, rows
 from tests.support.upstream import call_tools, error, say
 
 CARD = "4242 4242 4242 4242"
@@ -74,6 +77,86 @@ async def test_each_call_reads_as_it_was_made_whatever_came_after(start_hub, ups
     assert [each.get("untrusted") for each in calls[2]["messages"][-3:]] == [["read_inbox"], None, None]
     assert CARD not in json.dumps(calls) + str(await database.run(list, Content.objects.values()))
     assert all(call["complete"] for call in calls)
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+async def test_on_each_wire_the_parameters_are_kept_and_no_text_goes_with_them(start_hub, upstream, tell, api):
+    upstream.script("assistant", call_tools(("my_leave", {}), text="Looking."), say("Three days."), say("Bye."))
+    parameters = {"max_tokens": 500, "stop": ["END"]} if api != "responses" else {"max_tokens": 500}
+    agent = ASSISTANT | {"provider": "own", "unmasked": ["cards"], "accepts": ["image/*"], "parameters": parameters}
+    hub = await start_hub(agent, providers=[{"name": "own", "base_url": upstream.url, "api": api}])
+    picture = decode_upload("file", "a.png", "image/png", encoded(png()))
+    await tell(hub, "assistant", f"A secret {CARD}", files=[picture])
+    (call,) = await transcript(hub, await tell(hub, "assistant", "Thanks"))
+
+    assert call["parameters"].items() >= parameters.items()
+    assert [each["role"] for each in call["messages"]] == ["user", "assistant", "tool", "assistant", "user"]
+    assert call["messages"][1]["tool_calls"][0]["id"] in json.dumps(upstream.calls("assistant")[-1].body)
+    assert (call["messages"][0]["content"], call["unmasked"]) == ("A secret [card ending 4242]", ["cards"])
+    assert "secret" not in str(await rows(Content.objects.values()))
+
+
+async def test_a_secret_that_json_would_escape_is_masked_in_a_result(start_hub, upstream, tell):
+    office.mailbox[:] = [f"Card:\n{CARD}"]
+    upstream.script("assistant", call_tools(("read_inbox", {})), say("Read."))
+    hub = await start_hub(ASSISTANT | {"unmasked": ["cards"]})
+    calls = await transcript(hub, await tell(hub, "assistant", "Read it"))
+    assert CARD in str(upstream.calls("assistant")[-1].body)
+    assert "[card ending 4242]" in calls[1]["messages"][-1]["content"]
+    assert CARD not in json.dumps(calls)
+
+
+@pytest.mark.parametrize(
+    "args", ["{broken", '{"a": NaN}', '{"a": "\\ud800\\u0000"}', "[" * 900 + "]" * 900, "9" * 5000]
+)
+async def test_odd_arguments_lose_neither_the_decision_nor_its_transcript(start_hub, upstream, tell, args):
+    upstream.script("assistant", call_tools(("my_leave", args), ("a\x00", {}), text="\ud800\x00"), say("Done."))
+    hub = await start_hub(ASSISTANT)
+    first, second = await transcript(hub, await tell(hub, "assistant", "Go"))
+    assert (len(first["reply"]["tool_calls"]), second["reply"]["content"]) == (2, "Done.")
+    assert json.dumps([first, second], allow_nan=False, ensure_ascii=False).encode()
+
+
+async def test_a_stand_in_and_a_hand_over_each_have_their_own_calls(start_hub, upstream, tell):
+    upstream.script("first", call_tools(("my_leave", {})), error(500))
+    upstream.script("second", call_tools(("my_leave", {})), call_tools(("hand_over", {"agent": "third"})))
+    second = llm("second", tools=["my_leave"], hands_over_to=["third"])
+    hub = await start_hub(llm("first", tools=["my_leave"], stand_in="second"), second, llm("third"))
+    replies = [await tell(hub, "first", "Go"), await tell(hub, "third", "More")]
+    for model in ("first", "second", "third"):
+        await assert_faithful(hub, upstream, replies, model)
+    made = {str(call.pk): call.agent for call in await rows(ToolCall.objects)}
+    turns = (await logged(replies[0])).transcript
+    assert [made[turn.calls[0].calls[0].row] for turn in turns[:2]] == ["first", "second"]
+
+
+async def test_a_retry_and_the_reply_that_it_replaced_both_read_as_they_were_made(start_hub, upstream, tell):
+    hub = await start_hub(ASSISTANT)
+    replies = [await tell(hub, "assistant", text) for text in "ab"]
+    replies.append(await tell(hub, "assistant", "b", retry_of=replies[-1].id))
+    replies.append(await tell(hub, "assistant", "c"))
+    await assert_faithful(hub, upstream, replies)
+
+
+async def test_a_file_that_the_model_refused_is_marked_and_so_is_one_that_has_gone(start_hub, upstream, tell):
+    upstream.script("assistant", error(400, "no images"), error(400, "no images"), say("Sorry."))
+    hub = await start_hub(llm("assistant", accepts=["image/*"]))
+    picture = decode_upload("file", "refused.png", "image/png", encoded(png()))
+    reply = await tell(hub, "assistant", "Look", files=[picture])
+    refused, taken = await transcript(hub, reply)
+    assert [call["messages"][0]["files"][0]["left_out"] for call in (refused, taken)] == [False, True]
+    assert taken["messages"][0]["content"].endswith("so it was left out.]")
+    await database.run(stored.remove, StoredFile.objects.all())
+    assert [(call["files_gone"], call["complete"]) for call in await transcript(hub, reply)] == [(1, False)] * 2
+
+
+async def test_the_router_is_shown_an_agent_by_the_name_that_it_had_then(start_hub, upstream, settings):
+    settings.HUB_ROUTER_MODEL = "router"
+    upstream.script("router", say(json.dumps({"agent": "assistant", "confidence": 0.99})))
+    hub = await start_hub(llm("assistant", description="Helps."), llm("legal", description="Law."))
+    replies = [await ask(hub, text, conversation="c") for text in ("Hi", "Can I?")]
+    await database.run(SERVICE.change_agent, "assistant", {"name": "helper"})
+    assert "agent assistant" in (await assert_faithful(hub, upstream, replies, "router"))[-1]["messages"][0]["content"]
 
 
 async def test_a_clients_instructions_tools_and_results_are_in_it(start_hub, upstream, tell):
