@@ -70,12 +70,23 @@ def check_provider(spec: ProviderSpec, its_agents: Iterable[AgentSpec]) -> Itera
             yield "api", f"in the parameters of the agent {agent.name}, {problem}"
 
 
+def versions_using(provider: str, agents: Iterable[AgentSpec]) -> Iterator[AgentSpec]:
+    """Yield each agent that calls the provider, and each candidate that does, named as such."""
+    for agent in agents:
+        if agent.provider == provider:
+            yield agent
+        if agent.candidate and agent.as_candidate().provider == provider:
+            yield agent.as_candidate().model_copy(update={"name": f"{agent.name} (candidate)"})
+
+
 def check_agent(spec: AgentSpec, names: ConfigNames) -> Iterator[tuple[str, str]]:
     """Each field of `spec` that is wrong, with the reason."""
-    yield from registry.check(spec, names.providers)
-    if not spec.provider or spec.provider in names.providers:
-        for problem in check_parameters_for(api_for(names.providers.get(spec.provider)), spec.parameters):
-            yield "parameters", problem
+    own_problems = list(_check_what_answers(spec, names.providers))
+    yield from own_problems
+    if spec.candidate:
+        for field, problem in _check_what_answers(spec.as_candidate(), names.providers):
+            if (field, problem) not in own_problems:
+                yield f"candidate.{field}", problem
     for problem in check_grants(spec.tools, names):
         yield "tools", problem
     if spec.stand_in == spec.name:
@@ -93,6 +104,13 @@ def check_agent(spec: AgentSpec, names: ConfigNames) -> Iterator[tuple[str, str]
         for field in ("enabled", "routed"):
             if not getattr(spec, field):
                 yield field, "must stay on for the fallback agent, which gets what no other agent fits"
+
+
+def _check_what_answers(spec: AgentSpec, providers: Providers) -> Iterator[tuple[str, str]]:
+    yield from registry.check(spec, providers)
+    if not spec.provider or spec.provider in providers:
+        for problem in check_parameters_for(api_for(providers.get(spec.provider)), spec.parameters):
+            yield "parameters", problem
 
 
 def _check_colleagues(agent: str, colleagues: Iterable[str], verb: str, names: ConfigNames) -> Iterator[str]:

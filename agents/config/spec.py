@@ -263,7 +263,7 @@ class CandidateSpec(Spec):
     """This is another version of an `llm` agent. Each field that is None is as the agent has it."""
 
     # The part of the agent's conversations that get it.
-    share: float = Field(default=0, ge=0, le=1, allow_inf_nan=False)
+    share: float = Field(default=0.0, ge=0, le=1, allow_inf_nan=False)
     prompt: Text | None = Field(default=None, exclude_if=_is_none)
     model: Annotated[Text, Field(max_length=200)] | None = Field(default=None, exclude_if=_is_none)
     provider: Text | None = Field(default=None, exclude_if=_is_none)

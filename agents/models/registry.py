@@ -51,6 +51,21 @@ class Provider(Watched):
     def __str__(self) -> str:
         return self.name
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """Save the provider. Candidates refer to it by name, so they are given a new one."""
+        with ConfigToken.change():
+            old = Provider.objects.filter(pk=self.pk).first()
+            if old and old.name != self.name:
+                for agent in old.candidates_using():
+                    agent.candidate = {**(agent.candidate or {}), "provider": self.name}
+                    agent.save(update_fields=["candidate"])
+            super().save(*args, **kwargs)
+
+    def candidates_using(self) -> list["AgentConfig"]:
+        """Return the agents whose candidate names this provider."""
+        agents = AgentConfig.objects.filter(candidate__isnull=False)
+        return [agent for agent in agents if (agent.candidate or {}).get("provider") == self.name]
+
     def spec(self) -> ProviderSpec:
         return ProviderSpec.model_construct(**{field: getattr(self, field) for field in ProviderSpec.model_fields})
 
@@ -157,7 +172,7 @@ class AgentConfig(Watched):
         blank=True,
         help_text="The kinds of secret that its model is sent as they are, one a line, such as cards.",
     )
-    candidate = models.JSONField(null=True, blank=True, editable=False)
+    candidate = models.JSONField(null=True, blank=True)
 
     price_input = models.FloatField(
         "input price", null=True, blank=True, help_text="USD for a million tokens, used when no cost is reported."
@@ -292,3 +307,11 @@ _PLAIN_FIELDS = AgentSpec.model_fields.keys() - _NOT_PLAIN
 def _keep_fallback(instance: AgentConfig, **kwargs: Any) -> None:
     if instance.name == FALLBACK:
         raise models.ProtectedError("The fallback agent cannot be removed.", {instance})
+
+
+@receiver(pre_delete, sender=Provider)
+def _keep_candidates_provider(instance: Provider, **kwargs: Any) -> None:
+    agents = instance.candidates_using()
+    if agents:
+        message = f"The provider {instance} cannot be removed, because the candidate of {agents[0]} uses it."
+        raise models.ProtectedError(message, set(agents))

@@ -106,7 +106,10 @@ def _from_spec(spec: AgentSpec, providers: Providers) -> RegisteredAgent:
 
 def _candidate_of(spec: AgentSpec, providers: Providers) -> RegisteredAgent:
     candidate = spec.as_candidate()
-    both = [[each.prompt, each.model, each.provider, each.parameters] for each in (spec, candidate)]
+    both = []
+    for each in (spec, candidate):
+        provider = providers.get(each.provider)  # by its address, since a new name changes nothing
+        both.append([each.prompt, each.model, provider and provider.base_url, each.parameters])
     version = hashlib.sha256(json.dumps(both, sort_keys=True).encode()).hexdigest()[:16]
     return replace(_from_spec(candidate, providers), version=version)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from django import forms
 from django.db.models import Max
@@ -14,7 +14,8 @@ from agents.config.spec import AgentSpec, ProviderSpec, Spec, problems
 from agents.kinds import registry
 from agents.models import AgentConfig, Provider
 from agents.support.text import storable
-from agents.validation import ConfigNames, check_agent, check_provider
+from agents.validation import ConfigNames, check_agent, check_provider, versions_using
+from routing.admin.candidate_fields import CandidateField
 from routing.config import renaming
 from routing.errors import Rejected
 
@@ -89,6 +90,9 @@ def validated(form: forms.BaseForm, spec: type[S], data: dict[str, Any]) -> S | 
 
 
 def add_problem(form: forms.BaseForm, field: str, message: str) -> None:
+    field, _, inner = field.partition(".")
+    if inner:
+        message = f"{inner}: {message}"
     form.add_error(field if field in form.fields else None, f"{message[0].upper()}{message[1:]}.")
 
 
@@ -112,7 +116,8 @@ class ProviderForm(forms.ModelForm[Provider]):
             return
         its_agents = []
         if self.instance.pk:
-            its_agents = [agent.spec() for agent in AgentConfig.objects.filter(provider=self.instance)]
+            agents = [agent.spec() for agent in AgentConfig.objects.select_related("provider", "stand_in")]
+            its_agents = list(versions_using(self.instance.name, agents))
         for field, message in check_provider(spec, its_agents):
             add_problem(self, field, message)
 
@@ -126,6 +131,7 @@ class AgentForm(forms.ModelForm[AgentConfig]):
             {"data-hides": json.dumps({name: registry.foreign_fields(name) for name in registry.KINDS})}
         ),
     )
+    candidate = CandidateField()
 
     class Meta:
         field_classes = {
@@ -161,6 +167,7 @@ class AgentForm(forms.ModelForm[AgentConfig]):
             stored = ConfigNames.stored()
             set_choices(self, "tools", stored.grants())
             self._offer_colleagues(stored.agents)
+            cast(CandidateField, self.fields["candidate"]).start_from(self.instance.candidate, stored.providers)
             self.fields["remote_id"].required = False
             self.fields["provider"].empty_label = "The default provider"  # type: ignore[attr-defined]
 

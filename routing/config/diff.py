@@ -53,6 +53,8 @@ def _compare(name: str, old: Any, new: Any, max_entries: int | None) -> list[str
         return [f"{name}:", *_indented(_compare_mappings(old, new, max_entries))]
     present = [value for value in (old, new) if value is not _UNSET]
     if any(len(_shown(value)) > INLINE_CHARS for value in present):
+        if all(value is None or isinstance(value, dict) for value in present) and None in present:
+            return [f"{name}:", *_indented(_compare_mappings(old or {}, new or {}, max_entries))]
         if all(isinstance(value, list) for value in present):
             return [f"{name}:", *_indented(_compare_lists(_or(old, []), _or(new, []), max_entries))]
         if all(isinstance(value, str) for value in present):

@@ -12,7 +12,7 @@ from agents.config.spec import AgentSpec, Location, McpServerSpec, Problem, Prov
 from agents.support.text import did_you_mean
 from agents.tools.catalogue import catalogue
 from agents.tools.mcp import Listing
-from agents.validation import ConfigNames, check_agent, check_provider
+from agents.validation import ConfigNames, check_agent, check_provider, versions_using
 from routing.alerts.spec import WebhookSpec
 from routing.config.groups import GroupSpec, check_group
 from routing.errors import FileError
@@ -92,10 +92,15 @@ class Config(Spec):
             tools=catalogue(whole.mcp_servers, listings),
         )
         listed = {agent.name for agent in self.agents}
+        unlisted = [agent for agent in whole.agents if agent.name not in listed]
         for index, provider in enumerate(self.providers):
-            unlisted = [agent for agent in whole.agents if agent.provider == provider.name and agent.name not in listed]
-            for field, message in check_provider(provider, unlisted):
+            for field, message in check_provider(provider, versions_using(provider.name, unlisted)):
                 yield ("providers", index, field), message
+        for agent in unlisted:
+            needed = agent.candidate and agent.candidate.provider
+            if needed and needed not in names.providers:
+                cause = f"the candidate of the stored agent {agent.name} uses it; list it, or change that agent"
+                yield ("providers",), f'"{needed}" cannot be removed, because {cause}'
         for index, agent in enumerate(self.agents):
             for field, message in check_agent(agent, names):
                 yield ("agents", index, field), message
