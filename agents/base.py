@@ -19,6 +19,8 @@ FALLBACK = "fallback"
 TASK = "task"
 # What the router model and `task` get in place of private text.
 WITHHELD = "[private]"
+# The message that a model gets when a client asks for the rest of its reply.
+CONTINUE = "Your last reply was cut short. Go on from exactly where it stopped, and repeat nothing of it."
 
 # The tools by which a model hands a message over, and consults another agent.
 HAND_OVER = "hand_over"
@@ -125,6 +127,10 @@ async def _no_gate(name: str, args: dict[str, Any]) -> Any:
     raise Denied("this turn did not come from a hub, so it has no tools")
 
 
+async def _no_check() -> None:
+    """Let every call to a model go ahead."""
+
+
 @dataclass
 class TurnReport:
     """What the hub's own kinds of agent hand back beside their text."""
@@ -182,6 +188,8 @@ class Turn:
     why_not_hand_over: Callable[[str], str] = field(default=lambda agent: "", repr=False)
     # The hub's own: the bearer token with which a remote agent calls its tools.
     token: str = field(default="", repr=False)
+    # The hub's own: an `llm` agent awaits it before each call to its model, and what it raises ends the turn.
+    before_model_call: Callable[[], Awaitable[None]] = field(default=_no_check, repr=False)
 
     def consult(self, agent: str, question: str) -> Awaitable[str]:
         """Put a question to one of `consults`. Await its answer, or a `ToolError`."""

@@ -25,6 +25,7 @@ COMMANDS = (
     "diff",
     "history",
     "rollback",
+    "rehearse",
     "eval",
     "examples",
     "keys",

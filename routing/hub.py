@@ -31,6 +31,7 @@ from routing.pipeline.dispatch import dispatch
 from routing.pipeline.plan import make_plan
 from routing.pipeline.recall import recall
 from routing.pipeline.record import announce, record
+from routing.rehearsal.running import Rehearsals
 from routing.request import notices
 from routing.request.events import Admitted
 from routing.request.request import Door, HubRequest
@@ -49,6 +50,7 @@ class Hub:
     def __init__(self) -> None:
         self.services = Services(self._carry_on)
         self.approvals = self.services.approvals
+        self.rehearsals = Rehearsals(self.services)
         self._periodic = PeriodicTasks(self.services)
         self._streams: set[EventStream] = set()
 
@@ -161,6 +163,7 @@ class Hub:
     async def close(self, grace: float = 0) -> None:
         """Give the requests in flight `grace` seconds to finish, then stop them. All of them are logged."""
         self.services.readiness.stopping = True
+        await self.rehearsals.close()
         if self._streams and grace:
             await asyncio.wait([stream.task for stream in self._streams], timeout=grace)
         periodic = self._periodic.cancel()

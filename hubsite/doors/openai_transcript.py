@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agents.base import Message, PastCall
+from agents.base import CONTINUE, Message, PastCall
 from agents.client_tools import PREFIX, ClientResult
 from agents.support.text import excerpt, storable
 from hubsite.doors.openai_content import ContentPart, EarlierFiles, files_of, result_text, text_alone, text_of
@@ -13,7 +13,6 @@ from routing.errors import Invalid
 from routing.marks.masking import each_text
 from routing.support.inputs import check_id, check_text
 
-CONTINUE = "Your last reply was cut short. Go on from exactly where it stopped, and repeat nothing of it."
 NO_RESULT = "The client sent no result for this call."
 
 

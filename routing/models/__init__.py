@@ -10,6 +10,7 @@ from routing.models.files import StoredFile
 from routing.models.idempotency import IdempotencyRecord
 from routing.models.learned import LearnedExample, LearningRound
 from routing.models.people import GroupRole, Person
+from routing.models.rehearsal import Rehearsal, RehearsalCase
 from routing.models.review import ExampleEdit, Label, Lesson
 from routing.models.revision import ConfigRevision
 from routing.models.rollup import Rollup
@@ -47,6 +48,8 @@ __all__ = [
     "Outage",
     "Person",
     "Policy",
+    "Rehearsal",
+    "RehearsalCase",
     "Rollup",
     "Spend",
     "StoredFile",

@@ -41,7 +41,7 @@ class Bill:
         return sum(usage.cost for usage in self.by_agent.values())
 
 
-def record(bills: Sequence[Bill]) -> None:
+def record(bills: Sequence[Bill], *, with_alerts: bool = True) -> None:
     """Rows that workers share are taken in order, so that two commits cannot deadlock."""
     costs: dict[tuple[str, date], float] = defaultdict(float)
     for bill in bills:
@@ -51,7 +51,8 @@ def record(bills: Sequence[Bill]) -> None:
         insert([charge for bill in bills for charge in _charges(bill)])
         for (account, day), cost in sorted(costs.items()):
             Spend.add(account, day, cost)
-        budget_alerts.review({budget for bill in bills for budget in bill.access.budgets})
+        if with_alerts:
+            budget_alerts.review({budget for bill in bills for budget in bill.access.budgets})
 
 
 def merge_an_hour() -> bool:

@@ -42,6 +42,7 @@ class Asking:
 
     async def ask(self, step: int) -> AsyncGenerator[Delta]:
         while True:
+            await self._turn.before_model_call()
             call = await self._model_call(step)
             began = False
             try:

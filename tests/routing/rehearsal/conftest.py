@@ -1,0 +1,1 @@
+from tests.routing.marks.conftest import sent, tell  # noqa: F401
