@@ -17,6 +17,7 @@ from routing.models.conditions import conditions
 from routing.models.decision import READ_TEXT
 from routing.stats import thumbs
 from routing.stats.agent_history import AgentHistory, agent_history
+from routing.stats.other_names import rename_from, renames_to
 from routing.stats.rollups import DAY
 from routing.stats.status import PERIODS
 from routing.support.amounts import in_dollars
@@ -28,10 +29,11 @@ Figures = Mapping[str, Any]
 
 @staff_only
 def page(request: HttpRequest, name: str) -> HttpResponse:
-    """An agent that has been removed keeps its page while the ledger names it."""
+    """Show an agent's page. An old name keeps its page, and so does a removed agent while the ledger names it."""
     name = storable(name)
     agent = AgentConfig.objects.filter(name=name).first()
-    if not (agent or name == ROUTER or Charge.objects.filter(agent=name).exists()):
+    renamed = rename_from(name)
+    if not (agent or renamed or name == ROUTER or Charge.objects.filter(agent=name).exists()):
         raise Http404
     period = request.GET.get("period", "")
     if period not in PERIODS:
@@ -46,12 +48,14 @@ def page(request: HttpRequest, name: str) -> HttpResponse:
         "name": name,
         "is_router": name == ROUTER,
         "agent": agent,
-        "condition": conditions(with_text=with_text).get(name),
+        "condition": conditions(with_text=with_text)[name] if agent or name == ROUTER else None,
+        "former_names": renames_to(name) if agent else [],
+        "renamed": renamed,
         "periods": PERIODS,
         "period": period,
         "total": history.total,
         "rated": history.total["up"] + history.total["down"],
-        "is_poorly_rated": thumbs.is_poorly_rated(history.total["up"], history.total["down"]),
+        "is_poorly_rated": name in thumbs.poorly_rated(),
         "charts": _charts(history),
         "changes": history.changes,
         "complaints": complaints,

@@ -85,6 +85,12 @@ class DecisionSearchForm(PeriodForm):
         names = dict.fromkeys(["", *AgentConfig.objects.values_list("name", flat=True), data.get("agent", "")])
         self.fields["agent"].widget.choices = [(name, name or "Any") for name in names]
 
+    def clean(self) -> None:
+        super().clean()
+        data = self.cleaned_data
+        if data.get("hours") and (data.get("since") or data.get("until")):
+            self.add_error("hours", "Choose a period, or From and To, but not both.")
+
     def query(self, *, may_read_text: bool) -> DecisionQuery:
         data = self.cleaned_data
         part = Q(**{name: data[name] for name in ("outcome", "stage") if data[name]})
@@ -96,7 +102,7 @@ class DecisionSearchForm(PeriodForm):
         if data["caller"]:
             whole &= any_case("caller", data["caller"]) | any_case("user", data["caller"])
         since = data["since"]
-        if data["hours"] and not (since or data["until"]):
+        if data["hours"]:
             since = timezone.now() - timedelta(hours=data["hours"])
         return DecisionQuery(data["q"], may_read_text, part, whole, since, data["until"])
 

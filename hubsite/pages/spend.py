@@ -1,4 +1,4 @@
-"""What was spent in a period, by group, person, key or agent."""
+"""What was spent in a period, by group, person, key or agent, and how much of each budget."""
 
 from dataclasses import astuple, fields
 from datetime import datetime, timedelta
@@ -16,8 +16,8 @@ from hubsite.pages.charts import Chart
 from hubsite.pages.period_form import PeriodForm
 from routing.access.budgets import today
 from routing.models import Charge
-from routing.spend import report
-from routing.support.amounts import in_dollars
+from routing.spend import budgets, report
+from routing.support.amounts import budget_in_dollars, in_dollars
 
 SHOWN_ROWS = 200
 DIMENSIONS = {"agent": "Agent", "group": "Group", "user": "Person", "key": "Key"}
@@ -61,6 +61,9 @@ def page(request: HttpRequest) -> HttpResponse:
         "amounts": list(amounts.items())[:SHOWN_ROWS],
         "left_out": max(len(amounts) - SHOWN_ROWS, 0),
         "charts": _charts(lines, since, until) if amounts else [],
+        "budgets": [
+            (DIMENSIONS[use.budget.kind], use, budget_in_dollars(use.budget.limit)) for use in budgets.all_in_use()
+        ],
     }
     return render(request, "hub/spend.html", context)
 

@@ -26,6 +26,11 @@ class BudgetUse:
         return self.spent / self.budget.limit if self.budget.limit else 1
 
     @property
+    def percent(self) -> int:
+        """Rounded down, so that only a spent budget reads 100."""
+        return int(round(100 * self.share, 6))
+
+    @property
     def is_spent(self) -> bool:
         return self.budget.has_reached(1, self.spent)
 

@@ -63,11 +63,11 @@ def _summary(
     breakers = load_states()
     stored = set(AgentConfig.objects.values_list("name", flat=True))
     given = thumbs.by_agent(since)
+    poor = thumbs.poorly_rated()
     found = conditions(with_text=with_text)
 
     def card(name: str, own_counts: Counts) -> dict[str, Any]:
-        up, down = given[name, True], given[name, False]
-        rated = {"thumbs_up": up, "thumbs_down": down, "poorly_rated": thumbs.is_poorly_rated(up, down)}
+        rated = {"thumbs_up": given[name, True], "thumbs_down": given[name, False], "poorly_rated": name in poor}
         return _card(own_counts, breakers.get(name, BreakerState()), found[name]) | rated
 
     def agent_card(agent: AgentSpec) -> dict[str, Any]:

@@ -5,21 +5,26 @@ An agent that handed the message over did not answer it.
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import Count, F, Q
+from django.utils import timezone
 
 from routing.journal.search.query import DecisionQuery
 from routing.models import Decision, LaterPart
 from routing.models.outcome import Outcome
 
 ENOUGH_TO_JUDGE = 3
+JUDGED_OVER = timedelta(days=7)
 
 _KEPT = ~Q(outcome=Outcome.HANDED_OVER)
 
 
-def is_poorly_rated(up: int, down: int) -> bool:
-    return down >= ENOUGH_TO_JUDGE and down > up
+def poorly_rated() -> set[str]:
+    """Return the agents that are mostly thumbs-down. That goes by the last week, whichever period is on show."""
+    given = by_agent(timezone.now() - JUDGED_OVER)
+    downs = {agent: number for (agent, good), number in given.items() if not good}
+    return {agent for agent, down in downs.items() if down >= ENOUGH_TO_JUDGE and down > given[agent, True]}
 
 
 def by_agent(since: datetime | None) -> Counter[tuple[str, bool]]:

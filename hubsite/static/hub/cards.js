@@ -21,7 +21,7 @@ export function failedLast(name) {
   return call?.result === "answered" ? undefined : call;
 }
 
-export function drawCards(agents, minutes, now) {
+export function drawCards(agents, { minutes, period }, now) {
   for (const [name, card] of cards) {
     if (!agents.has(name) && cards.delete(name)) card.remove();
   }
@@ -30,6 +30,7 @@ export function drawCards(agents, minutes, now) {
     const [body, actions] = cards.get(agent.name).children;
     const errors = Object.entries(agent.errors_by_kind).map(([kind, number]) => `${kind.replaceAll("_", " ")} (${count(number)})`);
     const [title, about, figures, why] = body.children;
+    title.firstChild.search = `period=${period}`;
     title.lastChild.replaceWith(state(agent.state));
     about.textContent = describe(agent, now);
     figures.replaceChildren(
@@ -38,7 +39,7 @@ export function drawCards(agents, minutes, now) {
       element("p", {}, `p50 ${duration(agent.p50_ms)} · p95 ${duration(agent.p95_ms)}`),
       element("p", { class: errors.length ? "" : "muted" }, errors.length ? `Errors: ${errors.join(", ")}` : "No errors"),
       ...teamworkLines(agent),
-      ...thumbsLine(agent),
+      ...thumbsLines(agent),
     );
     const failed = failedLast(agent.name);
     why.hidden = !failed;
@@ -58,10 +59,11 @@ function teamworkLines({ hand_overs_made: made, hand_overs_received: received, t
   return lines.map((line) => element("p", {}, line));
 }
 
-function thumbsLine(agent) {
-  const { thumbs_up: up, thumbs_down: down } = agent;
-  if (!up && !down) return [];
-  return [element("p", { class: agent.poorly_rated ? "poor" : "" }, `Thumbs: ${count(up)} up, ${count(down)} down`)];
+function thumbsLines({ thumbs_up: up, thumbs_down: down, poorly_rated: isPoor }) {
+  const lines = [];
+  if (up || down) lines.push(element("p", {}, `Thumbs: ${count(up)} up, ${count(down)} down`));
+  if (isPoor) lines.push(element("p", { class: "poor" }, "Mostly thumbs-down in the last 7 days"));
+  return lines;
 }
 
 function rate(perMinute) {

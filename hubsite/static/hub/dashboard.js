@@ -92,7 +92,7 @@ function drawFigures(status) {
 }
 
 function drawAgents() {
-  drawCards(agents, latest.minutes, serverNow());
+  drawCards(agents, latest, serverNow());
   const named = (kind) => [...agents.values()].filter((agent) => tone(agent.state) === kind).map((agent) => titleOf(agent.name));
   const down = named("bad");
   const failing = named("good").filter(failedLast);

@@ -7,6 +7,7 @@ const PAINT_MS = 150;
 const body = byId("feed");
 const filters = byId("feed-filters").elements;
 const clock = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23", timeZone: "UTC" });
+const calendar = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", timeZone: "UTC" });
 const entries = new Map(); // by id: the socket repeats itself when it catches up
 let frozen = null; // what was there when the feed was paused
 let scheduled = false;
@@ -59,7 +60,7 @@ function paint() {
 function rowOf(entry) {
   if (entry.row) return entry.row;
   const [attributes, ...cells] = entry.describe();
-  return (entry.row = element("tr", attributes, cell("muted", clock.format(entry.time)), ...cells));
+  return (entry.row = element("tr", attributes, cell("muted", `${calendar.format(entry.time)}, ${clock.format(entry.time)}`), ...cells));
 }
 
 function matches({ text, parts }) {
