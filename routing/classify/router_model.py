@@ -16,9 +16,9 @@ from agents.kinds.llm.transcript import Transcript
 from agents.usage import Usage
 from routing.classify import llm_prompt
 from routing.classify.llm_prompt import MalformedAnswer
-from routing.models import conditions
+from routing.support import names
 
-ROUTER = conditions.ROUTER
+ROUTER = names.ROUTER
 AT_OPENROUTER = "~google/gemini-flash-latest"
 # A model that reasons spends these before it answers.
 MAX_TOKENS = 4000

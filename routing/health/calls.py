@@ -15,8 +15,8 @@ from agents.models import CallTrouble, Health
 from agents.runtime.trials import run_trial
 from agents.support import database
 from routing.breaker.breakers import Breakers
-from routing.models.conditions import ROUTER
 from routing.models.states import BreakerStatus
+from routing.support.names import ROUTER
 from routing.support.rate import Quota, Rate
 from routing.support.tasks import BackgroundTasks
 

@@ -8,9 +8,6 @@ from agents.models import AgentConfig, CallTrouble, Health
 from routing.models.breaker import Breaker
 from routing.models.states import BreakerStatus
 
-# The name of the router model's breaker and health. No agent can have it.
-ROUTER = "(router)"
-
 
 @dataclass
 class Condition:
