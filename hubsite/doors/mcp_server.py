@@ -116,7 +116,7 @@ class CallersTools:
         return types.CallToolResult(
             content=[_text(draft.response), *await self._pictures(draft.returned_files), _text(details)],
             structured_content=reply,
-            is_error=draft.has_failed or draft.outcome is Outcome.UNCONFIGURED,
+            is_error=draft.has_failed,
         )
 
     async def _notify(self, text: str) -> None:

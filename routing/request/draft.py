@@ -251,7 +251,9 @@ class DecisionDraft:
 
     @property
     def has_failed(self) -> bool:
-        return self.outcome in FAILURES or any(part.outcome in FAILURES for part in self.parts)
+        """Return whether any part was left unanswered by an agent that is down, cut off or not set up."""
+        outcomes = {self.outcome, *(part.outcome for part in self.parts)}
+        return not outcomes.isdisjoint({*FAILURES, Outcome.UNCONFIGURED})
 
     @property
     def meant_for(self) -> set[str]:
