@@ -45,4 +45,4 @@ class UnknownResult(ToolFailed):
 
 
 class ApprovalPending(BaseException):
-    """Ends the turn until staff decide. Like a cancellation, it passes through `except Exception`."""
+    """Ends the turn until a person decides. Like a cancellation, it passes through `except Exception`."""

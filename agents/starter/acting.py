@@ -1,5 +1,6 @@
 """What the agents that change things have in common."""
 
+import re
 from collections.abc import AsyncIterator
 
 from agents import Agent, Refusal, ToolError, Turn
@@ -14,7 +15,7 @@ _NOT_DONE = {
     "unknown": "{who} approved the request to {what}. " + _UNKNOWN,
     "failed": "{who} approved the request to {what}, but it failed.",
 }
-STAFF_APPROVED = "Staff approved it. "
+_REPORT = re.compile(r".+? (approved it\.|(approved|rejected) the request to )")
 
 
 class ActingAgent(Agent):
@@ -41,7 +42,8 @@ class ActingAgent(Agent):
         requests = [f"the request to {self.describe(call)}" for call in turn.pending if call.agent == self.id]
         if not requests:
             return ""
-        return f"Still waiting for staff: {'; '.join(requests)}. If you no longer want that, withdraw it on its card."
+        listed = "; ".join(requests)
+        return f"Still waiting for approval: {listed}. If you no longer want that, withdraw it on its card."
 
     async def reply(self, turn: Turn) -> AsyncIterator[str]:
         approval = turn.approval
@@ -62,7 +64,8 @@ class ActingAgent(Agent):
 
     def _not_done(self, approval: ApprovalResult) -> str:
         template = _NOT_DONE.get(approval.status, "The request to {what} was not carried out.")
-        told = template.format(who="You" if approval.effect == "confirm" else "Staff", what=self.describe(approval))
+        who = "You" if approval.effect == "confirm" else approval.decided_by
+        told = template.format(who=who, what=self.describe(approval))
         if approval.reason:
             return f"{told} The reason: {approval.reason}"
         if approval.status in ("refused", "declined", "failed"):
@@ -81,7 +84,12 @@ class ActingAgent(Agent):
 
 def approved(approval: ApprovalResult) -> str:
     """How a report opens. The asker's own yes needs no mention."""
-    return "" if approval.effect == "confirm" else STAFF_APPROVED
+    return "" if approval.effect == "confirm" else f"{approval.decided_by} approved it. "
+
+
+def reports_decision(reply: str) -> bool:
+    """Return whether the reply opens by saying that someone approved or rejected a call."""
+    return bool(_REPORT.match(reply[:300]))
 
 
 def _sentence(text: str) -> str:

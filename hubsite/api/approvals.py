@@ -100,9 +100,11 @@ def _describe(access: Access, inbox: Inbox, approval: Approval) -> dict[str, Any
     if is_own and has_placeholder([approval.call.result, approval.reply]):
         described |= on_hub(lambda hub: hub.services.held.result_and_reply(approval))
     if not card.shows_text:
-        described |= {"result": None, "files": [], "error": "", "reply": ""}
+        described |= {"result": None, "files": [], "reply": ""}
     if not card.shows_arguments:
-        described |= {"args": None, "found_in": {}}
+        described |= {"args": None, "found_in": {}, "error": ""}
+        if not approval.call.is_known_tool:
+            described["tool"] = ""
     return described
 
 

@@ -6,9 +6,11 @@ from django import forms
 from django.contrib import admin, messages
 from django.contrib.auth.models import Group
 from django.core.exceptions import PermissionDenied
+from django.db.models import Case, F, Q, QuerySet, Value, When
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
+from agents import client_tools
 from agents.support.admin import ReadOnlyAdmin
 from agents.validation import ConfigNames
 from routing.access.permissions import Actor
@@ -21,8 +23,10 @@ from routing.config.store import load_config
 from routing.gate.directory import describe_tools
 from routing.gate.preview import preview
 from routing.models import Policy, Tool, ToolCall
+from routing.models.decision import READ_TEXT
 from routing.models.people import WITHOUT_MEMBERS
-from routing.models.states import Effect
+from routing.models.states import Effect, GateVerdict
+from routing.models.tools import NAME_WITHHELD
 from routing.policies.approvers import check_approvers
 from routing.policies.findings import Finding, Severity
 from routing.policies.review import check_policy
@@ -101,13 +105,26 @@ class PolicyAdmin(ConfigAdmin):
 
 @admin.register(ToolCall)
 class ToolCallAdmin(LogAdmin):
-    list_display = ["created", "tool", "agent", "caller", "user", "verdict", "policy", "status", "ms"]
+    list_display = ["created", "tool_name", "agent", "caller", "user", "verdict", "policy", "status", "ms"]
     list_filter = ["verdict", "status"]
-    search_fields = ["=tool", "=agent", "=caller", "=user", "=trace_id"]
+    search_fields = ["=shown_tool", "=agent", "=caller", "=user", "=trace_id"]
     fieldsets = [
         (None, {"fields": ["created", "tool", "arguments", "agent", "caller", "user", "decision", "trace_id"]}),
         ("What happened", {"fields": ["verdict", "policy", "status", "returned", "error", "detail", "ms"]}),
     ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ToolCall]:
+        """Add the name to list, sort and search by. One that is no tool's is text, which a model or a client wrote."""
+        shown: F | Case = F("tool")
+        if not request.user.has_perm(READ_TEXT):
+            is_text = Q(verdict=GateVerdict.UNKNOWN_TOOL) | Q(tool__startswith=client_tools.PREFIX)
+            shown = Case(When(is_text, then=Value("")), default="tool")
+        calls: QuerySet[ToolCall] = super().get_queryset(request).annotate(shown_tool=shown)
+        return calls
+
+    @admin.display(description="tool", ordering="shown_tool")
+    def tool_name(self, call: Any) -> str:
+        return str(call.shown_tool or NAME_WITHHELD)
 
     def arguments(self, call: ToolCall) -> str:
         return pretty(call.args)

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from routing.alerts import approvals as alerts
 from routing.errors import Conflict, NotFound
+from routing.gate import duplicates
 from routing.gate.deciders import note_who_decides
 from routing.models import Approval, ToolCall
 from routing.models.locks import lock_until_commit
@@ -28,6 +29,7 @@ def load(pk: uuid.UUID) -> Approval:
 @transaction.atomic
 def settle(approval: Approval, status: ApprovalStatus, by: str, *, reported: bool) -> None:
     """Store the decision, with the call as it now stands. Raises `Conflict` unless it was still open."""
+    lock_until_commit(f"approval {approval.digest}")
     approval.status = status
     approval.decided_by = by
     approval.decided = timezone.now()
@@ -36,6 +38,8 @@ def settle(approval: Approval, status: ApprovalStatus, by: str, *, reported: boo
     changed = ("status", "decider_id", "decided_by", "decided", "reason", "reported", "sealed")
     fields = {name: getattr(approval, name) for name in changed}
     _change_if_open(approval, **fields)
+    if approval.call.status in duplicates.MADE:
+        duplicates.mark_repeats_of(approval)
     alerts.decided(approval)
 
 
@@ -51,15 +55,10 @@ def hand_to_approvers(approval: Approval, requirements: tuple[Requirement, ...])
         because=list(dict.fromkeys([*approval.because, WaitReason.POLICY])),
         approvers=approval.approvers,
         askers=sorted({*askers, *approval.askers}),
-        duplicate_of=_twin_with_approvers(approval) or approval.duplicate_of,
+        duplicate_of=duplicates.original_of(approval) or approval.duplicate_of,
     )
     approval.effect = Effect.APPROVE
     alerts.waiting(approval)
-
-
-def _twin_with_approvers(approval: Approval) -> uuid.UUID | None:
-    twins = Approval.pending_for_staff().filter(digest=approval.digest)
-    return twins.values_list("pk", flat=True).last()
 
 
 def _change_if_open(approval: Approval, **fields: object) -> None:

@@ -13,13 +13,14 @@ from agents.tools.schemas.arguments import Schema
 from routing.access import turn_tokens
 from routing.access.accounts import current_access
 from routing.alerts import approvals as alerts
+from routing.gate import duplicates
 from routing.gate.deciders import note_who_decides
 from routing.gate.judge import CallOrigin, Judgement
 from routing.marks.sealing import seal
 from routing.marks.storing import stored_call
 from routing.models import Approval, Conversation, ToolCall
 from routing.models.locks import lock_until_commit
-from routing.models.states import ApprovalStatus, CallStatus, Effect, GateVerdict
+from routing.models.states import CallStatus, Effect, GateVerdict
 from routing.policies.rules import bind_arguments
 
 UNRECORDED = "it could not be recorded, so it was not run"
@@ -70,27 +71,25 @@ def record_waiting_call(
         if origin.access.turn:
             turn_tokens.count_call(origin.access.turn)
         lock_until_commit(f"approval {approval.digest}")
-        for twin in _open_twins(approval):
-            is_here = approval.conversation is not None and twin.conversation == approval.conversation
-            if is_here and twin.state == ApprovalStatus.PENDING and twin.effect in (approval.effect, Effect.APPROVE):
-                call.joined = twin.pk
-                call.verdict, call.error = twin.call.verdict, twin.call.error
-                stored_call(call, waits=False).save(force_insert=True)
-                return
-            if twin.effect == Effect.APPROVE and twin.state != ApprovalStatus.EXPIRED:
-                approval.duplicate_of = approval.duplicate_of or twin.pk
+        twin = _twin_to_join(approval)
+        if twin:
+            call.joined = twin.pk
+            call.verdict, call.error = twin.call.verdict, twin.call.error
+            stored_call(call, waits=False).save(force_insert=True)
+            return
+        approval.duplicate_of = duplicates.original_of(approval)
         stored_call(call, waits=True).save(force_insert=True)
         approval.save(force_insert=True)
         alerts.waiting(approval)
     _cancel_if(given_up, call)
 
 
-def _open_twins(approval: Approval) -> list[Approval]:
-    """Return the approvals of the same call that are waiting or running, oldest first."""
-    twins = Approval.objects.filter(
-        digest=approval.digest, reported=False, call__status__in=[CallStatus.WAITING, CallStatus.RUNNING]
-    )
-    return list(twins.select_related("call").reverse())
+def _twin_to_join(approval: Approval) -> Approval | None:
+    """Return the oldest approval of the same call that waits in the same conversation."""
+    if not approval.conversation:
+        return None
+    here = Approval.pending().filter(conversation=approval.conversation, effect__in=[approval.effect, Effect.APPROVE])
+    return here.filter(digest=approval.digest).select_related("call").last()
 
 
 def _digest(call: ToolCall, schema: Schema) -> str:

@@ -3,11 +3,12 @@
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from django.db.models import Q
 
-from routing.gate import explanation
+from routing.gate import duplicates, explanation
 from routing.gate.deciders import ApprovalRules, Decider
 from routing.models import Approval, Decision
 from routing.models.approval import argument_rows
@@ -22,8 +23,9 @@ RECENT = 20
 class ApprovalCard:
     approval: Approval
     can_decide: bool
+    # Whether it shows the call's arguments, and why it did not succeed.
     shows_arguments: bool
-    # Whether it shows what the tool or the gate answered.
+    # Whether it also shows the tool's result and the agent's reply.
     shows_text: bool
     # The message that led to the call.
     message: str = ""
@@ -32,6 +34,8 @@ class ApprovalCard:
     obstacle: str = ""
     # For a waiting call: whether it is being shown to whoever asked for it.
     is_askers: bool = False
+    # For a possible duplicate: when the call that it repeats was made, if it was.
+    original_made: datetime | None = None
 
     @property
     def argument_rows(self) -> list[tuple[str, str]]:
@@ -83,11 +87,11 @@ class Inbox:
     def settled_cards(self) -> list[ApprovalCard]:
         settled = Approval.objects.filter(effect=Effect.APPROVE).exclude(pk__in=Approval.pending())
         if not self.decider.is_staff:
-            settled = settled.filter(decider=self.decider.user)
+            settled = settled.filter(decider=self.decider.user).order_by("-decided")
         return self._cards(settled.select_related("call")[:RECENT])
 
     def card(self, approval: Approval, *, is_own: bool = False, message: str = "") -> ApprovalCard:
-        """Someone who may not read text sees the arguments of another's call only while they can decide it."""
+        """Someone who may not read text sees the arguments of another's call only if they can decide it, or did."""
         can_decide = self._rules.can_decide(self.decider, approval)
         shows_text = is_own or self.decider.reads_text
         who_decides = obstacle = ""
@@ -98,10 +102,15 @@ class Inbox:
             if names_groups(requirements):
                 who_decides = describe(requirements)
                 obstacle = "" if can_decide else self._obstacle(approval)
-        shows_arguments = shows_text or can_decide
+        shows_arguments = shows_text or can_decide or self._has_decided(approval)
+        original_made = _when_original_was_made(approval)
         return ApprovalCard(
-            approval, can_decide, shows_arguments, shows_text, message, who_decides, obstacle, is_askers
+            approval, can_decide, shows_arguments, shows_text, message, who_decides, obstacle, is_askers, original_made
         )
+
+    def _has_decided(self, approval: Approval) -> bool:
+        """Return whether this person decided the call, and is still an approver."""
+        return approval.decider_id is not None and approval.decider_id == self.decider.user and self.exists
 
     def _cards(self, approvals: Iterable[Approval]) -> list[ApprovalCard]:
         approvals = list(approvals)
@@ -118,3 +127,10 @@ class Inbox:
         if missing:
             return f"Nobody can decide this now: there is no longer a group named {' or '.join(missing)}."
         return "Nobody can decide this now: there is no such person, apart from whoever asked."
+
+
+def _when_original_was_made(approval: Approval) -> datetime | None:
+    if not approval.duplicate_of:
+        return None
+    made = Approval.objects.filter(pk=approval.duplicate_of, call__status__in=duplicates.MADE)
+    return made.values_list("decided", flat=True).first()

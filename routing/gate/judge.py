@@ -83,7 +83,7 @@ class Judgement:
     consulted: str = ""
 
 
-ACCESS_LOST = Judgement(GateVerdict.NOT_GRANTED, "its caller no longer has access")
+ACCESS_LOST = Judgement(GateVerdict.NOT_GRANTED, "whoever asked no longer has access")
 TURN_ENDED = Judgement(GateVerdict.NOT_GRANTED, "its turn has ended")
 
 
@@ -107,7 +107,7 @@ def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judge
         return TURN_ENDED
     if not is_granted(name, grants):
         holder = f"the agent {origin.agent}" if origin.agent else "this caller"
-        return Judgement(GateVerdict.NOT_GRANTED, f"{name} is not granted to {holder}")
+        return _not_granted(snapshot, origin, f"{name} is not granted to {holder}")
     tool = snapshot.tools[name]
     if origin.is_consulted and tool.side_effects:
         return Judgement(GateVerdict.NOT_GRANTED, f"{name} has side effects, and a consulted agent may only read")
@@ -116,6 +116,19 @@ def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judge
         message = f"this call to {name} would have to wait for a person, and a consulted agent cannot wait"
         return Judgement(GateVerdict.DENIED, message, judgement.policy)
     return judgement
+
+
+def _not_granted(snapshot: Snapshot, origin: CallOrigin, message: str) -> Judgement:
+    """Refuse a call with this message, unless the cause is that its agent cannot act for this caller at all."""
+    if origin.agent:
+        spec = snapshot.agents.get(origin.agent)
+        if not spec:
+            message = f"the agent {origin.agent} has been deleted"
+        elif not spec.enabled:
+            message = f"the agent {origin.agent} is disabled"
+        elif not origin.access.reaches(origin.agent):
+            message = f"whoever asked no longer has access to the agent {origin.agent}"
+    return Judgement(GateVerdict.NOT_GRANTED, message)
 
 
 def _fault_in(args: Any, check: Callable[[Any], object], secrets: Secrets) -> Judgement | None:
@@ -159,7 +172,7 @@ def _judge_consultation(snapshot: Snapshot, origin: CallOrigin, args: Any) -> Ju
         return fault
     name = args["agent"]
     if name not in consultable(snapshot, origin.agent, origin.access, origin.marks):
-        return Judgement(GateVerdict.NOT_GRANTED, f'the agent {origin.agent} may not consult "{excerpt(name, 64)}"')
+        return _not_granted(snapshot, origin, f'the agent {origin.agent} may not consult "{excerpt(name, 64)}"')
     may_be_steered = origin.by_model and outside.sources_of(origin.marks)
     if may_be_steered and snapshot.registered_agents[name].remote and not origin.is_confirmed:
         return Judgement(GateVerdict.UNCONFIRMED, _AWAITING_YES, because=(WaitReason.UNTRUSTED,), consulted=name)

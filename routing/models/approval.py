@@ -26,8 +26,8 @@ class Approval(models.Model):
     # The `Conversation`'s key. Its row is made only when the turn ends, and a direct call has none.
     conversation = models.UUIDField(null=True, db_index=True)
     # Of the tool and its arguments, for finding the same call again.
-    digest = models.CharField(max_length=64, blank=True, db_default="")
-    duplicate_of = models.UUIDField(null=True, help_text="The same call, from elsewhere, that was still open then.")
+    digest = models.CharField(max_length=64, blank=True, db_default="", db_index=True)
+    duplicate_of = models.UUIDField(null=True, help_text="The same call, which was waiting too or has been made.")
     expires = models.DateTimeField()
     # For each `approve` policy that matched when it began to wait, the `name` and `id` of its groups. No groups: staff.
     approvers = models.JSONField(default=list, db_default=[])

@@ -18,6 +18,8 @@ from routing.models.records import TASK_CHARS, CallRecord, FileRecord, RouteReco
 from routing.models.redaction import RecordsField, Redactable
 from routing.models.states import CallStatus, GateVerdict, choices
 
+NAME_WITHHELD = "(name withheld)"
+
 
 class Tool(models.Model):
     """Tools are code, not rows. This only gives their list a place and a permission in the admin."""
@@ -115,7 +117,7 @@ class ToolCall(Redactable):
         indexes = [models.Index(fields=["lease"], condition=models.Q(status="running"), name="running_calls")]
 
     def __str__(self) -> str:
-        return self.tool
+        return self.tool or NAME_WITHHELD
 
     @cached_property
     def real_args(self) -> Any:

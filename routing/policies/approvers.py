@@ -29,9 +29,18 @@ def names_groups(requirements: Iterable[Requirement]) -> bool:
     return any(requirement.groups for requirement in requirements)
 
 
+def essential(requirements: Sequence[Requirement]) -> list[Requirement]:
+    """Leave out each requirement that another implies, as being in finance implies being in audit or finance."""
+    kept: list[Requirement] = []
+    for requirement in sorted(requirements, key=lambda each: len(each.groups)):
+        if not any(narrower.groups and set(narrower.groups) <= set(requirement.groups) for narrower in kept):
+            kept.append(requirement)
+    return kept
+
+
 def describe(requirements: Sequence[Requirement]) -> str:
-    """Say who may decide, such as "staff" or "someone in finance or legal who is also in audit"."""
-    memberships = [f"in {' or '.join(each.groups)}" for each in requirements if each.groups]
+    """Say who may decide, such as "staff" or "someone in audit who is also in finance or legal"."""
+    memberships = [f"in {' or '.join(each.groups)}" for each in essential(requirements) if each.groups]
     if not memberships:
         return "staff"
     first, *others = memberships

@@ -121,6 +121,8 @@ def _question(approval: Approval, has_card: bool) -> str:
         sentences += [f"{_code(value)} {where}" for value, where in explanation.origins(approval, for_asker=True)]
     if explanation.secrets_sent(approval) and not has_card:
         sentences.append("This call sends a secret: the tool gets the real value.")
+    if approval.duplicate_of and not has_card:
+        sentences.append("Possible duplicate: the same call has recently been made or asked for.")
     opening = "Please" if approval.because == [WaitReason.POLICY] else "I'm not sure that you asked for this, so please"
     args = explanation.shown_args(approval)
     action = f"run {_described(approval.call.tool, args)}"

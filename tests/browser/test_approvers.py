@@ -41,7 +41,7 @@ def test_a_colleague_who_is_not_staff_approves_what_a_superuser_asked_for(fresh,
     expect(colleague.get_by_role("row", name=f"to {MARKER}")).to_be_visible()
     colleague.get_by_role("button", name="Approve").click()
     expect(colleague.locator("main")).to_contain_text("approved by teammate: succeeded")
-    expect(colleague.locator("main")).not_to_contain_text(MARKER)
+    expect(colleague.get_by_role("row", name=f"to {MARKER}")).to_be_visible()
     expect(colleague.locator("#approvals-badge")).to_be_hidden()
     expect(asker.locator(".approval")).to_contain_text("approved by teammate: succeeded")
     expect(dashboard.locator("#waiting")).to_be_hidden()

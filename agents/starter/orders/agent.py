@@ -7,7 +7,7 @@ from typing import Any
 from agents import ToolError, Turn, agent
 from agents.base import ApprovalResult, PendingCall
 from agents.starter import demo, wording
-from agents.starter.acting import ActingAgent, approved
+from agents.starter.acting import ActingAgent, approved, reports_decision
 from agents.starter.orders import questions, reading
 from agents.starter.orders.amounts import Amount
 from agents.starter.orders.reading import Action, OrderRequest
@@ -60,7 +60,7 @@ class Orders(ActingAgent):
 def _understand(words: str, last_reply: str) -> OrderRequest:
     request = questions.answered(last_reply, words) or reading.read(words)
     discussed = reading.order_ids(last_reply)
-    asks_for_news = request.action is Action.LOOK_UP and last_reply.startswith("Staff ")
+    asks_for_news = request.action is Action.LOOK_UP and reports_decision(last_reply)
     if not request.order_ids and len(discussed) == 1 and (reading.points_back(words) or asks_for_news):
         return replace(request, order_ids=discussed)
     return request

@@ -65,7 +65,7 @@ async def hub(start_hub, monkeypatch):
     async def running_hub():
         return hub
 
-    async def identify(hub, headers):
+    async def identify(hub, headers, *, takes_turn_token):
         name = headers["authorization"].removeprefix("Bearer ")
         return KEYS.get(name) or await login(name)
 
@@ -126,8 +126,8 @@ async def test_only_an_approver_who_did_not_ask_decides_through_any_door(hub, pa
     [
         (AUDIT, False, {"both"}, "in audit who is also in finance"),
         (AUDIT, True, {"both"}, "in finance who is also in audit"),
-        (EITHER, False, {"fiona", "both", "controller"}, "in audit or finance who is also in finance"),
-        (EITHER, True, {"fiona", "both", "controller"}, "in finance who is also in audit or finance"),
+        (EITHER, False, {"fiona", "both", "controller"}, "in finance"),
+        (EITHER, True, {"fiona", "both", "controller"}, "in finance"),
         ({}, False, {"controller"}, "in finance who is also staff"),
         ({}, True, {"controller"}, "in finance who is also staff"),
         (AUDIT | {"tool": "*"}, False, {"both"}, "in finance who is also in audit"),
@@ -235,14 +235,15 @@ async def places_with_the_marker(pk):
     ("policy", "people", "keys"),
     [(FINANCE, ["fiona", "controller"], []), (LARGE, ["controller", "watcher"], ["textless"])],
 )
-async def test_without_the_right_to_text_arguments_show_only_while_one_can_decide(hub, policy, people, keys):
+async def test_without_the_right_to_text_arguments_show_only_to_whoever_can_decide_or_did(hub, policy, people, keys):
     await configure(policies=[policy])
     pk = await waiting(hub)
     expected = {(name, "/approvals/") for name in people} | {(name, "api") for name in (*people, *keys)}
     assert await places_with_the_marker(pk) == expected
     assert "<blockquote>" not in (await browse("controller", "/approvals/")).text
-    assert MARKER not in (await api(people[0], f"/{pk}/approve", {})).text
-    assert await places_with_the_marker(pk) == set()
+    decided = (await api(people[0], f"/{pk}/approve", {})).json()
+    assert (decided["args"]["to"], decided["result"], decided["reply"]) == (MARKER, None, "")
+    assert await places_with_the_marker(pk) == {(people[0], "/approvals/"), (people[0], "api")}
     assert MARKER in (await browse("root", "/approvals/")).text
     assert MARKER in (await api("admin", f"/{pk}")).text
 
