@@ -22,6 +22,7 @@ from routing.hub import Hub
 from routing.journal import feed
 from routing.journal.feedback import give_thumb
 from routing.marks import storing
+from routing.models import Conversation
 from routing.request.draft import DecisionDraft
 from routing.request.live_replies import LiveReply
 from routing.request.request import Door, HubRequest
@@ -32,10 +33,16 @@ DOOR = Door("chat", carries_files=True, shows_conversation=True, fetches_results
 PAINT_SECONDS = 0.05
 
 
+class ConversationDeleted(Rejected):
+    code = "conversation_deleted"
+
+
 class Frame(BaseModel):
     type: Literal["send", "retry", "stop", "thumb", "file", "watch"]
     message: str = ""
     conversation: str = ""
+    # Whether the page shows stored exchanges of that conversation.
+    stored: bool = False
     agent: str = ""
     decision: uuid.UUID | None = None
     good: bool | None = None
@@ -121,6 +128,11 @@ class ChatConsumer(SignedInConsumer):
             await self.send_json({"type": "commented", "decision": str(frame.decision), "problem": problem})
 
     async def _request(self, hub: Hub, frame: Frame, files: list[Upload]) -> HubRequest:
+        if frame.stored:
+            check_id("conversation", frame.conversation)
+            stored = Conversation.objects.filter(pk=Conversation.pk_for(self.access.caller, frame.conversation))
+            if not await database.run_with_timeout(stored.exists):
+                raise ConversationDeleted("This conversation has been deleted.")
         if frame.type == "retry" and frame.decision:
             check_id("conversation", frame.conversation)
             unlogged = hub.services.unlogged
@@ -138,21 +150,21 @@ class ChatConsumer(SignedInConsumer):
                         has_begun = True
                         await self._send_admitted(draft)
                     started = time.perf_counter()
-                    await self.send_json({"type": "reply", "html": await self._render(draft, live=True)})
+                    html = await self._render(draft, live=True)
+                    await self.send_json({"type": "reply", "html": html, "stored": reply.is_stored})
                     pause = max(PAINT_SECONDS, 10 * (time.perf_counter() - started))
             assert reply.draft
             if not has_begun:
                 await self._send_admitted(reply.draft)
             html = await self._render(reply.draft, live=False)
             self.reply = None
-            await self.send_json({"type": "done", "html": html})
+            await self.send_json({"type": "done", "html": html, "stored": True})
         except Exception as error:
             self.reply = None
             await self._reject(as_rejection(error, "A chat reply"))
 
     async def _send_admitted(self, draft: DecisionDraft) -> None:
-        ids = {"conversation": draft.conversation, "decision": str(draft.id)}
-        await self.send_json({"type": "admitted", "title": draft.request.title, **ids})
+        await self.send_json({"type": "admitted", "conversation": draft.conversation, "decision": str(draft.id)})
 
     async def _reject(self, error: Rejected) -> None:
         await self.send_json(

@@ -22,7 +22,8 @@ from hubsite.pages.thread import thread_of
 from routing.access.rights import NO_ACCESS
 from routing.errors import Conflict
 from routing.files.uploads import total_bytes_for
-from routing.journal.search.query import conversations_of
+from routing.hub import Hub
+from routing.journal.search.conversations import conversations_of
 from routing.marks.masking import Secrets
 from routing.models import Conversation
 from routing.request.request import MAX_MESSAGE_CHARS
@@ -37,9 +38,7 @@ def page(request: HttpRequest) -> HttpResponse:
     access = visitors.chat_access(request)
     if not access:
         return redirect_to_login(request.get_full_path())
-    # A conversation is stored once its first message is routed, so one that is not there may be on its way.
-    name = storable(request.GET.get("c", ""))[:MAX_ID_CHARS]
-    conversation = Conversation.objects.filter(pk=Conversation.pk_for(access.caller, name)).first()
+    name, conversation = _opened(request, access.caller)
     enabled = AgentConfig.objects.filter(enabled=True).exclude(name=FALLBACK)
     usable = [agent for agent in enabled if access.reaches(agent.name)]
     routed = [agent for agent in usable if agent.routed]
@@ -82,11 +81,19 @@ def _teamwork_prompts(routed: list[AgentConfig]) -> list[tuple[str, str]]:
 
 
 def conversation_list(request: HttpRequest) -> HttpResponse:
-    """More of the sidebar, or what a search of it finds."""
+    """Render a page of the sidebar, or of what a search finds, with the open conversation's title."""
     if "text/html" in request.headers.get("Accept", ""):  # opened as a page, where its links would lead nowhere
         return redirect("chat")
-    context = _sidebar(_caller(request), storable(request.GET.get("q", "")), _number(request, "skip") or 0)
-    return render(request, "hub/conversations.html", context | {"name": request.GET.get("c", "")})
+    caller = _caller(request)
+    name, conversation = _opened(request, caller)
+    context = _sidebar(caller, storable(request.GET.get("q", "")), _number(request, "skip") or 0)
+    return render(request, "hub/conversations.html", context | {"name": name, "conversation": conversation})
+
+
+def _opened(request: HttpRequest, caller: Caller) -> tuple[str, Conversation | None]:
+    """Return the name in the address, and its conversation. That is stored only once its first message is routed."""
+    name = storable(request.GET.get("c", ""))[:MAX_ID_CHARS]
+    return name, Conversation.objects.filter(pk=Conversation.pk_for(caller, name)).first()
 
 
 def _sidebar(caller: Caller, search: str = "", skip: int = 0) -> dict[str, Any]:
@@ -114,8 +121,13 @@ def rename(request: HttpRequest) -> HttpResponse:
 def delete(request: HttpRequest) -> HttpResponse:
     caller = _caller(request)
     name = request.POST.get("c", "")
+
+    async def delete_and_tell_other_tabs(hub: Hub) -> None:
+        await hub.delete_conversation(caller, name)
+        hub.services.feed.conversation(caller.id, name)
+
     try:
-        on_hub(lambda hub: hub.delete_conversation(caller, name))
+        on_hub(delete_and_tell_other_tabs)
     except Conflict as conflict:
         messages.error(request, str(conflict))
         return redirect(reverse("chat", query={"c": name}))

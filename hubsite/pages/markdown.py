@@ -90,6 +90,9 @@ def render(text: str) -> SafeString:
         tokens = _parse(text)
     except _OverBudget:
         return format_html('<div class="plain">{}</div>', text)
+    for token in tokens:
+        if "style" in token.attrs:  # a table's alignment, in a form that pages do not allow
+            token.attrs["align"] = str(token.attrs.pop("style")).removeprefix("text-align:")
     return mark_safe(_cleaner.clean(_parser.renderer.render(tokens, _parser.options, {})))
 
 

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import AsyncGenerator, Callable
 
 from routing.request.draft import DecisionDraft
-from routing.request.events import Admitted
+from routing.request.events import Admitted, Routed
 from routing.request.stream import EventStream
 from routing.support.tasks import BackgroundTasks
 
@@ -14,6 +14,8 @@ class LiveReply:
     def __init__(self, stream: EventStream) -> None:
         # Set once the request has been admitted.
         self.draft: DecisionDraft | None = None
+        # Whether its message is in the stored conversation, as it is before any part begins.
+        self.is_stored = False
         self._stream = stream
         self._watchers: set[asyncio.Event] = set()
         self._has_ended = False
@@ -51,6 +53,8 @@ class LiveReply:
                 async for event in self._stream:
                     if isinstance(event, Admitted):
                         self.draft = event.draft
+                    elif isinstance(event, Routed):
+                        self.is_stored = True
                     self._tell_watchers()
         except Exception as error:
             self._error = error

@@ -8,7 +8,6 @@ from typing import Any
 from agents.base import Message
 from agents.client_tools import ClientResult, ClientTool
 from agents.files import FileInfo, mention
-from agents.support.text import excerpt
 from routing.access.rights import Access
 from routing.errors import Invalid, TooLarge
 from routing.files.uploads import check_sizes
@@ -70,11 +69,6 @@ class HubRequest:
     @property
     def brings_only_results(self) -> bool:
         return bool(self.results) and not (self.message or self.files)
-
-    @property
-    def title(self) -> str:
-        """For a conversation that begins with it."""
-        return excerpt(self.message or ", ".join(file.name for file in self.files), 60)
 
     @property
     def wants_text(self) -> bool:

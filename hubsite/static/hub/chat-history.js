@@ -1,4 +1,4 @@
-// The list of conversations: its search, its dates, and more of it.
+// The list of conversations, with its search and its dates, and the title of the open one.
 import { byId, showProblem } from "./dom.js";
 
 const list = byId("conversations");
@@ -6,20 +6,26 @@ const search = byId("search");
 let requests = 0;
 let typing;
 
-/** With `skip`, the next page is added. Without, the list begins again. */
-async function load(skip = 0) {
+/** With `skip`, the next page is added. Without, the list begins again. Returns whether the hub answered. */
+export async function loadHistory(skip = 0) {
   const mine = ++requests;
   const query = new URLSearchParams({ q: search.value, skip, c: new URLSearchParams(location.search).get("c") ?? "" });
-  const response = await fetch(`${list.dataset.url}?${query}`).catch(() => null);
-  if (!response?.ok) return showProblem("The conversations could not be loaded.");
+  const html = await fetch(`${list.dataset.url}?${query}`).then((response) => (response.ok ? response.text() : null)).catch(() => null);
+  if (html === null) return false;
   const page = document.createElement("template");
-  page.innerHTML = await response.text();
-  if (mine !== requests) return;
+  page.innerHTML = html;
+  if (mine !== requests) return true;
+  showTitle(page.content.querySelector("[data-title]")?.dataset.title);
   const first = page.content.querySelector("a");
   if (skip) list.lastElementChild.replaceWith(page.content);
   else list.replaceChildren(page.content);
   if (skip) first?.focus();
   showLocalDates();
+  return true;
+}
+
+async function loadAsAsked(skip) {
+  if (!(await loadHistory(skip))) showProblem("The conversations could not be loaded.");
 }
 
 function showLocalDates() {
@@ -33,18 +39,21 @@ function showLocalDates() {
   }
 }
 
-/** For a conversation that has just begun. */
-export function addToHistory(item) {
-  list.prepend(item);
-  showLocalDates();
+function showTitle(title) {
+  byId("title").textContent = title || "Conversation";
+  document.title = `${title || "Chat"} · Agent Hub`;
 }
 
 search.addEventListener("input", () => {
   clearTimeout(typing);
-  typing = setTimeout(load, 200);
+  typing = setTimeout(loadAsAsked, 200);
 });
-list.addEventListener("click", ({ target }) => target.dataset.skip && load(Number(target.dataset.skip)));
+list.addEventListener("click", ({ target }) => target.dataset.skip && loadAsAsked(Number(target.dataset.skip)));
 byId("show-history").addEventListener("click", ({ currentTarget: button }) => {
   button.setAttribute("aria-expanded", button.getAttribute("aria-expanded") === "false");
+});
+// Other tabs may have changed it meanwhile.
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden && !list.contains(document.activeElement)) loadHistory();
 });
 showLocalDates();

@@ -1,6 +1,6 @@
 import { addCopyButtons, showCommented, wireActions } from "./chat-actions.js";
 import { giveBack, hasFiles, previews, takeFiles, upload } from "./chat-files.js";
-import { addToHistory } from "./chat-history.js";
+import { loadHistory } from "./chat-history.js";
 import { announceProgress } from "./chat-progress.js";
 import { exchangeOf, keepingInView, markPainted, merge, scrollToEnd } from "./chat-thread.js";
 import { byId, element, showProblem } from "./dom.js";
@@ -14,7 +14,9 @@ const input = byId("message");
 const maxChars = Number(composer.dataset.maxChars);
 
 let conversation = composer.dataset.conversation;
+let isStored = Boolean(byId("thread").querySelector(".exchange"));
 let connected = false;
+let hasConnected = false;
 let limited = false;
 let reloads = 0;
 let poll;
@@ -24,21 +26,11 @@ let turn = null; // the exchange that this page's socket is painting
 const openExchange = () => byId("thread").querySelector("[data-open]");
 
 const handlers = {
-  admitted({ conversation: id, decision, title }) {
+  admitted({ conversation: id, decision }) {
     turn.admitted = true;
     turn.exchange.dataset.exchange = decision;
     byId("welcome")?.remove();
-    if (conversation) return;
-    sessionStorage.removeItem("draft ");
-    conversation = id;
-    fitInput();
-    const href = `?c=${encodeURIComponent(id)}`;
-    history.replaceState(null, "", href);
-    byId("title").textContent = title;
-    byId("bar").hidden = false;
-    document.title = `${title} · Agent Hub`;
-    const link = element("a", { href, "aria-current": "page" }, title);
-    addToHistory(element("li", {}, link, element("time", { datetime: new Date().toISOString() })));
+    if (!conversation) setConversation(id);
   },
   watching({ decision, message }) {
     if (turn) fail("Another reply was still being written.");
@@ -47,12 +39,17 @@ const handlers = {
     exchange.dataset.exchange = decision;
     begin({ exchange, admitted: true });
   },
-  reply({ html }) {
+  reply({ html, stored }) {
+    if (stored && !turn.isListed) {
+      isStored = turn.isListed = true;
+      loadHistory();
+    }
     // The server has rendered and sanitised this.
     keepingInView(() => (turn.reply.innerHTML = html));
     announceProgress(turn.reply.querySelector(".progress")?.textContent ?? "");
   },
   done(frame) {
+    turn.isListed = false; // its end moves the conversation up again, and may take its title away
     handlers.reply(frame);
     addCopyButtons(turn.reply);
     finish();
@@ -60,10 +57,12 @@ const handlers = {
   commented: showCommented,
   changed(frame) {
     if (frame.conversation === conversation) reloadThread();
+    loadHistory();
   },
   error({ message, code, retry_after: seconds }) {
     fail(message);
     if (code === "rate_limited") countDown(seconds);
+    if (code === "conversation_deleted") leaveDeletedConversation();
   },
 };
 
@@ -71,7 +70,10 @@ const send = connect(() => "/ws/chat/", {
   onMessage: (frame) => handlers[frame.type](frame),
   onOpen() {
     setConnected(true);
-    if (conversation && !composer.hidden) send({ type: "watch", conversation });
+    // Enter may have been pressed while the page was loading.
+    if (!hasConnected && input.dataset.entered === input.value) submit();
+    hasConnected = true;
+    if (conversation && !composer.hidden && !turn) send({ type: "watch", conversation });
     reloadThread();
   },
   onClose() {
@@ -89,12 +91,36 @@ function submit() {
   if (length > maxChars) {
     return showProblem(`This message has ${length.toLocaleString()} characters, and the limit is ${maxChars.toLocaleString()}.`);
   }
-  const files = takeFiles();
-  const shown = [files.length && previews(files), text.trim() && element("p", { class: "message" }, text)];
   setInput("");
+  sendMessage(text, takeFiles());
+}
+
+function sendMessage(text, files = []) {
+  const shown = [files.length && previews(files), text.trim() && element("p", { class: "message" }, text)];
   begin({ exchange: addExchange(...shown.filter(Boolean)), text, files });
   upload(files, send);
-  send({ type: "send", message: text, conversation, agent: byId("agent").value });
+  send({ type: "send", message: text, conversation, stored: isStored, agent: byId("agent").value });
+}
+
+/** What has been typed stays in the box. */
+function setConversation(id) {
+  sessionStorage.removeItem(`draft ${conversation}`);
+  conversation = id;
+  fitInput();
+  history.replaceState(null, "", id ? `?c=${encodeURIComponent(id)}` : location.pathname);
+  byId("bar").hidden = !id;
+}
+
+function leaveDeletedConversation() {
+  if (composer.hidden) return location.replace(location.pathname);
+  isStored = false;
+  setConversation("");
+  byId("thread").replaceChildren();
+  for (const link of document.querySelectorAll(".paging")) link.remove();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  showProblem("This conversation has been deleted. Your next message begins a new one.");
+  updateButtons();
+  loadHistory();
 }
 
 /** The hub answers that decision's message again, with the agent that is chosen now, if one is. */
@@ -102,7 +128,7 @@ function retry(earlier, decision) {
   if (!canSend()) return;
   const shown = [...earlier.querySelectorAll(":scope > :is(.files, .message)")].map((each) => each.cloneNode(true));
   begin({ exchange: addExchange(...shown), isRetry: true });
-  send({ type: "retry", decision, conversation, agent: byId("agent").value });
+  send({ type: "retry", decision, conversation, stored: isStored, agent: byId("agent").value });
 }
 
 function addExchange(...message) {
@@ -154,13 +180,17 @@ async function reloadThread() {
   if (!conversation) return;
   if (turn) turn.isStale = true;
   const mine = ++reloads;
+  const wasStored = isStored;
   const html = await fetch(location.href).then((response) => response.text()).catch(() => "");
-  if (mine !== reloads) return;
+  if (mine !== reloads || !conversation) return;
   const page = new DOMParser().parseFromString(html, "text/html");
   // Until its message is admitted, this page cannot tell which of the stored exchanges is its own.
   if (page.getElementById("thread") && (!turn || turn.admitted)) {
+    const hasExchanges = Boolean(page.querySelector(".exchange"));
+    if (wasStored && !hasExchanges && !turn) return leaveDeletedConversation();
+    if (hasExchanges && !isStored) loadHistory();
+    isStored ||= hasExchanges;
     merge(page.getElementById("thread"), turn?.exchange);
-    if (page.querySelector(".exchange")) byId("title").textContent = page.getElementById("title").textContent;
   }
   updateButtons();
   clearTimeout(poll);
@@ -210,12 +240,7 @@ composer.addEventListener("submit", (event) => {
   submit();
 });
 input.addEventListener("input", fitInput);
-input.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
-    event.preventDefault();
-    submit();
-  }
-});
+input.addEventListener("entered", submit);
 byId("stop").addEventListener("click", () => {
   send({ type: "stop", decision: openExchange()?.dataset.exchange });
   input.focus();
@@ -223,8 +248,8 @@ byId("stop").addEventListener("click", () => {
 wireActions({ conversation: () => conversation, send, retry, reload: reloadThread });
 for (const button of document.querySelectorAll("[data-prompt]")) {
   button.addEventListener("click", () => {
-    setInput(button.dataset.prompt);
-    submit();
+    sendMessage(button.dataset.prompt);
+    input.focus();
   });
 }
 if (sessionStorage.getItem("viewer") !== composer.dataset.viewer) sessionStorage.clear();
