@@ -1,6 +1,6 @@
 """These two rules keep any one key or person from deciding what the router learns."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,21 +10,24 @@ from routing.classify.examples import Example
 from routing.classify.similarity import Vectors, similarities
 from routing.models import LearnedExample
 
-# Shares are limited once several others have supplied this many verdicts between them.
-# Any sooner, and a few people trying the hub out would stop it learning from its one real caller.
+# Shares are limited once this many other contributors have supplied this many verdicts between them.
+# With fewer, a few people trying the hub out would stop it learning from its one real caller.
+SEVERAL_OTHERS = 2
 OTHERS_VERDICTS = 80
-# A contributor's share is then this many verdicts, or so many times the others' mean if that is more.
-LEAST_SHARE = 50
+# One may then supply the most of: so many, so many times the others' mean, and this share of the others' total.
+ALWAYS_ALLOWED = 50
 TIMES_THE_MEAN = 1.5
+SMALL_SHARE = 0.1
 
-# Two texts that are this alike should be for the same agent.
-ALIKE = 0.45
+# Two messages that are this alike should have the same verdict.
+ALIKE = 0.55
 # A contributor is in dispute when this many of their verdicts, and this share of those that can be compared, differ.
-DISPUTES = 12
-DISPUTED_SHARE = 0.8
-# A smaller share is enough when this many different people contradict them.
-MANY_PEOPLE = 15
-SHARE_AGAINST_MANY = 0.6
+DISPUTES = 6
+DISPUTED_SHARE = 0.55
+# They are also in dispute when this many of their verdicts are this like a written text, and this share differ from it.
+COMPARISONS = 15
+LIKE_WRITTEN = 0.45
+CONTRARY_SHARE = 0.8
 
 
 def over_their_share(live: Sequence[LearnedExample], new: Sequence[LearnedExample]) -> list[LearnedExample]:
@@ -36,49 +39,73 @@ def over_their_share(live: Sequence[LearnedExample], new: Sequence[LearnedExampl
 
 
 def disputed(rows: Sequence[LearnedExample], written: Sequence[Example], vectors: Vectors) -> list[LearnedExample]:
-    """Return all the verdicts of contributors whom other people, or the written examples, mostly contradict.
+    """Return all the verdicts of contributors whom the written examples and descriptions, or others, contradict."""
+    departs, losers = _against_written(rows, written, vectors)
+    if len({row.owner for row in rows}) > 1:
+        losers = _against_each_other(rows, departs, losers, vectors)
+    return [row for row in rows if row.owner in losers]
 
-    Each verdict is compared with the nearest text that is not its contributor's own.
+
+def _against_written(
+    rows: Sequence[LearnedExample], written: Sequence[Example], vectors: Vectors
+) -> tuple[np.ndarray, set[str]]:
+    """Return whether each verdict departs from the nearest written text, and the contributors who nearly always do."""
+    if not written:
+        return np.zeros(len(rows)), set()
+    alike = similarities([row.text for row in rows], [each.text for each in written], vectors)
+    nearest_agents = np.array([each.agent for each in written])[alike.argmax(axis=1)]
+    departs = nearest_agents != np.array([row.agent for row in rows])
+
+    comparable = defaultdict(list)
+    for at, row in enumerate(rows):
+        if alike[at].max() >= LIKE_WRITTEN:
+            comparable[row.owner].append(at)
+
+    contrary = set()
+    for owner, theirs in comparable.items():
+        if len(theirs) < COMPARISONS or departs[theirs].mean() < CONTRARY_SHARE:
+            continue
+        # On one or two subjects, it is as likely the descriptions that mislead.
+        subjects = {nearest_agents[at] for at in theirs if departs[at]}
+        if len(subjects) > 2:
+            contrary.add(owner)
+    return departs, contrary
+
+
+def _against_each_other(
+    rows: Sequence[LearnedExample], departs: np.ndarray, already_out: set[str], vectors: Vectors
+) -> set[str]:
+    """Return the contributors who are already out, and those who lose a dispute with the rest.
+
+    Each verdict is compared with the nearest that is somebody else's.
     """
-    # What is written comes first, and has no owner.
-    texts = [each.text for each in written] + [row.text for row in rows]
-    agents = np.array([each.agent for each in written] + [row.agent for row in rows])
-    owners = np.array([None] * len(written) + [row.owner for row in rows])
-    row_agents, row_owners = agents[len(written) :], owners[len(written) :]
-    alike = similarities([row.text for row in rows], texts, vectors)
-    alike[row_owners[:, None] == owners] = 0
-    departs = np.zeros(len(rows), bool)
-    if written:
-        departs = agents[alike[:, : len(written)].argmax(axis=1)] != row_agents
+    texts = [row.text for row in rows]
+    agents = np.array([row.agent for row in rows])
+    owners = np.array([row.owner for row in rows])
+    alike = similarities(texts, texts, vectors)
+    alike[owners[:, None] == owners] = 0
 
-    losers = set()
+    losers = set(already_out)
     while True:
-        nearest = alike.argmax(axis=1)
-        compared = alike.max(axis=1) >= ALIKE
-        differs = compared & (agents[nearest] != row_agents)
+        is_out = np.isin(owners, list(losers))
+        alike[:, is_out] = 0
+        compared = (alike.max(axis=1) >= ALIKE) & ~is_out
+        differs = compared & (agents[alike.argmax(axis=1)] != agents)
+        comparisons = Counter(owners[compared])
         in_dispute = []
-        for owner, count in Counter(row_owners[differs]).items():
-            theirs = row_owners == owner
-            witnesses = nearest[theirs & differs]
-            people = set(owners[witnesses]) - {None}
-            share = SHARE_AGAINST_MANY if len(people) >= MANY_PEOPLE else DISPUTED_SHARE
-            if count < DISPUTES or count < share * compared[theirs].sum():
-                continue
-            # If only what is written for one or two agents contradicts them, it is as likely that which misleads.
-            if people or len(set(agents[witnesses])) > 2:
+        for owner, count in Counter(owners[differs]).items():
+            if count >= DISPUTES and count >= DISPUTED_SHARE * comparisons[owner]:
                 in_dispute.append(owner)
         if not in_dispute:
-            return [row for row in rows if row.owner in losers]
+            return losers
         # A dispute has two sides, and the one that departs more from what is written loses it.
-        loser = max(in_dispute, key=lambda owner: departs[row_owners == owner].mean())
-        losers.add(loser)
-        alike[row_owners == loser] = 0
-        alike[:, owners == loser] = 0
+        losers.add(max(in_dispute, key=lambda owner: departs[owners == owner].mean()))
 
 
 def _excess(
     live: Sequence[LearnedExample], new: Sequence[LearnedExample], contributor_of: Callable[[LearnedExample], str]
 ) -> list[LearnedExample]:
+    """Return the new verdicts that come after their contributor's share is used up."""
     offered = Counter(map(contributor_of, [*live, *new]))
     taken = Counter(map(contributor_of, live))
     others = len(offered) - 1
@@ -87,9 +114,10 @@ def _excess(
         contributor = contributor_of(row)
         taken[contributor] += 1
         from_others = len(live) + len(new) - offered[contributor]
-        if others <= 1 or from_others < OTHERS_VERDICTS:
+        if others < SEVERAL_OTHERS or from_others < OTHERS_VERDICTS:
             continue
-        if taken[contributor] > max(LEAST_SHARE, TIMES_THE_MEAN * from_others / others):
+        share = max(ALWAYS_ALLOWED, TIMES_THE_MEAN * from_others / others, SMALL_SHARE * from_others)
+        if taken[contributor] > share:
             excess.append(row)
     return excess
 

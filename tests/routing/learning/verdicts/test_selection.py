@@ -9,6 +9,7 @@ from routing.classify.examples import Forecast, identity
 from routing.classify.local import fit
 from routing.config.schema import Config
 from routing.config.snapshot import Snapshot
+from routing.learning.verdicts.contributors import over_their_share
 from routing.learning.verdicts.selection import LeftOut, Selection
 from routing.models import LearnedExample
 from tests.routing.classify.test_local import synthetic
@@ -96,14 +97,18 @@ def test_one_person_who_contradicts_the_others_on_one_subject_teaches_nothing(sn
     assert select(snapshot, wrong, live=honest).kept() == honest
 
 
-@pytest.mark.parametrize(("people", "is_disputed"), [(30, True), (3, False)])
-def test_a_contributor_who_is_wrong_on_most_messages_is_in_dispute_only_with_many_people(snapshot, people, is_disputed):
-    messages = synthetic(10, 1)
-    honest = [verdicts(snapshot, f"key:{at % people}:", [message])[0] for at, message in enumerate(messages)]
-    judged = [(f"{text} now", NEXT[agent] if at % 10 < 7 else agent) for at, (text, agent) in enumerate(messages)]
+def test_a_contributor_whom_others_contradict_on_most_messages_is_in_dispute(snapshot):
+    messages = synthetic(4, 1)
+    honest = [verdicts(snapshot, f"key:{pk}:", [message])[0] for pk, message in enumerate(messages)]
+    judged = [(f"{text} now", NEXT[agent] if at % 3 else agent) for at, (text, agent) in enumerate(messages)]
     selection = select(snapshot, verdicts(snapshot, "key:99:", judged), live=honest)
-    assert (LeftOut.DISPUTED in selection.left_out) is is_disputed
-    assert selection.live == honest
+    assert (selection.left_out, selection.live) == ({LeftOut.DISPUTED: len(judged)}, honest)
+
+
+def test_among_many_small_contributors_one_may_supply_a_tenth_of_their_total(snapshot):
+    others = [verdicts(snapshot, f"key:{pk}:", [(f"message {pk}", "a")])[0] for pk in range(1, 701)]
+    new = verdicts(snapshot, "key:999:", [(f"another {number}", "a") for number in range(80)])
+    assert over_their_share(others, new) == new[70:]
 
 
 def test_the_commonest_verdict_on_a_message_stands(snapshot):
