@@ -95,7 +95,14 @@ def preview(request: HttpRequest) -> HttpResponse:
     result = None
     if labels or edits:
         result = replay(labels, edits, refreshed_hub().services.trainer.encoder)
-    return render(request, "hub/review_replay.html", {"labels": labels, "edits": edits, "replay": result})
+    changes = lessons.net_changes(labels, edits)
+    context = {
+        "labels": labels,
+        "edits": [(edit, lessons.surviving(edit, changes)) for edit in edits],
+        "changes": changes,
+        "replay": result,
+    }
+    return render(request, "hub/review_replay.html", context)
 
 
 def _apply_or_discard(request: HttpRequest) -> HttpResponse:

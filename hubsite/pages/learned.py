@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 from hubsite.auth.staff import may_read_text, staff_only
 from hubsite.http.hub_bridge import refreshed_hub
 from routing.admin.base import service_for
-from routing.learning.verdicts.overview import overview
+from routing.learning.verdicts.overview import overruled, overview
 from routing.models import LearnedExample, LearningRound
 from routing.models.learned import LearnedQuerySet, LearnedStatus
 
@@ -46,18 +46,22 @@ class ApplyForm(forms.Form):
 @staff_only
 @may_read_text
 def page(request: HttpRequest) -> HttpResponse:
-    snapshot = refreshed_hub().snapshot
+    hub = refreshed_hub()
+    snapshot = hub.snapshot
     learning = overview()
     # What waits for staff comes first.
     form = FilterForm(request.GET or {"held": bool(learning.held)})
     form.is_valid()
-    examples = _filtered(form).reverse()
+    examples = Paginator(_filtered(form).reverse(), PAGE_LENGTH).get_page(request.GET.get("page"))
+    rounds = LearningRound.objects.annotate(learned=Count("examples")).order_by("-pk")
+    overruled_by = overruled(list(examples), snapshot, hub.services.trainer)
     newest_held = LearnedExample.objects.filter(status=LearnedStatus.HELD).last()
     context = {
         "learning": learning,
         "filters": form.cleaned_data,
-        "page": Paginator(examples, PAGE_LENGTH).get_page(request.GET.get("page")),
-        "rounds": LearningRound.objects.annotate(learned=Count("examples")).order_by("-pk")[:ROUNDS],
+        "page": examples,
+        "rows": [(row, overruled_by.get(row, "")) for row in examples],
+        "rounds": Paginator(rounds, ROUNDS).get_page(request.GET.get("rounds")),
         "agents": list(snapshot.routable),
         "roster": snapshot.roster,
         "held_until": newest_held and newest_held.created.isoformat(),
@@ -80,13 +84,17 @@ def drop(request: HttpRequest) -> HttpResponse:
 
 @staff_only
 @may_read_text
-@require_POST
 def undo(request: HttpRequest, pk: int) -> HttpResponse:
+    """Show what the round learned, or on a POST unlearn it."""
     found = LearningRound.objects.filter(pk=pk).first()
-    if found:
+    if not found or not found.examples.exists():
+        messages.info(request, "That round has nothing left to undo.")
+        return redirect("review-learned")
+    if request.method == "POST":
         service_for(request).undo_round(found)
         messages.success(request, "Undone. Those messages go to the router model again, and may be learned anew.")
-    return redirect("review-learned")
+        return redirect("review-learned")
+    return render(request, "hub/review_undo.html", {"round": found, "examples": found.examples.all()})
 
 
 @staff_only

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 from agents.base import FALLBACK
 from hubsite.auth.staff import may_read_text, staff_only
 from hubsite.http.hub_bridge import refreshed_hub
+from hubsite.pages.uncovered import MERGES, merge
 from routing.access.permissions import Actor
 from routing.access.rights import terminal_access
 from routing.admin.base import service_for
@@ -20,9 +21,9 @@ from routing.classify.stages import route_locally
 from routing.errors import Invalid
 from routing.learning import lessons, quality
 from routing.learning.inbox import InboxItem, inbox
-from routing.learning.uncovered import uncovered_subjects
+from routing.learning.uncovered import uncovered, uncovered_subjects
 from routing.learning.verdicts.overview import overview
-from routing.models import Decision, Lesson
+from routing.models import Decision, ExampleEdit, Label, Lesson
 from routing.request.request import MAX_MESSAGE_CHARS
 
 PAGE_LENGTH = 50
@@ -42,9 +43,12 @@ class LabelForm(forms.Form):
 @staff_only
 @may_read_text
 def page(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        return merge(request)
     hub = refreshed_hub()
     waiting = inbox()
-    subjects = uncovered_subjects(waiting, hub.services.trainer.encoder)
+    merges = request.session.get(MERGES, [])
+    subjects = uncovered_subjects(waiting, hub.services.trainer.encoder, merges)
     grouped = {id(item) for subject in subjects for item in subject.items}
     items = [item for item in waiting if id(item) not in grouped]
     agents = list(hub.snapshot.routable)
@@ -61,6 +65,8 @@ def page(request: HttpRequest) -> HttpResponse:
         "waiting": len(waiting),
         "unshown": max(len(items) - PAGE_LENGTH, 0),
         "subjects": subjects,
+        "strays": [item for item in uncovered(waiting) if id(item) not in grouped],
+        "has_merges": bool(merges),
         "learning": overview(),
         "agents": agents,
         "many_agents": many_agents,
@@ -115,10 +121,17 @@ def label(request: HttpRequest, decision: uuid.UUID) -> HttpResponse:
 
 @staff_only
 @may_read_text
-@require_POST
 def undo(request: HttpRequest, lesson: int) -> HttpResponse:
+    """Show what undoing the lesson would do, or on a POST do it."""
     found = Lesson.objects.filter(pk=lesson).first()
-    if found:
+    if not found:
+        messages.info(request, "Those corrections have been undone already.")
+        return redirect("review")
+    if request.method == "POST":
         service_for(request).undo(found)
         messages.success(request, "Undone. Those corrections are drafts again.")
-    return redirect("review")
+        return redirect("review")
+    labels = list(Label.objects.filter(lesson=found))
+    edits = list(ExampleEdit.objects.filter(lesson=found))
+    context = {"lesson": found, "changes": lessons.net_changes(labels, edits, undo=True)}
+    return render(request, "hub/review_undo.html", context)

@@ -1,4 +1,4 @@
-"""What staff do with a subject that no agent covers: give its messages to an agent, or make one for them."""
+"""What staff do with a subject that no agent covers: merge it with another, give it to an agent, or make one for it."""
 
 import uuid
 
@@ -21,6 +21,10 @@ from routing.learning.inbox import InboxItem
 from routing.learning.uncovered import MAX_MESSAGES
 from routing.models import Decision
 
+# The session keeps the newest merges under this name, each as the keys of its messages.
+MERGES = "merged_subjects"
+MAX_MERGES = 50
+
 
 class NewAgentForm(forms.Form):
     name = forms.CharField(help_text="Such as canteen.")
@@ -30,6 +34,19 @@ class NewAgentForm(forms.Form):
     )
 
 
+def merge(request: HttpRequest) -> HttpResponse:
+    """Put the ticked messages in one row for this reviewer, or part all the rows that they have merged."""
+    keys = [item.key for item in _chosen(request)]
+    if "part" in request.POST:
+        request.session.pop(MERGES, None)
+    elif len(keys) < 2:
+        messages.error(request, "Nothing was merged. Tick at least two messages.")
+    else:
+        request.session[MERGES] = [*request.session.get(MERGES, []), keys][-MAX_MERGES:]
+        messages.success(request, "Merged. You will see those messages in one row until you sign out.")
+    return redirect("review")
+
+
 @staff_only
 @may_read_text
 @require_POST
@@ -37,7 +54,7 @@ def give(request: HttpRequest) -> HttpResponse:
     items = _chosen(request)
     agent = request.POST.get("agent", "")
     if not (items and agent):
-        messages.error(request, "Choose an agent, and at least one message.")
+        messages.error(request, "Choose an agent, and tick at least one message.")
         return redirect("review")
     try:
         _label_all(request, items, agent)

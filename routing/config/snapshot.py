@@ -22,7 +22,7 @@ from agents.tools.unlisted import WithUnlistedTools
 from routing.access.keys import key_access
 from routing.access.rights import Access
 from routing.alerts.spec import WebhookSpec
-from routing.classify.examples import Example, Source, examples_of, roster_of
+from routing.classify.examples import Example, Source, examples_of, identity, roster_of
 from routing.classify.intent import Intent
 from routing.config import revisions
 from routing.config.learned import live_examples
@@ -63,7 +63,7 @@ class Snapshot:
         agents = [with_card(agent, cards.get(agent.name, {})) for agent in config.agents]
         registered_agents = register_agents(agents, {provider.name: provider for provider in config.providers})
         roster = roster_of(agents)
-        from_traffic = [*reviewed(live_labels()), *live_examples(roster)]
+        from_traffic = traffic_examples(live_labels(), live_examples(roster))
         policies = defaultdict(list)
         for policy in config.policies:
             policies[policy.tool].append(policy)
@@ -256,6 +256,20 @@ class Snapshot:
 def live_labels() -> list[Label]:
     """Those that have been applied. Nothing is learned from what was said to a private agent."""
     return list(Label.objects.exclude(lesson=None).exclude(intent__in=AgentConfig.private_names()))
+
+
+def traffic_examples(labels: Sequence[Label], learned: Iterable[Example]) -> list[Example]:
+    """Return what the labels teach, and the verdicts that no label overrules."""
+    labelled = labelled_agents(labels)
+    standing = [each for each in learned if labelled.get(identity(each.text), each.agent) == each.agent]
+    return [*reviewed(labels), *standing]
+
+
+def labelled_agents(labels: Iterable[Label]) -> dict[str, str]:
+    """Return the agent that staff last gave each message to, by its words. A label for a deleted agent is left out."""
+    routed = AgentConfig.objects.filter(routed=True).values_list("name", flat=True)
+    names = {FALLBACK, *routed}
+    return {identity(label.text): label.agent for label in labels if label.agent in names}
 
 
 def reviewed(labels: Iterable[Label]) -> list[Example]:

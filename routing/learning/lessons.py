@@ -2,13 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 
 from agents.config.spec import MAX_EXAMPLE_CHARS
 from agents.models import AgentConfig, ConfigToken
 from agents.support.text import unknown
 from routing.access.permissions import CHANGE_AGENTS, Actor
 from routing.classify.classifier import MAX_CHARS
+from routing.classify.examples import identity
+from routing.classify.follow_up import SHORT_WORDS, leans_on_context
 from routing.classify.intent import Stage
+from routing.classify.words import words
 from routing.errors import FileError, Invalid
 from routing.learning import labelled
 from routing.marks.rows import part_marks
@@ -16,6 +20,19 @@ from routing.marks.showing import is_private
 from routing.models import Decision, ExampleEdit, Label
 from routing.models.decision import READ_TEXT
 from routing.models.records import DecisionPart
+
+# A message of no more words than this can lean on the conversation by its opening alone, as "Why is that?" does.
+FEW_WORDS = 3
+
+
+@dataclass(frozen=True)
+class AgentChange:
+    """This is what some drafts do to one agent, all told."""
+
+    agent: str
+    added: list[str]
+    removed: list[str]
+    labels: list[Label]
 
 
 def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
@@ -36,13 +53,12 @@ def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
     part = max(position for position in requests if position <= part)  # what was handed over was routed only once
     routed = decision.parts[part]
     others = [other for position, parts in requests.items() if position != part for other in parts]
-    # "Yes please" was for that agent only because of what came before it.
-    by_context = agent == decision.previous and routed.stage in (Stage.FOLLOW_UP, Stage.LLM)
     # A part that belongs with another part's agent means that the message was one request.
     was_whole = agent != routed.intent and any(other.intent == agent for other in others)
     text = decision.message
     if routed.subject and not was_whole:
         text = routed.subject
+    is_follow_up = agent == decision.previous and _needs_context(text, routed, agent)
     with ConfigToken.change():
         Label.objects.filter(decision=decision.pk, part=part, lesson=None).delete()
         return Label.objects.create(
@@ -51,12 +67,24 @@ def label(decision: Decision, part: int, agent: str, actor: Actor) -> Label:
             owner=decision.owner,
             text=text[:MAX_CHARS],
             agent=agent,
-            trains=bool(agent) and not by_context,
+            trains=bool(agent) and not is_follow_up,
             author=actor.name,
             intent=routed.intent,
             confidence=routed.confidence,
             stage=routed.stage,
         )
+
+
+def _needs_context(text: str, routed: DecisionPart, agent: str) -> bool:
+    """Return whether the text was for the agent that spoke before only because it had, as "Yes please" is."""
+    if routed.intent == agent:
+        return routed.stage in (Stage.FOLLOW_UP, Stage.LLM)
+    # The router took it for a request of its own, and so it is, unless it is short and points back.
+    said = words(text)
+    if len(said) <= FEW_WORDS:
+        return leans_on_context(text)
+    after_opening = " ".join(said[1:])
+    return len(said) <= SHORT_WORDS and leans_on_context(after_opening)
 
 
 def likely_label(request: Sequence[DecisionPart], routed: Collection[str]) -> str:
@@ -117,6 +145,11 @@ def _without(texts: Sequence[str], unwanted: Collection[str]) -> list[str]:
     return [text for text in texts if text not in excluded]
 
 
+def _among(texts: Sequence[str], wanted: Collection[str]) -> list[str]:
+    included = set(wanted)
+    return [text for text in texts if text in included]
+
+
 def _after(examples: list[str], edits: Iterable[ExampleEdit]) -> list[str]:
     for each in edits:
         examples = each.applied_to(examples)
@@ -157,6 +190,31 @@ def drafts() -> tuple[list[Label], list[ExampleEdit]]:
     labels = list(Label.objects.filter(lesson=None).exclude(agent=""))
     edits = list(ExampleEdit.objects.filter(lesson=None))
     return labels, edits
+
+
+def net_changes(labels: Sequence[Label], edits: Sequence[ExampleEdit], *, undo: bool = False) -> list[AgentChange]:
+    """Return what applying these would do to each agent, or what undoing them would. What cancels out is left out."""
+    newest_labels = {identity(label.text): label for label in labels}.values()
+    in_order = edits[::-1] if undo else edits
+    changes = []
+    for agent, before in AgentConfig.objects.values_list("name", "examples"):
+        after = before
+        for edit in in_order:
+            if edit.agent == agent:
+                after = edit.applied_to(after, undo=undo)
+        difference = _difference(before, after)
+        its_labels = [label for label in newest_labels if label.agent == agent]
+        if difference.added or difference.removed or its_labels:
+            changes.append(AgentChange(agent, difference.added, difference.removed, its_labels))
+    return changes
+
+
+def surviving(edit: ExampleEdit, changes: Sequence[AgentChange]) -> ExampleEdit:
+    """Return, unsaved, the part of a draft that is among the net changes."""
+    for change in changes:
+        if change.agent == edit.agent:
+            return ExampleEdit(added=_among(edit.added, change.added), removed=_among(edit.removed, change.removed))
+    return ExampleEdit(added=[], removed=[])
 
 
 def discard(

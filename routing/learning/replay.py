@@ -18,7 +18,7 @@ from routing.classify.intent import PreviousAgent, RoutingQuery, Stage
 from routing.classify.local import LocalModel
 from routing.classify.stages import route_locally
 from routing.classify.trainer import train
-from routing.config.snapshot import Snapshot, live_labels, reviewed
+from routing.config.snapshot import Snapshot, live_labels, traffic_examples
 from routing.marks.rows import part_marks
 from routing.marks.showing import is_private
 from routing.models import Decision, ExampleEdit, Label
@@ -97,7 +97,7 @@ def replay(labels: Sequence[Label], edits: Sequence[ExampleEdit], encoder: Encod
     snapshot = Snapshot.load()
     live = live_labels()
     current = train(snapshot.examples, encoder)
-    from_traffic = [*reviewed([*live, *labels]), *snapshot.learned]
+    from_traffic = traffic_examples([*live, *labels], snapshot.learned)
     proposed = train(examples_of(_edited(snapshot.agents, edits), from_traffic), encoder)
 
     @cache

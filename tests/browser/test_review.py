@@ -3,7 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.conftest import type_message
-from tests.routing.learning.test_uncovered import CANTEEN
+from tests.routing.learning.test_uncovered import CANTEEN, PARKING
 from tests.support import wait_for
 from tests.support.hubs import python
 from tests.support.teacher import teacher
@@ -38,6 +38,8 @@ def test_a_thumbs_down_is_labelled_from_the_keyboard_replayed_applied_and_undone
     expect(review.locator("#tried li").first).to_contain_text(re.compile(f"maths.*{message}", re.DOTALL))
     expect(review.locator("#precision")).to_contain_text("0%")
 
+    review.get_by_role("link", name="Undo").click()
+    expect(review.locator(".changes")).to_contain_text(re.compile(f"maths.*1 label withdrawn.*{message}", re.DOTALL))
     review.get_by_role("button", name="Undo").click()
     wait_for(lambda: intent() == "poet")
 
@@ -76,7 +78,7 @@ def test_a_subject_that_nobody_covers_becomes_an_agent_and_what_is_learned_can_b
 
     page.goto(f"{fresh.url}/review/")
     expect(page.locator(".item", has_text="canteen")).to_have_count(0)
-    page.get_by_text("5 messages", exact=True).click()
+    page.locator(".subject", has_text="5 messages").get_by_label("Tick all").check()
     page.get_by_role("button", name="Make an agent from these").click()
     page.get_by_label("Name").fill("travel")
     page.get_by_label("Description").fill("Lunch at work")
@@ -91,3 +93,26 @@ def test_a_subject_that_nobody_covers_becomes_an_agent_and_what_is_learned_can_b
     page.goto(f"{fresh.url}/dashboard/")
     expect(page.locator("#figures")).to_contain_text("LLM calls saved1")
     expect(page.locator("#charts")).to_contain_text("Routed locally")
+
+
+def test_rows_are_ticked_and_merged_and_only_the_ticked_messages_go_to_an_agent(fresh, visit):
+    fresh.start("--init", fresh.write({"agents": [python("office", "echo", keywords=["desk"])]})).populate({"main": {}})
+    for message in (*CANTEEN, *PARKING, "Giraffes?"):
+        fresh.chat(message)
+    page = visit(fresh, "/review/")
+    for row in ("5 messages", "2 messages"):
+        page.locator(".subject", has_text=row).get_by_label("Tick all").check()
+    page.get_by_role("button", name="Merge into one row").click()
+
+    merged = page.locator(".subject", has_text="7 messages")
+    merged.get_by_label("Tick all").check()
+    merged.locator("summary").click()
+    merged.get_by_label(PARKING[1], exact=True).uncheck()
+    expect(merged.get_by_label("Tick all")).to_have_js_property("indeterminate", True)
+    page.get_by_text("1 like no other").click()
+    page.get_by_role("checkbox", name="Giraffes?").check()
+    expect(page.locator("#ticked")).to_have_text("7 ticked")
+    page.get_by_label("The agent to give these to").select_option("office")
+    page.get_by_role("button", name="Give these to an agent").click()
+    expect(page.locator(".changes")).to_contain_text(re.compile("office.*7 labels.*Giraffes", re.DOTALL))
+    expect(page.locator(".changes")).not_to_contain_text(PARKING[1])

@@ -57,6 +57,18 @@ function shortcut(item, { key, target }) {
   return button && (() => button.click());
 }
 
+// A row's own box ticks all of its messages, and shows whether all, some or none are ticked.
+byId("subjects")?.addEventListener("change", ({ target, currentTarget: form }) => {
+  const row = target.closest(".subject");
+  if (!row) return;
+  const all = row.querySelector("[data-all]");
+  const boxes = [...row.querySelectorAll("[name=message]")];
+  if (target === all) for (const box of boxes) box.checked = all.checked;
+  all.checked = boxes.every((box) => box.checked);
+  all.indeterminate = !all.checked && boxes.some((box) => box.checked);
+  byId("ticked").textContent = `${form.querySelectorAll("[name=message]:checked").length} ticked`;
+});
+
 let timer;
 let newest = 0;
 byId("try").addEventListener("input", ({ currentTarget: form }) => {

@@ -27,3 +27,18 @@ async def test_unmatched_messages_are_grouped_by_subject_largest_first(start_hub
         (set(PARKING), 3),
         ({"wifi"}, 2),
     ]
+
+
+async def test_most_questions_on_a_broad_subject_make_one_row_though_their_words_differ(start_hub, encoder):
+    gardening = {
+        "When should I prune my roses?",
+        "Why are my tomato leaves turning yellow?",
+        "How do I get rid of slugs in the vegetable patch?",
+        "What is the best compost for seedlings?",
+        "Which plants grow well in the shade?",
+    }
+    hub = await start_hub(python("echo", keywords=["echo"]))
+    for message in (*sorted(gardening), *PARKING):
+        await ask(hub, message)
+    rows = [{item.text for item in each.items} for each in uncovered_subjects(await database.run(inbox), encoder)]
+    assert (rows[0] <= gardening, len(rows[0]) >= 4, rows[1:]) == (True, True, [set(PARKING)])
