@@ -23,7 +23,7 @@ from agents.files import check_pattern
 from agents.net.addresses import check_secure_url, check_url
 from agents.registry import compile_pattern
 from agents.support import secrets
-from agents.support.text import jsonable, require_storable
+from agents.support.text import jsonable, require_storable, with_plain_newlines
 from agents.usage import CallUsage
 
 RESERVED_NAMES = ("auto", TASK)
@@ -88,6 +88,8 @@ def _check_optional_url(url: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(require_storable)]
+# A text that a form shows in a box of several lines.
+Paragraphs = Annotated[Text, AfterValidator(with_plain_newlines)]
 Lines = Annotated[tuple[Annotated[Text, Field(max_length=MAX_EXAMPLE_CHARS)], ...], AfterValidator(_distinct)]
 Seconds = Annotated[float, Field(gt=0, le=3600, allow_inf_nan=False)]
 TokenPrice = Annotated[float, Field(ge=0, lt=1e6)]
@@ -264,7 +266,7 @@ class CandidateSpec(Spec):
 
     # The part of the agent's conversations that get it.
     share: float = Field(default=0.0, ge=0, le=1, allow_inf_nan=False)
-    prompt: Text | None = Field(default=None, exclude_if=_is_none)
+    prompt: Paragraphs | None = Field(default=None, exclude_if=_is_none)
     model: Annotated[Text, Field(max_length=200)] | None = Field(default=None, exclude_if=_is_none)
     provider: Text | None = Field(default=None, exclude_if=_is_none)
     parameters: Parameters | None = Field(default=None, exclude_if=_is_none)
@@ -277,14 +279,14 @@ class CandidateSpec(Spec):
 class AgentSpec(Spec):
     name: Annotated[str, AfterValidator(_check_agent_name)]
     kind: str
-    description: Annotated[Text, Field(max_length=MAX_DESCRIPTION_CHARS)] = ""
+    description: Annotated[Paragraphs, Field(max_length=MAX_DESCRIPTION_CHARS)] = ""
     enabled: bool = True
     routed: bool = True
     pattern: Annotated[Text, Field(max_length=200), AfterValidator(lambda text: compile_pattern(text).pattern)] = ""
     target: Text = ""
     provider: Text = ""
     model: Annotated[Text, Field(max_length=200)] = ""
-    prompt: Text = ""
+    prompt: Paragraphs = ""
     parameters: Parameters = {}
     price: Price | None = None
     max_steps: int = Field(default=20, ge=1, le=100)

@@ -14,6 +14,11 @@ MAX_JSON_DEPTH = 100
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
+def with_plain_newlines(text: str) -> str:
+    """Return the text with a line feed alone at the end of each line."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def require_storable(text: str) -> str:
     found = None if _is_plain(text) else _UNSTORABLE.search(text)
     if not found:

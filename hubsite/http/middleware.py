@@ -1,10 +1,12 @@
 from collections.abc import Callable
+from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.views.defaults import permission_denied
 
 from agents.support import database
+from agents.support.text import with_plain_newlines
 from hubsite.http import hosts
 from routing.errors import DatabaseDown, Forbidden
 
@@ -29,6 +31,14 @@ class GuardMiddleware:
         response.headers.setdefault("Content-Security-Policy", POLICY)
         response.headers.setdefault("Cache-Control", "no-store")  # or Back would show a page after its user has gone
         return response
+
+    def process_view(self, request: HttpRequest, view: Callable[..., Any], *args: Any) -> None:
+        """Undo the CRLF that a browser puts at the end of each line of a form. The API reads its own bodies."""
+        if request.method == "POST" and not getattr(view, "csrf_exempt", False):
+            form = request.POST.copy()
+            for name, values in request.POST.lists():
+                form.setlist(name, [with_plain_newlines(value) for value in values])
+            request.POST = form  # type: ignore[assignment]
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if isinstance(exception, Forbidden):

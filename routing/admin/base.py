@@ -1,6 +1,7 @@
 import json
 from typing import Any
 
+from django.forms import CheckboxInput
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 
@@ -22,6 +23,16 @@ class ConfigAdmin(RefusesStaleEdits):
             return super().changeform_view(request, *args, **kwargs)
         with service_for(request).one_revision():
             return super().changeform_view(request, *args, **kwargs)
+
+    def construct_change_message(self, request: HttpRequest, form: Any, formsets: Any, add: bool = False) -> Any:
+        """Say in the row's history which way each switch went."""
+        entries = super().construct_change_message(request, form, formsets, add)
+        if form.changed_data and not add:
+            labels = entries[0]["changed"]["fields"]
+            for index, name in enumerate(form.changed_data):
+                if isinstance(form.fields[name].widget, CheckboxInput):
+                    labels[index] += " to on" if form.cleaned_data[name] else " to off"
+        return entries
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         service_for(request).save(obj)

@@ -16,6 +16,7 @@ from routing.admin.base import service_for
 from routing.config import renaming
 from routing.errors import Conflict
 from routing.models import Key
+from routing.spend.budgets import key_state
 
 _LAST_ADDED = "hub.last_added_key"
 _ONCE = "A secret is shown only once. If you did not store it, rotate the key."
@@ -65,6 +66,9 @@ class KeyAdmin(LimitsAdmin):
     ]
     actions = ["rotate", "revoke"]
 
+    def state(self, key: Key) -> str:
+        return key_state(key)
+
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
         pk, submission = request.session.get(_LAST_ADDED, (None, ""))
         if request.method == "POST" and submission == _digest_of_form(request):
@@ -82,6 +86,26 @@ class KeyAdmin(LimitsAdmin):
         request.META["hub.issued"] = [(obj.name, service_for(request).issue_key(obj))]
         request.session[_LAST_ADDED] = (obj.pk, _digest_of_form(request))
 
+    def log_addition(self, request: HttpRequest, obj: Key, message: Any) -> Any:
+        """Log nothing, because `ConfigService` records a new key, whichever door it came by."""
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        """List what `ConfigService` recorded together with the edits that the admin logged."""
+        response = super().history_view(request, object_id, extra_context)
+        if isinstance(response, TemplateResponse) and response.context_data:
+            context = response.context_data
+            edits = context["action_list"].paginator.object_list
+            entries = [(edit.action_time, edit.user.get_username(), edit.get_change_message()) for edit in edits]
+            entries += [(event.at, event.by, str(event)) for event in context["object"].events.all()]
+            context["entries"] = sorted(entries)
+        return response
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        if context["original"]:
+            # Read again, because a refused form has written what was typed into its instance.
+            context["trouble"] = _trouble(Key.objects.get(pk=context["original"].pk))
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def response_add(self, request: HttpRequest, obj: Key, post_url_continue: str | None = None) -> HttpResponse:
         return self._show_secrets(request, request.META["hub.issued"])
 
@@ -98,7 +122,6 @@ class KeyAdmin(LimitsAdmin):
             except Conflict as conflict:
                 self.message_user(request, f"{conflict} {_ONCE}", messages.WARNING)
             else:
-                self.log_change(request, key, "Rotated.")
                 issued.append((key.name, secret))
         return self._show_secrets(request, issued) if issued else None
 
@@ -110,7 +133,6 @@ class KeyAdmin(LimitsAdmin):
             return self._ask(request, "revoke", keys, warning)
         for key in keys:
             if service_for(request).revoke_keys([key]):
-                self.log_change(request, key, "Revoked.")
                 self.message_user(request, f"Revoked {key}.", messages.SUCCESS)
         return None
 
@@ -128,6 +150,18 @@ class KeyAdmin(LimitsAdmin):
         """Put the secrets in the response itself, because a flash message would put them in a cookie."""
         context = self.admin_site.each_context(request) | {"title": "Store this now", "issued": issued}
         return TemplateResponse(request, "admin/issued_keys.html", context)
+
+
+def _trouble(key: Key) -> str:
+    """Say why requests with this key are refused, and what to do. Return nothing if they are not."""
+    state = key_state(key)
+    if state == "revoked":
+        return f"This key was revoked on {key.revoked:%Y-%m-%d at %H:%M} UTC, and cannot be used again. Add a new key."
+    if state == "expired":
+        return f"This key expired on {key.expires:%Y-%m-%d at %H:%M} UTC. To use it again, change or clear Expires."
+    if state == "over budget":
+        return "This key is over budget. It is refused until its budget starts again, or you raise it."
+    return ""
 
 
 def _digest_of_form(request: HttpRequest) -> str:

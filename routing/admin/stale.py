@@ -155,7 +155,7 @@ def _plain(value: Any) -> Any:
         return int(value.timestamp())
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return "" if value is None else str(value).replace("\r\n", "\n").strip()
+    return "" if value is None else str(value).strip()
 
 
 def _in_words(bound: forms.BoundField) -> str:

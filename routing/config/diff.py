@@ -2,11 +2,13 @@
 
 import difflib
 import json
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from routing.config.schema import Config
-from routing.config.store import ConfigChange
+from routing.config.store import ConfigChange, field_in_words
 
 # A value that is longer than this gets lines of its own.
 INLINE_CHARS = 60
@@ -21,10 +23,24 @@ def describe(
     """Each change, with its fields below it. `max_entries` limits how many of one list's entries are spelled out."""
     lines = []
     for change in changes:
-        lines.append(str(ConfigChange(change.action, change.section, change.name)))
-        old, new = _values(change, before, after)
-        lines += _indented(_compare_mappings(old, new, max_entries))
+        lines.append(str(replace(change, fields=())))
+        if change.action != "rename":
+            old, new = _values(change, before, after)
+            lines += _indented(_compare_mappings(old, new, max_entries))
     return lines
+
+
+def changes_to(described: str, section: str, name: str) -> dict[str, str]:
+    """Read from a stored diff what it did to one item, in a word or two for each action or field."""
+    heading = rf"^(\w+) {section}: (?:(.+) to )?{re.escape(name)}$((?:\n{INDENT}.*)*)"
+    words = {}
+    for action, old_name, fields in re.findall(heading, described, re.MULTILINE):
+        if action == "update":
+            for field, values in re.findall(rf"^{INDENT}(\w+):(.*)", fields, re.MULTILINE):
+                words[field] = field_in_words(field, {"true": True, "false": False}.get(values.rpartition(" -> ")[2]))
+        else:
+            words[action] = {"add": "added", "remove": "deleted", "rename": f"renamed from {old_name}"}[action]
+    return words
 
 
 def _values(change: ConfigChange, before: Config, after: Config) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -36,7 +52,8 @@ def _values(change: ConfigChange, before: Config, after: Config) -> tuple[dict[s
         return {}, new[change.name].model_dump(mode="json", exclude_defaults=True, exclude={"name"})
     if change.action == "remove":
         return old[change.name].model_dump(mode="json", exclude_defaults=True, exclude={"name"}), {}
-    return old[change.name].model_dump(mode="json"), new[change.name].model_dump(mode="json")
+    was, now = old[change.old_name], new[change.name]
+    return was.model_dump(mode="json", exclude={"name"}), now.model_dump(mode="json", exclude={"name"})
 
 
 def _compare_mappings(old: dict[str, Any], new: dict[str, Any], max_entries: int | None) -> list[str]:
@@ -52,7 +69,8 @@ def _compare(name: str, old: Any, new: Any, max_entries: int | None) -> list[str
     if isinstance(old, dict) and isinstance(new, dict):
         return [f"{name}:", *_indented(_compare_mappings(old, new, max_entries))]
     present = [value for value in (old, new) if value is not _UNSET]
-    if any(len(_shown(value)) > INLINE_CHARS for value in present):
+    is_reworded = all(isinstance(value, str) and len(value.split()) > 1 for value in (old, new))
+    if is_reworded or any(len(_shown(value)) > INLINE_CHARS for value in present):
         if all(value is None or isinstance(value, dict) for value in present) and None in present:
             return [f"{name}:", *_indented(_compare_mappings(old or {}, new or {}, max_entries))]
         if all(isinstance(value, list) for value in present):

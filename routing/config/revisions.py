@@ -11,17 +11,18 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from typing import Any
 
 from django.contrib.auth.models import Group
 from django.db import transaction
 from django.db.models.functions import Length
 
-from agents.models import AgentConfig, ConfigToken
+from agents.models import AgentConfig, ConfigToken, Provider
 from routing.config import diff, file, store
 from routing.config.schema import Config, ConfigError
 from routing.config.store import ConfigChange
 from routing.errors import Conflict, NotFound
-from routing.models import ConfigRevision, Key
+from routing.models import ConfigRevision, Key, Policy, Webhook
 
 # Beyond this, the oldest revisions lose their content. They keep who, when and the diff.
 MAX_CONTENT_BYTES = 100 * 2**20
@@ -29,8 +30,18 @@ MAX_DIFF_ENTRIES = 50
 MAX_SUMMARY_CHANGES = 5
 UNKNOWN = "unknown"
 
-# These go by section, and then by name.
-Renamed = dict[str, dict[str, str]]
+# The table of each section whose rows can be renamed.
+TABLES: Mapping[str, Any] = {
+    "agents": AgentConfig,
+    "groups": Group,
+    "keys": Key,
+    "providers": Provider,
+    "policies": Policy,
+    "webhooks": Webhook,
+}
+IDENTIFIED = ("agents", "groups")
+
+# This goes by section, and then by name.
 Identities = dict[str, dict[str, str]]
 # This goes by section, and then by primary key.
 Names = Mapping[str, Mapping[int, str]]
@@ -39,10 +50,10 @@ _is_recording = ContextVar("is_recording", default=False)
 
 
 @contextmanager
-def recording(by: str, note: str = "", *, restores: ConfigRevision | None = None) -> Iterator[None]:
+def recording(by: str, note: str = "", *, restores: Identities | None = None) -> Iterator[None]:
     """Open a transaction that ends in a revision if it changed what `export` prints.
 
-    One inside another is part of it. A rollback gives the revision that it `restores`.
+    One inside another is part of it. A change that brings agents or groups back gives their identities in `restores`.
     """
     if _is_recording.get():
         yield
@@ -59,10 +70,9 @@ def recording(by: str, note: str = "", *, restores: ConfigRevision | None = None
         finally:
             _is_recording.reset(token)
         after = store.load_config()
-        if _digest(after) != _digest(before):
+        # A key's new name counts too, because a policy that a rollback brings back must follow it.
+        if _digest(after) != _digest(before) or (after.agents and renamed_since(old_names)):
             _record(before, after, by, note, old_names, restores)
-        elif after.agents and renamed_since(old_names):  # a policy that a rollback brings back must follow the key
-            _record(before, after, by, "a change of name", old_names, restores)
 
 
 def catch_up() -> None:
@@ -96,16 +106,12 @@ def config_of(revision: ConfigRevision) -> Config:
 
 
 def names() -> dict[str, dict[int, str]]:
-    return {
-        "agents": dict(AgentConfig.objects.values_list("pk", "name")),
-        "groups": dict(Group.objects.values_list("pk", "name")),
-        "keys": dict(Key.objects.values_list("pk", "name")),
-    }
+    return {section: dict(table.objects.values_list("pk", "name")) for section, table in TABLES.items()}
 
 
-def renamed_since(old_names: Names) -> Renamed:
+def renamed_since(old_names: Names) -> dict[str, dict[str, str]]:
     """Map each new name in each section to the one that it replaced."""
-    renamed: Renamed = {}
+    renamed: dict[str, dict[str, str]] = {}
     for section, current in names().items():
         for pk, name in current.items():
             old = old_names[section].get(pk, name)
@@ -118,27 +124,27 @@ def names_at(revision: ConfigRevision, section: str) -> dict[str, str]:
     """Map today's name of each agent, or each group, that `revision` had to the name that it had there."""
     name_then = {identity: name for name, identity in revision.identities.get(section, {}).items()}
     names = {}
-    for name, identity in _newest_identities().get(section, {}).items():
+    for name, identity in newest_identities().get(section, {}).items():
         if identity in name_then:
             names[name] = name_then[identity]
     return names
 
 
-def _newest_identities() -> Identities:
+def newest_identities() -> Identities:
     return ConfigRevision.objects.values_list("identities", flat=True).first() or {}
 
 
-def _next_identities(old_names: Names, restored: ConfigRevision | None) -> Identities:
-    """Work out the identities for the next revision. `restored` is the one that the change went back to."""
-    previous = _newest_identities()
+def _next_identities(old_names: Names, restored: Identities | None) -> Identities:
+    """Work out the identities for the next revision. `restored` are those that the change brought back."""
+    previous = newest_identities()
     new_names = names()
     identities: Identities = {}
-    for section in ("agents", "groups"):
+    for section in IDENTIFIED:
         identities[section] = {}
         for pk, name in new_names[section].items():
             identity = None
             if restored:
-                identity = restored.identities.get(section, {}).get(name)
+                identity = restored.get(section, {}).get(name)
             if not identity and pk in old_names[section]:
                 identity = previous.get(section, {}).get(old_names[section][pk])
             identities[section][name] = identity or secrets.token_hex(8)
@@ -168,15 +174,18 @@ def _record(
     by: str,
     note: str,
     old_names: Names,
-    restored: ConfigRevision | None = None,
+    restored: Identities | None = None,
 ) -> None:
-    changes = store.changes_between(before, after)
+    renamed = renamed_since(old_names)
+    changes = store.changes_between(before, after, renamed)
+    key_renames = [ConfigChange("rename", "keys", new, old_name=old) for new, old in renamed.get("keys", {}).items()]
+    changes = key_renames + changes
     ConfigRevision.objects.create(
         by=by,
         summary=": ".join(filter(None, [note, _summary(changes)])),
         digest=_digest(after),
         diff="\n".join(diff.describe(changes, before, after, max_entries=MAX_DIFF_ENTRIES)),
-        renamed=renamed_since(old_names),
+        renamed=renamed,
         identities=_next_identities(old_names, restored),
         content=zlib.compress(json.dumps(file.as_data(after)).encode()),
     )

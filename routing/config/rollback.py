@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 
 from django.contrib.auth.models import Group
 from django.db.models import Q
@@ -22,9 +23,12 @@ _SPARE_NAME_CHARS = 56
 
 
 def target(revision: ConfigRevision) -> Config:
-    """A group that has been made since keeps its members, and loses only what hub.yaml could give it."""
-    config = revisions.config_of(revision)
-    newer = Group.objects.exclude(name__in=[group.name for group in config.groups])
+    return with_groups_in_use(revisions.config_of(revision))
+
+
+def with_groups_in_use(config: Config, renamed: Collection[str] = ()) -> Config:
+    """Add each group that `config` lacks and that has members. It loses only what hub.yaml could give it."""
+    newer = Group.objects.exclude(name__in=[*renamed, *(group.name for group in config.groups)])
     kept = newer.filter(Q(user__isnull=False) | Q(name__in=NEVER_PRUNED)).distinct()
     bare = [GroupSpec.model_construct(name=group.name) for group in kept]
     return config.model_copy(update={"groups": (*config.groups, *bare)})
@@ -33,7 +37,11 @@ def target(revision: ConfigRevision) -> Config:
 def lost_grants(revision: ConfigRevision, current: Config) -> dict[str, list[str]]:
     """Return the agents that going back would take off each key that is not revoked."""
     staying = _staying_agents(revision, current)
-    removed = {agent.name for agent in current.agents if agent.name not in staying}
+    return grants_of({agent.name for agent in current.agents if agent.name not in staying})
+
+
+def grants_of(removed: Collection[str]) -> dict[str, list[str]]:
+    """Return which of these agents each key lists, if it is not revoked."""
     lost = {}
     for key in Key.objects.filter(revoked=None):
         agents = [name for name in key.agents if name in removed]
@@ -53,9 +61,14 @@ def restore_names(revision: ConfigRevision, current: Config) -> None:
     """
     staying = _staying_agents(revision, current)
     AgentConfig.objects.exclude(name__in=staying).delete()
-    _rename_all(staying, set(staying), _rename_agent)
-    groups = set(Group.objects.values_list("name", flat=True))
-    _rename_all(revisions.names_at(revision, "groups"), groups, _rename_group)
+    rename_rows("agents", staying)
+    rename_rows("groups", revisions.names_at(revision, "groups"))
+
+
+def rename_rows(section: str, wanted: Mapping[str, str]) -> None:
+    """Give rows of a section the names that `wanted` maps theirs to. Policies are left to the caller."""
+    existing = set(revisions.TABLES[section].objects.values_list("name", flat=True))
+    _rename_all(wanted, existing, partial(_rename, section))
 
 
 def _staying_agents(revision: ConfigRevision, current: Config) -> dict[str, str]:
@@ -97,12 +110,11 @@ def _spare_name(name: str, taken: Collection[str]) -> str:
         number += 1
 
 
-def _rename_agent(old: str, new: str) -> None:
-    renaming.rename_without_policies(AgentConfig.objects.get(name=old), new)
-
-
-def _rename_group(old: str, new: str) -> None:
-    Group.objects.filter(name=old).update(name=new)
+def _rename(section: str, old: str, new: str) -> None:
+    if section == "agents":
+        renaming.rename_without_policies(AgentConfig.objects.get(name=old), new)
+    else:
+        revisions.TABLES[section].objects.filter(name=old).update(name=new)
 
 
 def follow_renamed_keys(revision: ConfigRevision) -> None:
@@ -114,8 +126,13 @@ def follow_renamed_keys(revision: ConfigRevision) -> None:
 
 def plan_without_servers(revision: ConfigRevision, current: Config) -> ConfigPlan:
     """For a rollback from a web page, where nobody should be able to have the hub run a command."""
+    renamed = {
+        section: {then: now for now, then in revisions.names_at(revision, section).items()}
+        for section in revisions.IDENTIFIED
+    }
     config = target(revision)
-    changes = store.changes_between(current, config)
+    shown = with_groups_in_use(revisions.config_of(revision), renamed["groups"].values())
+    changes = store.changes_between(current, shown, renamed)
     servers = [change.name for change in changes if change.section == "mcp_servers"]
     if servers:
         raise Forbidden(
@@ -123,4 +140,4 @@ def plan_without_servers(revision: ConfigRevision, current: Config) -> ConfigPla
             f"run `agenthub rollback {revision.pk}`."
         )
     plan = store.plan(config, current, prune=True, listings=stored_listings())
-    return replace(plan, lost_grants=lost_grants(revision, current))
+    return replace(plan, changes=changes, lost_grants=lost_grants(revision, current))

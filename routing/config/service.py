@@ -20,7 +20,7 @@ from agents.tools.catalogue import stored_listings
 from routing.access.permissions import CHANGE_AGENTS, CHANGE_BREAKERS, Actor
 from routing.breaker import store as breaker_store
 from routing.breaker.rules import BreakerState
-from routing.config import learned, renaming, revisions, rollback, store
+from routing.config import learned, renaming, revisions, rollback, store, undo
 from routing.config.policy_findings import refuse_broken_policies
 from routing.config.schema import Config, ConfigError
 from routing.config.store import NO_LISTINGS, ConfigPlan, Listings
@@ -53,17 +53,31 @@ class ConfigService:
         newest_seen: str | None = None,
     ) -> ConfigPlan:
         """Only the command passes `with_servers`. `newest_seen` is the newest revision when a page showed the plan."""
-        with self._change(*apply_permissions(), note=f"rollback to revision {revision.pk}", restores=revision):
-            if newest_seen not in (None, str(revisions.newest_number())):
-                raise Conflict("The configuration has changed since you saw what going back would do.")
-            before = store.load_config()
+        note = f"rollback to revision {revision.pk}"
+        with self._change(*apply_permissions(), note=note, restores=revision.identities):
+            _require_newest(newest_seen)
+            before, old_names = store.load_config(), revisions.names()
             if not with_servers:
                 rollback.plan_without_servers(revision, before)
             lost_grants = rollback.lost_grants(revision, before)
             rollback.restore_names(revision, before)
             plan = store.apply(rollback.target(revision), prune=True, listings=listings)
             rollback.follow_renamed_keys(revision)
-            return replace(plan, changes=store.changes_between(before, store.load_config()), lost_grants=lost_grants)
+            changes = store.changes_between(before, store.load_config(), revisions.renamed_since(old_names))
+            return replace(plan, changes=changes, lost_grants=lost_grants)
+
+    def undo_revision(self, revision: ConfigRevision, *, newest_seen: str) -> ConfigPlan:
+        """Take back what one revision changed, and keep what later ones did."""
+        note = f"undo of revision {revision.pk}"
+        with self._change(*apply_permissions(), note=note, restores=undo.returning_identities(revision)):
+            _require_newest(newest_seen)
+            undoing = undo.prepare(revision, store.load_config())
+            # First, so that none passes its keys on to an agent that gets its name back.
+            AgentConfig.objects.filter(name__in=undoing.plan.names("agents", "remove")).delete()
+            for section, names in undoing.new_names.items():
+                rollback.rename_rows(section, names)
+            store.apply(undoing.plan.result, prune=True)
+            return undoing.plan
 
     def one_revision(self) -> AbstractContextManager[None]:
         """All that the block changes, by whatever means, is one revision. Other changes wait until it ends."""
@@ -116,7 +130,9 @@ class ConfigService:
         with self._change(_permission("add", Key)):
             if key.pk:
                 raise Conflict(f"The key {key} already has a secret. Rotate it instead.")
-            return key.issue()
+            secret = key.issue()
+            key.events.create(by=self._actor.name, action="created")
+            return secret
 
     def rotate_key(self, key: Key, *, hint: str) -> str:
         """Replaces the secret that begins with `hint`. A repeat finds that one gone, and is refused."""
@@ -126,11 +142,15 @@ class ConfigService:
                 raise Conflict(f"The key {key} is revoked, so it was not rotated. Create a new key instead.")
             if not stored or stored.hint != hint:
                 raise Conflict(f"The key {key} has already been rotated or deleted, and is left as it is.")
+            stored.events.create(by=self._actor.name, action="rotated")
             return stored.issue()
 
     def revoke_keys(self, keys: Sequence[Key]) -> int:
         with self._change(_permission("change", Key)):
-            return Key.objects.filter(pk__in=[key.pk for key in keys], revoked=None).update(revoked=timezone.now())
+            unrevoked = Key.objects.filter(pk__in=[key.pk for key in keys], revoked=None)
+            for key in unrevoked:
+                key.events.create(by=self._actor.name, action="revoked")
+            return unrevoked.update(revoked=timezone.now())
 
     def teach(self, labels: Sequence[Label], edits: Sequence[ExampleEdit]) -> Lesson:
         """Take drafted labels and edits of examples live."""
@@ -171,7 +191,9 @@ class ConfigService:
         return breaker_store.reset(agent, self._actor.name)
 
     @contextmanager
-    def _change(self, *permissions: str, note: str = "", restores: ConfigRevision | None = None) -> Iterator[None]:
+    def _change(
+        self, *permissions: str, note: str = "", restores: revisions.Identities | None = None
+    ) -> Iterator[None]:
         """An agent that was out of order gets another chance as soon as its set-up changes."""
         self._actor.require(*permissions)
         with ConfigToken.change(), revisions.recording(self._actor.name, note, restores=restores):
@@ -194,6 +216,11 @@ def find_agent(name: str) -> AgentConfig:
     if not found:
         raise UnknownAgent(storable(unknown("agent", name, AgentConfig.objects.values_list("name", flat=True))))
     return found
+
+
+def _require_newest(newest_seen: str | None) -> None:
+    if newest_seen not in (None, str(revisions.newest_number())):
+        raise Conflict("The configuration has changed since you saw what this would do.")
 
 
 def _permission(action: str, model: type[models.Model]) -> str:

@@ -16,18 +16,25 @@ from routing.policies.spec import PolicySpec
 
 Listings = Mapping[str, Listing]
 NO_LISTINGS: Listings = {}
+# The name that each new name replaced, by section.
+Renamed = Mapping[str, Mapping[str, str]]
 
 
 @dataclass(frozen=True)
 class ConfigChange:
-    action: Literal["add", "update", "remove", "reorder"]
+    action: Literal["add", "update", "remove", "rename", "reorder"]
     section: str
     name: str = ""
+    # Each as `field_in_words` gives it.
     fields: Sequence[str] = ()
+    # The name that it had before, if it is renamed or updated.
+    old_name: str = ""
 
     def __str__(self) -> str:
         text = f"{self.action} {self.section}"
-        if self.name:
+        if self.action == "rename":
+            text += f": {self.old_name} to {self.name}"
+        elif self.name:
             text += f": {self.name}"
         if self.fields:
             text += f" ({', '.join(self.fields)})"
@@ -113,16 +120,25 @@ def differs(config: Config) -> bool:
     for section in SECTIONS:
         before = getattr(current, section)
         after = _merge(before, getattr(config, section), prune=False)
-        if _diff(section, before, after):
+        if _diff(section, before, after, {}):
             return True
     return False
 
 
-def changes_between(before: Config, after: Config) -> list[ConfigChange]:
+def changes_between(before: Config, after: Config, renamed: Renamed | None = None) -> list[ConfigChange]:
     changes = []
     for section in SECTIONS:
-        changes += _diff(section, getattr(before, section), getattr(after, section))
+        changes += _diff(section, getattr(before, section), getattr(after, section), (renamed or {}).get(section, {}))
     return changes
+
+
+def field_in_words(field: str, new_value: Any) -> str:
+    """Name a field that has changed. A switch says which way it went."""
+    if not isinstance(new_value, bool):
+        return field
+    if field == "enabled":
+        return "enabled" if new_value else "disabled"
+    return f"{field} on" if new_value else f"{field} off"
 
 
 def _still_needed(config: Config, before: Config, after: Config) -> Iterator[Problem]:
@@ -171,18 +187,27 @@ def _merge_groups(current: Sequence[GroupSpec], given: Sequence[GroupSpec], prun
     return _merge(kept, given, prune=False)
 
 
-def _diff(section: str, before: Sequence[Any], after: Sequence[Any]) -> list[ConfigChange]:
-    old = {item.name: item for item in before}
+def _diff(section: str, before: Sequence[Any], after: Sequence[Any], renamed: Mapping[str, str]) -> list[ConfigChange]:
+    new_names = {old_name: name for name, old_name in renamed.items()}
     new = {item.name: item for item in after}
-    changes = [ConfigChange("remove", section, name) for name in old if name not in new]
+    old = {}  # what stays, by its new name
+    changes = []
+    for item in before:
+        name = new_names.get(item.name, item.name)
+        if name in new and renamed.get(name, name) == item.name:
+            old[name] = item
+        else:
+            changes.append(ConfigChange("remove", section, item.name))
     for name, item in new.items():
         if name not in old:
             changes.append(ConfigChange("add", section, name))
             continue
-        old_values = old[name].model_dump()
-        fields = [key for key, value in item.model_dump().items() if old_values[key] != value]
+        if old[name].name != name:
+            changes.append(ConfigChange("rename", section, name, old_name=old[name].name))
+        old_values, values = old[name].model_dump(), item.model_dump(exclude={"name"})
+        fields = [field_in_words(key, value) for key, value in values.items() if old_values[key] != value]
         if fields:
-            changes.append(ConfigChange("update", section, name, fields))
+            changes.append(ConfigChange("update", section, name, fields, old[name].name))
     if section == "agents":
         old_order = [name for name in old if name in new]
         new_order = [name for name in new if name in old]

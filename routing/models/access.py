@@ -164,6 +164,22 @@ class Key(AccessLimits):
         return "active"
 
 
+class KeyEvent(models.Model):
+    """This records who created, rotated or revoked a key. The admin's own log can name only users."""
+
+    key = models.ForeignKey(Key, models.CASCADE, related_name="events")
+    at = models.DateTimeField(default=timezone.now)
+    by = models.CharField(max_length=200)
+    action = models.CharField(max_length=16)
+
+    class Meta:
+        ordering = ["id"]
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.action.capitalize()}."
+
+
 class Allowance(AccessLimits):
     """What each member of a group is allowed. Someone in several gets the most generous of each limit."""
 

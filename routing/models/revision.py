@@ -10,7 +10,7 @@ class ConfigRevision(models.Model):
     summary = models.TextField()
     digest = models.CharField(max_length=64, db_index=True)
     diff = models.TextField()
-    # The old name of each agent, group and key that it renamed, by section and new name. The content cannot show that.
+    # The old name of each thing that it renamed, by section and new name. The content cannot show that.
     renamed = models.JSONField(default=dict)
     # Which agent or group each name stood for: see `routing.config.identities`. Empty once the content is dropped.
     identities = models.JSONField(default=dict)

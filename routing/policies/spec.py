@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from agents.config.spec import Spec, Text, check_name
+from agents.config.spec import Paragraphs, Spec, Text, check_name
 from agents.tools.registry import RegisteredTool
 
 # As a policy's `tool`: every tool with side effects.
@@ -15,7 +15,7 @@ class PolicySpec(Spec):
     name: Annotated[str, AfterValidator(check_name)]
     tool: Text
     # Empty: always.
-    when: Annotated[Text, Field(max_length=2000)] = ""
+    when: Annotated[Paragraphs, Field(max_length=2000)] = ""
     effect: Literal["deny", "approve", "confirm", "allow"]
     # Groups, for `approve`. Empty: staff.
     approvers: tuple[Text, ...] = ()

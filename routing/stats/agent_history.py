@@ -1,11 +1,11 @@
 """One agent through a period: its figures step by step, and the changes that were made to it."""
 
-import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from routing.classify.router_model import ROUTER
+from routing.config import diff
 from routing.models import ConfigRevision
 from routing.stats import thumbs
 from routing.stats.rollups import Counts, total
@@ -52,12 +52,9 @@ def _figures(counts: Counts) -> dict[str, Any]:
 
 
 def _changes(agent: str, since: datetime) -> list[AgentChange]:
-    """A revision's diff has a line for each thing that changed, with that thing's fields indented below it."""
-    entry = re.compile(rf"^(add|update) agents: {re.escape(agent)}$((?:\n  .*)*)", re.MULTILINE)
     changes = []
-    for revision in ConfigRevision.objects.filter(at__gte=since, diff__contains=f" agents: {agent}").defer("content"):
-        found = entry.search(revision.diff)
-        if found:
-            fields = re.findall(r"^  (?:[+-] )?(\w+):", found[2], re.MULTILINE) if found[1] == "update" else []
-            changes.append(AgentChange(revision.pk, revision.at, revision.by, fields))
+    for revision in ConfigRevision.objects.filter(at__gte=since, diff__contains=agent).defer("content"):
+        words = diff.changes_to(revision.diff, "agents", agent)
+        if words:
+            changes.append(AgentChange(revision.pk, revision.at, revision.by, list(words.values())))
     return changes

@@ -160,7 +160,7 @@ def test_a_thumbs_down_with_a_comment_leads_from_the_card_to_the_complaint(fresh
     card.get_by_role("button", name="Disable").dblclick(delay=300)
     expect(card.locator(".state")).to_have_text("disabled")
     summaries = [each["summary"] for each in json.loads(fresh.run("history", "--json").stdout)]
-    assert summaries.count("update agents: echo (enabled)") == 1
+    assert summaries.count("update agents: echo (disabled)") == 1
 
     fresh.stop()
     page.get_by_label("24h").check()

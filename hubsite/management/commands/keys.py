@@ -14,6 +14,7 @@ from hubsite.management.base import HubCommand
 from routing.access.keys import key_access
 from routing.config.budget_warnings import warning_for
 from routing.models import Key
+from routing.spend.budgets import key_state
 
 _FIELDS = (
     "admin",
@@ -95,7 +96,8 @@ class Command(HubCommand):
         for key in Key.objects.all():
             roles = ", ".join(role for role in ("admin", "delegate") if getattr(key, role))
             tools = ", ".join(key.tools)
-            table.add_row(key.name, key.hint, roles, key.agents_in_words, tools, str(key_access(key).rate), key.state)
+            rate = str(key_access(key).rate)
+            table.add_row(key.name, key.hint, roles, key.agents_in_words, tools, rate, key_state(key))
         Console(width=200, markup=False).print(table)
 
     def _print_secret(self, secret: str) -> None:

@@ -193,4 +193,4 @@ def test_a_rollback_that_only_undoes_a_rename_says_that_it_changed_something(db)
     apply()
     before = ConfigRevision.objects.first()
     SERVICE.change_agent("it", {"name": "support"})
-    assert {change.name for change in SERVICE.rollback(before).changes} == {"it", "support"}
+    assert list(map(str, SERVICE.rollback(before).changes)) == ["rename agents: support to it"]

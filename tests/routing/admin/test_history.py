@@ -6,6 +6,7 @@ from agents.models import AgentConfig, McpServer, Provider
 from routing.config import revisions
 from routing.config.schema import Config
 from routing.models import ConfigRevision
+from routing.stats.agent_history import agent_history
 from tests.support.forms import open_form
 from tests.support.hubs import SERVICE, llm
 
@@ -37,7 +38,7 @@ def test_a_form_and_what_it_saves_afterwards_are_one_revision(admin_client, go_b
 
 
 def test_the_admin_shows_the_diff_and_goes_back_after_asking(admin_client, go_back):
-    assert "billing (description, enabled)" in admin_client.get(f"{REVISIONS}/").text
+    assert "billing (description, disabled)" in admin_client.get(f"{REVISIONS}/").text
     page = admin_client.get(f"{REVISIONS}/{revisions.newest_number()}/change/").text
     assert "enabled: true -&gt; false" in page
     assert "&quot;&lt;script&gt;" in page
@@ -72,4 +73,48 @@ def test_viewing_revisions_and_changing_agents_is_not_enough_to_go_back(client, 
     assert client.get(f"{REVISIONS}/").status_code == 403
     user.user_permissions.set(Permission.objects.filter(codename__in=["view_configrevision", "change_agentconfig"]))
     assert "Go back" not in client.get(go_back.replace("rollback", "change")).text
-    assert client.post(go_back, {"newest": revisions.newest_number()}).status_code == 403
+    assert "Undo" not in client.get(f"{REVISIONS}/{revisions.newest_number()}/change/").text
+    for path in (go_back, go_back.replace("rollback", "undo")):
+        assert client.post(path, {"newest": revisions.newest_number()}).status_code == 403
+
+
+@pytest.mark.parametrize("rest", ["", " Always sign off with the name of the shop." * 3 + "\nSmile."])
+def test_the_changed_words_of_a_prompt_are_marked(admin_client, go_back, rest):
+    for word in ("kind", "<b>"):
+        SERVICE.change_agent("billing", {"prompt": f"Be {word} to all.{rest}"})
+    page = admin_client.get(f"{REVISIONS}/{revisions.newest_number()}/change/").text
+    assert "Be <del>kind</del> to all." in page
+    assert "Be <ins>&lt;b&gt;</ins> to all." in page
+
+
+def test_undoing_shows_what_it_will_do_and_does_only_that(admin_client, go_back):
+    path = f"{REVISIONS}/{revisions.newest_number()}/undo/"
+    stale = admin_client.get(path).context["newest"]
+    SERVICE.change_agent("billing", {"timeout": 5})
+    assert "has changed since" in admin_client.post(path, {"newest": stale}).text
+    asked = admin_client.get(path)
+    assert "enabled: false -&gt; true" in asked.text
+    assert "timeout" not in asked.text
+    assert not billing().enabled
+    assert "is undone" in admin_client.post(path, {"newest": asked.context["newest"]}, follow=True).text
+    assert (billing().enabled, billing().timeout, ConfigRevision.objects.first().by) == (True, 5, "admin")
+
+
+def test_going_back_shows_a_rename_as_one(admin_client, go_back):
+    SERVICE.change_agent("billing", {"name": "pay"})
+    asked = admin_client.get(go_back)
+    assert "rename agents: pay to billing" in asked.text
+    assert "remove agents" not in asked.text
+
+
+def test_an_agents_page_says_that_it_was_disabled_and_renamed(go_back):
+    SERVICE.change_agent("billing", {"enabled": True})
+    SERVICE.change_agent("billing", {"name": "pay", "enabled": False})
+    assert agent_history("pay", "24h").changes[0].fields == ["renamed from billing", "disabled"]
+
+
+def test_an_agents_own_history_says_which_way_a_switch_went(admin_client, go_back):
+    open_form(admin_client, billing()).save(enabled="on")
+    open_form(admin_client, billing()).save(enabled=None)
+    page = admin_client.get(f"/admin/agents/agentconfig/{billing().pk}/history/").text
+    assert page.index("Changed Enabled to on.") < page.index("Changed Enabled to off.")

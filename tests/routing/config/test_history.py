@@ -41,7 +41,7 @@ def run(capsys, settings, tmp_path, monkeypatch):
 
 CHANGES = {
     "update agents: echo (timeout)": lambda: SERVICE.change_agent("echo", {"timeout": 5}),
-    "update agents: echo (enabled)": lambda: SERVICE.set_enabled(["echo"], enabled=False),
+    "update agents: echo (disabled)": lambda: SERVICE.set_enabled(["echo"], enabled=False),
     "update agents: echo (examples)": lambda: SERVICE.teach([], [ExampleEdit(agent="echo", added=["2"], removed=[])]),
     "remove agents: echo": lambda: SERVICE.delete(AgentConfig.objects.get(name="echo")),
     "add providers: own": lambda: SERVICE.save(Provider(name="own", base_url="http://127.0.0.1:1/v1")),

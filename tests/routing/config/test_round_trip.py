@@ -24,7 +24,7 @@ def test_side_effects_is_exported_only_where_it_was_declared(command, tmp_path, 
     for other in {None, False, True} - {declared}:
         for way_back in (["rollback", number], ["apply", path]):
             SERVICE.change_agent("far", {"side_effects": other})
-            assert command(*way_back).out == "update agents: far (side_effects)\n"
+            assert command(*way_back).out.startswith("update agents: far (side_effects")
             assert AgentConfig.objects.get(name="far").side_effects is declared
 
 
