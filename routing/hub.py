@@ -25,6 +25,7 @@ from routing.gate import remote_calls
 from routing.gate.judge import CallOrigin
 from routing.marks.masking import Secrets
 from routing.models import Approval, Conversation, ToolCall
+from routing.models.records import AttemptRecord
 from routing.pipeline.admit import admit, find_place, in_flight
 from routing.pipeline.choice import AgentChoice
 from routing.pipeline.dispatch import dispatch
@@ -39,7 +40,7 @@ from routing.request.stream import EventStream
 from routing.runtime.periodic import PeriodicTasks
 from routing.runtime.services import STOP_SECONDS, Services
 from routing.spend import ledger
-from routing.stats import metrics
+from routing.stats import metrics, rollups
 from routing.support.rate import Quota
 
 # No client is behind the turn that follows a decided call. Its reply waits on the approval and in the conversation.
@@ -183,6 +184,9 @@ class Hub:
             await self.services.limits.spending.charge(access.accounts, usage.cost)
             bill = ledger.Bill(access, timezone.now(), {ROUTER: usage})
             await self.services.background.write(partial(ledger.record, [bill]))
+        if call.result:
+            attempt = AttemptRecord(result=call.result, ms=call.ms, usage=usage)
+            await self.services.background.write(partial(rollups.count_routing, attempt))
 
     async def _carry_on(self, approval: Approval, access: Access) -> None:
         call, message = approval.call, notices.told_to_agent(approval)

@@ -40,5 +40,5 @@ def _alert(event: AlertType, budget: Budget, spent: float, day: date) -> Alert:
             "spent_usd": round(spent, 6),
             "resets": budget.resets(day).isoformat(),
         },
-        path="/spend/?" + urlencode({"by": budget.kind, "since": first_day}),
+        path="/spend/?" + urlencode({"by": budget.kind, "since": first_day}) + "#budgets",
     )

@@ -130,14 +130,16 @@ def _add(counts: Counts, path: list[str], amount: float) -> None:
 def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
     """Paths into `Counts`, each with an amount to add."""
     yield "outcomes", decision.outcome, 1
+    yield "tokens", decision.input_tokens + decision.output_tokens
+    yield "cost", decision.cost
+    yield "unpriced", int(decision.usage.unpriced)
+    if decision.router_call:
+        yield from _count_attempt(("router",), decision.router_call)
     if decision.outcome == Outcome.LIMITED:
         return
     yield "requests", 1
     yield "errors", int(decision.outcome in FAILURES or any(part.outcome in FAILURES for part in decision.parts))
     yield "latency", _bin(decision.total_ms), 1
-    yield "tokens", decision.input_tokens + decision.output_tokens
-    yield "cost", decision.cost
-    yield "unpriced", int(decision.usage.unpriced)
     if decision.stage not in ("", Stage.NAMED):
         yield "routed", 1
         yield "by_llm", int(decision.stage == Stage.LLM)
@@ -156,8 +158,6 @@ def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
             yield "agents", attempt.agent, "times_consulted", int(attempt.result != "skipped")
         for attempt in part.all_attempts:
             yield from _count_attempt(("agents", attempt.agent), attempt)
-    if decision.router_call:
-        yield from _count_attempt(("router",), decision.router_call)
 
 
 def _count_attempt(path: tuple[str, ...], attempt: AttemptRecord) -> Iterator[tuple[Any, ...]]:

@@ -45,8 +45,8 @@ def test_spend_shows_every_budget_and_whom_it_has_stopped(admin_client):
         Spend.add(account, today(), 3.6)
 
     page = words(admin_client.get("/spend/"))
-    assert re.findall(r"(\w+ \w+) (\$\S+ of \$\S+ (?:today|this month)) (\d+%(?: refused)?)", page) == [
-        ("Key stopped", "$2.00 of $2.00 today", "100% refused"),
+    assert re.findall(r"(\w+ \w+) (\$\S+ of \$\S+ (?:today|this month)) (\d+%(?:, stopped)?)", page) == [
+        ("Key stopped", "$2.00 of $2.00 today", "100%, stopped"),
         ("Person member", "$3.60 of $4.00 today", "90%"),
         ("Group finance", "$3.60 of $4.50 this month", "80%"),
         ("Key within", "$2.00 of $10.00 this month", "20%"),
