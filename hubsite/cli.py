@@ -26,6 +26,7 @@ COMMANDS = (
     "history",
     "rollback",
     "rehearse",
+    "promote",
     "eval",
     "examples",
     "keys",

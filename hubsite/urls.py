@@ -12,6 +12,7 @@ from hubsite.doors import unserved
 from hubsite.pages import (
     agent,
     approvals,
+    candidate,
     chat,
     connections,
     dashboard,
@@ -36,6 +37,7 @@ urlpatterns = [
     path("rehearsals/<uuid:pk>/", rehearsals.page, name="rehearsal"),
     path("rehearsals/<uuid:pk>/progress/", rehearsals.progress, name="rehearsal-progress"),
     path("rehearsals/<uuid:pk>/stop/", rehearsals.stop, name="rehearsal-stop"),
+    path("dashboard/candidates/<str:name>/", candidate.operate, name="candidate"),
     path("spend/", spend.page, name="spend"),
     path("decisions/", decisions.index, name="decisions"),
     path("decisions/<uuid:pk>/", decisions.detail, name="decision"),

@@ -71,7 +71,7 @@ def _fields_of_all_kinds() -> list[str]:
     fields = []
     for kind in KINDS.values():
         for field in kind.fields:
-            if field not in fields and AgentConfig._meta.get_field(field).editable:
+            if field not in fields:
                 fields.append(field)
     return fields
 
@@ -85,6 +85,11 @@ class ProviderAdmin(ConfigAdmin):
     def api_in_use(self, provider: Provider) -> str:
         spec = provider.spec()
         return api_of(spec.base_url, spec.api)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        deleted, counts, lacking, protected = super().get_deleted_objects(objs, request)
+        candidates = [f"The candidate of the agent {agent}" for each in objs for agent in each.candidates_using()]
+        return deleted, counts, lacking, [*protected, *candidates]
 
 
 @admin.register(McpServer)

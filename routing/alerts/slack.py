@@ -9,7 +9,13 @@ from routing.models import Alert
 from routing.models.alerts import AlertType
 from routing.support.amounts import budget_in_dollars
 
-_LINKS = {"agent": "See the agent", "approval": "Open approvals", "budget": "See the spending", "webhook": "Deliveries"}
+_LINKS = {
+    "agent": "See the agent",
+    "approval": "Open approvals",
+    "budget": "See the spending",
+    "candidate": "See the comparison",
+    "webhook": "Deliveries",
+}
 
 
 def text(alert: Alert, url: str) -> str:
@@ -24,7 +30,7 @@ def _sentence(event: AlertType, data: dict[str, Any]) -> str:
         case AlertType.AGENT_UP:
             return f"The agent {_literal(data['agent'])} is back, after {_duration(data['down_seconds'])}."
         case AlertType.APPROVAL_WAITING:
-            approvers = " and ".join(map(_literal, data["approvers"])) or "staff"
+            approvers = ", ".join(map(_literal, data["approvers"])) or "staff"
             return f"{_call(data)} waits for approval by {approvers}, until {_moment(data['expires'])}."
         case AlertType.APPROVAL_DECIDED if data["status"] == "expired":
             return f"{_call(data)} has expired, since nobody decided in time."
@@ -34,6 +40,8 @@ def _sentence(event: AlertType, data: dict[str, Any]) -> str:
             return f"{_spender(data)} has passed 80% of {_budget(data)}: {budget_in_dollars(data['spent_usd'])} so far."
         case AlertType.BUDGET_SPENT:
             return f"{_spender(data)} has spent {_budget(data)}, and is refused until {_moment(data['resets'])}."
+        case AlertType.CANDIDATE_STOPPED:
+            return f"The candidate of the agent {_literal(data['agent'])} has been stopped. {data['reason']}"
         case AlertType.TEST:
             return f"This is a test of Agent Hub's webhook {_literal(data['webhook'])}, sent by {_literal(data['by'])}."
 

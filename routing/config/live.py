@@ -8,19 +8,21 @@ from django import db
 
 from agents.models import ConfigToken
 from agents.support import database
-from routing.config import revisions
+from routing.config import candidates, revisions
 from routing.config.snapshot import Snapshot
 
 
 class LiveConfig:
     snapshot: Snapshot
+    # The agents whose candidate is meeting users. A stop changes the token too.
+    rolling_out: frozenset[str]
 
     def __init__(self, on_load: Callable[[Snapshot], None]) -> None:
         self._on_load = on_load
         self._refreshing = asyncio.Lock()
 
     async def load(self) -> None:
-        self.snapshot = await database.run(_load_with_revision)
+        self.snapshot, self.rolling_out = await database.run(_load)
         self._on_load(self.snapshot)
 
     async def refresh(self) -> None:
@@ -35,6 +37,11 @@ class LiveConfig:
             async with database.time_limit():
                 await self.refresh()
         return self.snapshot
+
+
+def _load() -> tuple[Snapshot, frozenset[str]]:
+    snapshot = _load_with_revision()
+    return snapshot, candidates.rolling_out(snapshot)
 
 
 def _load_with_revision() -> Snapshot:

@@ -34,6 +34,7 @@ from routing.models import (
     TurnToken,
 )
 from routing.models.people import VISITORS
+from routing.models.rollout import Observation
 from routing.policies import mentions
 
 _BATCH = 200
@@ -95,7 +96,7 @@ def rename_without_policies(stored: AgentConfig, new: str) -> None:
     AgentConfig.objects.filter(pk=stored.pk).update(name=new, **pinned_fields(stored, {}))
     # The router model chose among the same agents, so its verdicts are not outdated.
     LearnedExample.objects.filter(roster=roster).update(roster=_roster())
-    for model in (LearnedExample, Label, ExampleEdit):
+    for model in (LearnedExample, Label, ExampleEdit, Observation):
         model.objects.filter(agent=old).update(agent=new)
     Label.objects.filter(intent=old).update(intent=new)
     _carry_grants(old, new)

@@ -95,10 +95,9 @@ class ConfigService:
             stored = find_agent(name)
             current = stored.spec().model_dump()
             fields = current | changes
-            if isinstance(changes.get("breaker"), dict):
-                fields["breaker"] = current["breaker"] | changes["breaker"]
-            if isinstance(changes.get("price"), dict):
-                fields["price"] = (current["price"] or {}) | changes["price"]
+            for field in ("breaker", "price", "candidate"):
+                if isinstance(changes.get(field), dict):
+                    fields[field] = (current[field] or {}) | changes[field]
             new_name = _parse_agent(fields).agents[0].name
             if new_name == name:
                 return _store_agent(fields)

@@ -58,10 +58,12 @@ async def examine_hub(snapshot: Snapshot, known_listings: Mapping[str, Listing])
                 registered.try_out(snapshot.granted(registered.spec.tools)), _patience(registered.spec)
             )
         fix = _agent_fix(registered.spec, providers.get(registered.spec.provider), finding)
-        return _check("agent", registered.name, finding, fix)
+        return _check("agent", registered.priced_as, finding, fix)
 
     registered_agents = [snapshot.registered_agents[name] for name, spec in snapshot.agents.items() if spec.enabled]
     checks = list(await asyncio.gather(*map(check_agent, registered_agents)))
+    candidates = [each.candidate for each in registered_agents if each.candidate and _has_share(each.spec)]
+    checks += await asyncio.gather(*map(check_agent, candidates))
     if router_model.is_on():
         checks.append(await _check_router(snapshot))
     found = await database.run(conditions, with_text=False)
@@ -108,6 +110,10 @@ def _check_rule(name: str, finding: Finding) -> Check:
     if finding.severity is Severity.BROKEN:
         return Check("policies", name, "failed", detail, fix)
     return Check("policies", name, "warning", detail, fix)
+
+
+def _has_share(spec: AgentSpec) -> bool:
+    return bool(spec.candidate and spec.candidate.share)
 
 
 def _patience(spec: AgentSpec) -> float:

@@ -14,6 +14,7 @@ from agents.support import database
 from routing.errors import Unrecorded
 from routing.journal import contents, tombstones
 from routing.journal.entry import JournalEntry
+from routing.journal.observations import observations_of
 from routing.journal.search import index
 from routing.marks.storing import stored_row
 from routing.models import Approval, Conversation, Decision, Exchange, LearnedExample, TurnTicket
@@ -169,6 +170,7 @@ def _insert(batch: list[JournalEntry]) -> None:
         Exchange.objects.filter(decision__in=announced, unanswered=True).delete()
     insert([entry.exchange for entry in batch if entry.exchange])
     contents.save({digest: value for entry in batch for digest, value in entry.contents.items()})
+    insert([row for entry in batch for row in observations_of(entry)])
     verdicts = [entry.verdict for entry in batch if entry.verdict]
     if verdicts:
         LearnedExample.objects.bulk_create(verdicts)

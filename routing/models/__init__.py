@@ -13,6 +13,7 @@ from routing.models.people import GroupRole, Person
 from routing.models.rehearsal import Rehearsal, RehearsalCase
 from routing.models.review import ExampleEdit, Label, Lesson
 from routing.models.revision import ConfigRevision
+from routing.models.rollout import CandidateStop, Observation
 from routing.models.rollup import Rollup
 from routing.models.search import DecisionWords, LaterPart
 from routing.models.spend import Charge, Spend, UnpricedModel
@@ -26,6 +27,7 @@ __all__ = [
     "Approval",
     "Breaker",
     "BreakerChange",
+    "CandidateStop",
     "Charge",
     "ConfigRevision",
     "Content",
@@ -45,6 +47,7 @@ __all__ = [
     "LearnedExample",
     "LearningRound",
     "Lesson",
+    "Observation",
     "Outage",
     "Person",
     "Policy",

@@ -16,6 +16,7 @@ class AlertType(StrEnum):
     APPROVAL_DECIDED = "approval.decided"
     BUDGET_WARNING = "budget.warning"
     BUDGET_SPENT = "budget.spent"
+    CANDIDATE_STOPPED = "candidate.stopped"
     TEST = "webhook.test"
 
 

@@ -81,6 +81,13 @@ class AttemptRecord(StoredRecord):
     usage: Safe[UsageRecord] = Field(default_factory=UsageRecord)
     # If it was the agent's candidate that tried: that one's version.
     candidate: Safe[str] = Field(default="", exclude_if=operator.not_)
+    # If it was the agent itself, while its candidate had a share: that one's version.
+    compared_with: Safe[str] = Field(default="", exclude_if=operator.not_)
+
+    @property
+    def is_candidates_failure(self) -> bool:
+        """Return whether it belongs in the comparison only, and not in its agent's own figures."""
+        return bool(self.candidate) and self.result != "answered"
 
     def also_safe(self) -> tuple[str, ...]:
         return ("detail",) if self.result == "skipped" else ()

@@ -84,17 +84,29 @@ class Chain:
 
     def _agents(self) -> Iterator[RegisteredAgent]:
         """Yield the chain, with each candidate that the conversation has drawn ahead of its agent."""
-        draft = self._admission.draft
         for agent in self._snapshot.chain(self._chosen):
-            if agent.candidate and self._services.breakers.state(agent.name).status is BreakerStatus.CLOSED:
-                candidate = self._snapshot.candidate_for(agent, draft.drawn_by)
-                if candidate and not self._is_unpriced(candidate.priced_as):
+            if self._candidate_on_offer(agent):
+                candidate = self._snapshot.candidate_for(agent, self._admission.draft.drawn_by)
+                if candidate:
                     yield candidate
             yield agent
 
+    def _candidate_on_offer(self, agent: RegisteredAgent) -> RegisteredAgent | None:
+        """Return the agent's candidate if nothing but the draw decides whether this request gets it."""
+        if not agent.candidate or agent.name not in self._services.config.rolling_out:
+            return None
+        if self._services.breakers.state(agent.name).status is not BreakerStatus.CLOSED:
+            return None
+        return None if self._is_unpriced(agent.candidate.priced_as) else agent.candidate
+
     async def _attempt(self, agent: RegisteredAgent) -> bool:
         briefing = Briefing(self._admission, await self._memory_for(agent), self._planned, self._part, agent)
-        return await Attempt(briefing, self._writer, self._start_consultation).run(self._why_barred(agent))
+        candidate = self._candidate_on_offer(agent)
+        try:
+            return await Attempt(briefing, self._writer, self._start_consultation).run(self._why_barred(agent))
+        finally:
+            if candidate:
+                self._part.attempts[-1].compared_with = candidate.version
 
     def _is_unpriced(self, agent: str) -> bool:
         model = self._snapshot.models_without_price.get(agent)

@@ -1,6 +1,7 @@
 """What a running hub does by the clock."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
@@ -21,6 +22,7 @@ from routing.journal import idempotency, retention, tombstones
 from routing.journal.scrub import Scrubber
 from routing.learning.verdicts import rounds
 from routing.limits.redis_counts import LEASE_SECONDS
+from routing.rollout.stopping import stop_if_worse
 from routing.runtime.health_poller import HealthChecks, HealthPoller
 from routing.runtime.services import Services
 from routing.spend import ledger
@@ -34,6 +36,8 @@ TIDY_SECONDS = 60
 STRAYS_SECONDS = 3600
 # A long backlog must leave the database to others too.
 BATCH_PAUSE_SECONDS = 0.05
+# As a multiple of the time that it took, so that a large comparison is made less often.
+REST_AFTER_COMPARING = 50
 
 
 class PeriodicTasks:
@@ -58,6 +62,7 @@ class PeriodicTasks:
         self._start(1, _roll_up)
         self._start(1, self._services.approvals.sweep)
         self._start(POLL_SECONDS, self._alert)
+        self._start(POLL_SECONDS, self._check_candidates)
         self._start(RETENTION_SECONDS, self._prune)
         self._start(RETENTION_SECONDS, self._scrub)
         self._start(1, self._forget_unlogged)
@@ -87,6 +92,12 @@ class PeriodicTasks:
         if self._services.config.snapshot.webhooks:
             await database.run(outages.review)
             await self._sender.start_due()
+
+    async def _check_candidates(self) -> None:
+        started = time.monotonic()
+        for name in self._services.config.rolling_out:
+            await database.run(stop_if_worse, name)
+        await asyncio.sleep(min((time.monotonic() - started) * REST_AFTER_COMPARING, TIDY_SECONDS))
 
     async def _prune(self) -> None:
         if settings.HUB_RETENTION_DAYS and await _in_steps(retention.prune(_retained_since())):

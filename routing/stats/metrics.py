@@ -62,7 +62,8 @@ def request(draft: DecisionDraft) -> None:
         _routing.record(draft.parts[0].route_ms / 1000, {"hub.stage": summary["stage"]})
     for part in draft.parts:
         for attempt in part.all_attempts:
-            _attempts.add(1, attempt.agent, attempt.result)
+            if not attempt.is_candidates_failure:
+                _attempts.add(1, attempt.agent, attempt.result)
     if usage.input_tokens or usage.output_tokens or usage.cost:
         _tokens.add(usage.input_tokens, summary["intent"], "input")
         _tokens.add(usage.output_tokens, summary["intent"], "output")

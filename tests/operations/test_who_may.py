@@ -57,6 +57,7 @@ ROUTES = {
     "rehearsals/<uuid:pk>/": {f"GET /rehearsals/{ID}/": READERS},
     "rehearsals/<uuid:pk>/progress/": {f"GET /rehearsals/{ID}/progress/": READERS},
     "rehearsals/<uuid:pk>/stop/": {f"POST /rehearsals/{ID}/stop/": SUPERUSER},
+    "dashboard/candidates/<str:name>/": {"POST /dashboard/candidates/echo/ action=promote": SUPERUSER},
     "spend/": {"GET /spend/": STAFF},
     "decisions/": {"GET /decisions/": STAFF},
     "decisions/<uuid:pk>/": {f"GET /decisions/{ID}/": STAFF},

@@ -1,0 +1,1 @@
+"""Compares a candidate with the current version on real traffic, and stops one that is clearly worse."""
