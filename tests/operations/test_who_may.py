@@ -118,6 +118,7 @@ ROUTES = {
     "api/decisions": {"GET /api/decisions": ADMIN_KEYS},
     "api/decisions/<uuidstr:id>": {f"GET /api/decisions/{ID}": ADMIN_KEYS},
     "api/decisions/<uuidstr:id>/label": {f"POST /api/decisions/{ID}/label": ADMIN_KEYS},
+    "api/decisions/<uuidstr:id>/transcript": {f"GET /api/decisions/{ID}/transcript": {"admin key"}},
     "api/decisions/<uuidstr:id>/feedback": {f"POST /api/decisions/{ID}/feedback": BEARERS},
     # Last, since it makes a visitor of a user who has been deactivated.
     "": {"GET /": ANYONE},
