@@ -25,7 +25,7 @@ GATE_WORDS: dict[str, tuple[str, str]] = {
     GateVerdict.INVALID: ("would refuse its arguments", "bad"),
     GateVerdict.NOT_GRANTED: ("would refuse it", "bad"),
     GateVerdict.UNKNOWN_TOOL: ("knows no such tool", "bad"),
-    CANNOT_TELL: ("cannot tell", ""),
+    CANNOT_TELL: ("might or might not allow it", ""),
 }
 
 register = template.Library()

@@ -146,7 +146,7 @@ def _change_in_words(change: Change) -> str:
     arguments = " -> ".join(_arguments(call.args) for call in (change.before, change.after) if call)
     words = f"{in_words(change.kind)}: {change.tool} {arguments}"
     if change.after:
-        words += f". The gate: {GATE_WORDS[change.after.verdict][0]}. {change.after.why}"
+        words += f". The gate {GATE_WORDS[change.after.verdict][0]}. {change.after.why}"
     return words.rstrip()
 
 

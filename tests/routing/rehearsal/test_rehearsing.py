@@ -6,12 +6,13 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
-from agents.base import Message
+from agents.base import CONTINUE, Message
 from agents.client_tools import ClientTool
 from agents.support import database
 from routing.access.permissions import Actor
 from routing.access.rights import terminal_access
-from routing.errors import Forbidden
+from routing.errors import Forbidden, Rejected
+from routing.files.uploads import upload_of
 from routing.journal import erasure, retention
 from routing.limits.errors import OverBudget
 from routing.models import Charge, Decision, Exchange, Rehearsal, RehearsalCase
@@ -20,7 +21,7 @@ from routing.rehearsal.order import Order, Target
 from routing.rehearsal.report import Report
 from tests.operations.test_privacy import everything
 from tests.support import eventually
-from tests.support.hubs import OWNER, access, ask, configure, llm, rows
+from tests.support.hubs import OWNER, access, ask, configure, llm, python, rows
 from tests.support.upstream import HANG, call_tools, delta, error, say, stream
 
 CARD = "4242 4242 4242 4242"
@@ -329,3 +330,37 @@ async def test_one_whose_process_died_shows_as_cut_off_and_blocks_no_other(start
 async def test_starting_one_takes_both_rights(start_hub, upstream, lacking):
     with pytest.raises(Forbidden):
         await start(await start_hub(desk()), actor=Actor("someone", lambda permission: permission != lacking))
+
+
+async def test_an_order_that_cannot_be_carried_out_says_why(start_hub, upstream):
+    snapshot = (await start_hub(desk(), llm("plain"), python("echo"))).snapshot
+    for agent, bounds, words in [
+        ("plain", {}, "plain has no candidate"),
+        ("echo", {}, "Only an llm agent"),
+        ("dsk", {}, 'did you mean "desk"'),
+        ("desk", {"last": 0}, "from 1 to 500"),
+        ("desk", {"max_cost": float("nan")}, "above 0"),
+    ]:
+        with pytest.raises(Rejected, match=words):
+            Order(Target.of(snapshot, agent), **bounds)
+
+
+async def test_a_reply_that_was_only_continued_is_offered_no_tools_again(start_hub, upstream, tell):
+    hub = await start_hub(desk())
+    await tell(hub, "desk", CONTINUE, history=[Message("user", "Count"), Message("assistant", "One,")], continues=True)
+    assert (await rehearse(hub)).answered == 1
+    assert "tools" not in upstream.calls("newer")[0].body
+
+
+async def test_files_and_the_turn_after_a_yes_are_given_again(start_hub, upstream, tell, sent):
+    upstream.script("desk", call_tools(MAIL), say("Sent."))
+    hub = await start_hub(desk(accepts=["text/*"]))
+    note = upload_of("note.txt", "text/plain", [b"Mail it to a"])
+    await tell(hub, "desk", "See the note", files=[note])
+    await tell(hub, "desk", "yes")
+    first, second = [each.body for each in upstream.calls("desk")]
+
+    upstream.script("desk", say("Sent."), call_tools(MAIL))
+    report = await rehearse(hub, is_baseline=True)
+    assert [each.body for each in upstream.calls("desk")[2:]] == [second, first]
+    assert (changes(report), report.items[1].after.calls[0].verdict, sent) == ([], "unconfirmed", ["a"])
