@@ -1,6 +1,7 @@
 """This chooses the turns to rehearse, and reads what the log has of each."""
 
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from django.db.models import Q
@@ -15,7 +16,7 @@ from routing.marks import storing
 from routing.models import Decision, Exchange, RehearsalCase
 from routing.models.rehearsal import Obstacle
 from routing.models.transcript import TurnRecord
-from routing.transcripts.reading import RecordedTurn, read_turn
+from routing.transcripts.reading import RecordedTurn, read_turn, renamed_since
 
 
 @dataclass(frozen=True)
@@ -56,22 +57,25 @@ def read_case(row: RehearsalCase, agent: str, snapshot: Snapshot) -> Case | Obst
     if decision.transcript is None:
         return Obstacle.NO_TRANSCRIPT
     record = record_of(decision, row.part, agent)
-    if not record:
+    names_then = renamed_since(decision)
+    if not record or agent in names_then.values():  # the name was another agent's
         return Obstacle.NOT_ASKED
     turn = read_turn(decision, record)
     if not turn.is_whole:
         return Obstacle.INCOMPLETE
-    made_private = snapshot.private - {agent, *turn.steps[0].setup.private}
-    if made_private and made_private & _agents_behind(decision, turn):
+    made_private = {names_then.get(name, name) for name in snapshot.private - {agent}}
+    made_private.difference_update(turn.steps[0].setup.private)
+    if made_private and made_private & _agents_behind(decision, turn, names_then):
         return Obstacle.PRIVATE
     return Case(decision, turn, _access_of(decision))
 
 
-def _agents_behind(decision: Decision, turn: RecordedTurn) -> set[str]:
-    """Return each agent that had, or wrote, any of what the turn was given."""
+def _agents_behind(decision: Decision, turn: RecordedTurn, names_then: Mapping[str, str]) -> set[str]:
+    """Return each agent that had, or wrote, any of what the turn was given, by the name that it had then."""
     history = turn.given_history
     exchanges = Exchange.objects.filter(pk__in={message.exchange for message in history}).only("parts")
-    parts = [*decision.parts[: turn.record.part + 1], *(part for each in exchanges for part in each.parts)]
+    earlier = [part.with_agents_renamed(names_then) for exchange in exchanges for part in exchange.parts]
+    parts = [*earlier, *decision.parts[: turn.record.part + 1]]
     return {
         *(name for part in parts for name in (part.intent, part.agent)),
         *(message.agent for message in history),

@@ -20,6 +20,7 @@ from routing.rehearsal import store
 from routing.rehearsal.order import Order, Target
 from routing.rehearsal.report import Report
 from tests.operations.test_privacy import everything
+from tests.routing.config.test_renaming import rename
 from tests.support import eventually
 from tests.support.hubs import OWNER, access, ask, configure, llm, python, rows
 from tests.support.upstream import HANG, call_tools, delta, error, say, stream
@@ -364,3 +365,15 @@ async def test_files_and_the_turn_after_a_yes_are_given_again(start_hub, upstrea
     report = await rehearse(hub, is_baseline=True)
     assert [each.body for each in upstream.calls("desk")[2:]] == [second, first]
     assert (changes(report), report.items[1].after.calls[0].verdict, sent) == ([], "unconfirmed", ["a"])
+
+
+async def test_a_rename_lets_no_private_text_through(start_hub, upstream, tell):
+    upstream.script("desk", *steps(("consult", {"agent": "hr", "question": "Salary?"})))
+    hub = await start_hub(desk(consults=["hr"]), llm("hr"))
+    await tell(hub, "desk", "Go")
+    await database.run(rename, "hr", "people")
+    await configure(desk(), llm("people", private=True))
+    assert (await rehearse(hub)).left_out == {"private": 1}
+    await database.run(rename, "desk", "old-desk")
+    await configure(desk())
+    assert ((await rehearse(hub)).left_out, upstream.calls("newer")) == ({"not_asked": 1}, [])
