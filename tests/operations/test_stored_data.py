@@ -252,3 +252,16 @@ def test_a_hub_moves_from_sqlite_to_postgresql_whole(released, tmp_path):
         assert "would also need REDIS_URL and DJANGO_SECRET_KEY" in moved.log
     finally:
         moved.stop()
+
+
+def test_a_released_hubs_revisions_open_and_its_prompts_lose_their_carriage_returns(released):
+    released.query("update agents_agentconfig set prompt = ? where name = 'billing'", "One.\r\nTwo.")
+    stored = [number for (number,) in released.query("select id from routing_configrevision order by id")]
+    released.run("migrate")
+    assert released.query("select prompt from agents_agentconfig where name = 'billing'") == [("One.\nTwo.",)]
+    released.start()
+    owner = released.sign_in("owner")
+    for number in stored:
+        page = f"{released.url}/admin/routing/configrevision/{number}"
+        assert "add agents: " in owner.get(f"{page}/change/").text
+        assert f"Undo revision {number}?" in owner.get(f"{page}/undo/").text
