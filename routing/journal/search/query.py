@@ -1,4 +1,4 @@
-"""Searches the log for staff, and their own conversations for a caller."""
+"""Searches the log for staff."""
 
 import re
 import uuid
@@ -8,13 +8,11 @@ from datetime import datetime
 
 from django.db.models import F, Q, QuerySet
 
-from agents.base import Caller
 from routing.journal.search import index
-from routing.models import Conversation, Decision, LaterPart
+from routing.models import Decision, LaterPart
 from routing.support.terms import query_terms
 
 MAX_QUERY_CHARS = 500
-MAX_TITLE_WORDS = 10
 
 
 @dataclass(frozen=True)
@@ -83,17 +81,3 @@ def any_case(column: str, text: str) -> Q:
         return Q(**{f"{column}__icontains": text})
     letters = ("|".join(map(re.escape, sorted({char, char.lower(), char.upper()}))) for char in text)
     return Q(**{f"{column}__regex": "".join(f"({spellings})" for spellings in letters)})
-
-
-def conversations_of(caller: Caller, text: str) -> QuerySet[Conversation]:
-    """Return the caller's conversations whose title or messages have these words, newest first."""
-    own = Conversation.objects.filter(owner=caller.id).order_by("-updated", "pk")
-    text = text[:MAX_QUERY_CHARS]
-    if not text.strip():
-        return own
-    matches = Q(*(any_case("title", word) for word in text.split()[:MAX_TITLE_WORDS]))
-    terms = query_terms(text)
-    if terms:
-        said = Decision.objects.filter(owner=caller.id, pk__in=index.ids_matching(terms))
-        matches |= Q(name__in=said.values("conversation"))
-    return own.filter(matches)
