@@ -3,7 +3,7 @@
 from typing import Any, TypeVar
 
 from django.db import models
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from agents.marks import UNMARKED, Marks
 from routing.models.records import FileRecord, RouteRecord
@@ -21,7 +21,29 @@ def _usually(default: T) -> T:
     return field
 
 
-class Stretch(StoredRecord):
+class _Compact(StoredRecord):
+    """This is stored as a list of its values, since their names would take more room than they do.
+
+    The order of its fields is therefore part of the stored form: add new ones at the end. Null stands for a default.
+    """
+
+    @model_serializer(mode="wrap")
+    def _as_list(self, as_dict: SerializerFunctionWrapHandler) -> list[Any]:
+        named = as_dict(self)
+        values = [named.get(name) for name in type(self).model_fields]
+        while values and values[-1] is None:
+            values.pop()
+        return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, stored: Any) -> Any:
+        if not isinstance(stored, list):
+            return stored
+        return {name: value for name, value in zip(cls.model_fields, stored, strict=False) if value is not None}
+
+
+class Stretch(_Compact):
     """These are some messages of a history: those of a run of stored exchanges, or else a list of `Content`s."""
 
     length: Safe[int]
@@ -30,7 +52,7 @@ class Stretch(StoredRecord):
     content: Safe[str] = _usually("")
 
 
-class CallByModel(StoredRecord):
+class CallByModel(_Compact):
     """This is a call that a model asked for. If the gate has a row for it, that has its arguments and result."""
 
     id: str = ""
@@ -41,31 +63,35 @@ class CallByModel(StoredRecord):
     result: str | None = _usually(None)
 
 
-class ModelCallRecord(StoredRecord):
+class ModelCallRecord(_Compact):
     # The `Content` that has its `Setup`.
     setup: Safe[str] = ""
-    step: Safe[int] = _usually(1)
     ms: Safe[int] = 0
     tokens: Safe[tuple[int, int]] = (0, 0)
     reply: Quote = _usually("")
+    # For the router model: where in `reply` the start of the decision's reason was cut out, and how many characters.
+    reason: Safe[tuple[int, int] | None] = _usually(None)
+    step: Safe[int] = _usually(1)
     calls: Safe[list[CallByModel]] = _usually([])
     error: Safe[str] = _usually("")
     dropped_messages: Safe[int] = _usually(0)
     unread_files: list[str] = _usually([])
     result_files: list[str] = _usually([])
+    lacks_reasoning: Safe[bool] = _usually(False)
 
 
-class TurnRecord(StoredRecord):
+class TurnRecord(_Compact):
     """This is what one agent's model, or the router model, was given for one turn, with each call that it took."""
 
     agent: Safe[str]
+    calls: Safe[list[ModelCallRecord]] = []
+    message: Quote = _usually("")
+    history: Safe[list[Stretch]] = _usually([])
     part: Safe[int] = _usually(0)
     is_consulted: Safe[bool] = _usually(False)
     is_candidate: Safe[bool] = _usually(False)
-    history: Safe[list[Stretch]] = _usually([])
-    # The positions in that history of the messages which it was not shown, since they were private.
+    # The positions in its history of the messages which it was not shown, since they were private.
     withheld: Safe[list[int]] = _usually([])
-    message: Quote = _usually("")
     is_typed: Safe[bool] = _usually(True)
     files: Safe[list[FileRecord]] = _usually([])
     # The `Content` that has the calls which were waiting.
@@ -73,7 +99,6 @@ class TurnRecord(StoredRecord):
     marks: Safe[Marks] = _usually(UNMARKED)
     # None if that is just its part's stage and confidence.
     route: Safe[RouteRecord | None] = _usually(None)
-    calls: Safe[list[ModelCallRecord]] = []
 
 
 class Setup(StoredRecord):

@@ -118,7 +118,8 @@ def _conversation(turn: RecordedTurn, given: Sequence[Message], step: RecordedSt
             absent[-1][message if isinstance(message, Absence) and to_drop <= 0 else Absence.TOO_LONG] += 1
             to_drop -= 1
         else:
-            sent.append(replace(message, exchange=len(sent) + 1))
+            reasoning = {} if step.record.lacks_reasoning else message.reasoning
+            sent.append(replace(message, reasoning=reasoning, exchange=len(sent) + 1))
             absent.append(Counter())
 
     offered = OfferedTools.of(step.tools)

@@ -168,7 +168,7 @@ def _step(record: ModelCallRecord, decision: Decision, rows: Mapping[str, ToolCa
         parameters=values.get(setup.parameters, {}),
         client_tools=client_tools,
         client_parameters=values.get(setup.client_parameters, {}),
-        reply=_text(record.reply, decision.response),
+        reply=_reply(record, decision),
         calls=[_call(call, tools, rows) for call in record.calls],
         is_incomplete=not stored_setup or not values.keys() >= digests - {""},
     )
@@ -183,6 +183,14 @@ def _call(record: CallByModel, tools: Mapping[str, Function], rows: Mapping[str,
     if not row:
         return call
     return replace(call, args=row.args, result=row.result_as_text() if record.result is None else record.result)
+
+
+def _reply(record: ModelCallRecord, decision: Decision) -> str:
+    reply = _text(record.reply, decision.response)
+    if not record.reason:
+        return reply
+    start, length = record.reason
+    return reply[:start] + decision.reason[:length] + reply[start:]
 
 
 def _text(quote: Quote, whole: str) -> str:

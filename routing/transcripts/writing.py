@@ -1,6 +1,7 @@
 """This writes a decision's transcript. It copies only what no other row has, and each such text only once."""
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import groupby
@@ -31,6 +32,8 @@ MAX_COPIED_MESSAGES = 1000
 MAX_COPIED_CHARS = 500_000
 # Copying a message is as much work as this many characters, however short it is.
 _CHARS_FOR_A_MESSAGE = 200
+# A reference to fewer characters would save nothing.
+_MIN_REASON_CHARS = 12
 
 
 def size_to_write(draft: DecisionDraft) -> int:
@@ -55,6 +58,16 @@ def may_copy(said: Sequence[Message], snapshot: Snapshot) -> bool:
     return storing.may_store(marks)
 
 
+def _refer_to_reason(call: ModelCallRecord, reason: str) -> None:
+    """Cut out of the router model's reply the words with which the decision's reason begins."""
+    if not isinstance(call.reply, str) or len(reason) < _MIN_REASON_CHARS:
+        return
+    start = call.reply.find(reason[:_MIN_REASON_CHARS])
+    if start >= 0:
+        length = len(os.path.commonprefix([call.reply[start:], reason]))
+        call.reply, call.reason = call.reply[:start] + call.reply[start + length :], (start, length)
+
+
 class TranscriptWriter:
     """`decision` has been masked. What this adds to it is masked too."""
 
@@ -77,6 +90,7 @@ class TranscriptWriter:
         setup = self._setup(question.report, question.system)
         setup.is_second_try, setup.may_switch = question.is_second_try, question.may_switch
         call = self._call(question.report, self.contents.add(setup.model_dump(exclude_defaults=True), is_callers=False))
+        _refer_to_reason(call, self._decision.reason)
         message = self._quote(question.text, self._decision.message)
         return TurnRecord(agent=ROUTER, history=self._history(question.history), message=message, calls=[call])
 
@@ -154,6 +168,7 @@ class TranscriptWriter:
             reply=self._quote(report.text, self._decision.response),
             error=report.error,
             dropped_messages=report.dropped_messages,
+            lacks_reasoning=report.lacks_reasoning,
             unread_files=self._mask(list(map(storable, report.unread_files))),
             result_files=self._mask(list(map(storable, report.result_files))),
         )

@@ -31,6 +31,7 @@ class Asking:
         self._model = model
         self._turn = turn
         self._history: Sequence[Message] = turn.history
+        self._history_lacks_reasoning = False
         self._this_turn: list[ModelMessage] = []
         self._files = ShownFiles(turn, endpoint.wire, dialect_of(endpoint.base_url, endpoint.api, model))
         self._is_client_tools_refused = not spec.client_tools
@@ -82,6 +83,7 @@ class Asking:
             call.parameters.set_tool_choice("none" if step == self._spec.max_steps else None)
         call.report.step, call.report.tools = step, self.offered.by_hub_name
         call.report.dropped_messages = len(turn.history) - len(self._history)
+        call.report.lacks_reasoning = self._history_lacks_reasoning
         call.report.unread_files = self._files.only_named()
         turn.report.model_calls.append(call.report)
         return call
@@ -117,6 +119,7 @@ class Asking:
         """A signature may be void once anything before it has changed, or once an alias leads to a newer model."""
         if any(is_own(message, self.steps) for message in self._history):
             self._history = [replace(message, reasoning={}) for message in self._history]
+            self._history_lacks_reasoning = True
             return True
         before = self._this_turn
         self._this_turn = [

@@ -26,6 +26,8 @@ class ModelCallReport:
     # How many of the oldest messages were left out because the model found the request too long, and which files.
     dropped_messages: int = 0
     unread_files: Sequence[str] = ()
+    # Whether the history went without its earlier steps and their reasoning, which the model had refused.
+    lacks_reasoning: bool = False
     calls: Sequence[FunctionCall] = ()
     # What the next step is given of those calls.
     results: Sequence[FunctionResult] = ()

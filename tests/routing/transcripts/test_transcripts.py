@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from django.core import serializers
 from django.utils import timezone
 
 from agents.base import Message
@@ -130,6 +131,13 @@ async def test_a_stand_in_and_a_hand_over_each_have_their_own_calls(start_hub, u
     assert [made[turn.calls[0].calls[0].row] for turn in turns[:2]] == ["first", "second"]
 
 
+async def test_a_history_that_was_sent_again_without_its_steps_reads_so(start_hub, upstream, tell):
+    upstream.script("assistant", call_tools(("my_leave", {}), text="Looking."), say("A."), error(400), say("B."))
+    hub = await start_hub(ASSISTANT)
+    calls = await assert_faithful(hub, upstream, [await tell(hub, "assistant", text) for text in "ab"])
+    assert calls[2]["messages"] != calls[3]["messages"]
+
+
 async def test_a_retry_and_the_reply_that_it_replaced_both_read_as_they_were_made(start_hub, upstream, tell):
     hub = await start_hub(ASSISTANT)
     replies = [await tell(hub, "assistant", text) for text in "ab"]
@@ -195,6 +203,16 @@ async def test_the_router_and_a_consulted_agent_have_their_calls_in_it(start_hub
         await assert_faithful(hub, upstream, replies, model)
 
 
+async def test_the_routers_reasoning_is_not_stored_again(start_hub, upstream, settings):
+    settings.HUB_ROUTER_MODEL = "router"
+    answer = json.dumps({"reasoning": 'It is about the law, so "legal" has it.', "agent": "legal", "confidence": 0.99})
+    upstream.script("router", say(answer))
+    hub = await start_hub(llm("assistant", description="Helps."), llm("legal", description="Law."))
+    reply = await ask(hub, "Can I?")
+    assert (await transcript(hub, reply))[0]["reply"]["content"] == answer
+    assert "about the law" not in str((await logged(reply)).transcript)
+
+
 async def test_it_says_what_has_gone(start_hub, upstream, tell):
     hub = await start_hub(ASSISTANT)
     first, _, third = [await tell(hub, "assistant", text) for text in "abc"]
@@ -227,6 +245,23 @@ async def test_a_clients_texts_go_with_the_log(start_hub, upstream, way):
     assert await rows(Content.objects.filter(value__contains="secret")) == []
 
 
+async def test_a_dump_brings_transcripts_back(start_hub, upstream, tell):
+    upstream.script("assistant", call_tools(("my_leave", {}), ("nothing", {"a": None})), say("Done."))
+    hub = await start_hub(ASSISTANT)
+    reply = await tell(hub, "assistant", "Go", history=[Message("user", "a"), Message("assistant", "b")])
+    before = await transcript(hub, reply)
+
+    def dump_and_load():
+        dump = serializers.serialize("json", [*Decision.objects.all(), *Content.objects.all()])
+        Content.objects.all().delete()
+        Decision.objects.update(transcript=None)
+        for each in serializers.deserialize("json", dump):
+            each.save()
+
+    await database.run(dump_and_load)
+    assert (len(before), await transcript(hub, reply)) == (2, before)
+
+
 def stored_size():
     transcripts = [
         json.dumps(Decision._meta.get_field("transcript").get_prep_value(each.transcript))
@@ -248,5 +283,5 @@ async def test_the_log_of_a_long_conversation_grows_in_proportion_to_its_length(
             sizes.append(await database.run(stored_size))
     second, third = sizes[1] - sizes[0], sizes[2] - sizes[1]
     assert third < 1.3 * second
-    assert third / 15 < (3000 if window else 300)
+    assert third / 15 < (3000 if window else 130)
     assert as_received((await transcript(hub, reply))[0]) == sent_as(upstream.calls("assistant")[-1])
