@@ -64,7 +64,7 @@ def _refer_to_reason(call: ModelCallRecord, reason: str) -> None:
         return
     start = call.reply.find(reason[:_MIN_REASON_CHARS])
     if start >= 0:
-        length = len(os.path.commonprefix([call.reply[start:], reason]))
+        length = len(os.path.commonprefix([call.reply[start:], reason]))  # noqa: RUF071
         call.reply, call.reason = call.reply[:start] + call.reply[start + length :], (start, length)
 
 
