@@ -84,7 +84,7 @@ def test_the_terminal_shows_routing_answers_and_metrics(fresh):
     assert re.match(r"→ echo · 100% · keyword · \d+ ms", lines[0])
     assert lines[1] == "echo: echo one"
     assert lines[3].startswith("Hello!")
-    assert any(re.match(r"echo\s+closed\s+1\s", line) for line in lines)
+    assert any(re.match(r"echo\s+untried\s+1\s", line) for line in lines)
     assert fresh.run("ask", "-", "--agent", "unstorable", stdin="hi").stdout == "a\ufffdb\ufffdc[2J\n"
     status = json.loads(fresh.run("status", "--json").stdout)
     assert (status["requests"], status["agents"][0]["breaker"]) == (3, "closed")
