@@ -60,6 +60,7 @@ def describe_candidate(agent: AgentConfig) -> dict[str, Any]:
         "share": spec.candidate.share,
         "prompt": spec.as_candidate().prompt,
         "changes": _changes(spec),
+        "borrows_price": spec.price and not spec.candidate.price and spec.as_candidate().model != spec.model,
         "stop": comparison.stop,
         "is_stopped": comparison.is_stopped,
         "conversations": counts,

@@ -97,3 +97,9 @@ def test_the_history_shows_a_new_one_field_by_field():
     give(None)
     give(WHOLE)
     assert "+ Be brief." in [line.strip() for line in ConfigRevision.objects.first().diff.splitlines()]
+
+
+def test_the_admin_says_which_candidate_needs_a_provider(admin_client):
+    give(WHOLE)
+    page = admin_client.post(f"/admin/agents/provider/{Provider.objects.get().pk}/delete/", {"post": "yes"})
+    assert ("The candidate of the agent helpdesk" in page.text, Provider.objects.count()) == (True, 1)

@@ -79,3 +79,9 @@ def test_the_share_is_set_in_per_cent_and_the_page_compares(hub):
     assert hub.get(AGENT).json()["candidate"] == HELPDESK["candidate"] | {"share": 1}
     assert hub.chat("hello", agent="helpdesk")["parts"][0]["candidate"]
     assert "The candidate has had 1 conversation and the current version 0" in OpenPage(hub).text
+
+
+def test_staff_who_may_not_view_agents_see_neither_the_prompt_nor_the_buttons(hub):
+    text = hub.sign_in("auditor").get(hub.url + PAGE).text
+    assert "10% of conversations" in text
+    assert ("close a ticket" in text, 'value="promote"' in text) == (False, False)
