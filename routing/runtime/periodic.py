@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -37,7 +37,7 @@ STRAYS_SECONDS = 3600
 # A long backlog must leave the database to others too.
 BATCH_PAUSE_SECONDS = 0.05
 # As a multiple of the time that it took, so that a large comparison is made less often.
-REST_AFTER_COMPARING = 50
+REST_AFTER_COMPARING = 30
 
 
 class PeriodicTasks:
@@ -94,10 +94,9 @@ class PeriodicTasks:
             await self._sender.start_due()
 
     async def _check_candidates(self) -> None:
-        started = time.monotonic()
-        for name in self._services.config.rolling_out:
-            await database.run(stop_if_worse, name)
-        await asyncio.sleep(min((time.monotonic() - started) * REST_AFTER_COMPARING, TIDY_SECONDS))
+        if self._services.config.rolling_out:
+            seconds = await database.run(_check_candidates, self._services.config.rolling_out)
+            await asyncio.sleep(seconds * REST_AFTER_COMPARING)
 
     async def _prune(self) -> None:
         if settings.HUB_RETENTION_DAYS and await _in_steps(retention.prune(_retained_since())):
@@ -130,6 +129,14 @@ class PeriodicTasks:
                 checks[name] = (setup, partial(health.check, snapshot.registered_agents[name], start_error))
         self._health_poller.run(checks)
         await self._services.resources.get(McpClient).pool.close(keep=frozenset(each.name for each in snapshot.servers))
+
+
+def _check_candidates(agents: Iterable[str]) -> float:
+    """Return the processor's time for it. By the clock, a busy hub would check less often, just when it matters."""
+    started = time.thread_time()
+    for name in agents:
+        stop_if_worse(name)
+    return time.thread_time() - started
 
 
 async def _roll_up() -> None:
