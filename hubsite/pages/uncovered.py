@@ -100,7 +100,7 @@ def _chosen(request: HttpRequest) -> list[InboxItem]:
             wanted.append((uuid.UUID(pk), int(part)))
         except ValueError:
             continue
-    decisions = Decision.objects.in_bulk([pk for pk, _ in wanted])
+    decisions = Decision.objects.defer("transcript").in_bulk([pk for pk, _ in wanted])
     return [
         InboxItem(decisions[pk], part, "unmatched", FALLBACK)
         for pk, part in wanted

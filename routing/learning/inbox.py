@@ -107,7 +107,7 @@ def _offered() -> Iterator[InboxItem]:
 
 def _requests() -> Iterator[InboxItem]:
     """Yield the requests that might be offered, each with any reason that it has apart from labels."""
-    logged = Decision.objects.exclude(message="").defer("response", "steps")
+    logged = Decision.objects.exclude(message="").defer("response", "steps", "transcript")
     routed = logged.exclude(stage__in=["", Stage.NAMED])
     handed = logged.filter(pk__in=LaterPart.objects.filter(stage=Stage.HAND_OVER).values("decision"))
     orphans = Label.objects.exclude(agent__in=AgentConfig.objects.values("name")).exclude(agent="")
