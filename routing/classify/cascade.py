@@ -20,6 +20,8 @@ LEAST_LEAD = 0.35
 AGREES = 0.8
 # A cut is not routed if the first stage gives it less than this chance of parting two requests.
 RULED_OUT = 0.04
+# Nor is one whose merit is more than this behind the best.
+IN_THE_RUNNING = 3.0
 
 
 def classifier_for(model: LocalModel | None) -> Classifier | None:
@@ -47,18 +49,20 @@ class Cascade:
                 return quick
         return self._full(text)
 
+    def opening(self, before: Sequence[str], after: Sequence[str]) -> float:
+        return self._model.openings.log_odds(before, after)
+
     def likely_cuts(self, whole: str, cuts: Sequence[Cut]) -> Sequence[Cut]:
-        """Return the cut that the first stage likes best, if it likes any. Where it cannot tell, return them all."""
+        """Return the cuts that the first stage likes best, if it likes any. Where it cannot tell, return them all."""
         if not (cuts and self._first_stage and self._quick(whole).is_legible):
             return cuts
-        chances = []
+        merits = {}
         for cut in cuts:
             first, second = self._quick(cut.first), self._quick(cut.second)
-            chances.append(self._first_stage.chance_of_two(self._quick(whole), first, second, cut))
-        best = max(chances)
-        if best < RULED_OUT:
-            return []
-        return [cuts[chances.index(best)]]
+            chance = self._first_stage.chance_of_two(self._quick(whole), first, second, cut)
+            if chance >= RULED_OUT:
+                merits[cut] = cut.merit(first.confidence, second.confidence, chance)
+        return [cut for cut, merit in merits.items() if merit >= max(merits.values()) - IN_THE_RUNNING]
 
     def chance_of_two(self, whole: str, cut: Cut) -> float:
         return self._model.chance_of_two(self._full(whole), self._full(cut.first), self._full(cut.second), cut)

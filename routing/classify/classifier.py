@@ -1,5 +1,6 @@
-"""The stages of routing ask a `Classifier` three questions. They know nothing of its models or their constants."""
+"""The stages of routing ask a `Classifier` four questions. They know nothing of its models or their constants."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -11,6 +12,8 @@ from routing.classify.intent import Intent
 
 # A classifier reads no more of a text than this.
 MAX_CHARS = 1000
+# This is the weight of the classifier's confidence in a cut's merit.
+SIDES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,11 +65,20 @@ class Cut:
     statements: int
     # Whether they are joined by a word such as "also".
     adds_another: bool
+    # The log-odds that a request opens after the joint, going by the words around it.
+    opening: float
+
+    def merit(self, first: float, second: float, chance_of_two: float) -> float:
+        """Rate it against the text's other cuts, given the confidence in each side's agent and in their being two."""
+        return self.opening + SIDES * math.log(max(first * second * chance_of_two, 1e-6))
 
 
 class Classifier(Protocol):
     def guess(self, text: str, expected: Collection[str] = ()) -> Guess:
         """Guess whom the text is for. It may settle for one of the `expected` agents after only a quick look."""
+
+    def opening(self, before: Sequence[str], after: Sequence[str]) -> float:
+        """Return the evidence, in log-odds, that the words `after` a joint open a request."""
 
     def likely_cuts(self, whole: str, cuts: Sequence[Cut]) -> Sequence[Cut]:
         """Return the cuts whose sides are worth routing."""

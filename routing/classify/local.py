@@ -12,6 +12,7 @@ from routing.classify.classifier import MAX_CHARS, Cut, Guess
 from routing.classify.encoder import Array, Encoder, Skimmer
 from routing.classify.examples import Example, Source
 from routing.classify.intent import Candidate, Intent, Stage
+from routing.classify.openings import Openings
 from routing.classify.ridge import Ridge
 from routing.classify.similarity import Vectors
 from routing.classify.training_set import TrainingSet
@@ -44,17 +45,17 @@ class Tuning:
 SENTENCE_VECTORS = Tuning(
     "encoder",
     confidence=(8.24, -4.75, 3.26, -2.39, -0.18, -1.92, -0.99),
-    two_requests=(1.47, 6.30, -9.97, -2.23, 5.95, 0, 0, -4.57),
+    two_requests=(1.76, 7.56, -11.96, -2.68, 7.14, 0, 0, 1.2, -5.0),
 )
 TOKEN_VECTORS = Tuning(
     "tokens",
     confidence=(5.26, -3.07, 2.93, -2.12, -1.43, -0.61, -0.05),
-    two_requests=(0.05, 3.41, -4.48, -1.53, 2.17, -2.18, 2.29, -3.7),
+    two_requests=(0.05, 3.41, -4.48, -1.53, 2.17, -2.18, 2.29, 0, -3.7),
 )
 N_GRAMS = Tuning(
     "n-grams",
     confidence=(6.59, -0.16, -1.95, -1.52, -2.28, 0.0, 0.38),
-    two_requests=(3.92, 1.81, 0.0, -2.08, 6.60, 0, 0, -3.78),
+    two_requests=(3.92, 1.81, 0.0, -2.08, 6.60, 0, 0, 1, -3.38),
 )
 
 
@@ -79,12 +80,19 @@ class LocalModel:
     """This is one fitted model, which `fit` makes. The stages reach it through a `Cascade`."""
 
     def __init__(
-        self, training: TrainingSet, lexical: Array, vectors: Array | None, encode: Encode | None, tuning: Tuning
+        self,
+        training: TrainingSet,
+        openings: Openings,
+        lexical: Array,
+        vectors: Array | None,
+        encode: Encode | None,
+        tuning: Tuning,
     ) -> None:
         # A quicker model of the same examples, which does not run the encoder.
         self.first_stage: LocalModel | None = None
         self.examples = training.examples
         self.agents = training.agents
+        self.openings = openings
         self._training = training
         self._tuning = tuning
         self._encode = encode
@@ -153,7 +161,9 @@ class LocalModel:
         gain = first.score + second.score - whole.score
         agree = first.top == second.top
         lower = min(first.score, second.score)
-        evidence = (weaker, gain, cosine, cut.statements, cut.adds_another, agree, lower, 1)
+        # A likely opening adds nothing, since one request may have several sentences.
+        unlikely = min(cut.opening + 1, 0)
+        evidence = (weaker, gain, cosine, cut.statements, cut.adds_another, agree, lower, unlikely, 1)
         return float(sigmoid(np.dot(self._tuning.two_requests, evidence)))
 
     def left_out_guesses(self) -> dict[Example, tuple[str, bool]]:
@@ -215,13 +225,14 @@ def fit(
         vectors = {example.text: encoder.encode(example.text) for example in examples}
     training = TrainingSet(examples, vectors)
     lexical = training.landmarks.lexical_similarities(training.texts)
+    openings = Openings(training.examples, encoder)
     if not encoder:
-        return LocalModel(training, lexical, None, None, N_GRAMS)
-    model = LocalModel(training, lexical, training.vectors, encoder.encode, SENTENCE_VECTORS)
+        return LocalModel(training, openings, lexical, None, None, N_GRAMS)
+    model = LocalModel(training, openings, lexical, training.vectors, encoder.encode, SENTENCE_VECTORS)
     if with_first_stage and encoder.token_table is not None:
         assert training.vectors is not None
         skimmer = Skimmer(encoder, training.texts, training.vectors)
-        model.first_stage = LocalModel(training, lexical, skimmer.vectors, skimmer.skim, TOKEN_VECTORS)
+        model.first_stage = LocalModel(training, openings, lexical, skimmer.vectors, skimmer.skim, TOKEN_VECTORS)
     return model
 
 

@@ -57,6 +57,7 @@ class _LocalStages:
         self._first = query.passages[0]
         # Whether the message has nothing quoted or pasted in it.
         self._is_plain = self._first.masked == query.text
+        self._splitters: dict[Passage, split.Splitter] = {}
 
     def run(self) -> LocalResult:
         reading = self._by_keyword() or self._by_classifier() or self._unmatched()
@@ -193,7 +194,9 @@ class _LocalStages:
         return intent.confidence
 
     def _splitter(self, passage: Passage) -> split.Splitter:
-        return split.Splitter(passage.masked, self._among(passage), self.classifier)
+        if passage not in self._splitters:
+            self._splitters[passage] = split.Splitter(passage.masked, self._among(passage), self.classifier)
+        return self._splitters[passage]
 
     def _among(self, passage: Passage) -> Mapping[str, AgentSpec]:
         """Return the agents that the passage may pick. Only the user's own words may pick one that can act."""

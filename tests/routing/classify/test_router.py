@@ -44,6 +44,9 @@ class ByLength:
         top = "travel" if len(text) > 20 else "billing"
         return LengthGuess(text=text, source="length", top=top, confidence=0.9, scores={top: 1})
 
+    def opening(self, before, after):
+        return 0
+
     def likely_cuts(self, whole, cuts):
         return cuts
 
