@@ -3,7 +3,6 @@
 import pytest
 
 from agents import starter
-from routing.classify import llm_router
 from routing.classify.cascade import classifier_for
 from routing.classify.intent import RoutingQuery
 from routing.classify.stages import route_locally
@@ -84,9 +83,8 @@ def test_with_keywords_alone_a_close_call_leaves_the_message_whole(keywords_only
     assert shares(keywords_only, "send me the invoice and find and book a flight") == [""]
 
 
-def test_a_close_call_is_left_whole_for_the_router_model(committee, settings):
-    settings.HUB_ROUTER_MODEL = "router"
+def test_a_close_call_is_left_whole_and_unsure_enough_for_the_router_model(committee, settings):
     query = RoutingQuery("What do pandas and koalas eat and stop and reset the kitchen timer", committee.agents)
     local = route_locally(query, classifier_for(committee.model))
     assert len(local.intents) == 1
-    assert llm_router.should_ask(query, local)
+    assert local.certainty < settings.HUB_ROUTER_THRESHOLD
