@@ -2,15 +2,12 @@
 
 import asyncio
 import sys
-from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
 
 from agents.support.extras import missing_extra
 from hubsite.doors.mcp_metadata import challenge
 from hubsite.doors.native import error_body
-from hubsite.http.bodies import check_field_count
 from hubsite.http.context import HttpContext
 from hubsite.http.route import HttpRoute
 from routing.access.rights import Access
@@ -27,14 +24,9 @@ async def serve(http: HttpContext, hub: Hub, access: Access) -> None:
     """The SDK takes a second to import, and much memory. A hub that nobody calls here pays neither."""
     if _SERVER not in sys.modules and not find_spec("mcp"):
         raise NotFound(f"/mcp {missing_extra('mcp')}")
-    message = await http.interpret(partial(_read, http))
+    message = await http.interpret(lambda parsed: parsed, max_fields=MAX_FIELDS)
     server = await asyncio.to_thread(import_module, _SERVER)
     await server.answer(http, hub, access, message)
-
-
-def _read(http: HttpContext, parsed: dict[str, Any]) -> dict[str, Any]:
-    check_field_count(http.body, MAX_FIELDS)  # after the limits on any JSON
-    return parsed
 
 
 ROUTES = [HttpRoute("POST", "/mcp", serve, error_body, checks_origin=True, takes_turn_token=True, challenge=challenge)]

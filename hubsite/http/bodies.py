@@ -34,26 +34,22 @@ def parse(data: bytes | str, model: type[Model]) -> Model:
     return validate(load_object(data), model)
 
 
-def load_object(data: bytes | str) -> dict[str, Any]:
+def load_object(data: bytes | str, *, max_fields: int | None = None) -> dict[str, Any]:
+    """Parse a JSON object within the limits on any JSON. `max_fields` also limits its named fields, at any depth."""
     try:
         text = data if isinstance(data, str) else _decode(data)
-        return require_object(bounded_json.loads(text, _punctuation(text)))
+        punctuation = bounded_json.punctuation_of(text.encode(errors="replace"))
+        parsed = require_object(bounded_json.loads(text, punctuation))
     except ValueError as error:
         raise Invalid(f"The body is not valid JSON: {error}") from None
-
-
-def check_field_count(data: bytes, limit: int) -> None:
-    if _punctuation(_decode(data)).count(b":") > limit:
-        raise Invalid(f"The body has more than {limit:,} named fields, which is the limit.")
+    if max_fields is not None and punctuation.count(b":") > max_fields:
+        raise Invalid(f"The body has more than {max_fields:,} named fields, which is the limit.")
+    return parsed
 
 
 def _decode(data: bytes) -> str:
     """As `json.loads` would. The limits must see the same text as the parser, whatever its encoding."""
     return data.decode(json.detect_encoding(data), "surrogatepass")
-
-
-def _punctuation(text: str) -> bytes:
-    return bounded_json.punctuation_of(text.encode(errors="replace"))
 
 
 def require_object(parsed: Any) -> dict[str, Any]:

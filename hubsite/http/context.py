@@ -116,14 +116,17 @@ class HttpContext:
     async def parse(self, model: type[Model]) -> Model:
         return await self.interpret(partial(validate, model=model))
 
-    async def interpret(self, reader: Callable[[dict[str, Any]], T]) -> T:
-        """What `reader` makes of the body's JSON. Its result must not hold on to the base64 of any file."""
+    async def interpret(self, reader: Callable[[dict[str, Any]], T], *, max_fields: int | None = None) -> T:
+        """Return what `reader` makes of the body's JSON, which must not hold on to the base64 of any file.
+
+        `max_fields` is for a route that takes no files: it does not apply to a large body.
+        """
         if self.size <= ON_LOOP_BYTES:
-            return reader(load_object(self.body))
+            return reader(load_object(self.body, max_fields=max_fields))
         threads = (await running_hub()).services.work_threads
         if self._large_body:
             return await threads.run_large(self._interpret_large, self._large_body, reader)
-        return await threads.run(lambda: reader(load_object(self.body)))
+        return await threads.run(lambda: reader(load_object(self.body, max_fields=max_fields)))
 
     async def content_key(self) -> Any:
         """Equal for two bodies that say the same. Two large ones must be the same to the byte."""

@@ -48,9 +48,9 @@ def test_the_mcp_door_takes_fewer_fields(server):
 def test_fields_are_counted_in_any_encoding(encoding):
     # In UTF-16 and UTF-32, one of this letter's bytes is that of a quotation mark.
     data = json.dumps({"\u0122": 0, "a": 0, "b": 0}, ensure_ascii=False).encode(encoding)
-    bodies.check_field_count(data, 3)
+    assert len(bodies.load_object(data, max_fields=3)) == 3
     with pytest.raises(Invalid, match="more than 2 named fields"):
-        bodies.check_field_count(data, 2)
+        bodies.load_object(data, max_fields=2)
 
 
 def test_colons_in_text_are_no_fields():
