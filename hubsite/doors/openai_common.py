@@ -34,12 +34,11 @@ def hub_request(
     sent: SentConversation,
     offer: ToolOffer,
     parameters: dict[str, Any],
-    remembered: str = "",
 ) -> HubRequest:
-    """Return the request for the hub. `remembered` names its conversation, if the body does and not the headers."""
+    """Return the request for the hub, in the conversation that the headers name."""
     # A front end's own chores, such as titles, quote the chat. They must be neither routed nor part of it.
     is_task = model == TASK or bool(http.headers.get("x-openwebui-task"))
-    remembered = remembered or http.conversation()
+    remembered = http.conversation()
     conversation = remembered or http.headers.get("x-openwebui-chat-id", "")
     return HubRequest(
         access,

@@ -26,7 +26,7 @@ Number = Annotated[float | None, Field(allow_inf_nan=False)]
 
 MAX_MESSAGES = 1000
 MAX_PARTS = 10_000
-_SYSTEM_ROLES = ("system", "developer")
+SYSTEM_ROLES = ("system", "developer")
 
 
 class CalledFunction(BaseModel):
@@ -116,7 +116,7 @@ class CompletionRequest(Sampling, ToolFields):
         transcript = Transcript("messages", remembered=remembered)
         for index, message in enumerate(messages):
             where = f"messages[{index}]"
-            if message.role in _SYSTEM_ROLES:
+            if message.role in SYSTEM_ROLES:
                 transcript.add_instructions(where, message.parts)
             elif message.role == "user":
                 transcript.add_user(where, message.parts)
@@ -133,7 +133,7 @@ class CompletionRequest(Sampling, ToolFields):
 def _newest(messages: list[Any]) -> list[Any]:
     """Cut a long history, leaving no result without its call, and no run of calls without the user's request."""
     older = messages[:-MAX_MESSAGES]
-    kept = list(takewhile(lambda each: _role_of(each) in _SYSTEM_ROLES, older[:MAX_MESSAGES]))
+    kept = list(takewhile(lambda each: _role_of(each) in SYSTEM_ROLES, older[:MAX_MESSAGES]))
     newest = list(dropwhile(lambda each: _role_of(each) == "tool", messages[-MAX_MESSAGES:]))
     if not any(_role_of(each) == "user" for each in newest):
         kept += [each for each in older if _role_of(each) == "user"][-1:]

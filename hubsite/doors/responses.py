@@ -113,9 +113,8 @@ class _Response:
             self._stream(draft)
         else:
             self._name_ignored(draft)
-        return ResponseObject(self.body, self.offer, draft).ended("".join(pieces)) | await returned_files(
-            self.hub, draft
-        )
+        response = ResponseObject(self.body, self.offer, draft).ended("".join(pieces))
+        return response | await returned_files(self.hub, draft)
 
     def _request(self, previous: Continuation, system_messages: str) -> HubRequest:
         instructions = "\n\n".join(filter(None, [self.body.instructions, system_messages]))

@@ -109,14 +109,8 @@ class ResponseObject:
         }
 
     def _usage(self) -> Json:
-        usage = self.draft.usage()
-        return usage_of(self.draft, "input_tokens", "output_tokens") | {
-            "input_tokens_details": {
-                "cached_tokens": usage.cached_tokens,
-                "cache_write_tokens": usage.cache_write_tokens,
-            },
-            "output_tokens_details": {"reasoning_tokens": 0},
-        }
+        usage = usage_of(self.draft, "input_tokens", "output_tokens")
+        return usage | {"output_tokens_details": {"reasoning_tokens": 0}}
 
 
 class ResponseEvents:

@@ -11,7 +11,7 @@ from agents.client_tools import ClientCall
 from agents.support.text import excerpt, storable
 from hubsite.doors.openai_common import fit_for_header
 from hubsite.doors.openai_content import ContentPart, FileContent
-from hubsite.doors.openai_request import MAX_MESSAGES, MAX_PARTS, Number
+from hubsite.doors.openai_request import MAX_MESSAGES, MAX_PARTS, SYSTEM_ROLES, Number
 from hubsite.doors.openai_tools import ToolFields
 from hubsite.doors.openai_transcript import SentConversation, Transcript
 from routing.errors import Invalid
@@ -32,7 +32,6 @@ _REFUSED = {
     "moderation": "The hub has no moderation model.",
     "top_logprobs": "Agents answer in text or by calling tools.",
 }
-_SYSTEM_ROLES = ("system", "developer")
 _TEXT_TYPES = ("input_text", "output_text", "text")
 _PASSED_OVER = "reasoning"
 
@@ -228,7 +227,7 @@ class ResponseRequest(ToolFields):
 
 
 def _add_message(transcript: Transcript, where: str, item: InputItem) -> None:
-    if item.role in _SYSTEM_ROLES:
+    if item.role in SYSTEM_ROLES:
         transcript.add_instructions(where, item.parts)
     elif item.role == "user":
         transcript.add_user(where, item.parts)
@@ -261,7 +260,7 @@ def _is_passed_over(item: Any) -> bool:
 def _newest(items: list[Any]) -> list[Any]:
     """Cut a long history, leaving no result without its call, and no run of calls without the user's request."""
     older, newest = items[:-MAX_MESSAGES], items[-MAX_MESSAGES:]
-    kept = list(takewhile(lambda item: _field(item, "role") in _SYSTEM_ROLES, older[:MAX_MESSAGES]))
+    kept = list(takewhile(lambda item: _field(item, "role") in SYSTEM_ROLES, older[:MAX_MESSAGES]))
     from_user = list(dropwhile(lambda item: _field(item, "role") != "user", newest))
     if from_user:
         return kept + from_user
