@@ -1,11 +1,14 @@
+"""The decorators that keep a page to staff, and to those with a permission."""
+
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.contrib.auth.decorators import login_required, user_passes_test
+from django.contrib.auth.decorators import login_required, permission_required, user_passes_test
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 
+from routing.access.permissions import CHANGE_AGENTS
 from routing.models.decision import READ_TEXT
 
 
@@ -16,6 +19,7 @@ def _can_read_text(user: Any) -> bool:
 
 
 may_read_text = user_passes_test(_can_read_text)
+may_edit_agents = permission_required(CHANGE_AGENTS, raise_exception=True)
 
 
 def staff_only(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:

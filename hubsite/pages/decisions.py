@@ -67,16 +67,17 @@ def detail(request: HttpRequest, pk: uuid.UUID) -> HttpResponse:
         decision.withhold_text()
         for call in calls:
             call.withhold_text()
+    routed = list(AgentConfig.objects.filter(routed=True).values_list("name", flat=True))
     context = {
         "decision": decision,
         "absent": _why_text_is_absent(decision, with_text),
         "reply": markdown.render(decision.response),
-        "parts": _labelled_parts(decision),
+        "parts": _labelled_parts(decision, set(routed)),
         "calls": calls,
         "transcript": transcript.for_page(decision) if with_text else None,
         "steps": _timeline_bars(decision, timeline_ms),
         "whole": timeline_ms,
-        "agents": AgentConfig.objects.filter(routed=True).values_list("name", flat=True),
+        "agents": routed,
         "trace_url": tracing.trace_url(decision.trace_id),
     }
     return render(request, "hub/decision.html", context)
@@ -90,10 +91,9 @@ def _why_text_is_absent(decision: Decision, with_text: bool) -> str:
     return "Not kept."
 
 
-def _labelled_parts(decision: Decision) -> list[dict[str, Any]]:
+def _labelled_parts(decision: Decision, routed: set[str]) -> list[dict[str, Any]]:
     labels = {label.part: label for label in Label.objects.filter(decision=decision.pk).exclude(agent="")}
     parts = []
-    routed = set(AgentConfig.objects.filter(routed=True).values_list("name", flat=True))
     for number, (position, request) in enumerate(decision.requests.items(), start=1):
         handed_by = ""
         for part in request:

@@ -4,16 +4,15 @@ from collections import Counter
 
 from django import forms
 from django.contrib import messages
-from django.contrib.auth.decorators import permission_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from agents.config.spec import AgentSpec
 from agents.models import AgentConfig
-from hubsite.auth.staff import may_read_text, staff_only
+from hubsite.auth.staff import may_edit_agents, may_read_text, staff_only
 from hubsite.http.hub_bridge import refreshed_hub
-from routing.access.permissions import CHANGE_AGENTS, Actor
+from routing.access.permissions import Actor
 from routing.admin.base import service_for
 from routing.admin.forms import LinesField, shown_lines, validated
 from routing.admin.stale import NOT_RESTORED
@@ -25,8 +24,6 @@ from routing.models import ExampleEdit, Label
 from routing.models.decision import READ_TEXT
 
 MAX_ID_DIGITS = 18  # a longer id could overflow the database's 64-bit integer
-
-may_edit_agents = permission_required(CHANGE_AGENTS, raise_exception=True)
 
 
 class ExamplesForm(forms.Form):

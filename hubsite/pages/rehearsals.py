@@ -5,25 +5,22 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.contrib.auth.decorators import permission_required
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from agents.support.text import storable
-from hubsite.auth.staff import may_read_text, staff_only
+from hubsite.auth.staff import may_edit_agents, may_read_text, staff_only
 from hubsite.http.hub_bridge import on_hub, refreshed_hub
 from routing.access.allowances import login_access
-from routing.access.permissions import CHANGE_AGENTS, Actor
+from routing.access.permissions import Actor
 from routing.errors import Conflict, Invalid, Rejected
 from routing.models import Rehearsal
 from routing.rehearsal import store
 from routing.rehearsal.order import DEFAULT_LAST, Order, Target
 from routing.rehearsal.report import Report
 from routing.support.ids import new_id
-
-may_edit_agents = permission_required(CHANGE_AGENTS, raise_exception=True)
 
 
 class StartForm(forms.Form):
