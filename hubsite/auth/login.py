@@ -17,7 +17,7 @@ from routing.access.oidc.people import belongs_to_provider
 
 class LocalAccountForm(AuthenticationForm):
     def confirm_login_allowed(self, user: User) -> None:
-        """An admin or `changepassword` can give anyone a password."""
+        """Refuse the identity provider's people, to whom an admin or `changepassword` may have given a password."""
         super().confirm_login_allowed(user)
         if belongs_to_provider(user):
             raise self.get_invalid_login_error()

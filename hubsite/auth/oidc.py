@@ -78,7 +78,7 @@ def _with_way_on(notice: str, page: str) -> str:
 
 @receiver(auth.user_logged_in)
 def _limit_session(request: HttpRequest, user: User, **kwargs: Any) -> None:
-    """However the provider's person came in, so a sign-in link gives them no longer."""
+    """Limit the session of the provider's person however they signed in, so that a link gives them no longer."""
     if belongs_to_provider(user):
         request.session.set_expiry(STATEMENT_LIFE)
         request.session["belongs_to_provider"] = True

@@ -92,7 +92,7 @@ async def _metadata(hub: Hub) -> Metadata:
 
 
 def _client(metadata: Metadata) -> DjangoOAuth2App:
-    """A new one reads the signing keys afresh, so a sign-in never meets a key that it does not know."""
+    """Make a new client. It reads the signing keys afresh, so a sign-in never meets a key that it does not know."""
     if not (metadata.authorization_endpoint and metadata.token_endpoint):
         raise ProviderDown from IdentityProviderError("it lists no authorization_endpoint or no token_endpoint")
     client = DjangoOAuth2App(

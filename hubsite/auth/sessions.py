@@ -49,7 +49,7 @@ def _note_generation(request: HttpRequest, user: User, **kwargs: Any) -> None:
 
 
 def request_of(headers: Mapping[str, str]) -> HttpRequest:
-    """For use outside Django's request cycle. It has only its `session` and `user`."""
+    """Return a request with only a `session` and a `user`, for use outside Django's request cycle."""
     cookies = parse_cookie(headers.get("cookie", ""))
     session_key = storable(cookies.get(settings.SESSION_COOKIE_NAME, ""))
     request = HttpRequest()

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def long_lived() -> Iterator[None]:
-    """For imports and the like, whose objects last as long as the process. Looking through them only costs time."""
+    """Exempt what the block makes from garbage collection. Imports and the like last as long as the process."""
     gc.disable()
     try:
         yield

@@ -104,7 +104,7 @@ class ChatConsumer(SignedInConsumer):
             self.tasks.start(self._relay(self.reply))
 
     async def _watch(self, hub: Hub, conversation: str) -> None:
-        """A page whose reply is on another worker asks for the thread until it is there."""
+        """Relay the conversation's reply if this worker is writing it. For another worker's, the page polls."""
         self.reply = hub.services.live_replies.find(self.access.caller.id, conversation)
         if self.reply and self.reply.draft:
             draft = self.reply.draft

@@ -62,7 +62,7 @@ async def chat(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> No
 
 
 async def forget(http: HttpContext, hub: Hub, access: Access, agent_id: str) -> None:
-    """The only way that this protocol has to start a new conversation."""
+    """Delete the conversation. This protocol has no other way to start a new one."""
     if http.body:
         access = access.on_behalf_of((await http.parse(AiQueryBody)).user)
     caller = access.caller

@@ -157,7 +157,7 @@ ROUTES = [
 
 
 def _schema_of(body: type[NativeBody]) -> dict[str, Any]:
-    """With nothing in it that refers to a definition, which would have no place in the document."""
+    """Return the body's schema with its files written inline, since the OpenAPI document lacks its `$defs`."""
     schema = body.model_json_schema()
     if schema.pop("$defs", None):
         schema["properties"]["files"] = {"type": "array", "items": FileBody.model_json_schema()}

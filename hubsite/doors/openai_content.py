@@ -68,7 +68,7 @@ def result_text(parts: Sequence[ContentPart]) -> str:
 
 
 def files_of(where: str, parts: Sequence[ContentPart]) -> list[Upload]:
-    """For the message to answer, of which nothing may be dropped."""
+    """Return the files of the message that is to be answered. One that cannot be read is an error."""
     file_parts = _file_parts(parts)
     check_count(len(file_parts))
     return [_upload(where, part) for part in file_parts]

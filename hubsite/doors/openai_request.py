@@ -93,12 +93,12 @@ class CompletionRequest(Sampling, ToolFields):
         return kept
 
     def parameters(self) -> dict[str, Any]:
-        """Not `model_dump`, which would copy a large schema on the event loop."""
+        """Return the sampling parameters that were given. `model_dump` would copy a large schema on the event loop."""
         values = {name: getattr(self, name) for name in Sampling.model_fields}
         return {name: value for name, value in values.items() if value is not None}
 
     def ignored(self) -> list[str]:
-        """The other parameters. Raises for those that the caller would wrongly rely on."""
+        """Return the other parameters, and raise for those that the caller would wrongly rely on."""
         extra = {name: value for name, value in (self.model_extra or {}).items() if value is not None}
         for name, harmless in _REFUSED.items():
             if name in extra and extra[name] not in harmless:

@@ -91,7 +91,7 @@ class HttpContext:
         self._call = call
 
     async def read(self, *, with_files: bool) -> None:
-        """The hub's own server has already refused a body that is too large. Another may not have."""
+        """Read the body, and refuse one that is too large. The hub's own server does so sooner, but another may not."""
         body, more = bytearray(), True
         while more:
             message = await self._receive()
@@ -129,11 +129,11 @@ class HttpContext:
         return await threads.run(lambda: reader(load_object(self.body, max_fields=max_fields)))
 
     async def content_key(self) -> Any:
-        """Equal for two bodies that say the same. Two large ones must be the same to the byte."""
+        """Return a value that is equal for two bodies with the same JSON, or for two large ones with the same bytes."""
         return self._large_digest or await self.interpret(lambda parsed: parsed)
 
     def check_size_without(self, file_bytes: int) -> None:
-        """`file_bytes` is how much of the body was files."""
+        """Refuse a body that is over the ordinary limit even without its `file_bytes` of files."""
         if self.size - file_bytes * 1.1 > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:  # JSON may escape "/" and line breaks
             raise large_body.too_large(with_files=False)
 

@@ -31,7 +31,7 @@ class DjangoSlots:
 
 
 def give_up_slot() -> None:
-    """On the event loop, for a request that from now on does little but wait."""
+    """Free the slot of a request that from now on does little but wait. Call this on the event loop."""
     held = _held.get(None)
     if held:
         held.close()

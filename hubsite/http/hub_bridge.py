@@ -24,7 +24,7 @@ def on_hub(work: Callable[[Hub], Awaitable[T]]) -> T:
 
 
 def wait_on_hub(work: Callable[[Hub], Awaitable[T]]) -> T:
-    """For work that takes as long as a tool does. The view lets go of what other requests need."""
+    """Run slow `work`, such as a tool, on the server's event loop. The view gives up its slot and connection."""
 
     async def without_slot(hub: Hub) -> T:
         give_up_slot()

@@ -33,7 +33,7 @@ def too_large(*, with_files: bool) -> TooLarge:
 
 
 def read(body: IO[bytes]) -> tuple[Any, str]:
-    """Its JSON and its digest. This blocks, and raises `ValueError` for what is not JSON.
+    """Return the body's JSON and its digest. This blocks, and raises `ValueError` for what is not JSON.
 
     Parsing costs by the number of values and not by their length, so what could part values is counted first.
     """

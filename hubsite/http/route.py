@@ -135,7 +135,7 @@ async def _check(route: HttpRoute, http: HttpContext, hub: Hub) -> Access:
 
 
 async def _check_limits(http: HttpContext, hub: Hub, access: Access) -> None:
-    """Not for what may be a repeat, which is owed its first reply, nor while the body may yet name the end user."""
+    """Refuse a caller who is over a limit, unless this may be a repeat or its body may yet name the end user."""
     if access.turn:  # its request has been admitted
         return
     if "idempotency-key" not in http.headers and (access.caller.user or not access.delegate):

@@ -22,10 +22,10 @@ from routing.request.draft import DecisionDraft, PartDraft
 from routing.request.events import Done, Interrupted, Routed, TextChunk, ToolUsed
 from routing.request.request import Door, HubRequest
 
-# A model's text must not be able to move the cursor or retitle the window. Unlike the log, a reply keeps
-# the marks that right-to-left text needs.
 TERMINAL = Door("terminal", carries_files=True)
 
+# A model's text must not be able to move the cursor or retitle the window. Unlike the log, a reply keeps
+# the marks that right-to-left text needs.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -86,7 +86,7 @@ async def converse(hub: Hub, request: HubRequest, notes: TextIO) -> DecisionDraf
 
 
 async def _save(hub: Hub, record: FileRecord) -> str:
-    """In a new folder, since an agent chose the name. Returns a line that says where."""
+    """Save the file in a new folder, since an agent chose its name, and return a line that says where."""
     file = await hub.services.files.read(record.info())
     if not file:
         return f"{record.name} is no longer available"

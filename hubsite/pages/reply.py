@@ -21,7 +21,7 @@ Cards = dict[str, ApprovalCard]
 
 
 def approval_cards(parts: Sequence[ExchangePart], caller: Caller) -> Cards:
-    """This is all that a reply needs of the database."""
+    """Return the cards of the parts' waiting calls. They are all that a reply needs of the database."""
     ids = [call.id for part in parts for call in part.calls if call.status == CallStatus.WAITING]
     if not ids:
         return {}

@@ -70,7 +70,7 @@ def _restore_reply(exchange: Exchange) -> None:
 
 
 def _page(conversation: Conversation, before: int | None) -> tuple[list[Exchange], bool]:
-    """Oldest first, and whether there are earlier ones."""
+    """Return a page of exchanges, oldest first, and whether there are earlier ones."""
     newest_first = conversation.exchanges.order_by("-pk")
     if before is not None:
         newest_first = newest_first.filter(pk__lt=before)

@@ -144,7 +144,7 @@ def _fingerprint(field: forms.Field, value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """The same for a stored value as for what a browser sends back when it is left alone."""
+    """Return the value in a form that is the same whether it is stored, or sent back unchanged by a browser."""
     if isinstance(value, models.Model):
         return str(value.pk)
     if isinstance(value, list | tuple | models.QuerySet):
