@@ -14,6 +14,7 @@ class IdleTimeout:
         self.seconds = seconds
         self._heard = time.monotonic()
         self._pauses = 0
+        self._uncounted_since = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self.expired = False
         self.longest_silence = 0.0
@@ -54,12 +55,16 @@ class IdleTimeout:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
+        """Stop the clock during the block. Pauses overlap when tools are called together, and then count once."""
+        if not self._pauses:
+            self._uncounted_since = time.monotonic()
         self._pauses += 1
-        started = time.monotonic()
         try:
             yield
         finally:
-            self.paused_seconds += time.monotonic() - started
+            now = time.monotonic()
+            self.paused_seconds += now - self._uncounted_since
+            self._uncounted_since = now
             self.reset()
             self._pauses -= 1
 
