@@ -3,13 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from django.conf import settings
-
 from agents.base import FALLBACK
-from agents.config.apis import Api, api_of, check_parameters_for
+from agents.config.apis import check_parameters_for
 from agents.config.spec import AgentSpec, ProviderSpec
 from agents.kinds import registry
 from agents.kinds.base import Providers
+from agents.kinds.llm.provider import api_for
 from agents.models import AgentConfig, McpServer, Provider
 from agents.support.text import unknown
 from agents.tools.catalogue import stored_catalogue
@@ -51,13 +50,6 @@ def check_grants(grants: Iterable[str], names: ConfigNames) -> Iterator[str]:
             yield f'"{grant}" is an MCP server: write "{grant}.*" for all of its tools'
         elif grant not in names.grants() and not names.unlisted(grant):
             yield unknown("tool", grant, names.grants())
-
-
-def api_for(provider: ProviderSpec | None) -> Api:
-    """Return the API of a provider, or for None that of the default one."""
-    if provider:
-        return api_of(provider.base_url, provider.api)
-    return api_of(settings.HUB_LLM_BASE_URL, settings.HUB_LLM_API)
 
 
 def check_provider(spec: ProviderSpec, its_agents: Iterable[AgentSpec]) -> Iterator[tuple[str, str]]:

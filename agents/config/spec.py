@@ -137,14 +137,6 @@ def _all_or_list_of(what: str) -> BeforeValidator:
     return BeforeValidator(check)
 
 
-def _check_client_secret(value: str) -> str:
-    if value and not secrets.is_reference(value):
-        raise ValueError(
-            "must name a secret, as in ${HUB_SECRET_NAME}; put the value itself in that environment variable"
-        )
-    return value
-
-
 def _split_scopes(value: Any) -> Any:
     return value.split() if isinstance(value, str) else value
 
@@ -167,7 +159,7 @@ class McpServerSpec(Spec):
     # With `oauth`, each person connects their own account. Without a `client_id`, the hub registers itself.
     auth: Literal["", "oauth"] = ""
     client_id: Annotated[Text, Field(max_length=500)] = ""
-    client_secret: Annotated[str, Field(max_length=200), AfterValidator(_check_client_secret)] = ""
+    client_secret: Annotated[str, Field(max_length=200), AfterValidator(secrets.require_bare_reference)] = ""
     # Empty: those that the server suggests.
     scopes: Annotated[tuple[Text, ...], BeforeValidator(_split_scopes), AfterValidator(_check_scopes)] = ()
 

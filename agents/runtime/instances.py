@@ -42,7 +42,7 @@ class InstancePool:
 
     def has_room(self, registered: RegisteredAgent, agent_id: str) -> bool:
         """Only ids matched by a pattern count against the capacity, since there can be any number of them."""
-        if not registered.stateful or agent_id == registered.name or (registered.name, agent_id) in self._live:
+        if not registered.kind.stateful or agent_id == registered.name or (registered.name, agent_id) in self._live:
             return True
         pattern_instances = sum(name != live_id for name, live_id in self._live)
         return pattern_instances < self._capacity
@@ -53,7 +53,7 @@ class InstancePool:
         if instance is None or instance.registered.settings != registered.settings:
             self._retire(key)
             instance = _Instance(registered, agent_id)
-            if registered.stateful:
+            if registered.kind.stateful:
                 self._live[key] = instance
         return instance
 

@@ -27,9 +27,6 @@ class RegisteredAgent:
     try_out: Callable[[Sequence[RegisteredTool]], Awaitable[TrialResult]]
     # An instance lasts for as long as these stay equal.
     settings: Any
-    # Whether its instances are kept between turns.
-    stateful: bool
-    remote: bool
     # Its other version, under the same name, if it has one.
     candidate: "RegisteredAgent | None" = None
     # Only a candidate has this. It changes with the prompt, model, provider or parameters of either version.
@@ -51,6 +48,10 @@ class RegisteredAgent:
     @property
     def kind(self) -> Kind:
         return KINDS[self.spec.kind]
+
+    @property
+    def remote(self) -> bool:
+        return self.kind.remote
 
     @property
     def can_continue(self) -> bool:
@@ -98,8 +99,6 @@ def _from_spec(spec: AgentSpec, providers: Providers) -> RegisteredAgent:
         check_health=partial(kind.check_health, spec, providers),
         try_out=partial(kind.try_out, spec, providers),
         settings=(spec.kind, spec.target),
-        stateful=kind.stateful,
-        remote=kind.remote,
         candidate=_candidate_of(spec, providers) if spec.candidate else None,
     )
 
@@ -116,16 +115,18 @@ def _candidate_of(spec: AgentSpec, providers: Providers) -> RegisteredAgent:
 
 def _from_plugin_entry(pattern: str, build: Callable[[str], Agent]) -> RegisteredAgent:
     """A plug-in's entry has no name of its own, so its pattern stands for one."""
-    is_remote = isinstance(build, Transport)
-    kind = "http" if is_remote else "python"
-    spec = AgentSpec.model_construct(name=pattern, kind=kind, pattern=pattern, routed=False)
-    check_health = Transport().check_health
     if isinstance(build, Transport):
+        kind = "http"
         check_health = build.check_health
+        seen = "its server answers"
+    else:
+        kind = "python"
+        check_health = Transport().check_health
+        seen = "its code is loaded"
+    spec = AgentSpec.model_construct(name=pattern, kind=kind, pattern=pattern, routed=False)
 
     async def try_out(tools: Sequence[RegisteredTool]) -> TrialResult:
         await check_health()
-        seen = "its server answers" if is_remote else "its code is loaded"
         return TrialResult(f"{seen}. A pattern has no id of its own to send a message to", answered=False)
 
-    return RegisteredAgent(spec, build, check_health, try_out, settings=build, stateful=not is_remote, remote=is_remote)
+    return RegisteredAgent(spec, build, check_health, try_out, settings=build)

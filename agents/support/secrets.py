@@ -19,6 +19,7 @@ _CREDENTIAL_VARIABLE = re.compile(
 )
 _TURN_TOKEN = re.compile(r"([A-Za-z-]+[ =])?\{turn_token\}")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_NOT_A_REFERENCE = "must name a secret, as in ${HUB_SECRET_NAME}; put the value itself in that environment variable"
 
 
 def is_reference(value: str) -> bool:
@@ -28,9 +29,13 @@ def is_reference(value: str) -> bool:
 def require_reference(value: str) -> str:
     """Accept only a reference to a secret, optionally after a scheme such as `Bearer`."""
     if value and not re.fullmatch(rf"([A-Za-z-]+[ =])?{_REFERENCE.pattern}", value):
-        raise ValueError(
-            "must name a secret, as in ${HUB_SECRET_NAME}; put the value itself in that environment variable"
-        )
+        raise ValueError(_NOT_A_REFERENCE)
+    return value
+
+
+def require_bare_reference(value: str) -> str:
+    if value and not is_reference(value):
+        raise ValueError(_NOT_A_REFERENCE)
     return value
 
 

@@ -46,6 +46,10 @@ class RegisteredTool:
         """Return whether it must be told more of who is asking than their name."""
         return bool(self.account_at or self.arguments.reserved)
 
+    def takes_number(self, argument: str) -> bool:
+        schema = self.schema.get("properties", {}).get(argument)
+        return isinstance(schema, dict) and schema.get("type") in ("integer", "number")
+
     def with_caller(self, args: dict[str, Any], caller: Caller | None = None) -> dict[str, Any]:
         """Return the arguments with each `Caller` parameter filled. Outside any hub, the terminal is asking."""
         asker = current_asker.get()

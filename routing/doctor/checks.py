@@ -11,14 +11,14 @@ from django.conf import settings
 from agents.config.apis import PATHS, Api
 from agents.config.spec import AgentSpec, McpServerSpec, ProviderSpec
 from agents.errors import Fault, Unconfigured
-from agents.kinds.llm.provider import default_is_openrouter
+from agents.kinds.llm.provider import api_for, default_is_openrouter
 from agents.kinds.registry import KINDS
 from agents.runtime.registered import RegisteredAgent
 from agents.runtime.trials import TRIAL_SECONDS, TrialFinding, run_trial
 from agents.support import database, secrets
 from agents.tools import catalogue
 from agents.tools.mcp import Listing, account
-from agents.validation import ConfigNames, api_for
+from agents.validation import ConfigNames
 from routing.classify import router_model
 from routing.classify.encoder import Encoder, EncoderError
 from routing.config.budget_warnings import budget_warnings

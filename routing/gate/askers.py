@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from agents.base import Caller
 from routing.access.callers import CallerId
 from routing.access.twins import with_likely_twins
-from routing.models import Approval, ToolCall
+from routing.models import Approval, Decision, ToolCall
 
 _NAMES = ("username", "email", "person__verified_email")
 
@@ -38,7 +38,7 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def recorded_caller(call: ToolCall) -> Caller:
-    """What the call itself tells of its caller. That is all there is of one who has lost their access."""
-    owner = CallerId.parse(call.owner)
-    return Caller(call.caller, call.user, owner.kind if owner else "terminal")
+def recorded_caller(row: ToolCall | Decision) -> Caller:
+    """Return what the row itself tells of its caller. That is all there is of one who has lost their access."""
+    owner = CallerId.parse(row.owner)
+    return Caller(row.caller, row.user, owner.kind if owner else "terminal")

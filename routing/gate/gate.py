@@ -217,9 +217,8 @@ def _with_real_values(snapshot: Snapshot, name: str, args: Any, secrets: Secrets
     real = secrets.restore(args)
     if name not in snapshot.tools or not isinstance(args, dict):
         return real
-    for argument, schema in snapshot.tools[name].schema.get("properties", {}).items():
-        takes_number = isinstance(schema, dict) and schema.get("type") in ("integer", "number")
-        if takes_number and isinstance(args.get(argument), str) and args[argument] in secrets.known:
+    for argument, value in args.items():
+        if snapshot.tools[name].takes_number(argument) and isinstance(value, str) and value in secrets.known:
             with suppress(ValueError):
                 real[argument] = int(re.sub(r"[\s.-]", "", real[argument]))
     return real

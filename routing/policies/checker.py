@@ -14,8 +14,8 @@ from routing.policies.syntax import Node, evaluate
 Scope = Mapping[str, Shape]
 
 TYPE_NAMES = ("int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type")
+MACROS = ("all", "exists", "exists_one", "existsOne", "map", "filter")
 _BOOL = shapes.of_type("bool")
-_MACROS = ("all", "exists", "exists_one", "existsOne", "map", "filter")
 _TEXT_TESTS = ("startsWith", "endsWith", "contains", "matches")
 
 
@@ -53,7 +53,7 @@ class Checker:
                 return shapes.of_type("map")
             case "operator":
                 return self._operator(node, scope)
-            case "method" if node.name in _MACROS and len(node.children) > 2:
+            case "method" if node.name in MACROS and len(node.children) > 2:
                 return self._macro(node, scope)
             case "call" if node.name == "has":
                 self._operands(node, scope)

@@ -15,7 +15,7 @@ from agents.tools.registry import RegisteredTool, is_granted
 from agents.tools.schemas.arguments import Schema
 from agents.validation import ConfigNames
 from routing.policies import shapes
-from routing.policies.checker import TYPE_NAMES, Checker
+from routing.policies.checker import MACROS, TYPE_NAMES, Checker
 from routing.policies.findings import Finding, PolicyNames, Severity
 from routing.policies.operations import depends_on_value
 from routing.policies.rules import bind_arguments, compiled, condition_holds, shape_of_facts
@@ -23,7 +23,7 @@ from routing.policies.samples import sample_calls
 from routing.policies.spec import EVERY_TOOL, PolicySpec
 from routing.policies.syntax import Node, parse
 
-_LOOP_VARIABLE = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
+_LOOP_VARIABLE = re.compile(rf"\.\s*(?:{'|'.join(MACROS)})\s*\(\s*(\w+)")
 # With these, which arguments a call has depends on its other arguments, and a sample may be no real call.
 _INTERDEPENDENT = {"anyOf", "oneOf", "allOf", "if", "dependentRequired", "dependentSchemas", "minProperties"}
 

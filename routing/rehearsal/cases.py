@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from agents.base import Caller
 from routing.access.accounts import current_access
 from routing.access.callers import CallerId
 from routing.access.rights import Access
 from routing.config.snapshot import Snapshot
+from routing.gate.askers import recorded_caller
 from routing.journal.search.query import DecisionQuery
 from routing.marks import storing
 from routing.models import Decision, Exchange, RehearsalCase
@@ -86,5 +86,4 @@ def _agents_behind(decision: Decision, turn: RecordedTurn, names_then: Mapping[s
 
 def _access_of(decision: Decision) -> Access:
     """Return the sender's access today. One who has lost theirs is judged by what the decision tells of them."""
-    owner = CallerId.parse(decision.owner)
-    return current_access(owner) or Access(Caller(decision.caller, decision.user, owner.kind if owner else "terminal"))
+    return current_access(CallerId.parse(decision.owner)) or Access(recorded_caller(decision))

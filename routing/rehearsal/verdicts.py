@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from agents.kinds.llm.wires.base import member
 from routing.config.snapshot import Snapshot
 from routing.gate.judge import CallOrigin, judge
 from routing.marks import outside
@@ -47,10 +46,9 @@ def _with_numbers(snapshot: Snapshot, tool: str, args: Any) -> Any:
     """Put a number in place of a placeholder where the tool takes one, as the gate puts the real one there."""
     if tool not in snapshot.tools or not isinstance(args, dict):
         return args
-    fields = snapshot.tools[tool].schema.get("properties")
     filled = dict(args)
     for name, value in args.items():
-        takes_number = member(member(fields, name), "type") in ("integer", "number")
-        if takes_number and isinstance(value, str) and placeholder_pattern().fullmatch(value):
+        is_placeholder = isinstance(value, str) and placeholder_pattern().fullmatch(value)
+        if is_placeholder and snapshot.tools[tool].takes_number(name):
             filled[name] = 0
     return filled

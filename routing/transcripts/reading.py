@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from agents.base import Message, PendingCall
 from agents.client_tools import ClientTool
+from agents.kinds.llm.tool_calls import OfferedTools
 from agents.kinds.llm.transcript import Function
 from routing.config import revisions
 from routing.conversations.history import messages_of, results_in
@@ -175,7 +176,7 @@ def _step(record: ModelCallRecord, decision: Decision, rows: Mapping[str, ToolCa
 
 
 def _call(record: CallByModel, tools: Mapping[str, Function], rows: Mapping[str, ToolCall]) -> RecordedCall:
-    tool = next((tool for tool, function in tools.items() if function.name == record.name), record.name)
+    tool = OfferedTools.of(tools).tool_for(record.name)
     row = rows.get(record.row)
     call = RecordedCall(
         record.id, record.name, tool, record.args, record.result or "", row, bool(record.row and not row)

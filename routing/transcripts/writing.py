@@ -10,6 +10,7 @@ from typing import Any
 from agents.base import Message
 from agents.client_tools import is_client_tool
 from agents.kinds.llm.report import ModelCallReport
+from agents.kinds.llm.tool_calls import OfferedTools
 from agents.kinds.llm.transcript import FunctionCall
 from agents.support.text import storable
 from routing.classify.intent import RouterQuestion
@@ -177,7 +178,7 @@ class TranscriptWriter:
         self, call: FunctionCall, report: ModelCallReport, agent: str, rows: list[ToolCall]
     ) -> CallByModel:
         """Describe the call, and take the gate's row for it out of `rows`."""
-        tool = next((tool for tool, function in report.tools.items() if function.name == call.name), call.name)
+        tool = OfferedTools.of(report.tools).tool_for(call.name)
         args = self._mask(cut_json(call.args, MAX_ARGUMENT_CHARS))
         result = next((self._masked_result(each.text) for each in report.results if each.call_id == call.id), "")
         record = CallByModel(id=self._mask(storable(call.id)), name=self._mask(storable(call.name)))

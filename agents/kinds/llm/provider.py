@@ -35,10 +35,17 @@ class Endpoint:
         return parts._replace(path=parts.path.rstrip("/") + path).geturl()
 
 
+def api_for(provider: ProviderSpec | None) -> Api:
+    """Return the API of a provider, or for None that of the default one."""
+    if provider:
+        return api_of(provider.base_url, provider.api)
+    return api_of(settings.HUB_LLM_BASE_URL, settings.HUB_LLM_API)
+
+
 def endpoint(provider: ProviderSpec | None, agent_id: str = "", turn: Turn | None = None) -> Endpoint:
     """The provider's endpoint, or for None the default one. Raises `Unconfigured` if its key is missing."""
+    api = api_for(provider)
     if provider:
-        api = api_of(provider.base_url, provider.api)
         key = secrets.reveal(provider.api_key)
         has_scheme = " " in provider.api_key
         headers = (_headers(api, "") | {"Authorization": key}) if has_scheme else _headers(api, key)
@@ -48,7 +55,6 @@ def endpoint(provider: ProviderSpec | None, agent_id: str = "", turn: Turn | Non
             replaced = {name.lower() for name in own}
             headers = {name: value for name, value in headers.items() if name.lower() not in replaced} | own
         return Endpoint(provider.name, provider.base_url, api, headers, provider.parameters)
-    api = api_of(settings.HUB_LLM_BASE_URL, settings.HUB_LLM_API)
     if not default_is_openrouter():
         return Endpoint("default", settings.HUB_LLM_BASE_URL, api, _headers(api, settings.HUB_LLM_API_KEY))
     key = settings.OPENROUTER_API_KEY or settings.HUB_LLM_API_KEY
