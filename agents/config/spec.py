@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -11,7 +10,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     field_validator,
     model_validator,
 )
@@ -319,45 +317,3 @@ class AgentSpec(Spec):
         if isinstance(data, dict) and data.get("name") == FALLBACK and not data.get("kind"):
             return data | {"kind": "python"}
         return data
-
-
-Location = tuple[str | int, ...]
-Problem = tuple[Location, str]
-
-_WORDING = {
-    "missing": "is required",
-    "extra_forbidden": "unknown field",
-    "string_type": "must be text",
-    "tuple_type": "must be a list",
-    "list_type": "must be a list",
-    "dict_type": "must be a mapping of names to values",
-    "model_type": "must be a mapping of fields",
-    "bool_type": "must be true or false",
-    "bool_parsing": "must be true or false",
-    "string_unicode": "contains a lone surrogate, which is not valid Unicode",
-}
-
-
-def problems(error: ValidationError) -> Iterator[Problem]:
-    """Pydantic's errors in the hub's words. They never quote the value, which may be a secret."""
-    return ((each["loc"], wording(each)) for each in error.errors())
-
-
-def wording(each: Mapping[str, Any]) -> str:
-    message: str = each["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    limit = each.get("ctx", {}).get("max_length")
-    if limit:
-        message = f"is longer than {limit:,} characters"
-    return _WORDING.get(each["type"], message)
-
-
-def describe(problem: Problem) -> str:
-    location, message = problem
-    path = ""
-    for part in location:
-        if isinstance(part, int):
-            path += f"[{part}]"
-        else:
-            path += f".{part}"
-    path = path.lstrip(".")
-    return f"{path}: {message}" if path else message

@@ -7,7 +7,7 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
-from agents.config.spec import wording
+from agents.config.problems import wording
 from agents.support import database
 from agents.support.text import storable
 from hubsite.api import agents, approvals, decisions, spend, tools

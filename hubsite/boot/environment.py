@@ -14,7 +14,8 @@ from django.core.exceptions import ImproperlyConfigured
 from pydantic import AfterValidator, BaseModel, BeforeValidator, DirectoryPath, Field, ValidationError, model_validator
 
 from agents.config.apis import api_of, check_parameters_for, split_endpoint
-from agents.config.spec import OPENROUTER, Parameters, Price, describe, problems
+from agents.config.problems import describe, problems
+from agents.config.spec import OPENROUTER, Parameters, Price
 from agents.net.addresses import check_secure_url, check_url
 from agents.support.extras import missing_extra
 from hubsite.boot import dotenv_file

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from agents.config.spec import describe, problems
+from agents.config.problems import describe, problems
 from agents.support.text import did_you_mean, storable
 from hubsite.http import bounded_json
 from routing.errors import Invalid

@@ -9,7 +9,8 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from pydantic import ValidationError
 
-from agents.config.spec import CandidateSpec, Price, describe, problems
+from agents.config.problems import describe, problems
+from agents.config.spec import CandidateSpec, Price
 from agents.support.text import storable
 
 # No provider can have this name.

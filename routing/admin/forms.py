@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from agents import plugins
 from agents.config.placeholders import DEFAULT_REMOTE_ID
-from agents.config.spec import AgentSpec, ProviderSpec, Spec, problems
+from agents.config.problems import problems
+from agents.config.spec import AgentSpec, ProviderSpec, Spec
 from agents.kinds import registry
 from agents.models import AgentConfig, Provider
 from agents.support.text import storable

@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from agents.base import FALLBACK, Message
-from agents.config.spec import AgentSpec, describe, problems
+from agents.config.problems import describe, problems
+from agents.config.spec import AgentSpec
 from agents.kinds.llm.transcript import Transcript
 from agents.support.text import excerpt
 from routing.classify.split import MAX_PARTS

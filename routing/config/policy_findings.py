@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from django.contrib.auth.models import User
 
-from agents.config.spec import Problem
+from agents.config.problems import Problem
 from agents.runtime.registered import register_agents
 from agents.tools.catalogue import catalogue, stored_catalogue
 from agents.tools.registry import ToolRegistry

@@ -8,7 +8,8 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError, field_validator
 
 from agents.base import FALLBACK
-from agents.config.spec import AgentSpec, Location, McpServerSpec, Problem, ProviderSpec, Spec, describe, problems
+from agents.config.problems import Location, Problem, describe, problems
+from agents.config.spec import AgentSpec, McpServerSpec, ProviderSpec, Spec
 from agents.support.text import did_you_mean
 from agents.tools.catalogue import catalogue
 from agents.tools.mcp import Listing

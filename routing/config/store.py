@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agents.config.spec import Problem
+from agents.config.problems import Problem
 from agents.models import AgentConfig, ConfigToken, McpServer, Provider
 from agents.tools.catalogue import updated_listings
 from agents.tools.mcp import Listing

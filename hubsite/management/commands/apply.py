@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 
 from agents import starter
 from agents.base import FALLBACK
-from agents.config.spec import Problem
+from agents.config.problems import Problem
 from agents.tools.catalogue import catalogue, updated_listings
 from hubsite.boot import setup
 from hubsite.management.base import HubCommand, reading

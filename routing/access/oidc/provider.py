@@ -12,7 +12,7 @@ from joserfc.errors import JoseError
 from joserfc.jwk import KeySet, import_key
 from pydantic import AfterValidator, BaseModel, ValidationError
 
-from agents.config.spec import describe, problems
+from agents.config.problems import describe, problems
 from agents.errors import AgentError
 from agents.net import outbound
 from agents.net.addresses import check_secure_url
