@@ -31,7 +31,7 @@ CallerKind = Literal["key", "login", "visitor", "terminal"]
 
 @dataclass(frozen=True)
 class Caller:
-    """Who is asking: a key, a login or the terminal, and the end user when a key speaks for many."""
+    """Who is asking: a key, a login, a visitor or the terminal, and the end user when a key speaks for many."""
 
     name: str
     user: str = ""
@@ -143,7 +143,7 @@ class TurnReport:
     reasoning: dict[str, Any] = field(default_factory=dict)
     # The names of the files that its model could not take.
     unread_files: list[str] = field(default_factory=list)
-    # The other way: what its tools have returned that the agent accepts, and has yet to look at.
+    # The hub fills this one: the files that the agent's tools have returned, and that it has yet to look at.
     tool_files: list[File] = field(default_factory=list)
     model_calls: list["ModelCallReport"] = field(default_factory=list)
 

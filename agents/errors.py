@@ -67,7 +67,7 @@ class Fault(StrEnum):
 
     @property
     def may_have_acted(self) -> bool:
-        """False when the request was turned away before any work on it could begin."""
+        """Whether any work on the request may have begun before it failed."""
         if self in (Fault.OVERSIZED, Fault.BAD_ARGUMENTS):
             return True
         return self.counts and self not in (

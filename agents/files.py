@@ -105,7 +105,7 @@ def why_too_large(size: int, earlier_sizes: Collection[int]) -> str:
 
 
 def text_in(file: File) -> str | None:
-    """Return what a text file says, or None for any other file. What this returns for a model's copy is masked."""
+    """Return what a text file says, or None for any other file. Masking and models both read a file through this."""
     if file.media_type in (*PICTURE_TYPES, PDF) or not file_types.is_text(file.data):
         return None
     return file_types.read_text(file.data)
@@ -129,14 +129,14 @@ def decode(text: str) -> tuple[str, Iterator[bytes]]:
 
 
 def decoded(name: str, media_type: str, text: str) -> File:
-    """Raises `ValueError` if `text` is neither base64 nor a `data:` URL."""
+    """Return the file that `text` encodes. Raise `ValueError` if it is neither base64 nor a `data:` URL."""
     stated, pieces = decode(text)
     data = b"".join(pieces)
     return File(*tidy(name, media_type or stated, data), data)
 
 
 def _from_base64(text: str, start: int) -> Iterator[bytes]:
-    """In either alphabet, with or without line breaks and padding."""
+    """Decode base64 in either alphabet, with or without line breaks and padding."""
     carried = ""
     for position in range(start, len(text), _SLICE_CHARS):
         piece = carried + "".join(text[position : position + _SLICE_CHARS].split())

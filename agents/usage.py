@@ -65,14 +65,14 @@ class Usage:
         self.cost += other.cost
 
     def add_call(self, call: CallUsage) -> None:
-        """For the hub's own kinds of agent. The totals hold only what was reported."""
+        """Add a call by one of the hub's own kinds of agent. An estimate is kept out of the totals."""
         if not call.is_empty:
             self._calls.append(call)
         if not call.estimated:
             self.add(Usage(call.input_tokens, call.output_tokens, call.cost or 0))
 
     def calls(self) -> list[CallUsage]:
-        """What an agent's code has added to the totals counts as one more call. That may be anything at all."""
+        """Return each call's usage. Whatever an agent's own code has added to the totals counts as one more call."""
         reported = [call for call in self._calls if not call.estimated]
         input_tokens = as_tokens(self.input_tokens) - sum(call.input_tokens for call in reported)
         output_tokens = as_tokens(self.output_tokens) - sum(call.output_tokens for call in reported)

@@ -10,5 +10,5 @@ def without_spaces(text: str) -> str:
 
 
 def text_digest(text: str) -> str:
-    """Short enough to keep many of in `Turn.state`."""
+    """Return a digest of the text's words that is short enough to keep many of in `Turn.state`."""
     return hashlib.sha256(storable(without_spaces(text)).encode()).hexdigest()[:12]

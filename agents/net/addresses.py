@@ -40,7 +40,7 @@ def check_url(url: str) -> str:
 
 
 def check_secure_url(url: str) -> str:
-    """For an address whose answers say who people are. Anyone on the way could forge them over plain HTTP."""
+    """Require HTTPS of an address whose answers say who people are. Over plain HTTP they could be forged."""
     parts = urlsplit(check_url(url))
     if parts.scheme != "https" and not _is_loopback(parts.hostname or ""):
         raise ValueError("must be an https:// address, unless it is on this machine")

@@ -1,4 +1,4 @@
-"""The one way out to other HTTP services: no redirects, no cookies, bounded reads."""
+"""Calls other HTTP services, with no redirects, no cookies and bounded reads. MCP and OIDC use other clients."""
 
 import asyncio
 import errno

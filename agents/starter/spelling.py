@@ -22,6 +22,6 @@ _MEANT = {slip: word for word in _WORDS.split() for slip in _slips(word)}
 
 
 def mended(words: str) -> str:
-    """For text in lower case. Addresses and ids are left alone."""
+    """Correct the slips in a lower-case text. Addresses and ids are left alone."""
     spelt = re.sub(r"(?<!\S)[a-z]+(?=[.,!?;]*(?:\s|$))", lambda found: _MEANT.get(found[0], found[0]), words)
     return _OFF.sub(r"\1 off", spelt)

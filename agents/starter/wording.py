@@ -68,7 +68,7 @@ def plain(text: str) -> str:
 
 
 def without_reaction(words: str, topic: re.Pattern[str]) -> str:
-    """Less an opening such as "Lovely!", which answers the last reply. It is short, and has nothing of `topic`."""
+    """Drop a short opening such as "Lovely!", which answers the last reply and has nothing of `topic`."""
     found = _REACTION.match(words)
     if not found or topic.search(found[0]) or is_hedged(found[0]) or is_negated(found[0]):
         return words

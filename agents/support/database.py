@@ -90,13 +90,16 @@ run_with_timeout = _shared.run_with_timeout
 
 
 def is_outage(error: Exception) -> bool:
-    """By PostgreSQL's codes, class 54 is a value too large to index, and 25006 a server that has become a standby."""
+    """Return whether the database is away, as opposed to refusing this one query.
+
+    By PostgreSQL's codes, class 54 is a value too large to index, and 25006 a server that has become a standby.
+    """
     code = getattr(error.__cause__, "sqlstate", None) or ""
     return code == "25006" or (isinstance(error, OUTAGE) and not code.startswith("54"))
 
 
 async def run_until_done(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    """For a record of what has happened, which must outlast an outage. The work must be safe to repeat."""
+    """Run the work, and again after each outage until it succeeds. It must be safe to repeat."""
     while True:
         try:
             return await run(function, *args, **kwargs)

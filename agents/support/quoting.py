@@ -74,7 +74,7 @@ class Passage:
 
 
 def ends_of(text: str) -> str:
-    """Enough of an earlier message to route it again, however long a client says that it was."""
+    """Return the start and the end of a long message, which are enough to route it again."""
     kept = 2 * PASTE_CHARS
     return text if len(text) <= 2 * kept else f"{text[:kept]}\n{text[-kept:]}"
 
@@ -152,7 +152,7 @@ def _first_sentence(masked: str) -> Passage:
 
 
 def _last_sentence(masked: str, after: int) -> Passage:
-    """With the one before it, if it is only a "Thanks!"."""
+    """Return the last sentence, and the one before it too if the last is only a "Thanks!"."""
     end = len(masked.rstrip())
     window = max(end - EDGE_CHARS, after)
     starts = [window, *(found.end() for found in _SENTENCE_END.finditer(masked, window, end) if found.end() < end)]

@@ -26,7 +26,7 @@ class Resources:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """For the block, and for the tasks that start in it."""
+        """Make this the owner within the block, and within the tasks that start in it."""
         token = _active.set(self)
         try:
             yield
@@ -44,13 +44,13 @@ _active: ContextVar[Resources | None] = ContextVar("resources", default=None)
 
 
 def cache(kind: Callable[[], T]) -> T:
-    """For what needs no closing. Outside any owner it is a new one, which remembers nothing."""
+    """Return the owner's instance of a class that needs no closing. Outside any owner it is a new, empty one."""
     return (_active.get() or Resources()).get(kind)
 
 
 @asynccontextmanager
 async def borrow(kind: Callable[[], T]) -> AsyncIterator[T]:
-    """Outside any owner, as when a plug-in's own test calls a transport, it is closed with the block."""
+    """Yield the owner's instance. Outside any owner, as in a plug-in's own test, it is closed with the block."""
     owner = _active.get()
     if owner:
         yield owner.get(kind)
@@ -63,7 +63,7 @@ async def borrow(kind: Callable[[], T]) -> AsyncIterator[T]:
 
 
 def run(work: Awaitable[T]) -> T:
-    """For commands and views, which have no event loop."""
+    """Run the work with resources of its own, for a command or a view, which has no event loop."""
 
     async def with_resources() -> T:
         owner = Resources()

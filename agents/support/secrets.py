@@ -97,7 +97,7 @@ def redact(text: str) -> str:
 
 
 def _spellings(secret: str) -> list[str]:
-    """As it stands in JSON, in Python's notation and in a URL, longest first."""
+    """Return the secret as it stands in JSON, in Python's notation and in a URL, longest first."""
     in_quotes = [json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret)]
     in_url = quote(secret, safe="", errors="surrogateescape")
     return sorted({secret, in_url, *(each[1:-1] for each in in_quotes)}, key=len, reverse=True)

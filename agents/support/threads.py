@@ -35,13 +35,13 @@ class BoundedThreads:
         self._abandoned: dict[Future[Any], float] = {}
 
     async def run(self, function: Callable[..., Any], /, *args: Any, on_start: Callable[[], None]) -> Any:
-        """For a caller whose own timeout covers the wait for a thread."""
+        """Run the function on a thread. The caller's own timeout must cover the wait for one."""
         await self._free.acquire()
         on_start()
         return await self._run_on_thread(function, *args)
 
     async def run_in_turn(self, function: Callable[..., Any], /, *args: Any) -> Any:
-        """For an agent. Waiting for a thread is not its doing, and so is not counted as its silence."""
+        """Run an agent's function on a thread. The wait for one is not counted as the agent's silence."""
         clock = idle_timeout.current()
         if self._free.locked() and clock.seconds:
             with clock.paused():

@@ -14,14 +14,14 @@ _IN_SET = re.compile(r"(\\.)|\[", re.DOTALL)
 
 @lru_cache(maxsize=1000)
 def compile_timed(pattern: str) -> "regex.Pattern[str]":
-    """For a pattern that Python accepts. Given a `timeout`, the result's methods raise `TimeoutError`."""
+    """Compile a pattern that Python accepts. Given a `timeout`, the result's methods raise `TimeoutError`."""
     import regex
 
     return regex.compile(_TOKEN.sub(_as_python_reads_it, pattern), regex.VERSION0)
 
 
 def may_backtrack(pattern: str) -> bool:
-    """With one repeat or choice at most, a short text is soon matched."""
+    """Return whether the pattern has more than one repeat or choice, and so may be slow even on a short text."""
     return sum(map(re.sub(r"\\.", "", pattern).count, "*+?{|")) > 1
 
 

@@ -53,7 +53,7 @@ def updated_listings(fresh: Mapping[str, Listing]) -> dict[str, Listing]:
 
 
 def _updated(server: McpServer, fresh: Listing) -> Listing:
-    """People may each be shown other tools. One stays for as long as anyone who is connected was last shown it."""
+    """Return the fresh listing, with each stored tool that anyone who is connected was last shown."""
     if not server.auth:
         return fresh
     stored: Listing = server.listing
@@ -72,7 +72,7 @@ def stored_catalogue() -> ToolRegistry:
 
 
 def stored_tool(name: str) -> RegisteredTool | None:
-    """One tool of `stored_catalogue`, without the cost of reading every other's schema."""
+    """Return one tool of `stored_catalogue`, without the cost of reading every other's schema."""
     tools = ToolRegistry(plugin_tools)
     for server in McpServer.objects.filter(name=name.partition(".")[0]):
         names = hub_tool_names(server.name, [listed["name"] for listed in server.listing])
@@ -123,7 +123,7 @@ async def _relist_if_due(server: McpServerSpec, asker: Asker) -> None:
 
 
 def discover_now(servers: Iterable[McpServerSpec]) -> dict[str, tuple[Listing | None, str]]:
-    """For commands, which have no event loop."""
+    """Return what `discover` finds for each server, for a command, which has no event loop."""
 
     async def discover_all() -> dict[str, tuple[Listing | None, str]]:
         tasks = {server.name: asyncio.create_task(discover(server)) for server in servers}

@@ -45,7 +45,7 @@ def settle(approval: Approval, status: ApprovalStatus, by: str, *, reported: boo
 
 @transaction.atomic
 def hand_to_approvers(approval: Approval, requirements: tuple[Requirement, ...]) -> None:
-    """For a call that the asker has confirmed, and that needs an approval too."""
+    """Turn a call that the asker has confirmed into one that waits for approval."""
     lock_until_commit(f"approval {approval.digest}")
     askers = approval.askers
     note_who_decides(approval, approval.call, requirements)
@@ -109,7 +109,7 @@ def _to_report() -> QuerySet[Approval]:
 
 @transaction.atomic
 def take_for_report(pk: uuid.UUID) -> Approval | None:
-    """None if another process has taken it, or if its call's result has yet to be written."""
+    """Claim the approval to report on it. Return None if another process has, or if its call has not ended."""
     has_ended = _to_report().filter(pk=pk).exists()
     if has_ended and Approval.objects.filter(pk=pk, reported=False).update(reported=True, untold=True):
         return load(pk)

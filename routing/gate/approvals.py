@@ -92,7 +92,7 @@ class Approvals:
         await self._then_report(approval, self._withdraw(approval, "withdrawn by the asker", reported=False))
 
     async def confirm(self, approval: Approval, by: str) -> None:
-        """For a yes in the conversation, whose own reply reports the result. If that is stopped, a later one does."""
+        """Take a yes in the conversation, whose reply reports the result. If that is stopped, a later one does."""
         running = self._background.start(self._approve(approval, by, reported=True))
         try:
             await asyncio.shield(running)
@@ -143,7 +143,7 @@ class Approvals:
         await asyncio.shield(self._background.start(finish()))
 
     async def _approve(self, approval: Approval, by: str, *, reported: bool) -> None:
-        """A grant withdrawn or a policy added since the call was made wins, even if that was a moment ago."""
+        """Judge the call again and run it. A grant withdrawn or a policy added since it was made wins."""
         call = unseal(approval)
         secrets = Secrets(call.secrets)
         await self._config.refresh()
@@ -186,7 +186,7 @@ class Approvals:
         await self._gate.run_approved(call, tool, secrets)
 
     async def _hand_to_approvers(self, approval: Approval, judgement: Judgement) -> None:
-        """A policy that has been loosened since the call was made still counts."""
+        """Pass a confirmed call on for approval. A policy that has been loosened since it was made still counts."""
         call = approval.call
         recorded = await database.run(ApprovalRules().recorded, approval)
         requirements = tuple(dict.fromkeys([*recorded, *judgement.requirements]))

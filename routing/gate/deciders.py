@@ -100,7 +100,7 @@ class ApprovalRules:
         return bool(self.waiting_for(decider))
 
     def requirements(self, approval: Approval) -> tuple[Requirement, ...]:
-        """Those of the policies that matched when the call was made, and of those that match now."""
+        """Return the requirements of the policies that matched when the call was made, and of those that match now."""
         recorded = self.recorded(approval)
         if not (names_groups(recorded) or self._named_groups):
             return recorded
@@ -115,7 +115,7 @@ class ApprovalRules:
         return tuple(requirements)
 
     def askers(self, approval: Approval) -> set[int]:
-        """By the names that people had then and have now, so that changing one's e-mail address gains nothing."""
+        """Return the users who may have asked, by their names then and now, so that changing one gains nothing."""
         call = approval.call
         if call.owner not in self._askers:
             self._askers[call.owner] = possible_askers(call)
@@ -163,7 +163,7 @@ class ApprovalRules:
         return requirements_of(policies, facts)
 
     def _caller(self, call: ToolCall) -> Caller:
-        """One who has lost their access is known only by name. The gate will refuse their call."""
+        """Return the call's caller. One who has lost their access is known only by name."""
         if call.owner not in self._callers:
             access = current_access(CallerId.parse(call.owner))
             self._callers[call.owner] = access.caller if access else recorded_caller(call)

@@ -94,7 +94,7 @@ class Gate:
         return call
 
     async def run_approved(self, call: ToolCall, tool: RegisteredTool | None, secrets: Secrets) -> None:
-        """For a call that is stored as running, or with no `tool` as refused after all."""
+        """Run an approved call that is stored as running. With no `tool`, only trace and announce how it stands."""
         call.acted = bool(tool and tool.side_effects)
         call.marks = self._config.snapshot.marks_of(call)
         with self._resources.active(), self._traced(call):
@@ -225,7 +225,7 @@ def _with_real_values(snapshot: Snapshot, name: str, args: Any, secrets: Secrets
 
 
 def _judged_apart(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> tuple[ToolCall, Judgement]:
-    """The agent's other tasks run meanwhile, so what is judged, and then run, is a copy."""
+    """Judge a copy of the arguments, since this runs on a thread while the agent's other tasks go on."""
     with suppress(Exception):  # what cannot be copied is not JSON, and is refused as such
         if json_length(args, MAX_ARGUMENT_CHARS) <= MAX_ARGUMENT_CHARS:
             args = copy.deepcopy(args)
@@ -261,7 +261,7 @@ def _draft(origin: CallOrigin, name: str, args: Any, judgement: Judgement) -> To
 
 
 def refuse(call: ToolCall, judgement: Judgement) -> None:
-    """For a call that the gate had let through, and refuses on a second look."""
+    """Mark as refused a call that the gate had let through, after a second look."""
     call.status = CallStatus.REFUSED
     call.verdict = judgement.verdict
     call.policy = judgement.policy

@@ -14,7 +14,7 @@ _ENCODER = json.JSONEncoder(
 
 
 def json_length(value: Any, limit: int) -> int:
-    """Counted no further than just past `limit`. What JSON cannot hold counts as nothing."""
+    """Return the value's length as JSON, counted only to just past `limit`, or 0 if JSON cannot hold it."""
     try:
         return len(_beginning(value, limit))
     except (ValueError, RecursionError):
@@ -22,7 +22,7 @@ def json_length(value: Any, limit: int) -> int:
 
 
 def cut_json(value: Any, limit: int) -> Any:
-    """Too large a result is cut and not refused, since the tool has already had its effect."""
+    """Return the value as plain JSON, or only the start of its text if it is longer than `limit`."""
     try:
         text = value if isinstance(value, str) else _beginning(value, limit)
         if len(text) <= limit:

@@ -50,7 +50,7 @@ class CallOrigin:
     conversation: str = ""
     # Which of a pattern's ids the agent was answering to.
     agent_id: str = ""
-    # Those of all that its maker has been given, which its arguments and result may repeat.
+    # The marks of all that the call's maker has been given, which its arguments and result may repeat.
     marks: Marks = UNMARKED
     # Whether a model chose the call. A model may obey what it has read, and code does not.
     by_model: bool = False
@@ -75,11 +75,11 @@ class Judgement:
     message: str = ""
     policy: str = ""
     detail: str = ""
-    # Of whoever decides, if it needs approval, be that at once or after the asker's yes.
+    # What is required of an approver, if the call needs one, be that at once or after the asker's yes.
     requirements: tuple[Requirement, ...] = ()
     because: tuple[WaitReason, ...] = ()
     found_in: Mapping[str, str] = field(default_factory=dict)
-    # For a consultation that may go ahead, at once or after a yes: of whom.
+    # The agent to consult, if the call is a consultation that may go ahead, at once or after a yes.
     consulted: str = ""
 
 

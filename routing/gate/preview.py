@@ -53,7 +53,7 @@ class Preview:
 
 
 def preview(policy: PolicySpec, tools: ToolRegistry, actor: Actor) -> Preview:
-    """For a policy that `check_policy` has passed."""
+    """Try a policy, which `check_policy` must have passed, on the recent calls to its tools."""
     may_read = actor.has_permission(READ_TEXT)
     reads_arguments = bool(policy.when) and "args" in rules.compiled(policy.when).variables()
     if reads_arguments and not may_read:

@@ -23,7 +23,7 @@ from routing.transcripts.reading import RecordedTurn, read_turn, renamed_since
 class Case:
     decision: Decision
     turn: RecordedTurn
-    # That of whoever sent the message.
+    # The access of whoever sent the message.
     access: Access
 
 

@@ -25,7 +25,7 @@ class Target:
 
     snapshot: Snapshot
     agent: RegisteredAgent
-    # That of the agent's candidate, whichever of the two is to answer.
+    # The candidate's `version`, even for a baseline. Empty if the agent has no candidate.
     version: str
 
     @classmethod

@@ -67,7 +67,7 @@ class A2AAnswer:
         return self._replace(content.artifact_id, content, may_repeat=streamed)
 
     def snapshot(self, contents: Sequence[A2AContent]) -> str:
-        """All of a task's artifacts, which include those already streamed and those of its earlier turns."""
+        """Take all of a task's artifacts, which include those already streamed and those of its earlier turns."""
         named = [(content.artifact_id or f"#{at}", content) for at, content in enumerate(contents)]
         names = {name for name, _ in named}
         renamed = [artifact for name, artifact in self._artifacts.items() if name not in names]
@@ -75,7 +75,7 @@ class A2AAnswer:
         return "".join(self._replace(name, content, may_repeat=renamed) for name, content in new)
 
     def message(self, content: A2AContent) -> str:
-        """The message that ends the turn, which may repeat the artifacts or go on from them."""
+        """Take the message that ends the turn, which may repeat the artifacts or go on from them."""
         text = content.shown()
         said = "".join(self._said)
         if without_spaces(text) == without_spaces(said):

@@ -38,7 +38,7 @@ async def read_card(url: str, headers: Mapping[str, str]) -> A2ACard:
 
 
 async def find_endpoint(url: str, headers: Mapping[str, str]) -> A2AEndpoint:
-    """From the card, which is fetched unless it was read recently."""
+    """Return the endpoint on the agent's card, which is fetched unless it was read recently."""
     endpoints = resources.cache(EndpointCache)
     if url in endpoints:
         endpoint, expires = endpoints[url]

@@ -72,7 +72,7 @@ class A2ACard(A2AModel):
     additional_interfaces: list[A2ALegacyInterface] = []
 
     def json_rpc_interfaces(self) -> list[A2AInterface]:
-        """Those of 1.0 come first."""
+        """Return the interfaces that the hub can call, with those of 1.0 before those of 0.3."""
         offered = self.supported_interfaces or self._legacy_interfaces()
         usable = [each for each in offered if each.url and each.protocol_binding.upper() in ("JSONRPC", "JSON-RPC")]
         return sorted(usable, key=lambda each: each.is_legacy)
@@ -228,7 +228,7 @@ class A2AResult(A2AModel):
         return " ".join(part.text for part in message.parts if part.text).strip()
 
     def file_parts(self) -> list[A2APart]:
-        """Those of the answer. A note on progress is no part of that."""
+        """Return the parts of the answer that are files. A note on progress is no part of the answer."""
         contents = [self.message]
         if self.event:
             contents += [*self.event.artifacts, self.event.artifact]
@@ -237,7 +237,7 @@ class A2AResult(A2AModel):
         return [part for each in contents if each and not each.is_from_user for part in each.parts if part.encoded_file]
 
     def usage_reports(self) -> list[Any]:
-        """A2A has no field for usage, so servers put it in metadata. Google's ADK has its own name for it."""
+        """Return any usage in the metadata, where servers put it because A2A has no field for it."""
         holders: list[A2AContent | A2ATaskEvent | None] = [self.message]
         if self.event:
             holders += [*self.event.artifacts, self.event.artifact, self.event.status.message, self.event]

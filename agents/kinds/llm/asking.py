@@ -108,7 +108,10 @@ class Asking:
         return is_rejected and (self._leave_out_reasoning() or self._leave_out_client_tools())
 
     def _halve_history(self) -> bool:
-        """A turn that brings only tools' results has its request in the history, which must then keep that."""
+        """Drop the older half of the history, and return whether that was possible.
+
+        A turn that brings only tools' results has its request in the history, so some of that must stay.
+        """
         half = newer_half(self._history)
         if not (self._history and (half or self._turn.text or self._turn.files)):
             return False
@@ -116,7 +119,10 @@ class Asking:
         return True
 
     def _leave_out_reasoning(self) -> bool:
-        """A signature may be void once anything before it has changed, or once an alias leads to a newer model."""
+        """Drop the history's reasoning, or else this turn's, and return whether there was any.
+
+        A signature may be void once anything before it has changed, or once an alias leads to a newer model.
+        """
         if any(is_own(message, self.steps) for message in self._history):
             self._history = [replace(message, reasoning={}) for message in self._history]
             self._history_lacks_reasoning = True

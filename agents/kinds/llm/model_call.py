@@ -51,7 +51,7 @@ class ModelCall:
         self.report = ModelCallReport(self.endpoint.name, self.endpoint.api, self.model)
 
     async def stream(self) -> AsyncGenerator[Delta]:
-        """Each round adapts one more thing, and nothing is adapted twice, so this ends."""
+        """Yield the reply's deltas. Each refusal adapts one more thing, and none twice, so the retries end."""
         with self._reporting() as report:
             while True:
                 self._adapt_to_what_is_known()
@@ -151,7 +151,7 @@ class ModelCall:
         return min((position for position in positions if position is not None), default=None)
 
     async def _takes_valid_value(self, name: str) -> bool | None:
-        """A caller's value or message may be the trouble, so the hub tries its own. None if that shows nothing."""
+        """Return whether the model takes the parameter in a request of the hub's own, or None if that is unclear."""
         if self.parameters.valid_value(name) is None:
             return None
         question = self.parameters.question(name)

@@ -105,14 +105,17 @@ class RequestParameters:
         return _ORDINARY_VALUES.get(name)
 
     def question(self, name: str) -> str:
-        """Stands for "does the model take this parameter?". Nothing that a caller chooses freely is in it."""
+        """Return the key for "does the model take this parameter?". It holds nothing that a caller chooses freely."""
         value = self.valid_value(name)
         if name == "response_format" and isinstance(value, dict):  # the router's schema lists the caller's agents
             value = value.get("type")
         return json.dumps([self._configured, self._has_tools, name, value], sort_keys=True)
 
     def values_to_test(self, name: str) -> Json:
-        """Nothing of the caller's, and `name` with its valid value. A token limit is tested by itself."""
+        """Return the parameters that test `name` with its valid value, and with nothing of the caller's.
+
+        A token limit is tested by itself.
+        """
         if name in TOKEN_LIMITS:
             return {name: self.valid_value(name)}
         values = {each: value for each, value in self._own.items() if each not in TOKEN_LIMITS}
@@ -121,7 +124,10 @@ class RequestParameters:
         return values
 
     def would_lose_limit(self, name: str) -> bool:
-        """For a spelling that the model takes. A server that does not know the other one would ignore the limit."""
+        """Return whether adapting a token limit that the model takes could leave the request without one.
+
+        A server ignores a spelling that it does not know.
+        """
         return name in TOKEN_LIMITS and (name in self._callers or self._respelt)
 
     def _can_adapt(self, name: str) -> bool:

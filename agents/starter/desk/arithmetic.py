@@ -44,7 +44,7 @@ _MODULO = re.compile(r"\bmod(?:ulo)?\b")
 
 
 def read(words: str) -> ast.expr | None:
-    """None unless the whole message is a sum."""
+    """Return the sum that the message asks for, or None unless the whole message is one."""
     if len(words) > _MAX_CHARS:
         return None
     text = _ASKING.sub("", in_digits(words, lone_one=True))
@@ -75,7 +75,7 @@ async def evaluate(node: ast.expr, turn: Turn) -> float:
 
 
 def written(node: ast.expr) -> str:
-    """Without the asterisks that Markdown would take for emphasis."""
+    """Write the sum without asterisks, which Markdown would take for emphasis."""
     return ast.unparse(node).replace("**", "^").replace("*", "\u00d7").replace("%", "mod")
 
 

@@ -56,7 +56,7 @@ def _states(asked: list[str], sentence: str, titled: list[str]) -> bool:
 
 
 def _relevant_rows(paragraph: str, wanted: set[str]) -> str:
-    """Of a table, its head and the rows that have most of the words."""
+    """Cut a table down to its head and the rows that have most of the words. Leave any other paragraph whole."""
     lines = paragraph.splitlines()
     if len(lines) < 3 or not all(line.startswith("|") for line in lines):
         return paragraph

@@ -109,7 +109,7 @@ async def _plan(turn: Turn, command: Command) -> tuple[str, list[dict[str, Any]]
 
 
 def _for_devices(turn: Turn, calls: list[dict[str, Any]]) -> tuple[str, list[dict[str, Any]]]:
-    """As one call, several devices take one yes and not one each."""
+    """Return the tool and its calls. Several devices go in one call if they can, so that they take one yes."""
     if len(calls) > 1 and any(each.name == "set_devices" for each in turn.tools):
         return "set_devices", [{"devices": calls}]
     return "set_device", calls

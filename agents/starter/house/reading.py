@@ -58,7 +58,7 @@ def normalise(text: str) -> str:
 
 
 def read(words: str, last_reply: str) -> list[Command]:
-    """Empty unless every part of it is a direct command or a reason for one. Raises `Unclear`."""
+    """Return the commands, or none unless every clause is a command or a reason for one. Raises `Unclear`."""
     request = wording.without_reaction(words, _ABOUT_THE_HOUSE)
     clauses = [clause for clause in wording.clauses(request) if not _is_reason(clause.words)]
     orders = _join([clause.words for clause in clauses])

@@ -30,7 +30,7 @@ KEEP_ALIVE_SECONDS = 1.5
 
 
 def connect_seconds(spec: McpServerSpec) -> float:
-    """Less than the call's timeout, so that a call that never left is known not to have run."""
+    """Return how long to wait to connect: less than the call's timeout, so that it is known not to have run."""
     return min(CONNECT_SECONDS, 0.9 * spec.timeout)
 
 

@@ -54,7 +54,7 @@ def _answer_went_astray(exchange: McpExchange) -> bool:
 
 
 def _is_servers_own_error(error: Exception) -> bool:
-    """False for the errors that the SDK, or a proxy, makes up when it has no answer to pass on."""
+    """Return whether the server sent the error. The SDK and proxies make one up when they have no answer."""
     from mcp.shared.exceptions import ConnectionClosedError, MCPError
     from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, REQUEST_TIMEOUT
 

@@ -65,7 +65,7 @@ class McpPool:
         return pooled
 
     def _find_or_open(self, spec: McpServerSpec, asker: Asker | None) -> _PooledConnection | None:
-        """None if the server has all the users' connections that it may, and each is in use."""
+        """Return the asker's connection, or None if the server has all that it may and each is in use."""
         self._retire_outdated(spec)
         siblings = self._to_server(spec.name)
         for pooled in siblings:
@@ -83,7 +83,7 @@ class McpPool:
         return opened
 
     def _retire_outdated(self, spec: McpServerSpec) -> None:
-        """One that is in use stays open until its calls end, or their results would be unknown."""
+        """Close the connections that are no longer usable. One that is in use stays open until its calls end."""
         for pooled in self._to_server(spec.name):
             if pooled.connection.spec != spec:
                 pooled.connection.usable = False

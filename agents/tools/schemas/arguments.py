@@ -18,7 +18,7 @@ from agents.tools.schemas.patterns import pattern_matcher
 from agents.tools.schemas.references import nested_objects
 
 MAX_DEPTH = 32
-# How many are named.
+# An error names at most this many faults.
 MAX_FAULTS = 5
 Schema = dict[str, Any]
 

@@ -166,7 +166,7 @@ class _SchemaConverter:
 
 
 def _without_dangling_branches(conditions: Schema) -> Schema:
-    """With its `if` left out, arguments still have to fit `then` or `else`."""
+    """Where the `if` was left out, require the arguments to fit either `then` or `else`."""
     if "if" not in conditions:
         either = [conditions.pop("then", {}), conditions.pop("else", {})]
         conditions.setdefault("allOf", []).append({"anyOf": either})
