@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from agents import ToolRegistry
-from agents.base import Message, PastCall
+from agents.base import Message, PastCall, Turn
 from agents.kinds.llm.conversation import model_messages
 from agents.kinds.llm.dialects import ReasoningNeeds
 from agents.kinds.llm.steps import TurnSteps
@@ -39,7 +39,7 @@ def test_reasoning_that_an_earlier_release_stored_goes_back_as_it_came():
 
     tools = ToolRegistry()
     tools.register("count_words", lambda: 2)
-    offered = OfferedTools(tools)
+    offered = OfferedTools(Turn("", tools=list(tools)))
     transcript = Transcript("", model_messages(conversation, offered, TurnSteps(model="/m", api="chat")))
     _, called, result, answer, _ = WIRES["chat"].body(transcript, {}, ReasoningNeeds())["messages"]
 

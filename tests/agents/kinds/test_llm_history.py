@@ -1,7 +1,7 @@
 import pytest
 
 from agents import ToolRegistry
-from agents.base import Message, PastCall
+from agents.base import Message, PastCall, Turn
 from agents.kinds.llm.conversation import model_messages
 from agents.kinds.llm.dialects import ReasoningNeeds
 from agents.kinds.llm.steps import TurnSteps
@@ -37,7 +37,8 @@ def test_roles_alternate_when_the_second_part_of_a_split_message_called_a_tool(r
         Message("assistant", "42", "analyst", (PastCall("c1", "calc", {}, "42"),), reasoning),
         Message("user", "And 8 times 9?"),
     ]
-    transcribed = model_messages(conversation, OfferedTools(list(tools)), TurnSteps(model="m", api="chat"))
+    offered = OfferedTools(Turn("", tools=list(tools)))
+    transcribed = model_messages(conversation, offered, TurnSteps(model="m", api="chat"))
     messages = WIRES["chat"].body(Transcript("", transcribed), {}, ReasoningNeeds())["messages"]
     assert [each["role"] for each in messages] == ["user", "assistant", "tool", "assistant", "user"]
     assert messages[1]["content"] == expected

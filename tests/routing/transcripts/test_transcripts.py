@@ -275,9 +275,9 @@ async def test_the_log_of_a_long_conversation_grows_in_proportion_to_its_length(
     hub = await start_hub(llm("assistant", prompt="Be kind. " * 200))
     history, sizes = [], []
     for turn in range(45):
-        text = f"Message {turn}. " + "word " * 200
+        text = f"Message {turn}. " + "word " * 190  # like the instructions, too short to be marked as a paste
         fields = {"history": history[-window:]} if window else {"conversation": "c"}
-        reply = await ask(hub, text, agent="assistant", instructions="Rules. " * 200, **fields)
+        reply = await ask(hub, text, agent="assistant", instructions="Rules. " * 140, **fields)
         history += [Message("user", text), Message("assistant", reply.response)]
         if turn % 15 == 14:
             sizes.append(await database.run(stored_size))
