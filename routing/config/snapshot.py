@@ -33,6 +33,9 @@ from routing.models import Key, Label, ToolCall
 from routing.policies.rules import compiled
 from routing.policies.spec import EVERY_TOOL, PolicySpec
 
+# The key is all that `Access.reaches` reads: `has_allowance` and `agents`.
+_ByReach = dict[tuple[bool, frozenset[str] | None], Mapping[str, AgentSpec]]
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -50,8 +53,8 @@ class Snapshot:
     # By tool.
     policies: Mapping[str, Sequence[PolicySpec]]
     webhooks: Sequence[WebhookSpec]
-    _scoped: dict[frozenset[str] | None, Mapping[str, AgentSpec]] = field(default_factory=dict)
-    _choices: dict[frozenset[str] | None, Mapping[str, AgentSpec]] = field(default_factory=dict)
+    _routable_for: _ByReach = field(default_factory=dict)
+    _choices_for: _ByReach = field(default_factory=dict)
 
     @classmethod
     def load(cls) -> "Snapshot":
@@ -183,14 +186,10 @@ class Snapshot:
         return [example for example in self.examples if example.source is Source.LEARNED]
 
     def routable_for(self, access: Access) -> Mapping[str, AgentSpec]:
-        if access.agents not in self._scoped:
-            self._scoped[access.agents] = {name: each for name, each in self.routable.items() if access.reaches(name)}
-        return self._scoped[access.agents]
+        return _reached(self.routable, access, self._routable_for)
 
     def choices_for(self, access: Access) -> Mapping[str, AgentSpec]:
-        if access.agents not in self._choices:
-            self._choices[access.agents] = {name: each for name, each in self.choices.items() if access.reaches(name)}
-        return self._choices[access.agents]
+        return _reached(self.choices, access, self._choices_for)
 
     def listed_for(self, access: Access) -> list[AgentSpec]:
         return [agent for agent in self.agents.values() if agent.enabled and access.reaches(agent.name)]
@@ -251,6 +250,13 @@ class Snapshot:
 
     def granted(self, grants: Collection[str]) -> list[RegisteredTool]:
         return [tool for tool in self.tools if is_granted(tool.name, grants)] if grants else []
+
+
+def _reached(agents: Mapping[str, AgentSpec], access: Access, cache: _ByReach) -> Mapping[str, AgentSpec]:
+    reach = (access.has_allowance, access.agents)
+    if reach not in cache:
+        cache[reach] = {name: agent for name, agent in agents.items() if access.reaches(name)}
+    return cache[reach]
 
 
 def live_labels() -> list[Label]:
