@@ -152,6 +152,11 @@ def _renamed(items: Items, names: NewNames) -> Items:
                 fields[field] = [new.get(name, name) for name in value]
             elif field in ("provider", "stand_in"):
                 fields[field] = new.get(value, value)
+    providers = names.get("providers", {})
+    for agent in renamed["agents"].values():
+        candidate = agent["candidate"]
+        if candidate and candidate.get("provider") in providers:
+            agent["candidate"] = candidate | {"provider": providers[candidate["provider"]]}
     for name, policy in renamed["policies"].items():
         policy["when"] = _renamed_condition(name, policy["when"], names)
     return renamed

@@ -149,6 +149,15 @@ def test_an_undo_follows_later_renames():
     assert Policy.objects.get(name="big").when == 'agent == "pay" && caller.name == "shop"'
 
 
+def test_a_candidate_follows_its_providers_name_through_an_undo():
+    addition = change("hr", candidate={"provider": "own"})
+    renaming = rename(Provider, "own", "ours")
+    change("it", candidate={"provider": "ours"})
+    undo(addition)
+    undo(renaming)
+    assert (stored("hr").candidate, stored("it").candidate["provider"]) == (None, "own")
+
+
 def test_undoing_a_rename_takes_keys_and_later_references_along():
     revision = change(name="pay")
     change("hr", consults=["pay"])
