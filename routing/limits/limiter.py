@@ -130,6 +130,8 @@ class Limiter:
                 yield quota
             finally:
                 self._in_flight[account] -= 1
+                if not self._in_flight[account]:  # each unmatched end user is an account, so they have no bound
+                    del self._in_flight[account]
 
     def _check_slots(self, access: Access) -> None:
         if access.concurrency is not None and self._in_flight[access.caller.account] >= access.concurrency:
