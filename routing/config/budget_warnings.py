@@ -58,7 +58,9 @@ def budget_warnings() -> dict[str, str]:
     """For every key and group that needs one, by whose it is."""
     keys = [key for key in Key.objects.all() if key.state == "active"]
     holders = [limits for limits in (*keys, *Allowance.objects.select_related("group")) if limits.has_budget]
-    unpriced = unpriced_agents(load_config(), latest_was_priced()) if holders else []
+    if not holders:
+        return {}
+    unpriced = unpriced_agents(load_config(), latest_was_priced())
     warnings = {_holder(limits): _warning(limits, unpriced) for limits in holders}
     return {holder: warning for holder, warning in warnings.items() if warning}
 

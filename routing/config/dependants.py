@@ -26,9 +26,10 @@ def grants_of(agent: str) -> list[Key | Allowance]:
     return [row for row in rows if agent in row.agents]
 
 
-def withdraw_grants(agent: str) -> None:
-    for row in grants_of(agent):
-        row.agents = [name for name in row.agents if name != agent]
+def replace_grant(old: str, new: str | None) -> None:
+    """Give an agent its new name in the keys and allowances that list it. None takes it out."""
+    for row in grants_of(old):
+        row.agents = _replaced(row.agents, old, new)
         row.save(update_fields=["agents"])
 
 
@@ -42,9 +43,14 @@ def replace_colleague(old: str, new: str | None) -> None:
     """Give an agent its new name in the lists of those that hand over to it or consult it. None takes it out."""
     for field in COLLEAGUE_FIELDS:
         for row in agents_naming(old, field):
-            names = [new if name == old else name for name in getattr(row, field)]
-            setattr(row, field, [name for name in names if name])
+            setattr(row, field, _replaced(getattr(row, field), old, new))
             row.save(update_fields=[field])
+
+
+def _replaced(names: list[str], old: str, new: str | None) -> list[str]:
+    if new is None:
+        return [name for name in names if name != old]
+    return [new if name == old else name for name in names]
 
 
 def describe_dependants(agent: str) -> list[str]:
@@ -74,5 +80,5 @@ def describe_dependants(agent: str) -> list[str]:
 @receiver(post_delete, sender=AgentConfig)
 def _withdraw_on_removal(instance: AgentConfig, **kwargs: Any) -> None:
     """A new agent of the same name must not be open to those who had this one."""
-    withdraw_grants(instance.name)
+    replace_grant(instance.name, None)
     replace_colleague(instance.name, None)

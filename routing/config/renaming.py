@@ -99,7 +99,7 @@ def rename_without_policies(stored: AgentConfig, new: str) -> None:
     for model in (LearnedExample, Label, ExampleEdit, Observation):
         model.objects.filter(agent=old).update(agent=new)
     Label.objects.filter(intent=old).update(intent=new)
-    _carry_grants(old, new)
+    dependants.replace_grant(old, new)
     dependants.replace_colleague(old, new)
     _carry_health(old, new)
     _carry_open_calls(old, new)
@@ -140,12 +140,6 @@ def _rewritten_policies(subject: mentions.Subject, old: str, new: str) -> list[P
 def carry_policies(subject: mentions.Subject, old: str, new: str) -> None:
     for policy in _rewritten_policies(subject, old, new):
         policy.save(update_fields=["when"])
-
-
-def _carry_grants(old: str, new: str) -> None:
-    for row in dependants.grants_of(old):
-        row.agents = [new if name == old else name for name in row.agents]
-        row.save(update_fields=["agents"])
 
 
 def _carry_health(old: str, new: str) -> None:

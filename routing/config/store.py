@@ -208,11 +208,8 @@ def _diff(section: str, before: Sequence[Any], after: Sequence[Any], renamed: Ma
         fields = [field_in_words(key, value) for key, value in values.items() if old_values[key] != value]
         if fields:
             changes.append(ConfigChange("update", section, name, fields, old[name].name))
-    if section == "agents":
-        old_order = [name for name in old if name in new]
-        new_order = [name for name in new if name in old]
-        if old_order != new_order:
-            changes.append(ConfigChange("reorder", section))
+    if section == "agents" and list(old) != [name for name in new if name in old]:
+        changes.append(ConfigChange("reorder", section))
     return changes
 
 

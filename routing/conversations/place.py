@@ -26,16 +26,12 @@ class ConversationPlace:
         self.answered_calls = answered_calls
         # As the conversation stood when the request came, and so as its sender could have seen it.
         self.on_arrival = memory
-        self._latest = memory
+        self.latest = memory
         self._store = store
         self._queue = queue
         self._caller = caller
         self._ticket: Ticket | None = None
         self._has_waited = False
-
-    @property
-    def latest(self) -> ConversationMemory:
-        return self._latest
 
     @property
     def is_queued(self) -> bool:
@@ -66,7 +62,7 @@ class ConversationPlace:
             await self._queue.wait(ticket)
         except db.Error as error:
             raise DatabaseDown from error
-        self._latest = await self._store.recall(self._caller, arrival.conversation, None, arrival.retrying)
+        self.latest = await self._store.recall(self._caller, arrival.conversation, None, arrival.retrying)
 
     async def be_seen(self) -> None:
         """Join the queue in any case. Its ticket tells every worker that this request is alive."""

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
+from routing.config import revisions
 from routing.models import ConfigRevision
 
 
@@ -17,8 +18,7 @@ class Rename:
 
 def renames_to(agent: str) -> list[Rename]:
     """Return the renames that led to an agent's present name, the latest first."""
-    newest = ConfigRevision.objects.values_list("identities", flat=True).first() or {}
-    identity = newest.get("agents", {}).get(agent)
+    identity = revisions.newest_identities().get("agents", {}).get(agent)
     renames = []
     name = agent
     for revision in _with_renames():

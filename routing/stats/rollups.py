@@ -51,27 +51,17 @@ def roll_up() -> bool:
 
 def count_sample(usage: UsageRecord, agreed: bool | None) -> None:
     """A check of a local decision by the router model, which is in no decision. None: it gave no sure verdict."""
-    amounts: list[tuple[Any, ...]] = [
+    amounts = [
         ("sample", "calls", 1),
         ("sample", "judged", int(agreed is not None)),
         ("sample", "agreed", int(bool(agreed))),
     ]
-    for path in ((), ("router",)):
-        amounts += [(*path, "tokens", usage.tokens), (*path, "cost", usage.cost), (*path, "unpriced", usage.unpriced)]
-    buckets: Buckets = defaultdict(dict)
-    _spread(buckets, time.time(), amounts)
-    with transaction.atomic():
-        _store(buckets)
+    _count_now([*amounts, *_count_usage((), usage), *_count_usage(("router",), usage)])
 
 
 def count_routing(call: AttemptRecord) -> None:
     """Count a call of the router model for a message that was only routed, and so is in no decision."""
-    usage = call.usage
-    amounts = [("tokens", usage.tokens), ("cost", usage.cost), ("unpriced", int(usage.unpriced))]
-    buckets: Buckets = defaultdict(dict)
-    _spread(buckets, time.time(), [*amounts, *_count_attempt(("router",), call)])
-    with transaction.atomic():
-        _store(buckets)
+    _count_now([*_count_usage((), call.usage), *_count_attempt(("router",), call)])
 
 
 def merge(into: Counts, counts: Mapping[str, Any]) -> Counts:
@@ -97,6 +87,13 @@ def percentile(bins: Mapping[str, int], share: float) -> float | None:
         if remaining <= 0:
             return round(BIN_RATIO ** int(index), 1)
     return None
+
+
+@transaction.atomic
+def _count_now(amounts: Iterable[tuple[Any, ...]]) -> None:
+    buckets: Buckets = defaultdict(dict)
+    _spread(buckets, time.time(), amounts)
+    _store(buckets)
 
 
 def _spread(buckets: Buckets, when: float, amounts: Iterable[tuple[Any, ...]]) -> None:
@@ -160,12 +157,15 @@ def _count(decision: Decision) -> Iterator[tuple[Any, ...]]:
             yield from _count_attempt(("agents", attempt.agent), attempt)
 
 
-def _count_attempt(path: tuple[str, ...], attempt: AttemptRecord) -> Iterator[tuple[Any, ...]]:
-    usage = attempt.usage
+def _count_usage(path: tuple[str, ...], usage: UsageRecord) -> Iterator[tuple[Any, ...]]:
     yield *path, "tokens", usage.tokens
     yield *path, "cost", usage.cost
     yield *path, "unpriced", int(usage.unpriced)
-    if attempt.candidate and attempt.result != "answered":  # its failures are in the comparison, and not its agent's
+
+
+def _count_attempt(path: tuple[str, ...], attempt: AttemptRecord) -> Iterator[tuple[Any, ...]]:
+    yield from _count_usage(path, attempt.usage)
+    if attempt.is_candidates_failure:
         return
     yield *path, "attempts", int(attempt.result != "skipped")
     if attempt.result in _FAULTS:
