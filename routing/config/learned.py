@@ -1,15 +1,16 @@
-"""The learned examples as a snapshot takes them, and changes to them. Staff's come through `ConfigService`."""
+"""Turns staff's labels and the router model's verdicts into examples, and changes which verdicts are learned."""
 
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef, Q
 
+from agents.base import FALLBACK
 from agents.models import AgentConfig
-from routing.classify.examples import Example, Forecast, Source
-from routing.models import Decision, Embedding, LearnedExample, LearningRound
+from routing.classify.examples import Example, Forecast, Source, identity
+from routing.models import Decision, Embedding, Label, LearnedExample, LearningRound
 from routing.models.learned import LearnedStatus
 
 
@@ -25,6 +26,31 @@ def as_examples(rows: Iterable[LearnedExample], roster: str) -> list[Example]:
         forecast = None if row.log_odds is None else Forecast(row.log_odds, row.agreed)
         examples.append(Example(row.text, row.agent, Source.LEARNED, row.roster != roster, forecast))
     return examples
+
+
+def live_labels() -> list[Label]:
+    """Return the labels that have been applied. Nothing is learned from what was said to a private agent."""
+    return list(Label.objects.exclude(lesson=None).exclude(intent__in=AgentConfig.private_names()))
+
+
+def traffic_examples(labels: Sequence[Label], learned: Iterable[Example]) -> list[Example]:
+    """Return what the labels teach, and the verdicts that no label overrules."""
+    labelled = labelled_agents(labels)
+    standing = [each for each in learned if labelled.get(identity(each.text), each.agent) == each.agent]
+    return [*reviewed(labels), *standing]
+
+
+def labelled_agents(labels: Iterable[Label]) -> dict[str, str]:
+    """Return the agent that staff last gave each message to, by its words. A label for a deleted agent is left out."""
+    routed = AgentConfig.objects.filter(routed=True).values_list("name", flat=True)
+    names = {FALLBACK, *routed}
+    return {identity(label.text): label.agent for label in labels if label.agent in names}
+
+
+def reviewed(labels: Iterable[Label]) -> list[Example]:
+    """Return the labels as examples. Only the newest label of each part counts."""
+    newest = {(label.decision, label.part): label for label in labels}
+    return [Example(label.text, label.agent, Source.REVIEW) for label in newest.values() if label.trains]
 
 
 def release_held(until: datetime) -> int:

@@ -22,14 +22,14 @@ from agents.tools.unlisted import WithUnlistedTools
 from routing.access.keys import key_access
 from routing.access.rights import Access
 from routing.alerts.spec import WebhookSpec
-from routing.classify.examples import Example, Source, examples_of, identity, roster_of
+from routing.classify.examples import Example, Source, examples_of, roster_of
 from routing.classify.intent import Intent
 from routing.config import revisions
-from routing.config.learned import live_examples
+from routing.config.learned import live_examples, live_labels, traffic_examples
 from routing.config.prices import models_without_price, prices_of
 from routing.config.store import load_config
 from routing.marks import outside
-from routing.models import Key, Label, ToolCall
+from routing.models import Key, ToolCall
 from routing.policies.rules import compiled
 from routing.policies.spec import EVERY_TOOL, PolicySpec
 
@@ -257,28 +257,3 @@ def _reached(agents: Mapping[str, AgentSpec], access: Access, cache: _ByReach) -
     if reach not in cache:
         cache[reach] = {name: agent for name, agent in agents.items() if access.reaches(name)}
     return cache[reach]
-
-
-def live_labels() -> list[Label]:
-    """Those that have been applied. Nothing is learned from what was said to a private agent."""
-    return list(Label.objects.exclude(lesson=None).exclude(intent__in=AgentConfig.private_names()))
-
-
-def traffic_examples(labels: Sequence[Label], learned: Iterable[Example]) -> list[Example]:
-    """Return what the labels teach, and the verdicts that no label overrules."""
-    labelled = labelled_agents(labels)
-    standing = [each for each in learned if labelled.get(identity(each.text), each.agent) == each.agent]
-    return [*reviewed(labels), *standing]
-
-
-def labelled_agents(labels: Iterable[Label]) -> dict[str, str]:
-    """Return the agent that staff last gave each message to, by its words. A label for a deleted agent is left out."""
-    routed = AgentConfig.objects.filter(routed=True).values_list("name", flat=True)
-    names = {FALLBACK, *routed}
-    return {identity(label.text): label.agent for label in labels if label.agent in names}
-
-
-def reviewed(labels: Iterable[Label]) -> list[Example]:
-    """The newest label of each part counts."""
-    newest = {(label.decision, label.part): label for label in labels}
-    return [Example(label.text, label.agent, Source.REVIEW) for label in newest.values() if label.trains]

@@ -18,7 +18,8 @@ from routing.classify.intent import PreviousAgent, RoutingQuery, Stage
 from routing.classify.local import LocalModel
 from routing.classify.stages import route_locally
 from routing.classify.trainer import train
-from routing.config.snapshot import Snapshot, live_labels, traffic_examples
+from routing.config.learned import live_labels, traffic_examples
+from routing.config.snapshot import Snapshot
 from routing.marks.rows import part_marks
 from routing.marks.showing import is_private
 from routing.models import Decision, ExampleEdit, Label

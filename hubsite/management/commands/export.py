@@ -7,7 +7,7 @@ from hubsite.boot import setup
 from hubsite.management.base import HubCommand
 from routing.classify.examples import with_reviewed
 from routing.config import file, store
-from routing.config.snapshot import live_labels, reviewed
+from routing.config.learned import live_labels, reviewed
 
 
 class Command(HubCommand):

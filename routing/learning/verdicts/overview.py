@@ -9,7 +9,8 @@ from django.db.models import Count
 from routing.classify import router_model
 from routing.classify.examples import identity
 from routing.classify.trainer import Trainer
-from routing.config.snapshot import Snapshot, labelled_agents, live_labels
+from routing.config.learned import labelled_agents, live_labels
+from routing.config.snapshot import Snapshot
 from routing.models import LearnedExample
 from routing.models.learned import LearnedStatus
 
