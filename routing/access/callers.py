@@ -17,7 +17,7 @@ class CallerId:
 
     @classmethod
     def parse(cls, owner: str) -> "CallerId | None":
-        """None for an owner that this hub does not know how to read, who therefore gets nothing."""
+        """Parse a row's `owner`. Return None if it cannot be read, so that its caller gets nothing."""
         kind, _, rest = owner.partition(":")
         pk, separator, user = rest.partition(":")
         if kind not in get_args(CallerKind) or not (separator and pk.isascii() and pk.isdecimal()):
@@ -41,5 +41,5 @@ def owned_by_kind(kind: CallerKind) -> Q:
 
 
 def may_be_end_user(name: str) -> Q:
-    """Narrows a search. A name may have a colon in it, so `CallerId.user` has the last word."""
+    """Match the rows that may be this end user's. A name may hold a colon, so check `CallerId.user` too."""
     return Q(owner__endswith=f":{name}")

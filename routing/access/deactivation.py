@@ -34,7 +34,7 @@ def _end_sessions_on_change(instance: User, raw: bool, update_fields: frozenset[
 
 @receiver(post_save, sender=User)
 def _remove_late_connections(instance: User, raw: bool, **kwargs: Any) -> None:
-    """One may have been made just before the deactivation was written."""
+    """Remove any connection that was made just before the deactivation was written."""
     if not (raw or instance.is_active):
         _remove_connections(instance.pk)
 

@@ -17,19 +17,19 @@ UPGRADED_ACCOUNTS = "upgraded-accounts"
 
 
 def ensure_everyone() -> None:
-    """It starts unset, which is to say with no allowance."""
+    """Create the group `everyone` if it is missing. It starts with no allowance."""
     Group.objects.get_or_create(name=EVERYONE)
 
 
 def make_room_for_dump() -> None:
-    """A whole hub's dump has its own `everyone`, perhaps under another id. Call `ensure_everyone` afterwards."""
+    """Delete `everyone`, since a dump has its own, perhaps under another id. Call `ensure_everyone` afterwards."""
     for group in Group.objects.filter(name=EVERYONE):
         group.name = ""
         group.delete()
 
 
 def sync_staff() -> None:
-    """Someone who was made staff by hand stays so, whatever their groups."""
+    """Make the members of staff groups staff, and undo that for those who left. Staff made by hand stay so."""
     for user in User.objects.filter(groups__role__staff=True, is_staff=False).distinct():
         Person.objects.update_or_create(user=user, defaults={"staff_by_group": True})
         User.objects.filter(pk=user.pk).update(is_staff=True)

@@ -15,7 +15,7 @@ from routing.errors import Forbidden
 
 
 def person_named(name: str) -> User | None:
-    """By a local account's exact username, or an e-mail address that the identity provider has verified."""
+    """Find a user by a local account's exact username, or by an e-mail address that the provider has verified."""
     is_local = Q(person=None) | Q(person__subject="")
     named = User.objects.filter((Q(username=name) & is_local) | Q(person__verified_email=name.lower()))
     found = list(named.order_by("pk"))

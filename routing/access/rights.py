@@ -66,13 +66,13 @@ class Access:
 
     @property
     def accounts(self) -> list[str]:
-        """Those whose budgets a cost counts against."""
+        """The accounts that a cost counts against: the caller's, its groups' and a matched person's."""
         own = [self.caller.account, *(team.account for team in self.teams)]
         return own + self.personal.accounts if self.personal else own
 
     @property
     def budgets(self) -> list[Budget]:
-        """All of them must hold."""
+        """The budgets that apply to the caller. A request is refused once any of them is spent."""
         budgets = []
         if self.daily_cost is not None:
             budgets.append(self._own_budget("day", self.daily_cost))

@@ -31,7 +31,7 @@ class Widening:
 
 
 def census() -> dict[str, Holder]:
-    """By account, so that a change of name is no change of holder."""
+    """Return what everyone is allowed. The keys are accounts, so that a change of name is no change of holder."""
     holders = [*_newcomers(), *_users(), *_keys()]
     return {holder.access.caller.account: holder for holder in holders} | dict(_groups())
 
@@ -39,7 +39,7 @@ def census() -> dict[str, Holder]:
 def widenings(
     before: Mapping[str, Holder], after: Mapping[str, Holder], former_names: Mapping[str, str]
 ) -> list[Widening]:
-    """A user or key that is new had nothing to widen. `former_names` are those of the agents that were renamed."""
+    """Return what each holder gains, unless it is new. `former_names` has each renamed agent's old name."""
     found = []
     for account, holder in after.items():
         if account in before and "access" in holder.powers:

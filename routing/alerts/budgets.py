@@ -13,7 +13,7 @@ _SHARES = {AlertType.BUDGET_WARNING: 0.8, AlertType.BUDGET_SPENT: 1.0}
 
 
 def review(budgets: Collection[Budget]) -> None:
-    """A budget that has been changed is a new one. They are taken in order, so that two commits cannot deadlock."""
+    """Add the alerts that these budgets are due. They are taken in order, so that two commits cannot deadlock."""
     if not budgets or not Webhook.objects.exists():
         return
     day = today()

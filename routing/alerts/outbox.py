@@ -23,7 +23,7 @@ GONE = "It answered 410, so it gets no alerts until it takes a test or its URL c
 
 
 def add(alert: Alert) -> None:
-    """Call this in the transaction of what it reports."""
+    """Queue the alert for each webhook that takes it. Call this in the transaction of what it reports."""
     webhooks = [webhook for webhook in Webhook.objects.all() if webhook.takes(AlertType(alert.type))]
     if not webhooks:
         return
@@ -40,7 +40,7 @@ def add(alert: Alert) -> None:
 
 
 def add_test(webhook: Webhook, by: str, path: str) -> Delivery:
-    """Already claimed, for whoever asked to send at once."""
+    """Add a test alert and return its delivery, already claimed, so that the caller can send it at once."""
     with transaction.atomic():
         data = {"webhook": webhook.name, "by": by}
         alert = Alert.objects.create(type=AlertType.TEST, subject="test", data=data, path=path)

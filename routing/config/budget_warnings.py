@@ -23,14 +23,14 @@ EVIDENCE = timedelta(days=7)
 
 
 def latest_was_priced() -> dict[str, bool]:
-    """By agent, for those that were used lately."""
+    """Return, for each agent that was used lately, whether its latest request had a cost."""
     recent = Charge.objects.filter(created__gte=timezone.now() - EVIDENCE)
     latest = Charge.objects.filter(pk__in=recent.values("agent").annotate(last=Max("pk")).values("last"))
     return {agent: not unpriced for agent, unpriced in latest.values_list("agent", "unpriced_requests")}
 
 
 def unpriced_agents(config: Config, was_priced: dict[str, bool]) -> list[str]:
-    """Those with no price that were seen to report no cost, or have not been seen and cannot be expected to."""
+    """Return the agents with no price that reported no cost or, if not used lately, are unlikely to report one."""
     urls = {provider.name: provider.base_url for provider in config.providers} | {"": settings.HUB_LLM_BASE_URL}
     expected = {}
     for agent in config.agents:
@@ -48,14 +48,14 @@ def unpriced_agents(config: Config, was_priced: dict[str, bool]) -> list[str]:
 
 
 def warning_for(limits: AccessLimits) -> str:
-    """Empty unless it has a budget that misses some of what its holder can spend."""
+    """Return a warning if the key or allowance has a budget that misses some of its spending, or else nothing."""
     if not limits.has_budget:
         return ""
     return _warning(limits, unpriced_agents(load_config(), latest_was_priced()))
 
 
 def budget_warnings() -> dict[str, str]:
-    """For every key and group that needs one, by whose it is."""
+    """Return the warning for each key and group that needs one, by its holder."""
     keys = [key for key in Key.objects.all() if key.state == "active"]
     holders = [limits for limits in (*keys, *Allowance.objects.select_related("group")) if limits.has_budget]
     if not holders:

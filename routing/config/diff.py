@@ -85,7 +85,7 @@ def _compare(name: str, old: Any, new: Any, max_entries: int | None) -> list[str
 
 
 def _compare_lists(old: list[Any], new: list[Any], max_entries: int | None) -> list[str]:
-    """By sets, since a line-by-line comparison of thousands of examples can take minutes."""
+    """Compare the lists as sets, since a line-by-line comparison of thousands of examples can take minutes."""
     before = [_shown(entry) for entry in old]
     after = [_shown(entry) for entry in new]
     kept = set(before) & set(after)

@@ -32,7 +32,7 @@ class LiveConfig:
                 await self.load()
 
     async def reload(self) -> Snapshot:
-        """For a key or an agent that is not known: it may have been made a moment ago."""
+        """Refresh now and return the snapshot, because an unknown key or agent may have been made a moment ago."""
         with suppress(db.Error):
             async with database.time_limit():
                 await self.refresh()

@@ -109,7 +109,7 @@ def rename_without_policies(stored: AgentConfig, new: str) -> None:
 
 
 def follow_key(key: Key) -> None:
-    """Before a key is saved. All but policies know it by its row."""
+    """Give the policies a key's new name, before it is saved. Everything else refers to the key by its row."""
     old = Key.objects.filter(pk=key.pk).values_list("name", flat=True).first()
     if old and old != key.name:
         check_key_rename(old, key.name)
@@ -122,7 +122,7 @@ def _roster() -> str:
 
 
 def _rewritten_policies(subject: mentions.Subject, old: str, new: str) -> list[Policy]:
-    """Those that the new name changes, unsaved."""
+    """Return the policies that the new name changes, rewritten but not saved."""
     rewritten = []
     for policy in Policy.objects.all():
         when = mentions.renamed(policy.when, subject, old, new)
@@ -150,7 +150,7 @@ def _carry_health(old: str, new: str) -> None:
 
 
 def _carry_open_calls(old: str, new: str) -> None:
-    """Those that wait, and those whose result the agent or its user has yet to hear."""
+    """Rename the agent in the calls that wait, and in those whose result it or its user has yet to hear."""
     calls = ToolCall.objects.filter(Q(approval__reported=False) | Q(approval__untold=True), agent=old)
     calls.filter(agent_id=old).update(agent_id=new)
     for call in calls.only("marks"):

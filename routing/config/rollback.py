@@ -125,7 +125,7 @@ def follow_renamed_keys(revision: ConfigRevision) -> None:
 
 
 def plan_without_servers(revision: ConfigRevision, current: Config) -> ConfigPlan:
-    """For a rollback from a web page, where nobody should be able to have the hub run a command."""
+    """Plan a rollback from a web page. Refuse one that changes MCP servers, since those run commands."""
     renamed = {
         section: {then: now for now, then in revisions.names_at(revision, section).items()}
         for section in revisions.IDENTIFIED

@@ -193,7 +193,7 @@ class ConfigService:
     def _change(
         self, *permissions: str, note: str = "", restores: revisions.Identities | None = None
     ) -> Iterator[None]:
-        """An agent that was out of order gets another chance as soon as its set-up changes."""
+        """Check the permissions, and record the block as a revision. Reset any failing agent whose set-up changes."""
         self._actor.require(*permissions)
         with ConfigToken.change(), revisions.recording(self._actor.name, note, restores=restores):
             down = list(CallTrouble.objects.values_list("agent", flat=True))

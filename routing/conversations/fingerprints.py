@@ -14,7 +14,7 @@ _OTHER_SPACES = [each for each in map(chr, range(0x3001)) if each.isspace() and 
 
 
 def fingerprints(caller: Caller, messages: Sequence[Message]) -> tuple[str, str]:
-    """One for the last message and its reply, which survives a client's trimming, and one for all of them."""
+    """Return a digest of the last message and its reply, which survives trimming, and one of all the messages."""
     texts = [_evenly_spaced(message.text) for message in messages]
     return _digest(caller, texts[-2:]), _digest(caller, texts)
 
@@ -25,7 +25,7 @@ def last_fingerprint(caller: Caller, messages: Sequence[Message]) -> str:
 
 
 def message_digest(caller: Caller, text: str) -> str:
-    """For one message. Like a fingerprint, it is the caller's own."""
+    """Return the digest of one message. Like a fingerprint, it differs from caller to caller."""
     return _digest(caller, _evenly_spaced(text))
 
 

@@ -58,7 +58,7 @@ def previous_agent(newest_first: Sequence[Exchange]) -> PreviousAgent | None:
 
 
 def _last_chosen(newest_first: Iterable[Exchange]) -> PreviousAgent | None:
-    """Of several parts, one that asked a question comes first."""
+    """Return the last agent that was chosen, other than `fallback`. Of several, one that asked a question wins."""
     for age, exchange in enumerate(newest_first):
         kept = [part for part in exchange.parts if part.outcome != Outcome.HANDED_OVER]
         parts = [part for part in reversed(kept) if part.intent != FALLBACK]

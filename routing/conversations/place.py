@@ -39,7 +39,7 @@ class ConversationPlace:
 
     @asynccontextmanager
     async def held(self, decision: uuid.UUID) -> AsyncIterator[None]:
-        """A new conversation has no other requests yet, so it joins the queue only when it has to wait."""
+        """Hold a place in the queue for the block. A new conversation has no others, so it joins only if it must."""
         self._decision = decision
         try:
             if not self.on_arrival.is_new:
@@ -50,7 +50,7 @@ class ConversationPlace:
                 self._queue.leave(self._ticket)
 
     async def wait_for_earlier_turns(self) -> None:
-        """Return once they have ended, with `latest` holding what they did. A second call returns at once."""
+        """Wait until the earlier turns have ended, and load them into `latest`. A second call returns at once."""
         if self._has_waited:
             return
         self._has_waited = True

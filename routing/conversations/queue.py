@@ -35,7 +35,7 @@ class TurnQueue:
         self._held: dict[uuid.UUID, list[Ticket]] = defaultdict(list)
 
     async def join(self, ticket: Ticket) -> None:
-        """One request of a worker at a time, so that they keep the order in which they came."""
+        """Give the ticket its number. A worker's requests join one at a time, so that they keep their order."""
         earlier = list(self._held[ticket.conversation])
         self._held[ticket.conversation].append(ticket)
         try:
@@ -46,7 +46,7 @@ class TurnQueue:
             ticket.joined.set()
 
     async def wait(self, ticket: Ticket) -> None:
-        """Until every earlier request of the conversation has written its decision, or its worker has died."""
+        """Wait until every earlier request of the conversation has written its decision, or its worker has died."""
         for other in list(self._held[ticket.conversation]):
             if 0 < other.number < ticket.number:
                 await other.left.wait()
@@ -56,7 +56,7 @@ class TurnQueue:
             pause = min(2 * pause, MAX_POLL_SECONDS)
 
     def leave(self, ticket: Ticket) -> None:
-        """The journal removes the row. Should it never get to, the lease runs out."""
+        """Let this worker's later requests go on. The journal removes the row, or else its lease runs out."""
         ticket.left.set()
         self._held[ticket.conversation].remove(ticket)
         if not self._held[ticket.conversation]:
@@ -81,7 +81,7 @@ def _new_lease() -> datetime:
 
 @transaction.atomic
 def _insert(ticket: Ticket) -> int:
-    """Under a lock, or a later number could be committed, and look first in line, before an earlier one."""
+    """Take the next number under a lock. Otherwise a later one could commit first, and look first in line."""
     lock_until_commit(f"turn {ticket.conversation}")
     return TurnTicket.objects.create(conversation=ticket.conversation, decision=ticket.decision, lease=_new_lease()).pk
 

@@ -66,7 +66,7 @@ class SentBack:
         return [message for said in reversed(newest_first) for message in said]
 
     async def without_quotes(self, prompt: str) -> str:
-        """A front end asks `task` for a title by quoting the chat in one message."""
+        """Take private text out of a prompt for `task`, in which a front end quotes the chat to get a title."""
         recent = Exchange.objects.filter(conversation__owner=self._caller.id).order_by("-pk")[:RECENT_EXCHANGES]
         exchanges = [each for each in await _read(recent) if is_private(reply_marks(each, self._private))]
         await self._unlogged.restore(exchanges)

@@ -92,7 +92,7 @@ async def _check_identity_provider() -> Check:
 
 
 async def _check_encoder(snapshot: Snapshot) -> Check:
-    """Never a failure, since the hub routes without one."""
+    """Check that the encoder loads and suits the hub. At worst this warns, since the hub routes without one."""
     try:
         encoder = await asyncio.to_thread(Encoder, settings.HUB_ENCODER)
     except EncoderError as error:

@@ -50,14 +50,14 @@ def find_poor_fit(encoder: Encoder, examples: Sequence[Example]) -> PoorFit | No
 
 
 def _sample_examples(examples: Sequence[Example]) -> list[str]:
-    """Evenly spread, because they are in order of agent."""
+    """Return an evenly spread sample of the examples, which are in order of agent."""
     texts = [example.text for example in examples if example.source not in (Source.NAME, Source.LEARNED)]
     count = min(len(texts), MAX_EXAMPLES)
     return [texts[number * len(texts) // count][:MAX_CHARACTERS] for number in range(count)]
 
 
 def _recent_messages() -> list[str]:
-    """Those that the router had to read: not sent to an agent by name, refused, or written by the hub."""
+    """Return the newest messages that the router read, and none that was named, refused or written by the hub."""
     newest = Decision.objects.order_by("-created").annotate(start=Left("message", MAX_CHARACTERS))
     messages = []
     for start, stage, follows in newest.values_list("start", "stage", "follows")[:MAX_DECISIONS]:

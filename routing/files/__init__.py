@@ -1,0 +1,1 @@
+"""Uploads, their storage, and what an agent is given of them."""

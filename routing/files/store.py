@@ -85,7 +85,7 @@ class FileStore:
         await database.run_with_timeout(stored.remove, StoredFile.objects.filter(pk__in=file_ids))
 
     async def open(self, file_id: str) -> OpenFile | None:
-        """Whoever's it is. Close its `content`."""
+        """Open a file without checking whose it is. The caller must close its `content`."""
         row = await database.run_with_timeout(StoredFile.objects.filter(pk=file_id).first)
         if row:
             content = await asyncio.to_thread(stored.open_bytes, row)
@@ -100,7 +100,7 @@ class FileStore:
         return OpenFile(FileOwner(kept.owner, kept.conversation), info, io.BytesIO(kept.file.data))
 
     async def read_pictures(self, records: Sequence[FileRecord]) -> list[File]:
-        """For a reply that has them inline: as many as are small enough for that."""
+        """Return as many of the pictures as fit in a reply that carries them inline."""
         pictures = []
         room = MAX_INLINE_BYTES
         for record in records:
@@ -110,7 +110,7 @@ class FileStore:
         return [picture for picture in pictures if picture]
 
     async def read(self, info: FileInfo) -> File | None:
-        """None if it is no longer kept."""
+        """Return the file with its bytes, or None if it is no longer kept."""
         if isinstance(info, Upload):
             return File(info.name, info.media_type, await asyncio.to_thread(info.read))
         found = await self.open(info.id) if info.id else None

@@ -51,7 +51,7 @@ def remove_bytes(row: StoredFile) -> None:
 
 
 def open_bytes(row: StoredFile) -> IO[bytes] | None:
-    """None unless all of it is there. It may still be on its way, or a crash may have cut it short."""
+    """Open the file, or return None unless it is whole. It may be on its way, or a crash may have cut it short."""
     try:
         content = default_storage.open(row.path)
         if content.size == row.size:

@@ -58,7 +58,7 @@ class Limiter:
             yield quota
 
     async def refund(self, access: Access) -> None:
-        """For a request that was admitted, and then turned away after all."""
+        """Take a request off its rates again, because it was admitted and then turned away after all."""
         for each in filter(None, (access, access.personal)):
             await self.give_back(_counted_as(each), each.rate)
 
@@ -100,7 +100,7 @@ class Limiter:
         self._windows.give_back(key, rate)
 
     async def should_log_refusal(self, access: Access) -> bool:
-        """Once in each of the caller's windows, so that a caller over its limit cannot fill the disk."""
+        """Return True once in each of the caller's windows, so that refusals cannot fill the disk."""
         unit = "minute" if access.rate.unit == "second" else access.rate.unit
         quota = await self.take(f"refusal:{_counted_as(access)}", Rate(1, unit))
         return quota.granted

@@ -1,6 +1,6 @@
 """The counts that workers share in Redis. Each check is one script, so requests that arrive together are exact.
 
-Every method gives None while Redis is away. Times are Redis's own, so the workers' clocks need not agree.
+While Redis is away, each count is None. Times are Redis's own, so the workers' clocks need not agree.
 """
 
 import uuid
@@ -124,7 +124,7 @@ class RedisCounts:
         self._cluster = cluster
 
     async def admit(self, slot: Lease, concurrency: int | None, counted_as: str, rate: Rate) -> Quota | None:
-        """The rate's quota. Raises `TooManyAtOnce` before it looks at that."""
+        """Take a slot and count the request against its rate. Raise `TooManyAtOnce` if no slot is free."""
         keys = [_window(counted_as, rate), slot.key]
         slots = "" if concurrency is None else concurrency
         result = await self._cluster.run(_ADMIT, keys, slot.token, rate.count, rate.seconds, slots, LEASE_SECONDS)
@@ -154,7 +154,7 @@ class RedisCounts:
         await self._cluster.run(_CHARGE, [f"spend:{day}:{account}" for account in accounts], f"{cost:.12f}")
 
     async def spent(self, day: date, known: Mapping[str, float]) -> dict[str, float] | None:
-        """By account. Redis may have been restarted, so it is told what this worker knows."""
+        """Return each account's spending. Redis may have been restarted, so it is told what this worker knows."""
         keys = [f"spend:{day}:{account}" for account in known]
         amounts = await self._cluster.run(_SPENT, keys, *(f"{cost:.12f}" for cost in known.values()))
         return dict(zip(known, map(float, amounts), strict=True)) if amounts else None

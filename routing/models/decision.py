@@ -117,7 +117,7 @@ class Decision(Redactable):
 
     @property
     def outcomes(self) -> list[str]:
-        """Those of its parts, each once."""
+        """Return the outcomes of its parts, each once."""
         return list(dict.fromkeys(part.outcome for part in self.parts if part.outcome)) or [self.outcome]
 
     @property

@@ -23,5 +23,5 @@ class StoredFile(models.Model):
 
     @property
     def path(self) -> str:
-        """In the storage. Nothing of it comes from a caller."""
+        """Return the file's path in the storage. No part of it comes from a caller."""
         return f"{str(self.id)[:2]}/{self.id}"

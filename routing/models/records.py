@@ -185,7 +185,7 @@ class CallRecord(StoredRecord):
         return self.model_copy(update={"consulted": name, "args": args})
 
     def for_caller(self) -> dict[str, Any]:
-        """Without the result: what to tell of that is for the agent to choose."""
+        """Describe the call without its result. The agent chooses what to tell of that."""
         return self.model_dump(exclude={"result", "is_known_tool"})
 
 

@@ -140,7 +140,7 @@ class ToolCall(Redactable):
 
     @property
     def is_for_client(self) -> bool:
-        """An unlogged one has lost its name, as no other call that was let through has."""
+        """Return whether the tool is a client's. Of the calls let through, only those lose their name if unlogged."""
         return is_client_tool(self.tool) or (not self.tool and self.verdict != GateVerdict.UNKNOWN_TOOL)
 
     @property

@@ -50,7 +50,7 @@ class PeriodicTasks:
         self._running: list[asyncio.Task[None]] = []
 
     def start_essential(self) -> None:
-        """Those that even a command's hub needs."""
+        """Start the tasks that even a command's hub needs."""
         self._start(POLL_SECONDS, self._services.sync)
         self._start(LEASE_SECONDS / 3, self._services.limits.renew)
         self._start(queue.LEASE_SECONDS / 4, self._services.turns.renew)
@@ -132,7 +132,7 @@ class PeriodicTasks:
 
 
 def _check_candidates(agents: Iterable[str]) -> float:
-    """Return the processor's time for it. By the clock, a busy hub would check less often, just when it matters."""
+    """Stop any candidate that is worse. Return the CPU time taken: by the clock, a busy hub would check less."""
     started = time.thread_time()
     for name in agents:
         stop_if_worse(name)
@@ -145,7 +145,7 @@ async def _roll_up() -> None:
 
 
 async def _in_steps(steps: Iterator[object]) -> bool:
-    """Returns whether there were any."""
+    """Run the steps on the database pool, with a pause after each. Return whether there were any."""
     has_stepped = False
     while await database.run(next, steps, None):
         has_stepped = True

@@ -34,7 +34,7 @@ class Readiness:
             self.in_flight -= 1
 
     async def can_record(self) -> bool:
-        """Tried with a write that changes nothing, since a locked or read-only database still answers a read."""
+        """Try a write that changes nothing, since a locked or read-only database still answers a read."""
         if self._journal.stuck:
             return False
         try:

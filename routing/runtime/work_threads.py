@@ -19,7 +19,7 @@ class WorkThreads:
         return await asyncio.get_running_loop().run_in_executor(self._ordinary, function, *args)
 
     async def run_large(self, function: Callable[..., T], /, *args: Any) -> T:
-        """One at a time, which bounds the memory."""
+        """Run work on a large input. Only one runs at a time, which bounds the memory."""
         return await asyncio.get_running_loop().run_in_executor(self._large, function, *args)
 
     def close(self) -> None:

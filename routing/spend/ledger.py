@@ -73,7 +73,7 @@ def merge_an_hour() -> bool:
 
 
 def forget_names(owners: Collection[str]) -> None:
-    """The amounts stay, under the key and the groups."""
+    """Take these callers' names out of the ledger. The amounts stay, under the key and the groups."""
     with transaction.atomic():
         lock_until_commit("ledger")
         for owner in owners:

@@ -60,7 +60,7 @@ def breakdown(lines: QuerySet[Charge], by: Dimension) -> dict[str, SpendTotal]:
 
 
 def through_time(lines: QuerySet[Charge], since: datetime, until: datetime) -> tuple[Step, dict[datetime, SpendTotal]]:
-    """By the start of each step, the empty ones too."""
+    """Return a step that suits the period, and each step's total by its start. Empty steps are included."""
     step = _step_for(until - since)
     amounts = {}
     start = _start_of(since, step)

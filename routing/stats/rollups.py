@@ -50,7 +50,7 @@ def roll_up() -> bool:
 
 
 def count_sample(usage: UsageRecord, agreed: bool | None) -> None:
-    """A check of a local decision by the router model, which is in no decision. None: it gave no sure verdict."""
+    """Count the router model's check of a local decision. `agreed` is None if it gave no sure verdict."""
     amounts = [
         ("sample", "calls", 1),
         ("sample", "judged", int(agreed is not None)),

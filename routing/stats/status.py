@@ -49,7 +49,7 @@ def through_time(agents: Iterable[AgentSpec], period: str, *, with_text: bool = 
 
 
 def buckets_of(period: str) -> dict[int, Counts]:
-    """By their starts, oldest first."""
+    """Return the counts of each of the period's buckets by its start, oldest first."""
     seconds, count = PERIODS[period]
     latest_start = int(time.time()) // seconds * seconds
     starts = [latest_start - seconds * back for back in reversed(range(count))]

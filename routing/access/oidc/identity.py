@@ -48,7 +48,7 @@ class Identity:
 
     @classmethod
     def in_access_token(cls, claims: Claims) -> "Identity":
-        """Its holder chooses the scopes, and must not be able to shed a group by asking for fewer."""
+        """Read an access token. A missing claim changes nothing, or asking for fewer scopes would shed a group."""
         email = _verified_email(claims) if _states_verification(claims) else None
         identity = cls._of(claims, email, read_groups(claims))
         if not _has_oktas_shape(claims):

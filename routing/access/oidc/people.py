@@ -21,7 +21,7 @@ STATEMENT_LIFE = timedelta(hours=12)
 
 
 def belongs_to_provider(user: User) -> bool:
-    """Such a person has no password here, since it would outlive their removal there."""
+    """Return whether the user is the provider's. If so they get no password, which would outlive their removal."""
     return bool(settings.HUB_OIDC_ISSUER) and Person.objects.filter(user=user).exclude(subject="").exists()
 
 
@@ -36,7 +36,7 @@ def user_at_sign_in(identity: Identity) -> User:
 
 
 def user_of_token(identity: Identity) -> User:
-    """It writes only for a token that has news."""
+    """Return the token's user. Their groups and e-mail are written only if the token changes them."""
     person = _active_person(identity)
     if _has_news(person, identity):
         _update(person, identity, even_if_older=False)

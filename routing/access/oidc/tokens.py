@@ -128,6 +128,6 @@ def _is_access_token(token: jwt.Token) -> bool:
 
 
 def _is_addressed_to_a_client(claims: Claims) -> bool:
-    """As every ID token is: to the hub's own client, or to the one that asked for it."""
+    """Return whether the audience is the hub's client or the one that asked for the token, as an ID token's is."""
     audiences = claims["aud"] if isinstance(claims["aud"], list) else [claims["aud"]]
     return settings.HUB_OIDC_CLIENT_ID in audiences or claims.get("azp") in audiences

@@ -40,7 +40,7 @@ def _build(work: Path, built: Path, download: Callable[[Path], None]) -> None:
 
 
 def _write_graph(source: Path, target: Path) -> None:
-    """In a process of its own, so that the hub keeps neither the build's memory nor its libraries."""
+    """Run `bert_graph` in a process of its own, so that the hub keeps neither its memory nor its libraries."""
     script = Path(__file__).with_name("bert_graph.py")
     command = [sys.executable, "-P", str(script), str(source), str(target)]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")

@@ -50,7 +50,7 @@ def _extract(model: Path, vocabulary: int) -> Table | None:
 
 
 def _save(table: Table, path: Path) -> None:
-    """Whole or not at all, since other workers may be starting too."""
+    """Write the table whole or not at all, since other workers may be starting too."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         partial = Path(folder, path.name)

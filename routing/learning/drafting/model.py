@@ -27,7 +27,7 @@ MAX_REPLY_CHARS = 200_000
 
 @dataclass
 class Answers:
-    """Both are by agent."""
+    """This holds, by agent, what the model wrote or why it failed."""
 
     written: dict[str, Written] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
@@ -46,7 +46,7 @@ def require_configured() -> None:
 
 
 async def ask_all(assignments: Sequence[Assignment]) -> Answers:
-    """One that fails does not lose the others."""
+    """Put each assignment to the model. One that fails does not lose the others."""
     slots = asyncio.Semaphore(AT_ONCE)
 
     async def answer_or_cause(assignment: Assignment) -> Written | str:
