@@ -132,6 +132,8 @@ def _names_since(revision: ConfigRevision, new_names: NewNames, now: Items) -> N
         back = new_names.get(section, {})
         today = _names_today(revision, section)
         names[section] = {then: back.get(name, name) for then, name in today.items()}
+        if section not in revisions.IDENTIFIED:  # `today` then has only the names that have changed since
+            names[section] = back | names[section]
         for name in revision.identities.get(section, {}):
             if name not in today and name in now[section] and name not in back:
                 names[section][name] = name + _DELETED

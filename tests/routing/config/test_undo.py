@@ -158,6 +158,13 @@ def test_a_candidate_follows_its_providers_name_through_an_undo():
     assert (stored("hr").candidate, stored("it").candidate["provider"]) == (None, "own")
 
 
+def test_undoing_a_policys_rename_keeps_a_later_edit_of_it():
+    revision = rename(Policy, "large", "big")
+    apply(policies=[RULE | {"name": "big", "effect": "confirm"}])
+    undo(revision)
+    assert list(Policy.objects.values_list("name", "effect")) == [("large", "confirm")]
+
+
 def test_undoing_a_rename_takes_keys_and_later_references_along():
     revision = change(name="pay")
     change("hr", consults=["pay"])
