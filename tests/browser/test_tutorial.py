@@ -1,27 +1,14 @@
 """Follows docs/tutorial.md, with its own files, commands and messages."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 from playwright.sync_api import expect
 
 from tests.browser.conftest import type_message
 from tests.support.links import printed_link
-from tests.support.manual import blocks, page_text
+from tests.support.manual import blocks, page_text, run_lines
 
 TUTORIAL = page_text("docs/tutorial.md")
-
-
-def run(hub, script):
-    """A line that ends in `# -> TEXT` must print that."""
-    env = hub.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for line in script.splitlines():
-        done = subprocess.run(line, shell=True, cwd=hub.folder, env=env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        assert line.partition("# -> ")[2] in done.stdout
 
 
 def send(page, url, message):
@@ -35,7 +22,7 @@ def test_the_tutorial(fresh, encoder, browser):
     fresh.write(blocks(TUTORIAL, "yaml")[0])
     set_up, trace = blocks(TUTORIAL, "sh")
     large_order, misrouted = re.findall(r"[Ss]end \*\*(.+?)\*\*", TUTORIAL)
-    run(fresh, set_up)
+    run_lines(fresh, set_up)
 
     fresh.start()
     with browser.new_context() as context:
@@ -58,4 +45,4 @@ def test_the_tutorial(fresh, encoder, browser):
         expect(page.locator("#summary")).to_contain_text("1 would be fixed, 0 broken and 0 otherwise moved")
         page.get_by_role("button", name="Apply").click()
         expect(page.get_by_text("Applied.")).to_be_visible()
-    run(fresh, f'agenthub ask "{misrouted}"  # -> 5 portions are on their way\n{trace}')
+    run_lines(fresh, f'agenthub ask "{misrouted}"  # -> 5 portions are on their way\n{trace}')

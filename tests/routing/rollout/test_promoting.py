@@ -9,8 +9,9 @@ from tests.support.process import HubProcess
 
 PAGE = "/dashboard/agents/helpdesk/"
 AGENT = "/api/agents/helpdesk"
-GUIDE = yaml.safe_load(blocks(page_text("docs/changing.md"), "yaml")[0])
+GUIDE = yaml.safe_load(blocks(page_text("docs/guides/change-an-agent.md"), "yaml")[0])
 (HELPDESK,) = GUIDE["agents"]
+HELPDESK["candidate"]["share"] = 0.1
 
 
 @pytest.fixture(scope="module")
