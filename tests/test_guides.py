@@ -38,7 +38,7 @@ def test_own_agents_and_tools(model_guide, fresh, provider):
     port = free_port()
     guide = Guide("own-agents-and-tools", fresh, {"9000": port})
     fresh.env["HUB_ROUTER_MODEL"] = "none"
-    reset, search = call_tools(("reset_password", {})), call_tools(("wiki_search", {"query": "VPN"}))
+    reset, search = call_tools(("reset_password", {})), call_tools(("wiki__search", {"query": "VPN"}))
     provider.script(MODEL, reset, say("Done."), search, reset)
     printed = guide.follow(1, 2, 3)
     assert "A link is on its way to" in provider.calls(MODEL)[1].body["messages"][-1]["content"]
@@ -88,7 +88,7 @@ def test_run_it_in_production(fresh, encoder):
     guide = Guide("run-in-production", fresh, {"/var/lib/agent-hub": fresh.folder / "kept"})
     del fresh.env["HUB_DATA_DIR"], fresh.env["HUB_ENCODER"]
     fresh.env.pop("DATABASE_URL", None)
-    fresh.write({"agents": [{"name": "fallback", "kind": "fallback"}]})
+    fresh.write({"agents": [{"name": "fallback", "kind": "python"}]})
     guide.follow(1)
     fresh.port = guide.places["8001"] = free_port()
     fresh.launch()

@@ -18,7 +18,7 @@ def blocks(page, language):
 
 
 def run_lines(hub, script):
-    """Runs each line in the hub's folder, and returns all that they print. One that ends in `# -> TEXT` must print that."""
+    """Runs the lines in the hub's folder, and returns their output. One that ends in `# -> TEXT` must print that."""
     printed = ""
     for line in script.replace("\\\n", "").splitlines():
         env = hub.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
