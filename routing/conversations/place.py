@@ -64,8 +64,8 @@ class ConversationPlace:
             raise DatabaseDown from error
         self.latest = await self._store.recall(self._caller, arrival.conversation, None, arrival.retrying)
 
-    async def be_seen(self) -> None:
-        """Join the queue in any case. Its ticket tells every worker that this request is alive."""
+    async def join_queue(self) -> None:
+        """Join the queue even in a new conversation. The ticket tells every worker that this request is alive."""
         if not self._ticket:
             await self._join()
 

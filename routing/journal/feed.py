@@ -56,7 +56,7 @@ class Feed:
         self.conversation(call.owner, call.conversation)
 
     def stop_reply(self, owner: str, decision: uuid.UUID) -> None:
-        """Whichever worker is writing it."""
+        """Stop a reply, on whichever worker is writing it."""
         self._publish([{"type": "stop", "owner": owner, "decision": str(decision)}])
 
     def hear(self, batch: bytes) -> None:

@@ -1,3 +1,5 @@
+"""A caller may give a thumb to their own decision, with a comment."""
+
 import uuid
 
 from django.db.models import Case, F, TextField, Value, When
@@ -16,7 +18,7 @@ MAX_COMMENT_CHARS = 2000
 
 
 def give_thumb(caller: Caller, decision: uuid.UUID, good: bool | None, comment: str | None = None) -> bool:
-    """False unless the decision is the caller's own. A thumb asks staff to look, and teaches the router nothing.
+    """Store a thumb, and return whether the decision is the caller's own. A thumb teaches the router nothing.
 
     With no `comment`, the earlier one stays for as long as its thumb does.
     """

@@ -54,7 +54,7 @@ class IdempotencyKey:
         self._claiming = threading.Lock()
 
     def claim(self) -> StoredReply | None:
-        """None if this request is the first, and is to run."""
+        """Return the first request's reply, or None if this request is the first and is to run."""
         with self._claiming:
             while True:
                 first = IdempotencyRecord.objects.filter(pk=self._id).first()
@@ -71,7 +71,7 @@ class IdempotencyKey:
             record.update(ended=True)
 
     def free(self) -> None:
-        """Only if it is this request that holds it."""
+        """Give the key up, if it is this request that holds it."""
         with self._claiming:
             if self._claimed:
                 IdempotencyRecord.objects.filter(pk=self._id, created=self._claimed).delete()

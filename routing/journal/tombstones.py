@@ -42,7 +42,7 @@ def mark_examples(quotes: Collection[str]) -> None:
 
 
 def erased_since(began: datetime) -> "Erased":
-    """In a transaction, which an erasure that starts later then waits for."""
+    """Return who has been erased since then. An erasure that starts later waits for the caller's transaction."""
     lock_until_commit(_LOCK, shared=True)
     return Erased(_since(began))
 
@@ -68,7 +68,7 @@ class NewTombstones:
         self._seen: dict[str, datetime] = {}
 
     def take(self) -> dict[str, float]:
-        """The time of each, by its digest."""
+        """Return the time of each new tombstone, by its digest."""
         now = timezone.now()
         recent = _since(self._since)
         new = {digest: until.timestamp() for digest, until in recent.items() if self._seen.get(digest) != until}

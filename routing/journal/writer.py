@@ -69,7 +69,7 @@ class Journal:
     async def write_unanswered(
         self, conversation: Conversation, exchange: Exchange, marks: Marks, began: datetime
     ) -> None:
-        """On the journal's own thread, so that it can never come after the entry that replaces it."""
+        """Store a message ahead of its reply. On the journal's thread, it cannot follow the entry that replaces it."""
         await self._pool.run_with_timeout(
             _insert_unanswered, stored_row(conversation, marks), stored_row(exchange, marks), began
         )

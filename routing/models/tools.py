@@ -130,6 +130,11 @@ class ToolCall(Redactable):
         return self.result
 
     @property
+    def was_inferred(self) -> bool:
+        """Return whether the request that led to it was only inferred."""
+        return bool(self.route and self.route.inferred)
+
+    @property
     def has_reached_tool(self) -> bool:
         return self.status in (CallStatus.SUCCEEDED, CallStatus.DECLINED, CallStatus.FAILED, CallStatus.UNKNOWN)
 

@@ -20,7 +20,7 @@ from routing.pipeline import hand_over
 from routing.pipeline.admit import Admission
 from routing.pipeline.attempt import Attempt
 from routing.pipeline.briefing import Briefing
-from routing.pipeline.file_routing import refused_by
+from routing.pipeline.file_routing import takes_fewer
 from routing.pipeline.record import withhold_if_unlogged
 from routing.pipeline.reply_writer import ReplyWriter
 from routing.request import notices
@@ -134,7 +134,7 @@ class Chain:
         chosen, files = self._snapshot.registered_agents[self._chosen], self._request.files
         if (self._planned.follows or self._planned.results) and not showing.may_see(agent.name, self._planned.marks):
             return "the result of a private agent's call is not shown to a stand-in"
-        if set(refused_by(agent.spec, files)) - set(refused_by(chosen.spec, files)):
+        if takes_fewer(agent.spec, chosen.spec, files):
             return "it does not accept the message's files"
         if self._is_unpriced(agent.name):
             return "it has no price, and this caller has a budget"

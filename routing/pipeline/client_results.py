@@ -48,8 +48,8 @@ def _part_for(admission: Admission, calls: list[ToolCall], message: str) -> Plan
     first = calls[0]
     is_named = admission.named is not None and admission.named.name == first.agent
     stage = Stage.NAMED if is_named else Stage.FOLLOW_UP
-    inferred = bool(first.route and first.route.inferred)
-    intent = Intent(first.agent, 1.0, stage, "The request brings the result of this agent's call.", inferred=inferred)
+    reason = "The request brings the result of this agent's call."
+    intent = Intent(first.agent, 1.0, stage, reason, inferred=first.was_inferred)
     marks = _FROM_CLIENT.join(*map(admission.snapshot.marks_of, calls))
     return PlannedPart(intent, message, marks, first.agent_id, results=calls)
 

@@ -65,7 +65,7 @@ async def _answer(
             planned = replace(planned, text=await _consult_after_yes(admission, planned.follows, writer, consultations))
         part.files += [file for file in call.files if file not in part.files]
         part.marks = part.marks.join(admission.snapshot.marks_of(call))
-        part.inferred = bool(call.route and call.route.inferred) and call.status != CallStatus.SUCCEEDED
+        part.inferred = call.was_inferred and call.status != CallStatus.SUCCEEDED
     if planned.results:
         await _record_results(admission, planned)
     if planned.notice:

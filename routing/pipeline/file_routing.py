@@ -21,6 +21,11 @@ def refused_by(agent: AgentSpec, files: Sequence[FileInfo]) -> list[FileInfo]:
     return [file for file in files if not is_accepted(file.media_type, agent.accepts)]
 
 
+def takes_fewer(agent: AgentSpec, other: AgentSpec, files: Sequence[FileInfo]) -> bool:
+    """Return whether the agent refuses any of the files that the other takes."""
+    return not set(refused_by(agent, files)) <= set(refused_by(other, files))
+
+
 async def route_with_files(query: RoutingQuery, files: Sequence[FileInfo], classify: Classify) -> list[Intent]:
     """Route by the text, and pass over an agent that cannot take the files if another suits the text and can."""
     fitting = _best_takers(query.agents, files)

@@ -9,7 +9,7 @@ from routing.classify.intent import Intent, Stage
 from routing.config import colleagues
 from routing.marks import outside, showing
 from routing.pipeline.briefing import Briefing
-from routing.pipeline.file_routing import refused_by
+from routing.pipeline.file_routing import takes_fewer
 from routing.request.draft import PartDraft
 from routing.request.plan import PlannedPart
 
@@ -32,7 +32,7 @@ class HandOvers:
             return {}
         offered = {}
         for each in colleagues.receivers(admission.snapshot, agent.spec, request.access):
-            loses_files = set(refused_by(each, request.files)) - set(refused_by(agent.spec, request.files))
+            loses_files = takes_fewer(each, agent.spec, request.files)
             may_see = showing.may_see(each.name, planned.marks)
             if may_see and not loses_files and each.name not in self._have_had_it():
                 offered[each.name] = each.description

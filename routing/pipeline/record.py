@@ -24,7 +24,7 @@ from routing.transcripts.writing import size_to_write
 async def announce(admission: Admission) -> None:
     """Store the message ahead of its reply, so that any page can show it meanwhile, and after a crash."""
     services, draft = admission.services, admission.draft
-    await admission.place.be_seen()
+    await admission.place.join_queue()
     size = len(draft.request.message)
     conversation, exchange = await draft.secrets.run(size, journal_rows.unanswered_exchange, draft)
     await services.unlogged.keep(exchange, draft.marks)

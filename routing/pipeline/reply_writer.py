@@ -1,4 +1,4 @@
-"""What one part of a message says to the caller: into its record, and out as events."""
+"""All that one part says to the caller is written into its draft, and sent out as events."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -62,7 +62,7 @@ class ReplyWriter:
             self._left_out.append(notices.file_left_out(tidy(file.name, file.media_type)[0], obstacle))
 
     def tell_of_files(self, agent: str) -> None:
-        """At the end of an answer, which may consist of nothing else."""
+        """End the answer by naming its files, and those that were left out. It may consist of nothing else."""
         lines = list(self._left_out)
         if self.draft.request.wants_text:
             lines += map(notices.file_unread, self.part.report.unread_files)
@@ -83,7 +83,7 @@ class ReplyWriter:
         return outcome
 
     def show(self, call: ToolCall) -> None:
-        """Called when the call has been judged, and again when it has ended."""
+        """Show the call to the caller. This is called when it has been judged, and again when it has ended."""
         if call not in self.part.calls:
             self.part.calls.append(call)
             if call.status != CallStatus.RUNNING:

@@ -174,7 +174,7 @@ class TurnCalls:
         )
 
     async def _issue(self, token: TurnToken) -> str:
-        await self._admission.place.be_seen()
+        await self._admission.place.join_queue()
         if self._agent.spec.trusted and not self._is_consulted:
             read = await database.run_with_timeout(remote_calls.read_earlier, token, self._snapshot)
             token.marks = self._part.marks = self._part.marks.join(read)

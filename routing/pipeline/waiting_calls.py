@@ -97,8 +97,7 @@ def _has_seen(request: HubRequest, exchange: Exchange) -> bool:
 
 def _part_about(admission: Admission, approvals: list[Approval], reason: str) -> PlannedPart:
     call = approvals[-1].call
-    inferred = bool(call.route and call.route.inferred)
-    intent = Intent(call.agent, 1.0, Stage.FOLLOW_UP, reason, inferred=inferred)
+    intent = Intent(call.agent, 1.0, Stage.FOLLOW_UP, reason, inferred=call.was_inferred)
     marks = UNMARKED.join(*(admission.snapshot.marks_of(each.call) for each in approvals))
     return PlannedPart(intent, admission.request.message, marks, call.agent_id)
 

@@ -8,7 +8,7 @@ from typing import Any
 from agents.base import CONSULT, HAND_OVER
 from agents.client_tools import is_client_tool
 from agents.kinds.llm.transcript import Function
-from agents.kinds.llm.wires.base import member
+from agents.support.json_values import member
 from routing.config.snapshot import Snapshot
 from routing.marks import outside
 from routing.models.rehearsal import ActionChange, ChangeKind, Ending

@@ -11,10 +11,10 @@ from agents.client_tools import is_client_tool
 from agents.errors import AgentError, Fault, HandOver, ProviderRefusal, Refusal
 from agents.files import is_accepted
 from agents.kinds.llm.tool_calls import OfferedTools
-from agents.kinds.llm.wires.base import member
 from agents.marks import Marks
 from agents.runtime.registered import RegisteredAgent
 from agents.support.idle_timeout import IdleTimeout
+from agents.support.json_values import member
 from agents.support.secrets import loggable
 from agents.support.text import excerpt, storable
 from agents.usage import Usage

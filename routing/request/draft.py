@@ -62,13 +62,13 @@ class PartDraft:
     calls: list[ToolCall] = field(default_factory=list)
     # `Turn.state` as each attempt left it, by agent.
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
-    # That of the latest attempt.
+    # What the latest attempt reported of itself.
     report: TurnReport = field(default_factory=TurnReport)
     # Whether it settled a waiting call, or reached an agent that may have side effects of its own.
     agent_acted: bool = False
     # What the hub said in it that has marks of its own.
     asides: list[Aside] = field(default_factory=list)
-    # Those that the reply brings.
+    # The files that the reply brings.
     files: list[FileRecord] = field(default_factory=list)
     # What its agent has last said that it is doing.
     progress: str = ""
@@ -186,7 +186,7 @@ class DecisionDraft:
     sent_files: list[FileRecord] = field(default_factory=list)
     # The client's own history, marked and masked.
     sent_history: Sequence[Message] = ()
-    # That of the conversation which this one goes on from, if it does.
+    # The lot of the conversation that this one branched off, so that both get the same version of an agent.
     lot: uuid.UUID | None = None
 
     @property

@@ -68,7 +68,7 @@ class LiveReply:
 
 
 class LiveReplies:
-    """Those of this worker."""
+    """These are the replies that this worker is writing."""
 
     def __init__(self, background: BackgroundTasks, on_unwatched_end: Callable[[str, str], None]) -> None:
         self._background = background
@@ -82,7 +82,7 @@ class LiveReplies:
         return reply
 
     def find(self, owner: str, conversation: str) -> LiveReply | None:
-        """The conversation's oldest."""
+        """Return the conversation's oldest unfinished reply."""
         for reply in self._replies:
             draft = reply.draft
             if draft and (draft.request.access.caller.id, draft.conversation) == (owner, conversation):

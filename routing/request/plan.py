@@ -55,7 +55,7 @@ class PlannedPart:
 
 @dataclass(frozen=True)
 class Plan:
-    # Those of the message as a whole.
+    # The marks of the message as a whole.
     marks: Marks = UNMARKED
     parts: Sequence[PlannedPart] = ()
     # The request's own, masked. So is the text of each part.

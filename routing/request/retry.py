@@ -13,7 +13,7 @@ from routing.request.request import Door, HubRequest
 
 
 def can_retry(exchange: Exchange) -> bool:
-    """Only the newest can be, since all that came after it would be left standing on an answer that is gone."""
+    """Return whether the message can be answered again. The caller must check that it is the newest."""
     if exchange.is_withheld or exchange.unanswered:  # nothing tells what was done for a message that has no reply
         return False
     if not all(file.id for file in exchange.files):  # most refused messages' files are not kept
@@ -44,7 +44,7 @@ async def request_after_connecting(access: Access, door: Door, call: ToolCall, u
     if can_retry(newest):
         return await retry_request(access, door, call.conversation, newest.decision, "", unlogged)
     # Naming the agent would free an inferred request from the gate's question.
-    agent = "" if call.route and call.route.inferred else with_link[0].intent
+    agent = "" if call.was_inferred else with_link[0].intent
     return HubRequest(access, notices.has_connected(call), door, call.conversation, agent)
 
 

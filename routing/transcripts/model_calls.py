@@ -14,8 +14,8 @@ from agents.kinds.llm.shown_files import UNREAD
 from agents.kinds.llm.steps import TurnSteps
 from agents.kinds.llm.tool_calls import RESULT_FILES, OfferedTools
 from agents.kinds.llm.transcript import FunctionCall, FunctionResult, ModelMessage, Text
-from agents.kinds.llm.wires.base import as_object
 from agents.support import database
+from agents.support.json_values import as_object
 from routing.classify import llm_prompt
 from routing.classify.router_model import ROUTER
 from routing.conversations.history import size_of

@@ -66,7 +66,7 @@ async def test_a_request_that_is_stopped_at_once_still_leaves_its_decision(start
 
 async def test_one_unwritable_record_does_not_fail_its_batch(start_hub):
     hub = await start_hub(python("echo"))
-    first, second = [journal_entry(await ask(hub, agent="echo")) for _ in range(2)]
+    first, second = [journal_entry(await ask(hub, agent="echo"), hub.snapshot) for _ in range(2)]
     await database.run(
         lambda: (Decision.objects.filter(pk=second.decision.pk).delete(), Exchange.objects.all().delete())
     )

@@ -5,6 +5,7 @@ import gc
 import multiprocessing
 import os
 import runpy
+import signal
 import subprocess
 import sys
 import threading
@@ -48,6 +49,7 @@ def _main(argv, streams, cwd, env):
     for descriptor, path in enumerate(streams):
         os.dup2(os.open(path, os.O_RDWR | os.O_APPEND), descriptor)
     sys.stdin = os.fdopen(0)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # tests that run as a background job inherit it ignored
     sys.argv = argv
     PBKDF2PasswordHasher.iterations = ITERATIONS
     code = 0

@@ -12,7 +12,7 @@ from agents.client_tools import PREFIX, ClientTool, is_client_tool
 from agents.errors import AgentError, Fault, HandOver
 from agents.kinds.llm.colleagues import colleague_functions
 from agents.kinds.llm.transcript import Function, FunctionCall, FunctionResult
-from agents.kinds.llm.wires.base import member
+from agents.support.json_values import member
 from agents.tool_errors import ToolError, UnknownResult
 from agents.tools.schemas.offer import offered_schema
 

@@ -25,7 +25,7 @@ def words_of(decision: Decision) -> str:
 
 
 def add(decisions: Iterable[tuple[Decision, str]]) -> None:
-    """Each comes with its `words_of`."""
+    """Index the decisions, each of which comes with its `words_of`."""
     words = []
     later_parts = []
     for decision, text in decisions:

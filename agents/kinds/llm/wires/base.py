@@ -143,19 +143,3 @@ def check_call_size(calls: int, arguments: str) -> None:
 
 def data_url(file: File) -> Base64:
     return Base64(file.data, prefix=f"data:{file.media_type};base64,")
-
-
-def member(value: Any, name: str) -> Any:
-    return value.get(name) if isinstance(value, dict) else None
-
-
-def as_object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def as_objects(value: Any) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else ""

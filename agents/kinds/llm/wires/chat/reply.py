@@ -6,9 +6,10 @@ from typing import Any
 from agents.errors import ProviderRefusal
 from agents.kinds.llm.errors import interpret
 from agents.kinds.llm.transcript import FunctionCall, Json, Reasoning, Text, Written
-from agents.kinds.llm.wires.base import Delta, NotAReply, ReplyReader, as_objects, as_text, member
+from agents.kinds.llm.wires.base import Delta, NotAReply, ReplyReader
 from agents.kinds.llm.wires.chat.fragments import CallAssembler
 from agents.kinds.llm.wires.chat.reasoning import REASONING_FIELDS, ReasoningAssembler, ThinkTagFilter
+from agents.support.json_values import as_objects, as_text, member
 from agents.usage import as_tokens
 
 _OUT_OF_TOKENS = ("length", "max_tokens", "model_length")

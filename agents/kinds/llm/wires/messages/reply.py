@@ -6,17 +6,8 @@ from typing import Any
 from agents.errors import AgentError, Fault, ProviderRefusal
 from agents.kinds.llm.errors import interpret_typed
 from agents.kinds.llm.transcript import FunctionCall, Json, Reasoning, Text, Written
-from agents.kinds.llm.wires.base import (
-    Delta,
-    NotAReply,
-    ReplyReader,
-    as_object,
-    as_objects,
-    as_text,
-    check_call_size,
-    member,
-    parse_args,
-)
+from agents.kinds.llm.wires.base import Delta, NotAReply, ReplyReader, check_call_size, parse_args
+from agents.support.json_values import as_object, as_objects, as_text, member
 
 _OUT_OF_TOKENS = ("max_tokens", "model_context_window_exceeded")
 _REASONING_BLOCKS = ("thinking", "redacted_thinking")

@@ -8,11 +8,12 @@ from agents.files import PICTURE_TYPES, File
 from agents.kinds.llm.dialects import ReasoningNeeds
 from agents.kinds.llm.parameters import TOKEN_LIMITS, take_limit
 from agents.kinds.llm.transcript import Function, FunctionCall, Json, ModelMessage, Part, Reasoning, Text, Transcript
-from agents.kinds.llm.wires.base import Wire, alternating, as_object, member, plain_args
+from agents.kinds.llm.wires.base import Wire, alternating, plain_args
 from agents.kinds.llm.wires.caching import CACHE_CONTROL, cache_points, marked
 from agents.kinds.llm.wires.messages.reply import MessagesReader
 from agents.kinds.llm.wires.messages.schemas import enforceable
 from agents.net.payload import Base64
+from agents.support.json_values import as_object, member
 
 # A limit is required. The second is for a model that refuses the first.
 MAX_TOKENS = 16_000

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from agents.kinds.llm.wires.base import as_object
+from agents.support.json_values import as_object
 
 _ENFORCED = ("type", "enum", "const", "required", "$ref", "title", "description", "default")
 _BY_NAME = ("properties", "$defs", "definitions")

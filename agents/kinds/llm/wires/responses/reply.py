@@ -7,17 +7,8 @@ from typing import Any
 from agents.errors import ProviderRefusal
 from agents.kinds.llm.errors import interpret_typed
 from agents.kinds.llm.transcript import FunctionCall, Json, Reasoning, Text, Written
-from agents.kinds.llm.wires.base import (
-    Delta,
-    NotAReply,
-    ReplyReader,
-    as_object,
-    as_objects,
-    as_text,
-    check_call_size,
-    member,
-    parse_args,
-)
+from agents.kinds.llm.wires.base import Delta, NotAReply, ReplyReader, check_call_size, parse_args
+from agents.support.json_values import as_object, as_objects, as_text, member
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 _REASONING_EVENTS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")

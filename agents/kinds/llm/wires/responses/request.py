@@ -19,9 +19,10 @@ from agents.kinds.llm.transcript import (
     Text,
     Transcript,
 )
-from agents.kinds.llm.wires.base import Wire, as_object, data_url, member, plain_args
+from agents.kinds.llm.wires.base import Wire, data_url, plain_args
 from agents.kinds.llm.wires.caching import CACHE_CONTROL, is_claude
 from agents.kinds.llm.wires.responses.reply import ResponsesReader
+from agents.support.json_values import as_object, member
 
 # OpenAI refuses a lower limit.
 MIN_OUTPUT_TOKENS = 16
