@@ -24,6 +24,10 @@ pytestmark = pytest.mark.own_database
 RELEASES = sorted((ROOT / "tests/released").glob("*.sql"), key=lambda path: int(path.stem))
 
 
+def of_releases(*numbers):
+    return pytest.mark.parametrize("release", [RELEASES[number - 1] for number in numbers], ids=lambda path: path.stem)
+
+
 def hub_in(folder, **env):
     folder.mkdir()
     hub = HubProcess(folder, **{"DATABASE_URL": "", "HUB_SECRET_LOCAL": "x", "HUB_RATE_LIMIT": "9999/minute", **env})
@@ -36,11 +40,6 @@ def contents(hub):
         connection.row_factory = sqlite3.Row
         tables = [row[0] for row in connection.execute("select name from sqlite_master where type = 'table'")]
         return {name: [dict(row) for row in connection.execute(f"select * from {name}")] for name in tables}
-
-
-@pytest.fixture
-def release():
-    return RELEASES[-1]
 
 
 @pytest.fixture
@@ -67,12 +66,47 @@ def assert_in_use(hub):
     assert [staff.get(hub.url + path).status_code for path in ("/review/", "/approvals/", "/dashboard/")] == [200] * 3
 
 
+def assert_candidates_are_in_use(hub):
+    """From the fourth release on, a hub has transcripts, a rehearsal and a stopped candidate."""
+    owner = hub.sign_in("owner")
+    decisions = {each["message"]: each["id"] for each in hub.get("/api/decisions", "admin").json()["items"]}
+    for message, sent in (
+        ("A rhyme for my laptop", "You write verse."),  # to the agent that it was handed over to
+        ("May I copy this program?", "May we copy it?"),  # to the one that was consulted
+        ("My card is [card ending 1111]", "You answer questions about IT."),
+        ("What does it cost?", "Be kind."),  # a client's instructions
+    ):
+        assert sent in hub.get(f"/api/decisions/{decisions[message]}/transcript", "admin").text
+        assert sent in owner.get(f"{hub.url}/decisions/{decisions[message]}/").text
+    ((rehearsal,),) = hub.query("select id from routing_rehearsal")
+    report = f"/rehearsals/{UUID(str(rehearsal))}/"
+    assert "Briefly" in owner.get(hub.url + report).text
+    assert report in owner.get(f"{hub.url}/dashboard/agents/desk/").text
+    ((reason,),) = hub.query("select reason from routing_candidatestop")
+    stopped = owner.get(f"{hub.url}/dashboard/agents/legal/").text
+    assert reason in stopped
+    assert "Resume" in stopped
+
+
+def assert_rows_are_kept(before, after):
+    for table, rows in before.items():
+        kept = [{column: row[column] for column in rows[0]} for row in after[table]]
+        assert table == "sqlite_sequence" or [row for row in rows if row not in kept] == [], table
+
+
+def assert_files_download(hub, before):
+    for file in before.get("routing_storedfile", ()):
+        if file["owner"] == "key:1:":
+            assert hub.get(f"/api/files/{UUID(file['id'])}").content.decode() == "Grüße"
+
+
 def without_marks(record):
     return {
         name: value for name, value in record.items() if name not in ("marks", "private", "private_to", "open_world")
     }
 
 
+@of_releases(3)
 def test_old_rows_get_their_marks_the_cautious_way(released):
     released.run("migrate")
     exchanges = [json.loads(parts) for (parts,) in released.query("select parts from routing_exchange")]
@@ -85,7 +119,7 @@ def test_old_rows_get_their_marks_the_cautious_way(released):
     assert any("marks" not in part for part in parts)
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
+@of_releases(1, 2, 3)
 def test_a_released_hub_opens_whole(released):
     before = contents(released)
     assert all(before.values())  # every table has something to lose
@@ -119,16 +153,24 @@ def test_a_released_hub_opens_whole(released):
         if row["codename"].endswith("_revision"):
             row["codename"] = row["codename"].replace("revision", "configtoken")
             row["name"] = row["name"].replace("revision", "config token")
-    for table, rows in before.items():
-        kept = [{column: row[column] for column in rows[0]} for row in after[table]]
-        assert table == "sqlite_sequence" or [row for row in rows if row not in kept] == [], table
+    assert_rows_are_kept(before, after)
     assert released.query("select owner from routing_label") == [("key:1:",)]
     without_everyone = released.config.read_text().replace("  - name: everyone\n    agents: all\n", "")
     assert released.run("apply", released.write(without_everyone), "--prune", "--dry-run").stdout == "No changes.\n"
     assert_in_use(released.start())
-    for file in before.get("routing_storedfile", ()):
-        if file["owner"] == "key:1:":
-            assert released.get(f"/api/files/{UUID(file['id'])}").content.decode() == "Grüße"
+    assert_files_download(released, before)
+
+
+@of_releases(*range(4, len(RELEASES) + 1))
+def test_a_later_released_hub_opens_with_every_row_unchanged(released):
+    before = contents(released)
+    assert all(before.values())  # every table has something to lose
+    released.run("migrate")
+    assert_rows_are_kept(before, contents(released))
+    assert released.run("apply", released.config, "--prune", "--dry-run").stdout == "No changes.\n"
+    assert_in_use(released.start())
+    assert_candidates_are_in_use(released)
+    assert_files_download(released, before)
 
 
 ACCESS_NOW = """
@@ -176,6 +218,7 @@ def test_each_key_and_user_of_a_released_hub_has_the_access_that_they_had(releas
     assert {name: access[name] for name in expected} == expected
 
 
+@of_releases(3, 4)
 def test_a_backup_of_a_busy_hub_restores(released, tmp_path):
     released.start()
     with ThreadPoolExecutor() as pool:
@@ -225,7 +268,15 @@ def comparable(value):
     return value.hex if isinstance(value, UUID) else value
 
 
-def test_a_hub_moves_from_sqlite_to_postgresql_whole(released, tmp_path):
+COMPARED_BY_VALUE = [
+    *("routing_decision", "routing_exchange", "routing_key", "routing_label", "routing_embedding", "routing_rollup"),
+    *("routing_content", "routing_rehearsal", "routing_rehearsalcase", "routing_candidatestop", "routing_observation"),
+    *("routing_keyevent", "routing_turntoken", "routing_unpricedmodel", "agents_accountrecord"),
+]
+
+
+@of_releases(3, 4)
+def test_a_hub_moves_from_sqlite_to_postgresql_whole(release, released, tmp_path):
     released.run("status")  # which migrates, and takes the files out of a backup
     released.query("delete from starter_order where id = 'A17'")
     released.query("update routing_conversation set owner = 'key:9:' where name != 'kept'")  # a key since deleted
@@ -237,9 +288,10 @@ def test_a_hub_moves_from_sqlite_to_postgresql_whole(released, tmp_path):
         if table.startswith("routing_wordindex"):  # each database has its own kind of index
             continue
         assert moved.query(f"select count(*) from {table}") == released.query(f"select count(*) from {table}"), table
-    for table in ("decision", "exchange", "key", "label", "embedding", "rollup"):
-        columns = ", ".join(f'"{column}"' for column in contents(released)[f"routing_{table}"][0])
-        old, new = (hub.query(f"select {columns} from routing_{table} order by id") for hub in (released, moved))
+    for table in COMPARED_BY_VALUE:
+        names = released.query("select name from pragma_table_info(?) order by pk desc", table)
+        columns = ", ".join(f'"{name}"' for (name,) in names)
+        old, new = (hub.query(f"select {columns} from {table} order by 1") for hub in (released, moved))
         for moved_row, row in zip(new, old, strict=True):
             for moved_value, value in zip(moved_row, row, strict=True):
                 assert comparable(moved_value) == comparable(value), table
@@ -250,10 +302,13 @@ def test_a_hub_moves_from_sqlite_to_postgresql_whole(released, tmp_path):
     try:
         assert_in_use(moved.start())
         assert "would also need REDIS_URL and DJANGO_SECRET_KEY" in moved.log
+        if int(release.stem) >= 4:
+            assert_candidates_are_in_use(moved)
     finally:
         moved.stop()
 
 
+@of_releases(3)
 def test_a_released_hubs_revisions_open_and_its_prompts_lose_their_carriage_returns(released):
     released.query("update agents_agentconfig set prompt = ? where name = 'billing'", "One.\r\nTwo.")
     stored = [number for (number,) in released.query("select id from routing_configrevision order by id")]
