@@ -1,6 +1,6 @@
 """The hub beside LiteLLM's proxy and Portkey's gateway, in one run against one mock provider.
 
-docs/benchmarks.md has the command and the method.
+benchmarks/README.md has the command and the method.
 """
 
 import argparse

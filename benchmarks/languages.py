@@ -2,7 +2,7 @@
 
     .venv/bin/python -m benchmarks.languages none Xenova/all-MiniLM-L6-v2 multilingual
 
-docs/languages.md describes the data, which is model-written and model-labelled. No LLM is called.
+benchmarks/README.md describes the data, which is model-written and model-labelled. No LLM is called.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Sends odd shapes of every input at one and ten times the size, beside a bystander.
 
-docs/benchmarks.md has the command and the method.
+benchmarks/README.md has the command and the method.
 """
 
 import argparse

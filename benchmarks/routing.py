@@ -2,7 +2,7 @@
 
     .venv/bin/python -m benchmarks.routing DATA --peer-python PATH
 
-docs/benchmarks.md describes the data folder and the peer's environment. No LLM is called.
+benchmarks/README.md describes the data folder and the peer's environment. No LLM is called.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """How one hub bears many streams, many agents, a long log and a long run, and what a second worker adds.
 
-docs/benchmarks.md has the command and the method.
+benchmarks/README.md has the command and the method.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     .venv/bin/python -m benchmarks.subjects DATA
 
-docs/benchmarks.md describes the data folder and the figures.
+benchmarks/README.md describes the data folder and the figures.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     .venv/bin/python -m benchmarks.learning DATA
 
-docs/benchmarks.md describes the data folder and each run. No LLM is called, and nothing here speaks for one.
+benchmarks/README.md describes the data folder and each run. No LLM is called, and nothing here speaks for one.
 """
 
 import argparse

@@ -115,7 +115,7 @@ def litellm(program: Path, folder: Path, mock: Server) -> Iterator[Server]:
 def portkey(script: Path, mock: Server) -> Iterator[Server]:
     if any(name != "lo" and state.isup for name, state in psutil.net_if_stats().items()):
         raise SystemExit(
-            "Portkey listens on every interface. Run this inside `unshare -n`, as docs/benchmarks.md does."
+            "Portkey listens on every interface. Run this inside `unshare -n`, as benchmarks/README.md does."
         )
     headers = {
         "x-portkey-provider": "openai",

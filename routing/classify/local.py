@@ -34,7 +34,7 @@ Encode = Callable[[str], Array]
 
 @dataclass(frozen=True)
 class Tuning:
-    """These are one model's constants, fitted on the validation sets that docs/benchmarks.md names."""
+    """These are one model's constants, fitted on the validation sets that benchmarks/README.md names."""
 
     name: str
     # Logistic weights for `Calibration.features`, and for the evidence in `LocalModel.chance_of_two`.

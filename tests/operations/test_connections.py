@@ -185,7 +185,7 @@ def test_going_on_repeats_no_action_and_a_second_click_does_nothing(hub, tickets
     upstream.script("desk", call_tools(("pay", {"amount": 5})), call_tools(("tickets__mine", {})), say("Paid."))
     session = hub.sign_in("teammate")
     with open_socket(hub, "/ws/chat/", session) as socket:
-        wait_for(lambda: "pay" in hub.get("/api/agents/desk", key="admin").text)
+        hub.get("/api/agents", key="admin")  # which loads the new configuration
         socket.send(json.dumps({"type": "send", "message": "Pay 5, and show my tickets", "agent": "desk"}))
         link = LINK.search(until(socket, "done")["html"])[0]
     assert "Go on" in session.post(consent_page(hub, session, link).url, {"account": "ann"}).text
@@ -202,7 +202,7 @@ def test_going_on_repeats_no_action_and_a_second_click_does_nothing(hub, tickets
 
 def test_a_consulted_agents_need_of_an_account_reaches_the_reply(hub, upstream):
     hub.run("apply", hub.write({"agents": [llm("front", consults=["narrow"])]}))
-    wait_for(lambda: hub.get("/api/agents/front", key="admin").ok)
+    hub.get("/api/agents", key="admin")  # which loads the new configuration
     upstream.script("front", call_tools(("consult", {"agent": "narrow", "question": "Tickets?"})), say("No luck."))
     upstream.script("narrow", call_tools(("tickets__mine", {})), say("Sorry."))
     assert len(LINK.findall(hub.chat("My tickets?", agent="front", user="teammate")["response"])) == 1
