@@ -1,5 +1,6 @@
 """Follows the guides with their own files and commands. tests/browser has the tutorial, and the one on approvals."""
 
+import re
 import subprocess
 import sys
 
@@ -68,6 +69,11 @@ def test_clients(fresh, encoder):
     printed = guide.follow(1, 2, 3)
     assert "laptop stand" in printed
     assert "user-17" in follow_link(printed_link(fresh)).get(f"{fresh.url}/approvals/").text
+
+    fresh.keys = {"bot": fresh.env["BOT_KEY"], "admin": fresh.run("keys", "create", "admin", "--admin").stdout.strip()}
+    approval = "/api/approvals/" + re.search(r'"approvals": ?\["(.*?)"', printed)[1]
+    fresh.post(f"{approval}/approve", key="admin").raise_for_status()
+    wait_for(lambda: "249" in fresh.get(approval, "bot", headers={"X-Hub-User": "user-17"}).json()["reply"])
 
 
 def test_change_an_agent(model_guide, fresh, provider):

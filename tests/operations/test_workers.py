@@ -86,6 +86,7 @@ def behind_nginx(nginx, workers, url):
     make += " -keyout hub.key -out hub.crt"
     subprocess.run([program("openssl"), *make.split()], cwd=nginx.folder, check=True, capture_output=True)
     site = blocks(page_text("docs/guides/run-in-production.md"), "nginx")[0]
+    site = re.sub(r"# (server .*;).*", r"\1", site)  # the second worker
     places = {":8001": f":{workers[0].port}", ":8002": f":{workers[1].port}", "443": f"127.0.0.1:{nginx.port}"}
     nginx.serve(re.sub("|".join(places), lambda found: places[found[0]], site).replace("/etc/ssl/", ""))
     proxy = HubProcess(nginx.folder, DATABASE_URL="")

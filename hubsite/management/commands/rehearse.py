@@ -121,7 +121,7 @@ def _lines(report: Report) -> Iterator[str]:
             yield f"    {name:10} {cost}, and a median of {duration(totals.median_ms)} in the model"
 
     different = [item for item in report.items if not (item.is_same or item.has_failed)]
-    yield f"\nAnswers: {len(different)} of {report.answered} differ"
+    yield f"\nAnswers: {len(different)} of {report.answered} differ, in their words or their calls"
     for item in different:
         before, after = word_changes(item.before.response, item.after.response)
         yield _heading(item)

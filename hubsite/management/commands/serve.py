@@ -83,17 +83,18 @@ class Command(HubCommand):
         listening = f" (listening on {host}:{port})" if settings.HUB_PUBLIC_URL else ""
         lines = [f"Agent Hub is ready at {url}{listening}"]
         admin = setup.first_admin()
-        if admin and not admin.has_usable_password():
-            port_option = f" --port {port}" if port != 8000 else ""
-            lines += [
-                "",
-                f"  Sign in as {admin.username} (works once, for an hour):",
-                f"  {signin.link(admin, url)}",
-                "",
-                f"  Another link:    {command_name()} signin{port_option}",
-                f"  Set a password:  {command_name()} changepassword {admin.username}",
-                "",
-            ]
+        if not admin or admin.has_usable_password():
+            return lines[0]
+        # Output that is not a terminal is a log, which others may read. Only a hub's first sign-in needs a link there.
+        if self.stdout.isatty() or not admin.last_login:
+            lines += ["", f"  Sign in as {admin.username} (works once, for an hour):", f"  {signin.link(admin, url)}"]
+        port_option = f" --port {port}" if port != 8000 else ""
+        lines += [
+            "",
+            f"  Get a new link:  {command_name()} signin{port_option}",
+            f"  Set a password:  {command_name()} changepassword {admin.username}",
+            "",
+        ]
         return "\n".join(lines)
 
     def _warn_about_setup(self, host: str) -> None:

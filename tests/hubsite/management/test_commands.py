@@ -24,6 +24,7 @@ def test_a_first_run_needs_no_second_step_and_warns_of_a_missing_encoder(fresh):
     fresh.stop()
     fresh.start("--init", fresh.write({"agents": [python("echo")]}))
     assert "differs from this hub" in fresh.log
+    assert "/signin/" not in fresh.log  # a log gets no live link once the admin has signed in
     assert browser.get(f"{fresh.url}/dashboard/", allow_redirects=False).status_code == 200
     assert "Starter agents are still in this hub: research, writer" in fresh.run("apply", "hub.yaml").stderr
     fresh.keys = {"main": fresh.run("keys", "create", "main").stdout.strip()}
