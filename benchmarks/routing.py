@@ -23,6 +23,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from benchmarks import scratch  # noqa: F401  # isort: skip
+from agents.models import AgentConfig
 from hubsite.boot import setup
 from routing.classify import cascade
 from routing.classify.encoder import Encoder
@@ -76,6 +77,8 @@ class Hub:
 
     def offered(self, traffic: list[LabelledMessage]) -> list[LabelledMessage]:
         """What the review inbox lists after this traffic, in its order."""
+        for name in self.agents:  # the inbox takes an agent that is not stored for one that was deleted
+            AgentConfig.objects.get_or_create(name=name, defaults={"kind": "llm"})
         rows = {uuid.UUID(int=number): row for number, row in enumerate(traffic)}
         for pk, each in zip(rows, self.predict(traffic), strict=True):
             stage, parts = each.intents[0].stage, [DecisionPart(**intent.for_staff()) for intent in each.intents]
