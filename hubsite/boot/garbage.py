@@ -1,5 +1,6 @@
-"""Keeps the garbage collector away from what a start makes."""
+"""A start makes objects that last as long as the process, and leaves memory that it no longer needs."""
 
+import ctypes
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,3 +15,11 @@ def long_lived() -> Iterator[None]:
         gc.freeze()
     finally:
         gc.enable()
+
+
+def release_unused_memory() -> None:
+    """Give back what migrating and training have freed. glibc keeps it until it is asked, and only glibc can be."""
+    gc.collect()
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    if trim:
+        trim(0)

@@ -1,5 +1,6 @@
 import socket
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from agents.kinds.registry import lacks_default_model
 from agents.models import AgentConfig
 from hubsite.auth import signin
 from hubsite.boot import environment, setup
-from hubsite.boot.garbage import long_lived
+from hubsite.boot.garbage import long_lived, release_unused_memory
 from hubsite.http import hosts
 from hubsite.management.base import HubCommand, command_name, reading
 from routing.access.allowances import visitor_access
@@ -53,7 +54,7 @@ class Command(HubCommand):
             greeting = self._greeting(host, port)
             self._warn_about_setup(host)
             connection.close()
-            Server(application, listener, lambda: print(greeting, flush=True)).run()
+            Server(application, listener, partial(_on_ready, greeting)).run()
 
     def _initialise(self, path: Path) -> None:
         with reading(path):
@@ -124,6 +125,11 @@ class Command(HubCommand):
 
 def _bracket_ipv6(host: str) -> str:
     return f"[{host}]" if ":" in host else host
+
+
+def _on_ready(greeting: str) -> None:
+    release_unused_memory()
+    print(greeting, flush=True)
 
 
 def _bind(host: str, port: int) -> socket.socket:
