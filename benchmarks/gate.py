@@ -12,8 +12,6 @@ from unittest import mock
 
 import jsonschema
 
-from routing.hub import Hub
-
 from benchmarks import scratch  # noqa: F401  # isort: skip
 from agents import tool
 from agents.tools.registry import plugin_tools
@@ -22,6 +20,7 @@ from routing.access.rights import terminal_access
 from routing.config import store
 from routing.config.schema import Config
 from routing.gate.judge import CallOrigin
+from routing.hub import Hub
 
 CALLS = 5000
 ARGS: dict[str, Any] = {"order_id": "A17", "amount": 20}
