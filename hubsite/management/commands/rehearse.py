@@ -151,7 +151,8 @@ def _change_in_words(change: Change) -> str:
 
 
 def _arguments(args: Any) -> str:
-    return excerpt(json.dumps(args, ensure_ascii=False), 500)
+    """Sort the keys, so that two calls can be compared by eye. PostgreSQL does not keep their order."""
+    return excerpt(json.dumps(args, ensure_ascii=False, sort_keys=True), 500)
 
 
 def _marked(runs: list[Run], mark: str) -> str:
