@@ -130,6 +130,11 @@ def names_at(revision: ConfigRevision, section: str) -> dict[str, str]:
     return names
 
 
+def names_since(revision: ConfigRevision, section: str) -> dict[str, str]:
+    """Map the name that each agent, or each group, had in `revision` to today's. One that was deleted is left out."""
+    return {then: today for today, then in names_at(revision, section).items()}
+
+
 def newest_identities() -> Identities:
     return ConfigRevision.objects.values_list("identities", flat=True).first() or {}
 

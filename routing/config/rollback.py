@@ -126,10 +126,7 @@ def follow_renamed_keys(revision: ConfigRevision) -> None:
 
 def plan_without_servers(revision: ConfigRevision, current: Config) -> ConfigPlan:
     """Plan a rollback from a web page. Refuse one that changes MCP servers, since those run commands."""
-    renamed = {
-        section: {then: now for now, then in revisions.names_at(revision, section).items()}
-        for section in revisions.IDENTIFIED
-    }
+    renamed = {section: revisions.names_since(revision, section) for section in revisions.IDENTIFIED}
     config = target(revision)
     shown = with_groups_in_use(revisions.config_of(revision), renamed["groups"].values())
     changes = store.changes_between(current, shown, renamed)

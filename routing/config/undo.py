@@ -98,7 +98,7 @@ def _drop_untouched_policies(before: Items, after: Items) -> None:
 def _names_today(revision: ConfigRevision, section: str) -> dict[str, str]:
     """Map names that the revision had to today's. A deleted agent or group is left out."""
     if section in revisions.IDENTIFIED:
-        return {then: now for now, then in revisions.names_at(revision, section).items()}
+        return revisions.names_since(revision, section)
     names: dict[str, str] = {}
     for renamed in ConfigRevision.objects.filter(pk__gt=revision.pk).reverse().values_list("renamed", flat=True):
         for new, old in renamed.get(section, {}).items():
