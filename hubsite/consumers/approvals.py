@@ -3,7 +3,7 @@
 from typing import Any
 
 from agents.support import database
-from hubsite.consumers.base import SIGNED_OUT, SignedInConsumer
+from hubsite.consumers.base import SignedInConsumer
 from routing.gate.deciders import Decider
 from routing.gate.inbox import Inbox
 
@@ -12,14 +12,11 @@ class ApprovalsConsumer(SignedInConsumer):
     _waiting: dict[str, Any] | None = None
     _sent: dict[str, Any] | None = None
 
-    async def signed_in(self) -> bool:
-        if not await super().signed_in():
+    async def is_admitted(self) -> bool:
+        if not await super().is_admitted():
             return False
         self._waiting = await database.run_with_timeout(self._read_inbox)
-        if not self._waiting:
-            await self.close(SIGNED_OUT)
-            return False
-        return True
+        return self._waiting is not None
 
     async def opened(self) -> None:
         await self.tick()

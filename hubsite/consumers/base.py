@@ -15,7 +15,6 @@ from hubsite.http import hosts
 from hubsite.http.addresses import client_address
 from hubsite.http.context import headers_of
 from routing.access.rights import Access
-from routing.models.decision import READ_TEXT
 from routing.support.tasks import BackgroundTasks
 
 SIGNED_OUT = 4401
@@ -33,8 +32,14 @@ class RefuseConsumer(AsyncJsonWebsocketConsumer):
 class SignedInConsumer(AsyncJsonWebsocketConsumer):
     access: Access
     is_staff: bool
-    reads_text: bool
-    staff_only = False
+
+    async def is_admitted(self) -> bool:
+        """Read what the socket's user may do now, and return whether they may have it open."""
+        access, self.is_staff = await database.run_with_timeout(self._read_access)
+        if not access:
+            return False
+        self.access = access
+        return True
 
     async def opened(self) -> None:
         """Runs once the socket is accepted."""
@@ -58,7 +63,7 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
             await self.close(TRY_LATER)
 
     async def connect(self) -> None:
-        headers = self._headers = headers_of(self.scope)
+        headers = self.headers = headers_of(self.scope)
         self._address = client_address(self.scope["client"][0], headers.get("x-forwarded-for", ""))
         if not hosts.is_own_origin(headers.get("origin", ""), headers.get("host", "")):
             await self.close()
@@ -72,12 +77,10 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
 
     async def signed_in(self) -> bool:
         """Signing out does not close a socket, so the session is read afresh. Closes the socket if it has ended."""
-        access, self.is_staff, self.reads_text = await database.run_with_timeout(self._read_session)
-        if not access or (self.staff_only and not self.is_staff):
-            await self.close(SIGNED_OUT)
-            return False
-        self.access = access
-        return True
+        if await self.is_admitted():
+            return True
+        await self.close(SIGNED_OUT)
+        return False
 
     async def join(self, group: str) -> None:
         self.groups = [group]  # Channels leaves these groups on disconnect
@@ -93,9 +96,6 @@ class SignedInConsumer(AsyncJsonWebsocketConsumer):
             except db.Error as error:
                 logger.debug("A websocket could not read the database: %s", error)
 
-    def _read_session(self) -> tuple[Access | None, bool, bool]:
-        request = sessions.request_of(self._headers)
-        user = request.user
-        access = visitors.chat_access(request, self._address)
-        reads_text = self.staff_only and user.has_perm(READ_TEXT)
-        return access, user.is_staff, reads_text
+    def _read_access(self) -> tuple[Access | None, bool]:
+        request = sessions.request_of(self.headers)
+        return visitors.chat_access(request, self._address), request.user.is_staff

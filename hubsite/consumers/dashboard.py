@@ -3,21 +3,31 @@
 import asyncio
 import json
 import time
+from collections import deque
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
+
+from django.utils import timezone
 
 from agents.support import database
 from agents.support.text import excerpt
+from hubsite.auth import sessions
 from hubsite.boot.running import running_hub
 from hubsite.consumers.base import SignedInConsumer
 from routing.gate.inbox import PENDING
 from routing.journal import feed
 from routing.models import Approval, Decision
+from routing.models.decision import READ_TEXT
 from routing.stats.status import PERIODS, through_time
 
 FEED_LENGTH = 200
 SHOWN_APPROVALS = 5
 SHARED_SECONDS = 1
+# A decision that is younger than this may still be on its way through the feed.
+FEED_DELAY = timedelta(seconds=2 * feed.BUSY_BATCH_SECONDS)
+# A socket remembers so many of the decisions that it has sent, which covers that delay on a busy hub.
+REMEMBERED = 5 * FEED_LENGTH
 
 
 @dataclass(frozen=True)
@@ -32,11 +42,15 @@ _shared_updates: dict[tuple[str, bool], tuple[float, asyncio.Task[DashboardUpdat
 
 
 class DashboardConsumer(SignedInConsumer):
-    staff_only = True
+    reads_text = False
     _period = "1h"
 
+    async def is_admitted(self) -> bool:
+        is_staff, self.reads_text = await database.run_with_timeout(self._read_rights)
+        return is_staff
+
     async def opened(self) -> None:
-        self._sent: set[str] = set()
+        self._sent: deque[str] = deque(maxlen=REMEMBERED)
         await self.join(feed.GROUP)
         await self.receive(self.scope["query_string"].decode().removeprefix("period="))
 
@@ -51,12 +65,12 @@ class DashboardConsumer(SignedInConsumer):
         view = (self._period, self.reads_text)
         made, looking = _shared_updates.get(view, (0, None))
         if not looking or time.monotonic() - made > SHARED_SECONDS:
-            looking = asyncio.create_task(_read_update(*view))
+            looking = asyncio.create_task(_read_update(*view, has_feed=True))
             _shared_updates[view] = (time.monotonic(), looking)
         await self._catch_up(await asyncio.shield(looking))
 
     async def feed_items(self, event: dict[str, Any]) -> None:
-        self._sent.update(event["decisions"].split())
+        self._sent.extend(event["decisions"].split())
         if self.reads_text:
             await self.send(event["text"])
         else:
@@ -66,7 +80,8 @@ class DashboardConsumer(SignedInConsumer):
 
     async def _catch_up(self, update: DashboardUpdate) -> None:
         """The log has what the feed missed, as over a reconnect. The page drops repeats by id."""
-        missed, self._sent = update.newest - self._sent, set(update.newest)
+        missed = update.newest.difference(self._sent)
+        self._sent.extend(missed)
         await self.send(update.text)
         if missed:
             await self._send_items(await database.run(_decisions, missed))
@@ -76,15 +91,24 @@ class DashboardConsumer(SignedInConsumer):
             items = [item | {"message": "", "reason": ""} if item["type"] == "decision" else item for item in items]
         await self.send_json({"items": items})
 
+    def _read_rights(self) -> tuple[bool, bool]:
+        """Return whether the user is staff, and whether they may read what people wrote."""
+        user = sessions.request_of(self.headers).user
+        return user.is_staff, user.has_perm(READ_TEXT)
 
-async def _read_update(period: str, with_text: bool) -> DashboardUpdate:
+
+async def _read_update(period: str, with_text: bool, *, has_feed: bool = False) -> DashboardUpdate:
+    """Read an update. For a socket that `has_feed` already, it leaves out the decisions that the feed may yet bring."""
     hub = await running_hub()
     agents = hub.snapshot.agents.values()
     status = {"type": "status", "training_trouble": hub.services.trainer.trouble}
 
     def read() -> DashboardUpdate:
         items = [status | through_time(agents, period, with_text=with_text), _approvals(with_text)]
-        newest = Decision.objects.values_list("pk", flat=True)[:FEED_LENGTH]
+        decisions = Decision.objects.all()
+        if has_feed:
+            decisions = decisions.filter(created__lt=timezone.now() - FEED_DELAY)
+        newest = decisions.values_list("pk", flat=True)[:FEED_LENGTH]
         return DashboardUpdate(json.dumps({"items": items}), frozenset(map(str, newest)))
 
     return await database.run(read)

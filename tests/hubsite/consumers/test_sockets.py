@@ -1,11 +1,14 @@
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from hubsite.consumers.dashboard import FEED_DELAY
 from tests.support import wait_for
-from tests.support.sockets import open_socket, until
+from tests.support.sockets import feed, open_socket, until
 from tests.support.upstream import say
 
 
@@ -90,3 +93,30 @@ def test_the_dashboard_catches_up_on_decisions_made_by_another_process(server, s
     with open_socket(server, "/ws/dashboard/", sessions["owner"]) as socket:
         server.run("ask", "echo from the terminal")
         assert wait_for(lambda: "echo from the terminal" in socket.recv(10))
+
+
+def test_a_busy_dashboard_is_not_sent_again_what_the_feed_is_bringing(server, sessions):
+    has_seen_enough, seen, ages_of_repeats, ticks = threading.Event(), set(), [], 0
+
+    def keep_asking():
+        while not has_seen_enough.is_set():
+            server.chat("echo once")
+
+    with open_socket(server, "/ws/dashboard/", sessions["owner"]) as socket, ThreadPoolExecutor(1) as pool:
+        items = (item for item, _ in feed(socket))
+        next(items)  # the figures with which it opens
+        asking = pool.submit(keep_asking)
+        try:
+            while ticks < 4:
+                item = next(items)
+                ticks += item["type"] == "status"
+                if item.get("message") == "echo once":
+                    if item["id"] in seen:
+                        ages_of_repeats.append(datetime.now(UTC) - datetime.fromisoformat(item["created"]))
+                    seen.add(item["id"])
+        finally:
+            has_seen_enough.set()
+        asking.result()
+    assert seen
+    # On a slow machine the feed may be late, and the log then stands in for it.
+    assert [age for age in ages_of_repeats if age < FEED_DELAY] == []
