@@ -58,7 +58,7 @@ class HttpContext:
         self._receive, self._send = receive, send
         self._unsent: list[bytes] = []
         self._sending = asyncio.Lock()
-        self._keep_alive = KeepAlive(self._send_keep_alive)
+        self._keep_alive = KeepAlive()
         self.status = 0
         # The request's decision, once the hub has admitted it.
         self.draft: DecisionDraft | None = None
@@ -189,7 +189,7 @@ class HttpContext:
 
     def keep_alive(self) -> None:
         """Begin the response as a stream if it is slow to come, and send a comment whenever that is quiet."""
-        self._keep_alive.start()
+        self._keep_alive.start(self._send_keep_alive)
 
     def progress_event(self, data: Any, name: str = "") -> None:
         """Queue an event that a replay leaves out. If the stream has yet to begin, it soon does."""

@@ -27,7 +27,9 @@ async def make_plan(admission: Admission, conversation: Recollection) -> Plan:
     request, secrets = admission.request, admission.draft.secrets
     described = [[tool.description, tool.schema] for tool in request.client_tools]
     sent: list[Any] = [request.message, request.instructions, dict(request.parameters), described]
-    size = json_length(sent, MAX_MESSAGE_CHARS)
+    size = len(request.message) + len(request.instructions)
+    if request.parameters or described:
+        size += json_length([dict(request.parameters), described], MAX_MESSAGE_CHARS)
     message, instructions, parameters, described = await secrets.run(size, secrets.mask, sent)
     client_tools = [
         replace(tool, description=description, schema=schema)

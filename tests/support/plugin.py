@@ -1,6 +1,7 @@
 """Python agents for the tests, registered as any plug-in's are."""
 
 import asyncio
+import gc
 import json
 import re
 import threading
@@ -354,3 +355,12 @@ async def lingers(text, turn):
     turn.state["said"] = await turn.call_tool("find", {"query": text})
     yield text
     yield File(f"{text}.txt", "text/plain", text.encode())
+
+
+@agent("census")
+def census(text):
+    """Count the other requests that are still in memory. From now on, only reference counting frees any."""
+    if text == "begin":
+        gc.disable()
+        gc.collect()
+    return str(sum(type(each).__name__ == "HubRequest" for each in gc.get_objects()) - 1)
