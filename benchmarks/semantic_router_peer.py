@@ -26,7 +26,7 @@ from semantic_router import Route
 from semantic_router.encoders import DenseEncoder
 from semantic_router.routers import IndexedRouter
 
-# The encoder needs only `agents.text`. The package's `__init__` imports libraries that this environment lacks.
+# The encoder needs only `agents.support.text`. The package's `__init__` imports libraries that this environment lacks.
 sys.modules["agents"] = ModuleType("agents")
 sys.modules["agents"].__path__ = [str(Path(__file__).parents[1] / "agents")]
 

@@ -87,7 +87,7 @@ def with_card(spec: AgentSpec, card: AgentCard) -> AgentSpec:
         return spec
     examples = tuple(dict.fromkeys([*spec.examples, *card["examples"]]))
     description = spec.description or card["description"]
-    accepts = spec.accepts or tuple(card.get("accepts", ()))
+    accepts = spec.accepts or tuple(card["accepts"])
     return spec.model_copy(update={"description": description, "examples": examples, "accepts": accepts})
 
 

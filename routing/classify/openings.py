@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -38,7 +37,7 @@ class Openings:
         """Return the evidence that the words `after` open a request, and do not go on from those `before`."""
         evidence = sum(weights @ self._places(word) for weights, word in zip(PLACES, after, strict=False))
         if self._encoder and before and after and (item := self._encoder.skim(after[0])).any():
-            likeness: Any = max(item @ self._encoder.skim(word) for word in before[-ITEM_WORDS:])
+            likeness = max(float(item @ self._encoder.skim(word)) for word in before[-ITEM_WORDS:])
             evidence += LIKENESS * (min(likeness, ALIKE) - UNRELATED)
         return float(evidence)
 

@@ -98,23 +98,32 @@ def compiled(source: str) -> Any:
     return cel.compile(source)
 
 
-def bind_arguments(value: Any, schema: Any, root: Schema | None = None) -> Any:
+def bind_arguments(args: Any, schema: Any) -> Any:
     """Return the arguments as the tool will see them, defaults included, with each number of its schema's type.
 
     CEL will not mix integers and doubles in arithmetic, so a rule must not depend on how `100` was written.
     """
+    return _bind(args, schema, schema, within=())
+
+
+def _bind(value: Any, schema: Any, root: Schema, within: tuple[Schema, ...]) -> Any:
+    """Bind one value. `within` has the properties whose defaults it is a part of, which a schema may lead back to."""
     if not isinstance(schema, dict):
         return value
-    root = root or schema
     options = _options(schema, root)
     if isinstance(value, dict):
         listed = _only(options, "properties") or {}
         properties = {name: each for name, each in listed.items() if isinstance(each, dict)}
-        defaults = {name: each["default"] for name, each in properties.items() if "default" in each}
-        return {name: bind_arguments(each, properties.get(name), root) for name, each in (defaults | value).items()}
+        bound = {}
+        for name, each in properties.items():
+            if "default" in each and name not in value and each not in within:
+                bound[name] = _bind(each["default"], each, root, (*within, each))
+        for name, given in value.items():
+            bound[name] = _bind(given, properties.get(name), root, within)
+        return bound
     if isinstance(value, list):
         items = _only(options, "items")
-        return [bind_arguments(each, items, root) for each in value]
+        return [_bind(each, items, root, within) for each in value]
     if type(value) is int and any("number" in option.get("type", ()) for option in options):
         return float(value)
     return value

@@ -15,11 +15,13 @@ WAITING = "01a2af2d-11e8-7bc4-af31-a5706177754d"  # pay, with an amount of 500 a
 FREE_TOKENS = {"input_tokens": 3, "output_tokens": 4, "cost": 0}
 ATTEMPT = {"agent": "poet", "result": "answered", "usage": FREE_TOKENS}
 COUNTS = {"requests": 2, "tokens": 7, "cost": 0}
+CARD = {"url": "", "description": "From its card", "examples": []}
 
 
 def store_as_the_first_release_did(hub):
     hub.query("""update routing_key set agents = '["deleted"]' where name = 'bot'""")
     hub.query("""update routing_allowance set agents = '["echo", "deleted"]'""")
+    hub.query(f"update agents_agentconfig set advert = '{json.dumps(CARD)}' where name = 'recall'")
     hub.query("update routing_approval set expires = '2999-01-01 00:00:00'")
     hub.query(f"update routing_decision set parts = '{json.dumps([{'agent': 'poet', 'attempts': [ATTEMPT]}])}'")
     hub.query(f"update routing_rollup set counts = '{json.dumps(COUNTS | {'agents': {'poet': COUNTS}})}'")
@@ -39,6 +41,7 @@ def upgraded(request, tmp_path_factory):
         hub = hub_in(folder / "moved", DATABASE_URL=postgres().new_database())
         hub.run("loaddata", folder / "hub.jsonl")
         hub.run("migrate", "routing", "0019")
+        hub.run("migrate", "agents", "0016")
         hub.query("update routing_approval set digest = '', approvers = '[]'")
         hub.query("update routing_key set all_agents = true")
     store_as_the_first_release_did(hub)
@@ -57,6 +60,11 @@ def test_a_deleted_agent_is_not_exported_with_a_group(upgraded):
     exported = upgraded.run("export").stdout
     assert "support" in exported
     assert "deleted" not in exported
+
+
+def test_a_card_that_names_no_types_of_file_accepts_none(upgraded):
+    [(card,)] = upgraded.query("select cast(advert as text) from agents_agentconfig where name = 'recall'")
+    assert json.loads(card) == CARD | {"accepts": []}
 
 
 def test_tokens_that_were_stored_with_no_cost_are_unpriced(upgraded):

@@ -23,6 +23,11 @@ def test_defaults_are_not_guessed_among_several_objects_and_a_loop_of_references
     assert bind_arguments({"name": "x"}, schema) == {"name": "x"}
 
 
+def test_a_default_that_leads_back_to_itself_is_filled_in_once():
+    schema = {"properties": {"limit": {"default": 5}, "or_else": {"$ref": "#", "default": {}}}}
+    assert bind_arguments({"limit": 1}, schema) == {"limit": 1, "or_else": {"limit": 5}}
+
+
 def test_a_call_has_exactly_the_facts_that_are_declared_and_of_their_types():
     def compare(value, shape):
         assert shape.may_be(type_of(value))
