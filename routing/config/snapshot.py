@@ -28,7 +28,7 @@ from routing.config import revisions
 from routing.config.learned import live_examples, live_labels, traffic_examples
 from routing.config.prices import models_without_price, prices_of
 from routing.config.store import load_config
-from routing.marks import outside
+from routing.marks import outside, storing
 from routing.models import Key, ToolCall
 from routing.policies.rules import compiled
 from routing.policies.spec import EVERY_TOOL, PolicySpec
@@ -133,6 +133,12 @@ class Snapshot:
     def private(self) -> frozenset[str]:
         """Those whose turns no other agent is shown, nor the router model."""
         return frozenset(name for name, agent in self.agents.items() if agent.private)
+
+    @cached_property
+    def learnable(self) -> frozenset[str]:
+        """Return the agents whose messages may become examples."""
+        marks = {name: self.logging_of([name]).join(self.audience_of([name])) for name in self.agents}
+        return frozenset(name for name in marks if storing.may_learn_from(marks[name]))
 
     @cached_property
     def unrouted_marks(self) -> Marks:

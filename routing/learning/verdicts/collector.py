@@ -84,7 +84,7 @@ class VerdictCollector:
             return
         agreed = answer.agent == local.agent and not answer.has_several_requests
         await database.run(rollups.count_sample, usage, agreed)
-        may_keep = answer.agent not in snapshot.unlogged | snapshot.private
+        may_keep = answer.agent in snapshot.learnable
         if settings.HUB_LEARN != "off" and not answer.has_several_requests and may_keep:
             await database.run(_store_unless_withdrawn, self._row(draft, snapshot, answer.agent, local))
 

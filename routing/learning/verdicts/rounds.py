@@ -58,8 +58,7 @@ def _waiting() -> LearnedQuerySet:
 
 def _claim(snapshot: Snapshot) -> LearningRound | None:
     """Start a round if one is due and no worker is running one. Nothing is written while there is nothing to do."""
-    learnable = snapshot.agents.keys() - snapshot.unlogged - snapshot.private
-    withdrawn = LearnedExample.objects.exclude(agent__in=learnable).exclude(status=LearnedStatus.DROPPED)
+    withdrawn = LearnedExample.objects.exclude(agent__in=snapshot.learnable).exclude(status=LearnedStatus.DROPPED)
     if withdrawn.exists() and ConfigToken.current() == snapshot.revision:
         withdrawn.delete()
         return None
