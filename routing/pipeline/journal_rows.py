@@ -16,6 +16,7 @@ from routing.marks import showing, storing
 from routing.models import Conversation, Decision, Exchange, LearnedExample
 from routing.models.records import AttemptRecord
 from routing.models.redaction import Redactable
+from routing.request import notices
 from routing.request.draft import DecisionDraft
 from routing.spend.ledger import Bill
 from routing.transcripts.writing import TranscriptWriter
@@ -43,11 +44,20 @@ def journal_entry(
         exchange=exchange,
         is_queued=is_queued,
         retries=request.retry_of,
-        approval_reply=decision.response if request.follows and not draft.secrets.failure else "",
+        approval_reply="" if draft.secrets.failure else draft.secrets.mask(approval_reply(draft)),
         verdict=verdict,
         contents=contents,
         is_announced=request.door.shows_conversation,
     )
+
+
+def approval_reply(draft: DecisionDraft) -> str:
+    """Return what an agent has said of a decided call, with links to its own files. The approval lists the tool's."""
+    approval = draft.request.follows
+    if not approval:
+        return ""
+    own_files = [file for file in draft.returned_files if file not in approval.call.files]
+    return notices.with_links(draft.response, own_files)
 
 
 def refusal_entry(draft: DecisionDraft) -> JournalEntry:

@@ -62,7 +62,7 @@ async def record(admission: Admission) -> Done | Rejected:
     if entry.exchange and not draft.secrets.failure:
         await services.unlogged.keep(entry.exchange, entry.marks)
     if draft.request.follows and draft.secrets.are_in(draft.response):
-        await services.held.hold(draft.id, draft.response, draft.request.access.caller.id)
+        await services.held.hold(draft.id, journal_rows.approval_reply(draft), draft.request.access.caller.id)
     await services.limits.spending.charge(draft.request.access.accounts, entry.decision.cost)
     await services.journal.write(entry, may_have_acted=draft.may_have_acted)
     services.verdicts.maybe_sample(draft, admission.snapshot)

@@ -66,6 +66,13 @@ def file_link(file: FileRecord) -> str:
     return f"[{_code(file.name or 'file')}]({settings.HUB_SERVED_URL}{file.url})"
 
 
+def with_links(text: str, files: Sequence[FileRecord]) -> str:
+    if not files:
+        return text
+    links = "\n".join(map(file_link, files))
+    return f"{text}\n\n{links}".lstrip()
+
+
 def unavailable(agent: str) -> str:
     return f"`{agent}` would answer this, but it can't right now. Please try again shortly."
 
@@ -161,11 +168,11 @@ def not_confirmed(call: ToolCall) -> str:
 
 
 def news(approval: Approval, reply: str, dropped: Sequence[Approval]) -> str:
-    """The agent's report, less any request for a confirmation that has since been dropped."""
+    """Return the agent's report, less any request for a confirmation that has been dropped, and the tool's files."""
     text = reply
     for each in dropped:
         text = text.replace(waiting([each.call]), "")
-    return text.strip() or result_of(approval)
+    return with_links(text.strip() or result_of(approval), approval.call.files)
 
 
 def result_of(approval: Approval) -> str:

@@ -316,6 +316,17 @@ def snapshot(shade: int = 0):
     return File("snapshot.png", "image/png", png(shade))
 
 
+@agent("photographer")
+def photographer(text, turn):
+    if turn.approval:
+        yield "Developed."
+        yield File("receipt.txt", "text/plain", b"paid")
+    elif text == "go":
+        turn.call_tool("snapshot", {"shade": 200})
+    else:
+        yield "Ready."
+
+
 @tool
 def slow_note(text: str):
     lifecycle.append("noting")

@@ -10,6 +10,7 @@ CONFIG = {
         python("discreet", "mirror", routed=False, accepts=["*/*"], log_text=False),
         python("printer", routed=False),
         python("caller", routed=False, tools=["snapshot"]),
+        python("photographer", routed=False, tools=["snapshot"]),
         llm(
             "eyes",
             keywords=["look"],

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import socket
 import sqlite3
 import uuid
@@ -250,6 +251,27 @@ def test_a_tools_picture_comes_after_an_approval_too(hub):
     hub.post(f"/api/approvals/{approval}/approve", key="admin").raise_for_status()
     assert hub.get(hub.get(f"/api/approvals/{approval}").json()["files"][0]["url"]).content == png(200)
     wait_for(lambda: "snapshot.png" in str(hub.query("select parts from routing_exchange where not typed")))
+
+
+def downloads(hub, text):
+    links = re.findall(r"\[`(.+?)`\]\(http://[^/]+(/api/files/.+?)\)", text)
+    return [(name, hub.get(path).content) for name, path in links]
+
+
+def test_files_that_come_after_an_approval_reach_a_client_that_reads_only_text(hub):
+    def say_to_photographer(text):
+        body = {"model": "photographer", "messages": [{"role": "user", "content": text}]}
+        return hub.post("/v1/chat/completions", body, headers={"X-Hub-Conversation": "studio"}).json()
+
+    say_to_photographer("go")
+    [waiting] = hub.get("/api/approvals?status=pending").json()["items"]
+    hub.post(f"/api/approvals/{waiting['id']}/approve", key="admin").raise_for_status()
+    reply = wait_for(lambda: hub.get(f"/api/approvals/{waiting['id']}").json()["reply"])
+    assert downloads(hub, reply) == [("receipt.txt", b"paid")]
+
+    news, later = (say_to_photographer("and?")["choices"][0]["message"]["content"] for _ in range(2))
+    assert downloads(hub, news) == [("receipt.txt", b"paid"), ("snapshot.png", png(200))]
+    assert (news.startswith("Developed."), news.endswith("Ready."), later) == (True, True, "Ready.")
 
 
 def test_an_unlogged_file_serves_its_conversation_and_is_written_nowhere(hub):
