@@ -77,14 +77,9 @@ class Gate:
         self, origin: CallOrigin, name: str, args: Any, watch: Callable[[ToolCall], None] | None = None
     ) -> ToolCall:
         """`watch` sees the call once it is judged. A call that has begun is finished even if its caller goes."""
-        snapshot = self._config.snapshot  # the rules of this moment, and not those that the request began with
-        secrets = origin.secrets
-        if is_quick(snapshot, name, args) and not (secrets.may_block or outside.sources_of(origin.marks)):
-            call, judgement = _judged(snapshot, origin, name, args)
-        else:
-            call, judgement = await secrets.run(MAX_ARGUMENT_CHARS, _judged_apart, snapshot, origin, name, args)
-            if call.status != CallStatus.REFUSED and origin.turn_has_ended():
-                refuse(call, TURN_ENDED)
+        async with origin.judging:
+            snapshot = self._config.snapshot  # the rules of this moment, and not those that the request began with
+            call, judgement = await _judge_by_size(snapshot, origin, name, args)
         is_hubs_tool = not (call.status == CallStatus.REFUSED or call.is_for_client or call.consulted)
         tool = snapshot.tools[name] if is_hubs_tool else None
         call.acted = bool(tool and tool.side_effects and call.status == CallStatus.RUNNING)
@@ -188,6 +183,17 @@ async def _record(call: ToolCall, origin: CallOrigin, tool: RegisteredTool | Non
         call.acted = False
         logger.error("A call to %s could not be recorded: %s", call.tool, error)
         raise DatabaseDown from error
+
+
+async def _judge_by_size(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> tuple[ToolCall, Judgement]:
+    """Judge the call on the event loop if that is quick, and otherwise on a thread."""
+    secrets = origin.secrets
+    if is_quick(snapshot, name, args) and not (secrets.may_block or outside.sources_of(origin.marks)):
+        return _judged(snapshot, origin, name, args)
+    call, judgement = await secrets.run(MAX_ARGUMENT_CHARS, _judged_apart, snapshot, origin, name, args)
+    if call.status != CallStatus.REFUSED and origin.turn_has_ended():
+        refuse(call, TURN_ENDED)
+    return call, judgement
 
 
 def _judged(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> tuple[ToolCall, Judgement]:

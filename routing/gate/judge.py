@@ -26,7 +26,7 @@ from routing.policies import rules
 from routing.policies.approvers import Requirement, describe, requirements_of
 
 MAX_ARGUMENT_CHARS = 100_000
-ON_LOOP_CHARS = 1000
+QUICK_ARGUMENT_CHARS = 1000
 
 _AWAITING_YES = "awaiting the user's confirmation"
 _CONSULTATION = ArgumentValidator(
@@ -67,6 +67,8 @@ class CallOrigin:
     # Whether the agent is answering another's question, and so may only read.
     is_consulted: bool = False
     start_consultation: StartConsultation | None = None
+    # A turn's calls share this, so that they are judged and recorded in the order in which they were made.
+    judging: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ TURN_ENDED = Judgement(GateVerdict.NOT_GRANTED, "its turn has ended")
 def is_quick(snapshot: Snapshot, name: str, args: Any) -> bool:
     """Whether judging the call is little enough work for the event loop."""
     has_patterns = name in snapshot.tools and snapshot.tools[name].arguments.has_patterns
-    return not has_patterns and json_length(args, ON_LOOP_CHARS) <= ON_LOOP_CHARS
+    return not has_patterns and json_length(args, QUICK_ARGUMENT_CHARS) <= QUICK_ARGUMENT_CHARS
 
 
 def judge(snapshot: Snapshot, origin: CallOrigin, name: str, args: Any) -> Judgement:

@@ -55,6 +55,7 @@ class TurnCalls:
         self._task = asyncio.current_task()
         self._has_returned = False
         self._count = 0
+        self._judging = asyncio.Lock()
         # For each step of a model's: the marks of all that it had been given when it chose that step's calls.
         self._marks_by_step: dict[int, Marks] = {}
 
@@ -129,6 +130,7 @@ class TurnCalls:
             turn_has_ended=self._has_ended,
             is_consulted=self._is_consulted,
             start_consultation=self._start_consultation,
+            judging=self._judging,
         )
 
     def _marks_of_next_call(self) -> Marks:

@@ -91,6 +91,16 @@ async def test_each_request_begins_as_the_last_did(start_hub, upstream, api):
         assert later[: len(earlier)] == earlier
 
 
+async def test_calls_that_are_made_together_keep_their_order_however_long_each_takes_to_judge(start_hub, upstream, api):
+    slow_to_judge = Call("search", {"query": "circuit breaker".ljust(1000, "?")})
+    upstream.script("claude", reply(Thought("Both"), slow_to_judge, CALC), reply(ANSWER), reply(ANSWER))
+    hub = await start_hub(RESEARCH)
+    first, _ = [await ask(hub, agent="research", conversation="c") for _ in range(2)]
+    assert [call.tool for call in first.parts[0].calls] == ["search", "calc"]
+    _, with_results, next_turn = map(prompt_of, upstream.calls("claude"))
+    assert next_turn[: len(with_results)] == with_results
+
+
 async def test_a_stream_that_is_not_labelled_as_one_is_read(start_hub, upstream, api):
     async def unlabelled(request):
         wire = request[WIRE]
