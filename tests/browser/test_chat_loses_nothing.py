@@ -87,7 +87,9 @@ def test_an_approvals_result_shows_during_a_long_reply_and_leaves_the_focus_alon
     type_message(chat, "A long one")
     expect(chat.locator(".markdown").last).to_contain_text("line")
     thumb = chat.get_by_role("button", name="Good answer")
-    thumb.evaluate("button => button.focus({ preventScroll: true })")
+    # In one step, since the page may put the stored exchange in place of this one at any moment.
+    chat.evaluate("document.querySelector('[data-good=true]').focus({ preventScroll: true })")
+    expect(thumb).to_be_focused()
     server.post(f"/api/approvals/{approval}/approve", key="admin").raise_for_status()
     expect(chat.locator(".approval .state")).to_contain_text("approved")
     go_on.set()
