@@ -1,4 +1,3 @@
-import re
 import shutil
 
 import pytest
@@ -22,6 +21,15 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=[f"--disable-features={_OWN_PAGES}"])
 
 
+def _is_trouble(entry, hub_process):
+    """A page cannot reach a hub that its test has stopped. Which error Chromium then names is a matter of timing."""
+    if entry.type != "error" or "WebSocket" in entry.text:
+        return False
+    is_network_error = "net::ERR_" in entry.text
+    was_stopped = hub_process.poll() is not None
+    return not (is_network_error and was_stopped)
+
+
 @pytest.fixture
 def visit(browser):
     """Opens a page as a user. The test fails if any page logs an error, opens a dialog or calls another host."""
@@ -32,14 +40,8 @@ def visit(browser):
         cookies = hub.sign_in(username).cookies if username else []
         context.add_cookies([{"name": each.name, "value": each.value, "url": hub.url} for each in cookies])
         page = context.new_page()
-        page.on(
-            "console",
-            lambda entry: (
-                entry.type == "error"
-                and not re.search("WebSocket|ERR_CONNECTION", entry.text)
-                and trouble.append((entry.text, entry.location))
-            ),
-        )
+        process = hub.process  # a restart replaces it
+        page.on("console", lambda entry: _is_trouble(entry, process) and trouble.append((entry.text, entry.location)))
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda request: request.url.startswith(hub.url) or trouble.append(request.url))
